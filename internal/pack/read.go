@@ -1,0 +1,91 @@
+package pack
+
+import (
+	"iter"
+	"math"
+)
+
+func first(b []byte) token {
+	t, _, _ := next(b)
+	return t
+}
+
+// KindOf returns the type of b.
+func KindOf(b []byte) Kind { return first(b).kind }
+
+// IsText reports whether b is a string or a byte string.
+func IsText(b []byte) bool {
+	kind := KindOf(b)
+	return kind == Str || kind == Bin
+}
+
+func textOf(b []byte) []byte {
+	if t := first(b); t.kind == Str || t.kind == Bin {
+		return t.bytes
+	}
+	return nil
+}
+
+// Text returns the content of a string or byte string, and "" for the rest.
+func Text(b []byte) string { return string(textOf(b)) }
+
+// IsTrue reports whether b is the boolean true.
+func IsTrue(b []byte) bool {
+	t := first(b)
+	return t.kind == Bool && t.bits == 1
+}
+
+// IsFalse reports whether b is the boolean false. Absent is not false.
+func IsFalse(b []byte) bool {
+	t := first(b)
+	return t.kind == Bool && t.bits == 0
+}
+
+// IsNonzero reports whether b is a number other than zero.
+func IsNonzero(b []byte) bool {
+	t := first(b)
+	return t.kind == Int && t.bits != 0 || t.kind == Float && math.Float64frombits(t.bits) != 0
+}
+
+// Items yields the elements of an array.
+func Items(b []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		t, rest, _ := next(b)
+		if t.kind != Array {
+			return
+		}
+		for range t.children {
+			var item []byte
+			if item, rest = cut(rest); !yield(item) {
+				return
+			}
+		}
+	}
+}
+
+// Pairs yields the keys and values of a map, in order.
+func Pairs(b []byte) iter.Seq2[[]byte, []byte] {
+	return func(yield func(key, value []byte) bool) {
+		t, rest, _ := next(b)
+		if t.kind != Map {
+			return
+		}
+		for range t.children / 2 {
+			var key, value []byte
+			key, rest = cut(rest)
+			if value, rest = cut(rest); !yield(key, value) {
+				return
+			}
+		}
+	}
+}
+
+// Get returns the value of a map's key, or nil. It shares b's memory.
+func Get(b []byte, key string) []byte {
+	for k, v := range Pairs(b) {
+		if string(textOf(k)) == key {
+			return v
+		}
+	}
+	return nil
+}

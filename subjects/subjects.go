@@ -1,0 +1,86 @@
+// Package subjects builds and parses the ledger's NATS subjects. It is pure.
+//
+// A JID or minion id is always exactly one token, so the filter of one job
+// matches no subject of another, whatever their ids contain.
+package subjects
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Kind says what an event on a subject is about.
+type Kind string
+
+// The kinds of job event.
+const (
+	Publish Kind = "publish" // what was asked, and of whom
+	Return  Kind = "return"  // one minion's answer
+	Expect  Kind = "expect"  // more minions that should answer
+	NoCache Kind = "nocache" // the job's results must not be kept
+)
+
+// A Subject is the parsed form of a job event's subject:
+//
+//	Kind     first of its kind        with a Variant
+//	Publish  job.<jid>.new            job.<jid>.republish.<variant>
+//	Return   job.<jid>.ret.<minion>   job.<jid>.conflict.<minion>.<variant>
+//	Expect   job.<jid>.expect         job.<jid>.expect.<variant>
+//	NoCache  job.<jid>.nocache        job.<jid>.nocache.<variant>
+type Subject struct {
+	Kind   Kind
+	JID    string
+	Minion string // of a Return
+	// Variant tells apart the later events that differ from the first.
+	Variant string
+}
+
+var verbs = map[Kind]struct{ first, later string }{
+	Publish: {"new", "republish"},
+	Return:  {"ret", "conflict"},
+	Expect:  {"expect", "expect"},
+	NoCache: {"nocache", "nocache"},
+}
+
+// Job returns the filter that matches all events of one job and no others.
+func Job(jid string) string { return "job." + Escape(jid) + ".>" }
+
+// String returns the subject as NATS sees it.
+func (s Subject) String() string {
+	tokens := []string{"job", Escape(s.JID), verbs[s.Kind].first}
+	if s.Kind == Return {
+		tokens = append(tokens, Escape(s.Minion))
+	}
+	if s.Variant != "" {
+		tokens[2] = verbs[s.Kind].later
+		tokens = append(tokens, Escape(s.Variant))
+	}
+	return strings.Join(tokens, ".")
+}
+
+// Parse is the inverse of [Subject.String], and accepts nothing else.
+func Parse(subject string) (Subject, error) {
+	tokens := strings.Split(subject, ".")
+	for i, token := range tokens {
+		var err error
+		if tokens[i], err = Unescape(token); err != nil {
+			return Subject{}, err
+		}
+	}
+	for kind, verb := range verbs {
+		if len(tokens) < 3 || tokens[2] != verb.first && tokens[2] != verb.later {
+			continue
+		}
+		s, rest := Subject{Kind: kind, JID: tokens[1]}, tokens[3:]
+		if kind == Return && len(rest) > 0 {
+			s.Minion, rest = rest[0], rest[1:]
+		}
+		if len(rest) > 0 {
+			s.Variant = rest[0]
+		}
+		if s.String() == subject {
+			return s, nil
+		}
+	}
+	return Subject{}, fmt.Errorf("%.200q is not the subject of a job event, such as job.<jid>.new or job.<jid>.ret.<minion>", subject)
+}

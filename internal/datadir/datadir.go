@@ -1,0 +1,110 @@
+// Package datadir knows what is where in a data directory, and keeps it closed
+// to other users.
+package datadir
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+// The entries of a data directory, beside nats-server's "jetstream".
+const (
+	Identity   = "ledger.json"
+	OwnerLock  = "owner.lock" // held by the process that runs NATS
+	ServeLock  = "serve.lock" // held by `ledger serve`, also while it waits to be the owner
+	Socket     = "ledger.sock"
+	AdminToken = "admin.token"
+	Views      = "views"
+)
+
+// Default returns the data directory of the current user.
+func Default() (string, error) {
+	if os.Geteuid() == 0 {
+		return "/var/lib/ledger", nil
+	}
+	if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {
+		return filepath.Join(state, "ledger"), nil
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return "", fmt.Errorf("no default data directory, so pass --data: %w", err)
+	}
+	return filepath.Join(home, ".local", "state", "ledger"), nil
+}
+
+// Prepare creates dir, or checks that it belongs to the current user. An empty
+// directory is closed to others. One that holds anything keeps its mode, which
+// may be the operator's choice; what the ledger puts there is private anyway.
+func Prepare(dir string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return Unusable(dir, err)
+	}
+	info, err := os.Stat(dir)
+	if err != nil {
+		return Unusable(dir, err)
+	}
+	if owner := int(info.Sys().(*syscall.Stat_t).Uid); owner != os.Geteuid() {
+		return fmt.Errorf("data directory %s belongs to user %d: run as that user, start its server, or choose another directory", dir, owner)
+	}
+	if mode := info.Mode().Perm(); mode&0o077 != 0 {
+		if entries, err := os.ReadDir(dir); err == nil && len(entries) == 0 {
+			return Unusable(dir, os.Chmod(dir, mode&0o700))
+		}
+	}
+	return nil
+}
+
+// Unusable explains a failure to use dir. It returns nil if err is nil.
+func Unusable(dir string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("cannot write to data directory %s (%w): make it writable or choose another", dir, err)
+}
+
+// WriteOnce durably creates a private file, whole or not at all, unless it
+// exists.
+func WriteOnce(path string, content []byte) error {
+	temp, err := os.CreateTemp(filepath.Dir(path), ".new-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(temp.Name())
+	_, err = temp.Write(content)
+	if err := errors.Join(err, temp.Sync(), temp.Close()); err != nil {
+		return err
+	}
+	if err := os.Link(temp.Name(), path); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}
+
+// Token returns the directory's admin token, which the first call creates.
+func Token(dir string) (string, error) {
+	path := filepath.Join(dir, AdminToken)
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = WriteOnce(path, []byte(rand.Text()+"\n")); err == nil {
+			text, err = os.ReadFile(path)
+		}
+	}
+	if err != nil {
+		return "", Unusable(dir, err)
+	}
+	token := strings.TrimSpace(string(text))
+	if token == "" {
+		return "", fmt.Errorf("%s is empty: delete it, and a new token is made", path)
+	}
+	return token, nil
+}

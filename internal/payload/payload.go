@@ -1,0 +1,105 @@
+// Package payload knows what the fields of a job's payloads mean. Payloads
+// have Salt's shapes, and this is where the log and the views agree on them.
+package payload
+
+import (
+	"crypto/sha256"
+	"slices"
+	"strings"
+	"time"
+
+	"jobledger/internal/pack"
+)
+
+// A Digest stands for the part of a payload that makes it what it is.
+type Digest = [sha256.Size]byte
+
+// IsReturn reports whether a load has the shape of a return.
+func IsReturn(data []byte) bool { return pack.Get(data, "return") != nil }
+
+// MinionLists returns the fields of a publish or expect that list minions. The
+// load that a syndic forwards spells the key with a capital.
+func MinionLists(data []byte) [][]byte {
+	return [][]byte{pack.Get(data, "minions"), pack.Get(data, "Minions")}
+}
+
+// Minions returns the sorted ids that a publish or an expect waits for.
+func Minions(data []byte) []string {
+	var ids []string
+	for _, list := range MinionLists(data) {
+		for id := range pack.Items(list) {
+			ids = append(ids, pack.Text(id))
+		}
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
+// Call identifies what a publish asks and who asks. Publishes of one JID with
+// equal calls are slices of one job; with different calls, a collision.
+func Call(data []byte) Digest {
+	args := pack.Get(data, "arg")
+	if args == nil {
+		args = pack.List()
+	}
+	return pack.Digest(pack.Get(data, "fun"), args, pack.Get(data, "user"))
+}
+
+// Audience identifies whom a publish or an expect addresses.
+func Audience(data []byte) Digest {
+	values := [][]byte{pack.Get(data, "tgt"), pack.Get(data, "syndic")}
+	for _, id := range Minions(data) {
+		values = append(values, pack.FromText(id))
+	}
+	return pack.Digest(values...)
+}
+
+// Result identifies what a return says, without the stamps and echoes that
+// depend on the route it took. A route that drops a zero retcode or a true
+// success has changed nothing.
+func Result(data []byte) Digest {
+	value := pack.Get(data, "return")
+	if Envelope(data) != nil {
+		value = pack.Only(value, "return", "success")
+	}
+	retcode, success := pack.Get(data, "retcode"), pack.Get(data, "success")
+	if pack.KindOf(retcode) == pack.Int && !pack.IsNonzero(retcode) {
+		retcode = nil
+	}
+	if pack.IsTrue(success) {
+		success = nil
+	}
+	return pack.Digest(value, retcode, success)
+}
+
+// Envelope returns the map in which a runner or wheel wraps its own return,
+// success and arguments, or nil if data is a minion's return.
+func Envelope(data []byte) []byte {
+	value := pack.Get(data, "return")
+	fun := pack.Text(pack.Get(value, "fun"))
+	if !strings.HasPrefix(fun, "runner.") && !strings.HasPrefix(fun, "wheel.") {
+		return nil
+	}
+	// A minion can return such a map too: saltutil.find_job does.
+	if outer := pack.Get(data, "fun"); outer != nil && pack.Text(outer) != fun {
+		return nil
+	}
+	return value
+}
+
+// SelfStarted reports whether a return is a whole job by itself, for which no
+// publish will come: salt-call, a schedule, a runner or a wheel.
+func SelfStarted(data []byte) bool {
+	return pack.Get(data, "tgt") != nil || pack.Get(data, "schedule") != nil || Envelope(data) != nil
+}
+
+// Stamp returns the time at which a Salt master saw the payload.
+func Stamp(data []byte) (time.Time, bool) {
+	text := pack.Text(pack.Get(data, "_stamp"))
+	for _, layout := range []string{"2006-01-02T15:04:05", time.RFC3339} {
+		if t, err := time.Parse(layout, text); err == nil && t.UTC().Year() > 1 && t.UTC().Year() <= 9999 {
+			return t.UTC(), true
+		}
+	}
+	return time.Time{}, false
+}

@@ -1,0 +1,220 @@
+package jid
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"jobledger/internal/pause"
+	"jobledger/internal/streams"
+)
+
+// MaxCount is the most JIDs that one call to [Allocator.NextN] returns.
+const MaxCount = 10_000
+
+const (
+	bucket = "LEDGER_JIDS"
+	stream = "KV_" + bucket
+	key    = "last"
+
+	maxAhead       = time.Minute
+	clockSampleAge = 10 * time.Second
+	swapTimeout    = 3 * time.Second
+	patience       = 10 * time.Second
+)
+
+// ErrClockAhead reports that this host's clock is more than a minute ahead of
+// JetStream's. JIDs from it would drag all later ones into the future.
+var ErrClockAhead = errors.New("this host's clock is ahead of JetStream's")
+
+// Options configure an [Allocator]. The zero value is ready to use.
+type Options struct {
+	// Replicas is the replica count of the bucket, if it has to be created.
+	Replicas int
+	// Now replaces [time.Now].
+	Now func() time.Time
+}
+
+// An Allocator issues JIDs. It is safe for concurrent use, and any number may
+// share one JetStream.
+//
+// One KV key holds the last JID issued, and the next is max(now, last+1µs),
+// settled by compare-and-swap. So no JID is issued twice, and one that is
+// requested after another was returned is greater, on any allocator and
+// whatever the clocks do.
+type Allocator struct {
+	js  jetstream.JetStream
+	kv  jetstream.KeyValue
+	now func() time.Time
+
+	mu       sync.Mutex
+	waiting  *round // callers for whom no swap has been sent yet
+	swapping bool
+
+	// JetStream's clock read theirs at our instant ours. Only swaps use them.
+	theirs, ours time.Time
+}
+
+// A round is the callers who share one swap. All arrived before it was sent,
+// and nothing of its range is kept for later callers.
+type round struct {
+	count int
+	done  chan struct{}
+	first time.Time
+	err   error
+}
+
+// Open returns an allocator on js, and creates its bucket if that is missing.
+func Open(ctx context.Context, js jetstream.JetStream, opts Options) (*Allocator, error) {
+	_, err := streams.Ensure(ctx, js, jetstream.StreamConfig{
+		Name:              stream,
+		Subjects:          []string{"$KV." + bucket + ".>"},
+		MaxMsgsPerSubject: 1,
+		DenyDelete:        true,
+		Replicas:          opts.Replicas,
+	})
+	if err != nil {
+		return nil, err
+	}
+	kv, err := js.KeyValue(ctx, bucket)
+	if err != nil {
+		return nil, fmt.Errorf("open bucket %s: %w", bucket, err)
+	}
+	if opts.Now == nil {
+		opts.Now = time.Now
+	}
+	return &Allocator{js: js, kv: kv, now: opts.Now}, nil
+}
+
+// Next returns a new JID. It fails with [ErrClockAhead] or when JetStream
+// cannot be reached for ten seconds.
+func (a *Allocator) Next(ctx context.Context) (string, error) {
+	jids, err := a.NextN(ctx, 1)
+	if err != nil {
+		return "", err
+	}
+	return jids[0], nil
+}
+
+// NextN returns n new JIDs in increasing order, for the price of one.
+func (a *Allocator) NextN(ctx context.Context, n int) ([]string, error) {
+	if n < 1 || n > MaxCount {
+		return nil, fmt.Errorf("cannot allocate %d JIDs at once: ask for 1 to %d", n, MaxCount)
+	}
+	r, offset := a.join(n)
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case <-r.done:
+	}
+	if r.err != nil {
+		return nil, fmt.Errorf("allocate a JID: %w", r.err)
+	}
+	jids := make([]string, n)
+	for i := range jids {
+		jids[i] = Format(r.first.Add(time.Duration(offset+i) * time.Microsecond))
+	}
+	return jids, nil
+}
+
+func (a *Allocator) join(n int) (r *round, offset int) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.waiting == nil {
+		a.waiting = &round{done: make(chan struct{})}
+	}
+	if !a.swapping {
+		a.swapping = true
+		go a.serve()
+	}
+	a.waiting.count += n
+	return a.waiting, a.waiting.count - n
+}
+
+// serve settles one round after another, and ends when nobody waits.
+func (a *Allocator) serve() {
+	for {
+		a.mu.Lock()
+		r := a.waiting
+		a.waiting, a.swapping = nil, r != nil
+		a.mu.Unlock()
+		if r == nil {
+			return
+		}
+		r.first, r.err = a.reserve(r.count)
+		close(r.done)
+	}
+}
+
+// reserve swaps until it wins. A swap that timed out may have been applied, so
+// its range is never handed out: the next attempt reads the key afresh.
+func (a *Allocator) reserve(n int) (time.Time, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	for {
+		first, err := a.swap(ctx, n)
+		var delay time.Duration
+		switch {
+		case streams.Taken(err):
+		case streams.InFlight(err):
+			delay = rand.N(time.Millisecond)
+		case errors.Is(err, context.DeadlineExceeded), errors.Is(err, jetstream.ErrNoStreamResponse), errors.Is(err, nats.ErrNoResponders):
+			delay = 50 * time.Millisecond
+		default:
+			return first, err
+		}
+		if !pause.For(ctx, delay) {
+			return first, err
+		}
+	}
+}
+
+// swap reads the key each time, though it could remember its own last write:
+// an allocator that skipped the read would win every race and starve the rest.
+func (a *Allocator) swap(ctx context.Context, n int) (time.Time, error) {
+	ctx, cancel := context.WithTimeout(ctx, swapTimeout)
+	defer cancel()
+	first := a.now().UTC().Truncate(time.Microsecond)
+	if err := a.checkClock(ctx, first); err != nil {
+		return first, err
+	}
+
+	var revision uint64
+	switch entry, err := a.kv.Get(ctx, key); {
+	case err == nil:
+		last, err := Parse(string(entry.Value()))
+		if err != nil {
+			return first, fmt.Errorf("key %s of bucket %s is damaged; put the last JID issued there: %w", key, bucket, err)
+		}
+		if revision = entry.Revision(); !first.After(last) {
+			first = last.Add(time.Microsecond)
+		}
+	case !errors.Is(err, jetstream.ErrKeyNotFound):
+		return first, err
+	}
+	_, err := a.kv.Update(ctx, key, []byte(Format(first.Add(time.Duration(n-1)*time.Microsecond))), revision)
+	return first, err
+}
+
+// checkClock carries a sample of JetStream's clock forward on the monotonic
+// clock, and refuses only on a fresh sample.
+func (a *Allocator) checkClock(ctx context.Context, now time.Time) error {
+	if age := time.Since(a.ours); age < clockSampleAge && now.Sub(a.theirs.Add(age)) <= maxAhead {
+		return nil
+	}
+	info, err := streams.Info(ctx, a.js, stream)
+	if err != nil {
+		return err
+	}
+	a.theirs, a.ours = info.TimeStamp, time.Now()
+	if ahead := now.Sub(a.theirs); ahead > maxAhead {
+		return fmt.Errorf("%w by %s: set the clocks right", ErrClockAhead, ahead.Round(time.Second))
+	}
+	return nil
+}

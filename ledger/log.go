@@ -1,0 +1,133 @@
+// Package ledger is the log: one JetStream stream that holds every event of
+// every job in one order. It appends, reads and follows, and knows no view.
+//
+// An append that succeeded is stored, and on disk if the NATS server syncs
+// always, as the embedded one does. An append that failed may have happened
+// all the same; every append is safe to repeat.
+package ledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"jobledger/internal/pause"
+	"jobledger/internal/streams"
+)
+
+// The limits on one event. Ids are limited by [jobledger/subjects.MaxID].
+const (
+	MaxData  = 256 << 20 // bytes of msgpack
+	MaxDepth = 1000      // levels of nesting in each field
+)
+
+// The errors of this package, to be tested with [errors.Is].
+var (
+	// ErrInvalid reports input that can never be accepted as it is.
+	ErrInvalid = errors.New("invalid input")
+	// ErrLimit reports a record that is over a limit, which the message names.
+	ErrLimit = errors.New("over a limit")
+	// ErrNotFound reports that the log is known to hold no such job.
+	ErrNotFound = errors.New("not found")
+	// ErrUnavailable reports that JetStream did not answer, or could not vouch
+	// for its answer. The call is safe to repeat.
+	ErrUnavailable = errors.New("the ledger is unavailable")
+	// ErrNewerFormat reports data that a later version of the ledger wrote.
+	ErrNewerFormat = errors.New("written by a newer ledger: upgrade this one")
+)
+
+const (
+	streamName = "LEDGER"
+	bucketName = "LEDGER_BODIES"
+
+	// formatKey, in the stream's metadata, is the newest format in the stream.
+	// A writer raises it before it appends an event of a newer format.
+	formatKey = "ledger.format"
+
+	// patience is how long a call retries JetStream before it gives up.
+	patience = 5 * time.Second
+)
+
+// Options configure a [Log]. The zero value is ready to use.
+type Options struct {
+	// Replicas is the replica count of the streams that have to be created.
+	Replicas int
+	// Origin is the origin of records that have none; by default the host name.
+	Origin string
+}
+
+// A Log is a handle on the ledger's stream. It is safe for concurrent use, and
+// holds nothing that needs closing.
+type Log struct {
+	js     jetstream.JetStream
+	stream jetstream.Stream
+	bodies *bodyStore
+	origin string
+}
+
+// Open returns the log on js, and creates its stream and bucket if they are
+// missing. It appends nothing.
+func Open(ctx context.Context, js jetstream.JetStream, opts Options) (*Log, error) {
+	stream, err := streams.Ensure(ctx, js, jetstream.StreamConfig{
+		Name:     streamName,
+		Subjects: []string{"job.>", "topology.>", "ledger.>"},
+		Metadata: map[string]string{formatKey: strconv.Itoa(format)},
+		Replicas: opts.Replicas,
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err := checkFormat(stream.CachedInfo()); err != nil {
+		return nil, err
+	}
+	bodies, err := openBodies(ctx, js, opts.Replicas)
+	if err != nil {
+		return nil, err
+	}
+	if opts.Origin == "" {
+		opts.Origin, _ = os.Hostname() // an origin is optional
+	}
+	return &Log{js: js, stream: stream, bodies: bodies, origin: opts.Origin}, nil
+}
+
+func checkFormat(info *jetstream.StreamInfo) error {
+	if n, _ := strconv.Atoi(info.Config.Metadata[formatKey]); n > format {
+		return fmt.Errorf("stream %s has format %d and this version reads %d: %w", streamName, n, format, ErrNewerFormat)
+	}
+	return nil
+}
+
+// Head returns the sequence of the last event. Every append acknowledged
+// before the call began, by any server, is at or below it. If that cannot be
+// made sure, Head fails with [ErrUnavailable].
+func (l *Log) Head(ctx context.Context) (uint64, error) {
+	limited, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for {
+		info, err := streams.Info(limited, l.js, streamName)
+		if err == nil && streams.Authoritative(info) {
+			return info.State.LastSeq, checkFormat(info)
+		}
+		if err == nil {
+			err = errors.New("the stream has no leader in touch with a majority")
+		}
+		if errors.Is(err, nats.ErrConnectionClosed) || !pause.For(limited, 50*time.Millisecond) {
+			return 0, unavailable(ctx, "find the head of the log", err)
+		}
+	}
+}
+
+// unavailable wraps a failure of JetStream, unless the caller gave up first.
+// It hides the cause from errors.Is: our time-outs are not the caller's.
+func unavailable(ctx context.Context, doing string, cause error) error {
+	if ctx.Err() != nil {
+		return fmt.Errorf("%s: %w", doing, ctx.Err())
+	}
+	return fmt.Errorf("%w: %s: %s", ErrUnavailable, doing, cause.Error())
+}

@@ -1,0 +1,125 @@
+// Package load is the view of what was asked: each job's load and expected
+// minions, as Salt's job cache gives them back.
+package load
+
+import (
+	"time"
+
+	"jobledger/internal/pack"
+	"jobledger/internal/payload"
+	"jobledger/internal/rowkey"
+	"jobledger/ledger"
+	"jobledger/projections"
+	"jobledger/subjects"
+)
+
+// View is the load view, for [projections.Open].
+var View = projections.View{Name: "load", Version: 1, Fold: fold}
+
+// The tables of the view.
+const (
+	sources    = "s" // jid → source
+	outlines   = "o" // jid → the fields of the load that lists show
+	expected   = "m" // jid, seq → minion ids
+	activities = "a" // jid → activity
+	byActivity = "t" // the minute of the last activity, jid
+)
+
+// source says which event holds a job's load. The view keeps no copy of it: a
+// return that stands in for a publish can be very large.
+type source struct {
+	Seq       uint64
+	Published bool
+	Call      payload.Digest
+	Target    payload.Digest
+}
+
+type activity struct {
+	Last time.Time // any event
+	End  time.Time // returns
+}
+
+func activityKey(last time.Time, jid string) string {
+	return byActivity + rowkey.Time(last.Truncate(time.Minute)) + jid
+}
+
+func fold(rows *projections.Rows, e ledger.Event) {
+	switch e.Kind {
+	case subjects.Publish:
+		publish(rows, e)
+		expect(rows, e, payload.Minions(e.Data))
+	case subjects.Expect:
+		expect(rows, e, payload.Minions(e.Data))
+	case subjects.Return:
+		if !rows.Get(sources+e.JID, nil) {
+			adopt(rows, e, source{})
+			if isLocalCall(e.Data) {
+				expect(rows, e, []string{e.Minion})
+			}
+		}
+	default:
+		return
+	}
+	touch(rows, e)
+}
+
+// publish adopts the first publish. As in Salt's own cache, the next slice of
+// a batch then takes its place; a different call on the same JID never does.
+func publish(rows *projections.Rows, e ledger.Event) {
+	var old source
+	rows.Get(sources+e.JID, &old)
+	s := source{Published: true, Call: payload.Call(e.Data), Target: pack.Digest(e.Data.Get("tgt"))}
+	if !old.Published || s.Call == old.Call && s.Target != old.Target {
+		adopt(rows, e, s)
+	}
+}
+
+// isLocalCall reports whether the master gave this return its JID and made its
+// minion the target, as it does for salt-call and most scheduled jobs.
+func isLocalCall(data ledger.Value) bool { return data.Get("tgt_type") != nil }
+
+func adopt(rows *projections.Rows, e ledger.Event, s source) {
+	s.Seq = e.Seq
+	rows.Put(sources+e.JID, s)
+	rows.Put(outlines+e.JID, ledger.Value(pack.Rewrite(e.Data, func(key string, value []byte) []byte {
+		switch kind := pack.KindOf(value); {
+		case key == "fun", key == "tgt", key == "tgt_type", key == "user", key == "metadata":
+			return value
+		case key == "arg" && kind == pack.Array:
+			return value
+		case key == "kwargs" && pack.Get(value, "metadata") != nil:
+			return pack.Only(value, "metadata")
+		}
+		return nil
+	})))
+}
+
+func expect(rows *projections.Rows, e ledger.Event, minions []string) {
+	if len(minions) > 0 {
+		rows.Put(expected+rowkey.Part(e.JID)+rowkey.Seq(e.Seq), minions)
+	}
+}
+
+func touch(rows *projections.Rows, e ledger.Event) {
+	var a activity
+	known := rows.Get(activities+e.JID, &a)
+	if !known || e.Occurred.After(a.Last) {
+		if from, to := activityKey(a.Last, e.JID), activityKey(e.Occurred, e.JID); !known || from != to {
+			if known {
+				rows.Delete(from)
+			}
+			rows.Put(to, nil)
+		}
+		a.Last = e.Occurred
+	}
+	if e.Kind == subjects.Return {
+		end, ok := payload.Stamp(e.Data)
+		if !ok {
+			end = e.Occurred
+		}
+		if end.After(a.End) {
+			a.End = end
+		}
+	}
+	rows.Put(activities+e.JID, a)
+}

@@ -1,0 +1,243 @@
+package projections
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"jobledger/internal/rowkey"
+	"jobledger/ledger"
+)
+
+// errStale ends a runner whose database must be thrown away.
+var errStale = errors.New("the views must be rebuilt")
+
+const (
+	// storeVersion changes when the layout or the decoding of events does.
+	storeVersion = 1
+	commitBytes  = 256 << 10
+	// Views have names, so the empty name is free for the store's own rows.
+	storeRows     = ""
+	checkpointKey = "checkpoint"
+)
+
+// A checkpoint says what the rows are a fold of. It is committed with them.
+type checkpoint struct {
+	Versions string
+	Status
+	// Mark identifies the event at Position. JetStream reuses sequences after
+	// it has lost the end of a stream, so the position alone proves nothing.
+	Mark string
+}
+
+func markOf(e ledger.Event) string { return fmt.Sprint(e.ID, "@", e.Recorded.UnixNano()) }
+
+func versionsOf(views []View) string {
+	var b strings.Builder
+	fmt.Fprint(&b, storeVersion)
+	for _, v := range views {
+		fmt.Fprintf(&b, " %s/%d", v.Name, v.Version)
+	}
+	return b.String()
+}
+
+// A runner folds the log into one opening of the database, until it is stopped
+// or fails.
+type runner struct {
+	log    *ledger.Log
+	views  []View
+	logger *slog.Logger
+	ctx    context.Context
+	stop   context.CancelCauseFunc
+
+	db      *pebble.DB
+	queries sync.WaitGroup
+
+	mu       sync.Mutex
+	batch    *pebble.Batch // folded but not committed
+	at       checkpoint    // including the batch
+	verified bool          // the log still holds the event at the position
+	moved    chan struct{} // closed when at or verified change; nil if nobody waits
+}
+
+func (s *Store) newRunner(ctx context.Context) (*runner, error) {
+	r := &runner{log: s.log, views: s.views, logger: s.logger}
+	r.ctx, r.stop = context.WithCancelCause(ctx)
+	var err error
+	r.db, err = openDatabase(s.database(), s.logger, func(err error) { r.stop(fmt.Errorf("%w: %w", errStale, err)) })
+	if err != nil {
+		r.stop(nil)
+		return nil, err
+	}
+	r.batch = r.db.NewIndexedBatch()
+	r.at.Versions = versionsOf(s.views)
+	rows := r.rows(storeRows)
+	if rows.Get(checkpointKey, &r.at); rows.err != nil {
+		r.stop(rows.err)
+	} else if r.at.Versions != versionsOf(s.views) {
+		r.stop(fmt.Errorf("%w: they are of another version", errStale))
+	}
+	r.verified = r.at.Position == 0
+	return r, nil
+}
+
+func (r *runner) rows(view string) *Rows {
+	return &Rows{prefix: rowkey.Part(view), from: r.batch, to: r.batch}
+}
+
+// run folds until the runner stops, closes the database, and returns why.
+func (r *runner) run() error {
+	// Starting one event early yields the marked one first.
+	from := max(r.status().Position, 1) - 1
+	for e, err := range r.log.Follow(r.ctx, ledger.Filter{After: from}) {
+		if err == nil {
+			err = r.fold(e)
+		}
+		if err != nil {
+			r.stop(err)
+			break
+		}
+	}
+
+	r.mu.Lock()
+	cause := context.Cause(r.ctx)
+	keep := !errors.Is(cause, errStale) && r.commit() == nil
+	r.mu.Unlock()
+	r.queries.Wait()
+	if keep {
+		flush(r.db)
+	}
+	if err := r.db.Close(); err != nil {
+		r.logger.Warn("close the view store", "error", err)
+	}
+	return cause
+}
+
+func (r *runner) fold(e ledger.Event) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.moved != nil {
+		close(r.moved)
+		r.moved = nil
+	}
+	if !r.verified {
+		if e.Seq != r.at.Position || markOf(e) != r.at.Mark {
+			return fmt.Errorf("%w: event %d is not the one that they were built from", errStale, r.at.Position)
+		}
+		r.verified = true
+		return nil
+	}
+
+	if e.Unreadable != "" {
+		r.at.SetAside++
+		r.logger.Warn("event set aside", "seq", e.Seq, "subject", e.Subject, "reason", e.Unreadable)
+	} else {
+		for _, view := range r.views {
+			rows := r.rows(view.Name)
+			if view.Fold(rows, e); rows.err != nil {
+				// Half an event is in the batch: nobody may commit it.
+				r.batch.Reset()
+				r.verified = false
+				return rows.err
+			}
+		}
+	}
+	r.at.Position, r.at.Mark = e.Seq, markOf(e)
+	if r.batch.Len() >= commitBytes || e.Unreadable != "" {
+		return r.save()
+	}
+	return nil
+}
+
+// commit makes the batch visible, if there is one. It needs r.mu.
+func (r *runner) commit() error {
+	if r.batch.Empty() {
+		return nil
+	}
+	return r.save()
+}
+
+func (r *runner) save() error {
+	rows := r.rows(storeRows)
+	rows.Put(checkpointKey, r.at)
+	rows.fail(r.batch.Commit(pebble.NoSync))
+	rows.fail(r.batch.Close())
+	r.batch = r.db.NewIndexedBatch()
+	return rows.err
+}
+
+func (r *runner) status() Status {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.at.Status
+}
+
+// stallLimit is how long a read waits for a fold that makes no progress.
+const stallLimit = 20 * time.Second
+
+// errStopped sends a query on to the next runner.
+var errStopped = errors.New("the runner has stopped")
+
+// query runs fn on a snapshot that holds every event acknowledged before now.
+func (r *runner) query(ctx context.Context, view string, fn func(*Rows)) error {
+	folded := r.status().Position
+	head, err := r.log.Head(ctx)
+	if err != nil {
+		return err
+	}
+	if head < folded {
+		r.stop(fmt.Errorf("%w: they hold %d events and the log %d", errStale, folded, head))
+	}
+	snapshot, moved, err := r.snapshot(head)
+	for ; moved != nil; snapshot, moved, err = r.snapshot(head) {
+		select {
+		case <-moved:
+		case <-r.ctx.Done():
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(stallLimit):
+			return fmt.Errorf("%w: the views are stuck at event %d of %d", ledger.ErrUnavailable, r.status().Position, head)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	defer r.queries.Done()
+
+	rows := &Rows{prefix: rowkey.Part(view), from: snapshot}
+	fn(rows)
+	if rows.fail(snapshot.Close()); rows.err != nil {
+		r.stop(rows.err)
+		return errStopped
+	}
+	return nil
+}
+
+// snapshot returns a snapshot that reaches head, counted in r.queries, or else
+// a channel to wait on. The fold commits only full batches; the rest is
+// committed here, when somebody wants to see it.
+func (r *runner) snapshot(head uint64) (*pebble.Snapshot, <-chan struct{}, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.ctx.Err() != nil {
+		return nil, nil, errStopped
+	}
+	if !r.verified || r.at.Position < head {
+		if r.moved == nil {
+			r.moved = make(chan struct{})
+		}
+		return nil, r.moved, nil
+	}
+	if err := r.commit(); err != nil {
+		r.stop(err)
+		return nil, nil, errStopped
+	}
+	r.queries.Add(1)
+	return r.db.NewSnapshot(), nil, nil
+}

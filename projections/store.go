@@ -1,0 +1,208 @@
+// Package projections folds the log into views, and keeps them in a local
+// store. The views themselves are in the packages below this one.
+//
+// The store is disposable: it rebuilds itself from the log when it is missing,
+// damaged, of another version, or built from another log.
+package projections
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"jobledger/internal/pause"
+	"jobledger/ledger"
+)
+
+// A View is a way to fold events into rows.
+type View struct {
+	Name string
+	// Version must change whenever Fold would give other rows for the same log.
+	Version int
+	// Fold applies one readable event. It must depend on nothing but its
+	// arguments: no clock, no I/O.
+	Fold func(*Rows, ledger.Event)
+}
+
+// Options configure a [Store].
+type Options struct {
+	Views []View
+	// Logger is told of rebuilds and of events that are set aside.
+	Logger *slog.Logger
+}
+
+// Status says how far a store has come.
+type Status struct {
+	// Position is the sequence of the last event folded.
+	Position uint64
+	// SetAside counts the unreadable events up to there.
+	SetAside uint64
+}
+
+// A Store keeps views up to date with a log. It is safe for concurrent use.
+type Store struct {
+	dir    string
+	log    *ledger.Log
+	views  []View
+	logger *slog.Logger
+	lock   *flock.Flock
+	stop   context.CancelFunc
+	done   chan struct{}
+
+	mu       sync.Mutex
+	runner   *runner
+	replaced chan struct{} // closed when runner changes
+	rebuild  bool          // the next runner starts from nothing
+}
+
+// Open starts to fold log into the store in dir, and returns at once: reads
+// wait for the fold. One process at a time may have a directory open.
+func Open(dir string, log *ledger.Log, opts Options) (*Store, error) {
+	s := &Store{
+		dir: dir, log: log, views: slices.Clone(opts.Views),
+		logger:   cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
+		lock:     flock.New(filepath.Join(dir, "lock")),
+		done:     make(chan struct{}),
+		replaced: make(chan struct{}),
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, fmt.Errorf("open the view store: %w", err)
+	}
+	if ok, err := s.lock.TryLock(); !ok {
+		return nil, fmt.Errorf("open the view store in %s: %w", dir, cmp.Or(err, errors.New("it is open elsewhere")))
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	s.stop = stop
+	if err := s.replaceRunner(ctx, nil); err != nil {
+		stop()
+		return nil, errors.Join(fmt.Errorf("open the view store in %s: %w", dir, err), s.lock.Unlock())
+	}
+	go s.supervise(ctx)
+	return s, nil
+}
+
+func (s *Store) database() string { return filepath.Join(s.dir, "pebble") }
+
+// supervise replaces each runner that ends, until the store is closed.
+func (s *Store) supervise(ctx context.Context) {
+	defer close(s.done)
+	for {
+		r, _ := s.current()
+		started, cause := time.Now(), r.run()
+		if ctx.Err() != nil {
+			return
+		}
+		if !errors.Is(cause, errStale) {
+			s.logger.Error("the views have stopped, and will start again", "error", cause)
+			pause.For(ctx, time.Second)
+		}
+		// A fault that each rebuild meets again must not make a busy loop.
+		pause.For(ctx, 100*time.Millisecond-time.Since(started))
+		for err := s.replaceRunner(ctx, cause); err != nil; err = s.replaceRunner(ctx, cause) {
+			s.logger.Error("cannot open the view store", "error", err)
+			if !pause.For(ctx, time.Second) {
+				return
+			}
+		}
+	}
+}
+
+// replaceRunner opens the database again, and empties it if cause, an operator
+// or a failure to open it calls for that.
+func (s *Store) replaceRunner(ctx context.Context, cause error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var next *runner
+	if !s.rebuild && !errors.Is(cause, errStale) {
+		next, cause = s.newRunner(ctx)
+	}
+	if next == nil {
+		if !s.rebuild {
+			s.logger.Warn("rebuilding the views from the log", "reason", cause)
+		}
+		err := errors.Join(os.RemoveAll(s.database()), os.MkdirAll(s.database(), 0o700))
+		if err == nil {
+			next, err = s.newRunner(ctx)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	close(s.replaced)
+	s.runner, s.replaced, s.rebuild = next, make(chan struct{}), false
+	return nil
+}
+
+func (s *Store) current() (*runner, <-chan struct{}) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.runner, s.replaced
+}
+
+// Read calls query with the rows of view, as they are after every append that
+// was acknowledged, by any server, before Read was called. If it cannot make
+// sure of that it fails with [ledger.ErrUnavailable].
+//
+// If the rows prove to be damaged, query is called again after the rebuild, so
+// it must start its result afresh.
+func (s *Store) Read(ctx context.Context, view View, query func(*Rows)) error {
+	if !slices.ContainsFunc(s.views, func(v View) bool { return v.Name == view.Name }) {
+		return fmt.Errorf("the store was opened without the %s view", view.Name)
+	}
+	return s.read(ctx, view.Name, query)
+}
+
+func (s *Store) read(ctx context.Context, view string, query func(*Rows)) error {
+	var cause error
+	for range 4 {
+		r, replaced := s.current()
+		if err := r.query(ctx, view, query); !errors.Is(err, errStopped) {
+			return err
+		}
+		cause = context.Cause(r.ctx)
+		select {
+		case <-replaced:
+		case <-time.After(stallLimit / 4):
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-s.done:
+			return fmt.Errorf("%w: the view store is closed", ledger.ErrUnavailable)
+		}
+	}
+	return fmt.Errorf("%w: %s", ledger.ErrUnavailable, cause.Error())
+}
+
+// Sync waits until the views hold every append acknowledged before the call.
+func (s *Store) Sync(ctx context.Context) error { return s.read(ctx, storeRows, func(*Rows) {}) }
+
+// Rebuild throws the views away and waits until the log is folded again. Reads
+// meanwhile wait too; appends go on.
+func (s *Store) Rebuild(ctx context.Context) error {
+	s.mu.Lock()
+	s.rebuild = true
+	s.runner.stop(errStale)
+	s.mu.Unlock()
+	return s.Sync(ctx)
+}
+
+// Status returns how far the fold has come, without waiting for it.
+func (s *Store) Status() Status {
+	r, _ := s.current()
+	return r.status()
+}
+
+// Close stops the fold, and waits for queries that are running.
+func (s *Store) Close() error {
+	s.stop()
+	<-s.done
+	return s.lock.Unlock()
+}

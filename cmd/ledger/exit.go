@@ -1,0 +1,70 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"syscall"
+
+	"jobledger/internal/api"
+	"jobledger/internal/display"
+)
+
+// The kinds of failure that only the command line has.
+const (
+	kindUsage       api.Kind = "usage"
+	kindFailed      api.Kind = "failed"
+	kindTimeout     api.Kind = "timeout"
+	kindInterrupted api.Kind = "interrupted"
+)
+
+func exitCode(kind api.Kind) int {
+	switch kind {
+	case kindFailed:
+		return 1
+	case kindUsage, api.Invalid, api.Limit, api.Unauthorized:
+		return 2
+	case api.NotFound:
+		return 3
+	case kindTimeout:
+		return 4
+	case kindInterrupted:
+		return 128 + int(syscall.SIGINT)
+	}
+	return 5
+}
+
+func failure(kind api.Kind, format string, args ...any) error {
+	return &api.Error{Kind: kind, Message: fmt.Sprintf(format, args...)}
+}
+
+func usage(format string, args ...any) error { return failure(kindUsage, format, args...) }
+
+// exitWith ends the program with another program's code, and says nothing.
+type exitWith int
+
+func (e exitWith) Error() string { return fmt.Sprint("exit status ", int(e)) }
+
+// report prints err, and returns the exit code.
+func (a *app) report(err error) int {
+	code, passed := errors.AsType[exitWith](err)
+	switch {
+	case err == nil || passed:
+		return int(code)
+	case errors.Is(a.screen.Flush(), syscall.EPIPE):
+		return 128 + int(syscall.SIGPIPE)
+	case errors.Is(err, context.Canceled):
+		err = failure(kindInterrupted, "interrupted")
+	}
+	a.complain(err)
+	return exitCode(api.ErrorOf(err).Kind)
+}
+
+func (a *app) complain(err error) {
+	if a.json {
+		_ = writeJSON(a.stderr, api.Failure{Error: api.ErrorOf(err)})
+		return
+	}
+	_, _ = fmt.Fprintln(a.stderr, "ledger:", display.Safe(strings.ReplaceAll(err.Error(), "\n", "; ")))
+}

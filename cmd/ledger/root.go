@@ -1,0 +1,166 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"jobledger/internal/client"
+	"jobledger/internal/datadir"
+	"jobledger/internal/display"
+	"jobledger/internal/node"
+	"jobledger/internal/pack"
+)
+
+// An app is what all commands share: the streams and the global flags.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	screen         *display.Screen
+
+	data, server string
+	json         bool
+	// started is set once cobra has accepted the command line.
+	started bool
+}
+
+// execute runs a command line, and returns its exit code.
+func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	a := &app{stdin: stdin, stdout: stdout, stderr: stderr, screen: display.New(stdout)}
+	root := a.root()
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err != nil && !a.started {
+		// Parsing may have stopped before it came to --json.
+		a.json = a.json || slices.Contains(args, "--json")
+		err = usage("%s (see '%s --help')", strings.Join(strings.Fields(err.Error()), " "), cmd.CommandPath())
+	}
+	if flushErr := a.screen.Flush(); flushErr != nil {
+		err = fmt.Errorf("write the output: %w", flushErr)
+	}
+	return a.report(err)
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "ledger",
+		Short: "The system of record for a fleet's jobs",
+		Long: `The system of record for a fleet's jobs: who ran what where, and what came back.
+
+Commands use --server, or else the server on the data directory. Where none
+runs, they open the ledger in that directory themselves.
+
+Exit codes: 0 success; 1 the job or the check failed; 2 bad usage or input;
+3 not found; 4 time ran out or minions are missing; 5 the ledger is unavailable.`,
+		Example: `  ledger run -- uname -a
+  ledger job list
+  ledger serve`,
+		Version:          version(),
+		SilenceErrors:    true,
+		SilenceUsage:     true,
+		PersistentPreRun: func(*cobra.Command, []string) { a.started = true },
+	}
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.data, "data", "", "data `directory` (LEDGER_DATA; default /var/lib/ledger for root, else ~/.local/state/ledger)")
+	flags.StringVar(&a.server, "server", "", "`URL` of a server: http(s)://… with LEDGER_TOKEN, or unix:///… (LEDGER_SERVER)")
+	flags.BoolVar(&a.json, "json", false, "print JSON")
+	root.AddCommand(
+		a.serveCommand(), a.runCommand(), a.jidCommand(), a.importCommand(), a.replayCommand(), a.versionCommand(),
+		group("job", "Find, read and follow jobs", a.jobListCommand(), a.jobShowCommand(), a.jobWaitCommand()),
+	)
+	root.InitDefaultCompletionCmd()
+	completion, _, _ := root.Find([]string{"completion"})
+	completion.RunE = showHelp
+	return root
+}
+
+// group returns a command that only holds others. It runs, so that cobra
+// refuses a subcommand that does not exist instead of exiting 0.
+func group(name, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: showHelp}
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
+func showHelp(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+
+// one accepts exactly one argument, and names it when it is missing.
+func one(name string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) != 1 || args[0] == "" {
+			return fmt.Errorf("give one %s", name)
+		}
+		return nil
+	}
+}
+
+func (a *app) directory() (string, error) {
+	for _, dir := range []string{a.data, os.Getenv("LEDGER_DATA")} {
+		if dir != "" {
+			return filepath.Abs(dir)
+		}
+	}
+	return datadir.Default()
+}
+
+// connect returns a client, and a function that lets go of the ledger. A flag
+// beats a variable, and a server beats a directory.
+func (a *app) connect() (*client.Client, func(), error) {
+	server := a.server
+	if server == "" && a.data == "" {
+		server = os.Getenv("LEDGER_SERVER")
+	}
+	if server != "" {
+		c, err := client.New(server, os.Getenv("LEDGER_TOKEN"))
+		return c, c.Close, err
+	}
+	dir, err := a.directory()
+	if err != nil {
+		return nil, nil, err
+	}
+	// A command's standard error is for its own failures, not a server's log.
+	visitor := node.Visit(dir, slog.New(slog.DiscardHandler))
+	c := client.Through(visitor.Dial)
+	return c, func() { c.Close(); visitor.Close() }, nil
+}
+
+// withClient adapts the body of a command that needs the ledger.
+func (a *app) withClient(body func(context.Context, *client.Client, []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		c, release, err := a.connect()
+		if err != nil {
+			return err
+		}
+		defer release()
+		return body(cmd.Context(), c, args)
+	}
+}
+
+// printJSON prints doc on one line.
+func (a *app) printJSON(doc any) error { return writeJSON(a.screen, doc) }
+
+func writeJSON(w io.Writer, doc any) error {
+	encoded, err := pack.Marshal(doc)
+	if err == nil {
+		_, err = w.Write(append(pack.AppendJSON(nil, encoded), '\n'))
+	}
+	return err
+}
+
+// notef tells a person something beside the output. With --json, standard
+// error holds only failures.
+func (a *app) notef(format string, args ...any) {
+	if !a.json {
+		_ = a.screen.Flush() // its error is reported at the end
+		_, _ = fmt.Fprintln(a.stderr, "ledger:", display.Safe(fmt.Sprintf(format, args...)))
+	}
+}

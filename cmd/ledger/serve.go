@@ -1,0 +1,54 @@
+package main
+
+import (
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"jobledger/internal/node"
+)
+
+func (a *app) serveCommand() *cobra.Command {
+	var cfg node.Config
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Serve the API and metrics from an embedded ledger",
+		Long: `Serve the API and metrics from an embedded ledger, until SIGTERM or SIGINT.
+
+The socket ledger.sock in the data directory is open to its owner alone. TCP
+needs the token in admin.token, which the first start writes there.`,
+		Example: `  ledger serve
+  ledger serve --data /srv/ledger --listen off`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if a.server != "" {
+				return usage("serve runs a server and connects to none: use --listen, not --server")
+			}
+			if cfg.Dir, err = a.directory(); err != nil {
+				return err
+			}
+			if cfg.Listen == "off" {
+				cfg.Listen = ""
+			}
+			if cfg.Logger = slog.New(slog.NewTextHandler(a.stderr, nil)); a.json {
+				cfg.Logger = slog.New(slog.NewJSONHandler(a.stderr, nil))
+			}
+			return node.Serve(cmd.Context(), cfg)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&cfg.Listen, "listen", "127.0.0.1:7420", "loopback `address` of the API, or off")
+	flags.StringVar(&cfg.NATSListen, "nats-listen", "", "loopback `address` for NATS clients, who need the admin token (default none)")
+	flags.Func("sync", "`when` writes reach the disk: always, before each is acknowledged, or an interval such as 1s (default always)",
+		func(text string) (err error) {
+			if text == "always" {
+				cfg.SyncInterval = 0
+			} else if cfg.SyncInterval, err = time.ParseDuration(text); err != nil || cfg.SyncInterval <= 0 {
+				return errors.New("give always, or an interval such as 1s")
+			}
+			return nil
+		})
+	return cmd
+}

@@ -1,0 +1,223 @@
+// Package api holds the documents of the HTTP API, which the server, its client
+// and the command line's --json share. docs/openapi.yaml describes them.
+package api
+
+import (
+	"time"
+
+	"jobledger/internal/pack"
+	"jobledger/ledger"
+	"jobledger/projections/job"
+	"jobledger/subjects"
+)
+
+// The media types of requests and responses.
+const (
+	JSON    = "application/json"
+	Msgpack = "application/msgpack"
+)
+
+// The limits of the API, beside those of the log.
+const (
+	MaxBatch = 1000   // records in a request
+	MaxPage  = 10_000 // items in a response
+	MaxWait  = 5 * time.Minute
+	// MaxRequest leaves a record of the largest size room for its ids.
+	MaxRequest = ledger.MaxData + 64<<10
+	// MaxDepth allows for the levels that a document adds around an event's data.
+	MaxDepth = ledger.MaxDepth + 16
+)
+
+// A Time is RFC 3339 in UTC, to the microsecond, in JSON and msgpack alike.
+type Time string
+
+// TimeOf formats t. The zero time is empty.
+func TimeOf(t time.Time) Time {
+	if t.IsZero() {
+		return ""
+	}
+	return Time(t.UTC().Format("2006-01-02T15:04:05.000000Z"))
+}
+
+// Parse is the inverse of [TimeOf].
+func (t Time) Parse() time.Time {
+	parsed, _ := time.Parse(time.RFC3339, string(t))
+	return parsed
+}
+
+// A Page is part of a list. Next is the cursor of the rest, if there is more.
+type Page[T any] struct {
+	Items []T    `json:"items"`
+	Next  string `json:"next,omitempty"`
+}
+
+// PageOf converts items to their documents.
+func PageOf[From, To any](items []From, next string, convert func(From) To) Page[To] {
+	p := Page[To]{Items: make([]To, len(items)), Next: next}
+	for i, item := range items {
+		p.Items[i] = convert(item)
+	}
+	return p
+}
+
+// JIDs is the answer to a request for JIDs.
+type JIDs struct {
+	JIDs []string `json:"jids"`
+}
+
+// A Record is a [ledger.Record] on its way in.
+type Record struct {
+	Kind     subjects.Kind `json:"kind"`
+	JID      string        `json:"jid"`
+	Minion   string        `json:"minion,omitempty"`
+	Occurred Time          `json:"occurred,omitempty"`
+	Origin   string        `json:"origin,omitempty"`
+	Data     ledger.Value  `json:"data"`
+}
+
+// A Batch is several records, appended in order and each by itself.
+type Batch struct {
+	Records []Record `json:"records"`
+}
+
+// A Receipt says what became of a record. In a batch it may hold an Error instead.
+type Receipt struct {
+	Seq     uint64         `json:"seq,omitempty"`
+	Outcome ledger.Outcome `json:"outcome,omitempty"`
+	Error   *Error         `json:"error,omitempty"`
+}
+
+// Receipts is the answer to a batch, in its order.
+type Receipts struct {
+	Receipts []Receipt `json:"receipts"`
+}
+
+// An Event is a [ledger.Event]. Time is when it occurred.
+type Event struct {
+	Seq        uint64        `json:"seq"`
+	ID         string        `json:"id"`
+	Time       Time          `json:"time"`
+	Recorded   Time          `json:"recorded"`
+	Subject    string        `json:"subject"`
+	Kind       subjects.Kind `json:"kind,omitempty"`
+	JID        string        `json:"jid,omitempty"`
+	Minion     string        `json:"minion,omitempty"`
+	Origin     string        `json:"origin,omitempty"`
+	Direct     bool          `json:"direct,omitempty"`
+	Redacted   []string      `json:"redacted,omitempty"`
+	Unreadable string        `json:"unreadable,omitempty"`
+	Data       ledger.Value  `json:"data"`
+}
+
+// EventOf returns the document of e.
+func EventOf(e ledger.Event) Event {
+	return Event{
+		Seq: e.Seq, ID: e.ID, Time: TimeOf(e.Occurred), Recorded: TimeOf(e.Recorded), Subject: e.Subject,
+		Kind: e.Kind, JID: e.JID, Minion: e.Minion, Origin: e.Origin,
+		Direct: e.Direct, Redacted: e.Redacted, Unreadable: e.Unreadable, Data: e.Data,
+	}
+}
+
+// Views says how far the views have come.
+type Views struct {
+	Position uint64 `json:"position"`
+	SetAside uint64 `json:"set_aside"`
+}
+
+// A Summary is a [job.Summary].
+type Summary struct {
+	JID        string                        `json:"jid"`
+	Fun        ledger.Value                  `json:"fun"`
+	Brief      string                        `json:"brief"`
+	Target     ledger.Value                  `json:"tgt"`
+	TargetType string                        `json:"tgt_type"`
+	User       string                        `json:"user"`
+	Status     job.Status                    `json:"status"`
+	Time       Time                          `json:"time"`
+	Published  bool                          `json:"published"`
+	Conflict   bool                          `json:"conflict,omitempty"`
+	Counts     pack.Sorted[job.Verdict, int] `json:"counts"`
+}
+
+// SummaryOf returns the document of s.
+func SummaryOf(s job.Summary) Summary {
+	return Summary{
+		JID: s.JID, Fun: s.Fun, Brief: s.Brief, Target: s.Target, TargetType: s.TargetType, User: s.User,
+		Status: s.Status, Time: TimeOf(s.Time), Published: s.Published, Conflict: s.Conflict,
+		Counts: pack.Sorted[job.Verdict, int](s.Counts),
+	}
+}
+
+// A Job is a [job.Job].
+type Job struct {
+	Summary
+	Args    ledger.Value                `json:"arg"`
+	Minions pack.Sorted[string, Minion] `json:"minions"`
+}
+
+// A Minion is a [job.Minion].
+type Minion struct {
+	Verdict job.Verdict `json:"verdict"`
+	Reason  string      `json:"reason,omitempty"`
+	Return
+	Unexpected bool     `json:"unexpected,omitempty"`
+	Conflict   bool     `json:"conflict,omitempty"`
+	Conflicts  []Return `json:"conflicts,omitempty"`
+}
+
+// A Return is one answer of a minion. Its fields are null until there is one.
+type Return struct {
+	Value    ledger.Value `json:"return"`
+	Retcode  ledger.Value `json:"retcode"`
+	Success  ledger.Value `json:"success,omitempty"`
+	Seq      uint64       `json:"seq,omitempty"`
+	Time     Time         `json:"time,omitempty"`
+	Direct   bool         `json:"direct,omitempty"`
+	Redacted []string     `json:"redacted,omitempty"`
+}
+
+// JobOf returns the document of j.
+func JobOf(j job.Job) Job {
+	doc := Job{Summary: SummaryOf(j.Summary), Args: j.Args, Minions: make(map[string]Minion, len(j.Minions))}
+	for id, m := range j.Minions {
+		minion := Minion{Verdict: m.Verdict, Reason: m.Reason, Unexpected: m.Unexpected, Conflict: len(m.Conflicts) > 0}
+		if m.Event != nil {
+			minion.Return = returnOf(m.Event)
+		}
+		for _, e := range m.Conflicts {
+			minion.Conflicts = append(minion.Conflicts, returnOf(e))
+		}
+		doc.Minions[id] = minion
+	}
+	return doc
+}
+
+func returnOf(e *ledger.Event) Return {
+	return Return{
+		Value: e.Data.Get("return"), Retcode: e.Data.Get("retcode"), Success: e.Data.Get("success"),
+		Seq: e.Seq, Time: TimeOf(e.Occurred), Direct: e.Direct, Redacted: e.Redacted,
+	}
+}
+
+// A Load is what a job asked, as it was written.
+type Load struct {
+	Load    ledger.Value `json:"load"`
+	Minions []string     `json:"minions,omitempty"`
+}
+
+// An Outline is the part of a load that Salt's lists show.
+type Outline struct {
+	JID  string       `json:"jid"`
+	Load ledger.Value `json:"load"`
+	End  Time         `json:"end,omitempty"`
+}
+
+// Returns holds each minion's return, retcode, success and out, as written.
+type Returns struct {
+	Returns pack.Sorted[string, ledger.Value] `json:"returns"`
+}
+
+// Health is the answer of /healthz and /readyz.
+type Health struct {
+	Status string `json:"status"`
+}

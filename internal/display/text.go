@@ -1,0 +1,57 @@
+// Package display prints the API's documents for people.
+//
+// What a minion or a user wrote reaches the screen only through [Safe], so it
+// is always text and never a command to the terminal.
+package display
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"jobledger/internal/api"
+	"jobledger/internal/pack"
+	"jobledger/ledger"
+)
+
+// Safe returns s on one line, with control characters and bytes that are not
+// UTF-8 written as Go escapes.
+func Safe(s string) string {
+	var b strings.Builder
+	for s != "" {
+		r, size := utf8.DecodeRuneInString(s)
+		switch {
+		case r == utf8.RuneError && size == 1:
+			fmt.Fprintf(&b, `\x%02x`, s[0])
+		case r < ' ' || r >= 0x7f && unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control):
+			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		default:
+			b.WriteString(s[:size])
+		}
+		s = s[size:]
+	}
+	return b.String()
+}
+
+// inline returns a value as one line that is not yet safe: text as it is, a
+// list of texts with commas, and the rest as JSON.
+func inline(v ledger.Value) string {
+	switch pack.KindOf(v) {
+	case pack.Absent, pack.Null:
+		return ""
+	case pack.Str, pack.Bin:
+		return pack.Text(v)
+	case pack.Array:
+		var items []string
+		for item := range pack.Items(v) {
+			items = append(items, inline(item))
+		}
+		return strings.Join(items, ",")
+	}
+	return v.String()
+}
+
+// clock returns a time in the local zone, which it names.
+func clock(t api.Time) string { return t.Parse().Local().Format("2006-01-02 15:04:05 MST") }

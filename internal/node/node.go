@@ -1,0 +1,124 @@
+// Package node assembles a running ledger on a data directory, and settles
+// which of the processes that want the directory gets to run it.
+//
+// One process holds the owner lock, runs NATS and serves the socket; all others
+// are its clients. `ledger serve` holds the serve lock as well. While it does,
+// no command takes the directory, and one that has it gives it up.
+package node
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"jobledger/embedded"
+	"jobledger/internal/datadir"
+	"jobledger/internal/server"
+	"jobledger/jid"
+	"jobledger/ledger"
+	"jobledger/projections"
+	"jobledger/projections/job"
+	"jobledger/projections/load"
+)
+
+// drainTime is how long a stopping node lets requests finish.
+const drainTime = 10 * time.Second
+
+// A node is the owner of a directory: NATS, the views and the API.
+type node struct {
+	logger  *slog.Logger
+	nats    *embedded.Server
+	views   *projections.Store
+	api     *server.Server
+	endLife context.CancelFunc
+	servers []*http.Server
+	failed  chan error
+}
+
+// start fails with [embedded.ErrLocked] if the directory has an owner.
+func start(ctx context.Context, dir string, opts embedded.Options) (_ *node, err error) {
+	life, endLife := context.WithCancel(context.Background())
+	n := &node{logger: opts.Logger, endLife: endLife, failed: make(chan error, 2)}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, n.close())
+		}
+	}()
+	if n.nats, err = embedded.Start(dir, opts); err != nil {
+		return nil, err
+	}
+	log, err := ledger.Open(ctx, n.nats.JetStream(), ledger.Options{})
+	if err != nil {
+		return nil, err
+	}
+	jids, err := jid.Open(ctx, n.nats.JetStream(), jid.Options{})
+	if err != nil {
+		return nil, err
+	}
+	n.views, err = projections.Open(filepath.Join(dir, datadir.Views), log,
+		projections.Options{Views: []projections.View{load.View, job.View}, Logger: n.logger})
+	if err != nil {
+		return nil, err
+	}
+	socket, err := datadir.Listen(dir)
+	if err != nil {
+		return nil, err
+	}
+	n.api = server.New(life, log, jids, n.views, n.logger)
+	n.serve(socket, n.api)
+	return n, nil
+}
+
+func (n *node) serve(l net.Listener, h http.Handler) {
+	s := &http.Server{
+		Handler:           h,
+		ReadHeaderTimeout: 10 * time.Second,
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          slog.NewLogLogger(n.logger.Handler(), slog.LevelWarn),
+	}
+	// Shutdown would wait five seconds for a connection that never said anything.
+	var silent sync.Map
+	s.ConnState = func(c net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			silent.Store(c, nil)
+		} else {
+			silent.Delete(c)
+		}
+	}
+	s.RegisterOnShutdown(func() {
+		for c := range silent.Range {
+			_ = c.(net.Conn).Close()
+		}
+	})
+	n.servers = append(n.servers, s)
+	go func() { n.failed <- s.Serve(l) }()
+}
+
+// close stops the node, and gives up the directory last.
+func (n *node) close() (err error) {
+	n.endLife()
+	ctx, cancel := context.WithTimeout(context.Background(), drainTime)
+	defer cancel()
+	var draining sync.WaitGroup
+	for _, s := range n.servers {
+		draining.Go(func() {
+			if s.Shutdown(ctx) != nil {
+				_ = s.Close() // those callers try again
+			}
+			<-n.failed // the listener is closed, and the socket gone
+		})
+	}
+	draining.Wait()
+	if n.views != nil {
+		err = n.views.Close()
+	}
+	if n.nats != nil {
+		err = errors.Join(err, n.nats.Close())
+	}
+	return err
+}

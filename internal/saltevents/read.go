@@ -1,0 +1,108 @@
+// Package saltevents reads Salt's event bus as text, and turns its job events
+// into records.
+//
+// It takes what `salt-run state.event` prints (a tag, a tab and JSON, on one
+// line or prettily on several) and JSON lines of {"tag", "data"}.
+package saltevents
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"regexp"
+
+	"jobledger/internal/pack"
+	"jobledger/ledger"
+)
+
+// An Event is one event of the bus, or the reason why some lines are none.
+type Event struct {
+	Line int
+	Tag  string
+	Data ledger.Value
+	Err  error
+}
+
+// Read yields the events of r as they arrive, in constant memory. It goes on
+// after a bad line, and yields an error only if r itself fails.
+func Read(r io.Reader) iter.Seq2[Event, error] {
+	return func(yield func(Event, error) bool) {
+		in, err := decode(r)
+		for l := (&lines{in: in}); err == nil; {
+			var e Event
+			if e, err = l.event(); err == nil && !yield(e, nil) {
+				return
+			}
+		}
+		if !errors.Is(err, io.EOF) {
+			yield(Event{}, err)
+		}
+	}
+}
+
+// separator ends the tag. It is a tab, unless a terminal or an editor made
+// spaces of it.
+var separator = regexp.MustCompile(`[\t ]+\{(?:\s*["}]|\s*$)`)
+
+func (l *lines) event() (Event, error) {
+	line, err := l.next()
+	for err == nil && len(bytes.TrimSpace(line)) == 0 {
+		line, err = l.next()
+	}
+	e := Event{Line: l.number}
+	if errors.Is(err, errLongLine) {
+		e.Err = err
+		return e, nil
+	} else if err != nil {
+		return e, err
+	}
+
+	text := bytes.TrimSpace(line)
+	if text[0] != '{' {
+		at := separator.FindIndex(text)
+		if at == nil {
+			e.Err = errors.New("not a Salt event: expected a tag, a tab and a JSON object")
+			return e, nil
+		}
+		e.Tag, text = string(text[:at[0]]), bytes.TrimLeft(text[at[0]:], "\t ")
+	}
+	if len(text) == 1 {
+		if text, e.Err = l.restOfPretty(); e.Err != nil {
+			return e, nil
+		}
+	}
+	e.Data, e.Err = pack.FromJSON(text, ledger.MaxDepth+2)
+	if errors.Is(e.Err, pack.ErrTooDeep) {
+		e.Err = fmt.Errorf("the event is nested deeper than the limit of %d levels", ledger.MaxDepth)
+	}
+	if e.Err == nil && e.Tag == "" {
+		if e.Tag, e.Data = pack.Text(e.Data.Get("tag")), e.Data.Get("data"); e.Tag == "" || pack.KindOf(e.Data) != pack.Map {
+			e.Err = errors.New(`not a Salt event: a line of JSON needs "tag" and "data"`)
+		}
+	}
+	return e, nil
+}
+
+// restOfPretty reads an object whose opening brace stood alone. Its lines are
+// indented, so one that is not either closes it or starts the next event.
+func (l *lines) restOfPretty() ([]byte, error) {
+	text := []byte("{")
+	for {
+		line, err := l.next()
+		switch {
+		case err != nil && !errors.Is(err, errLongLine):
+			return text, nil // the JSON is cut short, and the next read fails again
+		case err != nil || len(text) > ledger.MaxData:
+			return nil, errLongLine
+		case len(line) == 0 || line[0] == ' ' || line[0] == '\t':
+			text = append(text, line...)
+		case line[0] == '}':
+			return append(text, line...), nil
+		default:
+			l.back(line)
+			return text, nil
+		}
+	}
+}

@@ -1,0 +1,71 @@
+package saltevents
+
+import (
+	"strings"
+
+	"jobledger/internal/api"
+	"jobledger/internal/pack"
+	"jobledger/internal/payload"
+	"jobledger/jid"
+	"jobledger/ledger"
+	"jobledger/subjects"
+)
+
+// Record returns the record of a job event, in the shape that Salt gives its
+// job cache. It reports false for the other events of the bus. Runner and
+// wheel events do not name the master that ran them, so the caller does.
+func (e Event) Record(master string) (api.Record, bool) {
+	class, id, verb, minion := e.splitTag()
+	r := api.Record{JID: id, Origin: "import", Data: e.Data}
+	at, stamped := payload.Stamp(e.Data)
+	if !stamped {
+		at, _ = jid.Parse(id) // if that fails too, it occurs now
+	}
+	r.Occurred = api.TimeOf(at)
+
+	onMaster := class == "run" || class == "wheel"
+	switch {
+	case class == "job" && verb == "new":
+		r.Kind = subjects.Publish
+	case class == "job" && verb == "ret" && id != "nocache":
+		r.Kind, r.Minion = subjects.Return, minion
+		if id == "req" {
+			// Each such return is a job of its own, and must be the same job
+			// when it is imported again.
+			r.JID = jid.Format(at) + "_" + minion
+		}
+	case onMaster && verb == "new":
+		r.Kind = subjects.Publish
+		r.Data = pack.Set(pack.Set(e.Data, "fun_args", nil), "arg", e.Data.Get("fun_args"))
+		r.Data = pack.Set(pack.Set(r.Data, "tgt", pack.FromText(master)), "minions", pack.List(pack.FromText(master)))
+	case onMaster && verb == "ret":
+		r.Kind, r.Minion, r.Data = subjects.Return, master, wrap(e.Data, master)
+	}
+	return r, r.Kind != ""
+}
+
+// wrap makes a runner's result the envelope of a return.
+func wrap(envelope ledger.Value, master string) ledger.Value {
+	envelope, _ = payload.StripCredentials(envelope)
+	data := pack.Only(envelope, "fun", "jid", "user", "_stamp")
+	data = pack.Set(pack.Set(data, "id", pack.FromText(master)), "tgt", pack.FromText(master))
+	return pack.Set(data, "return", envelope)
+}
+
+// splitTag takes salt/<class>/<jid>/<verb>[/<minion>] apart. A JID that the
+// caller chose may hold slashes, so the data says where it ends.
+func (e Event) splitTag() (class, id, verb, minion string) {
+	rest, ok := strings.CutPrefix(e.Tag, "salt/")
+	if !ok {
+		return "", "", "", ""
+	}
+	class, rest, _ = strings.Cut(rest, "/")
+	id = pack.Text(e.Data.Get("jid"))
+	if after, ok := strings.CutPrefix(rest, id+"/"); ok && id != "" {
+		rest = after
+	} else {
+		id, rest, _ = strings.Cut(rest, "/")
+	}
+	verb, minion, _ = strings.Cut(rest, "/")
+	return class, id, verb, minion
+}

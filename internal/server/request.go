@@ -1,0 +1,145 @@
+package server
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"jobledger/internal/api"
+	"jobledger/internal/pack"
+	"jobledger/ledger"
+	"jobledger/projections"
+)
+
+// A request reads its parameters, and keeps the first fault among them in err.
+type request struct {
+	*http.Request
+	query  url.Values
+	err    error
+	status int
+}
+
+func invalid(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ledger.ErrInvalid, fmt.Sprintf(format, args...))
+}
+
+func (r *request) fail(format string, args ...any) {
+	if r.err == nil {
+		r.err = invalid(format, args...)
+	}
+}
+
+// accept parses the query. It refuses parameters other than names: a misspelt
+// filter would otherwise select everything.
+func (r *request) accept(names ...string) {
+	var err error
+	if r.query, err = url.ParseQuery(r.URL.RawQuery); err != nil {
+		r.fail("the query is malformed: %v", err)
+	}
+	for name := range r.query {
+		if !slices.Contains(names, name) {
+			r.fail("unknown parameter %.40q; this route takes: %s", name, strings.Join(names, ", "))
+		}
+	}
+}
+
+// path returns a segment of the path, which was routed in its escaped form.
+func (r *request) path(name string) string {
+	value, _ := url.PathUnescape(r.PathValue(name)) // net/http has checked it
+	return value
+}
+
+func (r *request) number(name string, fallback, most int) int {
+	if !r.query.Has(name) {
+		return fallback
+	}
+	n, err := strconv.Atoi(r.query.Get(name))
+	if err != nil || n < 1 || n > most {
+		r.fail("%s must be a number from 1 to the limit of %d", name, most)
+	}
+	return n
+}
+
+func (r *request) time(name string) time.Time {
+	if !r.query.Has(name) {
+		return time.Time{}
+	}
+	t, err := time.Parse(time.RFC3339, r.query.Get(name))
+	if err != nil {
+		r.fail("%s must be a time such as 2026-01-31T12:00:00Z", name)
+	}
+	return t
+}
+
+func (r *request) duration(name string, fallback, most time.Duration) time.Duration {
+	if !r.query.Has(name) {
+		return fallback
+	}
+	d, err := time.ParseDuration(r.query.Get(name))
+	if err != nil || d < 0 || d > most {
+		r.fail("%s must be a duration such as 30s, up to the limit of %s", name, most)
+	}
+	return d
+}
+
+func (r *request) page() projections.Page {
+	return projections.Page{Limit: r.number("limit", 100, api.MaxPage), Cursor: r.query.Get("cursor")}
+}
+
+var errTooLarge = fmt.Errorf("%w: the request is larger than the limit of %d MiB", ledger.ErrLimit, ledger.MaxData>>20)
+
+// document returns the request's body as checked msgpack.
+func (r *request) document() ([]byte, error) {
+	if r.ContentLength > api.MaxRequest {
+		return nil, errTooLarge
+	}
+	// The declared length is believed only as far as it is cheap.
+	body := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), 1<<20)+bytes.MinRead))
+	if _, err := body.ReadFrom(io.LimitReader(r.Body, api.MaxRequest+1)); err != nil {
+		return nil, invalid("the body was cut short: %v", err)
+	}
+	if body.Len() > api.MaxRequest {
+		return nil, errTooLarge
+	}
+
+	doc := body.Bytes()
+	var err error
+	if strings.Contains(r.Header.Get("Content-Type"), "msgpack") {
+		err = pack.Check(doc, api.MaxDepth)
+	} else {
+		doc, err = pack.FromMarkedJSON(bytes.TrimPrefix(doc, []byte("\ufeff")), api.MaxDepth)
+	}
+	switch {
+	case errors.Is(err, pack.ErrTooDeep):
+		return nil, fmt.Errorf("%w: the body is nested deeper than the limit of %d levels", ledger.ErrLimit, ledger.MaxDepth)
+	case err != nil:
+		return nil, invalid("the body is malformed: %v; send JSON, or msgpack as %s", err, api.Msgpack)
+	}
+	return doc, nil
+}
+
+// respond writes doc in the encoding that the request accepts. It fails only
+// before it has written anything.
+func (r *request) respond(w http.ResponseWriter, doc any) error {
+	body, err := pack.Marshal(doc)
+	if err != nil {
+		return err
+	}
+	mediaType := api.Msgpack
+	if !strings.Contains(r.Header.Get("Accept"), "msgpack") {
+		mediaType, body = api.JSON, append(pack.AppendJSON(nil, body), '\n')
+	}
+	w.Header().Set("Content-Type", mediaType)
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(r.status)
+	_, _ = w.Write(body) // a caller who has left needs no answer
+	return nil
+}

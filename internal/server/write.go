@@ -1,0 +1,109 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"jobledger/internal/api"
+	"jobledger/internal/pack"
+	"jobledger/jid"
+	"jobledger/ledger"
+	"jobledger/subjects"
+)
+
+func (s *Server) newJIDs(r *request) (any, error) {
+	r.accept("count")
+	count := r.number("count", 1, jid.MaxCount)
+	if r.err != nil {
+		return nil, r.err
+	}
+	jids, err := s.jids.NextN(r.Context(), count)
+	s.metrics.jids.Add(float64(len(jids)))
+	return api.JIDs{JIDs: jids}, err
+}
+
+func (s *Server) appendOne(r *request) (any, error) {
+	doc, err := r.document()
+	if err != nil {
+		return nil, err
+	}
+	return s.append(r.Context(), doc)
+}
+
+// appendBatch goes on after a record that is refused, and stops when the log
+// fails. The whole batch is then safe to send again.
+func (s *Server) appendBatch(r *request) (any, error) {
+	doc, err := r.document()
+	if err != nil {
+		return nil, err
+	}
+	list := pack.Get(doc, "records")
+	if pack.KindOf(list) != pack.Array {
+		return nil, invalid(`the body must be {"records": [...]}`)
+	}
+	var records [][]byte
+	for record := range pack.Items(list) {
+		if records = append(records, record); len(records) > api.MaxBatch {
+			return nil, fmt.Errorf("%w: the batch is longer than the limit of %d records", ledger.ErrLimit, api.MaxBatch)
+		}
+	}
+	receipts := make([]api.Receipt, len(records))
+	for i, record := range records {
+		if receipts[i], err = s.append(r.Context(), record); err == nil {
+			continue
+		}
+		receipts[i].Error = api.ErrorOf(err)
+		if !slices.Contains([]api.Kind{api.Invalid, api.Limit}, receipts[i].Error.Kind) {
+			return nil, err
+		}
+	}
+	return api.Receipts{Receipts: receipts}, nil
+}
+
+func (s *Server) append(ctx context.Context, doc []byte) (api.Receipt, error) {
+	record, err := recordOf(doc)
+	if err != nil {
+		return api.Receipt{}, err
+	}
+	receipt, err := s.log.Append(ctx, record)
+	if err != nil {
+		return api.Receipt{}, err
+	}
+	s.metrics.appends.WithLabelValues(string(record.Kind), string(receipt.Outcome)).Inc()
+	return api.Receipt{Seq: receipt.Seq, Outcome: receipt.Outcome}, nil
+}
+
+// recordOf reads an [api.Record] without copying its data.
+func recordOf(doc []byte) (ledger.Record, error) {
+	r := ledger.Record{Origin: "api"}
+	if pack.KindOf(doc) != pack.Map {
+		return r, invalid("a record must be a map with kind, jid and data")
+	}
+	var occurred string
+	texts := map[string]*string{"kind": (*string)(&r.Kind), "jid": &r.JID, "minion": &r.Minion, "origin": &r.Origin, "occurred": &occurred}
+	for key, value := range pack.Pairs(doc) {
+		switch name := pack.Text(key); {
+		case name != "data" && texts[name] == nil:
+			return r, invalid("a record has no field %.40q; a payload's own fields go inside data", name)
+		case pack.KindOf(value) == pack.Null:
+		case name == "data":
+			r.Data = value
+		case !pack.IsText(value):
+			return r, invalid("%s must be a string", name)
+		default:
+			*texts[name] = pack.Text(value)
+		}
+	}
+	if r.Kind == "" {
+		return r, invalid("the record needs a kind, such as %q or %q", subjects.Publish, subjects.Return)
+	}
+	if occurred != "" {
+		var err error
+		if r.Occurred, err = time.Parse(time.RFC3339, occurred); err != nil {
+			return r, invalid("occurred must be a time such as 2026-01-31T12:00:00Z")
+		}
+	}
+	return r, nil
+}

@@ -1,0 +1,11 @@
+"""What can go wrong between Salt and the ledger."""
+
+from __future__ import annotations
+
+
+class LedgerError(Exception):
+    """The ledger could not be reached, or refused a request. ``kind`` is the API's."""
+
+    def __init__(self, message: str, kind: str = "unavailable") -> None:
+        super().__init__(message)
+        self.kind = kind

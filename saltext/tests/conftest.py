@@ -1,0 +1,31 @@
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+import salt._logging
+
+import harness
+
+# Salt would hold log records back, and write them when pytest has closed the stream.
+salt._logging.shutdown_temp_handler()
+
+
+@pytest.fixture
+def ledger(tmp_path):
+    server = harness.Ledger(tmp_path).start()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def caches(tmp_path, ledger):
+    return harness.returners(tmp_path / "salt", ledger)
+
+
+@pytest.fixture(scope="module")
+def short_root():
+    """A directory whose path leaves room for Salt's sockets."""
+    root = Path(tempfile.mkdtemp(prefix="salt"))
+    yield root
+    shutil.rmtree(root, ignore_errors=True)

@@ -1,0 +1,67 @@
+"""A program that uses Salt's Python API: driver.py CONFIG ACTION JSON-ARGUMENTS."""
+
+import json
+import multiprocessing
+import sys
+import time
+
+import salt.auth
+import salt.client
+import salt.config
+import salt.runner
+import salt.wheel
+
+CONFIG = sys.argv[1]
+
+
+def runners(*calls):
+    functions = salt.runner.RunnerClient(salt.config.master_config(CONFIG)).functions
+    return [functions[fun](*args, **kwargs) for fun, args, kwargs in calls]
+
+
+def crosstalk(minions, rounds):
+    """Run jobs beside a process that floods the same minions, and report what came back."""
+    context = multiprocessing.get_context("fork")
+    stop, fired = context.Event(), context.Value("i", 0)
+
+    def flood():
+        client = salt.client.LocalClient(CONFIG)
+        while not stop.is_set() and fired.value < 300:
+            client.cmd("*", "test.echo", ["noise"])
+            fired.value += 1
+
+    noise = context.Process(target=flood)
+    noise.start()
+    client, results = salt.client.LocalClient(CONFIG), []
+    # get_full_returns reads the cache and only then joins the bus. With any job
+    # cache, it misses what arrives in between unless the client has joined already.
+    client.event.connect_pub()
+    try:
+        for index in range(rounds):
+            jid = client.cmd_async("*", "test.echo", [f"mine {index}"])
+            # Begin to wait at once, after the first return, or after the last.
+            deadline = time.monotonic() + 60
+            while len(client.get_cache_returns(jid)) < (0, 1, len(minions))[index % 3]:
+                assert time.monotonic() < deadline
+                time.sleep(0.01)
+            results.append(client.get_full_returns(jid, minions, 60))
+    finally:
+        stop.set()
+        noise.join()
+    return {"results": results, "noise": fired.value}
+
+
+def eauth(password):
+    """Use a password and then a token in each way that stores a job. Return the token."""
+    opts = salt.config.master_config(CONFIG)
+    login = {"eauth": "auto", "username": "alice", "password": password}
+    token = salt.auth.Resolver(opts).mk_token(dict(login))["token"]
+    for credentials in (login, {"token": token}):
+        assert salt.client.LocalClient(CONFIG).cmd("db-01", "test.arg", ["eauth"], **credentials)
+        assert salt.runner.RunnerClient(opts).cmd_sync({"fun": "test.arg", "arg": ["eauth"], **credentials})
+        assert salt.wheel.WheelClient(opts).cmd_sync({"fun": "key.list_all", **credentials})
+    return token
+
+
+if __name__ == "__main__":
+    print(json.dumps(globals()[sys.argv[2]](*json.loads(sys.argv[3]))))

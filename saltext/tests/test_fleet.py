@@ -1,0 +1,261 @@
+"""Two real fleets, one on the ledger and one on local_cache, doing the same work.
+
+The tests share the fleets and run in order: the last ones stop a minion.
+"""
+
+import json
+import re
+import secrets
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import harness
+from harness import MINIONS
+
+ALL = dict.fromkeys(MINIONS, True)
+
+
+@pytest.fixture(scope="module")
+def ledger(short_root):
+    server = harness.Ledger(short_root).start()
+    yield server
+    server.stop()
+
+
+@pytest.fixture(scope="module")
+def fleets(short_root, ledger):
+    both = [
+        harness.Fleet(short_root / "a", master_job_cache="ledger", **{"ledger.url": ledger.url}),
+        harness.Fleet(short_root / "b"),
+    ]
+    try:
+        for fleet in both:
+            fleet.start()
+        for fleet in both:
+            fleet.wait()
+        yield both
+    finally:
+        for fleet in both:
+            fleet.stop()
+
+
+@pytest.fixture
+def fleet(fleets):
+    return fleets[0]
+
+
+def on_both(fleets, action):
+    with ThreadPoolExecutor(2) as pool:
+        return list(pool.map(action, fleets))
+
+
+def steady(answer):
+    """Mask what differs between any two runs: JIDs, times and process ids."""
+    text = json.dumps(answer, sort_keys=True)
+    text = re.sub(r"\b\d{20}\b", "JID", text)
+    text = re.sub(r'"(StartTime|EndTime|start_time|_stamp)": "[^"]+"', r'"\1": "TIME"', text)
+    return re.sub(r'"(duration|pid|__pub_pid)": [\d.]+', r'"\1": 0', text)
+
+
+def read_back(fleet, function, pick=-1):
+    """Return a JID of the function, and what each of Salt's runners says about it."""
+
+    def listed():
+        return fleet.drive("runners", ("jobs.list_jobs", [], {"search_function": function}))[0]
+
+    jobs = harness.until(listed, f"a job of {function}")
+    jid = sorted(jobs)[pick]
+    answers = fleet.drive(
+        "runners",
+        ("jobs.lookup_jid", [jid], {"missing": True}),
+        ("jobs.list_job", [jid], {}),
+        ("jobs.print_job", [jid], {}),
+        ("jobs.last_run", [], {"function": function}),
+    )
+    return jid, [*answers, jobs[jid]]
+
+
+def same_on_both(fleets, function, work):
+    """Do the work on both fleets, compare the runners' answers, and return the ledger's."""
+
+    def action(fleet):
+        work(fleet)
+        return read_back(fleet, function)
+
+    (jid, ours), (_, theirs) = on_both(fleets, action)
+    assert steady(ours) == steady(theirs)
+    return jid, ours[0]
+
+
+def verdicts(job):
+    return {minion: result["verdict"] for minion, result in job["minions"].items()}
+
+
+def test_ping(fleets, ledger):
+    def work(fleet):
+        assert fleet.salt("*", "test.ping") == ALL
+
+    jid, returns = same_on_both(fleets, "test.ping", work)
+    assert returns == ALL
+    assert json.loads(fleets[0].run("salt-run", "--out=json", "jobs.lookup_jid", jid).stdout) == ALL
+    job = ledger.json("job", "show", jid)
+    assert (job["fun"], job["tgt"], job["status"]) == ("test.ping", "*", "ok")
+    assert {minion: result["return"] for minion, result in job["minions"].items()} == ALL
+    assert f"job.{jid}.ret.büro%20pc%2A1" in [event["subject"] for event in ledger.events("--jid", jid)]
+
+
+def test_failing_command(fleets, ledger):
+    jid, returns = same_on_both(
+        fleets, "cmd.run", lambda f: f.run("salt", "web*", "cmd.run", "echo oops; exit 3")
+    )
+    assert returns == {"web01.example.com": "oops"}
+    job = ledger.json("job", "wait", jid, code=1)
+    assert (job["status"], job["minions"]["web01.example.com"]["retcode"]) == ("failed", 3)
+
+
+def test_state_apply(fleets, ledger):
+    jid, answer = same_on_both(fleets, "state.apply", lambda f: f.run("salt", "*", "state.apply", "site"))
+    assert answer["outputter"] == "highstate"
+    assert [len(answer["data"][minion]) for minion in MINIONS] == [2, 3, 2]
+    assert verdicts(ledger.json("job", "show", jid)) == {**dict.fromkeys(MINIONS, "ok"), "db-01": "failed"}
+
+
+def test_async(fleets, ledger):
+    def work(fleet):
+        jid = fleet.run("salt", "--async", "*", "test.sleep", 1).stdout.split()[-1]
+        if fleet is fleets[0]:
+            assert verdicts(ledger.json("job", "wait", jid, "--timeout", "60s")) == dict.fromkeys(
+                MINIONS, "ok"
+            )
+        harness.until(lambda: fleet.drive("runners", ("jobs.lookup_jid", [jid], {}))[0] == ALL, "the returns")
+
+    assert same_on_both(fleets, "test.sleep", work)[1] == ALL
+
+
+def test_batch(fleets, ledger):
+    def action(fleet):
+        assert fleet.run("salt", "-b", 1, "*", "test.echo", "batch").stdout.count("batch") >= 3
+        (jobs,) = fleet.drive("runners", ("jobs.list_jobs", [], {"search_function": "test.echo"}))
+        return fleet.drive("runners", *[("jobs.list_job", [jid], {}) for jid in jobs])
+
+    ours, theirs = on_both(fleets, action)
+    for jobs in (ours, theirs):
+        assert sorted(minion for job in jobs for minion in job["Result"]) == MINIONS
+        for job in jobs:
+            # Salt 3008 has one JID for all slices, whose order is left to chance.
+            (target,) = job.pop("Target")
+            assert target in job["Minions"]
+    assert sorted(map(steady, ours)) == sorted(map(steady, theirs))
+    for job in ours:
+        shown = ledger.json("job", "wait", job["jid"])
+        assert sorted(shown["tgt"]) == list(shown["minions"]) == job["Minions"]
+        assert "conflict" not in shown
+
+
+def test_salt_call(fleets, ledger):
+    jid, returns = same_on_both(
+        fleets, "grains.get", lambda f: f.run("salt-call", "grains.get", "id", home="m0")
+    )
+    assert returns == {"büro pc*1": "büro pc*1"}
+    assert verdicts(ledger.json("job", "wait", jid)) == {"büro pc*1": "ok"}
+
+
+def test_scheduled_job(fleets, ledger):
+    def work(fleet):
+        add = ["schedule.add", "tick", "function=test.version", "seconds=86400", "run_on_start=True"]
+        assert fleet.run("salt", "db-01", *add).returncode == 0
+
+    jid, returns = same_on_both(fleets, "test.version", work)
+    assert list(returns) == ["db-01"]
+    assert [event["data"]["schedule"] for event in ledger.events("--jid", jid)] == ["tick"]
+
+
+def test_runner(fleets, ledger):
+    jid, returns = same_on_both(fleets, "runner.test.arg", lambda f: f.run("salt-run", "test.arg", 1, "a=b"))
+    (envelope,) = returns.values()
+    assert envelope["return"] == {"args": [1], "kwargs": {"a": "b"}}
+    assert ledger.json("job", "wait", jid)["fun"] == "runner.test.arg"
+
+
+def test_several_functions(fleets, ledger):
+    def action(fleet):
+        done = fleet.run("salt", "--show-jid", "db-01", "test.ping,cmd.run", ",", "exit 2")
+        jid = re.search(r"\d{20}", done.stdout)[0]
+        calls = [(f"jobs.{fun}", [jid], {}) for fun in ("lookup_jid", "list_job", "print_job")]
+        return jid, fleet.drive("runners", *calls, ("jobs.list_jobs_filter", [1], {}))
+
+    (jid, ours), (_, theirs) = on_both(fleets, action)
+    assert ours[0] == {"db-01": {"test.ping": True, "cmd.run": ""}}
+    assert ours[-1][0]["JID"] == jid
+    assert steady(ours) == steady(theirs)
+    job = ledger.json("job", "wait", jid, code=1)
+    assert (job["fun"], job["minions"]["db-01"]["retcode"]) == (
+        ["test.ping", "cmd.run"],
+        {"test.ping": 0, "cmd.run": 2},
+    )
+
+
+def test_no_crosstalk(fleet):
+    report = fleet.drive("crosstalk", MINIONS, 15)
+    assert report["noise"] > 0
+    for index, result in enumerate(report["results"]):
+        assert {minion: data["ret"] for minion, data in result.items()} == dict.fromkeys(
+            MINIONS, f"mine {index}"
+        )
+
+
+def test_credentials_are_stored_nowhere(fleet, ledger):
+    password = secrets.token_hex(12)
+    login = ["-a", "auto", "--username", "alice", "--password", password]
+    assert "True" in fleet.run("salt", *login, "db-01", "test.ping").stdout
+    assert "True" in fleet.run("salt", *login, "-b", 1, "db-01", "test.ping").stdout
+    assert "args" in fleet.run("salt-run", *login, "test.arg", "x").stdout
+    token = fleet.drive("eauth", password)
+    keys = [path.read_text() for path in (fleet.root / "master/var/cache/salt/master").glob(".*_key")]
+    assert keys
+
+    events = ledger.events()
+    removed = {path for event in events for path in event.get("redacted", [])}
+    assert {"kwargs.password", "kwargs.token"} <= removed
+    assert any(event["data"].get("user") == "alice" for event in events)
+    ledger.stop()  # writes out the views
+    ledger.start()
+    # Stored bodies may be compressed, so they are searched decoded as well.
+    places = [path.read_bytes() for path in [*ledger.data.rglob("*"), ledger.log] if path.is_file()]
+    places += [
+        json.dumps(events).encode(),
+        json.dumps(fleet.drive("runners", ("jobs.list_jobs", [], {}))).encode(),
+    ]
+    for secret in (password, token, *keys):
+        assert not any(secret.encode() in place for place in places)
+
+
+def test_salt_goes_on_while_the_ledger_is_down(fleet, ledger):
+    ledger.stop()
+    try:
+        assert fleet.salt("*", "test.ping") == ALL
+    finally:
+        ledger.start()
+
+
+def test_minion_that_is_down(fleets, ledger):
+    def action(fleet):
+        fleet.stop("m0")
+        jid = fleet.run("salt", "--async", "*", "test.true").stdout.split()[-1]
+        lookup = ("jobs.lookup_jid", [jid], {})
+        harness.until(lambda: len(fleet.drive("runners", lookup)[0]) == 2, "the other two")
+        calls = [
+            ("jobs.lookup_jid", [jid], {"missing": True}),
+            ("jobs.list_job", [jid], {}),
+            ("jobs.print_job", [jid], {}),
+        ]
+        return jid, fleet.drive(
+            "runners", *calls, ("jobs.last_run", [], {}), ("jobs.list_jobs_filter", [1], {})
+        )
+
+    (jid, ours), (_, theirs) = on_both(fleets, action)
+    assert steady(ours) == steady(theirs)
+    assert ours[0]["büro pc*1"] == "Minion did not return"
+    job = ledger.json("job", "wait", jid, "--timeout", "1s", code=4)
+    assert (job["status"], verdicts(job)["büro pc*1"]) == ("running", "pending")

@@ -93,13 +93,15 @@ func (l *Log) decode(ctx context.Context, m *jetstream.RawStreamMsg) (Event, err
 	e := Event{Seq: m.Sequence, ID: derivedID(m), Subject: m.Subject, Recorded: m.Time.UTC()}
 	e.Occurred = e.Recorded
 	s, err := subjects.Parse(m.Subject)
-	if err == nil {
-		e.Kind, e.JID, e.Minion = s.Kind, s.JID, s.Minion
-		if m.Header.Get(headerFormat) == "" {
-			err = e.fillDirect(m.Data)
-		} else {
-			err = l.fill(ctx, &e, m)
-		}
+	e.Kind, e.JID, e.Minion = s.Kind, s.JID, s.Minion
+	switch version := m.Header.Get(headerFormat); {
+	case version != "" && version != strconv.Itoa(format):
+		err = l.otherFormat(ctx, version)
+	case err != nil:
+	case version == "":
+		err = e.fillDirect(m.Data)
+	default:
+		err = l.fill(ctx, &e, m)
 	}
 	if err == nil {
 		err = e.check()
@@ -136,9 +138,6 @@ func (e *Event) fillDirect(text []byte) (err error) {
 }
 
 func (l *Log) fill(ctx context.Context, e *Event, m *jetstream.RawStreamMsg) error {
-	if version := m.Header.Get(headerFormat); version != strconv.Itoa(format) {
-		return l.otherFormat(ctx, version)
-	}
 	id, err := ulid.ParseStrict(m.Header.Get(headerID))
 	if err != nil {
 		return fmt.Errorf("header %s: %w", headerID, err)

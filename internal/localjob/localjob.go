@@ -103,8 +103,11 @@ func (j Job) Run(stdin io.Reader, stdout, stderr io.Writer) (code int, _ api.Rec
 // wait passes signals on to the command until it ends. Like a pipeline, it has
 // ended when its output has.
 func wait(cmd *exec.Cmd, signals <-chan os.Signal) int {
-	ended := make(chan error, 1)
-	go func() { ended <- cmd.Wait() }()
+	ended := make(chan struct{})
+	go func() {
+		_ = cmd.Wait() // its state says more than its error
+		close(ended)
+	}()
 	for {
 		select {
 		case sig := <-signals:

@@ -37,6 +37,7 @@ type node struct {
 	api     *server.Server
 	endLife context.CancelFunc
 	servers []*http.Server
+	serving sync.WaitGroup
 	failed  chan error
 }
 
@@ -96,7 +97,7 @@ func (n *node) serve(l net.Listener, h http.Handler) {
 		}
 	})
 	n.servers = append(n.servers, s)
-	go func() { n.failed <- s.Serve(l) }()
+	n.serving.Go(func() { n.failed <- s.Serve(l) })
 }
 
 // close stops the node, and gives up the directory last.
@@ -110,10 +111,10 @@ func (n *node) close() (err error) {
 			if s.Shutdown(ctx) != nil {
 				_ = s.Close() // those callers try again
 			}
-			<-n.failed // the listener is closed, and the socket gone
 		})
 	}
 	draining.Wait()
+	n.serving.Wait() // the socket is gone before the next owner makes its own
 	if n.views != nil {
 		err = n.views.Close()
 	}

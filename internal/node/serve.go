@@ -76,7 +76,6 @@ func Serve(ctx context.Context, cfg Config) error {
 	select {
 	case <-ctx.Done():
 	case err = <-n.failed:
-		n.failed <- err
 	}
 	cfg.Logger.Info("stopping")
 	return errors.Join(err, n.close())

@@ -85,7 +85,8 @@ func (v *Visitor) takeOver() error {
 	v.owned = owned
 	go func() {
 		defer close(owned)
-		for pause.For(v.ctx, 2*poll) && !v.serverWaits() {
+		for v.ctx.Err() == nil && !v.serverWaits() {
+			pause.For(v.ctx, 2*poll)
 		}
 		if err := n.close(); err != nil {
 			v.logger.Warn("close the data directory", "error", err)

@@ -24,7 +24,7 @@ func (s *Server) listJobs(r *request) (any, error) {
 }
 
 func (s *Server) getJob(r *request) (any, error) {
-	j, err := job.Read(r.Context(), s.log, r.path("jid"))
+	j, err := job.Read(r.Context(), s.log, r.jid())
 	return api.JobOf(j), err
 }
 
@@ -39,7 +39,7 @@ func (s *Server) waitJob(r *request) (any, error) {
 	defer release()
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	j, err := job.Wait(ctx, s.log, r.path("jid"))
+	j, err := job.Wait(ctx, s.log, r.jid())
 	if errors.Is(err, context.DeadlineExceeded) {
 		// The wait may not have finished even its first reading.
 		r.status = http.StatusAccepted
@@ -49,7 +49,7 @@ func (s *Server) waitJob(r *request) (any, error) {
 }
 
 func (s *Server) getReturns(r *request) (any, error) {
-	j, err := job.Read(r.Context(), s.log, r.path("jid"))
+	j, err := job.Read(r.Context(), s.log, r.jid())
 	doc := api.Returns{Returns: map[string]ledger.Value{}}
 	for id, m := range j.Minions {
 		if m.Event != nil && !slices.Contains(m.Event.Redacted, "return") {

@@ -6,12 +6,12 @@ import (
 )
 
 func (s *Server) getLoad(r *request) (any, error) {
-	l, err := load.Get(r.Context(), s.log, s.views, r.path("jid"))
+	l, err := load.Get(r.Context(), s.log, s.views, r.jid())
 	return api.Load{Load: l.Data, Minions: l.Minions}, err
 }
 
 func (s *Server) getOutline(r *request) (any, error) {
-	summary, err := load.Summarize(r.Context(), s.views, r.path("jid"))
+	summary, err := load.Summarize(r.Context(), s.views, r.jid())
 	return outlineOf(summary), err
 }
 

@@ -50,9 +50,9 @@ func (r *request) accept(names ...string) {
 	}
 }
 
-// path returns a segment of the path, which was routed in its escaped form.
-func (r *request) path(name string) string {
-	value, _ := url.PathUnescape(r.PathValue(name)) // net/http has checked it
+// jid returns the path's JID, which was routed in its escaped form.
+func (r *request) jid() string {
+	value, _ := url.PathUnescape(r.PathValue("jid")) // net/http has checked it
 	return value
 }
 

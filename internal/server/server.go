@@ -43,7 +43,8 @@ func New(life context.Context, log *ledger.Log, jids *jid.Allocator, views *proj
 	}
 	s.mux.Handle("/", s.handle(s.noRoute))
 	go func() {
-		for views.Sync(life) != nil && pause.For(life, 100*time.Millisecond) {
+		for views.Sync(life) != nil && life.Err() == nil {
+			pause.For(life, 100*time.Millisecond)
 		}
 		s.ready.Store(true)
 	}()

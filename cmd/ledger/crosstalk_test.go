@@ -1,0 +1,90 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"jobledger/internal/api"
+	lt "jobledger/internal/ledgertest"
+	"jobledger/jid"
+	"jobledger/ledger"
+	"jobledger/projections/job"
+)
+
+var fleet = []string{"büro pc*1", "db-01", "web01.example.com"}
+
+// flood is a program that fires jobs at the fleet as fast as it can.
+func flood() {
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
+	defer cancel()
+	js := connectNATS(ctx, os.Args[1], os.Args[2])
+	log, jids := lt.Must(ledger.Open(ctx, js, ledger.Options{})), lt.Must(jid.Open(ctx, js, jid.Options{}))
+	for range 1_000_000 {
+		id := lt.Must(jids.Next(ctx))
+		lt.Must(log.Publish(ctx, id, ledger.Call{Fun: "test.echo", Minions: fleet}))
+		for _, minion := range fleet {
+			lt.Must(log.Return(ctx, id, minion, ledger.Result{Value: "noise"}))
+		}
+		fmt.Println(id)
+	}
+}
+
+func TestNoCrosstalk(t *testing.T) {
+	h, ctx := newHome(t), t.Context()
+	s := h.serve()
+	js := connectNATS(ctx, s.nats, s.token)
+	log, jids := lt.Must(ledger.Open(ctx, js, ledger.Options{})), lt.Must(jid.Open(ctx, js, jid.Options{}))
+	noise := h.command("flood", s.nats, s.token).start()
+	lt.Eventually(t, "the flood", func() bool { return noise.stdout() != "" })
+
+	// following reports whether both waiters are at the job's filter.
+	stream := lt.Must(js.Stream(ctx, "LEDGER"))
+	following := func(id string) bool {
+		n := 0
+		for info := range stream.ListConsumers(ctx).Info() {
+			if info.Config.FilterSubject == "job."+id+".>" && info.NumWaiting > 0 {
+				n++
+			}
+		}
+		return n >= 2
+	}
+	for i := range 200 {
+		id := lt.Must(jids.Next(ctx))
+		steps := []func(){func() { lt.Must(log.Publish(ctx, id, ledger.Call{Fun: "test.echo", Minions: fleet})) }}
+		for _, minion := range fleet {
+			steps = append(steps, func() { lt.Must(log.Return(ctx, id, minion, ledger.Result{Value: id + minion})) })
+		}
+		// The waits begin before the publish, or after it, or after any return.
+		begin := i % (len(steps) + 1)
+		for _, step := range steps[:begin] {
+			step()
+		}
+		var byLibrary job.Job
+		var waiting sync.WaitGroup
+		waiting.Go(func() { byLibrary = lt.Must(job.Wait(ctx, log, id)) })
+		cli := h.start("job", "wait", id, "--json", "--timeout", "2m")
+		// In half the rounds the rest races with the waiters' start.
+		if begin < len(steps) && i%2 == 0 {
+			lt.Eventually(t, "the waiters", func() bool { return following(id) })
+		}
+		for _, step := range steps[begin:] {
+			step()
+		}
+		waiting.Wait()
+		for _, j := range []api.Job{api.JobOf(byLibrary), parse[api.Job](h.finish(cli, 0))} {
+			for _, minion := range fleet {
+				if got := j.Minions[minion].Value.String(); len(j.Minions) != len(fleet) || got != `"`+id+minion+`"` {
+					t.Fatalf("job %s: %d minions, and %s returned %s", id, len(j.Minions), minion, got)
+				}
+			}
+		}
+	}
+	lt.Check(noise.Process.Kill())
+	h.finish(noise, -1) // it was still running
+	t.Logf("beside %d other jobs", strings.Count(noise.stdout(), "\n"))
+}

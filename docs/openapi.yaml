@@ -1,0 +1,388 @@
+openapi: 3.0.3
+info:
+  title: ledger
+  version: "1"
+  description: |
+    Every document below is JSON, or msgpack with the same fields when Content-Type (for requests) or
+    Accept (for responses) is application/msgpack. In JSON, values that it cannot hold are marked, as
+    api.md describes; that includes an id that is not UTF-8.
+security:
+  - token: []
+paths:
+  /healthz:
+    get:
+      summary: The process answers
+      security: []
+      responses:
+        "200": { $ref: "#/components/responses/Health" }
+  /readyz:
+    get:
+      summary: The views have caught up with the log as it was at the start
+      security: []
+      responses:
+        "200": { $ref: "#/components/responses/Health" }
+        default: { $ref: "#/components/responses/Failure" }
+  /metrics:
+    get:
+      summary: Prometheus metrics
+      responses:
+        "200":
+          description: The text format
+          content: { text/plain: { schema: { type: string } } }
+        default: { $ref: "#/components/responses/Failure" }
+
+  /v1/jids:
+    post:
+      summary: Allocate JIDs
+      parameters:
+        - { name: count, in: query, schema: { type: integer, minimum: 1, maximum: 10000, default: 1 } }
+      responses:
+        "200":
+          description: New JIDs, in increasing order
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [jids]
+                additionalProperties: false
+                properties:
+                  jids: { type: array, items: { type: string, pattern: "^[0-9]{20}$" } }
+        default: { $ref: "#/components/responses/Failure" }
+
+  /v1/events:
+    post:
+      summary: Append one record
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/Record" } } }
+      responses:
+        "200":
+          description: The record is in the log
+          content: { application/json: { schema: { $ref: "#/components/schemas/Receipt" } } }
+        default: { $ref: "#/components/responses/Failure" }
+    get:
+      summary: List events in order, up to where the log ended at the first page
+      description: A page may be short, or even empty, and still have a next.
+      parameters:
+        - { name: jid, in: query, schema: { type: string } }
+        - { name: minion, in: query, description: Only this minion's returns, schema: { type: string } }
+        - { name: since, in: query, description: Occurred at or after, schema: { $ref: "#/components/schemas/Time" } }
+        - { name: until, in: query, description: Occurred before, schema: { $ref: "#/components/schemas/Time" } }
+        - { name: after, in: query, description: Start after this sequence, schema: { type: integer, minimum: 0 } }
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200": { $ref: "#/components/responses/Events" }
+        default: { $ref: "#/components/responses/Failure" }
+  /v1/events/batch:
+    post:
+      summary: Append records in order
+      description: Not atomic. A record that is refused has an error in its receipt and stops no other.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [records]
+              properties:
+                records: { type: array, maxItems: 1000, items: { $ref: "#/components/schemas/Record" } }
+      responses:
+        "200":
+          description: A receipt for each record
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [receipts]
+                additionalProperties: false
+                properties:
+                  receipts: { type: array, items: { $ref: "#/components/schemas/Receipt" } }
+        default: { $ref: "#/components/responses/Failure" }
+  /v1/views/rebuild:
+    post:
+      summary: Throw the views away, and answer when the log is folded again
+      responses:
+        "200":
+          description: How far the new views are
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [position, set_aside]
+                additionalProperties: false
+                properties:
+                  position: { type: integer }
+                  set_aside: { type: integer }
+        default: { $ref: "#/components/responses/Failure" }
+
+  /v1/jobs:
+    get:
+      summary: List jobs by their time, newest first
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: A page of jobs
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                additionalProperties: false
+                properties:
+                  items: { type: array, items: { $ref: "#/components/schemas/Job" } }
+                  next: { $ref: "#/components/schemas/Cursor" }
+        default: { $ref: "#/components/responses/Failure" }
+  /v1/jobs/{jid}:
+    get:
+      summary: One job, with what each minion returned
+      parameters:
+        - $ref: "#/components/parameters/jid"
+      responses:
+        "200": { $ref: "#/components/responses/Job" }
+        default: { $ref: "#/components/responses/Failure" }
+  /v1/jobs/{jid}/wait:
+    get:
+      summary: Wait until no minion is pending
+      description: 200 if the job is complete, 202 if time ran out, 404 if by then the job has not appeared.
+      parameters:
+        - $ref: "#/components/parameters/jid"
+        - { name: timeout, in: query, description: Up to 5m, schema: { type: string, default: 30s } }
+      responses:
+        "200": { $ref: "#/components/responses/Job" }
+        "202": { $ref: "#/components/responses/Job" }
+        default: { $ref: "#/components/responses/Failure" }
+  /v1/jobs/{jid}/returns:
+    get:
+      summary: Each minion's return, retcode, success and out, as they were written
+      parameters:
+        - $ref: "#/components/parameters/jid"
+      responses:
+        "200":
+          description: The returns, by minion
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [returns]
+                additionalProperties: false
+                properties:
+                  returns: { type: object, additionalProperties: { type: object } }
+        default: { $ref: "#/components/responses/Failure" }
+  /v1/returns/latest:
+    get:
+      summary: Each minion's latest return of a function
+      parameters:
+        - { name: fun, in: query, required: true, schema: { type: string } }
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200": { $ref: "#/components/responses/Events" }
+        default: { $ref: "#/components/responses/Failure" }
+  /v1/minion-ids:
+    get:
+      summary: The ids of all minions that were expected or have returned
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: A page of ids, sorted
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                additionalProperties: false
+                properties:
+                  items: { type: array, items: { type: string } }
+                  next: { $ref: "#/components/schemas/Cursor" }
+        default: { $ref: "#/components/responses/Failure" }
+
+  /v1/loads:
+    get:
+      summary: List what jobs asked, in descending order of JID
+      parameters:
+        - { name: active_since, in: query, description: Only jobs with an event since then, schema: { $ref: "#/components/schemas/Time" } }
+        - { name: except_fun, in: query, description: Leave out this function, schema: { type: string } }
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: A page of outlines
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                additionalProperties: false
+                properties:
+                  items: { type: array, items: { $ref: "#/components/schemas/Outline" } }
+                  next: { $ref: "#/components/schemas/Cursor" }
+        default: { $ref: "#/components/responses/Failure" }
+  /v1/loads/{jid}:
+    get:
+      summary: What a job asked, as it was written, and of whom
+      parameters:
+        - $ref: "#/components/parameters/jid"
+      responses:
+        "200":
+          description: The publish, or the first return of a job that has none
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [load]
+                additionalProperties: false
+                properties:
+                  load: { type: object }
+                  minions: { type: array, items: { type: string } }
+        default: { $ref: "#/components/responses/Failure" }
+  /v1/loads/{jid}/outline:
+    get:
+      summary: One item of /v1/loads
+      parameters:
+        - $ref: "#/components/parameters/jid"
+      responses:
+        "200":
+          description: The outline
+          content: { application/json: { schema: { $ref: "#/components/schemas/Outline" } } }
+        default: { $ref: "#/components/responses/Failure" }
+
+components:
+  securitySchemes:
+    token: { type: http, scheme: bearer, description: The content of admin.token. The socket needs none. }
+  parameters:
+    jid: { name: jid, in: path, required: true, description: "Percent-encoded, dots too", schema: { type: string } }
+    limit: { name: limit, in: query, schema: { type: integer, minimum: 1, maximum: 10000, default: 100 } }
+    cursor: { name: cursor, in: query, schema: { $ref: "#/components/schemas/Cursor" } }
+  responses:
+    Health:
+      description: It is
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [status]
+            additionalProperties: false
+            properties:
+              status: { type: string }
+    Failure:
+      description: A failure
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [error]
+            additionalProperties: false
+            properties:
+              error: { $ref: "#/components/schemas/Error" }
+    Job:
+      description: The job, with arg and minions
+      content: { application/json: { schema: { $ref: "#/components/schemas/Job" } } }
+    Events:
+      description: A page of events
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [items]
+            additionalProperties: false
+            properties:
+              items: { type: array, items: { $ref: "#/components/schemas/Event" } }
+              next: { $ref: "#/components/schemas/Cursor" }
+  schemas:
+    Any: { nullable: true, description: Any value }
+    Time: { type: string, format: date-time }
+    Cursor: { type: string, description: "Opaque. To get the next page, repeat the request with a page's next as cursor." }
+    Kind: { type: string, enum: [publish, return, expect, nocache] }
+    Verdict: { type: string, enum: [pending, ok, failed] }
+    Error:
+      type: object
+      required: [kind, message]
+      additionalProperties: false
+      properties:
+        kind: { type: string, enum: [invalid, limit, unauthorized, not_found, no_route, unavailable, stopping, newer_format] }
+        message: { type: string }
+    Record:
+      type: object
+      required: [kind, jid]
+      additionalProperties: false
+      properties:
+        kind: { $ref: "#/components/schemas/Kind" }
+        jid: { type: string }
+        minion: { type: string, description: Of a return }
+        occurred: { $ref: "#/components/schemas/Time" }
+        origin: { type: string, default: api }
+        data: { type: object, description: "With Salt's field names; see format.md" }
+    Receipt:
+      type: object
+      additionalProperties: false
+      properties:
+        seq: { type: integer }
+        outcome: { type: string, enum: [stored, duplicate, conflict] }
+        error: { $ref: "#/components/schemas/Error" }
+    Event:
+      type: object
+      required: [seq, id, time, recorded, subject, data]
+      additionalProperties: false
+      properties:
+        seq: { type: integer }
+        id: { type: string, description: A ULID }
+        time: { $ref: "#/components/schemas/Time" }
+        recorded: { $ref: "#/components/schemas/Time" }
+        subject: { type: string }
+        kind: { $ref: "#/components/schemas/Kind" }
+        jid: { type: string }
+        minion: { type: string }
+        origin: { type: string }
+        direct: { type: boolean, description: "Plain JSON from a NATS client, and not redacted" }
+        redacted: { type: array, items: { type: string }, description: The paths removed from data }
+        unreadable: { type: string, description: Why the event was set aside }
+        data: { type: object, nullable: true }
+    Outline:
+      type: object
+      required: [jid, load]
+      additionalProperties: false
+      properties:
+        jid: { type: string }
+        load: { type: object, description: "The load's fun, arg, tgt, tgt_type, user and metadata" }
+        end: { $ref: "#/components/schemas/Time" }
+    Job:
+      type: object
+      required: [jid, fun, brief, tgt, tgt_type, user, status, time, published, counts]
+      additionalProperties: false
+      properties:
+        jid: { type: string }
+        fun: { $ref: "#/components/schemas/Any" }
+        brief: { type: string, description: The start of the arguments }
+        tgt: { $ref: "#/components/schemas/Any" }
+        tgt_type: { type: string }
+        user: { type: string }
+        status: { type: string, enum: [running, failed, ok] }
+        time: { $ref: "#/components/schemas/Time" }
+        published: { type: boolean, description: False if only returns were seen }
+        conflict: { type: boolean, description: The JID was also published with another call }
+        counts: { type: object, additionalProperties: { type: integer }, description: Minions by verdict }
+        arg: { $ref: "#/components/schemas/Any" }
+        minions: { type: object, additionalProperties: { $ref: "#/components/schemas/Minion" } }
+    Minion:
+      type: object
+      required: [return, retcode]
+      additionalProperties: false
+      description: An item of conflicts has only the fields of a return, from return to redacted.
+      properties:
+        verdict: { $ref: "#/components/schemas/Verdict" }
+        reason: { type: string }
+        return: { $ref: "#/components/schemas/Any" }
+        retcode: { $ref: "#/components/schemas/Any" }
+        success: { $ref: "#/components/schemas/Any" }
+        seq: { type: integer }
+        time: { $ref: "#/components/schemas/Time" }
+        direct: { type: boolean }
+        redacted: { type: array, items: { type: string } }
+        unexpected: { type: boolean }
+        conflict: { type: boolean }
+        conflicts: { type: array, items: { $ref: "#/components/schemas/Minion" } }

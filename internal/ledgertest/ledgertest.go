@@ -1,0 +1,112 @@
+// Package ledgertest starts real NATS servers for tests, on loopback.
+package ledgertest
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/url"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"jobledger/embedded"
+	"jobledger/internal/pack"
+	"jobledger/internal/streams"
+	"jobledger/ledger"
+)
+
+// Must returns v, and panics on an error, which fails the test with its line.
+func Must[T any](v T, err error) T {
+	Check(err)
+	return v
+}
+
+// Check panics on an error.
+func Check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+// JSON returns the value of marked JSON.
+func JSON(text string) ledger.Value {
+	return Must(pack.FromMarkedJSON([]byte(text), 2*ledger.MaxDepth))
+}
+
+// Eventually waits for a condition.
+func Eventually(t testing.TB, what string, condition func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(2 * time.Minute); !condition(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+// Embedded returns a new embedded server's JetStream.
+func Embedded(t testing.TB) jetstream.JetStream {
+	s := Must(embedded.Start(t.TempDir(), embedded.Options{}))
+	t.Cleanup(func() { Check(s.Close()) })
+	return s.JetStream()
+}
+
+// Log returns a log on a new embedded server.
+func Log(t testing.TB) (*ledger.Log, jetstream.JetStream) {
+	js := Embedded(t)
+	return Must(ledger.Open(t.Context(), js, ledger.Options{})), js
+}
+
+// Events reads the selected events.
+func Events(t testing.TB, log *ledger.Log, f ledger.Filter) (events []ledger.Event) {
+	for e, err := range log.Read(t.Context(), f) {
+		events = append(events, Must(e, err))
+	}
+	return events
+}
+
+// FreePort returns a loopback address that nobody listened on a moment ago.
+func FreePort() *net.TCPAddr {
+	l := Must(net.Listen("tcp", "127.0.0.1:0"))
+	defer l.Close()
+	return l.Addr().(*net.TCPAddr)
+}
+
+// A Cluster is three servers with default limits, and a connection to each.
+type Cluster struct {
+	Servers []*server.Server
+	JS      []jetstream.JetStream
+}
+
+// NewCluster returns a cluster that is ready for streams with three replicas.
+func NewCluster(t testing.TB) Cluster {
+	var c Cluster
+	var routes []*url.URL
+	ports := []*net.TCPAddr{FreePort(), FreePort(), FreePort()}
+	for _, addr := range ports {
+		routes = append(routes, &url.URL{Scheme: "nats", Host: addr.String()})
+	}
+	for i, addr := range ports {
+		s := Must(server.NewServer(&server.Options{
+			ServerName: fmt.Sprint("n", i), Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, NoLog: true,
+			JetStream: true, StoreDir: t.TempDir(), Routes: routes,
+			Cluster: server.ClusterOpts{Name: "test", Host: "127.0.0.1", Port: addr.Port},
+		}))
+		s.Start()
+		t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
+		Eventually(t, "a server", func() bool { return s.ReadyForConnections(time.Second) })
+		conn := Must(nats.Connect(s.ClientURL()))
+		t.Cleanup(conn.Close)
+		c.Servers, c.JS = append(c.Servers, s), append(c.JS, Must(jetstream.New(conn)))
+	}
+	Eventually(t, "the cluster", func() bool {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		_, err := streams.Ensure(ctx, c.JS[0], jetstream.StreamConfig{Name: "PROBE", Replicas: 3})
+		return err == nil
+	})
+	return c
+}

@@ -1,0 +1,237 @@
+package server
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"log/slog"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/getkin/kin-openapi/openapi3"
+	"github.com/getkin/kin-openapi/openapi3filter"
+	"github.com/getkin/kin-openapi/routers"
+	"github.com/getkin/kin-openapi/routers/legacy"
+
+	"jobledger/internal/api"
+	lt "jobledger/internal/ledgertest"
+	"jobledger/jid"
+	"jobledger/projections"
+	"jobledger/projections/job"
+	"jobledger/projections/load"
+)
+
+// A fixture checks every answer against the OpenAPI file.
+type fixture struct {
+	*testing.T
+	*Server
+	spec      *openapi3.T
+	router    routers.Router
+	stop      context.CancelFunc
+	succeeded map[string]bool
+}
+
+func setup(t *testing.T) fixture {
+	log, js := lt.Log(t)
+	views := lt.Must(projections.Open(t.TempDir(), log, projections.Options{Views: []projections.View{load.View, job.View}}))
+	t.Cleanup(func() { lt.Check(views.Close()) })
+	life, stop := context.WithCancel(t.Context())
+	spec := lt.Must(openapi3.NewLoader().LoadFromFile("../../docs/openapi.yaml"))
+	s := New(life, log, lt.Must(jid.Open(life, js, jid.Options{})), views, slog.New(slog.DiscardHandler))
+	return fixture{t, s, spec, lt.Must(legacy.NewRouter(spec)), stop, map[string]bool{}}
+}
+
+// call makes a request such as "POST /v1/jids {}", and returns the answer.
+func (f fixture) call(status int, request string) string {
+	f.Helper()
+	parts := append(strings.SplitN(request, " ", 3), "")
+	build := func() *http.Request {
+		r := httptest.NewRequestWithContext(f.Context(), parts[0], parts[1], strings.NewReader(parts[2]))
+		r.Header.Set("Content-Type", api.JSON)
+		return r
+	}
+	w := httptest.NewRecorder()
+	if f.ServeHTTP(w, build()); w.Code != status {
+		f.Errorf("%.100s: status %d, want %d: %.300s", request, w.Code, status, w.Body)
+	}
+	route, params, err := f.router.FindRoute(build())
+	if err != nil {
+		return w.Body.String()
+	}
+	input := &openapi3filter.RequestValidationInput{
+		Request: build(), Route: route, PathParams: params,
+		Options: &openapi3filter.Options{AuthenticationFunc: openapi3filter.NoopAuthenticationFunc},
+	}
+	if status == http.StatusOK {
+		f.succeeded[parts[0]+" "+route.Path] = true
+		err = openapi3filter.ValidateRequest(f.Context(), input)
+	}
+	if err == nil {
+		err = openapi3filter.ValidateResponse(f.Context(), &openapi3filter.ResponseValidationInput{
+			RequestValidationInput: input, Status: w.Code, Header: w.Header(), Body: io.NopCloser(bytes.NewReader(w.Body.Bytes())),
+			Options: &openapi3filter.Options{IncludeResponseStatus: true},
+		})
+	}
+	if err != nil {
+		f.Errorf("%.100s departs from openapi.yaml: %.600v", request, err)
+	}
+	return w.Body.String()
+}
+
+func (f fixture) expect(status int, request string, wants ...string) {
+	f.Helper()
+	got := f.call(status, request)
+	for _, want := range wants {
+		if !strings.Contains(got, want) {
+			f.Errorf("%.100s: %.600s lacks %s", request, got, want)
+		}
+	}
+}
+
+func (f fixture) status(h http.Handler, r *http.Request) int {
+	w := httptest.NewRecorder()
+	h.ServeHTTP(w, r)
+	return w.Code
+}
+
+func TestRoutesAndTheOpenAPIFileAgree(t *testing.T) {
+	f := setup(t)
+	lt.Eventually(t, "readiness", func() bool { return f.status(f, httptest.NewRequest(http.MethodGet, "/readyz", nil)) == http.StatusOK })
+	f.expect(200, "GET /healthz")
+	f.expect(200, "GET /readyz")
+	f.expect(200, "POST /v1/jids?count=2", `"jids":["2`)
+	f.expect(200, `POST /v1/events {"kind":"publish","jid":"J","data":{"fun":"f","tgt":"*","key":"k","minions":["a","b"]}}`, `"stored"`)
+	f.expect(200, `POST /v1/events/batch {"records":[
+		{"kind":"return","jid":"J","minion":"a","occurred":"2026-01-01T00:00:00+01:00","data":{"fun":"f","return":{"$bytes":"/w=="},"retcode":1}},
+		{"kind":"return","jid":"J","data":{}},
+		{"kind":"return","jid":"J","minion":"a","origin":"me","data":{"return":2}}]}`,
+		`[{"seq":2,"outcome":"stored"},{"error":{"kind":"invalid"`, `{"seq":3,"outcome":"conflict"}]`)
+	f.expect(202, "GET /v1/jobs/J/wait?timeout=0s", `"b":{"verdict":"pending","return":null,"retcode":null}`)
+	f.expect(200, `POST /v1/events {"kind":"return","jid":"J","minion":"b","data":{"return":true}}`)
+	f.expect(200, "GET /v1/jobs/J/wait", `"status":"failed"`)
+	f.expect(200, "GET /v1/jobs/J", `"return":{"$bytes":"/w=="}`, `"time":"2025-12-31T23:00:00.000000Z"`, `"conflicts":[{"return":2`)
+	f.expect(200, "GET /v1/jobs/J/returns", `{"a":{"return":{"$bytes":"/w=="},"retcode":1},"b":{"return":true}}`)
+	f.expect(200, "GET /v1/jobs", `"jid":"J"`)
+	f.expect(200, "GET /v1/returns/latest?fun=f", `"minion":"a"`)
+	f.expect(200, "GET /v1/minion-ids?limit=1", `"items":["a"],"next"`)
+	f.expect(200, "GET /v1/loads?except_fun=g&active_since=2026-01-01T00:00:00Z", `"load":{"fun":"f","tgt":"*"}`)
+	f.expect(200, "GET /v1/loads/J", `{"load":{"fun":"f","tgt":"*"},"minions":["a","b"]}`)
+	f.expect(200, "GET /v1/loads/J/outline", `"end":`)
+	f.expect(200, "GET /v1/events?jid=J", `"redacted":["key"]`, `"origin":"me"`)
+	f.expect(200, "GET /v1/events?until=2026-01-01T00:00:00Z&minion=a&after=1", `[{"seq":2`, `"retcode":1}}]}`)
+	f.expect(200, "POST /v1/views/rebuild", `{"position":4,"set_aside":0}`)
+	f.expect(200, "GET /metrics", `ledger_appends_total{kind="return",outcome="conflict"} 1`, "ledger_view_position 4", "ledger_jids_issued_total 2")
+
+	var described []string
+	for path, item := range f.spec.Paths.Map() {
+		for method, op := range item.Operations() {
+			described = append(described, method+" "+path)
+			// A route names the parameters it takes when it refuses another.
+			var names []string
+			for _, p := range op.Parameters {
+				if p.Value.In == "query" {
+					names = append(names, p.Value.Name)
+				}
+			}
+			if len(names) > 0 {
+				f.expect(400, method+" "+path+"?other=1", "takes: "+strings.Join(names, ", ")+`"`)
+			}
+		}
+	}
+	slices.Sort(described)
+	for what, routes := range map[string][]string{"served": slices.Sorted(maps.Keys(f.routes())), "tried": slices.Sorted(maps.Keys(f.succeeded))} {
+		if !slices.Equal(routes, described) {
+			t.Errorf("%s: %q\ndescribed: %q", what, routes, described)
+		}
+	}
+}
+
+func TestTokenGuardsAllButTheHealthChecks(t *testing.T) {
+	f := setup(t)
+	guarded := f.WithToken("right")
+	for route := range f.routes() {
+		method, path, _ := strings.Cut(route, " ")
+		for _, header := range []string{"", "Bearer", "Bearer wrong", "Basic right", "Bearer right"} {
+			r := httptest.NewRequest(method, path+"?timeout=0s", nil)
+			r.Header.Set("Authorization", header)
+			open := path == "/healthz" || path == "/readyz" || header == "Bearer right"
+			if refused := f.status(guarded, r) == http.StatusUnauthorized; refused == open {
+				t.Errorf("%s with %q: refused is %v", route, header, refused)
+			}
+		}
+	}
+}
+
+func TestBadRequests(t *testing.T) {
+	f := setup(t)
+	ret := `POST /v1/events {"kind":"return","jid":"J","minion":"m","data":`
+	nested := func(n int) string { return ret + `{"return":` + strings.Repeat("[", n) + strings.Repeat("]", n) + "}}" }
+	f.expect(200, ret+`{"return":"kept"}}`)
+	f.expect(400, "POST /v1/events", "malformed")
+	f.expect(400, ret, "the JSON ends")
+	f.expect(400, "POST /v1/events [1]", "must be a map")
+	f.expect(400, `POST /v1/events {"kind":"return","jid":20260101120000000001}`, "minion id is empty")
+	f.expect(400, `POST /v1/events {"kind":"return","jid":1}`, "jid must be a string")
+	f.expect(400, `POST /v1/events {"kind":"return","retcode":1}`, "inside data")
+	f.expect(400, `POST /v1/events {"kind":"expect","jid":"J","occurred":"noon"}`, "occurred must be")
+	f.expect(400, `POST /v1/events/batch []`, "records")
+	f.expect(413, nested(1001), "limit of 1000 levels")
+	f.expect(413, nested(1_000_000), "limit of 1000 levels")
+	f.expect(413, `POST /v1/events/batch {"records":[`+strings.Repeat("0,", 1000)+"0]}", "limit of 1000 records")
+	f.expect(413, "GET /v1/jobs/"+strings.Repeat("x", 1025), "limit is 1024")
+	f.expect(400, "POST /v1/jids?count=10001", "limit of 10000")
+	f.expect(400, "GET /v1/jobs?cursor=!", "cursor")
+	f.expect(400, "GET /v1/events?cursor=x", "cursor")
+	f.expect(400, "GET /v1/jobs/J/wait?timeout=1h", "limit of 5m")
+	f.expect(404, "GET /v1/jobs/K", `"not_found"`)
+	f.expect(404, "GET /v1/jobs/K/wait?timeout=1ms", `"not_found"`)
+	f.expect(404, "DELETE /v1/jobs/J", `"no_route"`)
+
+	huge := httptest.NewRequest(http.MethodPost, "/v1/events", nil)
+	huge.ContentLength = 300 << 20
+	packed := httptest.NewRequest(http.MethodPost, "/v1/events", strings.NewReader("\xdf\xff\xff\xff\xff"))
+	packed.Header.Set("Content-Type", api.Msgpack)
+	if got := []int{f.status(f, huge), f.status(f, packed)}; !slices.Equal(got, []int{413, 400}) {
+		t.Errorf("statuses %v", got)
+	}
+	f.expect(200, "GET /v1/events", `[{"seq":1`, `"kept"}}]}`)
+}
+
+func TestEventPagesEndWhereTheLogDid(t *testing.T) {
+	f := setup(t)
+	add := func() {
+		var jids api.JIDs
+		lt.Check(json.Unmarshal([]byte(f.call(200, "POST /v1/jids")), &jids))
+		f.call(200, `POST /v1/events {"kind":"nocache","jid":"`+jids.JIDs[0]+`"}`)
+	}
+	for range 5 {
+		add()
+	}
+	var seqs []uint64
+	for cursor := ""; ; add() {
+		var page api.Page[api.Event]
+		lt.Check(json.Unmarshal([]byte(f.call(200, "GET /v1/events?limit=2"+cursor)), &page))
+		for _, e := range page.Items {
+			seqs = append(seqs, e.Seq)
+		}
+		if cursor = "&cursor=" + page.Next; page.Next == "" {
+			break
+		}
+	}
+	if !slices.Equal(seqs, []uint64{1, 2, 3, 4, 5}) {
+		t.Errorf("got %v", seqs)
+	}
+}
+
+func TestStoppingTurnsWaitsAway(t *testing.T) {
+	f := setup(t)
+	f.stop()
+	f.expect(503, "GET /v1/jobs/J/wait", `"stopping"`)
+	f.expect(503, "GET /readyz", `"stopping"`)
+	f.expect(200, "GET /v1/jobs")
+}

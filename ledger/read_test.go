@@ -1,0 +1,202 @@
+package ledger_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	lt "jobledger/internal/ledgertest"
+	"jobledger/ledger"
+)
+
+func TestFilters(t *testing.T) {
+	log, js := lt.Log(t)
+	for _, id := range []string{"a", "a.b", "*", ">"} {
+		for _, minion := range []string{"m", "*"} {
+			lt.Must(log.Return(t.Context(), id, minion, ledger.Result{}))
+		}
+	}
+	for filter, want := range map[ledger.Filter][]uint64{
+		{}:                      {1, 2, 3, 4, 5, 6, 7, 8},
+		{JID: "a"}:              {1, 2},
+		{JID: "*"}:              {5, 6},
+		{JID: ">", Minion: "*"}: {8},
+		{JID: "none"}:           nil,
+		{Minion: "m"}:           {1, 3, 5, 7},
+		{After: 2, Through: 4}:  {3, 4},
+		{JID: ">", Through: 3}:  nil,
+		{After: 8}:              nil,
+	} {
+		var got []uint64
+		for _, e := range lt.Events(t, log, filter) {
+			got = append(got, e.Seq)
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%+v: %v, want %v", filter, got, want)
+		}
+	}
+	if n := lt.Must(js.Stream(t.Context(), "LEDGER")).CachedInfo().State.Consumers; n != 0 {
+		t.Errorf("%d consumers were left behind", n)
+	}
+}
+
+func TestFollowUsesTheJobsFilterAndOutlastsItsConsumer(t *testing.T) {
+	log, js := lt.Log(t)
+	stream := lt.Must(js.Stream(t.Context(), "LEDGER"))
+	next, stop := iter.Pull2(log.Follow(t.Context(), ledger.Filter{JID: "a.b"}))
+	defer stop()
+	for i := range 2 {
+		lt.Must(log.Return(t.Context(), "other", fmt.Sprint(i), ledger.Result{}))
+		lt.Must(log.Return(t.Context(), "a.b", fmt.Sprint(i), ledger.Result{}))
+		if e, err, _ := next(); err != nil || e.JID != "a.b" || e.Minion != fmt.Sprint(i) {
+			t.Fatalf("got %+v, %v", e, err)
+		}
+		consumer := <-stream.ListConsumers(t.Context()).Info()
+		if consumer.Config.FilterSubject != "job.a%2Eb.>" {
+			t.Fatalf("filter %q", consumer.Config.FilterSubject)
+		}
+		lt.Check(stream.DeleteConsumer(t.Context(), consumer.Name))
+	}
+}
+
+func TestDirectMessages(t *testing.T) {
+	log, js := lt.Log(t)
+	lt.Must(js.Publish(t.Context(), "job.J.ret.m1", []byte(`{"jid":"K","id":"m2","return":NaN,"token":"t","_stamp":"2020-01-02T03:04:05.000006"}`)))
+	e := lt.Events(t, log, ledger.Filter{JID: "J"})[0]
+	if !e.Direct || e.JID != "J" || e.Minion != "m1" || e.Data.Get("token") == nil || len(e.ID) != 26 || e.Occurred.Year() != 2020 {
+		t.Errorf("%+v", e)
+	}
+	if got := lt.Must(log.Append(t.Context(), record("return", "m1", `{"return":{"$float":"nan"}}`))); got.Outcome != ledger.Duplicate {
+		t.Errorf("the same return by the library: %s", got.Outcome)
+	}
+}
+
+func TestUnreadableEvents(t *testing.T) {
+	log, js := lt.Log(t)
+	big := lt.Must(log.Return(t.Context(), "secret", "m", ledger.Result{Value: noise(2 << 20)}))
+	genuine := lt.Must(lt.Must(js.Stream(t.Context(), "LEDGER")).GetMsg(t.Context(), big.Seq))
+	with := func(pairs ...string) nats.Header {
+		h := maps.Clone(genuine.Header)
+		for pair := range slices.Chunk(append([]string{"Ledger-Body", ""}, pairs...), 2) {
+			h.Set(pair[0], pair[1])
+		}
+		h.Del(jetstream.ExpectedLastSubjSeqHeader)
+		return h
+	}
+	messages := map[string]*nats.Msg{
+		"where a value should be": {Subject: "job.J.ret.m", Data: []byte("oops")},
+		"must be a map":           {Subject: "job.J.new", Data: []byte("[]")},
+		"nested too deeply":       {Subject: "job.J.new", Data: []byte(strings.Repeat("[", 5000))},
+		"not the subject":         {Subject: "job.J.ret.web01.example.com", Data: []byte("{}")},
+		"not an escaped id":       {Subject: "job.J.ret.%6D", Data: []byte("{}")},
+		"claims format":           {Subject: "job.J.ret.m", Header: with("Ledger-Format", "2")},
+		"Ledger-Occurred":         {Subject: "job.J.ret.m", Header: with("Ledger-Occurred", "now")},
+		"decompress":              {Subject: "job.J.ret.m", Header: with("Ledger-Encoding", "zstd"), Data: []byte("not zstd")},
+		"body is malformed":       {Subject: "job.J.ret.m", Header: with(), Data: []byte{0xdd, 0xff, 0xff, 0xff, 0xff}},
+		"object not found":        {Subject: "job.J.ret.m", Header: with("Ledger-Body", "object"), Data: genuine.Data},
+	}
+	for says, msg := range messages {
+		ack := lt.Must(js.PublishMsg(t.Context(), msg))
+		if e := lt.Must(log.Event(t.Context(), ack.Sequence)); !strings.Contains(e.Unreadable, says) || e.Kind != "" || e.Data != nil {
+			t.Errorf("got %q, want it to say %q", e.Unreadable, says)
+		}
+	}
+	// Garbage on a subject does not keep the real return out.
+	for _, want := range []ledger.Outcome{ledger.Stored, ledger.Duplicate} {
+		if got := lt.Must(log.Return(t.Context(), "J", "m", ledger.Result{})); got.Outcome != want {
+			t.Errorf("%s, want %s", got.Outcome, want)
+		}
+	}
+}
+
+func TestAFailedFetchIsRetriedNotSetAside(t *testing.T) {
+	log, js := lt.Log(t)
+	seq := lt.Must(log.Return(t.Context(), "J", "m", ledger.Result{Value: noise(2 << 20)})).Seq
+	// With no room for a consumer, the object cannot be read.
+	bodies := lt.Must(js.Stream(t.Context(), "OBJ_LEDGER_BODIES"))
+	cfg := bodies.CachedInfo().Config
+	cfg.MaxConsumers = 1
+	lt.Must(js.UpdateStream(t.Context(), cfg))
+	lt.Must(bodies.CreateConsumer(t.Context(), jetstream.ConsumerConfig{Durable: "blocker"}))
+	if e, err := log.Event(t.Context(), seq); !errors.Is(err, ledger.ErrUnavailable) {
+		t.Fatalf("got %q, %v", e.Unreadable, err)
+	}
+
+	attempts := lt.Must(js.Conn().SubscribeSync("$JS.API.CONSUMER.CREATE.OBJ_LEDGER_BODIES.>"))
+	go func() {
+		lt.Must(attempts.NextMsg(time.Minute))
+		lt.Must(attempts.NextMsg(time.Minute))
+		lt.Check(bodies.DeleteConsumer(context.Background(), "blocker"))
+	}()
+	for e, err := range log.Follow(t.Context(), ledger.Filter{}) {
+		if err != nil || e.Unreadable != "" || len(e.Data) < 2<<20 {
+			t.Errorf("got %q, %v", e.Unreadable, err)
+		}
+		break
+	}
+}
+
+func TestANewerFormatAsksForAnUpgrade(t *testing.T) {
+	log, js := lt.Log(t)
+	cfg := lt.Must(js.Stream(t.Context(), "LEDGER")).CachedInfo().Config
+	cfg.Metadata["ledger.format"] = "2"
+	lt.Must(js.UpdateStream(t.Context(), cfg))
+	lt.Must(js.PublishMsg(t.Context(), &nats.Msg{Subject: "job.J.new", Header: nats.Header{"Ledger-Format": {"2"}}}))
+	lt.Must(js.PublishMsg(t.Context(), &nats.Msg{Subject: "job.J.novel", Header: nats.Header{"Ledger-Format": {"2"}}}))
+
+	_, openErr := ledger.Open(t.Context(), js, ledger.Options{})
+	_, knownErr := log.Event(t.Context(), 1)
+	_, novelErr := log.Event(t.Context(), 2)
+	_, headErr := log.Head(t.Context())
+	for i, err := range []error{openErr, knownErr, novelErr, headErr} {
+		if !errors.Is(err, ledger.ErrNewerFormat) {
+			t.Errorf("%d: %v", i, err)
+		}
+	}
+}
+
+func TestReadsOnACluster(t *testing.T) {
+	c := lt.NewCluster(t)
+	var logs []*ledger.Log
+	for _, js := range c.JS {
+		logs = append(logs, lt.Must(ledger.Open(t.Context(), js, ledger.Options{Replicas: 3})))
+	}
+	for i := range 60 {
+		lt.Must(logs[i%3].Return(t.Context(), "J", fmt.Sprint(i), ledger.Result{}))
+		if n := len(lt.Events(t, logs[(i+1)%3], ledger.Filter{JID: "J"})); n != i+1 {
+			t.Fatalf("read %d of %d acknowledged returns", n, i+1)
+		}
+	}
+
+	// A leader without its followers goes on answering, and must not be believed.
+	name := lt.Must(c.JS[0].Stream(t.Context(), "LEDGER")).CachedInfo().Cluster.Leader
+	var leader *ledger.Log
+	for i, s := range c.Servers {
+		if s.Name() == name {
+			leader = logs[i]
+		} else {
+			s.Shutdown()
+		}
+	}
+	alone := time.Now()
+	for {
+		asked := time.Now()
+		_, err := leader.Head(t.Context())
+		if errors.Is(err, ledger.ErrUnavailable) {
+			break
+		}
+		// Four seconds is the soonest that the others could have a new leader.
+		if err != nil || asked.Sub(alone) > 4*time.Second {
+			t.Fatalf("after %s alone: %v", asked.Sub(alone), err)
+		}
+	}
+}

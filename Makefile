@@ -1,0 +1,49 @@
+# Tools and virtualenvs are made on demand, under BUILD.
+BUILD  ?= $(CURDIR)/.build
+PYTHON ?= python3
+# The lines of Salt to test against: 3008, 3006 or both.
+SALT   ?= 3008
+
+GOLANGCI_VERSION := v2.15.0
+GOLANGCI         := $(BUILD)/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
+
+.PHONY: build test test-go test-salt lint fmt clean
+.PRECIOUS: $(BUILD)/venv-%/ready
+
+build:
+	CGO_ENABLED=0 go build -o $(BUILD)/ledger ./cmd/ledger
+
+test: test-go test-salt
+
+test-go:
+	go test -race -timeout 15m ./...
+
+test-salt: $(SALT:%=test-salt-%)
+
+# The extension is installed from a copy, so that its build leaves nothing behind.
+test-salt-%: build $(BUILD)/venv-salt-%/ready
+	rm -rf $(BUILD)/saltext && cp -R saltext $(BUILD)/saltext
+	$(BUILD)/venv-salt-$*/bin/pip install --quiet --force-reinstall $(BUILD)/saltext
+	cd saltext && LEDGER_BIN=$(BUILD)/ledger $(BUILD)/venv-salt-$*/bin/pytest $(PYTEST_FLAGS)
+
+lint: $(GOLANGCI) $(BUILD)/venv-lint/ready
+	$(GOLANGCI) run
+	$(BUILD)/venv-lint/bin/ruff check .
+	$(BUILD)/venv-lint/bin/ruff format --check .
+	cd saltext && $(BUILD)/venv-lint/bin/mypy
+
+fmt: $(GOLANGCI) $(BUILD)/venv-lint/ready
+	$(GOLANGCI) fmt
+	$(BUILD)/venv-lint/bin/ruff check --select I --fix --quiet .
+	$(BUILD)/venv-lint/bin/ruff format .
+
+$(GOLANGCI):
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
+
+$(BUILD)/venv-%/ready: saltext/requirements/%.txt
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet --requirement $<
+	touch $@
+
+clean:
+	rm -rf $(BUILD)

@@ -104,7 +104,7 @@ def test_every_read_answers_as_local_cache_does(played):
             for jid in got.keys() - {REUSED_JID}:
                 assert_same_end(jid, got[jid].pop("EndTime", None), want[jid].pop("EndTime", None))
                 assert got[jid] == want[jid]
-        elif fn != "get_jid" and args[0] in extra:
+        elif args[0] in extra:
             assert got and not want
         elif want == CRASH:
             assert (fn, got["schedule"]) == ("get_load", "tick")

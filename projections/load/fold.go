@@ -53,7 +53,8 @@ func fold(rows *projections.Rows, e ledger.Event) {
 	case subjects.Return:
 		if !rows.Get(sources+e.JID, nil) {
 			adopt(rows, e, source{})
-			if isLocalCall(e.Data) {
+			// For salt-call and most schedules, the master makes the minion the target.
+			if e.Data.Get("tgt_type") != nil {
 				expect(rows, e, []string{e.Minion})
 			}
 		}
@@ -73,10 +74,6 @@ func publish(rows *projections.Rows, e ledger.Event) {
 		adopt(rows, e, s)
 	}
 }
-
-// isLocalCall reports whether the master gave this return its JID and made its
-// minion the target, as it does for salt-call and most scheduled jobs.
-func isLocalCall(data ledger.Value) bool { return data.Get("tgt_type") != nil }
 
 func adopt(rows *projections.Rows, e ledger.Event, s source) {
 	s.Seq = e.Seq

@@ -66,10 +66,9 @@ func Get(ctx context.Context, log *ledger.Log, store *projections.Store, jid str
 }
 
 func loadOf(e ledger.Event) ledger.Value {
-	local := e.Kind == subjects.Return && isLocalCall(e.Data)
 	return pack.Rewrite(e.Data, func(key string, value []byte) []byte {
 		switch {
-		case key == "minions", key == "Minions", key == "_stamp" && local:
+		case key == "minions", key == "Minions":
 			return nil
 		case key == "jid":
 			return pack.FromText(e.JID)

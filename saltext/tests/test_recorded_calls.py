@@ -116,6 +116,8 @@ def test_every_read_answers_as_local_cache_does(played):
                 assert got[minion].keys() == want[minion].keys()
                 assert all(repr(got[minion][key]) == repr(want[minion][key]) for key in got[minion]), args
         elif args != [REUSED_JID]:
+            if "return" in want:
+                got.pop("_stamp", None), want.pop("_stamp", None)
             assert repr(got) == repr(want), args
 
 

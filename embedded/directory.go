@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -34,8 +35,10 @@ func claim(dir string) (*flock.Flock, error) {
 	if ok, err := lock.TryLock(); err != nil {
 		return nil, datadir.Unusable(dir, err)
 	} else if !ok {
-		return nil, fmt.Errorf("%s: %w", dir, ErrLocked)
+		pid, _ := os.ReadFile(lock.Path())
+		return nil, fmt.Errorf("%s: %w (pid %s)", dir, ErrLocked, bytes.TrimSpace(pid))
 	}
+	_ = os.WriteFile(lock.Path(), fmt.Appendln(nil, os.Getpid()), 0o600) // only for messages
 	if err := checkIdentity(dir); err != nil {
 		return nil, errors.Join(err, lock.Unlock())
 	}

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -37,6 +38,7 @@ type Server struct {
 	lock *flock.Flock
 	nats *server.Server
 	js   jetstream.JetStream
+	log  *natsLog
 }
 
 // Start runs a server on dir, which it creates if need be. It fails with
@@ -61,9 +63,10 @@ func Start(dir string, opts Options) (_ *Server, err error) {
 		return nil, err
 	}
 	log := &natsLog{to: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))}
+	s.log = log
 	s.nats.SetLogger(log, false, false)
 	s.nats.Start() // returns when the streams are recovered, or after a fatal error
-	if err := log.fatal(); err != nil {
+	if err := s.Err(); err != nil {
 		return nil, err
 	}
 	if !s.nats.ReadyForConnections(time.Minute) {
@@ -121,6 +124,14 @@ func (s *Server) JetStream() jetstream.JetStream { return s.js }
 // Addr returns the address that other NATS clients connect to, or nil.
 func (s *Server) Addr() net.Addr { return s.nats.Addr() }
 
+// Err returns why the server can store no more, or nil. After a failed write
+// to disk, nats-server takes none until it is started again.
+func (s *Server) Err() error {
+	s.log.mu.Lock()
+	defer s.log.mu.Unlock()
+	return s.log.err
+}
+
 // Close stops the server and gives up the directory.
 func (s *Server) Close() error {
 	if s.js != nil {
@@ -134,7 +145,7 @@ func (s *Server) Close() error {
 }
 
 // natsLog drops nats-server's notices, and its traces, which would hold
-// payloads. It keeps a fatal error, since Start returns none.
+// payloads. It keeps the first fatal error, which is reported in no other way.
 type natsLog struct {
 	to *slog.Logger
 
@@ -151,18 +162,17 @@ func (l *natsLog) Warnf(format string, args ...any) {
 }
 
 func (l *natsLog) Errorf(format string, args ...any) {
+	if strings.Contains(format, "Critical write error") || strings.Contains(format, "will be DISABLED") {
+		l.Fatalf(format, args...)
+		return
+	}
 	l.to.Error("nats-server", "message", fmt.Sprintf(format, args...))
 }
 
 func (l *natsLog) Fatalf(format string, args ...any) {
-	l.Errorf(format, args...)
+	err := fmt.Errorf(format, args...)
+	l.to.Error("nats-server", "message", err)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.err = errors.Join(l.err, fmt.Errorf(format, args...))
-}
-
-func (l *natsLog) fatal() error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.err
+	l.err = cmp.Or(l.err, err)
 }

@@ -152,7 +152,7 @@ func (r Record) identity() (what, whom payload.Digest) {
 		return payload.Call(r.Data), payload.Audience(r.Data)
 	case subjects.Return:
 		return payload.Result(r.Data), whom
-	case subjects.Expect:
+	case subjects.Expect, subjects.Missing:
 		return what, payload.Audience(r.Data)
 	}
 	return what, whom

@@ -25,6 +25,7 @@ type Record struct {
 	//	Publish  fun, arg, tgt, tgt_type, user, minions
 	//	Return   return, retcode, success, fun, fun_args, out
 	//	Expect   minions, syndic
+	//	Missing  minions, reason
 	Data Value
 }
 
@@ -52,12 +53,12 @@ func (r Record) check() error {
 		if err := checkID("minion id", r.Minion); err != nil {
 			return err
 		}
-	case subjects.Publish, subjects.Expect, subjects.NoCache:
+	case subjects.Publish, subjects.Expect, subjects.Missing, subjects.NoCache:
 		if r.Minion != "" {
 			return fmt.Errorf("%w: only a return has a minion; list expected ones in data.minions", ErrInvalid)
 		}
 	default:
-		return fmt.Errorf("%w: kind %.40q is none of publish, return, expect and nocache", ErrInvalid, r.Kind)
+		return fmt.Errorf("%w: kind %.40q is none of publish, return, expect, missing and nocache", ErrInvalid, r.Kind)
 	}
 	if year := r.Occurred.UTC().Year(); year < 1 || year > 9999 {
 		return fmt.Errorf("%w: it occurred in the year %d", ErrInvalid, year)

@@ -134,6 +134,9 @@ func (r *runner) fold(e ledger.Event) error {
 		return nil
 	}
 
+	if e.Seq != r.at.Position+1 {
+		r.logger.Error("the log is damaged: events are gone", "first", r.at.Position+1, "last", e.Seq-1)
+	}
 	if e.Unreadable != "" {
 		r.at.SetAside++
 		r.logger.Warn("event set aside", "seq", e.Seq, "subject", e.Subject, "reason", e.Unreadable)
@@ -202,7 +205,8 @@ func (r *runner) query(ctx context.Context, view string, fn func(*Rows)) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-time.After(stallLimit):
-			return fmt.Errorf("%w: the views are stuck at event %d of %d", ledger.ErrUnavailable, r.status().Position, head)
+			return fmt.Errorf("%w: the log does not yield its events up to %d, and may be damaged; the views are at %d",
+				ledger.ErrUnavailable, head, r.status().Position)
 		}
 	}
 	if err != nil {

@@ -17,6 +17,7 @@ const (
 	Publish Kind = "publish" // what was asked, and of whom
 	Return  Kind = "return"  // one minion's answer
 	Expect  Kind = "expect"  // more minions that should answer
+	Missing Kind = "missing" // minions that are no longer waited for
 	NoCache Kind = "nocache" // the job's results must not be kept
 )
 
@@ -26,6 +27,7 @@ const (
 //	Publish  job.<jid>.new            job.<jid>.republish.<variant>
 //	Return   job.<jid>.ret.<minion>   job.<jid>.conflict.<minion>.<variant>
 //	Expect   job.<jid>.expect         job.<jid>.expect.<variant>
+//	Missing  job.<jid>.missing        job.<jid>.missing.<variant>
 //	NoCache  job.<jid>.nocache        job.<jid>.nocache.<variant>
 type Subject struct {
 	Kind   Kind
@@ -39,6 +41,7 @@ var verbs = map[Kind]struct{ first, later string }{
 	Publish: {"new", "republish"},
 	Return:  {"ret", "conflict"},
 	Expect:  {"expect", "expect"},
+	Missing: {"missing", "missing"},
 	NoCache: {"nocache", "nocache"},
 }
 

@@ -39,7 +39,7 @@ func TestAnyStringIsAnID(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	kinds := rapid.SampledFrom([]subjects.Kind{subjects.Publish, subjects.Return, subjects.Expect, subjects.NoCache})
+	kinds := rapid.SampledFrom([]subjects.Kind{subjects.Publish, subjects.Return, subjects.Expect, subjects.Missing, subjects.NoCache})
 	rapid.Check(t, func(t *rapid.T) {
 		s := subjects.Subject{
 			Kind:    kinds.Draw(t, "kind"),

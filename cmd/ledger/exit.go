@@ -16,6 +16,7 @@ const (
 	kindUsage       api.Kind = "usage"
 	kindFailed      api.Kind = "failed"
 	kindTimeout     api.Kind = "timeout"
+	kindMissing     api.Kind = "missing"
 	kindInterrupted api.Kind = "interrupted"
 )
 
@@ -27,7 +28,7 @@ func exitCode(kind api.Kind) int {
 		return 2
 	case api.NotFound:
 		return 3
-	case kindTimeout:
+	case kindTimeout, kindMissing:
 		return 4
 	case kindInterrupted:
 		return 128 + int(syscall.SIGINT)

@@ -1,14 +1,17 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"errors"
-	"iter"
 	"net/url"
 	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
+	"jobledger/internal/client"
 	"jobledger/internal/when"
 )
 
@@ -19,9 +22,18 @@ type filter struct {
 	limit int
 }
 
-func newFilter(cmd *cobra.Command, limit int) *filter {
-	f := &filter{cmd: cmd, query: url.Values{}, limit: limit}
-	cmd.Flags().Func("limit", "print at most `N`; 0 is all (default "+strconv.Itoa(limit)+")", func(text string) (err error) {
+func newFilter(cmd *cobra.Command) *filter {
+	// Salt's users know these by either name.
+	cmd.Flags().SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		return pflag.NormalizedName(cmp.Or(map[string]string{"function": "fun", "tgt": "target"}[name], name))
+	})
+	return &filter{cmd: cmd, query: url.Values{}}
+}
+
+// limited adds --limit.
+func (f *filter) limited(limit int) *filter {
+	f.limit = limit
+	f.cmd.Flags().Func("limit", "print at most `N`; 0 is all (default "+strconv.Itoa(limit)+")", func(text string) (err error) {
 		if f.limit, err = strconv.Atoi(text); err != nil || f.limit < 0 {
 			return errors.New("give a number, or 0 for all")
 		}
@@ -30,22 +42,59 @@ func newFilter(cmd *cobra.Command, limit int) *filter {
 	return f
 }
 
-// text adds a flag that is passed on as it is. An empty one is refused: it is
-// usually an unset variable, and would select everything.
-func (f *filter) text(name, help string) {
+// listFilter returns the filter of a command that prints a table.
+func (a *app) listFilter(cmd *cobra.Command, limit int) *filter {
+	cmd.Flags().BoolVar(&a.csv, "csv", false, "print CSV")
+	return newFilter(cmd).limited(limit)
+}
+
+// text adds a flag that is passed on as a parameter, and may be given once.
+func (f *filter) text(name, parameter, help string) {
+	f.add(name, parameter, help, errors.New("it may be given only once"))
+}
+
+// texts is like text, for a flag that may be repeated.
+func (f *filter) texts(name, parameter, help string) { f.add(name, parameter, help, nil) }
+
+// add refuses an empty value: it is usually an unset variable.
+func (f *filter) add(name, parameter, help string, repeated error) {
 	f.cmd.Flags().Func(name, help, func(text string) error {
 		if text == "" {
 			return errors.New("it is empty")
 		}
-		f.query.Set(name, text)
+		if f.query.Add(parameter, text); len(f.query[parameter]) > 1 {
+			return repeated
+		}
 		return nil
 	})
 }
 
-func (f *filter) time(name, help string) {
+// toggle adds a flag that gives a parameter a fixed value.
+func (f *filter) toggle(name, parameter, value, help string) {
+	f.cmd.Flags().BoolFunc(name, help, func(text string) error {
+		on, err := strconv.ParseBool(text)
+		if on {
+			f.query.Add(parameter, value)
+		}
+		return err
+	})
+}
+
+const lookupsHelp = "include find_job probes and look-ups such as jobs.list_jobs"
+
+// resolve replaces "last" as the jid parameter.
+func (f *filter) resolve(ctx context.Context, c *client.Client) error {
+	jid, err := c.Resolve(ctx, f.query.Get("jid"))
+	if jid != "" {
+		f.query.Set("jid", jid)
+	}
+	return err
+}
+
+func (f *filter) time(name, parameter, help string) {
 	f.cmd.Flags().Func(name, help, func(text string) error {
 		t, err := when.Time(text, time.Now())
-		f.query.Set(name, t.UTC().Format(time.RFC3339Nano))
+		f.query.Set(parameter, t.UTC().Format(time.RFC3339Nano))
 		return err
 	})
 }
@@ -55,20 +104,4 @@ func durationFlag(cmd *cobra.Command, into *time.Duration, name, help string) {
 		*into, err = when.Duration(text)
 		return err
 	})
-}
-
-// collect takes up to limit items of a list, and reports whether it has more.
-func collect[T any](limit int, list func(limit int) iter.Seq2[T, error]) (items []T, more bool, err error) {
-	ask := limit
-	if limit > 0 {
-		ask++
-	}
-	items = []T{}
-	for item, err := range list(ask) {
-		if err != nil || limit > 0 && len(items) == limit {
-			return items, true, err
-		}
-		items = append(items, item)
-	}
-	return items, false, nil
 }

@@ -23,7 +23,8 @@ func (a *app) importCommand() *cobra.Command {
 		Use:   "import PATH|-",
 		Short: "Take in a file of Salt events",
 		Long: `Take in the job events in the output of 'salt-run state.event', from a file or a
-live pipe. Importing the same events again adds nothing.
+live pipe. Importing the same events again adds nothing. When the input ends,
+minions that never returned for its old jobs are declared missing.
 
 A bad line is named and the rest are imported; the exit code is then 1. It is 2
 if no line is an event.`,
@@ -69,6 +70,9 @@ func (a *app) importEvents(ctx context.Context, c *client.Client, name string, r
 	} else {
 		a.screen.Linef("%d stored, %d already there, %d conflicts, %d not about jobs, %d bad",
 			report.Stored, report.Duplicates, report.Conflicts, report.Ignored, report.Bad)
+		if report.Missing > 0 {
+			a.screen.Linef("%d returns never came, and are marked missing", report.Missing)
+		}
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w; it is safe to import it again", name, err)

@@ -12,27 +12,35 @@ import (
 
 func (a *app) jobListCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "list",
-		Short:   "List jobs, newest first",
-		Example: "  ledger job list\n  ledger job list --limit 0 --json",
-		Args:    cobra.NoArgs,
+		Use:   "list",
+		Short: "List jobs, newest first",
+		Long: `List the jobs that pass all the filters, newest first.
+
+A time is an age such as 2h or 7d, today, yesterday, a date, a date and time in
+the local zone, or RFC 3339.`,
+		Example: `  ledger job list --fun 'state.*' --status failed --since yesterday
+  ledger job list --minion web01 --user alice
+  ledger job list --metadata ticket=CHG-1 --limit 0 --csv`,
+		Args: cobra.NoArgs,
 	}
-	f := newFilter(cmd, 50)
+	f := a.listFilter(cmd, 50)
+	f.text("fun", "fun", "only functions that match this `glob`")
+	f.text("target", "tgt", "only targets whose text matches this `glob`")
+	f.text("user", "user", "only the jobs of this `user`")
+	f.text("minion", "minion", "only jobs that the minion with this `id` was asked or answered")
+	f.texts("status", "status", "only this `status`: running, failed, incomplete or ok; several with commas")
+	f.texts("metadata", "metadata", "only jobs with this `key=value`, or this key, in their metadata; may be repeated")
+	f.time("since", "since", "only jobs at or after this `time`")
+	f.time("until", "until", "only jobs before this `time`")
+	f.toggle("all", "all", "true", lookupsHelp)
 	cmd.RunE = a.withClient(func(ctx context.Context, c *client.Client, _ []string) error {
-		jobs, more, err := collect(f.limit, func(limit int) iter.Seq2[api.Summary, error] { return c.Jobs(ctx, f.query, limit) })
-		switch {
-		case err != nil:
-			return err
-		case a.json:
-			return a.printJSON(jobs)
-		case len(jobs) == 0:
-			a.notef("no jobs yet; record one with: ledger run -- uname -a")
-			return nil
+		empty := "no jobs match; --all includes probes and look-ups"
+		if f.query.Has("all") {
+			empty = "no jobs match"
+		} else if len(f.query) == 0 {
+			empty = "no jobs yet in " + a.where + "; record one with: ledger run -- uname -a"
 		}
-		if a.screen.Jobs(jobs); more {
-			a.notef("these are the newest %d; --limit 0 lists all", len(jobs))
-		}
-		return nil
+		return printList(a, f.limit, empty, a.screen.Jobs, func(limit int) iter.Seq2[api.Summary, error] { return c.Jobs(ctx, f.query, limit) })
 	})
 	return cmd
 }

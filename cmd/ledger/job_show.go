@@ -7,29 +7,47 @@ import (
 
 	"jobledger/internal/api"
 	"jobledger/internal/client"
+	"jobledger/internal/display"
 )
 
 func (a *app) jobShowCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     "show JID",
-		Short:   "Show a job and what each minion returned",
-		Long:    "Show a job and what each minion returned. It exits 0 if it found the job, whatever its status.",
-		Example: "  ledger job show 20260131120000000001",
-		Args:    one("JID"),
-		RunE: a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
-			j, err := c.Job(ctx, args[0])
-			if err != nil {
-				return err
-			}
-			return a.printJob(j)
-		}),
+	cmd := &cobra.Command{
+		Use:   "show JID|last",
+		Short: "Show a job and what its minions returned",
+		Long: `Show a job and what its minions returned, failures first. Minions with the same
+outcome are shown once, and a large job is cut to fit a screen.
+
+It exits 0 if it found the job, whatever its status.`,
+		Example: `  ledger job show last
+  ledger job show 20260131120000000001 --failed
+  ledger job show last --minion web01`,
+		Args: one("JID"),
 	}
+	f := newFilter(cmd)
+	f.texts("minion", "minion", "only the minion with this `id` or glob, in full; may be repeated")
+	f.toggle("failed", "verdict", "failed", "only the minions that failed")
+	full := cmd.Flags().Bool("full", false, "show every minion by itself, with every state")
+	cmd.RunE = a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
+		jid, err := c.Resolve(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		j, err := c.Job(ctx, jid, f.query)
+		if err != nil {
+			return err
+		}
+		if *full || f.query.Has("minion") {
+			return a.printJob(j, display.Full)
+		}
+		return a.printJob(j, display.Auto)
+	})
+	return cmd
 }
 
-func (a *app) printJob(j api.Job) error {
+func (a *app) printJob(j api.Job, detail display.Detail) error {
 	if a.json {
 		return a.printJSON(j)
 	}
-	a.screen.Job(j)
+	a.screen.Job(j, detail)
 	return nil
 }

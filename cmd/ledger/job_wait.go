@@ -2,12 +2,15 @@ package main
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"jobledger/internal/api"
 	"jobledger/internal/client"
+	"jobledger/internal/display"
+	"jobledger/internal/pause"
 	"jobledger/projections/job"
 )
 
@@ -21,19 +24,27 @@ const (
 func (a *app) jobWaitCommand() *cobra.Command {
 	var timeout time.Duration
 	cmd := &cobra.Command{
-		Use:   "wait JID",
-		Short: "Wait until every minion has returned, then show the job",
-		Long: `Wait until every expected minion has returned, then show the job.
+		Use:   "wait JID|last",
+		Short: "Wait until no minion is pending, then show the job",
+		Long: `Wait until every expected minion has returned or is missing, then show the job.
+It may start before, between or after the returns, and misses none.
 
-It may start before, between or after the returns, and misses none. It exits 0
-if the job is ok, 1 if it failed, 4 if time ran out, and 3 if the job did not
-appear (within ten seconds, when there is no --timeout).`,
-		Example: `  ledger job wait "$(salt --async '*' state.apply | awk '{print $NF}')" --timeout 10m`,
+A batch run can look complete between slices: Salt publishes each slice when the
+one before has returned, and never says that a slice is the last.
+
+It exits 0 if the job is ok, 1 if it failed, 4 if time ran out or minions are
+missing, and 3 if the job did not appear (in ten seconds, without --timeout).`,
+		Example: `  salt --async '*' state.apply && ledger job wait last --timeout 10m`,
 		Args:    one("JID"),
 		RunE: a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
-			j, err := wait(ctx, c, args[0], timeout)
-			if err == nil {
-				err = a.printJob(j)
+			jid, err := c.Resolve(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			hide := a.showProgress(ctx, c, jid)
+			j, err := wait(ctx, c, jid, timeout)
+			if hide(); err == nil {
+				err = a.printJob(j, display.Auto)
 			}
 			switch {
 			case err != nil:
@@ -42,12 +53,33 @@ appear (within ten seconds, when there is no --timeout).`,
 				return failure(kindTimeout, "after %s, %d of %d minions have not returned", timeout, j.Counts[job.Pending], len(j.Minions))
 			case j.Status == job.StatusFailed:
 				return failure(kindFailed, "the job failed on %d of %d minions", j.Counts[job.Failed], len(j.Minions))
+			case j.Status == job.StatusIncomplete:
+				return failure(kindMissing, "%d of %d minions are missing", j.Counts[job.Missing], len(j.Minions))
 			}
 			return nil
 		}),
 	}
-	durationFlag(cmd, &timeout, "timeout", "give up after this `duration`, such as 90s (default never)")
+	durationFlag(cmd, &timeout, "timeout", "give up after this `duration`, such as 90s (default 0: never)")
 	return cmd
+}
+
+// showProgress draws a bar on standard error, if that is a terminal, until hide
+// is called.
+func (a *app) showProgress(ctx context.Context, c *client.Client, jid string) (hide func()) {
+	screen := display.New(a.stderr)
+	if !screen.IsTerminal() || a.json {
+		return func() {}
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	var drawing sync.WaitGroup
+	drawing.Go(func() {
+		defer screen.ClearProgress()
+		for began := time.Now(); pause.For(ctx, 150*time.Millisecond); {
+			summary, _ := c.Summary(ctx, jid) // the wait itself reports failures
+			screen.Progress(summary, time.Since(began))
+		}
+	})
+	return func() { cancel(); drawing.Wait() }
 }
 
 func wait(ctx context.Context, c *client.Client, jid string, timeout time.Duration) (api.Job, error) {

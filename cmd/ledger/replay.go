@@ -22,11 +22,11 @@ the local zone, or RFC 3339. It is compared with when each event occurred.`,
   ledger replay --rebuild`,
 		Args: cobra.NoArgs,
 	}
-	f := newFilter(cmd, 0)
-	f.text("jid", "only the events of this `job`")
-	f.text("minion", "only the returns of the minion with this `id`")
-	f.time("since", "only events at or after this `time`")
-	f.time("until", "only events before this `time`")
+	f := newFilter(cmd).limited(0)
+	f.text("jid", "jid", "only the events of this `job`, or of the last")
+	f.text("minion", "minion", "only the returns of the minion with this `id`")
+	f.time("since", "since", "only events at or after this `time`")
+	f.time("until", "until", "only events before this `time`")
 	rebuild := cmd.Flags().Bool("rebuild", false, "throw the views away and fold the whole log again")
 	cmd.RunE = a.withClient(func(ctx context.Context, c *client.Client, _ []string) error {
 		if !*rebuild {
@@ -49,6 +49,9 @@ the local zone, or RFC 3339. It is compared with when each event occurred.`,
 }
 
 func (a *app) replay(ctx context.Context, c *client.Client, f *filter) error {
+	if err := f.resolve(ctx, c); err != nil {
+		return err
+	}
 	printed := 0
 	for e, err := range c.Events(ctx, f.query, f.limit) {
 		switch {

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
@@ -26,7 +27,10 @@ type app struct {
 	screen         *display.Screen
 
 	data, server string
-	json         bool
+	json, csv    bool
+	// where is the server or the directory that connect chose.
+	where   string
+	visitor atomic.Pointer[node.Visitor]
 	// started is set once cobra has accepted the command line.
 	started bool
 }
@@ -75,7 +79,8 @@ Exit codes: 0 success; 1 the job or the check failed; 2 bad usage or input;
 	flags.BoolVar(&a.json, "json", false, "print JSON")
 	root.AddCommand(
 		a.serveCommand(), a.runCommand(), a.jidCommand(), a.importCommand(), a.replayCommand(), a.versionCommand(),
-		group("job", "Find, read and follow jobs", a.jobListCommand(), a.jobShowCommand(), a.jobWaitCommand()),
+		group("job", "Find, read and follow jobs", a.jobListCommand(), a.jobShowCommand(), a.jobWaitCommand(), a.jobWatchCommand()),
+		group("minion", "See each minion's standing and history", a.minionListCommand(), a.minionShowCommand()),
 	)
 	root.InitDefaultCompletionCmd()
 	completion, _, _ := root.Find([]string{"completion"})
@@ -120,6 +125,7 @@ func (a *app) connect() (*client.Client, func(), error) {
 		server = os.Getenv("LEDGER_SERVER")
 	}
 	if server != "" {
+		a.where = server
 		c, err := client.New(server, os.Getenv("LEDGER_TOKEN"))
 		return c, c.Close, err
 	}
@@ -127,8 +133,14 @@ func (a *app) connect() (*client.Client, func(), error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	// A command's standard error is for its own failures, not a server's log.
-	visitor := node.Visit(dir, slog.New(slog.DiscardHandler))
+	a.where = dir
+	// Warnings tell of damage. With --json, standard error holds only failures.
+	logger := slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	if a.json {
+		logger = slog.New(slog.DiscardHandler)
+	}
+	visitor := node.Visit(dir, logger)
+	a.visit(visitor)
 	c := client.Through(visitor.Dial)
 	return c, func() { c.Close(); visitor.Close() }, nil
 }
@@ -136,6 +148,11 @@ func (a *app) connect() (*client.Client, func(), error) {
 // withClient adapts the body of a command that needs the ledger.
 func (a *app) withClient(body func(context.Context, *client.Client, []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
+		if a.csv && a.json {
+			return usage("give --csv or --json, not both")
+		} else if a.csv {
+			a.screen.UseCSV()
+		}
 		c, release, err := a.connect()
 		if err != nil {
 			return err

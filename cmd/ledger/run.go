@@ -4,12 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"jobledger/internal/display"
 	"jobledger/internal/localjob"
+	"jobledger/internal/node"
+	"jobledger/internal/pause"
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -49,26 +52,55 @@ func (a *app) run(ctx context.Context, argv []string) error {
 		return err
 	}
 
-	// A long command lets go of the data directory: it may be suspended, and
-	// would then block everyone.
-	letGo := time.AfterFunc(time.Second, release)
-	code, record := job.Run(a.stdin, a.stdout, a.stderr)
-	if !letGo.Stop() {
-		release() // returns when the timer's call has finished
+	// The signal that ends the command must not stop its record.
+	ctx = context.WithoutCancel(ctx)
+	running, ended := context.WithCancel(ctx)
+	var minding sync.WaitGroup
+	stillOpen := true
+	minding.Go(func() {
+		// A long command lets go of the data directory, so that it blocks nobody.
+		if pause.For(running, time.Second) {
+			release()
+			stillOpen = false
+			a.showAlive(running, job)
+		}
+	})
+	code, record, outputErr := job.Run(a.stdin, a.stdout, a.stderr)
+	ended()
+	if minding.Wait(); !stillOpen {
 		if c, release, err = a.connect(); err != nil {
 			return err
 		}
 		defer release()
 	}
-	// The signal that ended the command must not stop its record.
-	if _, err := c.Append(context.WithoutCancel(ctx), record); err != nil {
+
+	if _, err = c.Append(ctx, record); err != nil {
 		err = fmt.Errorf("the command exited with %d, but job %s lacks its result: %w", code, jids[0], err)
-		if code == 0 {
-			return err
-		}
-		a.complain(err)
+	} else if outputErr != nil {
+		err = failure(kindFailed, "the command's output is only in job %s: %v", jids[0], outputErr)
 	} else if display.New(a.stderr).IsTerminal() {
 		a.notef("recorded as job %s", jids[0])
 	}
+	if code == 0 {
+		return err
+	} else if err != nil {
+		a.complain(err)
+	}
 	return exitWith(code)
+}
+
+// aliveEvery is a third of the default time after which a minion is missing.
+var aliveEvery = node.DefaultSilence / 3
+
+// showAlive keeps a long job from being declared missing. If it fails, the
+// return is still recorded, as late.
+func (a *app) showAlive(ctx context.Context, job localjob.Job) {
+	for pause.For(ctx, aliveEvery) {
+		if c, release, err := a.connect(); err == nil {
+			if jids, err := c.JIDs(ctx, 1); err == nil {
+				_, _ = c.Append(ctx, job.Alive(jids[0]))
+			}
+			release()
+		}
+	}
 }

@@ -11,7 +11,7 @@ import (
 )
 
 func (a *app) serveCommand() *cobra.Command {
-	var cfg node.Config
+	cfg := node.Config{Silence: node.DefaultSilence}
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve the API and metrics from an embedded ledger",
@@ -29,6 +29,9 @@ needs the token in admin.token, which the first start writes there.`,
 			if cfg.Dir, err = a.directory(); err != nil {
 				return err
 			}
+			if cfg.Silence <= 0 {
+				return usage("--silence must be longer than 0")
+			}
 			if cfg.Listen == "off" {
 				cfg.Listen = ""
 			}
@@ -41,6 +44,8 @@ needs the token in admin.token, which the first start writes there.`,
 	flags := cmd.Flags()
 	flags.StringVar(&cfg.Listen, "listen", "127.0.0.1:7420", "loopback `address` of the API, or off")
 	flags.StringVar(&cfg.NATSListen, "nats-listen", "", "loopback `address` for NATS clients, who need the admin token (default none)")
+	durationFlag(cmd, &cfg.Silence, "silence", "`duration` after which a silent minion is missing (default 15m)")
+	flags.IntVar(&cfg.ProbeRetries, "probe-retries", 0, "find_job probes in a row that a minion may leave unanswered; -1 ignores them")
 	flags.Func("sync", "`when` writes reach the disk: always, before each is acknowledged, or an interval such as 1s (default always)",
 		func(text string) (err error) {
 			if text == "always" {

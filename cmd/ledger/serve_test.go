@@ -63,7 +63,7 @@ func TestKillLosesNothingAcknowledged(t *testing.T) {
 	c, jobs := lt.Must(client.New(s.url, s.token)), map[string]api.Job{}
 	for summary, err := range c.Jobs(t.Context(), nil, 0) {
 		lt.Check(err)
-		if jobs[summary.JID] = lt.Must(c.Job(t.Context(), summary.JID)); summary.Counts["ok"] != len(jobs[summary.JID].Minions) {
+		if jobs[summary.JID] = lt.Must(c.Job(t.Context(), summary.JID, nil)); summary.Counts["ok"] != len(jobs[summary.JID].Minions) {
 			t.Errorf("the view has %v for job %s, the log %d returns", summary.Counts, summary.JID, len(jobs[summary.JID].Minions))
 		}
 	}

@@ -7,7 +7,6 @@ import (
 
 	"jobledger/internal/pack"
 	"jobledger/ledger"
-	"jobledger/projections/job"
 	"jobledger/subjects"
 )
 
@@ -15,6 +14,7 @@ import (
 const (
 	JSON    = "application/json"
 	Msgpack = "application/msgpack"
+	Stream  = "text/event-stream"
 )
 
 // The limits of the API, beside those of the log.
@@ -53,14 +53,19 @@ type Page[T any] struct {
 
 // PageOf converts items to their documents.
 func PageOf[From, To any](items []From, next string, convert func(From) To) Page[To] {
-	p := Page[To]{Items: make([]To, len(items)), Next: next}
-	for i, item := range items {
-		p.Items[i] = convert(item)
-	}
-	return p
+	return Page[To]{Items: each(items, convert), Next: next}
 }
 
-// JIDs is the answer to a request for JIDs.
+// each converts a list. The result is never nil, so it is never null in JSON.
+func each[From, To any](items []From, convert func(From) To) []To {
+	docs := make([]To, len(items))
+	for i, item := range items {
+		docs[i] = convert(item)
+	}
+	return docs
+}
+
+// JIDs is a list of JIDs: new ones, or imported jobs to close.
 type JIDs struct {
 	JIDs []string `json:"jids"`
 }
@@ -122,81 +127,6 @@ func EventOf(e ledger.Event) Event {
 type Views struct {
 	Position uint64 `json:"position"`
 	SetAside uint64 `json:"set_aside"`
-}
-
-// A Summary is a [job.Summary].
-type Summary struct {
-	JID        string                        `json:"jid"`
-	Fun        ledger.Value                  `json:"fun"`
-	Brief      string                        `json:"brief"`
-	Target     ledger.Value                  `json:"tgt"`
-	TargetType string                        `json:"tgt_type"`
-	User       string                        `json:"user"`
-	Status     job.Status                    `json:"status"`
-	Time       Time                          `json:"time"`
-	Published  bool                          `json:"published"`
-	Conflict   bool                          `json:"conflict,omitempty"`
-	Counts     pack.Sorted[job.Verdict, int] `json:"counts"`
-}
-
-// SummaryOf returns the document of s.
-func SummaryOf(s job.Summary) Summary {
-	return Summary{
-		JID: s.JID, Fun: s.Fun, Brief: s.Brief, Target: s.Target, TargetType: s.TargetType, User: s.User,
-		Status: s.Status, Time: TimeOf(s.Time), Published: s.Published, Conflict: s.Conflict,
-		Counts: pack.Sorted[job.Verdict, int](s.Counts),
-	}
-}
-
-// A Job is a [job.Job].
-type Job struct {
-	Summary
-	Args    ledger.Value                `json:"arg"`
-	Minions pack.Sorted[string, Minion] `json:"minions"`
-}
-
-// A Minion is a [job.Minion].
-type Minion struct {
-	Verdict job.Verdict `json:"verdict"`
-	Reason  string      `json:"reason,omitempty"`
-	Return
-	Unexpected bool     `json:"unexpected,omitempty"`
-	Conflict   bool     `json:"conflict,omitempty"`
-	Conflicts  []Return `json:"conflicts,omitempty"`
-}
-
-// A Return is one answer of a minion. Its fields are null until there is one.
-type Return struct {
-	Value    ledger.Value `json:"return"`
-	Retcode  ledger.Value `json:"retcode"`
-	Success  ledger.Value `json:"success,omitempty"`
-	Seq      uint64       `json:"seq,omitempty"`
-	Time     Time         `json:"time,omitempty"`
-	Direct   bool         `json:"direct,omitempty"`
-	Redacted []string     `json:"redacted,omitempty"`
-}
-
-// JobOf returns the document of j.
-func JobOf(j job.Job) Job {
-	doc := Job{Summary: SummaryOf(j.Summary), Args: j.Args, Minions: make(map[string]Minion, len(j.Minions))}
-	for id, m := range j.Minions {
-		minion := Minion{Verdict: m.Verdict, Reason: m.Reason, Unexpected: m.Unexpected, Conflict: len(m.Conflicts) > 0}
-		if m.Event != nil {
-			minion.Return = returnOf(m.Event)
-		}
-		for _, e := range m.Conflicts {
-			minion.Conflicts = append(minion.Conflicts, returnOf(e))
-		}
-		doc.Minions[id] = minion
-	}
-	return doc
-}
-
-func returnOf(e *ledger.Event) Return {
-	return Return{
-		Value: e.Data.Get("return"), Retcode: e.Data.Get("retcode"), Success: e.Data.Get("success"),
-		Seq: e.Seq, Time: TimeOf(e.Occurred), Direct: e.Direct, Redacted: e.Redacted,
-	}
 }
 
 // A Load is what a job asked, as it was written.

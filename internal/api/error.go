@@ -26,6 +26,8 @@ const (
 type Error struct {
 	Kind    Kind   `json:"kind"`
 	Message string `json:"message"`
+	// Waiting names the views that /readyz waits for.
+	Waiting []string `json:"waiting,omitempty"`
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -37,21 +39,21 @@ type Failure struct {
 
 // ErrorOf classifies err. What is not the caller's fault is Unavailable.
 func ErrorOf(err error) *Error {
-	kind := Unavailable
-	if known, ok := errors.AsType[*Error](err); ok {
-		kind = known.Kind
-	}
-	switch {
+	e := Error{Kind: Unavailable}
+	switch known, ok := errors.AsType[*Error](err); {
+	case ok:
+		e = *known
 	case errors.Is(err, ledger.ErrLimit):
-		kind = Limit
+		e.Kind = Limit
 	case errors.Is(err, ledger.ErrInvalid):
-		kind = Invalid
+		e.Kind = Invalid
 	case errors.Is(err, ledger.ErrNewerFormat):
-		kind = NewerFormat
+		e.Kind = NewerFormat
 	case errors.Is(err, ledger.ErrNotFound):
-		kind = NotFound
+		e.Kind = NotFound
 	}
-	return &Error{Kind: kind, Message: err.Error()}
+	e.Message = err.Error()
+	return &e
 }
 
 // Status returns the HTTP status of the kind.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 	"maps"
+	"math"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -40,9 +41,34 @@ func (c *Client) AppendBatch(ctx context.Context, records []api.Record) ([]api.R
 	return doc.Receipts, err
 }
 
-// Job reads one job.
-func (c *Client) Job(ctx context.Context, jid string) (api.Job, error) {
-	return fetch[api.Job](ctx, c, call{method: http.MethodGet, path: "/v1/jobs/" + segment(jid)})
+// CloseOld declares the pending minions of old imported jobs missing.
+func (c *Client) CloseOld(ctx context.Context, jids []string) (api.Closed, error) {
+	return fetch[api.Closed](ctx, c, call{method: http.MethodPost, path: "/v1/close-old-jobs", body: api.JIDs{JIDs: jids}})
+}
+
+// Job reads one job, with the minions that pass filter.
+func (c *Client) Job(ctx context.Context, jid string, filter url.Values) (api.Job, error) {
+	return fetch[api.Job](ctx, c, call{method: http.MethodGet, path: "/v1/jobs/" + segment(jid), query: filter})
+}
+
+// Summary reads one job without its results.
+func (c *Client) Summary(ctx context.Context, jid string) (api.Summary, error) {
+	return fetch[api.Summary](ctx, c, call{method: http.MethodGet, path: "/v1/jobs/" + segment(jid) + "/summary"})
+}
+
+// Resolve turns "last" into the JID of the newest job that is no look-up,
+// unless a job really has that JID. Any other JID stays as it is.
+func (c *Client) Resolve(ctx context.Context, jid string) (string, error) {
+	if jid != "last" {
+		return jid, nil
+	}
+	if _, err := c.Summary(ctx, jid); err == nil || api.ErrorOf(err).Kind != api.NotFound {
+		return jid, err
+	}
+	for newest, err := range c.Jobs(ctx, nil, 1) {
+		return newest.JID, err
+	}
+	return "", &api.Error{Kind: api.NotFound, Message: "there is no last job: the ledger has none yet"}
 }
 
 // Wait returns a job when it is complete, or as it stands at the deadline.
@@ -51,7 +77,7 @@ func (c *Client) Wait(ctx context.Context, jid string, deadline time.Time) (doc 
 		timeout := max(time.Until(deadline), 0)
 		status, err := c.once(ctx, call{
 			method: http.MethodGet, path: "/v1/jobs/" + segment(jid) + "/wait",
-			query: url.Values{"timeout": {timeout.String()}}, into: &doc,
+			query: url.Values{"timeout": {timeout.String()}}, into: &doc, within: timeout + answerTime/3,
 		}, nil)
 		complete = status == http.StatusOK
 		return err
@@ -59,9 +85,29 @@ func (c *Client) Wait(ctx context.Context, jid string, deadline time.Time) (doc 
 	return doc, complete, err
 }
 
+// Minions yields up to limit minions, by id; 0 is all.
+func (c *Client) Minions(ctx context.Context, filter url.Values, limit int) iter.Seq2[api.Standing, error] {
+	return list[api.Standing](ctx, c, "/v1/minions", filter, limit)
+}
+
+// Minion returns how one minion stands, and what is failing on it.
+func (c *Client) Minion(ctx context.Context, id string) (api.Diagnosis, error) {
+	return fetch[api.Diagnosis](ctx, c, call{method: http.MethodGet, path: "/v1/minions/" + segment(id)})
+}
+
+// History yields up to limit of one minion's jobs, newest first; 0 is all.
+func (c *Client) History(ctx context.Context, id string, filter url.Values, limit int) iter.Seq2[api.Part, error] {
+	return list[api.Part](ctx, c, "/v1/minions/"+segment(id)+"/history", filter, limit)
+}
+
+// Causes yields up to limit causes of failure, the widest first; 0 is all.
+func (c *Client) Causes(ctx context.Context, filter url.Values, limit int) iter.Seq2[api.Cause, error] {
+	return list[api.Cause](ctx, c, "/v1/causes", filter, limit)
+}
+
 // Rebuild returns when the server has folded its views again.
 func (c *Client) Rebuild(ctx context.Context) (api.Views, error) {
-	return fetch[api.Views](ctx, c, call{method: http.MethodPost, path: "/v1/views/rebuild", patient: true})
+	return fetch[api.Views](ctx, c, call{method: http.MethodPost, path: "/v1/views/rebuild", within: math.MaxInt64})
 }
 
 // Jobs yields up to limit jobs, newest first; 0 is all.

@@ -4,6 +4,7 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,7 +25,7 @@ import (
 const (
 	// comebackTime is how long a server that was there may stay away.
 	comebackTime = 30 * time.Second
-	// answerTime is how long a server may think. Waits ask for less.
+	// answerTime is how long a server may think.
 	answerTime = time.Minute
 )
 
@@ -84,8 +85,8 @@ type call struct {
 	method, path string
 	query        url.Values
 	body, into   any
-	// patient lifts the limit on the time to answer.
-	patient bool
+	// within replaces answerTime.
+	within time.Duration
 }
 
 // do makes a call, again if its server goes away, and returns the status.
@@ -117,15 +118,16 @@ func (c *Client) persist(ctx context.Context, attempt func() error) error {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if dial, ok := errors.AsType[dialError](err); ok {
+		dial, undialled := errors.AsType[dialError](err)
+		if undialled {
 			if err = dial.error; !c.comesBack.Load() {
 				return err
 			}
 		} else if !serverLeft(err) {
 			return err
 		}
-		// An attempt that lasted had a server, so the absence starts anew.
-		if giveUp.IsZero() || time.Since(began) > comebackTime/2 {
+		// An attempt that lasted, and not in dialling, had a server: the absence starts anew.
+		if giveUp.IsZero() || !undialled && time.Since(began) > time.Second {
 			giveUp = time.Now().Add(comebackTime)
 		}
 		if time.Now().After(giveUp) || !pause.For(ctx, 20*time.Millisecond) {
@@ -144,12 +146,10 @@ func serverLeft(err error) bool {
 }
 
 func (c *Client) once(ctx context.Context, call call, body []byte) (int, error) {
-	if !call.patient {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, answerTime,
-			&api.Error{Kind: api.Unavailable, Message: fmt.Sprintf("the ledger did not answer within %s: see its log", answerTime)})
-		defer cancel()
-	}
+	within := cmp.Or(call.within, answerTime)
+	ctx, cancel := context.WithTimeoutCause(ctx, within, &api.Error{Kind: api.Unavailable, Message: fmt.Sprintf(
+		"the ledger did not answer within %s: check that its process, named in owner.lock in its data directory, is not stopped", within.Round(time.Second))})
+	defer cancel()
 	resp, err := c.send(ctx, call, body)
 	if err != nil {
 		return 0, err

@@ -3,76 +3,186 @@ package display
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"jobledger/internal/api"
+	"jobledger/internal/pack"
 	"jobledger/projections/job"
 )
 
-// Jobs prints a table of jobs.
-func (s *Screen) Jobs(jobs []api.Summary) {
-	rows := make([][]string, len(jobs))
-	for i, j := range jobs {
-		rows[i] = []string{j.JID, clock(j.Time), string(j.Status), returned(j), j.User, inline(j.Target), command(j)}
+// Detail says how much of a job to print.
+type Detail int
+
+// The levels of detail.
+const (
+	// Auto groups minions with the same outcome, and fits a large job on a screen.
+	Auto Detail = iota
+	// Full prints every minion by itself, with every state.
+	Full
+)
+
+// A job with more minions than smallJob is cut to about screenLines of results.
+const (
+	smallJob    = 10
+	screenLines = 32
+	maxGroups   = 8
+)
+
+// worstFirst is the order in which verdicts are printed.
+var worstFirst = []job.Verdict{job.Failed, job.Missing, job.Drifted, job.Pending, job.Changed, job.OK}
+
+// Job prints a job and what its minions returned, failures first.
+func (s *Screen) Job(j api.Job, detail Detail) {
+	s.jobHeader(j)
+	groups := groupMinions(j, detail)
+	if detail == Auto && len(j.Minions) > smallJob {
+		s.digest(j, groups)
+	} else {
+		for _, g := range groups {
+			s.groupHeader(g)
+			s.result(j, g, detail)
+		}
 	}
-	s.table([]column{
-		{title: "JID"}, {title: "TIME"}, {title: "STATUS", verdicts: true}, {title: "RETURNED"},
-		{title: "USER", least: 4}, {title: "TARGET", least: 6}, {title: "FUNCTION", least: 12},
-	}, rows)
+	if len(j.Children) > 0 {
+		s.Linef("\nChild jobs")
+		s.tree("", j.Children)
+	}
 }
 
-func command(j api.Summary) string { return strings.TrimSpace(inline(j.Fun) + " " + j.Brief) }
-
-func returned(j api.Summary) string {
-	total := 0
-	for _, n := range j.Counts {
-		total += n
+func (s *Screen) jobHeader(j api.Job) {
+	field := func(name, value string) {
+		if value != "" {
+			s.Linef("%-9s %s", name, Safe(value))
+		}
 	}
-	return fmt.Sprintf("%d/%d", total-j.Counts[job.Pending], total)
-}
-
-// Job prints a job and what each minion returned.
-func (s *Screen) Job(j api.Job) {
-	field := func(name, value string) { s.Linef("%-9s %s", name, cmp.Or(Safe(value), "-")) }
 	field("Job", j.JID)
-	field("Function", command(j.Summary))
-	field("Target", inline(j.Target))
-	field("User", j.User)
-	field("Time", clock(j.Time))
-	s.Linef("%-9s %s, %s returned", "Status", s.paint(string(j.Status), string(j.Status)), returned(j.Summary))
-	if j.Conflict {
-		field("Conflict", "this JID was also published with another call: see ledger replay --jid")
+	field("Function", command(j.Fun, arguments(j)))
+	if target := inline(j.Target); target != "" {
+		s.Linef("%-9s %s", "Target", s.fit(Safe(target), 10))
 	}
-	for _, id := range slices.Sorted(maps.Keys(j.Minions)) {
-		m := j.Minions[id]
-		s.Linef("\n%s: %s%s", Safe(id), s.paint(string(m.Verdict), string(m.Verdict)), remarks(m))
-		if m.Seq != 0 && !slices.Contains(m.Redacted, "return") {
-			s.nested("    ", m.Value)
-		}
-		for _, other := range m.Conflicts {
-			s.Linef("  a different return came at %s:", clock(other.Time))
-			s.nested("    ", other.Value)
-		}
+	field("User", j.User)
+	field("Schedule", j.Schedule)
+	if pack.Len(j.Metadata) > 0 {
+		field("Metadata", j.Metadata.String())
+	}
+	field("Parent", j.Parent)
+	field("Time", s.clock(j.Time))
+	s.Linef("%-9s %s%s", "Status", s.paint(string(j.Status), string(j.Status)), s.tally(j.Summary, ": "))
+	if !j.Published && !j.SelfStarted {
+		field("Note", "publish not seen, so other minions may have been asked")
+	}
+	if j.Conflict {
+		field("Conflict", "this JID was also published with another call; see ledger replay --jid")
 	}
 }
 
-func remarks(m api.Minion) string {
-	var all []string
-	for remark, applies := range map[string]bool{
-		"unexpected": m.Unexpected, "conflict": m.Conflict, "direct, unredacted": m.Direct,
-		"result not kept": slices.Contains(m.Redacted, "return"),
-	} {
-		if applies {
-			all = append(all, remark)
+// arguments returns all of a job's arguments, where its brief has only some.
+func arguments(j api.Job) string {
+	if !strings.HasSuffix(j.Brief, "…") {
+		return j.Brief
+	}
+	var words []string
+	for arg := range pack.Items(j.Args) {
+		words = append(words, cmp.Or(pack.Text(arg), string(pack.AppendJSON(nil, arg))))
+	}
+	return strings.Join(words, " ")
+}
+
+// tally returns "1 failed, 2 ok" after a prefix, or nothing.
+func (s *Screen) tally(j api.Summary, prefix string) string {
+	var parts []string
+	for _, verdict := range worstFirst {
+		if n := j.Counts[verdict]; n > 0 {
+			parts = append(parts, s.paint(string(verdict), fmt.Sprint(n, " ", verdict)))
 		}
 	}
-	if slices.Sort(all); m.Reason != "" {
-		all = slices.Insert(all, 0, Safe(m.Reason))
-	}
-	if len(all) == 0 {
+	if parts == nil {
 		return ""
 	}
-	return " (" + strings.Join(all, "; ") + ")"
+	return prefix + strings.Join(parts, ", ")
+}
+
+func (s *Screen) groupHeader(g group) {
+	verdict := s.paint(string(g.Verdict), string(g.Verdict))
+	why := Safe(g.Reason + g.remarks(s))
+	if len(g.ids) == 1 {
+		s.Linef("\n%s: %s (%s)", Safe(g.ids[0]), verdict, why)
+		return
+	}
+	s.Linef("\n%s: %s (%s)", count(len(g.ids), "minion"), verdict, why)
+	if len(g.ids) <= smallJob {
+		s.Linef("  %s", Safe(strings.Join(g.ids, ", ")))
+	} else {
+		s.Linef("  %s", s.names(g.ids, 2))
+	}
+}
+
+// result prints what the first minion of a group returned.
+func (s *Screen) result(j api.Job, g group, detail Detail) {
+	if !g.hasResult() {
+		return
+	}
+	switch run := stateRun(j, g.Minion); {
+	case run != nil:
+		s.highstate(g.ids[0], run, detail)
+	default:
+		s.nested("    ", unwrapped(j, g.Minion))
+	}
+	for _, other := range g.Conflicts {
+		s.Linef("  A different return came at %s:", s.clock(other.Time))
+		s.nested("    ", other.Value)
+	}
+}
+
+// digest prints the widest outcomes of each verdict, each cut to its share of
+// the screen.
+func (s *Screen) digest(j api.Job, groups []group) {
+	shown, rest := pick(groups, maxGroups)
+	cut := len(rest) > 0
+	lines := screenLines - 3*len(shown)
+	for i, g := range shown {
+		s.groupHeader(g)
+		body := s.capture(func(s *Screen) {
+			if run := stateRun(j, g.Minion); run != nil {
+				s.terse(run)
+			} else {
+				s.result(j, g, Auto)
+			}
+		})
+		share := max(lines/(len(shown)-i), 2)
+		if len(body) > share {
+			body, cut = append(body[:share-1], fmt.Sprintf("    … %d more lines", len(body)-share+1)), true
+		}
+		for _, line := range body {
+			s.Linef("%s", s.fit(line, 0))
+		}
+		lines -= len(body)
+	}
+	if cut {
+		s.Linef("")
+	}
+	for _, verdict := range worstFirst {
+		if r := rest[verdict]; r.minions > 0 {
+			s.Linef("%s more %s, with %s", count(r.minions, "minion"), s.paint(string(verdict), string(verdict)), count(r.outcomes, "other outcome"))
+		}
+	}
+	if cut {
+		s.Linef("See more with --minion ID, --failed or --full.")
+	}
+}
+
+func (s *Screen) tree(indent string, children []api.Child) {
+	for i, c := range children {
+		branch, below := "├─ ", "│  "
+		if i == len(children)-1 {
+			branch, below = "└─ ", "   "
+		}
+		what := "not in the ledger"
+		if j := c.Job; j != nil {
+			status := string(j.Status)
+			what = s.paint(status, status) + s.tally(*j, ": ") + "  " + s.fit(Safe(command(j.Fun, j.Brief)+" on "+inline(j.Target)), 50)
+		}
+		s.Linef("%s%s%s  %s  %s", indent, branch, Safe(c.Step), Safe(c.JID), what)
+		s.tree(indent+below, c.Children)
+	}
 }

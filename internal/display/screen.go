@@ -2,6 +2,7 @@ package display
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -9,6 +10,8 @@ import (
 
 	"github.com/mattn/go-runewidth"
 	"golang.org/x/term"
+
+	"jobledger/internal/api"
 )
 
 // A Screen is where output goes: a terminal, a pipe or a file. Its methods
@@ -18,6 +21,7 @@ type Screen struct {
 	// width is 0 unless this is a terminal. Only then is anything cut to fit.
 	width int
 	color bool
+	csv   bool
 }
 
 // New returns a screen on w, in colour if w is a terminal and NO_COLOR is unset.
@@ -39,7 +43,9 @@ func (s *Screen) IsTerminal() bool { return s.width > 0 }
 func (s *Screen) Linef(format string, args ...any) { _, _ = fmt.Fprintf(s, format+"\n", args...) }
 
 // colors are the SGR codes of verdicts and statuses.
-var colors = map[string]string{"ok": "32", "failed": "31", "pending": "2", "running": "34"}
+var colors = map[string]string{
+	"ok": "32", "changed": "36", "drifted": "33", "failed": "31", "missing": "35", "incomplete": "35", "pending": "2", "running": "34",
+}
 
 // paint gives text the colour of a verdict or status.
 func (s *Screen) paint(verdict, text string) string {
@@ -49,68 +55,27 @@ func (s *Screen) paint(verdict, text string) string {
 	return text
 }
 
-// A column describes one column of a table.
-type column struct {
-	title string
-	// least is the width down to which the column may be cut; 0 is never.
-	least int
-	// verdicts are painted.
-	verdicts bool
+// fit cuts a safe line to the width of a terminal, or else to a generous one.
+func (s *Screen) fit(line string, used int) string {
+	return runewidth.Truncate(line, max(cmp.Or(s.width, 200)-used, 10), "…")
 }
 
-// maxCell bounds a column that may be cut, also in a pipe: one long target
-// list would otherwise pad every row.
-const maxCell = 80
+// UseCSV makes tables print as CSV, with times in UTC.
+func (s *Screen) UseCSV() { s.csv = true }
 
-// table prints rows of unsafe text under their titles.
-func (s *Screen) table(columns []column, rows [][]string) {
-	titles := make([]string, len(columns))
-	widths := make([]int, len(columns))
-	for i, c := range columns {
-		titles[i] = c.title
+// clock returns a time in the local zone, which it names.
+func (s *Screen) clock(t api.Time) string {
+	if s.csv || t == "" {
+		return string(t)
 	}
-	rows = append([][]string{titles}, rows...)
-	for _, row := range rows {
-		for i := range row {
-			if row[i] = Safe(row[i]); row[i] == "" {
-				row[i] = "-"
-			}
-			if widths[i] = max(widths[i], runewidth.StringWidth(row[i])); columns[i].least > 0 {
-				widths[i] = min(widths[i], maxCell)
-			}
-		}
-	}
-	s.narrow(columns, widths)
-	for _, row := range rows {
-		var line strings.Builder
-		for i, cell := range row {
-			cell = runewidth.Truncate(cell, widths[i], "…")
-			padding := strings.Repeat(" ", widths[i]-runewidth.StringWidth(cell)+2)
-			if columns[i].verdicts {
-				cell = s.paint(cell, cell)
-			}
-			line.WriteString(cell + padding)
-		}
-		s.Linef("%s", strings.TrimRight(line.String(), " "))
-	}
+	return t.Parse().Local().Format("2006-01-02 15:04:05 MST")
 }
 
-// narrow takes from the widest columns that can give, until the table fits.
-func (s *Screen) narrow(columns []column, widths []int) {
-	total := 2 * (len(widths) - 1)
-	for _, w := range widths {
-		total += w
-	}
-	for ; s.width > 0 && total > s.width; total-- {
-		widest := -1
-		for i, c := range columns {
-			if c.least > 0 && widths[i] > c.least && (widest < 0 || widths[i] > widths[widest]) {
-				widest = i
-			}
-		}
-		if widest < 0 {
-			return
-		}
-		widths[widest]--
-	}
+// capture returns the lines that show would put on the screen.
+func (s *Screen) capture(show func(*Screen)) []string {
+	var text strings.Builder
+	scratch := &Screen{Writer: bufio.NewWriter(&text), width: s.width}
+	show(scratch)
+	_ = scratch.Flush() // to memory
+	return strings.FieldsFunc(text.String(), func(r rune) bool { return r == '\n' })
 }

@@ -11,7 +11,6 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"jobledger/internal/api"
 	"jobledger/internal/pack"
 	"jobledger/ledger"
 )
@@ -53,5 +52,10 @@ func inline(v ledger.Value) string {
 	return v.String()
 }
 
-// clock returns a time in the local zone, which it names.
-func clock(t api.Time) string { return t.Parse().Local().Format("2006-01-02 15:04:05 MST") }
+// count returns "1 minion" or "2 minions".
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}

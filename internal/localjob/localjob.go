@@ -3,30 +3,20 @@ package localjob
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"os/exec"
-	"os/signal"
 	"os/user"
 	"regexp"
 	"strconv"
 	"strings"
-	"sync"
-	"syscall"
 	"time"
 
-	"golang.org/x/term"
-
 	"jobledger/internal/api"
+	"jobledger/internal/payload"
 	"jobledger/ledger"
 	"jobledger/subjects"
 )
-
-// maxOutput is how much of a command's output is recorded. All is passed on.
-const maxOutput = ledger.MaxData - 4<<20
 
 // A Job is one run of a command, recorded as Salt's cmd.run with this host as
 // its only minion.
@@ -70,26 +60,24 @@ func (j Job) record(kind subjects.Kind, minion string, data any) api.Record {
 	return api.Record{Kind: kind, JID: j.jid, Minion: minion, Occurred: api.TimeOf(time.Now()), Origin: "run:" + j.host, Data: value}
 }
 
-// Run runs the command, and returns its exit code as a shell would, with the
-// record of its return.
-func (j Job) Run(stdin io.Reader, stdout, stderr io.Writer) (code int, _ api.Record) {
-	var output capture
+// Alive returns the record that shows the job still running: the answer to a
+// probe, as a job of its own under probeJID.
+func (j Job) Alive(probeJID string) api.Record {
+	r := j.record(subjects.Return, j.host, map[string]any{
+		"fun": payload.Probe, "fun_args": []string{j.jid}, "tgt": j.host, "user": j.user,
+		"return": map[string]string{"jid": j.jid}, "retcode": 0,
+	})
+	r.JID = probeJID
+	return r
+}
+
+// Run runs the command, and returns its exit code with the record of its
+// return. The error says that its output could not be passed on.
+func (j Job) Run(stdin io.Reader, stdout, stderr io.Writer) (code int, _ api.Record, _ error) {
 	cmd := exec.Command(j.argv[0], j.argv[1:]...)
-	cmd.Env = append(os.Environ(), "LEDGER_JID="+j.jid)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, io.MultiWriter(&output, stdout), io.MultiWriter(&output, stderr)
-
-	signals := make(chan os.Signal, 4)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGHUP)
-	defer signal.Stop(signals)
-	if err := cmd.Start(); err != nil {
-		_, _ = fmt.Fprintf(cmd.Stderr, "ledger: %v\n", err)
-		if code = 126; errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-			code = 127
-		}
-	} else {
-		code = wait(cmd, signals)
-	}
-
+	cmd.Env, cmd.Stdin = append(os.Environ(), "LEDGER_JID="+j.jid), stdin
+	var p process
+	code = p.run(cmd, stdout, stderr)
 	return code, j.record(subjects.Return, j.host, struct {
 		Fun       string   `json:"fun"`
 		Args      []string `json:"fun_args"`
@@ -97,46 +85,5 @@ func (j Job) Run(stdin io.Reader, stdout, stderr io.Writer) (code int, _ api.Rec
 		Retcode   int      `json:"retcode"`
 		Success   bool     `json:"success"`
 		Truncated int      `json:"truncated,omitempty"`
-	}{"cmd.run", []string{j.line}, output.text.String(), code, code == 0, output.dropped})
-}
-
-// wait passes signals on to the command until it ends. Like a pipeline, it has
-// ended when its output has.
-func wait(cmd *exec.Cmd, signals <-chan os.Signal) int {
-	ended := make(chan struct{})
-	go func() {
-		_ = cmd.Wait() // its state says more than its error
-		close(ended)
-	}()
-	for {
-		select {
-		case sig := <-signals:
-			// A terminal has sent its own signals to the command already.
-			if typed := sig == syscall.SIGINT || sig == syscall.SIGQUIT; !typed || !term.IsTerminal(int(os.Stdin.Fd())) {
-				_ = cmd.Process.Signal(sig) // it may have just ended
-			}
-		case <-ended:
-			status := cmd.ProcessState.Sys().(syscall.WaitStatus)
-			if status.Signaled() {
-				return 128 + int(status.Signal())
-			}
-			return status.ExitStatus()
-		}
-	}
-}
-
-// capture keeps the start of both output streams, in the order they arrived.
-type capture struct {
-	mu      sync.Mutex
-	text    strings.Builder
-	dropped int
-}
-
-func (c *capture) Write(p []byte) (int, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	kept := min(len(p), maxOutput-c.text.Len())
-	c.text.Write(p[:kept])
-	c.dropped += len(p) - kept
-	return len(p), nil
+	}{"cmd.run", []string{j.line}, p.output.String(), code, code == 0, p.dropped}), p.writeErr
 }

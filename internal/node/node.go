@@ -26,6 +26,9 @@ import (
 	"jobledger/projections/load"
 )
 
+// DefaultSilence is how long a minion may be silent before it is missing.
+const DefaultSilence = 15 * time.Minute
+
 // drainTime is how long a stopping node lets requests finish.
 const drainTime = 10 * time.Second
 
@@ -42,7 +45,7 @@ type node struct {
 }
 
 // start fails with [embedded.ErrLocked] if the directory has an owner.
-func start(ctx context.Context, dir string, opts embedded.Options) (_ *node, err error) {
+func start(ctx context.Context, dir string, opts embedded.Options, closer job.Closer) (_ *node, err error) {
 	life, endLife := context.WithCancel(context.Background())
 	n := &node{logger: opts.Logger, endLife: endLife, failed: make(chan error, 2)}
 	defer func() {
@@ -61,8 +64,8 @@ func start(ctx context.Context, dir string, opts embedded.Options) (_ *node, err
 	if err != nil {
 		return nil, err
 	}
-	n.views, err = projections.Open(filepath.Join(dir, datadir.Views), log,
-		projections.Options{Views: []projections.View{load.View, job.View}, Logger: n.logger})
+	views := []projections.View{load.View, job.View}
+	n.views, err = projections.Open(filepath.Join(dir, datadir.Views), log, projections.Options{Views: views, Logger: n.logger})
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +73,8 @@ func start(ctx context.Context, dir string, opts embedded.Options) (_ *node, err
 	if err != nil {
 		return nil, err
 	}
-	n.api = server.New(life, log, jids, n.views, n.logger)
+	closer.Log, closer.Store = log, n.views
+	n.api = server.New(life, server.Parts{JIDs: jids, Closer: closer, Views: views, Logger: n.logger})
 	n.serve(socket, n.api)
 	return n, nil
 }
@@ -114,7 +118,7 @@ func (n *node) close() (err error) {
 		})
 	}
 	draining.Wait()
-	n.serving.Wait() // the socket is gone before the next owner makes its own
+	n.serving.Wait() // also so that the socket is gone before the next owner makes its own
 	if n.views != nil {
 		err = n.views.Close()
 	}

@@ -15,6 +15,7 @@ import (
 	"jobledger/internal/api"
 	"jobledger/internal/datadir"
 	"jobledger/internal/pause"
+	"jobledger/projections/job"
 )
 
 // Config is what `ledger serve` is told.
@@ -23,7 +24,10 @@ type Config struct {
 	// Listen and NATSListen are loopback addresses, or empty for none.
 	Listen, NATSListen string
 	SyncInterval       time.Duration
-	Logger             *slog.Logger
+	// Silence and ProbeRetries are those of [job.Closer].
+	Silence      time.Duration
+	ProbeRetries int
+	Logger       *slog.Logger
 }
 
 // Serve runs the ledger until ctx ends, and then stops it cleanly.
@@ -43,15 +47,16 @@ func Serve(ctx context.Context, cfg Config) error {
 	var tcp net.Listener
 	if cfg.Listen != "" {
 		if tcp, err = net.Listen("tcp", cfg.Listen); err != nil {
-			return &api.Error{Kind: api.Invalid, Message: fmt.Sprintf("%v: stop what uses that address, or choose another with --listen", err)}
+			return &api.Error{Kind: api.Invalid, Message: fmt.Sprintf("%v: free that address, or choose another with --listen", err)}
 		}
 		defer tcp.Close()
 	}
 
 	opts := embedded.Options{SyncInterval: cfg.SyncInterval, Listen: cfg.NATSListen, Token: token, Logger: cfg.Logger}
-	n, err := start(ctx, cfg.Dir, opts)
+	closer := job.Closer{Silence: cfg.Silence, ProbeRetries: cfg.ProbeRetries}
+	n, err := start(ctx, cfg.Dir, opts, closer)
 	for deadline := time.Now().Add(handoverTime); errors.Is(err, embedded.ErrLocked) && time.Now().Before(deadline) && pause.For(ctx, poll); {
-		n, err = start(ctx, cfg.Dir, opts)
+		n, err = start(ctx, cfg.Dir, opts, closer)
 	}
 	if ctx.Err() != nil && n == nil {
 		return nil
@@ -71,11 +76,18 @@ func Serve(ctx context.Context, cfg Config) error {
 	if cfg.SyncInterval != 0 {
 		cfg.Logger.Warn("a power failure can lose acknowledged writes", "sync", cfg.SyncInterval)
 	}
+	n.serving.Go(n.api.CloseJobs)
 	cfg.Logger.Info("serving", where...)
 
-	select {
-	case <-ctx.Done():
-	case err = <-n.failed:
+	for err == nil && pause.For(ctx, poll) {
+		select {
+		case err = <-n.failed:
+		default:
+			// A server that only seems well would hold up every writer.
+			if err = n.nats.Err(); err != nil {
+				err = fmt.Errorf("cannot write to %s: make room or mend the disk, then start again: %w", cfg.Dir, err)
+			}
+		}
 	}
 	cfg.Logger.Info("stopping")
 	return errors.Join(err, n.close())

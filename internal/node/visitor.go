@@ -16,6 +16,7 @@ import (
 	"jobledger/embedded"
 	"jobledger/internal/datadir"
 	"jobledger/internal/pause"
+	"jobledger/projections/job"
 )
 
 const (
@@ -32,13 +33,14 @@ type Visitor struct {
 	ctx    context.Context
 	leave  context.CancelFunc
 
-	mu    sync.Mutex
-	owned chan struct{} // closed when our latest ownership has ended
+	mu sync.Mutex
+	// disown ends our latest ownership, if any, and waits for that.
+	disown func()
 }
 
 // Visit returns a visitor of dir. It touches nothing until it is dialled.
 func Visit(dir string, logger *slog.Logger) *Visitor {
-	v := &Visitor{dir: dir, logger: logger}
+	v := &Visitor{dir: dir, logger: logger, disown: func() {}}
 	v.ctx, v.leave = context.WithCancel(context.Background())
 	return v
 }
@@ -77,16 +79,17 @@ func (v *Visitor) takeOver() error {
 	if v.serverWaits() {
 		return fmt.Errorf("%s: %w", v.dir, embedded.ErrLocked)
 	}
-	n, err := start(v.ctx, v.dir, embedded.Options{Logger: v.logger})
+	n, err := start(v.ctx, v.dir, embedded.Options{Logger: v.logger}, job.Closer{Silence: DefaultSilence})
 	if err != nil {
 		return err
 	}
-	owned := make(chan struct{})
-	v.owned = owned
+	owning, stop := context.WithCancel(v.ctx)
+	closed := make(chan struct{})
+	v.disown = func() { stop(); <-closed }
 	go func() {
-		defer close(owned)
-		for v.ctx.Err() == nil && !v.serverWaits() {
-			pause.For(v.ctx, 2*poll)
+		defer close(closed)
+		for owning.Err() == nil && !v.serverWaits() {
+			pause.For(owning, 2*poll)
 		}
 		if err := n.close(); err != nil {
 			v.logger.Warn("close the data directory", "error", err)
@@ -106,9 +109,13 @@ func (v *Visitor) serverWaits() bool {
 // were its clients find or become the next owner.
 func (v *Visitor) Close() {
 	v.leave()
+	v.Aside(func() {})
+}
+
+// Aside calls fn while the visitor does not have the directory.
+func (v *Visitor) Aside(fn func()) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if v.owned != nil {
-		<-v.owned
-	}
+	v.disown()
+	fn()
 }

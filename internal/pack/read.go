@@ -89,3 +89,35 @@ func Get(b []byte, key string) []byte {
 	}
 	return nil
 }
+
+// Number returns an integer or a float as a float, and 0 for the rest.
+func Number(b []byte) float64 {
+	switch t := first(b); {
+	case t.kind == Float:
+		return math.Float64frombits(t.bits)
+	case t.kind == Int && t.negative:
+		return float64(int64(t.bits))
+	case t.kind == Int:
+		return float64(t.bits)
+	}
+	return 0
+}
+
+// Len returns the number of elements, entries or bytes in b, or 0 for a scalar.
+func Len(b []byte) int {
+	t := first(b)
+	if t.kind == Map {
+		return t.children / 2
+	}
+	return t.children + len(t.bytes)
+}
+
+// At returns the element of an array at index i, or nil.
+func At(b []byte, i int) []byte {
+	for item := range Items(b) {
+		if i--; i < 0 {
+			return item
+		}
+	}
+	return nil
+}

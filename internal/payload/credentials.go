@@ -1,6 +1,10 @@
 package payload
 
-import "jobledger/internal/pack"
+import (
+	"slices"
+
+	"jobledger/internal/pack"
+)
 
 // credentials are the fields in which Salt carries a login, a session token or
 // the master's own key: at the top of a load, and in its kwargs.
@@ -22,5 +26,42 @@ func StripCredentials(data []byte) (clean []byte, removed []string) {
 			return value
 		})
 	}
-	return strip("", data), removed
+	if slices.Contains(tokenRunners, pack.Text(Fun(data))) {
+		data, removed = stripTokenRunner(data)
+	}
+	// Most payloads have none, and some are too large to copy for nothing.
+	if !hasCredentials(data) && !hasCredentials(pack.Get(data, "kwargs")) {
+		return data, removed
+	}
+	data = strip("", data)
+	return data, removed
+}
+
+func hasCredentials(m []byte) bool {
+	for key := range pack.Pairs(m) {
+		if credentials[pack.Text(key)] {
+			return true
+		}
+	}
+	return false
+}
+
+// tokenRunners take a login or a token as arguments, and return a token.
+var tokenRunners = []string{"runner.auth.mk_token", "runner.auth.del_token"}
+
+func stripTokenRunner(data []byte) (clean []byte, removed []string) {
+	drop := func(prefix string, m []byte, key string) []byte {
+		if pack.Get(m, key) == nil {
+			return m
+		}
+		removed = append(removed, prefix+key)
+		return pack.Set(m, key, nil)
+	}
+	data = drop("", drop("", data, "arg"), "fun_args")
+	if envelope := Envelope(data); envelope != nil {
+		envelope = drop("return.", envelope, "fun_args")
+		envelope = pack.Set(envelope, "return", drop("return.return.", pack.Get(envelope, "return"), "token"))
+		data = pack.Set(data, "return", envelope)
+	}
+	return data, removed
 }

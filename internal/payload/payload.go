@@ -60,7 +60,7 @@ func Audience(data []byte) Digest {
 func Result(data []byte) Digest {
 	value := pack.Get(data, "return")
 	if Envelope(data) != nil {
-		value = pack.Only(value, "return", "success")
+		value = pack.Set(value, "_stamp", nil)
 	}
 	retcode, success := pack.Get(data, "retcode"), pack.Get(data, "success")
 	if pack.KindOf(retcode) == pack.Int && !pack.IsNonzero(retcode) {
@@ -77,7 +77,7 @@ func Result(data []byte) Digest {
 func Envelope(data []byte) []byte {
 	value := pack.Get(data, "return")
 	fun := pack.Text(pack.Get(value, "fun"))
-	if !strings.HasPrefix(fun, "runner.") && !strings.HasPrefix(fun, "wheel.") {
+	if !OnMaster(fun) {
 		return nil
 	}
 	// A minion can return such a map too: saltutil.find_job does.
@@ -85,6 +85,46 @@ func Envelope(data []byte) []byte {
 		return nil
 	}
 	return value
+}
+
+// OnMaster reports whether fun is a runner's or a wheel's.
+func OnMaster(fun string) bool {
+	return strings.HasPrefix(fun, "runner.") || strings.HasPrefix(fun, "wheel.")
+}
+
+// Probe is the function with which Salt asks whether a job is still running.
+const Probe = "saltutil.find_job"
+
+// IsLookup reports whether fun only asks about other jobs. Such jobs would
+// drown the rest, so lists leave them out by default.
+func IsLookup(fun string) bool {
+	return fun == Probe || strings.HasPrefix(fun, "runner.jobs.") || strings.HasPrefix(fun, "jobs.") || slices.Contains(ownLookups, fun)
+}
+
+var ownLookups = []string{"runner.ledger.jobs", "runner.ledger.job", "runner.ledger.wait", "runner.ledger.minion"}
+
+// Fun returns the function of a payload: a string, or a list of them.
+func Fun(data []byte) []byte {
+	if fun := pack.Get(data, "fun"); fun != nil {
+		return fun
+	}
+	return pack.Get(Envelope(data), "fun")
+}
+
+// Metadata returns the map that the caller attached to a job, or nil.
+func Metadata(data []byte) []byte {
+	places := [][]byte{data, pack.Get(data, "kwargs")}
+	for arg := range pack.Items(pack.Get(data, "arg")) {
+		if pack.IsTrue(pack.Get(arg, "__kwarg__")) {
+			places = append(places, arg)
+		}
+	}
+	for _, place := range places {
+		if metadata := pack.Get(place, "metadata"); pack.KindOf(metadata) == pack.Map {
+			return metadata
+		}
+	}
+	return nil
 }
 
 // SelfStarted reports whether a return is a whole job by itself, for which no

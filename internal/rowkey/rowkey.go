@@ -28,3 +28,8 @@ func End(prefix string) string {
 	}
 	return ""
 }
+
+// ParseTime returns the time that key starts with.
+func ParseTime(key string) time.Time {
+	return time.UnixMicro(int64(binary.BigEndian.Uint64([]byte(key[:Width])) ^ 1<<63)).UTC()
+}

@@ -4,10 +4,13 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 
 	"jobledger/internal/api"
 	"jobledger/internal/client"
 	"jobledger/ledger"
+	"jobledger/subjects"
 )
 
 const (
@@ -24,6 +27,8 @@ type Report struct {
 	Ignored int `json:"ignored"`
 	// Bad lines could not be read, or were refused by the ledger.
 	Bad int `json:"bad"`
+	// Missing counts the minions that never returned for old jobs.
+	Missing int `json:"missing"`
 }
 
 // Understood returns the number of events that were not bad.
@@ -42,13 +47,17 @@ type Importer struct {
 	records []api.Record
 	lines   []int
 	size    int
+	// published holds the jobs that may be left waiting for a minion.
+	published map[string]bool
 }
 
 // Import reads r to its end. It sends what it has whenever r falls silent, so
-// that a live pipe is recorded as it happens.
+// that a live pipe is recorded as it happens. At the end it closes those of its
+// jobs that are too old to hear from any more minions.
 func (im *Importer) Import(ctx context.Context, r io.Reader) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	im.published = map[string]bool{}
 	events := make(chan Event, batchRecords)
 	var readErr error
 	go func() {
@@ -74,7 +83,7 @@ func (im *Importer) Import(ctx context.Context, r io.Reader) error {
 				if readErr != nil {
 					return fmt.Errorf("%w: cannot read on: %w", ledger.ErrInvalid, readErr)
 				}
-				return nil
+				return im.closeOld(ctx)
 			}
 			if err := im.add(ctx, e); err != nil {
 				return err
@@ -101,12 +110,31 @@ func (im *Importer) add(ctx context.Context, e Event) error {
 	case len(record.Data) > ledger.MaxData:
 		im.bad(e.Line, errLongLine)
 		return nil
-	case len(im.records) == batchRecords || im.size+len(record.Data) > batchBytes:
+	case record.Kind == subjects.Publish && len(record.JID) <= subjects.MaxID:
+		im.published[record.JID] = true
+	case record.Kind == subjects.Return && record.JID == "req":
+		jids, err := im.Client.JIDs(ctx, 1)
+		if err != nil {
+			return err
+		}
+		record.JID = jids[0]
+	}
+	if len(im.records) == batchRecords || im.size+len(record.Data) > batchBytes {
 		if err := im.flush(ctx); err != nil {
 			return err
 		}
 	}
 	im.records, im.lines, im.size = append(im.records, record), append(im.lines, e.Line), im.size+len(record.Data)
+	return nil
+}
+
+func (im *Importer) closeOld(ctx context.Context) error {
+	for jids := range slices.Chunk(slices.Sorted(maps.Keys(im.published)), api.MaxBatch) {
+		closed, err := im.Client.CloseOld(ctx, jids)
+		if im.Report.Missing += closed.Missing; err != nil {
+			return err
+		}
+	}
 	return nil
 }
 

@@ -29,9 +29,9 @@ func (e Event) Record(master string) (api.Record, bool) {
 		r.Kind = subjects.Publish
 	case class == "job" && verb == "ret" && id != "nocache":
 		r.Kind, r.Minion = subjects.Return, minion
-		if id == "req" {
-			// Each such return is a job of its own, and must be the same job
-			// when it is imported again.
+		if id == "req" && stamped {
+			// Each such return is a job of its own. With a stamp, it can be the
+			// same job when it is imported again.
 			r.JID = jid.Format(at) + "_" + minion
 		}
 	case onMaster && verb == "new":
@@ -46,7 +46,7 @@ func (e Event) Record(master string) (api.Record, bool) {
 
 // wrap makes a runner's result the envelope of a return.
 func wrap(envelope ledger.Value, master string) ledger.Value {
-	envelope, _ = payload.StripCredentials(envelope)
+	envelope, _ = payload.StripCredentials(envelope) // the log looks only at the outside
 	data := pack.Only(envelope, "fun", "jid", "user", "_stamp")
 	data = pack.Set(pack.Set(data, "id", pack.FromText(master)), "tgt", pack.FromText(master))
 	return pack.Set(data, "return", envelope)

@@ -2,7 +2,6 @@ package server
 
 import (
 	"fmt"
-	"strconv"
 
 	"jobledger/internal/api"
 	"jobledger/ledger"
@@ -17,17 +16,12 @@ const (
 
 // listEvents pages through the log as it was when the first page was asked for.
 func (s *Server) listEvents(r *request) (any, error) {
-	r.accept("jid", "minion", "since", "until", "after", "limit", "cursor")
 	page, since, until := r.page(), r.time("since"), r.time("until")
-	filter := ledger.Filter{JID: r.query.Get("jid"), Minion: r.query.Get("minion")}
+	filter := ledger.Filter{JID: r.query.Get("jid"), Minion: r.query.Get("minion"), After: r.sequence("after", r.query.Get("after"))}
 	var err error
 	if page.Cursor != "" {
 		if _, err := fmt.Sscanf(page.Cursor, "%d-%d", &filter.After, &filter.Through); err != nil {
 			r.fail("the cursor is not one that this list gave out; start again without it")
-		}
-	} else if r.query.Has("after") {
-		if filter.After, err = strconv.ParseUint(r.query.Get("after"), 10, 64); err != nil {
-			r.fail("after must be the sequence of an event")
 		}
 	}
 	if r.err != nil {

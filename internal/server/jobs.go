@@ -3,19 +3,33 @@ package server
 import (
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"time"
 
 	"jobledger/internal/api"
+	"jobledger/internal/glob"
 	"jobledger/internal/pack"
 	"jobledger/ledger"
 	"jobledger/projections/job"
 )
 
+func (r *request) jobQuery() job.Query {
+	return job.Query{
+		Page: r.page(), Fun: r.query.Get("fun"), Target: r.query.Get("tgt"), User: r.query.Get("user"), Minion: r.query.Get("minion"),
+		Statuses: choices(r, "status", job.StatusRunning, job.StatusFailed, job.StatusIncomplete, job.StatusOK),
+		Metadata: r.query["metadata"], Since: r.time("since"), Until: r.time("until"), Lookups: r.flag("all"),
+	}
+}
+
+func (r *request) verdicts() []job.Verdict {
+	return choices(r, "verdict", job.Pending, job.OK, job.Changed, job.Drifted, job.Failed, job.Missing)
+}
+
 func (s *Server) listJobs(r *request) (any, error) {
-	r.accept("limit", "cursor")
-	q := job.Query{Page: r.page()}
+	q := r.jobQuery()
 	if r.err != nil {
 		return nil, r.err
 	}
@@ -23,14 +37,62 @@ func (s *Server) listJobs(r *request) (any, error) {
 	return api.PageOf(jobs, next, api.SummaryOf), err
 }
 
+func (s *Server) getSummary(r *request) (any, error) {
+	summary, err := job.Summarize(r.Context(), s.views, r.path("jid"))
+	return api.SummaryOf(summary), err
+}
+
 func (s *Server) getJob(r *request) (any, error) {
-	j, err := job.Read(r.Context(), s.log, r.jid())
+	verdicts := r.verdicts()
+	if r.err != nil {
+		return nil, r.err
+	}
+	j, err := job.Read(r.Context(), s.log, r.path("jid"))
+	if err == nil {
+		err = keepMinions(&j, r.query["minion"])
+	}
+	if err != nil {
+		return nil, err
+	}
+	if len(verdicts) > 0 {
+		maps.DeleteFunc(j.Minions, func(_ string, m job.Minion) bool { return !slices.Contains(verdicts, m.Verdict) })
+	}
+	return s.annotated(r, j)
+}
+
+// keepMinions narrows a job to the minions named. A name is a glob only if it
+// is no minion's id.
+func keepMinions(j *job.Job, names []string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	kept := map[string]job.Minion{}
+	for _, name := range names {
+		if m, ok := j.Minions[name]; ok {
+			kept[name] = m
+			continue
+		}
+		matches, found := glob.Compile(name), false
+		for id, m := range j.Minions {
+			if matches(id) {
+				kept[id], found = m, true
+			}
+		}
+		if !found {
+			return fmt.Errorf("minion %q in job %q: %w", name, j.JID, ledger.ErrNotFound)
+		}
+	}
+	j.Minions = kept
+	return nil
+}
+
+func (s *Server) annotated(r *request, j job.Job) (any, error) {
+	err := job.Annotate(r.Context(), s.views, &j)
 	return api.JobOf(j), err
 }
 
 // waitJob answers 200 when the job is complete, and 202 when time ran out first.
 func (s *Server) waitJob(r *request) (any, error) {
-	r.accept("timeout")
 	timeout := r.duration("timeout", 30*time.Second, api.MaxWait)
 	if r.err != nil {
 		return nil, r.err
@@ -39,45 +101,28 @@ func (s *Server) waitJob(r *request) (any, error) {
 	defer release()
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	j, err := job.Wait(ctx, s.log, r.jid())
-	if errors.Is(err, context.DeadlineExceeded) {
+	j, err := job.Wait(ctx, s.log, r.path("jid"))
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
 		// The wait may not have finished even its first reading.
 		r.status = http.StatusAccepted
 		return s.getJob(r)
+	case err != nil:
+		return nil, err
 	}
-	return api.JobOf(j), err
+	return s.annotated(r, j)
 }
 
-func (s *Server) getReturns(r *request) (any, error) {
-	j, err := job.Read(r.Context(), s.log, r.jid())
-	doc := api.Returns{Returns: map[string]ledger.Value{}}
-	for id, m := range j.Minions {
-		if m.Event != nil && !slices.Contains(m.Event.Redacted, "return") {
-			doc.Returns[id] = pack.Only(m.Event.Data, "return", "retcode", "success", "out")
-		}
+func (s *Server) closeOld(r *request) (any, error) {
+	doc, err := r.document()
+	if err != nil {
+		return nil, err
 	}
-	return doc, err
-}
-
-func (s *Server) listLatest(r *request) (any, error) {
-	r.accept("fun", "limit", "cursor")
-	page := r.page()
-	if !r.query.Has("fun") {
-		r.fail("name a function with fun=")
+	var jids []string
+	if list := pack.Get(doc, "jids"); pack.KindOf(list) != pack.Array || pack.Len(list) > api.MaxBatch || pack.Unmarshal(list, &jids) != nil {
+		return nil, invalid(`the body must be {"jids": [...]}, with at most %d strings`, api.MaxBatch)
 	}
-	if r.err != nil {
-		return nil, r.err
-	}
-	events, next, err := job.Latest(r.Context(), s.log, s.views, r.query.Get("fun"), page)
-	return api.PageOf(events, next, api.EventOf), err
-}
-
-func (s *Server) listMinionIDs(r *request) (any, error) {
-	r.accept("limit", "cursor")
-	page := r.page()
-	if r.err != nil {
-		return nil, r.err
-	}
-	ids, next, err := job.MinionIDs(r.Context(), s.views, page)
-	return api.PageOf(ids, next, func(id string) string { return id }), err
+	slices.Sort(jids)
+	missing, err := s.closer.CloseOld(r.Context(), slices.Compact(jids), time.Now())
+	return api.Closed{Missing: missing}, err
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"jobledger/internal/api"
 	"jobledger/projections"
 )
 
@@ -15,6 +16,7 @@ import (
 type metrics struct {
 	registry *prometheus.Registry
 	appends  *prometheus.CounterVec
+	refused  *prometheus.CounterVec
 	jids     prometheus.Counter
 	requests *prometheus.HistogramVec
 }
@@ -31,6 +33,8 @@ func newMetrics(views *projections.Store) *metrics {
 		registry: registry,
 		appends: add.NewCounterVec(prometheus.CounterOpts{Name: "ledger_appends_total", Help: "Records accepted through the API."},
 			[]string{"kind", "outcome"}),
+		refused: add.NewCounterVec(prometheus.CounterOpts{Name: "ledger_appends_refused_total", Help: "Records that the API did not accept."},
+			[]string{"reason"}),
 		jids: add.NewCounter(prometheus.CounterOpts{Name: "ledger_jids_issued_total", Help: "JIDs issued through the API."}),
 		requests: add.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "ledger_http_request_duration_seconds", Help: "Time to answer a request.",
@@ -38,6 +42,8 @@ func newMetrics(views *projections.Store) *metrics {
 		}, []string{"route", "code"}),
 	}
 }
+
+func (m *metrics) refuse(err error) { m.refused.WithLabelValues(string(api.ErrorOf(err).Kind)).Inc() }
 
 func (m *metrics) handler() http.Handler {
 	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})

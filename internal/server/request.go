@@ -2,6 +2,7 @@ package server
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +15,7 @@ import (
 
 	"jobledger/internal/api"
 	"jobledger/internal/pack"
+	"jobledger/internal/when"
 	"jobledger/ledger"
 	"jobledger/projections"
 )
@@ -21,6 +23,7 @@ import (
 // A request reads its parameters, and keeps the first fault among them in err.
 type request struct {
 	*http.Request
+	w      http.ResponseWriter
 	query  url.Values
 	err    error
 	status int
@@ -36,23 +39,25 @@ func (r *request) fail(format string, args ...any) {
 	}
 }
 
-// accept parses the query. It refuses parameters other than names: a misspelt
-// filter would otherwise select everything.
-func (r *request) accept(names ...string) {
+// accept parses the query. It refuses empty parameters, and those other than
+// names: either would otherwise select everything.
+func (r *request) accept(names []string) {
 	var err error
 	if r.query, err = url.ParseQuery(r.URL.RawQuery); err != nil {
 		r.fail("the query is malformed: %v", err)
 	}
-	for name := range r.query {
+	for name, values := range r.query {
 		if !slices.Contains(names, name) {
-			r.fail("unknown parameter %.40q; this route takes: %s", name, strings.Join(names, ", "))
+			r.fail("unknown parameter %.40q; this route takes: %s", name, cmp.Or(strings.Join(names, ", "), "none"))
+		} else if slices.Contains(values, "") && name != "cursor" {
+			r.fail("%s is empty: give it a value, or leave it out", name)
 		}
 	}
 }
 
-// jid returns the path's JID, which was routed in its escaped form.
-func (r *request) jid() string {
-	value, _ := url.PathUnescape(r.PathValue("jid")) // net/http has checked it
+// path returns a segment of the path, which was routed in its escaped form.
+func (r *request) path(name string) string {
+	value, _ := url.PathUnescape(r.PathValue(name)) // net/http has checked it
 	return value
 }
 
@@ -71,11 +76,40 @@ func (r *request) time(name string) time.Time {
 	if !r.query.Has(name) {
 		return time.Time{}
 	}
-	t, err := time.Parse(time.RFC3339, r.query.Get(name))
+	t, err := when.Time(r.query.Get(name), time.Now())
 	if err != nil {
-		r.fail("%s must be a time such as 2026-01-31T12:00:00Z", name)
+		r.fail("%s: %v", name, err)
 	}
 	return t
+}
+
+func (r *request) flag(name string) bool {
+	on, err := strconv.ParseBool(cmp.Or(r.query.Get(name), "false"))
+	if err != nil {
+		r.fail("%s must be true or false", name)
+	}
+	return on
+}
+
+// sequence reads the sequence of an event from a parameter or a header.
+func (r *request) sequence(name, text string) uint64 {
+	seq, err := strconv.ParseUint(cmp.Or(text, "0"), 10, 63)
+	if err != nil {
+		r.fail("%s must be a number that the ledger gave out", name)
+	}
+	return seq
+}
+
+// choices reads a parameter that may be repeated, or list its values with commas.
+func choices[T ~string](r *request, name string, allowed ...T) (chosen []T) {
+	for _, values := range r.query[name] {
+		for value := range strings.SplitSeq(values, ",") {
+			if chosen = append(chosen, T(value)); !slices.Contains(allowed, T(value)) {
+				r.fail("%s %.40q is not one of %v", name, value, allowed)
+			}
+		}
+	}
+	return chosen
 }
 
 func (r *request) duration(name string, fallback, most time.Duration) time.Duration {
@@ -100,8 +134,7 @@ func (r *request) document() ([]byte, error) {
 	if r.ContentLength > api.MaxRequest {
 		return nil, errTooLarge
 	}
-	// The declared length is believed only as far as it is cheap.
-	body := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), 1<<20)+bytes.MinRead))
+	body := bytes.NewBuffer(make([]byte, 0, max(r.ContentLength, 0)+bytes.MinRead))
 	if _, err := body.ReadFrom(io.LimitReader(r.Body, api.MaxRequest+1)); err != nil {
 		return nil, invalid("the body was cut short: %v", err)
 	}
@@ -127,7 +160,8 @@ func (r *request) document() ([]byte, error) {
 
 // respond writes doc in the encoding that the request accepts. It fails only
 // before it has written anything.
-func (r *request) respond(w http.ResponseWriter, doc any) error {
+func (r *request) respond(doc any) error {
+	w := r.w
 	body, err := pack.Marshal(doc)
 	if err != nil {
 		return err

@@ -11,68 +11,87 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
-	"sync/atomic"
-	"time"
 
 	"jobledger/internal/api"
-	"jobledger/internal/pause"
+	"jobledger/internal/readiness"
 	"jobledger/jid"
 	"jobledger/ledger"
 	"jobledger/projections"
+	"jobledger/projections/job"
 )
+
+// Parts are what a server answers from.
+type Parts struct {
+	JIDs *jid.Allocator
+	// Closer has the log, and a store with the views.
+	Closer job.Closer
+	Views  []projections.View
+	Logger *slog.Logger
+}
 
 // A Server answers the API from one log and its views.
 type Server struct {
 	log     *ledger.Log
 	jids    *jid.Allocator
 	views   *projections.Store
+	closer  job.Closer
 	logger  *slog.Logger
 	metrics *metrics
 	mux     *http.ServeMux
 
 	// life ends when the server starts to stop, and with it every long wait.
-	life  context.Context
-	ready atomic.Bool
+	life     context.Context
+	catching *readiness.Map[uint64]
 }
 
 // New returns a server that turns long waits away once life has ended.
-func New(life context.Context, log *ledger.Log, jids *jid.Allocator, views *projections.Store, logger *slog.Logger) *Server {
-	s := &Server{log: log, jids: jids, views: views, logger: logger, metrics: newMetrics(views), mux: http.NewServeMux(), life: life}
+func New(life context.Context, p Parts) *Server {
+	s := &Server{
+		log: p.Closer.Log, jids: p.JIDs, views: p.Closer.Store, closer: p.Closer, logger: p.Logger,
+		metrics: newMetrics(p.Closer.Store), mux: http.NewServeMux(), life: life,
+	}
 	for pattern, h := range s.routes() {
 		s.mux.Handle(pattern, s.metrics.instrument(pattern, h))
 	}
-	s.mux.Handle("/", s.handle(s.noRoute))
-	go func() {
-		for views.Sync(life) != nil && life.Err() == nil {
-			pause.For(life, 100*time.Millisecond)
-		}
-		s.ready.Store(true)
-	}()
+	s.mux.Handle("/", s.refuse(func(r *request) error {
+		return &api.Error{Kind: api.NoRoute, Message: fmt.Sprintf("there is no %s %.200s: see docs/api.md", r.Method, r.URL.Path)}
+	}))
+	s.catchUp(p.Views)
 	return s
 }
 
+// routes lists each route with the query parameters that it takes.
 func (s *Server) routes() map[string]http.Handler {
+	const page = " limit cursor"
 	return map[string]http.Handler{
-		"GET /healthz": s.handle(s.healthz),
-		"GET /readyz":  s.handle(s.readyz),
+		"GET /healthz": s.handle(s.healthz, ""),
+		"GET /readyz":  s.handle(s.readyz, ""),
 		"GET /metrics": s.metrics.handler(),
 
-		"POST /v1/jids":          s.handle(s.newJIDs),
-		"POST /v1/events":        s.handle(s.appendOne),
-		"POST /v1/events/batch":  s.handle(s.appendBatch),
-		"GET /v1/events":         s.handle(s.listEvents),
-		"POST /v1/views/rebuild": s.handle(s.rebuild),
+		"POST /v1/jids":          s.handle(s.newJIDs, "count"),
+		"POST /v1/events":        s.handle(s.appendOne, ""),
+		"POST /v1/events/batch":  s.handle(s.appendBatch, ""),
+		"GET /v1/events":         s.handle(s.listEvents, "jid minion since until after"+page),
+		"GET /v1/watch":          s.handle(s.watch, "jid minion all after"),
+		"POST /v1/views/rebuild": s.handle(s.rebuild, ""),
 
-		"GET /v1/jobs":               s.handle(s.listJobs),
-		"GET /v1/jobs/{jid}":         s.handle(s.getJob),
-		"GET /v1/jobs/{jid}/wait":    s.handle(s.waitJob),
-		"GET /v1/jobs/{jid}/returns": s.handle(s.getReturns),
-		"GET /v1/returns/latest":     s.handle(s.listLatest),
-		"GET /v1/minion-ids":         s.handle(s.listMinionIDs),
+		"GET /v1/jobs":               s.handle(s.listJobs, "fun tgt user minion status metadata since until all"+page),
+		"GET /v1/jobs/{jid}":         s.handle(s.getJob, "minion verdict"),
+		"GET /v1/jobs/{jid}/wait":    s.handle(s.waitJob, "timeout"),
+		"GET /v1/jobs/{jid}/summary": s.handle(s.getSummary, ""),
+		"POST /v1/close-old-jobs":    s.handle(s.closeOld, ""),
 
-		"GET /v1/loads":               s.handle(s.listLoads),
-		"GET /v1/loads/{jid}":         s.handle(s.getLoad),
-		"GET /v1/loads/{jid}/outline": s.handle(s.getOutline),
+		"GET /v1/minions":              s.handle(s.listMinions, "verdict silent_since"+page),
+		"GET /v1/minions/{id}":         s.handle(s.getMinion, ""),
+		"GET /v1/minions/{id}/history": s.handle(s.listHistory, "fun since until all"+page),
+		"GET /v1/causes":               s.handle(s.listCauses, "silent_since"+page),
+
+		"GET /v1/loads":               s.handle(s.listLoads, "active_since except_fun"+page),
+		"GET /v1/loads/{jid}":         s.handle(s.getLoad, ""),
+		"GET /v1/loads/{jid}/outline": s.handle(s.getOutline, ""),
+		"GET /v1/jobs/{jid}/returns":  s.handle(s.getReturns, ""),
+		"GET /v1/returns/latest":      s.handle(s.listLatest, "fun"+page),
+		"GET /v1/minion-ids":          s.handle(s.listMinionIDs, page),
 	}
 }
 
@@ -89,8 +108,8 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // except for the health checks.
 func (s *Server) WithToken(token string) http.Handler {
 	want := sha256.Sum256([]byte(token))
-	refuse := s.handle(func(*request) (any, error) {
-		return nil, &api.Error{Kind: api.Unauthorized, Message: "the token is missing or wrong: send the content of admin.token, " +
+	refuse := s.refuse(func(*request) error {
+		return &api.Error{Kind: api.Unauthorized, Message: "the token is missing or wrong: send the content of admin.token, " +
 			"from the server's data directory, as a bearer token (LEDGER_TOKEN; in Salt, ledger.token)"}
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -115,14 +134,26 @@ func (s *Server) interruptible(ctx context.Context) (context.Context, context.Ca
 	return ctx, func() { release(); cancel() }
 }
 
-// handle adapts a function that returns a document.
-func (s *Server) handle(fn func(*request) (any, error)) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		req := &request{Request: r, status: http.StatusOK}
-		doc, err := fn(req)
-		if err == nil {
-			err = req.respond(w, doc)
+// handle adapts a function that returns a document, or nil if it has answered.
+func (s *Server) handle(fn func(*request) (any, error), parameters string) http.Handler {
+	names := strings.Fields(parameters)
+	return s.refuse(func(r *request) error {
+		if r.accept(names); r.err != nil {
+			return r.err
 		}
+		doc, err := fn(r)
+		if err != nil || doc == nil {
+			return err
+		}
+		return r.respond(doc)
+	})
+}
+
+// refuse answers with the error that fn returns, if any.
+func (s *Server) refuse(fn func(*request) error) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		req := &request{Request: r, w: w, status: http.StatusOK}
+		err := fn(req)
 		if err == nil || r.Context().Err() != nil {
 			return
 		}
@@ -132,29 +163,12 @@ func (s *Server) handle(fn func(*request) (any, error)) http.Handler {
 		}
 		if req.status = failure.Kind.Status(); req.status == http.StatusServiceUnavailable {
 			w.Header().Set("Retry-After", "1")
-			if failure.Kind != api.Stopping && r.Pattern != "GET /readyz" {
+			if failure.Kind != api.Stopping && failure.Waiting == nil {
 				s.logger.Warn("request failed", "route", r.Pattern, "error", err)
 			}
 		}
-		_ = req.respond(w, api.Failure{Error: failure}) // two strings always encode
+		_ = req.respond(api.Failure{Error: failure}) // strings always encode
 	})
-}
-
-func (s *Server) noRoute(r *request) (any, error) {
-	return nil, &api.Error{Kind: api.NoRoute, Message: fmt.Sprintf("there is no %s %.200s: see docs/api.md", r.Method, r.URL.Path)}
-}
-
-func (s *Server) healthz(*request) (any, error) { return api.Health{Status: "ok"}, nil }
-
-// readyz latches: once the views have caught up, later lag is only a metric.
-func (s *Server) readyz(*request) (any, error) {
-	switch {
-	case s.life.Err() != nil:
-		return nil, errStopping
-	case !s.ready.Load():
-		return nil, fmt.Errorf("the views are catching up, now at event %d", s.views.Status().Position)
-	}
-	return api.Health{Status: "ready"}, nil
 }
 
 func (s *Server) rebuild(r *request) (any, error) {

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/getkin/kin-openapi/openapi3filter"
@@ -21,6 +22,7 @@ import (
 	"jobledger/internal/api"
 	lt "jobledger/internal/ledgertest"
 	"jobledger/jid"
+	"jobledger/ledger"
 	"jobledger/projections"
 	"jobledger/projections/job"
 	"jobledger/projections/load"
@@ -36,13 +38,20 @@ type fixture struct {
 	succeeded map[string]bool
 }
 
-func setup(t *testing.T) fixture {
+func setup(t *testing.T, more ...projections.View) fixture {
 	log, js := lt.Log(t)
-	views := lt.Must(projections.Open(t.TempDir(), log, projections.Options{Views: []projections.View{load.View, job.View}}))
+	if len(more) > 0 {
+		lt.Must(log.Return(t.Context(), "before the start", "m", ledger.Result{}))
+	}
+	all := append(more, load.View, job.View)
+	views := lt.Must(projections.Open(t.TempDir(), log, projections.Options{Views: all}))
 	t.Cleanup(func() { lt.Check(views.Close()) })
 	life, stop := context.WithCancel(t.Context())
 	spec := lt.Must(openapi3.NewLoader().LoadFromFile("../../docs/openapi.yaml"))
-	s := New(life, log, lt.Must(jid.Open(life, js, jid.Options{})), views, slog.New(slog.DiscardHandler))
+	s := New(life, Parts{
+		JIDs: lt.Must(jid.Open(life, js, jid.Options{})), Closer: job.Closer{Log: log, Store: views, Silence: time.Minute},
+		Views: all, Logger: slog.New(slog.DiscardHandler),
+	})
 	return fixture{t, s, spec, lt.Must(legacy.NewRouter(spec)), stop, map[string]bool{}}
 }
 

@@ -14,7 +14,6 @@ import (
 )
 
 func (s *Server) newJIDs(r *request) (any, error) {
-	r.accept("count")
 	count := r.number("count", 1, jid.MaxCount)
 	if r.err != nil {
 		return nil, r.err
@@ -27,6 +26,7 @@ func (s *Server) newJIDs(r *request) (any, error) {
 func (s *Server) appendOne(r *request) (any, error) {
 	doc, err := r.document()
 	if err != nil {
+		s.metrics.refuse(err)
 		return nil, err
 	}
 	return s.append(r.Context(), doc)
@@ -62,13 +62,15 @@ func (s *Server) appendBatch(r *request) (any, error) {
 	return api.Receipts{Receipts: receipts}, nil
 }
 
+// append stores a record that has arrived whole, even if its writer has left.
 func (s *Server) append(ctx context.Context, doc []byte) (api.Receipt, error) {
+	var receipt ledger.Receipt
 	record, err := recordOf(doc)
-	if err != nil {
-		return api.Receipt{}, err
+	if err == nil {
+		receipt, err = s.log.Append(context.WithoutCancel(ctx), record)
 	}
-	receipt, err := s.log.Append(ctx, record)
 	if err != nil {
+		s.metrics.refuse(err)
 		return api.Receipt{}, err
 	}
 	s.metrics.appends.WithLabelValues(string(record.Kind), string(receipt.Outcome)).Inc()

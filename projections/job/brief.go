@@ -11,12 +11,14 @@ import (
 // maxBrief bounds the texts that the view keeps of what users wrote.
 const maxBrief = 200
 
+// clip returns s as short, valid text.
 func clip(s string) string {
+	s = strings.ToValidUTF8(s[:min(len(s), 2*maxBrief)], "\ufffd")
 	if len(s) <= maxBrief {
 		return s
 	}
 	end := maxBrief
-	for end > maxBrief-utf8.UTFMax && !utf8.RuneStart(s[end]) {
+	for !utf8.RuneStart(s[end]) {
 		end--
 	}
 	return s[:end] + "…"
@@ -44,9 +46,12 @@ func brief(args ledger.Value) string {
 	return clip(strings.TrimPrefix(b.String(), " "))
 }
 
-func word(v ledger.Value) string {
+func word(v ledger.Value) string { return clip(plainText(v)) }
+
+// plainText returns text as it is, and any other value as JSON.
+func plainText(v ledger.Value) string {
 	if text := pack.Text(v); pack.IsText(v) && utf8.ValidString(text) {
-		return clip(text)
+		return text
 	}
-	return clip(v.String())
+	return v.String()
 }

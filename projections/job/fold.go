@@ -1,6 +1,8 @@
 package job
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -14,48 +16,64 @@ import (
 
 // View is the job view, for [projections.Open].
 var View = projections.View{
-	Name: "job", Version: 1,
-	Fold: func(rows *projections.Rows, e ledger.Event) { fold(rows, e) },
-}
-
-// table is what the fold needs of its rows: the store's, or one job's in memory.
-type table interface {
-	Get(key string, into any) bool
-	Put(key string, value any)
-	Delete(key string)
+	Name: "job", Version: 2,
+	Fold: func(rows *projections.Rows, e ledger.Event) {
+		if s := fold(rows, e); s != nil {
+			index(rows, s)
+			track(rows, s)
+			link(rows, s)
+			survey(rows, s)
+		}
+	},
 }
 
 // The tables of the view. None holds a result: those stay in the log.
 const (
+	// What each job is, which depends on its own events alone.
 	heads     = "h" // jid → head
-	tallies   = "c" // jid → Counts
+	tallies   = "c" // jid → tally
 	standings = "s" // jid, minion → standing
-	byTime    = "t" // time, jid
-	minions   = "m" // minion
-	latests   = "l" // fun, minion → latest
+
+	terms  = "i" // field, value, time, jid
+	values = "v" // field, value
+
+	opens    = "o" // jid → open
+	awaited  = "w" // jid, minion
+	liveness = "p" // jid, minion → probed
+
+	steps   = "k" // jid → []launched
+	parents = "u" // jid → jid
+
+	minions = "m" // minion → minionRow
+	runs    = "r" // minion, time, jid → runRow
+	latests = "l" // fun, minion → latest
 )
 
-// head is what a job is. It changes rarely, and its target can be long, so it
-// is kept apart from the tally.
-type head struct {
-	Seq         uint64 // of the event that it was taken from
-	Time        time.Time
-	Fun         ledger.Value
-	Target      ledger.Value
-	TargetType  string
-	Brief       string
-	User        string
-	Call        payload.Digest
-	Published   bool
-	SelfStarted bool
-	Conflict    bool
+// table is what one job's fold needs of its rows: the store's, or memory.
+type table interface {
+	Get(key string, into any) bool
+	Put(key string, value any)
 }
 
+// tally is the part of a job that changes with each return.
+type tally struct {
+	Counts Counts
+	// Known is true once the job has a head, and Time is a copy of the head's.
+	Known bool
+	Time  time.Time
+}
+
+// standing is one minion's part in a job. It has no verdict while the minion
+// is neither expected nor has returned.
 type standing struct {
-	Verdict  Verdict  `json:"v"`
-	Reason   string   `json:"r,omitempty"`
-	Expected bool     `json:"e,omitempty"`
-	Returns  []answer `json:"a,omitempty"` // the first stands; the rest conflict with it
+	Verdict   Verdict   `json:"v"`
+	Reason    string    `json:"r,omitempty"`
+	States    *States   `json:"n,omitempty"`
+	Expected  bool      `json:"e,omitempty"`
+	Syndic    string    `json:"y,omitempty"`
+	MissingAt time.Time `json:"m,omitempty"`
+	Late      bool      `json:"l,omitempty"`
+	Returns   []answer  `json:"a,omitempty"` // the first stands; the rest conflict with it
 }
 
 type answer struct {
@@ -63,158 +81,119 @@ type answer struct {
 	Digest string `json:"d"`
 }
 
-type latest struct {
-	Seq  uint64
-	Time time.Time
+func (s standing) outcome() Outcome {
+	if s.Verdict == Pending {
+		s.Reason = "no return yet"
+	}
+	return Outcome{s.Verdict, s.Reason, s.States}
 }
 
-func standingKey(jid, minion string) string { return standings + rowkey.Part(jid) + minion }
+func pairKey(table, jid, minion string) string { return table + rowkey.Part(jid) + minion }
 
-func fold(t table, e ledger.Event) {
-	counts := Counts{}
-	t.Get(tallies+e.JID, &counts)
+// A step is one event's effect on its job, from which the rest of the view follows.
+type step struct {
+	ledger.Event
+	t             table
+	before, after tally
+	oldHead, head *head      // if it changed; oldHead is nil for a new job
+	moves         []move     // the verdicts that changed
+	judged        *judgement // if the event is its minion's first return
+}
+
+type move struct {
+	minion   string
+	from, to Verdict
+}
+
+// fold applies an event to its own job. It returns nil if that has no effect.
+func fold(t table, e ledger.Event) *step {
+	s := &step{Event: e, t: t}
+	t.Get(tallies+e.JID, &s.before)
+	s.after = s.before
+	s.after.Counts = Counts{}
+	maps.Copy(s.after.Counts, s.before.Counts)
 	switch e.Kind {
 	case subjects.Publish:
-		publish(t, e)
-		expect(t, e, counts)
+		s.publish()
+		s.expect()
 	case subjects.Expect:
-		expect(t, e, counts)
+		s.expect()
 	case subjects.Return:
-		if !t.Get(heads+e.JID, nil) {
-			putHead(t, e.JID, headOf(e))
-		}
-		observe(t, e, counts)
+		s.adopt()
+		s.observe()
+	case subjects.Missing:
+		s.giveUp()
 	default:
+		return nil
+	}
+	t.Put(tallies+e.JID, s.after)
+	return s
+}
+
+// update edits a minion's standing, and keeps the counts in step.
+func (s *step) update(minion string, edit func(*standing)) {
+	var st standing
+	key := pairKey(standings, s.JID, minion)
+	s.t.Get(key, &st)
+	from := st.Verdict
+	edit(&st)
+	s.t.Put(key, st)
+	if st.Verdict == from {
 		return
 	}
-	t.Put(tallies+e.JID, counts)
+	if s.after.Counts[from]--; s.after.Counts[from] <= 0 {
+		delete(s.after.Counts, from)
+	}
+	s.after.Counts[st.Verdict]++
+	s.moves = append(s.moves, move{minion, from, st.Verdict})
 }
 
-// argsOf returns the arguments in a publish, or those that a return echoes.
-func argsOf(e ledger.Event) ledger.Value {
-	if e.Kind == subjects.Publish {
-		return e.Data.Get("arg")
+func (s *step) expect() {
+	if s.JID == "nocache" {
+		return // Salt passes on no return for this JID, so nobody can be blamed
 	}
-	if envelope := payload.Envelope(e.Data); envelope != nil {
-		return pack.Get(envelope, "fun_args")
-	}
-	return e.Data.Get("fun_args")
-}
-
-func headOf(e ledger.Event) head {
-	h := head{
-		Seq: e.Seq, Time: e.Occurred,
-		Fun: e.Data.Get("fun"), Brief: brief(argsOf(e)), User: pack.Text(e.Data.Get("user")),
-		Target: e.Data.Get("tgt"), TargetType: pack.Text(e.Data.Get("tgt_type")),
-	}
-	if h.Published = e.Kind == subjects.Publish; h.Published {
-		h.Call = payload.Call(e.Data)
-	} else if h.SelfStarted = payload.SelfStarted(e.Data); h.SelfStarted && h.Target == nil {
-		h.Target = pack.FromText(e.Minion)
-	}
-	return h
-}
-
-func putHead(t table, jid string, h head) {
-	t.Put(heads+jid, h)
-	t.Put(byTime+rowkey.Time(h.Time)+jid, nil)
-}
-
-func publish(t table, e ledger.Event) {
-	var h head
-	known := t.Get(heads+e.JID, &h)
-	switch {
-	case !h.Published:
-		if known {
-			t.Delete(byTime + rowkey.Time(h.Time) + e.JID)
-		}
-		h = headOf(e)
-	case h.Call != payload.Call(e.Data):
-		h.Conflict = true
-	default:
-		h.Target = widen(h.Target, e.Data.Get("tgt"))
-	}
-	putHead(t, e.JID, h)
-}
-
-// widen joins the target lists of a batch's slices.
-func widen(target, more ledger.Value) ledger.Value {
-	if pack.KindOf(target) != pack.Array {
-		return target
-	}
-	var all [][]byte
-	seen := map[string]bool{}
-	for _, list := range []ledger.Value{target, more} {
-		for id := range pack.Items(list) {
-			if !seen[pack.Text(id)] {
-				seen[pack.Text(id)], all = true, append(all, id)
+	syndic := pack.Text(s.Data.Get("syndic"))
+	for _, minion := range payload.Minions(s.Data) {
+		s.update(minion, func(st *standing) {
+			st.Expected, st.Syndic = true, cmp.Or(st.Syndic, clip(syndic))
+			if st.Verdict == "" && st.MissingAt.IsZero() {
+				st.Verdict = Pending
+			} else if st.Verdict == "" {
+				st.Verdict = Missing
 			}
-		}
-	}
-	return pack.List(all...)
-}
-
-func expect(t table, e ledger.Event, counts Counts) {
-	for _, minion := range payload.Minions(e.Data) {
-		var s standing
-		if !t.Get(standingKey(e.JID, minion), &s) {
-			s.settle(counts, Pending, "")
-			t.Put(minions+minion, nil)
-		}
-		s.Expected = true
-		t.Put(standingKey(e.JID, minion), s)
+		})
 	}
 }
 
 // observe has the last word on repeats: the log's guard does not stop a client
 // that publishes by itself.
-func observe(t table, e ledger.Event, counts Counts) {
-	var s standing
-	if !t.Get(standingKey(e.JID, e.Minion), &s) {
-		t.Put(minions+e.Minion, nil)
-	}
-	digest := payload.Result(e.Data)
-	a := answer{Seq: e.Seq, Digest: string(digest[:16])}
-	if slices.ContainsFunc(s.Returns, func(old answer) bool { return old.Digest == a.Digest }) {
-		return
-	}
-	if s.Returns = append(s.Returns, a); len(s.Returns) == 1 {
-		verdict, reason := judge(e.Data)
-		s.settle(counts, verdict, reason)
-		noteLatest(t, e)
-	}
-	t.Put(standingKey(e.JID, e.Minion), s)
+func (s *step) observe() {
+	digest := payload.Result(s.Data)
+	a := answer{Seq: s.Seq, Digest: string(digest[:16])}
+	s.update(s.Minion, func(st *standing) {
+		if slices.ContainsFunc(st.Returns, func(old answer) bool { return old.Digest == a.Digest }) {
+			return
+		}
+		if st.Returns = append(st.Returns, a); len(st.Returns) == 1 {
+			j := judge(s.Data)
+			s.judged, st.Verdict, st.Reason, st.States = &j, j.Verdict, j.Reason, j.States
+			// A return that was only held up on its way is not late.
+			st.Late = !st.MissingAt.IsZero() && s.Occurred.After(st.MissingAt)
+		}
+	})
 }
 
-// settle changes a verdict, and keeps the job's counts in step.
-func (s *standing) settle(counts Counts, verdict Verdict, reason string) {
-	if counts[s.Verdict]--; counts[s.Verdict] <= 0 {
-		delete(counts, s.Verdict)
+// giveUp counts once for each minion, and never overrides a return.
+func (s *step) giveUp() {
+	reason := clip(cmp.Or(pack.Text(s.Data.Get("reason")), "declared missing"))
+	for _, minion := range payload.Minions(s.Data) {
+		s.update(minion, func(st *standing) {
+			if st.Returns != nil || !st.MissingAt.IsZero() {
+				return
+			}
+			if st.MissingAt, st.Reason = s.Occurred, reason; st.Expected {
+				st.Verdict = Missing
+			}
+		})
 	}
-	s.Verdict, s.Reason = verdict, reason
-	counts[verdict]++
-}
-
-func noteLatest(t table, e ledger.Event) {
-	fun := pack.Text(e.Data.Get("fun"))
-	if fun == "" || len(fun) > subjects.MaxID {
-		return
-	}
-	key := latests + rowkey.Part(fun) + e.Minion
-	if old := (latest{}); !t.Get(key, &old) || !e.Occurred.Before(old.Time) {
-		t.Put(key, latest{Seq: e.Seq, Time: e.Occurred})
-	}
-}
-
-func summaryOf(t table, jid string) (Summary, head, bool) {
-	var h head
-	if !t.Get(heads+jid, &h) {
-		return Summary{}, h, false
-	}
-	counts := Counts{}
-	t.Get(tallies+jid, &counts)
-	return Summary{
-		JID: jid, Fun: h.Fun, Target: h.Target, TargetType: h.TargetType, Brief: h.Brief, User: h.User,
-		Time: h.Time.UTC(), Published: h.Published, Conflict: h.Conflict, Counts: counts, Status: counts.Status(),
-	}, h, true
 }

@@ -1,7 +1,7 @@
 // Package job is the view of what came back, per job and per minion.
 //
 // [Read] and [Wait] fold one job straight from the log, through that job's
-// subject filter, and need no store. The lists need a store with [View].
+// subject filter, and need no store. The rest needs a store with [View].
 package job
 
 import (
@@ -17,7 +17,10 @@ type Verdict string
 const (
 	Pending Verdict = "pending"
 	OK      Verdict = "ok"
+	Changed Verdict = "changed" // a state run changed something
+	Drifted Verdict = "drifted" // a test run would change something
 	Failed  Verdict = "failed"
+	Missing Verdict = "missing" // no longer waited for
 )
 
 // A Status is how a job stands.
@@ -25,9 +28,10 @@ type Status string
 
 // The statuses. New expected minions make any job running again.
 const (
-	StatusRunning Status = "running" // a minion is pending
-	StatusFailed  Status = "failed"  // none is pending, and one failed
-	StatusOK      Status = "ok"
+	StatusRunning    Status = "running"    // a minion is pending
+	StatusFailed     Status = "failed"     // none is pending, and one failed
+	StatusIncomplete Status = "incomplete" // none failed, and one is missing
+	StatusOK         Status = "ok"
 )
 
 // Counts holds the number of minions with each verdict that occurs.
@@ -40,6 +44,8 @@ func (c Counts) Status() Status {
 		return StatusRunning
 	case c[Failed] > 0:
 		return StatusFailed
+	case c[Missing] > 0:
+		return StatusIncomplete
 	}
 	return StatusOK
 }
@@ -51,12 +57,15 @@ type Summary struct {
 	Fun, Target ledger.Value
 	TargetType  string
 	// Brief is the start of the arguments, as one would type them.
-	Brief string
-	User  string
+	Brief    string
+	User     string
+	Schedule string // the name of the schedule that started it
+	Metadata ledger.Value
 	// Time is when the publish occurred, or else the first return.
 	Time time.Time
-	// Published is false if only returns have been seen.
-	Published bool
+	// Published is false if only returns have been seen. That is as it should
+	// be if the job is SelfStarted: salt-call, a schedule, a runner or a wheel.
+	Published, SelfStarted bool
 	// Conflict is true if the JID was also published with another call.
 	Conflict bool
 	Counts   Counts
@@ -68,15 +77,45 @@ type Job struct {
 	Summary
 	Args    ledger.Value
 	Minions map[string]Minion
+	// Parent and Children place the job in an orchestration. [Annotate] sets them.
+	Parent   string
+	Children []Child
+}
+
+// A Child is a job that a step of an orchestration started.
+type Child struct {
+	Step string
+	// Summary has only the JID if the log has nothing of that job.
+	Summary  Summary
+	Children []Child
+}
+
+// An Outcome is a verdict, and what decided it.
+type Outcome struct {
+	Verdict Verdict
+	Reason  string
+	// States is set for a state run or an orchestration.
+	States *States
+}
+
+// States counts the states of a run.
+type States struct {
+	Total, Failed, Changed, Drifted int
+	Duration                        time.Duration
 }
 
 // A Minion is one minion's part in a job.
 type Minion struct {
-	Verdict Verdict
-	// Reason says why the verdict is not OK.
-	Reason string
+	Outcome
 	// Unexpected is true if the job's publish did not name this minion.
 	Unexpected bool
+	// Late is true if the return occurred after the minion was declared missing.
+	Late bool
+	// Syndic is the syndic that the minion is behind, if any.
+	Syndic string
+	// RunningAt is when a minion that has not returned last showed the job
+	// running. [Annotate] sets it.
+	RunningAt time.Time
 	// Return is the result. It is absent until there is one, and in a job that
 	// is marked nocache.
 	Return ledger.Value

@@ -83,7 +83,7 @@ func TestFold(t *testing.T) {
 			`null null ok a=ok!1`,
 		},
 		{[]string{`ret.a {"retcode":{"f":0,"g":2}}`, `ret.b {"success":[true,false]}`}, `null null failed a=failed b=failed`},
-		{[]string{`ret.a {"return":{"fun":"runner.x","success":false}}`}, `null "a" failed a=failed`},
+		{[]string{`ret.a {"return":{"fun":"runner.x","success":false}}`}, `"runner.x" "a" failed a=failed`},
 		{[]string{`ret.a oops`, `ret.a {}`}, `null null ok a=ok`},
 	} {
 		jid := fmt.Sprint(i)

@@ -3,15 +3,32 @@ package job
 import (
 	"context"
 	"iter"
+	"strings"
+	"time"
 
+	"jobledger/internal/glob"
 	"jobledger/internal/rowkey"
-	"jobledger/ledger"
 	"jobledger/projections"
 )
 
-// A Query selects jobs.
+// A Query selects the jobs that pass all of its filters. Each is answered from
+// an index.
 type Query struct {
 	projections.Page
+	// Fun and Target are globs over the text of each function and target.
+	Fun, Target string
+	User        string
+	// Minion is one that was expected or returned, whatever the target said.
+	Minion string
+	// Statuses selects the jobs with any of them.
+	Statuses []Status
+	// Metadata holds "key=value", or a key alone for any value. Nested keys
+	// are joined by dots.
+	Metadata []string
+	// Since and Until select Since <= Time < Until.
+	Since, Until time.Time
+	// Lookups includes find_job probes and the runners that read jobs.
+	Lookups bool
 }
 
 // List returns jobs by their time, newest first, and the cursor of the next
@@ -19,8 +36,8 @@ type Query struct {
 func List(ctx context.Context, store *projections.Store, q Query) ([]Summary, string, error) {
 	return projections.List(ctx, store, View, q.Page, func(rows *projections.Rows, cursor string) iter.Seq2[string, Summary] {
 		return func(yield func(string, Summary) bool) {
-			for key := range rows.Descend(byTime, cursor) {
-				if s, _, _ := summaryOf(rows, key[rowkey.Width:]); !yield(key, s) {
+			for at := range q.search(rows, cursor) {
+				if s, _, _ := summaryOf(rows, at[rowkey.Width:]); !yield(at, s) {
 					return
 				}
 			}
@@ -28,43 +45,65 @@ func List(ctx context.Context, store *projections.Store, q Query) ([]Summary, st
 	})
 }
 
-// MinionIDs returns the sorted ids of all minions that were expected or have
-// returned, and the cursor of the next page if there is one.
-func MinionIDs(ctx context.Context, store *projections.Store, page projections.Page) ([]string, string, error) {
-	return projections.List(ctx, store, View, page, func(rows *projections.Rows, cursor string) iter.Seq2[string, string] {
-		return func(yield func(string, string) bool) {
-			for id := range rows.Ascend(minions, after(cursor)) {
-				if !yield(id, id) {
-					return
-				}
-			}
-		}
-	})
-}
-
-// Latest returns each minion's latest return of a function, in the order of
-// their ids, and the cursor of the next page if there is one.
-func Latest(ctx context.Context, log *ledger.Log, store *projections.Store, fun string, page projections.Page) ([]ledger.Event, string, error) {
-	prefix := latests + rowkey.Part(fun)
-	found, next, err := projections.List(ctx, store, View, page, func(rows *projections.Rows, cursor string) iter.Seq2[string, latest] {
-		return func(yield func(string, latest) bool) {
-			for id := range rows.Ascend(prefix, after(cursor)) {
-				var l latest
-				if rows.Get(prefix+id, &l); !yield(id, l) {
-					return
-				}
-			}
-		}
-	})
-	events := make([]ledger.Event, len(found))
-	for i := 0; i < len(found) && err == nil; i++ {
-		events[i], err = log.Event(ctx, found[i].Seq)
+// Summarize returns the summary of one job, or [jobledger/ledger.ErrNotFound].
+func Summarize(ctx context.Context, store *projections.Store, jid string) (s Summary, err error) {
+	var found bool
+	err = store.Read(ctx, View, func(rows *projections.Rows) { s, _, found = summaryOf(rows, jid) })
+	if err == nil && !found {
+		err = notFound("job", jid)
 	}
-	if err != nil {
-		return nil, "", err
-	}
-	return events, next, nil
+	return s, err
 }
 
-// after returns the least key that is greater than key.
-func after(key string) string { return key + "\x00" }
+// search yields the positions of the selected jobs below a cursor, descending.
+func (q Query) search(rows scanner, below string) iter.Seq[string] {
+	class := workJob
+	if q.Lookups {
+		class = anyJob
+	}
+	seekers := []seeker{anyOf(rows, class)}
+	require := func(terms ...term) { seekers = append(seekers, anyOf(rows, terms...)) }
+	for _, t := range []term{{byUser, q.User}, {byMinion, q.Minion}} {
+		if t.value != "" {
+			require(t)
+		}
+	}
+	for _, t := range []term{{byFun, q.Fun}, {byTarget, q.Target}} {
+		if t.value != "" {
+			require(matching(rows, t.field, glob.Prefix(t.value), glob.Compile(t.value))...)
+		}
+	}
+	for _, pair := range q.Metadata {
+		if strings.Contains(pair, "=") {
+			require(term{byMetadata, pair})
+		} else {
+			require(matching(rows, byMetadata, pair+"=", func(string) bool { return true })...)
+		}
+	}
+	if len(q.Statuses) > 0 {
+		var wanted []term
+		for _, status := range q.Statuses {
+			wanted = append(wanted, term{byStatus, string(status)})
+		}
+		require(wanted...)
+	}
+
+	var floor string
+	if !q.Since.IsZero() {
+		floor = rowkey.Time(q.Since)
+	}
+	if until := rowkey.Time(q.Until); !q.Until.IsZero() && (below == "" || until < below) {
+		below = until
+	}
+	return allOf(seekers, below, floor)
+}
+
+// matching returns the terms of a field whose values have a prefix and pass a test.
+func matching(rows scanner, field, prefix string, test func(string) bool) (found []term) {
+	for rest := range rows.Ascend(values+field+prefix, "") {
+		if test(prefix + rest) {
+			found = append(found, term{field, prefix + rest})
+		}
+	}
+	return found
+}

@@ -21,6 +21,8 @@ func Read(ctx context.Context, log *ledger.Log, jid string) (Job, error) {
 	return r.job()
 }
 
+func notFound(what, id string) error { return fmt.Errorf("%s %q: %w", what, id, ledger.ErrNotFound) }
+
 // publishGrace is how long Wait allows a publish to trail its job's first
 // return. Until it comes, nobody knows who else should answer.
 const publishGrace = 5 * time.Second
@@ -45,8 +47,8 @@ func Wait(ctx context.Context, log *ledger.Log, jid string) (Job, error) {
 	if err != nil && ctx.Err() == nil {
 		return Job{}, err
 	}
-	j, notFound := r.job()
-	return j, errors.Join(notFound, err)
+	j, unknown := r.job()
+	return j, errors.Join(unknown, err)
 }
 
 // A reader folds the events of one job in memory.
@@ -117,17 +119,17 @@ func (r *reader) follow(ctx context.Context, log *ledger.Log, until time.Time) e
 func (r *reader) job() (Job, error) {
 	summary, h, found := summaryOf(r.rows, r.jid)
 	if !found {
-		return Job{}, fmt.Errorf("job %q: %w", r.jid, ledger.ErrNotFound)
+		return Job{}, notFound("job", r.jid)
 	}
 	j := Job{Summary: summary, Args: argsOf(*r.events[h.Seq]), Minions: map[string]Minion{}}
-	prefix := standingKey(r.jid, "")
+	prefix := pairKey(standings, r.jid, "")
 	for key, row := range r.rows {
 		id, ok := strings.CutPrefix(key, prefix)
-		if !ok {
+		s, _ := row.(standing)
+		if !ok || s.Verdict == "" {
 			continue
 		}
-		s := row.(standing)
-		m := Minion{Verdict: s.Verdict, Reason: s.Reason, Unexpected: h.Published && !s.Expected}
+		m := Minion{Outcome: s.outcome(), Unexpected: h.Published && !s.Expected, Late: s.Late, Syndic: s.Syndic}
 		for i, a := range s.Returns {
 			if e := r.events[a.Seq]; i == 0 {
 				m.Event, m.Return = e, e.Data.Get("return")
@@ -144,7 +146,6 @@ func (r *reader) job() (Job, error) {
 type memory map[string]any
 
 func (m memory) Put(key string, value any) { m[key] = value }
-func (m memory) Delete(key string)         { delete(m, key) }
 
 func (m memory) Get(key string, into any) bool {
 	value, ok := m[key]

@@ -1,36 +1,222 @@
 package job
 
 import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
 	"jobledger/internal/pack"
 	"jobledger/internal/payload"
+	"jobledger/internal/states"
 	"jobledger/ledger"
 )
 
-// judge returns the verdict on a return. An absent success is no failure.
-func judge(data ledger.Value) (Verdict, string) {
-	if envelope := payload.Envelope(data); envelope != nil {
-		data = envelope
-	}
-	if retcode := data.Get("retcode"); anyOf(retcode, pack.IsNonzero) {
-		return Failed, "retcode " + clip(retcode.String())
-	}
-	if anyOf(data.Get("success"), pack.IsFalse) {
-		return Failed, "success is false"
-	}
-	return OK, ""
+// Judge returns the outcome of one return's data, by the rules of the view.
+func Judge(data ledger.Value) Outcome { return judge(data).Outcome }
+
+// A judgement is an outcome, with the states that it was drawn from.
+type judgement struct {
+	Outcome
+	states []states.State
+	// stateRun is also true of a run that failed before its first state.
+	stateRun bool
 }
 
-// anyOf tests a field that a job of several functions has once for each.
-func anyOf(field []byte, test func([]byte) bool) bool {
-	for _, v := range pack.Pairs(field) {
-		if test(v) {
+// A call is what one function of a job was given, and what it answered.
+type call struct {
+	fun                           string
+	args, value, retcode, success ledger.Value
+}
+
+func judge(data ledger.Value) judgement {
+	envelope := payload.Envelope(data)
+	if envelope != nil && !pack.IsNonzero(data.Get("retcode")) && !pack.IsFalse(data.Get("success")) {
+		data = envelope
+	} else {
+		envelope = nil
+	}
+	fun := data.Get("fun")
+	c := call{pack.Text(fun), data.Get("fun_args"), data.Get("return"), data.Get("retcode"), data.Get("success")}
+	switch {
+	case envelope != nil:
+		// A runner sets its exit code by returning it.
+		if inner := c.value.Get("retcode"); !pack.IsNonzero(c.retcode) && pack.KindOf(inner) == pack.Int {
+			c.retcode = inner
+		}
+		if run := states.Orchestrated(c.value); run != nil {
+			c.fun, c.value = "state.orchestrate", run
+		}
+	case several(c.retcode), several(c.success), several(fun) && several(c.value):
+		return c.judgeEach(fun)
+	}
+	return c.judge()
+}
+
+func several(field ledger.Value) bool { return pack.Len(field) > 0 && !pack.IsText(field) }
+
+// judgeEach judges a job of several functions by the worst of them. Its fields
+// are maps by function, or lists if the minion has multifunc_ordered.
+func (c call) judgeEach(funs ledger.Value) judgement {
+	var names []string
+	for name := range pack.Items(funs) {
+		names = append(names, pack.Text(name))
+	}
+	for _, field := range []ledger.Value{c.retcode, c.success} {
+		if names == nil && several(field) {
+			for name := range pack.Pairs(field) {
+				names = append(names, pack.Text(name))
+			}
+			names = append(names, make([]string, pack.Len(field)-len(names))...)
+		}
+	}
+	names = names[:min(len(names), maxFunctions)]
+
+	var all judgement
+	for i, name := range names {
+		part := func(field ledger.Value) ledger.Value {
+			switch pack.KindOf(field) {
+			case pack.Map:
+				return field.Get(name)
+			case pack.Array:
+				return pack.At(field, i)
+			}
+			return field
+		}
+		if i > slices.Index(names, name) && pack.KindOf(c.value) == pack.Map {
+			continue // a map holds one answer for a repeated function
+		}
+		j := call{name, pack.At(c.args, i), part(c.value), part(c.retcode), part(c.success)}.judge()
+		if severity(j.Verdict) > severity(all.Verdict) {
+			all.Verdict, all.Reason = j.Verdict, clip(cmp.Or(name, fmt.Sprint("function ", i+1))+": "+j.Reason)
+		}
+		all.states, all.stateRun = append(all.states, j.states...), all.stateRun || j.stateRun
+	}
+	if severity(all.Verdict) <= severity(OK) {
+		all.Verdict, all.Reason = OK, "no function failed"
+	}
+	all.States = count(all.states)
+	return all
+}
+
+// maxFunctions bounds the work of judging one return.
+const maxFunctions = 1000
+
+func severity(v Verdict) int { return slices.Index([]Verdict{OK, Changed, Drifted, Failed}, v) }
+
+// judge believes the most specific evidence: the states, then the shape of the
+// return, then the retcode, then success. An absent success is no failure, and
+// neither is an empty or false return.
+func (c call) judge() judgement {
+	j := judgement{states: states.Parse(c.value, c.isTest())}
+	j.States, j.stateRun = count(j.states), j.states != nil || runsStates(c.fun)
+	n := cmp.Or(j.States, &States{})
+	complaint := c.complaint()
+	switch {
+	case n.Failed > 0:
+		j.Verdict, j.Reason = Failed, fmt.Sprintf("%d of %s failed: %s", n.Failed, plural(n.Total), firstFailure(j.states))
+	case n.Drifted > 0 && (pack.Number(c.retcode) == 0 || pack.Number(c.retcode) == 2):
+		// Some versions give a test run the retcode of failed states.
+		j.Verdict, j.Reason = Drifted, fmt.Sprintf("%d of %s would change", n.Drifted, plural(n.Total))
+	case complaint != "":
+		j.Verdict, j.Reason = Failed, complaint
+	case pack.IsNonzero(c.retcode):
+		j.Verdict, j.Reason = Failed, "retcode "+c.retcode.String()
+	case pack.IsFalse(c.success):
+		j.Verdict, j.Reason = Failed, "success is false"
+	case n.Changed > 0:
+		j.Verdict, j.Reason = Changed, fmt.Sprintf("%d of %s changed", n.Changed, plural(n.Total))
+	case n.Total > 0:
+		j.Verdict, j.Reason = OK, plural(n.Total)+", none changed"
+	case pack.KindOf(c.retcode) == pack.Int:
+		j.Verdict, j.Reason = OK, "retcode 0"
+	default:
+		j.Verdict, j.Reason = OK, "no failure was reported"
+	}
+	j.Reason = clip(j.Reason)
+	return j
+}
+
+func plural(n int) string {
+	if n == 1 {
+		return "1 state"
+	}
+	return fmt.Sprint(n, " states")
+}
+
+func count(all []states.State) *States {
+	if all == nil {
+		return nil
+	}
+	n := &States{Total: len(all)}
+	for _, s := range all {
+		n.Duration += time.Duration(s.Millis*1000+0.5) * time.Microsecond
+		switch s.Result {
+		case states.Failed:
+			n.Failed++
+		case states.Changed:
+			n.Changed++
+		case states.WouldChange:
+			n.Drifted++
+		}
+	}
+	return n
+}
+
+// firstFailure names a failed state: one that is to blame, if there is one.
+func firstFailure(all []states.State) string {
+	i := slices.IndexFunc(all, func(s states.State) bool { return s.Result == states.Failed && !s.Blocked() })
+	if i < 0 {
+		i = slices.IndexFunc(all, func(s states.State) bool { return s.Result == states.Failed })
+	}
+	id, _, _ := states.Split(all[i].Key)
+	return id
+}
+
+func (c call) isTest() bool {
+	for arg := range pack.Items(c.args) {
+		if pack.IsTrue(pack.Get(arg, "test")) || strings.EqualFold(pack.Text(arg), "test=true") {
 			return true
 		}
 	}
-	for v := range pack.Items(field) {
-		if test(v) {
-			return true
-		}
+	return c.fun == "state.test"
+}
+
+// runsStates reports whether fun returns state results when it works.
+func runsStates(fun string) bool {
+	name, ok := strings.CutPrefix(fun, "state.")
+	return ok && slices.Contains([]string{
+		"apply", "highstate", "sls", "sls_id", "top", "single", "high", "template", "template_str", "test", "pkg", "orchestrate",
+	}, name)
+}
+
+// complaint returns the error that Salt put in place of a result, if it did.
+// Older minions and some routes send these with no retcode, or with 0.
+func (c call) complaint() string {
+	text := states.Lines(c.value)
+	starts := func(prefixes ...string) bool {
+		return pack.IsText(c.value) && slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(text, p) })
 	}
-	return test(field)
+	// What a command prints is its own, whatever it looks like.
+	ownText := pack.KindOf(c.retcode) == pack.Int && !pack.IsNonzero(c.retcode) && (strings.HasPrefix(c.fun, "cmd.") || c.fun == "test.echo")
+	switch {
+	case ownText:
+	case starts("The minion function caused an exception", "Exception occurred in runner ", "Exception occurred in wheel "),
+		starts("Traceback (most recent call last)") && c.retcode == nil:
+		_, what, _ := strings.Cut(states.Gist(text), ": ")
+		return "exception: " + what
+	case starts("'" + c.fun + "' is not available"):
+		return "missing function: " + states.Gist(text)
+	case starts("Passed invalid arguments to "+c.fun, "ERROR executing '"+c.fun+"'", "Command required for '"+c.fun+"'"):
+		first, _, _ := strings.Cut(text, "\n")
+		return first
+	case runsStates(c.fun) && strings.Contains(text, "is running as PID"):
+		return "another state run was under way"
+	case runsStates(c.fun) && text != "":
+		return "render error: " + states.Gist(text)
+	case runsStates(c.fun) && pack.Text(c.value.Get("name")) == "Disabled":
+		return "state runs are disabled"
+	}
+	return ""
 }

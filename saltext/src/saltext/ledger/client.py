@@ -31,12 +31,14 @@ class Client:
         self._settings = settings.read(opts)
         self._origin = f"salt:{opts.get('id', '')}"
 
-    def call(self, method: str, path: str, body: Any = None, **query: Any) -> Any:
-        """Make one request. Parameters that are None are left out."""
+    def call(self, method: str, path: str, body: Any = None, wait: float = 0, **query: Any) -> Any:
+        """Make one request. Parameters that are None are left out; ``wait`` is its timeout parameter."""
+        if wait:
+            query["timeout"] = f"{wait:.3f}s"
         if given := {name: value for name, value in query.items() if value is not None}:
             path += "?" + urllib.parse.urlencode(given, doseq=True)
         encoded = None if body is None else codec.encode(body)
-        status, answer = transport.exchange(self._settings, method, path, encoded)
+        status, answer = transport.exchange(self._settings, method, path, encoded, wait)
         document = codec.decode(answer)
         if status >= 400:
             raise LedgerError(f"ledger: {document['error']['message']}", document["error"]["kind"])

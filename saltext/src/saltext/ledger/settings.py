@@ -23,7 +23,7 @@ def read(opts: Mapping[str, Any]) -> Settings:
     def option(name: str) -> Any:
         return opts.get(f"ledger.{name}") or (nested.get(name) if isinstance(nested, Mapping) else None)
 
-    timeout = option("timeout") or 10
+    timeout = option("timeout") or 2
     if not isinstance(timeout, (int, float)) or timeout < 0:
         raise LedgerError(f"ledger.timeout must be a number of seconds, not {timeout!r}", "invalid")
     token = str(option("token") or "").strip()

@@ -8,8 +8,10 @@ from __future__ import annotations
 
 import contextlib
 import http.client
+import math
 import os
 import socket
+import time
 import urllib.parse
 
 from saltext.ledger.errors import LedgerError
@@ -21,6 +23,13 @@ _MAX_SOCKET_PATH = 103
 # A connection is either here or with the one thread that took it. list.pop and
 # list.append are atomic, so there is no lock that a fork could inherit held.
 _idle: dict[Settings, list[http.client.HTTPConnection]] = {}
+
+
+# Salt's client sends a command again if the master is busy for five seconds, and
+# the command then runs twice. So after one time-out, calls wait only briefly.
+_HASTE, _HASTE_LASTS = 0.2, 10.0
+_timed_out: dict[Settings, float] = {}
+_SLOWEST_BYTES_A_SECOND = 4 << 20
 
 
 def _forget_parents_connections() -> None:
@@ -62,8 +71,17 @@ def _open(settings: Settings) -> http.client.HTTPConnection:
     return http.client.HTTPConnection(url.netloc, timeout=settings.timeout)
 
 
-def exchange(settings: Settings, method: str, path: str, body: bytes | None) -> tuple[int, bytes]:
-    """Make one request, and return the status and the msgpack of its answer."""
+def _patience(settings: Settings, method: str, body: bytes | None) -> float:
+    hasty = time.monotonic() - _timed_out.get(settings, -math.inf) < _HASTE_LASTS
+    # Reads can be large, and do not hold up a master's worker.
+    usual = settings.timeout * (5 if method == "GET" else 1)
+    return (min(_HASTE, usual) if hasty else usual) + len(body or b"") / _SLOWEST_BYTES_A_SECOND
+
+
+def exchange(
+    settings: Settings, method: str, path: str, body: bytes | None, wait: float = 0
+) -> tuple[int, bytes]:
+    """Make one request, which may be meant to wait, and return its status and msgpack."""
     headers = {"Accept": MSGPACK, "Content-Type": MSGPACK}
     if settings.token:
         headers["Authorization"] = f"Bearer {settings.token}"
@@ -77,6 +95,9 @@ def exchange(settings: Settings, method: str, path: str, body: bytes | None) -> 
         except IndexError:
             connection, reused = _open(settings), False
         try:
+            connection.timeout = _patience(settings, method, body) + wait
+            if connection.sock:
+                connection.sock.settimeout(connection.timeout)
             # A server that refuses a request may hang up before it has read it all.
             with contextlib.suppress(BrokenPipeError, ConnectionResetError):
                 connection.request(method, path, body, headers)
@@ -84,13 +105,16 @@ def exchange(settings: Settings, method: str, path: str, body: bytes | None) -> 
             answer = response.read()
         except (OSError, http.client.HTTPException) as exc:
             connection.close()
-            if reused and not isinstance(exc, socket.timeout):
+            if isinstance(exc, socket.timeout):
+                _timed_out[settings] = time.monotonic()
+            elif reused:
                 continue  # the server restarted; every request is safe to repeat
             raise LedgerError(
                 f"cannot reach the ledger at {settings.url} ({exc}): "
                 "check that `ledger serve` is running, and ledger.url"
             ) from None
         idle.append(connection)
+        _timed_out.pop(settings, None)
         if response.getheader("Content-Type") != MSGPACK:
             raise LedgerError(
                 f"{settings.url} answered {response.status}, and not as a ledger: check ledger.url"

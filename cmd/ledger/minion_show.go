@@ -1,0 +1,50 @@
+package main
+
+import (
+	"context"
+	"iter"
+
+	"github.com/spf13/cobra"
+
+	"jobledger/internal/api"
+	"jobledger/internal/client"
+)
+
+func (a *app) minionShowCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "show ID",
+		Short: "Show a minion's history, and since when its states fail",
+		Long: `Show a minion's jobs, newest first. For each state that failed in its last state
+run, it gives the last run in which the state passed and the first in which it
+failed. With --csv, it prints only the jobs.`,
+		Example: `  ledger minion show web01
+  ledger minion show web01 --fun 'state.*' --since 7d --limit 0`,
+		Args: one("minion id"),
+	}
+	f := a.listFilter(cmd, 20)
+	f.text("fun", "fun", "only jobs whose function matches this `glob`")
+	f.time("since", "since", "only jobs at or after this `time`")
+	f.time("until", "until", "only jobs before this `time`")
+	f.toggle("all", "all", "true", lookupsHelp)
+	cmd.RunE = a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
+		m, err := c.Minion(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		history, more, err := collect(f.limit, func(limit int) iter.Seq2[api.Part, error] { return c.History(ctx, args[0], f.query, limit) })
+		if err != nil {
+			return err
+		}
+		if a.json {
+			return a.printJSON(struct {
+				api.Diagnosis
+				History []api.Part `json:"history"`
+			}{m, history})
+		}
+		if a.screen.Minion(m, history); more {
+			a.notef("these are its newest %d jobs; --limit 0 lists all", f.limit)
+		}
+		return nil
+	})
+	return cmd
+}

@@ -1,0 +1,136 @@
+package display
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"jobledger/internal/api"
+	"jobledger/internal/pack"
+	"jobledger/internal/payload"
+	"jobledger/internal/states"
+	"jobledger/ledger"
+	"jobledger/projections/job"
+)
+
+// A group is the minions with one outcome. Minion is the first of them.
+type group struct {
+	api.Minion
+	ids []string
+}
+
+func (g group) hasResult() bool { return g.Seq != 0 && !slices.Contains(g.Redacted, "return") }
+
+func (g group) flags() (all []string) {
+	for flag, set := range map[string]bool{
+		"late": g.Late, "unexpected": g.Unexpected, "conflict": g.Conflict, "direct, unredacted": g.Direct,
+		"result not kept": g.Seq != 0 && !g.hasResult(), "through syndic " + g.Syndic: g.Syndic != "",
+	} {
+		if set {
+			all = append(all, flag)
+		}
+	}
+	slices.Sort(all)
+	return all
+}
+
+func (g group) remarks(s *Screen) string {
+	all := g.flags()
+	if g.RunningAt != "" {
+		all = append(all, "still running at "+s.clock(g.RunningAt))
+	}
+	return strings.Join(append([]string{""}, all...), "; ")
+}
+
+// unwrapped returns a minion's result, or a runner's without its envelope.
+func unwrapped(j api.Job, m api.Minion) ledger.Value {
+	if inner := m.Value.Get("return"); inner != nil && payload.OnMaster(pack.Text(j.Fun)) {
+		return inner
+	}
+	return m.Value
+}
+
+// stateRun returns the states of a result that is one state run, or nil.
+func stateRun(j api.Job, m api.Minion) []states.State {
+	if m.States == nil {
+		return nil
+	}
+	value := unwrapped(j, m)
+	if run := states.Orchestrated(value); run != nil {
+		value = run
+	}
+	return states.Parse(value, m.States.Drifted > 0)
+}
+
+// sameness is equal for minions with the same outcome. State runs always differ
+// in times and process ids, so they go by which states did what, and why.
+func sameness(j api.Job, id string, m api.Minion) string {
+	key := fmt.Sprint(m.Verdict, group{Minion: m}.flags(), m.RunningAt != "", states.Anonymize(m.Reason, id))
+	if m.Conflict {
+		return key + id
+	}
+	run := stateRun(j, m)
+	if run == nil {
+		return fmt.Sprint(key, pack.Digest(m.Value))
+	}
+	var notable []string
+	for _, state := range run {
+		stateID, function, _ := states.Split(state.Key)
+		line := fmt.Sprint(state.Result, stateID, function)
+		if state.Result == states.Failed {
+			line += state.Message()
+		}
+		if state.Result != states.Unchanged {
+			notable = append(notable, states.Anonymize(line, id))
+		}
+	}
+	slices.Sort(notable)
+	return fmt.Sprintf("%s%q", key, notable)
+}
+
+// groupMinions returns groups with the worst verdict first, then the largest.
+func groupMinions(j api.Job, detail Detail) (groups []group) {
+	known := map[string]int{}
+	for _, id := range slices.Sorted(maps.Keys(j.Minions)) {
+		key := id
+		if detail != Full {
+			key = sameness(j, id, j.Minions[id])
+		}
+		i, ok := known[key]
+		if !ok {
+			i, known[key] = len(groups), len(groups)
+			groups = append(groups, group{Minion: j.Minions[id]})
+		}
+		groups[i].ids = append(groups[i].ids, id)
+	}
+	slices.SortStableFunc(groups, func(a, b group) int {
+		return cmp.Or(slices.Index(worstFirst, a.Verdict)-slices.Index(worstFirst, b.Verdict), len(b.ids)-len(a.ids))
+	})
+	return groups
+}
+
+type remainder struct{ minions, outcomes int }
+
+// pick takes up to n groups, so that each verdict has one before any has more,
+// and counts the rest.
+func pick(groups []group, n int) (shown []group, rest map[job.Verdict]remainder) {
+	verdicts := map[job.Verdict]bool{}
+	for _, g := range groups {
+		verdicts[g.Verdict] = true
+	}
+	extra, rest := n-len(verdicts), map[job.Verdict]remainder{}
+	for i, g := range groups {
+		switch first := i == 0 || groups[i-1].Verdict != g.Verdict; {
+		case first:
+			shown = append(shown, g)
+		case extra > 0:
+			shown, extra = append(shown, g), extra-1
+		default:
+			r := rest[g.Verdict]
+			rest[g.Verdict] = remainder{r.minions + len(g.ids), r.outcomes + 1}
+		}
+	}
+	return shown, rest
+}

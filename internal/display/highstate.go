@@ -1,0 +1,105 @@
+package display
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"jobledger/internal/pack"
+	"jobledger/internal/states"
+)
+
+// How each result is painted, and what Salt calls it in full and in terse output.
+var results = [...]struct{ verdict, full, terse string }{
+	states.Unchanged:   {"ok", "True", "Clean"},
+	states.Changed:     {"changed", "True", "Changed"},
+	states.WouldChange: {"drifted", "None", "Differs"},
+	states.Failed:      {"failed", "False", "Failed"},
+}
+
+// highstate prints a state run as Salt's own outputter does. Unless the detail
+// is full, it leaves out the states that had nothing to do.
+func (s *Screen) highstate(minion string, run []states.State, detail Detail) {
+	var n [len(results)]int
+	var millis float64
+	for _, state := range run {
+		if n[state.Result]++; state.Result != states.Unchanged || detail == Full {
+			s.state(state)
+		}
+		millis += state.Millis
+	}
+
+	var kinds []string
+	if n[states.WouldChange] > 0 {
+		kinds = append(kinds, s.paint("drifted", fmt.Sprint("unchanged=", n[states.WouldChange])))
+	}
+	// Salt counts every state that has changes, whatever its result.
+	if changed := len(slices.DeleteFunc(slices.Clone(run), func(state states.State) bool {
+		return pack.Len(pack.Get(state.Fields, "changes")) == 0
+	})); changed > 0 {
+		kinds = append(kinds, s.paint("changed", fmt.Sprint("changed=", changed)))
+	}
+	succeeded := fmt.Sprint("Succeeded: ", len(run)-n[states.Failed])
+	if kinds != nil {
+		succeeded += " (" + strings.Join(kinds, ", ") + ")"
+	}
+	failed := fmt.Sprint("Failed:    ", n[states.Failed])
+	if n[states.Failed] > 0 {
+		failed = s.paint("failed", failed)
+	}
+	s.Linef("\nSummary for %s\n------------\n%s\n%s\n------------", Safe(minion), succeeded, failed)
+	s.Linef("Total states run: %5d\nTotal run time: %s", len(run), duration(millis))
+}
+
+func duration(millis float64) string {
+	if millis >= 1000 {
+		return fmt.Sprintf("%.3f s", millis/1000)
+	}
+	return fmt.Sprintf("%.3f ms", millis)
+}
+
+func (s *Screen) state(state states.State) {
+	const indent = "              "
+	result := results[state.Result]
+	field := func(name, value string) {
+		first, rest, _ := strings.Cut(strings.TrimSpace(value), "\n")
+		s.Linef("%s", s.paint(result.verdict, strings.TrimRight(fmt.Sprintf("%12s: %s", name, Safe(first)), " ")))
+		s.block(indent, rest)
+	}
+	id, function, name := states.Split(state.Key)
+	s.Linef("----------")
+	field("ID", id)
+	field("Function", function)
+	if name != id {
+		field("Name", name)
+	}
+	field("Result", result.full)
+	field("Comment", state.Comment())
+	if started := pack.Text(pack.Get(state.Fields, "start_time")); started != "" {
+		// Salt gives no zone with it, and a guess could be hours off.
+		field("Started", started+" (minion's clock)")
+	}
+	field("Duration", duration(state.Millis))
+	field("Changes", "")
+	if changes := pack.Get(state.Fields, "changes"); pack.Len(changes) > 0 {
+		s.nested(indent, changes)
+	}
+}
+
+// terse prints a line for each state that did something, failures first.
+func (s *Screen) terse(run []states.State) {
+	rank := func(state states.State) int {
+		if state.Result == states.Failed && !state.Blocked() {
+			return len(results)
+		}
+		return int(state.Result)
+	}
+	slices.SortStableFunc(run, func(a, b states.State) int { return cmp.Compare(rank(b), rank(a)) })
+	for _, state := range run {
+		if state.Result != states.Unchanged {
+			id, function, _ := states.Split(state.Key)
+			s.Linef("    %s: %s: %s", results[state.Result].terse, stateName(id, function), Safe(state.Message()))
+		}
+	}
+}

@@ -1,0 +1,78 @@
+package server
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"jobledger/internal/api"
+	"jobledger/internal/pause"
+	"jobledger/internal/readiness"
+	"jobledger/projections"
+)
+
+const retry = 100 * time.Millisecond
+
+// catchUp tracks each view until it holds the log as it was at the start. All
+// are registered before it returns, since an empty map is satisfied. Every view
+// is essential, so none has a limit on its retries.
+func (s *Server) catchUp(views []projections.View) {
+	s.catching = readiness.NewMap[uint64](-1)
+	for _, view := range views {
+		tracker := s.catching.Get(view.Name)
+		go func() {
+			head, err := s.log.Head(s.life)
+			for err != nil && pause.For(s.life, retry) {
+				head, err = s.log.Head(s.life)
+			}
+			tracker.Expect(head)
+			tracker.ExpectationsDone()
+			for s.life.Err() == nil {
+				if s.views.Read(s.life, view, func(*projections.Rows) {}) == nil {
+					tracker.Observe(head)
+					return
+				}
+				pause.For(s.life, retry)
+			}
+		}()
+	}
+}
+
+func (s *Server) healthz(*request) (any, error) { return api.Health{Status: "ok"}, nil }
+
+// readyz latches with its trackers: later lag is only a metric.
+func (s *Server) readyz(*request) (any, error) {
+	if s.life.Err() != nil {
+		return nil, errStopping
+	}
+	if waiting := s.catching.Waiting(); len(waiting) > 0 {
+		return nil, &api.Error{Kind: api.Unavailable, Waiting: waiting, Message: fmt.Sprintf(
+			"waiting for the views: %s; they are at event %d", strings.Join(waiting, ", "), s.views.Status().Position)}
+	}
+	return api.Health{Status: "ready"}, nil
+}
+
+// blackout is a gap between sweeps that shows the server was not there to
+// record returns: it was suspended, or its log or views were.
+const blackout = 5 * time.Second
+
+// CloseJobs declares silent minions missing, until the server stops. Silence
+// counts only from when the server became ready, and anew after each outage.
+func (s *Server) CloseJobs() {
+	var since, last time.Time
+	for pause.For(s.life, min(time.Second, max(s.closer.Silence/4, 10*time.Millisecond))) {
+		if !s.catching.Satisfied() {
+			continue
+		}
+		// Without its monotonic reading, a time also shows a host that slept.
+		now := time.Now().Round(0)
+		if gap := now.Sub(last); gap > blackout || gap < 0 {
+			since = now
+		}
+		err := s.closer.Sweep(s.life, since, now)
+		if last = time.Now().Round(0); err != nil && s.life.Err() == nil {
+			s.logger.Warn("cannot look for silent minions", "error", err)
+			last = time.Time{}
+		}
+	}
+}

@@ -1,0 +1,174 @@
+// Package states reads the results of a Salt state run.
+package states
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"jobledger/internal/pack"
+)
+
+// A Result is how one state ended.
+type Result int
+
+// The results, from best to worst.
+const (
+	Unchanged Result = iota
+	Changed
+	WouldChange // in a test run
+	Failed
+)
+
+// A State is one entry of a state run.
+type State struct {
+	// Key is Salt's module_|-id_|-name_|-function, the same from run to run.
+	Key      string
+	Result   Result
+	Millis   float64
+	Order    float64
+	ChildJID string // the job that a step of an orchestration started
+	// Fields is the whole entry: result, comment, changes, start_time and more.
+	Fields []byte
+}
+
+const separator = "_|-"
+
+// Parse returns the states in a function's return, in the order they ran, or
+// nil if it is no state run. In a test run, a change counts as WouldChange even
+// if its state claims success.
+func Parse(value []byte, test bool) []State {
+	var all []State
+	for key, fields := range pack.Pairs(value) {
+		s := State{Key: pack.Text(key), Fields: fields}
+		if !strings.Contains(s.Key, separator) {
+			continue
+		}
+		var result, changes []byte
+		for name, v := range pack.Pairs(fields) {
+			switch pack.Text(name) {
+			case "result":
+				result = v
+			case "changes":
+				changes = v
+			case "duration":
+				s.Millis = millis(v)
+			case "__run_num__":
+				s.Order = pack.Number(v)
+			case "__jid__":
+				s.ChildJID = pack.Text(v)
+			}
+		}
+		switch changed := pack.Len(changes) > 0; {
+		case result == nil:
+			continue
+		case pack.IsFalse(result):
+			s.Result = Failed
+		case pack.KindOf(result) == pack.Null, changed && test:
+			s.Result = WouldChange
+		case changed:
+			s.Result = Changed
+		}
+		all = append(all, s)
+	}
+	slices.SortStableFunc(all, func(a, b State) int { return cmp.Compare(a.Order, b.Order) })
+	return all
+}
+
+// millis reads a duration, which some versions write as "1.5 ms".
+func millis(v []byte) float64 {
+	ms := pack.Number(v)
+	if pack.IsText(v) {
+		ms, _ = strconv.ParseFloat(strings.TrimSuffix(pack.Text(v), " ms"), 64)
+	}
+	if ms > 0 && ms < 1e12 {
+		return ms
+	}
+	return 0
+}
+
+// Split takes a state's key apart. A name may itself hold the separator.
+func Split(key string) (id, function, name string) {
+	parts := strings.Split(key, separator)
+	if len(parts) < 4 {
+		return key, "", ""
+	}
+	last := len(parts) - 1
+	return parts[1], parts[0] + "." + parts[last], strings.Join(parts[2:last], separator)
+}
+
+// Comment returns what the state said about itself.
+func (s State) Comment() string { return Lines(pack.Get(s.Fields, "comment")) }
+
+// Lines returns a text, or a list of texts with one on each line.
+func Lines(v []byte) string {
+	var lines []string
+	for item := range pack.Items(v) {
+		lines = append(lines, pack.Text(item))
+	}
+	return cmp.Or(pack.Text(v), strings.Join(lines, "\n"))
+}
+
+// Blocked reports whether the state failed only because another did.
+func (s State) Blocked() bool { return strings.HasPrefix(s.Comment(), "One or more requisite failed") }
+
+// Message says on one line why the state failed. A command's comment says only
+// that it ran, so the end of its error output is added.
+func (s State) Message() string {
+	message := Gist(s.Comment())
+	if stderr := strings.TrimSpace(pack.Text(pack.Get(pack.Get(s.Fields, "changes"), "stderr"))); stderr != "" {
+		message += ": " + lastLine(stderr)
+	}
+	return message
+}
+
+// Gist puts a message on one line. Of a traceback it keeps the last.
+func Gist(text string) string {
+	text = strings.TrimSpace(text)
+	if before, _, ok := strings.Cut(text, "Traceback (most recent call last)"); ok {
+		text = before + lastLine(text)
+	}
+	return strings.Join(strings.Fields(text[:min(len(text), 2000)]), " ")
+}
+
+func lastLine(text string) string {
+	return strings.TrimSpace(text[strings.LastIndexByte(text, '\n')+1:])
+}
+
+// Orchestrated returns the state run inside an orchestration's return, or nil.
+func Orchestrated(value []byte) []byte {
+	if pack.Text(pack.Get(value, "outputter")) != "highstate" || pack.Get(value, "retcode") == nil {
+		return nil
+	}
+	for _, run := range pack.Pairs(pack.Get(value, "data")) {
+		return run
+	}
+	return nil
+}
+
+// Anonymize replaces a minion's id, where it stands as a word, so that the same
+// fault reads the same on every minion.
+func Anonymize(message, minion string) string {
+	// A shorter id is too likely to be a word or a number of the message.
+	if len(minion) < 2 {
+		return message
+	}
+	inWord := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
+	var out strings.Builder
+	for {
+		before, rest, found := strings.Cut(message, minion)
+		if out.WriteString(before); !found {
+			return out.String()
+		}
+		left, _ := utf8.DecodeLastRuneInString(out.String())
+		if right, _ := utf8.DecodeRuneInString(rest); inWord(left) || inWord(right) {
+			out.WriteString(minion)
+		} else {
+			out.WriteString("<minion>")
+		}
+		message = rest
+	}
+}

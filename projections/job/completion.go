@@ -1,0 +1,209 @@
+package job
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"jobledger/internal/pack"
+	"jobledger/internal/payload"
+	"jobledger/ledger"
+	"jobledger/projections"
+	"jobledger/subjects"
+)
+
+// moment is an event's two times.
+type moment struct{ Recorded, Occurred time.Time }
+
+func (m moment) orLater(other moment) moment {
+	return moment{latestOf(m.Recorded, other.Recorded), latestOf(m.Occurred, other.Occurred)}
+}
+
+func latestOf(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
+
+// open is a job with pending minions.
+type open struct {
+	Last moment
+	// Patience is set on a probe: how long its answers may take.
+	Patience time.Duration
+	// Doubted is true once a probe about the job has gone unanswered.
+	Doubted bool
+}
+
+// probed is what probes have shown about one minion in one job.
+type probed struct {
+	Running    moment
+	Unanswered int // since Running
+}
+
+// A probe waits as long as Salt does, by default ten seconds, and a little more.
+const (
+	probeTimeout = 10 * time.Second
+	probeGrace   = 5 * time.Second
+)
+
+// track keeps the jobs and minions that are waited for, and applies probes to
+// the jobs that they ask about.
+func track(rows *projections.Rows, s *step) {
+	now := moment{s.Recorded, s.Occurred}
+	for _, m := range s.moves {
+		if m.to == Pending {
+			rows.Put(pairKey(awaited, s.JID, m.minion), nil)
+		} else if m.from == Pending {
+			rows.Delete(pairKey(awaited, s.JID, m.minion))
+		}
+	}
+	var o open
+	switch wasOpen := rows.Get(opens+s.JID, &o); {
+	case s.after.Counts[Pending] == 0 && wasOpen:
+		rows.Delete(opens + s.JID)
+	case s.after.Counts[Pending] > 0 && s.after.Known && s.Kind != subjects.Missing:
+		if o.Last = o.Last.orLater(now); s.head != nil && s.head.Probes != "" {
+			if o.Patience = s.head.Timeout + probeGrace; s.head.Timeout == 0 {
+				o.Patience += probeTimeout
+			}
+		}
+		rows.Put(opens+s.JID, o)
+	}
+
+	switch {
+	case s.Kind == subjects.Missing:
+		doubt(rows, s)
+	case s.judged != nil && pack.Text(s.Data.Get("fun")) == payload.Probe:
+		// An empty answer shows that the minion lives, not that the job does.
+		if jid := runningJID(s.Event); jid != "" {
+			var p probed
+			rows.Get(pairKey(liveness, jid, s.Minion), &p)
+			rows.Put(pairKey(liveness, jid, s.Minion), probed{Running: p.Running.orLater(now)})
+		}
+	}
+}
+
+func runningJID(e ledger.Event) string {
+	answer := e.Data.Get("return")
+	if jid := pack.Text(answer.Get("jid")); jid != "" || pack.KindOf(answer) != pack.Map || pack.Len(answer) == 0 {
+		return jid
+	}
+	return pack.Text(pack.At(argsOf(e), 0))
+}
+
+// doubt spends a retry of each minion that has just gone missing from a probe.
+func doubt(rows *projections.Rows, s *step) {
+	var h head
+	var o open
+	if !rows.Get(heads+s.JID, &h) || h.Probes == "" || !rows.Get(opens+h.Probes, &o) {
+		return
+	}
+	for _, m := range s.moves {
+		var p probed
+		key := pairKey(liveness, h.Probes, m.minion)
+		// The minion may have answered a later probe.
+		if rows.Get(key, &p); !p.Running.Occurred.After(h.Time) {
+			p.Unanswered++
+			o.Doubted = true
+			rows.Put(key, p)
+		}
+	}
+	rows.Put(opens+h.Probes, o)
+}
+
+// A Closer declares minions missing. Deadlines need a clock and a fold has
+// none, so it appends each as an event. Any number may run on one log: they
+// write equal records, which count once.
+type Closer struct {
+	Log   *ledger.Log
+	Store *projections.Store
+	// Silence is how long a minion may neither return nor show the job running.
+	Silence time.Duration
+	// ProbeRetries is how many probes in a row a minion may leave unanswered.
+	// The next makes it missing. If it is negative, only silence does.
+	ProbeRetries int
+}
+
+// A lapse is a reason to give up on a minion, and when it came about.
+type lapse struct {
+	reason string
+	at     time.Time
+}
+
+// Sweep closes what is overdue at now. Nobody is blamed for the time before
+// since, which is when the caller last became able to record returns.
+func (c Closer) Sweep(ctx context.Context, since, now time.Time) error {
+	_, err := c.close(ctx, func(rows *projections.Rows) (records []ledger.Record) {
+		for jid := range rows.Ascend(opens, "") {
+			var o open
+			rows.Get(opens+jid, &o)
+			limit, reason := c.Silence, fmt.Sprint("silent for ", c.Silence)
+			if o.Patience > 0 && o.Patience < limit {
+				limit, reason = o.Patience, "did not answer the probe"
+			}
+			quiet := latestOf(o.Last.Recorded, since)
+			if now.Sub(quiet) < limit && !o.Doubted {
+				continue
+			}
+			records = append(records, lapsed(rows, jid, func(p probed) (lapse, bool) {
+				if c.ProbeRetries >= 0 && p.Unanswered > c.ProbeRetries {
+					return lapse{"did not answer Salt's probe for the job", now}, true
+				}
+				return lapse{reason, now}, now.Sub(latestOf(quiet, p.Running.Recorded)) >= limit
+			})...)
+		}
+		return records
+	})
+	return err
+}
+
+// CloseOld closes those of the given jobs that, by the times at which their
+// events occurred, fell silent long enough before now. It is for history that
+// has just been imported, and returns how many minions it declared missing.
+func (c Closer) CloseOld(ctx context.Context, jids []string, now time.Time) (int, error) {
+	return c.close(ctx, func(rows *projections.Rows) (records []ledger.Record) {
+		for _, jid := range jids {
+			var o open
+			if rows.Get(opens+jid, &o) {
+				records = append(records, lapsed(rows, jid, func(p probed) (lapse, bool) {
+					deadline := latestOf(o.Last.Occurred, p.Running.Occurred).Add(c.Silence).UTC()
+					return lapse{"no return in the imported history", deadline}, !deadline.After(now)
+				})...)
+			}
+		}
+		return records
+	})
+}
+
+func (c Closer) close(ctx context.Context, find func(*projections.Rows) []ledger.Record) (minions int, err error) {
+	var records []ledger.Record
+	if err := c.Store.Read(ctx, View, func(rows *projections.Rows) { records = find(rows) }); err != nil {
+		return 0, err
+	}
+	for _, r := range records {
+		if _, err := c.Log.Append(ctx, r); err != nil {
+			return minions, err
+		}
+		minions += pack.Len(r.Data.Get("minions"))
+	}
+	return minions, nil
+}
+
+// lapsed returns a record for each lapse that test finds among a job's pending minions.
+func lapsed(rows *projections.Rows, jid string, test func(probed) (lapse, bool)) (records []ledger.Record) {
+	groups := map[lapse][]string{}
+	for minion := range rows.Ascend(pairKey(awaited, jid, ""), "") {
+		var p probed
+		rows.Get(pairKey(liveness, jid, minion), &p)
+		if l, ok := test(p); ok {
+			groups[l] = append(groups[l], minion)
+		}
+	}
+	var h head
+	if len(groups) > 0 {
+		rows.Get(heads+jid, &h)
+	}
+	for _, l := range slices.SortedFunc(maps.Keys(groups), func(a, b lapse) int { return a.at.Compare(b.at) }) {
+		data, _ := ledger.ValueOf(map[string]any{"fun": h.Fun, "minions": groups[l], "reason": l.reason}) // always encodes
+		records = append(records, ledger.Record{Kind: subjects.Missing, JID: jid, Occurred: l.at, Data: data})
+	}
+	return records
+}

@@ -1,0 +1,140 @@
+package job
+
+import (
+	"time"
+
+	"jobledger/internal/pack"
+	"jobledger/internal/payload"
+	"jobledger/ledger"
+	"jobledger/subjects"
+)
+
+// head is what a job is. It changes rarely, and its target can be long, so it
+// is kept apart from the tally.
+type head struct {
+	Seq         uint64 // of the event that it was taken from
+	Time        time.Time
+	Fun         ledger.Value
+	Target      ledger.Value
+	Metadata    ledger.Value
+	TargetType  string
+	Brief       string
+	User        string
+	Schedule    string
+	Call        payload.Digest
+	Published   bool
+	SelfStarted bool
+	Conflict    bool
+	// Probes is the job that a probe asks about, and Timeout how long it waits.
+	Probes  string
+	Timeout time.Duration
+}
+
+// argsOf returns the arguments in a publish, or those that a return echoes.
+func argsOf(e ledger.Event) ledger.Value {
+	if e.Kind == subjects.Publish {
+		return e.Data.Get("arg")
+	}
+	if envelope := payload.Envelope(e.Data); envelope != nil {
+		return pack.Get(envelope, "fun_args")
+	}
+	return e.Data.Get("fun_args")
+}
+
+func headOf(e ledger.Event) head {
+	h := head{
+		Seq: e.Seq, Time: e.Occurred,
+		Fun: payload.Fun(e.Data), Brief: brief(argsOf(e)), Metadata: payload.Metadata(e.Data),
+		User: pack.Text(e.Data.Get("user")), Schedule: pack.Text(e.Data.Get("schedule")),
+		Target: e.Data.Get("tgt"), TargetType: pack.Text(e.Data.Get("tgt_type")),
+	}
+	if h.Published = e.Kind == subjects.Publish; h.Published {
+		h.Call = payload.Call(e.Data)
+	} else if h.SelfStarted = payload.SelfStarted(e.Data); h.SelfStarted && h.Target == nil {
+		h.Target = pack.FromText(e.Minion)
+	}
+	if pack.Text(h.Fun) == payload.Probe {
+		h.Probes = pack.Text(pack.At(argsOf(e), 0))
+		if seconds := pack.Number(e.Data.Get("timeout")); seconds > 0 && seconds < 1e6 {
+			h.Timeout = time.Duration(seconds * float64(time.Second))
+		}
+	}
+	return h
+}
+
+// editHead replaces the job's head by what edit makes of it.
+func (s *step) editHead(edit func(head) head) {
+	var old head
+	if s.t.Get(heads+s.JID, &old) {
+		s.oldHead = &old
+	}
+	h := edit(old)
+	s.head, s.after.Known, s.after.Time = &h, true, h.Time
+	s.t.Put(heads+s.JID, h)
+}
+
+// publish takes the first publish as the head, in place of any return.
+func (s *step) publish() {
+	s.editHead(func(h head) head {
+		switch {
+		case !h.Published:
+			echoed := h.Metadata
+			if h = headOf(s.Event); h.Metadata == nil {
+				h.Metadata = echoed
+			}
+		case h.Call != payload.Call(s.Data):
+			h.Conflict = true
+		default:
+			h.Target = widen(h.Target, s.Data.Get("tgt"))
+		}
+		return h
+	})
+}
+
+// adopt lets a return stand in for a publish that has not come. It also takes
+// the metadata that a return echoes: a publish seen on Salt's bus has none.
+func (s *step) adopt() {
+	if !s.before.Known {
+		s.editHead(func(head) head { return headOf(s.Event) })
+		return
+	}
+	var h head
+	if metadata := payload.Metadata(s.Data); metadata != nil && s.t.Get(heads+s.JID, &h) && h.Metadata == nil {
+		s.editHead(func(h head) head {
+			h.Metadata = metadata
+			return h
+		})
+	}
+}
+
+// widen joins the target lists of a batch's slices.
+func widen(target, more ledger.Value) ledger.Value {
+	if pack.KindOf(target) != pack.Array {
+		return target
+	}
+	var all [][]byte
+	seen := map[string]bool{}
+	for _, list := range []ledger.Value{target, more} {
+		for id := range pack.Items(list) {
+			if !seen[pack.Text(id)] {
+				seen[pack.Text(id)], all = true, append(all, id)
+			}
+		}
+	}
+	return pack.List(all...)
+}
+
+// summaryOf returns a job's summary, which has only the JID if it is unknown.
+func summaryOf(t table, jid string) (Summary, head, bool) {
+	var h head
+	if !t.Get(heads+jid, &h) {
+		return Summary{JID: jid}, h, false
+	}
+	var n tally
+	t.Get(tallies+jid, &n)
+	return Summary{
+		JID: jid, Fun: h.Fun, Target: h.Target, TargetType: h.TargetType, Brief: h.Brief, User: h.User,
+		Schedule: h.Schedule, Metadata: h.Metadata, Time: h.Time.UTC(),
+		Published: h.Published, SelfStarted: h.SelfStarted, Conflict: h.Conflict, Counts: n.Counts, Status: n.Counts.Status(),
+	}, h, true
+}

@@ -1,0 +1,95 @@
+package job
+
+import (
+	"context"
+	"iter"
+	"slices"
+	"time"
+
+	"jobledger/internal/rowkey"
+	"jobledger/projections"
+)
+
+// A Part is one minion's part in one job of its history.
+type Part struct {
+	Job Summary
+	Outcome
+	Late bool
+}
+
+// History returns the jobs that [List] would for a query that names a minion,
+// each with that minion's outcome.
+func History(ctx context.Context, store *projections.Store, q Query) ([]Part, string, error) {
+	return projections.List(ctx, store, View, q.Page, func(rows *projections.Rows, cursor string) iter.Seq2[string, Part] {
+		return func(yield func(string, Part) bool) {
+			for at := range q.search(rows, cursor) {
+				summary, _, _ := summaryOf(rows, at[rowkey.Width:])
+				var s standing
+				rows.Get(pairKey(standings, summary.JID, q.Minion), &s)
+				if !yield(at, Part{Job: summary, Outcome: s.outcome(), Late: s.Late}) {
+					return
+				}
+			}
+		}
+	})
+}
+
+// A RunRef names a state run. The zero value is none.
+type RunRef struct {
+	JID  string
+	Time time.Time
+}
+
+// A Regression is a failure in a minion's latest state run, and when it began.
+// Runs that left the state out, or would only have changed it, count for nothing.
+type Regression struct {
+	Failure
+	// LastPassed is the last run in which it passed, if there was one.
+	LastPassed RunRef
+	// FirstFailed is the first run after that in which it failed.
+	FirstFailed RunRef
+}
+
+// Diagnose returns how one minion stands, and what is failing on it. It fails
+// with [jobledger/ledger.ErrNotFound] if no job ever named the minion.
+func Diagnose(ctx context.Context, store *projections.Store, minion string) (h Health, failing []Regression, err error) {
+	var found bool
+	err = store.Read(ctx, View, func(rows *projections.Rows) {
+		var row minionRow
+		found = rows.Get(minions+minion, &row)
+		h = row.health(minion)
+		failing = trace(rows, minion, lastRunOf(rows, h).Failures)
+	})
+	if err == nil && !found {
+		err = notFound("minion", minion)
+	}
+	return h, failing, err
+}
+
+// trace walks back through a minion's runs until each failure has last passed.
+func trace(rows *projections.Rows, minion string, failures []failure) []Regression {
+	traced := make([]Regression, len(failures))
+	for i, f := range failures {
+		traced[i].Failure = f.public()
+	}
+	prefix, left := runs+rowkey.Part(minion), len(failures)
+	for at := range rows.Descend(prefix, "") {
+		if left == 0 {
+			break
+		}
+		var run runRow
+		rows.Get(prefix+at, &run)
+		ref := RunRef{JID: at[rowkey.Width:], Time: rowkey.ParseTime(at)}
+		for i, f := range failures {
+			switch {
+			case traced[i].LastPassed.JID != "":
+			case slices.ContainsFunc(run.Failures, func(old failure) bool { return old.Mark == f.Mark }):
+				traced[i].FirstFailed = ref
+			case f.Key == "" || run.passed(f.Mark):
+				traced[i].LastPassed = ref
+				left--
+			}
+		}
+	}
+	return traced
+}

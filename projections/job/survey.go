@@ -1,0 +1,113 @@
+package job
+
+import (
+	"crypto/sha256"
+	"strings"
+	"time"
+
+	"jobledger/internal/pack"
+	"jobledger/internal/payload"
+	"jobledger/internal/rowkey"
+	"jobledger/internal/states"
+	"jobledger/projections"
+	"jobledger/subjects"
+)
+
+// minionRow is how one minion stands across all jobs. Everything in it goes by
+// when returns occurred, so the order of imports makes no difference.
+type minionRow struct {
+	Seen time.Time
+	// Real is false for an id that has only stood for a master, in runner jobs.
+	Real bool
+	Run  *Run
+}
+
+// runRow is one state run of one minion.
+type runRow struct {
+	Failures []failure
+	// Passed holds a mark for each state that did. Successive runs hold the
+	// same marks side by side, so they compress to little.
+	Passed string
+}
+
+// failure is a failed state, or with no Key a run that failed as a whole.
+type failure struct {
+	Key, Mark, Message string
+	Blocked            bool
+}
+
+const markWidth = 8
+
+func markOf(key string) string {
+	sum := sha256.Sum256([]byte(key))
+	return string(sum[:markWidth])
+}
+
+func (r runRow) passed(mark string) bool {
+	for marks := r.Passed; marks != ""; marks = marks[markWidth:] {
+		if marks[:markWidth] == mark {
+			return true
+		}
+	}
+	return false
+}
+
+type latest struct {
+	Seq  uint64
+	Time time.Time
+}
+
+// survey keeps each minion's standing and its state runs.
+func survey(rows *projections.Rows, s *step) {
+	onMaster := payload.OnMaster(pack.Text(payload.Fun(s.Data)))
+	for _, m := range s.moves {
+		if row := (minionRow{}); m.from == "" && s.judged == nil {
+			if known := rows.Get(minions+m.minion, &row); !known || !row.Real && !onMaster {
+				row.Real = !onMaster
+				rows.Put(minions+m.minion, row)
+			}
+		}
+	}
+	if s.Kind != subjects.Return {
+		return
+	}
+
+	var row minionRow
+	rows.Get(minions+s.Minion, &row)
+	row.Seen, row.Real = latestOf(row.Seen, s.Occurred), row.Real || !onMaster
+	if s.judged != nil && s.judged.stateRun && !onMaster {
+		at := position(s.Occurred, s.JID)
+		rows.Put(runs+rowkey.Part(s.Minion)+at, runOf(s.judged, s.Minion))
+		if row.Run == nil || at > position(row.Run.Time, row.Run.JID) {
+			row.Run = &Run{JID: s.JID, Time: s.Occurred, Outcome: s.judged.Outcome}
+		}
+	}
+	rows.Put(minions+s.Minion, row)
+
+	if fun := pack.Text(s.Data.Get("fun")); s.judged != nil && fun != "" && len(fun) <= maxTerm {
+		key := latests + rowkey.Part(fun) + s.Minion
+		if old := (latest{}); !rows.Get(key, &old) || !s.Occurred.Before(old.Time) {
+			rows.Put(key, latest{Seq: s.Seq, Time: s.Occurred})
+		}
+	}
+}
+
+func runOf(j *judgement, minion string) runRow {
+	var row runRow
+	var passed strings.Builder
+	for _, state := range j.states {
+		switch state.Result {
+		case states.Failed:
+			row.Failures = append(row.Failures, failure{
+				Key: state.Key[:min(len(state.Key), maxTerm)], Mark: markOf(state.Key),
+				Message: clip(states.Anonymize(state.Message(), minion)), Blocked: state.Blocked(),
+			})
+		case states.Unchanged, states.Changed:
+			passed.WriteString(markOf(state.Key))
+		}
+	}
+	if row.Passed = passed.String(); j.Verdict == Failed && row.Failures == nil {
+		row.Failures = []failure{{Message: states.Anonymize(j.Reason, minion)}}
+	}
+	return row
+}

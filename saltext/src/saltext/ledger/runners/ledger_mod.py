@@ -1,0 +1,192 @@
+"""
+Ask the ledger about jobs and minions, without leaving Salt.
+
+The answers are those of the ``ledger`` command's ``--json``, and so are the exit
+codes: 1 the job failed, 2 bad input, 3 not found, 4 time ran out or minions are
+missing, 5 the ledger is unavailable.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import re
+import time
+from typing import Any, Iterator
+
+from saltext.ledger.client import Client, segment
+from saltext.ledger.errors import LedgerError
+
+__virtualname__ = "ledger"
+__opts__: dict[str, Any]
+__context__: dict[str, Any]
+
+_STATUS_CODES = {"failed": 1, "incomplete": 4}
+_ERROR_CODES = {"invalid": 2, "limit": 2, "unauthorized": 2, "not_found": 3}
+_APPEAR_SECONDS, _POLL_SECONDS = 10, 30
+
+
+def __virtual__() -> str:
+    return __virtualname__
+
+
+def jobs(
+    function: str | None = None,
+    target: str | None = None,
+    user: str | None = None,
+    minion: str | None = None,
+    status: str | list[str] | None = None,
+    metadata: dict[str, Any] | str | None = None,
+    since: str | None = None,
+    until: str | None = None,
+    all: bool = False,
+    limit: int = 50,
+    fun: str | None = None,
+) -> Any:
+    """
+    List jobs, newest first. ``function`` (or ``fun``) and ``target`` are globs;
+    ``all`` includes probes and look-ups; ``limit=0`` is no limit.
+
+    CLI Example:
+
+    .. code-block:: bash
+
+        salt-run ledger.jobs function='state.*' status=failed since=2h
+        salt-run ledger.jobs minion=web01 metadata='{ticket: CHG-1}'
+    """
+    with _answer() as answer:
+        answer.value = list(
+            Client(__opts__).items(
+                "/v1/jobs",
+                _most(limit),
+                fun=function or fun,
+                tgt=target,
+                user=user,
+                minion=minion,
+                status=status,
+                metadata=list(_pairs(metadata)) if isinstance(metadata, dict) else metadata,
+                since=since,
+                until=until,
+                all=all,
+            )
+        )
+    return answer.value
+
+
+def job(jid: str = "last", minion: str | None = None, failed: bool = False) -> Any:
+    """
+    Show a job, with each minion's verdict and its reason. The exit code is 1 if
+    the job failed, and 4 if minions are missing.
+
+    CLI Example:
+
+    .. code-block:: bash
+
+        salt-run ledger.job 20260131120000000001
+        salt-run ledger.job last failed=True
+    """
+    with _answer() as answer:
+        client = Client(__opts__)
+        path = _job_path(client, jid)
+        answer.value = client.call("GET", path, minion=minion, verdict="failed" if failed else None)
+        answer.code = _STATUS_CODES.get(answer.value["status"], 0)
+    return answer.value
+
+
+def wait(jid: str = "last", timeout: float | str = 0) -> Any:
+    """
+    Wait until no minion of a job is pending, then show it. ``timeout`` is in
+    seconds, or such as ``10m``; 0 is for ever. A batch run can look complete
+    between slices.
+
+    CLI Example:
+
+    .. code-block:: bash
+
+        salt-run ledger.wait 20260131120000000001 timeout=600
+    """
+    with _answer() as answer:
+        client, seconds = Client(__opts__), _seconds(timeout)
+        path, deadline = _job_path(client, jid) + "/wait", time.monotonic() + seconds
+        step: float = _APPEAR_SECONDS
+        while True:
+            left = deadline - time.monotonic()
+            last = bool(seconds) and left <= step
+            try:
+                answer.value = client.call("GET", path, wait=max(left, 0.001) if last else step)
+                if last or answer.value["status"] != "running":
+                    break
+            except LedgerError as exc:
+                if last or not seconds or exc.kind != "not_found":
+                    raise
+            step = _POLL_SECONDS
+        answer.code = {"running": 4, **_STATUS_CODES}.get(answer.value["status"], 0)
+    return answer.value
+
+
+def minion(id: str, limit: int = 20, all: bool = False) -> Any:
+    """
+    Show a minion's history, and for each state that fails on it, the last run
+    in which it passed and the first in which it failed.
+
+    CLI Example:
+
+    .. code-block:: bash
+
+        salt-run ledger.minion web01
+    """
+    with _answer() as answer:
+        client, path = Client(__opts__), f"/v1/minions/{segment(id)}"
+        found = client.call("GET", path)
+        answer.value = {**found, "history": list(client.items(path + "/history", _most(limit), all=all))}
+    return answer.value
+
+
+class _Answer:
+    value: Any = None
+    code = 0
+
+
+@contextlib.contextmanager
+def _answer() -> Iterator[_Answer]:
+    """Report failure as Salt needs it: a runner that raises makes salt-run exit 0."""
+    answer = _Answer()
+    try:
+        yield answer
+    except LedgerError as exc:
+        answer.value = {"error": {"kind": exc.kind, "message": str(exc)}}
+        answer.code = _ERROR_CODES.get(exc.kind, 5)
+    if answer.code:
+        # salt-run reads the first, and an orchestration the second.
+        answer.value["retcode"] = __context__["retcode"] = answer.code
+
+
+def _job_path(client: Client, jid: Any) -> str:
+    if jid == "last" and client.find("/v1/jobs/{jid}/summary", jid) is None:
+        newest = list(client.items("/v1/jobs", 1))
+        if not newest:
+            raise LedgerError("there is no last job: the ledger has none yet", "not_found")
+        jid = newest[0]["jid"]
+    return f"/v1/jobs/{segment(jid)}"
+
+
+def _most(limit: Any) -> int | None:
+    if not isinstance(limit, int) or limit < 0:
+        raise LedgerError("limit must be a number, or 0 for all", "invalid")
+    return limit or None
+
+
+def _seconds(timeout: Any) -> float:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?)([smh]?)", str(timeout))
+    if not match:
+        raise LedgerError("timeout must be a number of seconds, or such as 10m", "invalid")
+    return float(match[1]) * {"": 1, "s": 1, "m": 60, "h": 3600}[match[2]]
+
+
+def _pairs(metadata: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    for key, value in metadata.items():
+        if isinstance(value, dict):
+            yield from _pairs(value, f"{prefix}{key}.")
+            continue
+        for item in value if isinstance(value, list) else [value]:
+            yield f"{prefix}{key}={item if isinstance(item, str) else json.dumps(item)}"

@@ -15,6 +15,7 @@ paths:
       security: []
       responses:
         "200": { $ref: "#/components/responses/Health" }
+        default: { $ref: "#/components/responses/Failure" }
   /readyz:
     get:
       summary: The views have caught up with the log as it was at the start
@@ -66,8 +67,8 @@ paths:
       parameters:
         - { name: jid, in: query, schema: { type: string } }
         - { name: minion, in: query, description: Only this minion's returns, schema: { type: string } }
-        - { name: since, in: query, description: Occurred at or after, schema: { $ref: "#/components/schemas/Time" } }
-        - { name: until, in: query, description: Occurred before, schema: { $ref: "#/components/schemas/Time" } }
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/until"
         - { name: after, in: query, description: Start after this sequence, schema: { type: integer, minimum: 0 } }
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
@@ -120,6 +121,15 @@ paths:
     get:
       summary: List jobs by their time, newest first
       parameters:
+        - $ref: "#/components/parameters/fun"
+        - { name: tgt, in: query, description: A glob over the target's text, schema: { type: string } }
+        - { name: user, in: query, schema: { type: string } }
+        - { name: minion, in: query, description: One that was expected or returned, schema: { type: string } }
+        - { name: status, in: query, description: Any of these, schema: { type: array, items: { $ref: "#/components/schemas/Status" } } }
+        - { name: metadata, in: query, description: "All of these: key=value, or a key", schema: { type: array, items: { type: string } } }
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/all"
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
       responses:
@@ -140,6 +150,8 @@ paths:
       summary: One job, with what each minion returned
       parameters:
         - $ref: "#/components/parameters/jid"
+        - { name: minion, in: query, description: Only these ids or globs, schema: { type: array, items: { type: string } } }
+        - $ref: "#/components/parameters/verdict"
       responses:
         "200": { $ref: "#/components/responses/Job" }
         default: { $ref: "#/components/responses/Failure" }
@@ -154,6 +166,133 @@ paths:
         "200": { $ref: "#/components/responses/Job" }
         "202": { $ref: "#/components/responses/Job" }
         default: { $ref: "#/components/responses/Failure" }
+  /v1/jobs/{jid}/summary:
+    get:
+      summary: One item of /v1/jobs
+      parameters:
+        - $ref: "#/components/parameters/jid"
+      responses:
+        "200": { $ref: "#/components/responses/Job" }
+        default: { $ref: "#/components/responses/Failure" }
+  /v1/close-old-jobs:
+    post:
+      summary: After an import, declare the pending minions of old jobs missing
+      description: A job is old if its last event occurred longer ago than the server's silence.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [jids]
+              properties:
+                jids: { type: array, maxItems: 1000, items: { type: string } }
+      responses:
+        "200":
+          description: How many minions were declared missing
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [missing]
+                additionalProperties: false
+                properties:
+                  missing: { type: integer }
+        default: { $ref: "#/components/responses/Failure" }
+  /v1/watch:
+    get:
+      summary: Job events as they happen
+      description: |
+        Server-sent events. The first has only an id, which is where the stream starts. Each later one has an
+        event's sequence as its id, and as its data an Event with, for a return, verdict, reason and states.
+      parameters:
+        - { name: jid, in: query, description: "Only this job, from its start", schema: { type: string } }
+        - { name: minion, in: query, description: Only what concerns this minion, schema: { type: string } }
+        - $ref: "#/components/parameters/all"
+        - { name: after, in: query, description: "Start after this sequence, not now", schema: { type: integer, minimum: 0 } }
+        - { name: Last-Event-ID, in: header, description: Takes the place of after, schema: { type: integer, minimum: 0 } }
+      responses:
+        "200":
+          description: The stream
+          content: { text/event-stream: { schema: { type: string } } }
+        default: { $ref: "#/components/responses/Failure" }
+
+  /v1/minions:
+    get:
+      summary: List minions by id
+      parameters:
+        - $ref: "#/components/parameters/verdict"
+        - $ref: "#/components/parameters/silent_since"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: A page of minions. verdict selects by the last state run.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                additionalProperties: false
+                properties:
+                  items: { type: array, items: { $ref: "#/components/schemas/Standing" } }
+                  next: { $ref: "#/components/schemas/Cursor" }
+        default: { $ref: "#/components/responses/Failure" }
+  /v1/minions/{id}:
+    get:
+      summary: How one minion stands, and since when its states fail
+      parameters:
+        - $ref: "#/components/parameters/id"
+      responses:
+        "200":
+          description: The minion, with failing
+          content: { application/json: { schema: { $ref: "#/components/schemas/Standing" } } }
+        default: { $ref: "#/components/responses/Failure" }
+  /v1/minions/{id}/history:
+    get:
+      summary: One minion's jobs, newest first
+      parameters:
+        - $ref: "#/components/parameters/id"
+        - $ref: "#/components/parameters/fun"
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/all"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: A page of jobs
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                additionalProperties: false
+                properties:
+                  items: { type: array, items: { $ref: "#/components/schemas/Part" } }
+                  next: { $ref: "#/components/schemas/Cursor" }
+        default: { $ref: "#/components/responses/Failure" }
+  /v1/causes:
+    get:
+      summary: The failing minions, grouped by state and message, the widest cause first
+      parameters:
+        - $ref: "#/components/parameters/silent_since"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: A page of causes
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                additionalProperties: false
+                properties:
+                  items: { type: array, items: { $ref: "#/components/schemas/Cause" } }
+                  next: { $ref: "#/components/schemas/Cursor" }
+        default: { $ref: "#/components/responses/Failure" }
+
   /v1/jobs/{jid}/returns:
     get:
       summary: Each minion's return, retcode, success and out, as they were written
@@ -205,7 +344,7 @@ paths:
     get:
       summary: List what jobs asked, in descending order of JID
       parameters:
-        - { name: active_since, in: query, description: Only jobs with an event since then, schema: { $ref: "#/components/schemas/Time" } }
+        - { name: active_since, in: query, description: Only jobs with an event since then, schema: { $ref: "#/components/schemas/When" } }
         - { name: except_fun, in: query, description: Leave out this function, schema: { type: string } }
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
@@ -256,6 +395,13 @@ components:
     token: { type: http, scheme: bearer, description: The content of admin.token. The socket needs none. }
   parameters:
     jid: { name: jid, in: path, required: true, description: "Percent-encoded, dots too", schema: { type: string } }
+    id: { name: id, in: path, required: true, description: "Percent-encoded, dots too", schema: { type: string } }
+    fun: { name: fun, in: query, description: A glob over the function, schema: { type: string } }
+    since: { name: since, in: query, description: Occurred at or after, schema: { $ref: "#/components/schemas/When" } }
+    until: { name: until, in: query, description: Occurred before, schema: { $ref: "#/components/schemas/When" } }
+    silent_since: { name: silent_since, in: query, description: "Not seen since then, or ever", schema: { $ref: "#/components/schemas/When" } }
+    all: { name: all, in: query, description: Include probes and look-ups, schema: { type: boolean } }
+    verdict: { name: verdict, in: query, description: Only minions with any of these, schema: { type: array, items: { $ref: "#/components/schemas/Verdict" } } }
     limit: { name: limit, in: query, schema: { type: integer, minimum: 1, maximum: 10000, default: 100 } }
     cursor: { name: cursor, in: query, schema: { $ref: "#/components/schemas/Cursor" } }
   responses:
@@ -297,8 +443,20 @@ components:
     Any: { nullable: true, description: Any value }
     Time: { type: string, format: date-time }
     Cursor: { type: string, description: "Opaque. To get the next page, repeat the request with a page's next as cursor." }
-    Kind: { type: string, enum: [publish, return, expect, nocache] }
-    Verdict: { type: string, enum: [pending, ok, failed] }
+    Kind: { type: string, enum: [publish, return, expect, missing, nocache] }
+    When: { type: string, description: "RFC 3339, an age such as 2h, or yesterday or a date in the server's zone" }
+    Verdict: { type: string, enum: [pending, ok, changed, drifted, failed, missing] }
+    Status: { type: string, enum: [running, failed, incomplete, ok] }
+    States:
+      type: object
+      required: [total, failed, changed, drifted, duration_ms]
+      additionalProperties: false
+      properties:
+        total: { type: integer }
+        failed: { type: integer }
+        changed: { type: integer }
+        drifted: { type: integer }
+        duration_ms: { type: number }
     Error:
       type: object
       required: [kind, message]
@@ -306,6 +464,7 @@ components:
       properties:
         kind: { type: string, enum: [invalid, limit, unauthorized, not_found, no_route, unavailable, stopping, newer_format] }
         message: { type: string }
+        waiting: { type: array, items: { type: string }, description: The views that /readyz waits for }
     Record:
       type: object
       required: [kind, jid]
@@ -361,13 +520,27 @@ components:
         tgt: { $ref: "#/components/schemas/Any" }
         tgt_type: { type: string }
         user: { type: string }
-        status: { type: string, enum: [running, failed, ok] }
+        status: { $ref: "#/components/schemas/Status" }
         time: { $ref: "#/components/schemas/Time" }
+        schedule: { type: string }
+        metadata: { type: object }
+        self_started: { type: boolean, description: "salt-call, a schedule, a runner or a wheel, which have no publish" }
         published: { type: boolean, description: False if only returns were seen }
         conflict: { type: boolean, description: The JID was also published with another call }
         counts: { type: object, additionalProperties: { type: integer }, description: Minions by verdict }
         arg: { $ref: "#/components/schemas/Any" }
         minions: { type: object, additionalProperties: { $ref: "#/components/schemas/Minion" } }
+        parent: { type: string, description: The orchestration that started it }
+        children: { type: array, items: { $ref: "#/components/schemas/Child" } }
+    Child:
+      type: object
+      required: [step, jid]
+      additionalProperties: false
+      properties:
+        step: { type: string }
+        jid: { type: string }
+        job: { $ref: "#/components/schemas/Job" }
+        children: { type: array, items: { $ref: "#/components/schemas/Child" } }
     Minion:
       type: object
       required: [return, retcode]
@@ -376,6 +549,7 @@ components:
       properties:
         verdict: { $ref: "#/components/schemas/Verdict" }
         reason: { type: string }
+        states: { $ref: "#/components/schemas/States" }
         return: { $ref: "#/components/schemas/Any" }
         retcode: { $ref: "#/components/schemas/Any" }
         success: { $ref: "#/components/schemas/Any" }
@@ -386,3 +560,61 @@ components:
         unexpected: { type: boolean }
         conflict: { type: boolean }
         conflicts: { type: array, items: { $ref: "#/components/schemas/Minion" } }
+        late: { type: boolean, description: The return occurred after the minion was declared missing }
+        syndic: { type: string }
+        running_at: { $ref: "#/components/schemas/Time" }
+    Run:
+      type: object
+      nullable: true
+      required: [jid, time]
+      additionalProperties: false
+      properties:
+        jid: { type: string }
+        time: { $ref: "#/components/schemas/Time" }
+        verdict: { $ref: "#/components/schemas/Verdict" }
+        reason: { type: string }
+        states: { $ref: "#/components/schemas/States" }
+    Standing:
+      type: object
+      required: [id, last_seen, last_run]
+      additionalProperties: false
+      properties:
+        id: { type: string }
+        last_seen: { type: string, format: date-time, nullable: true }
+        last_run: { $ref: "#/components/schemas/Run" }
+        failing:
+          type: array
+          items:
+            type: object
+            required: [state, function, name, message, last_passed, first_failed]
+            additionalProperties: false
+            properties:
+              state: { type: string, description: Empty if the run failed as a whole }
+              function: { type: string }
+              name: { type: string }
+              message: { type: string, description: "The minion's own id reads <minion>" }
+              last_passed: { $ref: "#/components/schemas/Run" }
+              first_failed: { $ref: "#/components/schemas/Run" }
+    Part:
+      type: object
+      required: [jid, time, fun, brief, user, verdict]
+      additionalProperties: false
+      properties:
+        jid: { type: string }
+        time: { $ref: "#/components/schemas/Time" }
+        fun: { $ref: "#/components/schemas/Any" }
+        brief: { type: string }
+        user: { type: string }
+        verdict: { $ref: "#/components/schemas/Verdict" }
+        reason: { type: string }
+        states: { $ref: "#/components/schemas/States" }
+        late: { type: boolean }
+    Cause:
+      type: object
+      required: [state, function, message, minions]
+      additionalProperties: false
+      properties:
+        state: { type: string, description: Empty if the run failed as a whole }
+        function: { type: string }
+        message: { type: string }
+        minions: { type: array, items: { type: string } }

@@ -221,3 +221,18 @@ func TestOpen(t *testing.T) {
 		t.Errorf("a stream that expires events: %v", err)
 	}
 }
+
+func TestTokenRunnersKeepNoCredentials(t *testing.T) {
+	log, _ := lt.Log(t)
+	lt.Must(log.Append(t.Context(), record(subjects.Publish, "", `{"fun":"runner.auth.del_token","arg":["SECRET"]}`)))
+	lt.Must(log.Append(t.Context(), record(subjects.Return, "master",
+		`{"return":{"fun":"runner.auth.mk_token","fun_args":[{"password":"SECRET"}],"return":{"name":"alice","token":"SECRET"}}}`)))
+	var got string
+	for _, e := range lt.Events(t, log, ledger.Filter{}) {
+		got += fmt.Sprint(e.Data, e.Redacted)
+	}
+	if want := `{"fun":"runner.auth.del_token"} [arg]` +
+		`{"return":{"fun":"runner.auth.mk_token","return":{"name":"alice"}}} [return.fun_args return.return.token]`; got != want {
+		t.Errorf("got %s", got)
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -58,6 +59,8 @@ type runner struct {
 
 	db      *pebble.DB
 	queries sync.WaitGroup
+	// progress copies at.Status, for those who must not wait for a long fold.
+	progress atomic.Pointer[Status]
 
 	mu       sync.Mutex
 	batch    *pebble.Batch // folded but not committed
@@ -84,6 +87,7 @@ func (s *Store) newRunner(ctx context.Context) (*runner, error) {
 		r.stop(fmt.Errorf("%w: they are of another version", errStale))
 	}
 	r.verified = r.at.Position == 0
+	r.progress.Store(new(r.at.Status))
 	return r, nil
 }
 
@@ -152,6 +156,7 @@ func (r *runner) fold(e ledger.Event) error {
 		}
 	}
 	r.at.Position, r.at.Mark = e.Seq, markOf(e)
+	r.progress.Store(new(r.at.Status))
 	if r.batch.Len() >= commitBytes || e.Unreadable != "" {
 		return r.save()
 	}
@@ -175,11 +180,7 @@ func (r *runner) save() error {
 	return rows.err
 }
 
-func (r *runner) status() Status {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.at.Status
-}
+func (r *runner) status() Status { return *r.progress.Load() }
 
 // stallLimit is how long a read waits for a fold that makes no progress.
 const stallLimit = 20 * time.Second

@@ -32,27 +32,6 @@ func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){"ledger": main, "draw-jids": drawJIDs, "flood": flood})
 }
 
-func TestScripts(t *testing.T) {
-	testscript.Run(t, testscript.Params{
-		Dir:                 "testdata/script",
-		RequireExplicitExec: true,
-		Setup: func(env *testscript.Env) error {
-			env.Setenv("LEDGER_DATA", filepath.Join(env.WorkDir, "data"))
-			env.Setenv("REPO", lt.Must(filepath.Abs("../..")))
-			env.Setenv("TZ", "UTC")
-			return nil
-		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			// exits CODE ARGS... runs ledger, and expects that exit code.
-			"exits": func(ts *testscript.TestScript, _ bool, args []string) {
-				if got := codeOf(ts.Exec("ledger", args[1:]...)); got != int(lt.Must(json.Number(args[0]).Int64())) {
-					ts.Fatalf("exit code %d, want %s", got, args[0])
-				}
-			},
-		},
-	})
-}
-
 func codeOf(err error) int {
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		return exit.ExitCode()

@@ -106,3 +106,15 @@ func TestSignalsReachTheCommandAndAreRecorded(t *testing.T) {
 		t.Error(shown)
 	}
 }
+
+func TestCtrlZGivesUpTheDirectory(t *testing.T) {
+	h := newHome(t)
+	h.feed(`salt/job/J/new {"minions": ["a"]}`)
+	waiter := h.start("job", "wait", "J")
+	lt.Eventually(t, "an owner", h.owned)
+	lt.Check(waiter.Process.Signal(syscall.SIGTSTP))
+	lt.Must(syscall.Wait4(waiter.Process.Pid, nil, syscall.WUNTRACED, nil))
+	h.feed(`salt/job/J/ret/a {"return": 1}`)
+	lt.Check(waiter.Process.Signal(syscall.SIGCONT))
+	h.finish(waiter, 0)
+}

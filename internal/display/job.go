@@ -163,7 +163,7 @@ func (s *Screen) digest(j api.Job, groups []group) {
 	}
 	for _, verdict := range worstFirst {
 		if r := rest[verdict]; r.minions > 0 {
-			s.Linef("%s more %s, with %s", count(r.minions, "minion"), s.paint(string(verdict), string(verdict)), count(r.outcomes, "other outcome"))
+			s.Linef("Not shown: %s %s, with %s", count(r.minions, "minion"), s.paint(string(verdict), string(verdict)), count(r.outcomes, "other outcome"))
 		}
 	}
 	if cut {

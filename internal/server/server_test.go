@@ -2,6 +2,7 @@ package server
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"io"
@@ -120,12 +121,14 @@ func TestRoutesAndTheOpenAPIFileAgree(t *testing.T) {
 		{"kind":"return","jid":"J","data":{}},
 		{"kind":"return","jid":"J","minion":"a","origin":"me","data":{"return":2}}]}`,
 		`[{"seq":2,"outcome":"stored"},{"error":{"kind":"invalid"`, `{"seq":3,"outcome":"conflict"}]`)
-	f.expect(202, "GET /v1/jobs/J/wait?timeout=0s", `"b":{"verdict":"pending","return":null,"retcode":null}`)
+	f.expect(202, "GET /v1/jobs/J/wait?timeout=0s", `"b":{"verdict":"pending","reason":"no return yet","return":null,"retcode":null}`)
 	f.expect(200, `POST /v1/events {"kind":"return","jid":"J","minion":"b","data":{"return":true}}`)
 	f.expect(200, "GET /v1/jobs/J/wait", `"status":"failed"`)
 	f.expect(200, "GET /v1/jobs/J", `"return":{"$bytes":"/w=="}`, `"time":"2025-12-31T23:00:00.000000Z"`, `"conflicts":[{"return":2`)
 	f.expect(200, "GET /v1/jobs/J/returns", `{"a":{"return":{"$bytes":"/w=="},"retcode":1},"b":{"return":true}}`)
 	f.expect(200, "GET /v1/jobs", `"jid":"J"`)
+	f.expect(200, "GET /v1/jobs/J/summary", `"counts":{"failed":1,"ok":1}`)
+	f.expect(200, "GET /v1/jobs/J?verdict=ok&minion=*", `"minions":{"b":`)
 	f.expect(200, "GET /v1/returns/latest?fun=f", `"minion":"a"`)
 	f.expect(200, "GET /v1/minion-ids?limit=1", `"items":["a"],"next"`)
 	f.expect(200, "GET /v1/loads?except_fun=g&active_since=2026-01-01T00:00:00Z", `"load":{"fun":"f","tgt":"*"}`)
@@ -134,7 +137,21 @@ func TestRoutesAndTheOpenAPIFileAgree(t *testing.T) {
 	f.expect(200, "GET /v1/events?jid=J", `"redacted":["key"]`, `"origin":"me"`)
 	f.expect(200, "GET /v1/events?until=2026-01-01T00:00:00Z&minion=a&after=1", `[{"seq":2`, `"retcode":1}}]}`)
 	f.expect(200, "POST /v1/views/rebuild", `{"position":4,"set_aside":0}`)
-	f.expect(200, "GET /metrics", `ledger_appends_total{kind="return",outcome="conflict"} 1`, "ledger_view_position 4", "ledger_jids_issued_total 2")
+	f.expect(200, "GET /metrics", `ledger_appends_total{kind="return",outcome="conflict"} 1`, "ledger_view_position 4", "ledger_jids_issued_total 2",
+		`ledger_appends_refused_total{reason="invalid"} 1`)
+
+	f.expect(200, `POST /v1/events {"kind":"publish","jid":"S","occurred":"2026-01-01T00:00:00Z","data":{"fun":"state.sls","minions":["a","b"],"metadata":{"k":1}}}`)
+	f.expect(200, `POST /v1/events {"kind":"return","jid":"S","minion":"a","occurred":"2026-01-01T00:00:01Z",
+		"data":{"return":{"a_|-b_|-c_|-d":{"result":false,"comment":"no","duration":1.5,"__jid__":"J"}}}}`)
+	f.expect(200, `POST /v1/close-old-jobs {"jids":["S","S"]}`, `{"missing":1}`)
+	f.expect(200, "GET /v1/jobs/S", `"children":[{"step":"b","jid":"J","job":{`, `"duration_ms":1.5`, `"verdict":"missing"`)
+	f.expect(200, "GET /v1/jobs?fun=state.*&status=failed&status=ok&metadata=k%3D1&minion=b&until=yesterday&all=true", `[{"jid":"S"`)
+	f.expect(200, "GET /v1/minions?verdict=failed", `[{"id":"a"`)
+	f.expect(200, "GET /v1/minions?silent_since=now", `"last_run":null`)
+	f.expect(200, "GET /v1/minions/a", `"last_passed":null,"first_failed":{"jid":"S"`)
+	f.expect(200, "GET /v1/minions/b/history?fun=state.sls", `"verdict":"missing"`)
+	f.expect(200, "GET /v1/causes", `[{"state":"b","function":"a.d","message":"no","minions":["a"]}]`)
+	f.succeeded["GET /v1/watch"] = true // a stream, with tests of its own
 
 	var described []string
 	for path, item := range f.spec.Paths.Map() {
@@ -147,8 +164,8 @@ func TestRoutesAndTheOpenAPIFileAgree(t *testing.T) {
 					names = append(names, p.Value.Name)
 				}
 			}
-			if len(names) > 0 {
-				f.expect(400, method+" "+path+"?other=1", "takes: "+strings.Join(names, ", ")+`"`)
+			if path != "/metrics" {
+				f.expect(400, method+" "+path+"?other=1", "takes: "+cmp.Or(strings.Join(names, ", "), "none")+`"`)
 			}
 		}
 	}
@@ -166,7 +183,7 @@ func TestTokenGuardsAllButTheHealthChecks(t *testing.T) {
 	for route := range f.routes() {
 		method, path, _ := strings.Cut(route, " ")
 		for _, header := range []string{"", "Bearer", "Bearer wrong", "Basic right", "Bearer right"} {
-			r := httptest.NewRequest(method, path+"?timeout=0s", nil)
+			r := httptest.NewRequest(method, path+"?other=1", nil)
 			r.Header.Set("Authorization", header)
 			open := path == "/healthz" || path == "/readyz" || header == "Bearer right"
 			if refused := f.status(guarded, r) == http.StatusUnauthorized; refused == open {
@@ -197,7 +214,11 @@ func TestBadRequests(t *testing.T) {
 	f.expect(400, "GET /v1/jobs?cursor=!", "cursor")
 	f.expect(400, "GET /v1/events?cursor=x", "cursor")
 	f.expect(400, "GET /v1/jobs/J/wait?timeout=1h", "limit of 5m")
+	f.expect(400, "GET /v1/events?jid=", "jid is empty")
+	f.expect(400, "GET /v1/jobs?status=done", "not one of [running failed incomplete ok]")
+	f.expect(400, `POST /v1/close-old-jobs {"jids":[1]}`, "strings")
 	f.expect(404, "GET /v1/jobs/K", `"not_found"`)
+	f.expect(404, "GET /v1/jobs/J?minion=other", `"not_found"`)
 	f.expect(404, "GET /v1/jobs/K/wait?timeout=1ms", `"not_found"`)
 	f.expect(404, "DELETE /v1/jobs/J", `"no_route"`)
 
@@ -243,4 +264,18 @@ func TestStoppingTurnsWaitsAway(t *testing.T) {
 	f.expect(503, "GET /v1/jobs/J/wait", `"stopping"`)
 	f.expect(503, "GET /readyz", `"stopping"`)
 	f.expect(200, "GET /v1/jobs")
+}
+
+func TestReadyzNamesTheViewsThatItWaitsFor(t *testing.T) {
+	gate := make(chan struct{})
+	f := setup(t, projections.View{Name: "slow", Fold: func(*projections.Rows, ledger.Event) { <-gate }})
+	f.expect(503, "GET /readyz", `"waiting":["job","load","slow"]`, "waiting for the views: job, load, slow")
+	f.expect(200, "GET /healthz")
+	gate <- struct{}{}
+	lt.Eventually(t, "readiness", func() bool { return f.status(f, httptest.NewRequest(http.MethodGet, "/readyz", nil)) == http.StatusOK })
+
+	// It latches: later lag is not unreadiness.
+	lt.Must(f.log.Return(t.Context(), "later", "m", ledger.Result{}))
+	f.expect(200, "GET /readyz")
+	close(gate)
 }

@@ -44,7 +44,7 @@ func (f fixture) send(jid string, lines ...string) {
 // describe returns a job in brief, and checks that the view agrees with the log.
 func (f fixture) describe(jid string) string {
 	j := lt.Must(job.Read(f.Context(), f.log, jid))
-	all, _, err := job.List(f.Context(), f.store, job.Query{})
+	all, _, err := job.List(f.Context(), f.store, job.Query{Lookups: true})
 	lt.Check(err)
 	listed := slices.DeleteFunc(all, func(s job.Summary) bool { return s.JID != jid })
 	if !reflect.DeepEqual(listed, []job.Summary{j.Summary}) {
@@ -55,6 +55,7 @@ func (f fixture) describe(jid string) string {
 	for _, id := range slices.Sorted(maps.Keys(j.Minions)) {
 		m := j.Minions[id]
 		text += fmt.Sprintf(" %s=%s%s%s", id, m.Verdict, flag(m.Unexpected, "unexpected"), flag(len(m.Conflicts) > 0, fmt.Sprint(len(m.Conflicts))))
+		text += flag(m.Late, "late")
 	}
 	return text
 }
@@ -84,6 +85,11 @@ func TestFold(t *testing.T) {
 		},
 		{[]string{`ret.a {"retcode":{"f":0,"g":2}}`, `ret.b {"success":[true,false]}`}, `null null failed a=failed b=failed`},
 		{[]string{`ret.a {"return":{"fun":"runner.x","success":false}}`}, `"runner.x" "a" failed a=failed`},
+		{[]string{ping, `missing {"minions":["a"]}`}, `"ping" "*" running a=missing b=pending`},
+		{[]string{ping, `ret.a {}`, `missing {"minions":["a","b","c"]}`, `missing {"minions":["b"]}`}, `"ping" "*" incomplete a=ok b=missing`},
+		{[]string{ping, `ret.a {"retcode":1}`, `missing {"minions":["b"]}`}, `"ping" "*" failed a=failed b=missing`},
+		{[]string{`missing {"minions":["b"]}`, ping, `ret.a {}`, ping}, `"ping" "*" incomplete a=ok b=missing`},
+		{[]string{ping, `missing {"minions":["a","b"]}`, `ret.a {}`, `ret.b {"_stamp":"2020-01-01T00:00:00"}`}, `"ping" "*" ok a=ok!late b=ok`},
 		{[]string{`ret.a oops`, `ret.a {}`}, `null null ok a=ok`},
 	} {
 		jid := fmt.Sprint(i)

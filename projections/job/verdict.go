@@ -202,10 +202,11 @@ func (c call) complaint() string {
 	ownText := pack.KindOf(c.retcode) == pack.Int && !pack.IsNonzero(c.retcode) && (strings.HasPrefix(c.fun, "cmd.") || c.fun == "test.echo")
 	switch {
 	case ownText:
-	case starts("The minion function caused an exception", "Exception occurred in runner ", "Exception occurred in wheel "),
-		starts("Traceback (most recent call last)") && c.retcode == nil:
+	case starts("Traceback (most recent call last)") && c.retcode == nil:
+		return "exception: " + states.Gist(text)
+	case starts("The minion function caused an exception", "Exception occurred in runner ", "Exception occurred in wheel "):
 		_, what, _ := strings.Cut(states.Gist(text), ": ")
-		return "exception: " + what
+		return "exception: " + cmp.Or(what, states.Gist(text))
 	case starts("'" + c.fun + "' is not available"):
 		return "missing function: " + states.Gist(text)
 	case starts("Passed invalid arguments to "+c.fun, "ERROR executing '"+c.fun+"'", "Command required for '"+c.fun+"'"):

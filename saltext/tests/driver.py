@@ -52,7 +52,7 @@ def crosstalk(minions, rounds):
 
 
 def eauth(password):
-    """Use a password and then a token in each way that stores a job. Return the token."""
+    """Use a password and then a token in each way that stores a job. Return the tokens."""
     opts = salt.config.master_config(CONFIG)
     login = {"eauth": "auto", "username": "alice", "password": password}
     token = salt.auth.Resolver(opts).mk_token(dict(login))["token"]
@@ -60,7 +60,14 @@ def eauth(password):
         assert salt.client.LocalClient(CONFIG).cmd("db-01", "test.arg", ["eauth"], **credentials)
         assert salt.runner.RunnerClient(opts).cmd_sync({"fun": "test.arg", "arg": ["eauth"], **credentials})
         assert salt.wheel.WheelClient(opts).cmd_sync({"fun": "key.list_all", **credentials})
-    return token
+    return [
+        token,
+        salt.runner.RunnerClient(opts).cmd("auth.mk_token", kwarg=login, print_event=False)["token"],
+    ]
+
+
+def impatient(target, fun):
+    return salt.client.LocalClient(CONFIG).cmd(target, fun, timeout=2, gather_job_timeout=2)
 
 
 if __name__ == "__main__":

@@ -63,6 +63,8 @@ class Ledger:
         self.binary = os.environ["LEDGER_BIN"]  # `make test` builds it
         self.data, self.log = root / "data", root / "ledger.log"
         self.url = f"unix://{self.data}/ledger.sock"
+        # No test but those of the time-out may depend on how busy the machine is.
+        self.settings = {"ledger.url": self.url, "ledger.timeout": 60}
         self.process = None
 
     def start(self, *flags):
@@ -73,6 +75,15 @@ class Ledger:
         self.tcp = until(lambda: re.search(r"url=(\S+)", self.log.read_text()[before:]), "the ledger")[1]
         self.token = (self.data / "admin.token").read_text()
         return self
+
+    @contextlib.contextmanager
+    def hung(self):
+        self.process.send_signal(signal.SIGSTOP)
+        try:
+            os.waitid(os.P_PID, self.process.pid, os.WSTOPPED)
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
 
     def stop(self):
         self.process.terminate()
@@ -103,8 +114,15 @@ class Ledger:
 
 
 def returners(root, ledger, /, **settings):
-    """Load the returners as a master does, with MINIONS as its accepted keys."""
-    config = {"root_dir": str(root), "job_cache_store_endtime": True, "ledger.url": ledger.url, **settings}
+    """Load the returners as a master does."""
+    return salt.loader.returners(
+        master_opts(root, ledger, **settings), {}, whitelist=["ledger", "local_cache"]
+    )
+
+
+def master_opts(root, ledger, /, **settings):
+    """Configure a master under root, with MINIONS as its accepted keys."""
+    config = {"root_dir": str(root), "job_cache_store_endtime": True, **ledger.settings, **settings}
     root.mkdir(exist_ok=True)
     (root / "master").write_text(yaml.safe_dump(config))
     opts = salt.config.master_config(str(root / "master"))
@@ -112,7 +130,7 @@ def returners(root, ledger, /, **settings):
     keys.mkdir(parents=True, exist_ok=True)
     for minion in MINIONS:
         (keys / minion).touch()
-    return salt.loader.returners(opts, {}, whitelist=["ledger", "local_cache"])
+    return opts
 
 
 class Fleet:

@@ -26,7 +26,7 @@ def ledger(short_root):
 @pytest.fixture(scope="module")
 def fleets(short_root, ledger):
     both = [
-        harness.Fleet(short_root / "a", master_job_cache="ledger", **{"ledger.url": ledger.url}),
+        harness.Fleet(short_root / "a", master_job_cache="ledger", **ledger.settings),
         harness.Fleet(short_root / "b"),
     ]
     try:
@@ -118,7 +118,10 @@ def test_state_apply(fleets, ledger):
     jid, answer = same_on_both(fleets, "state.apply", lambda f: f.run("salt", "*", "state.apply", "site"))
     assert answer["outputter"] == "highstate"
     assert [len(answer["data"][minion]) for minion in MINIONS] == [2, 3, 2]
-    assert verdicts(ledger.json("job", "show", jid)) == {**dict.fromkeys(MINIONS, "ok"), "db-01": "failed"}
+    assert verdicts(ledger.json("job", "show", jid)) == {
+        **dict.fromkeys(MINIONS, "changed"),
+        "db-01": "failed",
+    }
 
 
 def test_async(fleets, ledger):
@@ -196,6 +199,40 @@ def test_several_functions(fleets, ledger):
     )
 
 
+def test_the_truth_about_a_test_run_a_render_error_and_an_exception(fleet, ledger):
+    for call, verdict, reason in [
+        (["state.apply", "site", "test=True"], "drifted", "1 of 2 states would change"),
+        (
+            ["state.apply", "nosuch"],
+            "failed",
+            "render error: No matching sls found for 'nosuch' in env 'base'",
+        ),
+        (["test.exception", "boom"], "failed", "exception: Exception: boom"),
+        (["no.such"], "failed", "missing function: 'no.such' is not available."),
+        (["cmd.run", "true"], "ok", "retcode 0"),
+    ]:
+        fleet.run("salt", "web*", *call)
+        result = ledger.json("job", "show", "last")["minions"]["web01.example.com"]
+        assert (result["verdict"], result["reason"]) == (verdict, reason)
+
+
+def test_probes_show_a_slow_job_running(fleet, ledger):
+    assert fleet.salt("-t", 1, "db-01", "test.sleep", 4) == {"db-01": True}
+    job = ledger.json("job", "show", "last")
+    assert (job["fun"], job["status"]) == ("test.sleep", "ok")
+    probes = ledger.json("job", "list", "--all", "--fun", "saltutil.find_job", "--since", job["time"])
+    assert {probe["brief"] for probe in probes} == {job["jid"]}
+
+
+def test_orchestration(fleet, ledger):
+    fleet.run("salt-run", "state.orchestrate", "orch")
+    (summary,) = ledger.json("job", "list", "--fun", "runner.state.orchestrate")
+    job = ledger.json("job", "wait", summary["jid"], code=1)
+    assert [result["reason"] for result in job["minions"].values()] == ["1 of 2 states failed: apply"]
+    tree = [(child["step"], child["job"]["fun"], child["job"]["status"]) for child in job["children"]]
+    assert tree == [("ping", "test.ping", "ok"), ("apply", "state.sls", "failed")]
+
+
 def test_no_crosstalk(fleet):
     report = fleet.drive("crosstalk", MINIONS, 15)
     assert report["noise"] > 0
@@ -211,13 +248,13 @@ def test_credentials_are_stored_nowhere(fleet, ledger):
     assert "True" in fleet.run("salt", *login, "db-01", "test.ping").stdout
     assert "True" in fleet.run("salt", *login, "-b", 1, "db-01", "test.ping").stdout
     assert "args" in fleet.run("salt-run", *login, "test.arg", "x").stdout
-    token = fleet.drive("eauth", password)
+    tokens = fleet.drive("eauth", password)
     keys = [path.read_text() for path in (fleet.root / "master/var/cache/salt/master").glob(".*_key")]
     assert keys
 
     events = ledger.events()
     removed = {path for event in events for path in event.get("redacted", [])}
-    assert {"kwargs.password", "kwargs.token"} <= removed
+    assert {"kwargs.password", "kwargs.token", "return.return.token"} <= removed
     assert any(event["data"].get("user") == "alice" for event in events)
     ledger.stop()  # writes out the views
     ledger.start()
@@ -227,7 +264,7 @@ def test_credentials_are_stored_nowhere(fleet, ledger):
         json.dumps(events).encode(),
         json.dumps(fleet.drive("runners", ("jobs.list_jobs", [], {}))).encode(),
     ]
-    for secret in (password, token, *keys):
+    for secret in (password, *tokens, *keys):
         assert not any(secret.encode() in place for place in places)
 
 
@@ -259,3 +296,10 @@ def test_minion_that_is_down(fleets, ledger):
     assert ours[0]["büro pc*1"] == "Minion did not return"
     job = ledger.json("job", "wait", jid, "--timeout", "1s", code=4)
     assert (job["status"], verdicts(job)["büro pc*1"]) == ("running", "pending")
+
+
+def test_a_minion_that_ignores_salts_probe_goes_missing(fleet, ledger):
+    fleet.drive("impatient", "*", "test.ping")
+    job = ledger.json("job", "wait", "last", "--timeout", "2m", code=4)
+    assert verdicts(job) == {**dict.fromkeys(MINIONS, "ok"), "büro pc*1": "missing"}
+    assert job["minions"]["büro pc*1"]["reason"] == "did not answer Salt's probe for the job"

@@ -4,7 +4,6 @@ import datetime
 import json
 import os
 import random
-import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -115,13 +114,29 @@ def test_unknown_jobs(caches):
         assert caches["ledger.get_endtime"](jid) is False
 
 
-def test_minion_lists_accumulate(caches):
+def test_minion_lists_accumulate(caches, ledger):
+    """https://github.com/erwindon/SaltGUI/issues/427"""
     caches["ledger.save_minions"](J, ["m3"], syndic_id="s1")
     assert caches["ledger.get_load"](J) == {}
     caches["ledger.save_load"](J, PUBLISH, minions={"m2": 1}.keys())
     caches["ledger.save_load"](J, PUBLISH, ["m1"])
     caches["ledger.save_load"](J, {"id": "m1", "return": True, "cmd": "_return"})
     assert caches["ledger.get_load"](J) == {**PUBLISH, "Minions": ["m1", "m2", "m3"]}
+    minions = ledger.json("job", "show", J)["minions"]
+    assert {name: minion.get("syndic") for name, minion in minions.items()} == {
+        "m1": None,
+        "m2": None,
+        "m3": "s1",
+    }
+
+
+def test_req_and_nocache_are_not_jids(caches, ledger):
+    """https://github.com/saltstack/salt/issues/51809"""
+    for jid in ("req", "req", "nocache"):
+        store(caches, True, jid=jid, schedule="hs")
+    jobs = ledger.json("job", "list")
+    assert [job["schedule"] for job in jobs] == ["hs", "hs"]
+    assert all(salt.utils.jid.is_jid(job["jid"]) for job in jobs)
 
 
 def test_minions_are_worked_out_when_salt_passes_none(caches):
@@ -224,15 +239,20 @@ def test_reads_raise_without_a_ledger(caches, ledger):
     ledger.start()
 
 
-def test_a_hung_ledger_times_out(tmp_path, ledger):
-    caches = harness.returners(tmp_path / "salt", ledger, **{"ledger.timeout": 0.2})
-    ledger.process.send_signal(signal.SIGSTOP)
-    try:
-        os.waitid(os.P_PID, ledger.process.pid, os.WSTOPPED)
+def test_a_hung_ledger_is_waited_for_once(tmp_path, ledger, monkeypatch):
+    """Two full time-outs in one publish would make Salt's client send the command again."""
+    caches = harness.returners(tmp_path / "salt", ledger, **{"ledger.timeout": None})
+    waits, patience = [], transport._patience
+    monkeypatch.setattr(transport, "_patience", lambda *args: waits.append(patience(*args)) or waits[-1])
+    with ledger.hung():
+        jid = caches["ledger.prep_jid"]()
         with pytest.raises(LedgerError, match="timed out"):
-            caches["ledger.get_load"](J)
-    finally:
-        ledger.process.send_signal(signal.SIGCONT)
+            caches["ledger.save_load"](jid, PUBLISH, ["m1"])
+        with pytest.raises(LedgerError, match="timed out"):
+            caches["ledger.get_load"](jid)
+    assert waits == pytest.approx([2, 0.2, 0.2], abs=0.01)
+    # What was sent is still stored when the ledger wakes.
+    harness.until(lambda: ledger.run("job", "show", jid).returncode == 0, "the publish")
 
 
 def test_a_wrong_setting_is_never_an_unknown_job(tmp_path, ledger):
@@ -242,7 +262,9 @@ def test_a_wrong_setting_is_never_an_unknown_job(tmp_path, ledger):
         ({"url": "localhost:7420"}, "ledger.url must be"),
         ({"timeout": "soon"}, "ledger.timeout must be"),
     ]:
-        caches = harness.returners(tmp_path / "salt", ledger, **{"ledger.url": None, "ledger": settings})
+        caches = harness.returners(
+            tmp_path / "salt", ledger, **{"ledger.url": None, "ledger.timeout": None, "ledger": settings}
+        )
         with pytest.raises(LedgerError, match=message):
             caches["ledger.get_load"](J)
 

@@ -1,0 +1,97 @@
+package job_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"path"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	lt "jobledger/internal/ledgertest"
+	"jobledger/projections/job"
+)
+
+// list returns the JIDs of all pages.
+func (f fixture) list(q job.Query) (jids []string) {
+	for q.Limit = 7; ; {
+		page, next, err := job.List(f.Context(), f.store, q)
+		lt.Check(err)
+		for _, s := range page {
+			jids = append(jids, s.JID)
+		}
+		if q.Cursor = next; next == "" {
+			return jids
+		}
+	}
+}
+
+// The indexes must agree with a plain scan, in whatever order events come.
+func TestFiltersAgreeWithAScan(t *testing.T) {
+	f, random := setup(t), rand.New(rand.NewPCG(3, 14))
+	pick := func(options ...string) string { return options[random.IntN(len(options))] }
+	day := func(n int) time.Time { return time.Date(2026, 1, 1+n, 0, 0, 0, 0, time.UTC) }
+	type model struct {
+		jid, fun, target, user, ticket string
+		day                            int
+	}
+	var jobs []model
+	var events [][2]string
+	for i := range 150 {
+		m := model{
+			fmt.Sprintf("j%03d", i), pick("state.apply", "state.sls", "cmd.run", "saltutil.find_job", "runner.jobs.list_jobs"),
+			pick("*", "web*", "web01", "db"), pick("alice", "bob"), pick("1", "2", "3"), random.IntN(10),
+		}
+		jobs = append(jobs, m)
+		events = append(events, [2]string{m.jid, stamped("new", day(m.day), fmt.Sprintf(
+			`,"fun":%q,"tgt":%q,"user":%q,"minions":[%q],"kwargs":{"metadata":{"ticket":{"id":%s}}}`, m.fun, m.target, m.user, pick("a", "b"), m.ticket))})
+		for range 2 {
+			events = append(events, [2]string{m.jid, pick(`ret.a {"fun":"other","user":"eve"}`, `ret.b {"retcode":1}`, `ret.b {}`, `missing {"minions":["a"]}`, `expect {"minions":["c"]}`)})
+		}
+	}
+	random.Shuffle(len(events), func(i, j int) { events[i], events[j] = events[j], events[i] })
+	for _, e := range events {
+		f.send(e[0], e[1])
+	}
+	slices.SortFunc(jobs, func(a, b model) int { return strings.Compare(fmt.Sprint(b.day, b.jid), fmt.Sprint(a.day, a.jid)) })
+	folded := map[string]job.Job{}
+	for _, m := range jobs {
+		folded[m.jid] = lt.Must(job.Read(t.Context(), f.log, m.jid))
+	}
+
+	found := 0
+	for range 400 {
+		sometimes := func(options ...string) string { return pick("", "", pick(options...)) }
+		q := job.Query{
+			Fun: sometimes("state.*", "*.?ls", "cmd.run", "[cs]*", "other"), Target: sometimes("web*", "db", "*"),
+			User: sometimes("alice", "eve"), Minion: sometimes("a", "b", "c"), Lookups: random.IntN(2) == 0,
+			Metadata: strings.Fields(sometimes("ticket.id=1", "ticket.id", "ticket.id=2 ticket.id", "other")),
+		}
+		for status := range strings.FieldsSeq(sometimes("running", "failed incomplete", "ok")) {
+			q.Statuses = append(q.Statuses, job.Status(status))
+		}
+		if random.IntN(3) == 0 {
+			q.Since, q.Until = day(2), day(7)
+		}
+		var want []string
+		for _, m := range jobs {
+			matches := func(pattern, s string) bool { return pattern == "" || lt.Must(path.Match(pattern, s)) }
+			_, involved := folded[m.jid].Minions[q.Minion]
+			if matches(q.Fun, m.fun) && matches(q.Target, m.target) && matches(q.User, m.user) && (q.Minion == "" || involved) &&
+				(q.Lookups || !strings.Contains(m.fun, "job")) &&
+				(q.Statuses == nil || slices.Contains(q.Statuses, folded[m.jid].Status)) &&
+				(len(q.Metadata) == 0 || q.Metadata[0] == "ticket.id" || q.Metadata[0] == "ticket.id="+m.ticket) &&
+				(q.Since.IsZero() || m.day >= 2 && m.day < 7) {
+				want = append(want, m.jid)
+			}
+		}
+		if got := f.list(q); !slices.Equal(got, want) {
+			t.Fatalf("%+v\n got %v\nwant %v", q, got, want)
+		}
+		found += len(want)
+	}
+	if found < 5000 {
+		t.Errorf("the queries found only %d jobs", found)
+	}
+}

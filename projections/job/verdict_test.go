@@ -1,0 +1,93 @@
+package job_test
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	lt "jobledger/internal/ledgertest"
+	"jobledger/projections/job"
+)
+
+// run returns a state run with one state for each "id result changed".
+func run(entries ...string) string {
+	for i, entry := range entries {
+		var id, result, changed string
+		_, _ = fmt.Sscan(entry, &id, &result, &changed)
+		entries[i] = fmt.Sprintf(`"test_|-%[1]s_|-%[1]s_|-x":{"result":%[2]s,"changes":{%[3]s},"comment":"%[1]s said so","__run_num__":%[4]d,"duration":"1.5 ms"}`,
+			id, result, map[string]string{"changed": `"a":1`}[changed], i)
+	}
+	return "{" + strings.Join(entries, ",") + "}"
+}
+
+func TestVerdicts(t *testing.T) {
+	const traceback = `Traceback (most recent call last):\n  File \"x\"\nKeyError: 'k'\n`
+	for name, c := range map[string]struct{ data, want string }{
+		// https://github.com/saltstack/salt/issues/50674
+		"a failed state":      {`"return":{"test_|-a_|-a_|-fail_without_changes":{"result":false}},"retcode":2`, "failed: 1 of 1 state failed: a"},
+		"an empty return":     {`"fun":"cmd.run","return":"","retcode":0`, "ok: retcode 0"},
+		"a false return":      {`"fun":"service.status","return":false,"retcode":0,"success":true`, "ok: retcode 0"},
+		"exit 3":              {`"fun":"cmd.run","return":"oops","retcode":3,"success":true`, "failed: retcode 3"},
+		"an exception":        {`"fun":"f.g","return":"The minion function caused an exception: ` + traceback + `","retcode":0,"success":true`, "failed: exception: KeyError: 'k'"},
+		"a bare traceback":    {`"fun":"f.g","return":"` + traceback + `"`, "failed: exception: KeyError: 'k'"},
+		"a quoted exception":  {`"fun":"cmd.run","return":"The minion function caused an exception: x","retcode":0`, "ok: retcode 0"},
+		"a missing function":  {`"fun":"f.g","return":"'f.g' is not available."`, "failed: missing function: 'f.g' is not available."},
+		"another's complaint": {`"fun":"file.read","return":"'f.g' is not available.","retcode":0`, "ok: retcode 0"},
+		"bad arguments":       {`"fun":"f.g","return":"Passed invalid arguments to f.g: no\nUsage"`, "failed: Passed invalid arguments to f.g: no"},
+
+		// https://github.com/saltstack/salt/issues/38788
+		"no such SLS":           {`"fun":"state.sls","success":true,"retcode":1,"return":["No matching sls found for 'x' in env 'base'"]`, "failed: render error: No matching sls found for 'x' in env 'base'"},
+		"the same, no retcode":  {`"fun":"state.sls","success":true,"return":["No matching sls found"]`, "failed: render error: No matching sls found"},
+		"a list that is fine":   {`"fun":"state.show_states","return":["web"]`, "ok: no failure was reported"},
+		"states beat a retcode": {`"success":true,"retcode":0,"return":` + run("a true changed", "b false"), "failed: 1 of 2 states failed: b"},
+		"a retcode beats ok":    {`"retcode":1,"return":` + run("a true"), "failed: retcode 1"},
+		"a busy minion":         {`"fun":"state.apply","return":["The function \"state.apply\" is running as PID 7"]`, "failed: another state run was under way"},
+		"disabled":              {`"fun":"state.highstate","return":{"name":"Disabled","result":"False"}`, "failed: state runs are disabled"},
+		"nothing to do":         {`"fun":"state.apply","return":` + run("a true", "b true"), "ok: 2 states, none changed"},
+		"changed":               {`"return":` + run("a true changed", "b true"), "changed: 1 of 2 states changed"},
+		"drifted":               {`"retcode":2,"success":false,"return":` + run("a null", "b true"), "drifted: 1 of 2 states would change"},
+		"a test that says true": {`"fun_args":[{"test":true}],"return":` + run("a true changed"), "drifted: 1 of 1 state would change"},
+		"a test that fails":     {`"return":` + run("a null", "b false"), "failed: 1 of 2 states failed: b"},
+
+		// https://github.com/saltstack/salt/issues/45775
+		"no success":         {`"return":true`, "ok: no failure was reported"},
+		"success is false":   {`"return":true,"success":false`, "failed: success is false"},
+		"a runner":           {`"id":"m_master","return":{"fun":"runner.test.arg","success":true,"return":true}`, "ok: no failure was reported"},
+		"a runner's retcode": {`"return":{"fun":"runner.x.y","success":true,"return":{"retcode":4}}`, "failed: retcode 4"},
+		"a wheel that threw": {`"return":{"fun":"wheel.x.y","success":false,"return":"Exception occurred in wheel x.y: ` + traceback + `"}`, "failed: exception: KeyError: 'k'"},
+		"a probe of one":     {`"fun":"saltutil.find_job","retcode":0,"return":{"fun":"runner.x.y","success":false}`, "ok: retcode 0"},
+		"an outer retcode":   {`"retcode":1,"return":{"fun":"runner.x.y","success":true}`, "failed: retcode 1"},
+		"an orchestration": {
+			`"return":{"fun":"runner.state.orchestrate","success":true,"return":{"outputter":"highstate","retcode":1,"data":{"m":` + run("a true", "b false") + `}}}`,
+			"failed: 1 of 2 states failed: b",
+		},
+		"one that did not render": {
+			`"return":{"fun":"runner.state.orch","return":{"outputter":"highstate","retcode":1,"data":{"m":["No matching sls"]}}}`,
+			"failed: render error: No matching sls",
+		},
+
+		"several functions":  {`"fun":["a.b","c.d"],"return":{"a.b":1,"c.d":""},"retcode":{"a.b":0,"c.d":2},"success":{"a.b":true,"c.d":false}`, "failed: c.d: retcode 2"},
+		"several, ordered":   {`"fun":["a.b","a.b"],"return":[1,2],"retcode":[0,0],"success":[true,false]`, "failed: a.b: success is false"},
+		"several, all ok":    {`"fun":["a.b","c.d"],"return":{"a.b":false,"c.d":""},"retcode":{"a.b":0,"c.d":0}`, "ok: no function failed"},
+		"several, one a run": {`"fun":["a.b","state.sls"],"return":{"a.b":1,"state.sls":` + run("a true changed") + `}`, "changed: state.sls: 1 of 1 state changed"},
+	} {
+		o := job.Judge(lt.JSON("{" + c.data + "}"))
+		if got := fmt.Sprintf("%s: %s", o.Verdict, o.Reason); got != c.want {
+			t.Errorf("%s\n got %s\nwant %s", name, got, c.want)
+		}
+	}
+}
+
+func TestRealHighstates(t *testing.T) {
+	for name, want := range map[string]string{
+		"changes": "changed {58 0 58 0 198.023ms}",
+		"failed":  "failed {60 2 7 0 816.916ms}",
+		"test":    "drifted {58 0 0 58 133.936ms}",
+	} {
+		o := job.Judge(lt.JSON(string(lt.Must(os.ReadFile("testdata/highstate_" + name + ".json")))))
+		if got := fmt.Sprint(o.Verdict, " ", *o.States); got != want {
+			t.Errorf("%s: %s, want %s", name, got, want)
+		}
+	}
+}

@@ -1,0 +1,88 @@
+"""`salt-run ledger.*`, which must answer as the ledger command does."""
+
+import json
+import subprocess
+
+import pytest
+
+import harness
+
+BROKEN = {"a_|-b_|-c_|-d": {"result": False, "comment": "no"}}
+OLD = "2020-01-01T00:00:00"
+EVENTS = [
+    ("gone/new", {"fun": "test.ping", "tgt": "db*", "minions": ["db"], "_stamp": OLD}),
+    ("slow/new", {"fun": "test.sleep", "minions": ["db"]}),
+    ("good/new", {"fun": "test.ping", "minions": ["web"], "metadata": {"ticket": {"id": 7}}}),
+    ("good/ret/web", {"return": True}),
+    (
+        "20260101120000000001/new",
+        {"fun": "state.apply", "user": "alice", "minions": ["db", "web"], "_stamp": "2021-01-01T00:00:00"},
+    ),
+    ("20260101120000000001/ret/web", {"return": BROKEN}),
+    ("20260101120000000001/ret/db", {"return": {}}),
+]
+
+
+@pytest.fixture(scope="module")
+def ledger(short_root):
+    server = harness.Ledger(short_root).start()
+    server.run(
+        "import",
+        "-",
+        input="".join(f"salt/job/{tag}\t{json.dumps(data)}\n" for tag, data in EVENTS),
+        check=True,
+    )
+    harness.master_opts(short_root / "up", server, master_job_cache="ledger")
+    harness.master_opts(short_root / "down", server, **{"ledger.url": f"unix://{short_root}/none.sock"})
+    yield server
+    server.stop()
+
+
+def salt_run(config, *args):
+    command = [harness.BIN / "salt-run", "-c", config, "--out=json", *args]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    return json.loads(done.stdout), done.returncode
+
+
+@pytest.mark.parametrize(
+    ("call", "command", "code"),
+    [
+        ("jobs", "job list", 0),
+        (
+            "jobs function=state.* user=alice status=failed until=2h",
+            "job list --fun state.* --status failed",
+            0,
+        ),
+        ("jobs fun=test.* minion=db limit=1", "job list --fun test.* --minion db --limit 1", 0),
+        ('jobs metadata={"ticket":{"id":7}}', "job list --metadata ticket.id=7", 0),
+        ("job last", "job show good", 0),
+        ("job 20260101120000000001 failed=True", "job show 20260101120000000001 --failed", 1),
+        ("wait good", "job show good", 0),
+        ("wait 20260101120000000001", "job show 20260101120000000001", 1),
+        ("wait gone", "job show gone", 4),
+        ("wait slow timeout=0.3", "job show slow", 4),
+        ("minion web", "minion show web", 0),
+    ],
+)
+def test_answers(ledger, short_root, call, command, code):
+    answer, got = salt_run(short_root / "up", *f"ledger.{call}".split())
+    assert got == code
+    if code:
+        assert answer.pop("retcode") == code
+    assert answer
+    assert answer == ledger.json(*command.split())
+
+
+@pytest.mark.parametrize(
+    ("config", "call", "kind", "code"),
+    [
+        ("up", "job 0123456789", "not_found", 3),
+        ("up", "wait nosuch timeout=0.2", "not_found", 3),
+        ("up", "minion nobody", "not_found", 3),
+        ("up", "jobs status=done", "invalid", 2),
+        ("down", "jobs", "unavailable", 5),
+    ],
+)
+def test_failures(ledger, short_root, config, call, kind, code):
+    answer, got = salt_run(short_root / config, *f"ledger.{call}".split())
+    assert (answer["error"]["kind"], got) == (kind, code)

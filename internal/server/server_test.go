@@ -44,7 +44,7 @@ func setup(t *testing.T, more ...projections.View) fixture {
 	if len(more) > 0 {
 		lt.Must(log.Return(t.Context(), "before the start", "m", ledger.Result{}))
 	}
-	all := append(more, load.View, job.View)
+	all := append([]projections.View{load.View, job.View}, more...)
 	views := lt.Must(projections.Open(t.TempDir(), log, projections.Options{Views: all}))
 	t.Cleanup(func() { lt.Check(views.Close()) })
 	life, stop := context.WithCancel(t.Context())

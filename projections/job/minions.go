@@ -103,8 +103,8 @@ func Causes(ctx context.Context, store *projections.Store, q MinionQuery) (cause
 					i, known[key] = len(causes), len(causes)
 					causes = append(causes, Cause{State: key.State, Function: key.Function, Message: key.Message})
 				}
-				if ids := causes[i].Minions; len(ids) == 0 || ids[len(ids)-1] != id {
-					causes[i].Minions = append(ids, id)
+				if c := &causes[i]; len(c.Minions) == 0 || c.Minions[len(c.Minions)-1] != id {
+					c.Minions = append(c.Minions, id)
 				}
 			}
 		}

@@ -126,6 +126,7 @@ def master_opts(root, ledger, /, **settings):
     root.mkdir(exist_ok=True)
     (root / "master").write_text(yaml.safe_dump(config))
     opts = salt.config.master_config(str(root / "master"))
+    Path(opts["cachedir"], "proc").mkdir(parents=True, exist_ok=True)  # as a master would
     keys = Path(opts["pki_dir"], "minions")
     keys.mkdir(parents=True, exist_ok=True)
     for minion in MINIONS:

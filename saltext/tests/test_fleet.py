@@ -209,7 +209,7 @@ def test_the_truth_about_a_test_run_a_render_error_and_an_exception(fleet, ledge
         ),
         (["test.exception", "boom"], "failed", "exception: Exception: boom"),
         (["no.such"], "failed", "missing function: 'no.such' is not available."),
-        (["cmd.run", "true"], "ok", "retcode 0"),
+        (["cmd.run", "exit 0"], "ok", "retcode 0"),
     ]:
         fleet.run("salt", "web*", *call)
         result = ledger.json("job", "show", "last")["minions"]["web01.example.com"]

@@ -31,6 +31,21 @@ func TestSilenceCountsFromReadiness(t *testing.T) {
 	}
 }
 
+func TestASuspendedServerBlamesNobody(t *testing.T) {
+	h := newHome(t)
+	s := h.serve("--silence", "3s")
+	h.feed(`salt/job/J/new {"minions": ["a"]}`)
+	lt.Check(s.Process.Signal(syscall.SIGSTOP))
+	stopped := time.Now()
+	lt.Eventually(t, "the outage to outlast the silence", func() bool { return time.Since(stopped) > 3*time.Second })
+	resumed := time.Now()
+	lt.Check(s.Process.Signal(syscall.SIGCONT))
+	h.finish(h.start("job", "wait", "J"), 4)
+	if declared := parse[api.Event](strings.Split(h.run("replay", "--json"), "\n")[1]).Time.Parse(); declared.Sub(resumed) < 3*time.Second {
+		t.Errorf("declared missing %s after the server came back", declared.Sub(resumed))
+	}
+}
+
 func TestALongRunShowsThatItLives(t *testing.T) {
 	defer func(usual time.Duration) { aliveEvery = usual }(aliveEvery)
 	aliveEvery = 50 * time.Millisecond

@@ -52,25 +52,25 @@ func (s *Server) readyz(*request) (any, error) {
 	return api.Health{Status: "ready"}, nil
 }
 
-// blackout is a gap between sweeps that shows the server was not there to
-// record returns: it was suspended, or its log or views were.
-const blackout = 5 * time.Second
-
 // CloseJobs declares silent minions missing, until the server stops. Silence
 // counts only from when the server became ready, and anew after each outage.
 func (s *Server) CloseJobs() {
+	tick := min(time.Second, max(s.closer.Silence/4, 10*time.Millisecond))
+	// A longer gap between sweeps shows that the server was not there to record
+	// returns: it was suspended, or its log or views were.
+	outage := tick + min(4*time.Second, max(s.closer.Silence/2, time.Second/2))
 	var since, last time.Time
-	for pause.For(s.life, min(time.Second, max(s.closer.Silence/4, 10*time.Millisecond))) {
+	for pause.For(s.life, tick) {
 		if !s.catching.Satisfied() {
 			continue
 		}
 		// Without its monotonic reading, a time also shows a host that slept.
 		now := time.Now().Round(0)
-		if gap := now.Sub(last); gap > blackout || gap < 0 {
+		if gap := now.Sub(last); gap > outage || gap < 0 {
 			since = now
 		}
-		err := s.closer.Sweep(s.life, since, now)
-		if last = time.Now().Round(0); err != nil && s.life.Err() == nil {
+		last = now
+		if err := s.closer.Sweep(s.life, since, now); err != nil && s.life.Err() == nil {
 			s.logger.Warn("cannot look for silent minions", "error", err)
 			last = time.Time{}
 		}

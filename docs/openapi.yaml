@@ -530,6 +530,7 @@ components:
         counts: { type: object, additionalProperties: { type: integer }, description: Minions by verdict }
         arg: { $ref: "#/components/schemas/Any" }
         minions: { type: object, additionalProperties: { $ref: "#/components/schemas/Minion" } }
+        unknown_targets: { type: array, items: { type: string }, description: Names in a list target that the master did not know }
         parent: { type: string, description: The orchestration that started it }
         children: { type: array, items: { $ref: "#/components/schemas/Child" } }
     Child:

@@ -71,7 +71,7 @@ func (a *app) importEvents(ctx context.Context, c *client.Client, name string, r
 		a.screen.Linef("%d stored, %d already there, %d conflicts, %d not about jobs, %d bad",
 			report.Stored, report.Duplicates, report.Conflicts, report.Ignored, report.Bad)
 		if report.Missing > 0 {
-			a.screen.Linef("%d returns never came, and are marked missing", report.Missing)
+			a.screen.Linef("Returns that never came, now marked missing: %d", report.Missing)
 		}
 	}
 	if err != nil {

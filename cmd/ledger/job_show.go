@@ -36,10 +36,16 @@ It exits 0 if it found the job, whatever its status.`,
 		if err != nil {
 			return err
 		}
+		detail := display.Auto
 		if *full || f.query.Has("minion") {
-			return a.printJob(j, display.Full)
+			detail = display.Full
+		} else if f.query.Has("verdict") {
+			detail = display.Grouped
 		}
-		return a.printJob(j, display.Auto)
+		if err = a.printJob(j, detail); len(j.Minions) == 0 && f.query.Has("verdict") {
+			a.notef("none failed")
+		}
+		return err
 	})
 	return cmd
 }

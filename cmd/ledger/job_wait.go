@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"time"
 
@@ -47,6 +48,8 @@ missing, and 3 if the job did not appear (in ten seconds, without --timeout).`,
 				err = a.printJob(j, display.Auto)
 			}
 			switch {
+			case err != nil && api.ErrorOf(err).Kind == api.NotFound:
+				return fmt.Errorf("%w; check the JID, or wait longer with --timeout: a runner appears only when it ends", err)
 			case err != nil:
 				return err
 			case j.Status == job.StatusRunning:

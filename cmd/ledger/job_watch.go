@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -32,11 +33,13 @@ With --json, each event is a line as in replay, and a return has its verdict.`,
 		if err := f.resolve(ctx, c); err != nil {
 			return err
 		}
-		printed := 0
+		printed, last := 0, uint64(0)
 		for h, err := range c.Watch(ctx, f.query, func() { a.notef("watching; Ctrl-C ends it") }) {
 			switch {
 			case ctx.Err() != nil:
 				return nil // the usual way to end
+			case err != nil && last > 0:
+				return fmt.Errorf("%w; to go on, watch with --after %d", err, last)
 			case err != nil:
 				return err
 			case a.json:
@@ -44,6 +47,7 @@ With --json, each event is a line as in replay, and a return has its verdict.`,
 			default:
 				a.screen.Happening(h)
 			}
+			last = h.Seq
 			if printed++; a.screen.Flush() != nil || printed == f.limit {
 				break
 			}

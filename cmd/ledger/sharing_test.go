@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"fmt"
 	"io"
 	"os"
@@ -9,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/creack/pty"
 
 	"jobledger/internal/api"
 	lt "jobledger/internal/ledgertest"
@@ -117,4 +120,18 @@ func TestCtrlZGivesUpTheDirectory(t *testing.T) {
 	h.feed(`salt/job/J/ret/a {"return": 1}`)
 	lt.Check(waiter.Process.Signal(syscall.SIGCONT))
 	h.finish(waiter, 0)
+}
+
+func TestCtrlCEndsAShellLoop(t *testing.T) {
+	h := newHome(t)
+	loop := h.command("bash", "-c", `for i in 1 2; do ledger run -- sh -c 'echo started; exec sleep 20'; done`)
+	loop.Stdout, loop.Stderr = nil, nil
+	tty := lt.Must(pty.Start(loop.Cmd))
+	defer tty.Close()
+	lt.Must(bufio.NewReader(tty).ReadString('\n'))
+	lt.Must(tty.WriteString("\x03"))
+	h.finish(loop, -1)
+	if jobs := parse[[]api.Summary](h.run("job", "list", "--json")); len(jobs) != 1 || jobs[0].Status != "failed" {
+		t.Errorf("%+v", jobs)
+	}
 }

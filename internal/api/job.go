@@ -50,6 +50,7 @@ type Job struct {
 	Summary
 	Args     ledger.Value                `json:"arg"`
 	Minions  pack.Sorted[string, Minion] `json:"minions"`
+	Unknown  []string                    `json:"unknown_targets,omitempty"`
 	Parent   string                      `json:"parent,omitempty"`
 	Children []Child                     `json:"children,omitempty"`
 }
@@ -121,7 +122,7 @@ type Return struct {
 func JobOf(j job.Job) Job {
 	doc := Job{
 		Summary: SummaryOf(j.Summary), Args: j.Args, Minions: make(map[string]Minion, len(j.Minions)),
-		Parent: j.Parent, Children: each(j.Children, childOf),
+		Unknown: j.Unknown, Parent: j.Parent, Children: each(j.Children, childOf),
 	}
 	for id, m := range j.Minions {
 		minion := Minion{

@@ -46,10 +46,14 @@ func (g group) remarks(s *Screen) string {
 
 // unwrapped returns a minion's result, or a runner's without its envelope.
 func unwrapped(j api.Job, m api.Minion) ledger.Value {
-	if inner := m.Value.Get("return"); inner != nil && payload.OnMaster(pack.Text(j.Fun)) {
-		return inner
+	inner := m.Value.Get("return")
+	if inner == nil || !payload.OnMaster(pack.Text(j.Fun)) {
+		return m.Value
 	}
-	return m.Value
+	if run := states.Orchestrated(inner); run != nil {
+		return run
+	}
+	return inner
 }
 
 // stateRun returns the states of a result that is one state run, or nil.
@@ -57,11 +61,7 @@ func stateRun(j api.Job, m api.Minion) []states.State {
 	if m.States == nil {
 		return nil
 	}
-	value := unwrapped(j, m)
-	if run := states.Orchestrated(value); run != nil {
-		value = run
-	}
-	return states.Parse(value, m.States.Drifted > 0)
+	return states.Parse(unwrapped(j, m), m.States.Drifted > 0)
 }
 
 // sameness is equal for minions with the same outcome. State runs always differ

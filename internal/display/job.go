@@ -7,6 +7,7 @@ import (
 
 	"jobledger/internal/api"
 	"jobledger/internal/pack"
+	"jobledger/internal/states"
 	"jobledger/projections/job"
 )
 
@@ -17,15 +18,17 @@ type Detail int
 const (
 	// Auto groups minions with the same outcome, and fits a large job on a screen.
 	Auto Detail = iota
+	// Grouped is like Auto, and leaves out no group.
+	Grouped
 	// Full prints every minion by itself, with every state.
 	Full
 )
 
-// A job with more minions than smallJob is cut to about screenLines of results.
+// A job with more minions than smallJob is cut to screenLines of results, or
+// fewer on a terminal that has no room for them.
 const (
 	smallJob    = 10
 	screenLines = 32
-	maxGroups   = 8
 )
 
 // worstFirst is the order in which verdicts are printed.
@@ -39,7 +42,7 @@ func (s *Screen) Job(j api.Job, detail Detail) {
 		s.digest(j, groups)
 	} else {
 		for _, g := range groups {
-			s.groupHeader(g)
+			s.groupHeader(g, false)
 			s.result(j, g, detail)
 		}
 	}
@@ -70,6 +73,9 @@ func (s *Screen) jobHeader(j api.Job) {
 	s.Linef("%-9s %s%s", "Status", s.paint(string(j.Status), string(j.Status)), s.tally(j.Summary, ": "))
 	if !j.Published && !j.SelfStarted {
 		field("Note", "publish not seen, so other minions may have been asked")
+	}
+	if len(j.Unknown) > 0 {
+		s.Linef("%-9s not sent, as the master knows no such minion: %s", "Note", s.names(j.Unknown, 56))
 	}
 	if j.Conflict {
 		field("Conflict", "this JID was also published with another call; see ledger replay --jid")
@@ -102,18 +108,17 @@ func (s *Screen) tally(j api.Summary, prefix string) string {
 	return prefix + strings.Join(parts, ", ")
 }
 
-func (s *Screen) groupHeader(g group) {
-	verdict := s.paint(string(g.Verdict), string(g.Verdict))
-	why := Safe(g.Reason + g.remarks(s))
-	if len(g.ids) == 1 {
-		s.Linef("\n%s: %s (%s)", Safe(g.ids[0]), verdict, why)
-		return
+// groupHeader names a group and its verdict: on two lines at most, if cut.
+func (s *Screen) groupHeader(g group, cut bool) {
+	who, ids, why := Safe(g.ids[0]), Safe(strings.Join(g.ids, ", ")), Safe(g.Reason+g.remarks(s))
+	if len(g.ids) > 1 {
+		who = count(len(g.ids), "minion")
 	}
-	s.Linef("\n%s: %s (%s)", count(len(g.ids), "minion"), verdict, why)
-	if len(g.ids) <= smallJob {
-		s.Linef("  %s", Safe(strings.Join(g.ids, ", ")))
-	} else {
-		s.Linef("  %s", s.names(g.ids, 2))
+	if cut {
+		ids, why = s.names(g.ids, 2), s.fit(why, len(who)+len(g.Verdict)+5)
+	}
+	if s.Linef("\n%s: %s (%s)", who, s.paint(string(g.Verdict), string(g.Verdict)), why); len(g.ids) > 1 {
+		s.Linef("  %s", ids)
 	}
 }
 
@@ -125,6 +130,13 @@ func (s *Screen) result(j api.Job, g group, detail Detail) {
 	switch run := stateRun(j, g.Minion); {
 	case run != nil:
 		s.highstate(g.ids[0], run, detail)
+	case g.States != nil: // one of several functions ran states
+		for fun, value := range pack.Pairs(g.Value) {
+			s.part(g, scalar(fun)+":", value, detail)
+		}
+		for value := range pack.Items(g.Value) {
+			s.part(g, "-", value, detail)
+		}
 	default:
 		s.nested("    ", unwrapped(j, g.Minion))
 	}
@@ -134,14 +146,27 @@ func (s *Screen) result(j api.Job, g group, detail Detail) {
 	}
 }
 
+func (s *Screen) part(g group, label string, value []byte, detail Detail) {
+	if run := states.Parse(value, g.States.Drifted > 0); run != nil {
+		s.Linef("    %s", label)
+		s.highstate(g.ids[0], run, detail)
+	} else {
+		s.entry("    ", label, value)
+	}
+}
+
 // digest prints the widest outcomes of each verdict, each cut to its share of
 // the screen.
 func (s *Screen) digest(j api.Job, groups []group) {
-	shown, rest := pick(groups, maxGroups)
+	lines := screenLines
+	if s.height > 0 {
+		lines = min(lines, s.height-12)
+	}
+	shown, rest := pick(groups, lines/4)
 	cut := len(rest) > 0
-	lines := screenLines - 3*len(shown)
+	lines -= 3 * len(shown)
 	for i, g := range shown {
-		s.groupHeader(g)
+		s.groupHeader(g, true)
 		body := s.capture(func(s *Screen) {
 			if run := stateRun(j, g.Minion); run != nil {
 				s.terse(run)

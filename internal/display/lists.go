@@ -19,8 +19,8 @@ func (s *Screen) Jobs(jobs []api.Summary) {
 		rows[i] = []string{j.JID, s.clock(j.Time), string(j.Status), fmt.Sprintf(format, returned, total), j.User, inline(j.Target), command(j.Fun, j.Brief)}
 	}
 	s.table([]column{
-		{title: "JID"}, {title: "TIME", spare: true}, {title: "STATUS", verdicts: true}, {title: "RETURNED", spare: true},
-		{title: "USER", least: 4, spare: true}, {title: "TARGET", least: 6, spare: true}, {title: "FUNCTION", least: 12},
+		{title: "JID"}, {title: "TIME", spare: 1}, {title: "STATUS", verdicts: true}, {title: "RETURNED", spare: 2},
+		{title: "USER", least: 6, spare: 3}, {title: "TARGET", least: 8, spare: 4}, {title: "FUNCTION", least: 12},
 	}, rows)
 }
 
@@ -36,8 +36,8 @@ func (s *Screen) Minions(minions []api.Standing) {
 		rows[i] = []string{m.ID, s.seen(m), string(run.Verdict), s.clock(run.Time), run.JID, run.Reason}
 	}
 	s.table([]column{
-		{title: "MINION", least: 24}, {title: "LAST SEEN"}, {title: "VERDICT", verdicts: true},
-		{title: "LAST STATE RUN", spare: true}, {title: "JID", spare: true}, {title: "REASON", least: 16},
+		{title: "MINION", least: 24}, {title: "LAST SEEN", spare: 4}, {title: "VERDICT", verdicts: true},
+		{title: "LAST STATE RUN", spare: 2}, {title: "JID", spare: 1}, {title: "REASON", least: 16, spare: 3},
 	}, rows)
 }
 
@@ -80,6 +80,9 @@ func stateName(id, function string) string {
 // names returns as many ids as fit on a line, and how many more there are.
 func (s *Screen) names(ids []string, used int) string {
 	room, line := min(cmp.Or(s.width, 100), 100)-used, Safe(ids[0])
+	if all := strings.Join(ids, ", "); len(all) <= room {
+		return Safe(all)
+	}
 	for i, id := range ids[1:] {
 		if more := fmt.Sprintf(" and %d more", len(ids)-1-i); len(line)+len(Safe(id))+2+len(more) > room {
 			return line + more
@@ -118,8 +121,8 @@ func (s *Screen) Minion(m api.Diagnosis, history []api.Part) {
 		rows[i] = []string{p.JID, s.clock(p.Time), verdict, p.User, command(p.Fun, p.Brief), p.Reason}
 	}
 	s.table([]column{
-		{title: "JID"}, {title: "TIME", spare: true}, {title: "VERDICT", verdicts: true}, {title: "USER", least: 4, spare: true},
-		{title: "FUNCTION", least: 12}, {title: "REASON", least: 12, spare: true},
+		{title: "JID"}, {title: "TIME", spare: 2}, {title: "VERDICT", verdicts: true}, {title: "USER", least: 4, spare: 1},
+		{title: "FUNCTION", least: 12}, {title: "REASON", least: 12, spare: 3},
 	}, rows)
 }
 

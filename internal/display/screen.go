@@ -19,16 +19,16 @@ import (
 type Screen struct {
 	*bufio.Writer
 	// width is 0 unless this is a terminal. Only then is anything cut to fit.
-	width int
-	color bool
-	csv   bool
+	width, height int
+	color         bool
+	csv           bool
 }
 
 // New returns a screen on w, in colour if w is a terminal and NO_COLOR is unset.
 func New(w io.Writer) *Screen {
 	s := &Screen{Writer: bufio.NewWriter(w)}
 	if f, ok := w.(*os.File); ok && term.IsTerminal(int(f.Fd())) {
-		if s.width, _, _ = term.GetSize(int(f.Fd())); s.width <= 0 {
+		if s.width, s.height, _ = term.GetSize(int(f.Fd())); s.width <= 0 {
 			s.width = 80
 		}
 		s.color = os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"

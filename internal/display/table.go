@@ -3,6 +3,7 @@ package display
 import (
 	"cmp"
 	"encoding/csv"
+	"slices"
 	"strings"
 
 	"github.com/mattn/go-runewidth"
@@ -15,8 +16,8 @@ type column struct {
 	least int
 	// verdicts are painted, by their first word.
 	verdicts bool
-	// spare columns are dropped, last first, if cutting is not enough.
-	spare bool
+	// spare, if not 0, is the column's turn to be dropped when cutting is not enough.
+	spare int
 }
 
 // maxCell bounds a column that may be cut, also in a pipe: one long target
@@ -72,8 +73,8 @@ func (s *Screen) narrow(columns []column, widths []int) {
 	for i, w := range widths {
 		total, least = total+w+2, least+floor(i)
 	}
-	for i := len(columns) - 1; i >= 0 && s.width > 0 && least > s.width; i-- {
-		if columns[i].spare {
+	for turn := 1; turn <= len(columns) && s.width > 0 && least > s.width; turn++ {
+		if i := slices.IndexFunc(columns, func(c column) bool { return c.spare == turn }); i >= 0 {
 			total, least, widths[i] = total-widths[i]-2, least-floor(i), 0
 		}
 	}

@@ -148,14 +148,14 @@ func (p *process) pass(cmd *exec.Cmd, sig os.Signal) {
 		for _, pipe := range p.pipes {
 			_ = pipe.Close()
 		}
-	case !typed || !inForeground():
+	case !typed || !InForeground():
 		_ = cmd.Process.Signal(sig) // it may have just ended
 	}
 }
 
-// inForeground reports whether a terminal sends its signals to this process
+// InForeground reports whether a terminal sends its signals to this process
 // group, and so to the command as well.
-func inForeground() bool {
+func InForeground() bool {
 	tty, err := os.Open("/dev/tty")
 	if err != nil {
 		return false

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -35,7 +36,7 @@ type open struct {
 // probed is what probes have shown about one minion in one job.
 type probed struct {
 	Running    moment
-	Unanswered int // since Running
+	Unanswered int // since the last answer
 }
 
 // A probe waits as long as Salt does, by default ten seconds, and a little more.
@@ -69,24 +70,18 @@ func track(rows *projections.Rows, s *step) {
 	}
 
 	switch {
-	case s.Kind == subjects.Missing:
+	case s.Kind == subjects.Missing && !pack.IsTrue(s.Data.Get("excused")):
 		doubt(rows, s)
 	case s.judged != nil && pack.Text(s.Data.Get("fun")) == payload.Probe:
+		answer := s.Data.Get("return")
+		key := pairKey(liveness, cmp.Or(pack.Text(answer.Get("jid")), pack.Text(pack.At(argsOf(s.Event), 0))), s.Minion)
+		var p probed
 		// An empty answer shows that the minion lives, not that the job does.
-		if jid := runningJID(s.Event); jid != "" {
-			var p probed
-			rows.Get(pairKey(liveness, jid, s.Minion), &p)
-			rows.Put(pairKey(liveness, jid, s.Minion), probed{Running: p.Running.orLater(now)})
+		if rows.Get(key, &p); pack.KindOf(answer) == pack.Map && pack.Len(answer) > 0 {
+			p.Running = p.Running.orLater(now)
 		}
+		rows.Put(key, probed{Running: p.Running})
 	}
-}
-
-func runningJID(e ledger.Event) string {
-	answer := e.Data.Get("return")
-	if jid := pack.Text(answer.Get("jid")); jid != "" || pack.KindOf(answer) != pack.Map || pack.Len(answer) == 0 {
-		return jid
-	}
-	return pack.Text(pack.At(argsOf(e), 0))
 }
 
 // doubt spends a retry of each minion that has just gone missing from a probe.
@@ -126,6 +121,8 @@ type Closer struct {
 type lapse struct {
 	reason string
 	at     time.Time
+	// excused marks a probe whose answer may have been lost in an outage.
+	excused bool
 }
 
 // Sweep closes what is overdue at now. Nobody is blamed for the time before
@@ -145,9 +142,9 @@ func (c Closer) Sweep(ctx context.Context, since, now time.Time) error {
 			}
 			records = append(records, lapsed(rows, jid, func(p probed) (lapse, bool) {
 				if c.ProbeRetries >= 0 && p.Unanswered > c.ProbeRetries {
-					return lapse{"did not answer Salt's probe for the job", now}, true
+					return lapse{"did not answer Salt's probe for the job", now, false}, true
 				}
-				return lapse{reason, now}, now.Sub(latestOf(quiet, p.Running.Recorded)) >= limit
+				return lapse{reason, now, o.Patience > 0 && o.Last.Recorded.Before(since)}, now.Sub(latestOf(quiet, p.Running.Recorded)) >= limit
 			})...)
 		}
 		return records
@@ -165,7 +162,7 @@ func (c Closer) CloseOld(ctx context.Context, jids []string, now time.Time) (int
 			if rows.Get(opens+jid, &o) {
 				records = append(records, lapsed(rows, jid, func(p probed) (lapse, bool) {
 					deadline := latestOf(o.Last.Occurred, p.Running.Occurred).Add(c.Silence).UTC()
-					return lapse{"no return in the imported history", deadline}, !deadline.After(now)
+					return lapse{"no return in the imported history", deadline, false}, !deadline.After(now)
 				})...)
 			}
 		}
@@ -202,7 +199,11 @@ func lapsed(rows *projections.Rows, jid string, test func(probed) (lapse, bool))
 		rows.Get(heads+jid, &h)
 	}
 	for _, l := range slices.SortedFunc(maps.Keys(groups), func(a, b lapse) int { return a.at.Compare(b.at) }) {
-		data, _ := ledger.ValueOf(map[string]any{"fun": h.Fun, "minions": groups[l], "reason": l.reason}) // always encodes
+		fields := map[string]any{"fun": h.Fun, "minions": groups[l], "reason": l.reason}
+		if l.excused {
+			fields["excused"] = true
+		}
+		data, _ := ledger.ValueOf(fields) // always encodes
 		records = append(records, ledger.Record{Kind: subjects.Missing, JID: jid, Occurred: l.at, Data: data})
 	}
 	return records

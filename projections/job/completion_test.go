@@ -139,3 +139,24 @@ func TestAnImportClosesOnlyItsOwnOldJobs(t *testing.T) {
 	f.send("old", stamped("ret.a", now.Add(-150*time.Minute), ""), stamped("ret.b", now.Add(-90*time.Minute), ""))
 	f.is("old", "ok a=ok b=ok!late")
 }
+
+func TestOnlyProbesInARowAndOutsideOutagesCount(t *testing.T) {
+	f := setup(t)
+	f.send("J", ping)
+	lapse := func(probeJID string, outage bool) {
+		f.send(probeJID, probe)
+		var since time.Time
+		if outage {
+			since = f.recorded().Add(time.Second)
+		}
+		for range 2 {
+			lt.Check(f.closer(1).Sweep(t.Context(), since, f.recorded().Add(time.Minute)))
+		}
+	}
+	lapse("P1", false)
+	lapse("P2", true)
+	f.is("J", "running a=pending b=pending")
+	f.send("P3", answer("a", `{}`))
+	lapse("P4", false)
+	f.is("J", "running a=pending b=missing")
+}

@@ -53,6 +53,10 @@ func headOf(e ledger.Event) head {
 	} else if h.SelfStarted = payload.SelfStarted(e.Data); h.SelfStarted && h.Target == nil {
 		h.Target = pack.FromText(e.Minion)
 	}
+	// A runner is stored when it ends, but its envelope says when it began.
+	if began, ok := payload.Stamp(payload.Envelope(e.Data)); ok && began.Before(h.Time) {
+		h.Time = began
+	}
 	if pack.Text(h.Fun) == payload.Probe {
 		h.Probes = pack.Text(pack.At(argsOf(e), 0))
 		if seconds := pack.Number(e.Data.Get("timeout")); seconds > 0 && seconds < 1e6 {

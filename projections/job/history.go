@@ -85,7 +85,7 @@ func trace(rows *projections.Rows, minion string, failures []failure) []Regressi
 			case traced[i].LastPassed.JID != "":
 			case slices.ContainsFunc(run.Failures, func(old failure) bool { return old.Mark == f.Mark }):
 				traced[i].FirstFailed = ref
-			case f.Key == "" || run.passed(f.Mark):
+			case f.Key == "" && len(run.Failures) == 0, run.passed(f.Mark):
 				traced[i].LastPassed = ref
 				left--
 			}

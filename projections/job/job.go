@@ -77,6 +77,9 @@ type Job struct {
 	Summary
 	Args    ledger.Value
 	Minions map[string]Minion
+	// Unknown lists the names in a list target that are none of its minions: a
+	// master does not send to an id whose key it lacks.
+	Unknown []string
 	// Parent and Children place the job in an orchestration. [Annotate] sets them.
 	Parent   string
 	Children []Child

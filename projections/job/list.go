@@ -77,7 +77,7 @@ func (q Query) search(rows scanner, below string) iter.Seq[string] {
 		if strings.Contains(pair, "=") {
 			require(term{byMetadata, pair})
 		} else {
-			require(matching(rows, byMetadata, pair+"=", func(string) bool { return true })...)
+			require(matching(rows, byMetadata, pair, func(value string) bool { return strings.IndexAny(value[len(pair):], "=.") == 0 })...)
 		}
 	}
 	if len(q.Statuses) > 0 {

@@ -66,7 +66,7 @@ func TestFiltersAgreeWithAScan(t *testing.T) {
 		q := job.Query{
 			Fun: sometimes("state.*", "*.?ls", "cmd.run", "[cs]*", "other"), Target: sometimes("web*", "db", "*"),
 			User: sometimes("alice", "eve"), Minion: sometimes("a", "b", "c"), Lookups: random.IntN(2) == 0,
-			Metadata: strings.Fields(sometimes("ticket.id=1", "ticket.id", "ticket.id=2 ticket.id", "other")),
+			Metadata: strings.Fields(sometimes("ticket.id=1", "ticket", "ticket.id=2 ticket.id", "tick")),
 		}
 		for status := range strings.FieldsSeq(sometimes("running", "failed incomplete", "ok")) {
 			q.Statuses = append(q.Statuses, job.Status(status))
@@ -81,7 +81,7 @@ func TestFiltersAgreeWithAScan(t *testing.T) {
 			if matches(q.Fun, m.fun) && matches(q.Target, m.target) && matches(q.User, m.user) && (q.Minion == "" || involved) &&
 				(q.Lookups || !strings.Contains(m.fun, "job")) &&
 				(q.Statuses == nil || slices.Contains(q.Statuses, folded[m.jid].Status)) &&
-				(len(q.Metadata) == 0 || q.Metadata[0] == "ticket.id" || q.Metadata[0] == "ticket.id="+m.ticket) &&
+				(len(q.Metadata) == 0 || q.Metadata[0] == "ticket" || q.Metadata[0] == "ticket.id="+m.ticket) &&
 				(q.Since.IsZero() || m.day >= 2 && m.day < 7) {
 				want = append(want, m.jid)
 			}

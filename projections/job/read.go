@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
+	"jobledger/internal/pack"
 	"jobledger/ledger"
 )
 
@@ -138,6 +140,13 @@ func (r *reader) job() (Job, error) {
 			}
 		}
 		j.Minions[id] = m
+	}
+	if h.TargetType == "list" {
+		names := strings.Split(pack.Text(h.Target), ",")
+		for name := range pack.Items(h.Target) {
+			names = append(names, pack.Text(name))
+		}
+		j.Unknown = slices.DeleteFunc(names, func(name string) bool { return name == "" || j.Minions[name].Verdict != "" || r.jid == "nocache" })
 	}
 	return j, nil
 }

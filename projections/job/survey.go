@@ -2,6 +2,7 @@ package job
 
 import (
 	"crypto/sha256"
+	"slices"
 	"strings"
 	"time"
 
@@ -72,22 +73,24 @@ func survey(rows *projections.Rows, s *step) {
 		return
 	}
 
+	// A writer whose clock is ahead must not outrank all that comes after it.
+	occurred := slices.MinFunc([]time.Time{s.Occurred, s.Recorded}, time.Time.Compare)
 	var row minionRow
 	rows.Get(minions+s.Minion, &row)
-	row.Seen, row.Real = latestOf(row.Seen, s.Occurred), row.Real || !onMaster
+	row.Seen, row.Real = latestOf(row.Seen, occurred), row.Real || !onMaster
 	if s.judged != nil && s.judged.stateRun && !onMaster {
-		at := position(s.Occurred, s.JID)
+		at := position(occurred, s.JID)
 		rows.Put(runs+rowkey.Part(s.Minion)+at, runOf(s.judged, s.Minion))
 		if row.Run == nil || at > position(row.Run.Time, row.Run.JID) {
-			row.Run = &Run{JID: s.JID, Time: s.Occurred, Outcome: s.judged.Outcome}
+			row.Run = &Run{JID: s.JID, Time: occurred, Outcome: s.judged.Outcome}
 		}
 	}
 	rows.Put(minions+s.Minion, row)
 
 	if fun := pack.Text(s.Data.Get("fun")); s.judged != nil && fun != "" && len(fun) <= maxTerm {
 		key := latests + rowkey.Part(fun) + s.Minion
-		if old := (latest{}); !rows.Get(key, &old) || !s.Occurred.Before(old.Time) {
-			rows.Put(key, latest{Seq: s.Seq, Time: s.Occurred})
+		if old := (latest{}); !rows.Get(key, &old) || !occurred.Before(old.Time) {
+			rows.Put(key, latest{Seq: s.Seq, Time: occurred})
 		}
 	}
 }

@@ -113,6 +113,9 @@ func (c call) judge() judgement {
 	j.States, j.stateRun = count(j.states), j.states != nil || runsStates(c.fun)
 	n := cmp.Or(j.States, &States{})
 	complaint := c.complaint()
+	if complaint == busy {
+		j.stateRun = false // it says nothing of the minion's states
+	}
 	switch {
 	case n.Failed > 0:
 		j.Verdict, j.Reason = Failed, fmt.Sprintf("%d of %s failed: %s", n.Failed, plural(n.Total), firstFailure(j.states))
@@ -191,6 +194,8 @@ func runsStates(fun string) bool {
 	}, name)
 }
 
+const busy = "another state run was under way"
+
 // complaint returns the error that Salt put in place of a result, if it did.
 // Older minions and some routes send these with no retcode, or with 0.
 func (c call) complaint() string {
@@ -202,7 +207,7 @@ func (c call) complaint() string {
 	ownText := pack.KindOf(c.retcode) == pack.Int && !pack.IsNonzero(c.retcode) && (strings.HasPrefix(c.fun, "cmd.") || c.fun == "test.echo")
 	switch {
 	case ownText:
-	case starts("Traceback (most recent call last)") && c.retcode == nil:
+	case starts("Traceback (most recent call last)") && c.retcode == nil: // with 0, it is a file's or a log's
 		return "exception: " + states.Gist(text)
 	case starts("The minion function caused an exception", "Exception occurred in runner ", "Exception occurred in wheel "):
 		_, what, _ := strings.Cut(states.Gist(text), ": ")
@@ -213,7 +218,7 @@ func (c call) complaint() string {
 		first, _, _ := strings.Cut(text, "\n")
 		return first
 	case runsStates(c.fun) && strings.Contains(text, "is running as PID"):
-		return "another state run was under way"
+		return busy
 	case runsStates(c.fun) && text != "":
 		return "render error: " + states.Gist(text)
 	case runsStates(c.fun) && pack.Text(c.value.Get("name")) == "Disabled":

@@ -231,6 +231,7 @@ def test_orchestration(fleet, ledger):
     assert [result["reason"] for result in job["minions"].values()] == ["1 of 2 states failed: apply"]
     tree = [(child["step"], child["job"]["fun"], child["job"]["status"]) for child in job["children"]]
     assert tree == [("ping", "test.ping", "ok"), ("apply", "state.sls", "failed")]
+    assert job["time"] < job["children"][0]["job"]["time"]
 
 
 def test_no_crosstalk(fleet):

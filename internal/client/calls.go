@@ -17,13 +17,6 @@ import (
 // segment escapes an id for a path. Dots too: "." and ".." are ids like any.
 func segment(id string) string { return strings.ReplaceAll(url.PathEscape(id), ".", "%2E") }
 
-func fetch[T any](ctx context.Context, c *Client, call call) (T, error) {
-	var doc T
-	call.into = &doc
-	_, err := c.do(ctx, call)
-	return doc, err
-}
-
 // JIDs allocates count JIDs.
 func (c *Client) JIDs(ctx context.Context, count int) ([]string, error) {
 	doc, err := fetch[api.JIDs](ctx, c, call{method: http.MethodPost, path: "/v1/jids", query: url.Values{"count": {strconv.Itoa(count)}}})

@@ -49,28 +49,33 @@ func New(server, token string) (*Client, error) {
 	} else {
 		return nil, &api.Error{Kind: api.Invalid, Message: "the server must be http://HOST:PORT, https://HOST:PORT or unix:///PATH, with any token in LEDGER_TOKEN"}
 	}
-	c.http.Transport = &http.Transport{DialContext: func(ctx context.Context, network, addr string) (net.Conn, error) {
+	c.dialWith(func(ctx context.Context, network, addr string) (net.Conn, error) {
 		conn, err := dial(ctx, network, addr)
 		if err != nil {
-			return nil, dialError{fmt.Errorf("cannot reach the ledger (%w): check that ledger serve is running at %s", err, server)}
+			return nil, fmt.Errorf("cannot reach the ledger (%w): check that ledger serve is running at %s", err, server)
 		}
 		c.comesBack.Store(true)
 		return conn, nil
-	}}
+	})
 	return c, nil
 }
 
 // Through returns a client that connects with dial, whose errors are final.
 func Through(dial func(context.Context) (net.Conn, error)) *Client {
 	c := &Client{base: "http://ledger"}
-	c.http.Transport = &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-		conn, err := dial(ctx)
+	c.dialWith(func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) })
+	return c
+}
+
+// dialWith marks dial's errors, so that persist can tell them from the rest.
+func (c *Client) dialWith(dial func(ctx context.Context, network, addr string) (net.Conn, error)) {
+	c.http.Transport = &http.Transport{DialContext: func(ctx context.Context, network, addr string) (net.Conn, error) {
+		conn, err := dial(ctx, network, addr)
 		if err != nil {
 			return nil, dialError{err}
 		}
 		return conn, nil
 	}}
-	return c
 }
 
 // Close closes the connections that are kept alive.
@@ -89,21 +94,20 @@ type call struct {
 	within time.Duration
 }
 
-// do makes a call, again if its server goes away, and returns the status.
-func (c *Client) do(ctx context.Context, call call) (int, error) {
+// fetch makes a call, again if its server goes away, and returns its document.
+func fetch[T any](ctx context.Context, c *Client, call call) (doc T, err error) {
 	var body []byte
 	if call.body != nil {
-		var err error
 		if body, err = pack.Marshal(call.body); err != nil {
-			return 0, err
+			return doc, err
 		}
 	}
-	var status int
-	err := c.persist(ctx, func() (err error) {
-		status, err = c.once(ctx, call, body)
+	call.into = &doc
+	err = c.persist(ctx, func() error {
+		_, err := c.once(ctx, call, body)
 		return err
 	})
-	return status, err
+	return doc, err
 }
 
 // persist repeats attempt while it fails because a server went away.

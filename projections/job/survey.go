@@ -61,15 +61,14 @@ type latest struct {
 // survey keeps each minion's standing and its state runs.
 func survey(rows *projections.Rows, s *step) {
 	onMaster := payload.OnMaster(pack.Text(payload.Fun(s.Data)))
-	for _, m := range s.moves {
-		if row := (minionRow{}); m.from == "" && s.judged == nil {
-			if known := rows.Get(minions+m.minion, &row); !known || !row.Real && !onMaster {
+	if s.Kind != subjects.Return {
+		for _, m := range s.moves {
+			var row minionRow
+			if m.from == "" && (!rows.Get(minions+m.minion, &row) || !row.Real && !onMaster) {
 				row.Real = !onMaster
 				rows.Put(minions+m.minion, row)
 			}
 		}
-	}
-	if s.Kind != subjects.Return {
 		return
 	}
 

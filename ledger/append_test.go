@@ -236,3 +236,11 @@ func TestTokenRunnersKeepNoCredentials(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestCredentialsAreRemovedUnderARepeatedKey(t *testing.T) {
+	log, _ := lt.Log(t)
+	lt.Must(log.Append(t.Context(), record(subjects.Publish, "", `{"kwargs":{},"kwargs":{"password":"p"}}`)))
+	if got := lt.Events(t, log, ledger.Filter{})[0].Data.String(); got != `{"kwargs":{},"kwargs":{}}` {
+		t.Errorf("stored %s", got)
+	}
+}

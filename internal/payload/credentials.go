@@ -30,16 +30,16 @@ func StripCredentials(data []byte) (clean []byte, removed []string) {
 		data, removed = stripTokenRunner(data)
 	}
 	// Most payloads have none, and some are too large to copy for nothing.
-	if !hasCredentials(data) && !hasCredentials(pack.Get(data, "kwargs")) {
+	if !mayHaveCredentials(data) {
 		return data, removed
 	}
 	data = strip("", data)
 	return data, removed
 }
 
-func hasCredentials(m []byte) bool {
-	for key := range pack.Pairs(m) {
-		if credentials[pack.Text(key)] {
+func mayHaveCredentials(data []byte) bool {
+	for key := range pack.Pairs(data) {
+		if name := pack.Text(key); credentials[name] || name == "kwargs" {
 			return true
 		}
 	}

@@ -3,19 +3,10 @@ package ledger
 import (
 	"cmp"
 	"context"
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/hex"
-	"errors"
 	"time"
 
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
-
 	"jobledger/internal/pack"
-	"jobledger/internal/pause"
 	"jobledger/internal/payload"
-	"jobledger/internal/streams"
 	"jobledger/subjects"
 )
 
@@ -26,7 +17,7 @@ type Outcome string
 const (
 	// Stored: the record is new.
 	Stored Outcome = "stored"
-	// Duplicate: the log had an equal record, and nothing was added.
+	// Duplicate: the log had the record, or a fuller copy, and nothing was added.
 	Duplicate Outcome = "duplicate"
 	// Conflict: the record is new, and contradicts an earlier one, which stands.
 	Conflict Outcome = "conflict"
@@ -44,9 +35,9 @@ const (
 	headerRoom = 8 << 10
 )
 
-// Append stores r, without Salt's credentials, and without its result if the
-// job is marked nocache. A publish that has the shape of a return is stored as
-// that return, so it never replaces the real publish.
+// Append stores r without its secrets (see [Redaction]), and without its result
+// if the job is marked nocache. A publish that has the shape of a return is
+// stored as that return, so it never replaces the real publish.
 //
 // It fails with [ErrInvalid], [ErrLimit] or [ErrUnavailable].
 func (l *Log) Append(ctx context.Context, r Record) (Receipt, error) {
@@ -78,7 +69,7 @@ func (l *Log) Append(ctx context.Context, r Record) (Receipt, error) {
 	return receipt, err
 }
 
-// prepare returns r as it will be stored, and the paths that were removed.
+// prepare returns r as it will be stored, and the paths that were withheld.
 func (l *Log) prepare(ctx context.Context, r Record) (Record, []string, error) {
 	r.Origin = cmp.Or(r.Origin, l.origin)
 	if r.Occurred.IsZero() {
@@ -94,103 +85,9 @@ func (l *Log) prepare(ctx context.Context, r Record) (Record, []string, error) {
 		return r, nil, err
 	}
 	var redacted []string
-	if r.Data, redacted = payload.StripCredentials(r.Data); r.Kind != subjects.Return {
-		return r, redacted, nil
-	}
-	marker, err := l.last(ctx, subjects.Subject{Kind: subjects.NoCache, JID: r.JID}.String())
-	if marker != nil {
-		r.Data, redacted = pack.Set(r.Data, "return", nil), append(redacted, "return")
+	var err error
+	if r.Data, redacted, err = l.withhold(ctx, r); err == nil && redacted != nil {
+		err = checkData(r.Data) // a mask can be longer than its secret
 	}
 	return r, redacted, err
-}
-
-// home is the subject of the first record of r's kind, job and minion.
-func (r Record) home() subjects.Subject {
-	return subjects.Subject{Kind: r.Kind, JID: r.JID, Minion: r.Minion}
-}
-
-// place gives msg its subject. The first record takes the home subject. A
-// later one that differs takes a variant, named by its content, so a repeat of
-// either meets a taken subject. The first message keys that name: it is salted,
-// and the name tells nothing once the first is erased.
-func (l *Log) place(ctx context.Context, r Record, msg *nats.Msg) (Receipt, error) {
-	subject := r.home()
-	seq, taken, err := l.claim(ctx, subject, msg)
-	if err != nil || taken == nil {
-		return Receipt{Seq: seq, Outcome: Stored}, err
-	}
-	first, err := l.decode(ctx, taken)
-	if err != nil {
-		return Receipt{}, err
-	}
-	what, whom := r.identity()
-	outcome := Stored
-	if first.Unreadable == "" {
-		switch firstWhat, firstWhom := first.identity(); {
-		case what != firstWhat:
-			outcome = Conflict
-		case whom == firstWhom:
-			return Receipt{Seq: first.Seq, Outcome: Duplicate}, nil
-		}
-	}
-
-	mac := hmac.New(sha256.New, taken.Data)
-	mac.Write(what[:])
-	mac.Write(whom[:])
-	subject.Variant = hex.EncodeToString(mac.Sum(nil)[:16])
-	if seq, taken, err = l.claim(ctx, subject, msg); taken != nil {
-		return Receipt{Seq: taken.Sequence, Outcome: Duplicate}, nil
-	}
-	return Receipt{Seq: seq, Outcome: outcome}, err
-}
-
-// identity returns what r says and whom it addresses. Two records are equal if
-// both agree, and in conflict if the first differs.
-func (r Record) identity() (what, whom payload.Digest) {
-	switch r.Kind {
-	case subjects.Publish:
-		return payload.Call(r.Data), payload.Audience(r.Data)
-	case subjects.Return:
-		return payload.Result(r.Data), whom
-	case subjects.Expect, subjects.Missing:
-		return what, payload.Audience(r.Data)
-	}
-	return what, whom
-}
-
-// claim writes msg if its subject is empty, and else returns what is there.
-// The guard is on the literal subject: on a cluster, a guard with a wildcard
-// misses writes in flight. A write that timed out is not repeated here, so a
-// taken subject never holds msg itself.
-func (l *Log) claim(ctx context.Context, subject subjects.Subject, msg *nats.Msg) (seq uint64, taken *jetstream.RawStreamMsg, err error) {
-	limited, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	msg.Subject = subject.String()
-	for {
-		ack, err := l.js.PublishMsg(limited, msg, jetstream.WithExpectLastSequencePerSubject(0))
-		switch {
-		case err == nil:
-			return ack.Sequence, nil, nil
-		case streams.Taken(err):
-			if taken, err := l.last(ctx, msg.Subject); taken != nil || err != nil {
-				return 0, taken, err
-			}
-		case !streams.InFlight(err):
-			return 0, nil, unavailable(ctx, "append", err)
-		}
-		if !pause.For(limited, time.Millisecond) {
-			return 0, nil, unavailable(ctx, "append", err)
-		}
-	}
-}
-
-// last returns the last message that matches filter, or nil if there is none.
-func (l *Log) last(ctx context.Context, filter string) (*jetstream.RawStreamMsg, error) {
-	limited, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	m, err := l.stream.GetLastMsgForSubject(limited, filter)
-	if err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) {
-		return nil, unavailable(ctx, "look up a subject", err)
-	}
-	return m, nil
 }

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -20,6 +21,8 @@ type Record struct {
 	Occurred time.Time
 	// Origin names the writer; by default, [Options.Origin].
 	Origin string
+	// Master is the id of the Salt master that the record came through, if any.
+	Master string
 	// Data is a map with Salt's field names, and is kept whole.
 	//
 	//	Publish  fun, arg, tgt, tgt_type, user, minions
@@ -36,7 +39,7 @@ type Event struct {
 	ID       string // a ULID
 	Subject  string
 	Recorded time.Time // by JetStream's clock
-	// Redacted lists the paths removed from Data before it was stored.
+	// Redacted lists the paths in Data that were removed or masked before it was stored.
 	Redacted []string
 	// Direct marks plain JSON that a NATS client published by itself. Nothing
 	// was removed from it.
@@ -66,7 +69,7 @@ func (r Record) check() error {
 	if err := checkID("JID", r.JID); err != nil {
 		return err
 	}
-	if err := checkLength("origin", r.Origin); err != nil {
+	if err := cmp.Or(checkLength("origin", r.Origin), checkLength("master id", r.Master)); err != nil {
 		return err
 	}
 	if err := checkData(r.Data); err != nil || r.Kind == subjects.Return {

@@ -30,6 +30,7 @@ const (
 	headerID       = "Ledger-Id"
 	headerOccurred = "Ledger-Occurred"
 	headerOrigin   = "Ledger-Origin"
+	headerMaster   = "Ledger-Master"   // or absent
 	headerEncoding = "Ledger-Encoding" // "zstd", or absent
 	headerBody     = "Ledger-Body"     // "object", or absent
 
@@ -77,6 +78,9 @@ func encode(r Record, redacted []string) (*nats.Msg, error) {
 		headerOccurred: {r.Occurred.UTC().Format(time.RFC3339Nano)},
 		headerOrigin:   {subjects.Escape(r.Origin)},
 	}}
+	if r.Master != "" {
+		msg.Header.Set(headerMaster, subjects.Escape(r.Master))
+	}
 	if len(data) >= compressFrom {
 		if small := compressor().EncodeAll(data, nil); len(small) < len(data)-len(data)/8 {
 			msg.Data = small
@@ -149,6 +153,11 @@ func (l *Log) fill(ctx context.Context, e *Event, m *jetstream.RawStreamMsg) err
 	e.Occurred = e.Occurred.UTC()
 	if e.Origin, err = subjects.Unescape(m.Header.Get(headerOrigin)); err != nil {
 		return fmt.Errorf("header %s: %w", headerOrigin, err)
+	}
+	if master := m.Header.Get(headerMaster); master != "" {
+		if e.Master, err = subjects.Unescape(master); err != nil {
+			return fmt.Errorf("header %s: %w", headerMaster, err)
+		}
 	}
 
 	data := m.Data

@@ -18,6 +18,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"jobledger/internal/pause"
+	"jobledger/internal/redact"
 	"jobledger/internal/streams"
 )
 
@@ -60,6 +61,8 @@ type Options struct {
 	Replicas int
 	// Origin is the origin of records that have none; by default the host name.
 	Origin string
+	// Redaction adds to the rules by which appends mask secrets.
+	Redaction Redaction
 }
 
 // A Log is a handle on the ledger's stream. It is safe for concurrent use, and
@@ -69,11 +72,16 @@ type Log struct {
 	stream jetstream.Stream
 	bodies *bodyStore
 	origin string
+	rules  *redact.Rules
 }
 
 // Open returns the log on js, and creates its stream and bucket if they are
 // missing. It appends nothing.
 func Open(ctx context.Context, js jetstream.JetStream, opts Options) (*Log, error) {
+	rules, err := opts.Redaction.compile()
+	if err != nil {
+		return nil, err
+	}
 	stream, err := streams.Ensure(ctx, js, jetstream.StreamConfig{
 		Name:     streamName,
 		Subjects: []string{"job.>", "topology.>", "ledger.>"},
@@ -93,7 +101,7 @@ func Open(ctx context.Context, js jetstream.JetStream, opts Options) (*Log, erro
 	if opts.Origin == "" {
 		opts.Origin, _ = os.Hostname() // an origin is optional
 	}
-	return &Log{js: js, stream: stream, bodies: bodies, origin: opts.Origin}, nil
+	return &Log{js: js, stream: stream, bodies: bodies, origin: opts.Origin, rules: rules}, nil
 }
 
 func checkFormat(info *jetstream.StreamInfo) error {

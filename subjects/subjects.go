@@ -26,6 +26,7 @@ const (
 //	Kind     first of its kind        with a Variant
 //	Publish  job.<jid>.new            job.<jid>.republish.<variant>
 //	Return   job.<jid>.ret.<minion>   job.<jid>.conflict.<minion>.<variant>
+//	 Trimmed job.<jid>.trim.<minion>  job.<jid>.trim.<minion>.<variant>
 //	Expect   job.<jid>.expect         job.<jid>.expect.<variant>
 //	Missing  job.<jid>.missing        job.<jid>.missing.<variant>
 //	NoCache  job.<jid>.nocache        job.<jid>.nocache.<variant>
@@ -33,16 +34,25 @@ type Subject struct {
 	Kind   Kind
 	JID    string
 	Minion string // of a Return
+	// Trimmed marks a copy of a Return that lacks its large values. It has a
+	// subject of its own, so that the whole return finds its place empty.
+	Trimmed bool
 	// Variant tells apart the later events that differ from the first.
 	Variant string
 }
 
-var verbs = map[Kind]struct{ first, later string }{
-	Publish: {"new", "republish"},
-	Return:  {"ret", "conflict"},
-	Expect:  {"expect", "expect"},
-	Missing: {"missing", "missing"},
-	NoCache: {"nocache", "nocache"},
+type form struct {
+	kind    Kind
+	trimmed bool
+}
+
+var verbs = map[form]struct{ first, later string }{
+	{Publish, false}: {"new", "republish"},
+	{Return, false}:  {"ret", "conflict"},
+	{Return, true}:   {"trim", "trim"},
+	{Expect, false}:  {"expect", "expect"},
+	{Missing, false}: {"missing", "missing"},
+	{NoCache, false}: {"nocache", "nocache"},
 }
 
 // Job returns the filter that matches all events of one job and no others.
@@ -50,12 +60,13 @@ func Job(jid string) string { return "job." + Escape(jid) + ".>" }
 
 // String returns the subject as NATS sees it.
 func (s Subject) String() string {
-	tokens := []string{"job", Escape(s.JID), verbs[s.Kind].first}
+	verb := verbs[form{s.Kind, s.Trimmed}]
+	tokens := []string{"job", Escape(s.JID), verb.first}
 	if s.Kind == Return {
 		tokens = append(tokens, Escape(s.Minion))
 	}
 	if s.Variant != "" {
-		tokens[2] = verbs[s.Kind].later
+		tokens[2] = verb.later
 		tokens = append(tokens, Escape(s.Variant))
 	}
 	return strings.Join(tokens, ".")
@@ -70,12 +81,12 @@ func Parse(subject string) (Subject, error) {
 			return Subject{}, err
 		}
 	}
-	for kind, verb := range verbs {
+	for f, verb := range verbs {
 		if len(tokens) < 3 || tokens[2] != verb.first && tokens[2] != verb.later {
 			continue
 		}
-		s, rest := Subject{Kind: kind, JID: tokens[1]}, tokens[3:]
-		if kind == Return && len(rest) > 0 {
+		s, rest := Subject{Kind: f.kind, JID: tokens[1], Trimmed: f.trimmed}, tokens[3:]
+		if s.Kind == Return && len(rest) > 0 {
 			s.Minion, rest = rest[0], rest[1:]
 		}
 		if len(rest) > 0 {

@@ -47,7 +47,7 @@ func TestAnyStringIsAnID(t *testing.T) {
 			Variant: rapid.SampledFrom([]string{"", strings.Repeat("f", 32)}).Draw(t, "variant"),
 		}
 		if s.Kind == subjects.Return {
-			s.Minion = ids.Draw(t, "minion")
+			s.Minion, s.Trimmed = ids.Draw(t, "minion"), rapid.Bool().Draw(t, "trimmed")
 		}
 		text := s.String()
 		if !server.IsValidPublishSubject(text) || strings.ContainsAny(text, " \t\r\n\x00") || len(text) > 3000 {

@@ -3,82 +3,165 @@ package main
 import (
 	"context"
 	"fmt"
-	"io"
 	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"jobledger/internal/api"
 	"jobledger/internal/client"
-	"jobledger/internal/saltevents"
+	"jobledger/internal/display"
+	"jobledger/internal/importer"
+	"jobledger/internal/localcache"
 )
-
-// maxBadLines is how many bad lines are named, so that a wrong file does not
-// fill the screen.
-const maxBadLines = 20
 
 func (a *app) importCommand() *cobra.Command {
 	var master string
 	cmd := &cobra.Command{
 		Use:   "import PATH|-",
-		Short: "Take in a file of Salt events",
-		Long: `Take in the job events in the output of 'salt-run state.event', from a file or a
-live pipe. Importing the same events again adds nothing. When the input ends,
-minions that never returned for its old jobs are declared missing.
+		Short: "Take in a local_cache directory or a file of Salt events",
+		Long: `Take in Salt's history: the directory of a local_cache (jobs, or the cachedir
+above it), or the job events in the output of 'salt-run state.event', from a
+file or a live pipe. Importing the same again adds nothing, which is also how
+to resume. Minions that never returned for old jobs are declared missing.
 
-A bad line is named and the rest are imported; the exit code is then 1. It is 2
-if no line is an event.`,
-		Example: `  ledger import docs/examples/events.txt
+A bad line or a damaged file is named and the rest are imported; the exit code
+is then 1. It is 2 if PATH holds neither events nor a cache.`,
+		Example: `  ledger import /var/cache/salt/master --master salt01_master
+  ledger import docs/examples/events.txt
   salt-run state.event | ledger import -`,
-		Args: one("file, or - for standard input"),
+		Args: one("directory or file, or - for standard input"),
 		RunE: a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
+			run := a.newImport(args[0], &importer.Importer{Client: c, Master: master})
 			if args[0] == "-" {
-				return a.importEvents(ctx, c, "standard input", a.stdin, master)
+				run.name = "standard input"
+				return run.end(run.Events(ctx, a.stdin))
 			}
 			file, err := os.Open(args[0])
 			if err != nil {
-				return failure(api.Invalid, "%v: give a file of Salt events", err)
+				return failure(api.Invalid, "%v: give a local_cache directory or a file of Salt events", err)
 			}
 			defer file.Close()
-			return a.importEvents(ctx, c, args[0], file, master)
+			if info, err := file.Stat(); err != nil || !info.IsDir() {
+				return run.end(run.Events(ctx, file))
+			}
+			cache, err := localcache.Open(args[0])
+			if err != nil {
+				return failure(api.Invalid, "%v", err)
+			}
+			run.isCache = true
+			return run.end(run.Cache(ctx, cache))
 		}),
 	}
-	cmd.Flags().StringVar(&master, "master", "master", "`id` to record runner and wheel jobs under, since their events name none")
+	cmd.Flags().StringVar(&master, "master", "", "`id` of the master whose history this is; without it, runner events go under \"master\"")
 	return cmd
 }
 
-func (a *app) importEvents(ctx context.Context, c *client.Client, name string, r io.Reader, master string) error {
-	var first string
-	im := &saltevents.Importer{Client: c, Master: master}
-	im.OnBad = func(line int, err error) {
-		if first == "" {
-			first = fmt.Sprintf("line %d: %v", line, err)
-		} else if im.Report.Bad <= maxBadLines {
-			a.notef("%s: line %d: %v", name, line, err)
-		}
+// An importRun tells a person how an import goes.
+type importRun struct {
+	*importer.Importer
+	app     *app
+	stderr  *display.Screen
+	name    string
+	isCache bool
+	// bad holds the first bad lines or files, of which named have been printed.
+	bad   []string
+	named int
+	shown time.Time // when progress last was
+}
+
+// maxProblems bounds the problems that are kept in memory.
+const maxProblems = 1000
+
+func (a *app) newImport(name string, im *importer.Importer) *importRun {
+	run := &importRun{Importer: im, app: a, stderr: display.New(a.stderr), name: name, shown: time.Now()}
+	im.OnBad, im.OnProgress = run.onBad, run.onProgress
+	return run
+}
+
+func (r *importRun) onBad(where string, err error) {
+	text := fmt.Sprintf("%s: %v", where, err)
+	if len(r.bad) < maxProblems {
+		r.bad = append(r.bad, text)
+		r.nameBad()
+	} else if r.nameBad() {
+		r.app.notef("%s", text)
 	}
-	err := im.Import(ctx, r)
-	report := im.Report
-	if report.Understood() == 0 && report.Bad > 0 {
-		return failure(api.Invalid, "%s holds no Salt events; give the output of 'salt-run state.event' (%s)", name, first)
+}
+
+// nameBad prints the problems so far, once the input has proved to be Salt's: a
+// wrong file must not fill the screen. It reports whether that is so.
+func (r *importRun) nameBad() bool {
+	if !r.isCache && r.Report.Understood() == 0 {
+		return false
 	}
-	if report.Understood() == 0 && err != nil {
-		return fmt.Errorf("%s: %w", name, err)
+	r.clear()
+	for ; r.named < len(r.bad); r.named++ {
+		r.app.notef("%s", r.bad[r.named])
 	}
-	if a.json {
-		_ = a.printJSON(report) // a failure to write is reported at the end
-	} else {
-		a.screen.Linef("%d stored, %d already there, %d conflicts, %d not about jobs, %d bad",
-			report.Stored, report.Duplicates, report.Conflicts, report.Ignored, report.Bad)
-		if report.Missing > 0 {
-			a.screen.Linef("Returns that never came, now marked missing: %d", report.Missing)
-		}
+	return true
+}
+
+// onProgress redraws a terminal's line, and adds one to a log now and then.
+func (r *importRun) onProgress(done float64) {
+	r.nameBad()
+	text := fmt.Sprintf("%d stored, %d already there", r.Report.Stored, r.Report.Duplicates)
+	if done >= 0 {
+		text = fmt.Sprintf("%.0f%% of the cache: %s", 100*done, text)
 	}
-	if err != nil {
-		return fmt.Errorf("%s: %w; it is safe to import it again", name, err)
+	switch {
+	case r.app.json:
+	case r.stderr.IsTerminal():
+		r.stderr.Status(text)
+	case done == 1, done >= 0 && time.Since(r.shown) > 5*time.Second:
+		r.shown = time.Now()
+		r.app.notef("%s", text)
 	}
-	if report.Bad > 0 {
-		return failure(kindFailed, "%s: %s; bad lines: %d; mend them and import the file again", name, first, report.Bad)
+}
+
+func (r *importRun) clear() {
+	if r.stderr.IsTerminal() && !r.app.json {
+		r.stderr.ClearProgress()
+	}
+}
+
+func (r *importRun) end(err error) error {
+	r.nameBad()
+	r.clear()
+	switch nothing := r.Report.Understood() == 0; {
+	case nothing && err != nil:
+		return fmt.Errorf("%s: %w", r.name, err)
+	case nothing && r.Report.Bad > 0 && !r.isCache:
+		return failure(api.Invalid, "%s holds no Salt events; give the output of 'salt-run state.event' (%s)", r.name, r.bad[0])
+	}
+	r.print()
+	switch {
+	case err != nil:
+		return fmt.Errorf("%s: %w; it is safe to import it again", r.name, err)
+	case r.Report.Bad > 0 && r.isCache:
+		return failure(kindFailed, "%s has damaged files: %d, the first being %s; the rest is imported. Restore them if you can, and import again",
+			r.name, r.Report.Bad, r.bad[0])
+	case r.Report.Bad > 0:
+		return failure(kindFailed, "%s has bad lines: %d, the first being %s; the rest is imported. Mend them and import again",
+			r.name, r.Report.Bad, r.bad[0])
 	}
 	return nil
+}
+
+func (r *importRun) print() {
+	if r.app.json {
+		_ = r.app.printJSON(struct { // a failure to write is reported at the end
+			importer.Report
+			Problems []string `json:"problems,omitempty"`
+		}{r.Report, r.bad})
+		return
+	}
+	rest := fmt.Sprintf("%d not about jobs, %d bad", r.Report.Ignored, r.Report.Bad)
+	if r.isCache {
+		rest = fmt.Sprintf("%d damaged", r.Report.Bad)
+	}
+	r.app.screen.Linef("%d stored, %d already there, %d conflicts, %s", r.Report.Stored, r.Report.Duplicates, r.Report.Conflicts, rest)
+	if r.Report.Missing > 0 {
+		r.app.screen.Linef("Returns that never came, now marked missing: %d", r.Report.Missing)
+	}
 }

@@ -7,20 +7,26 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"jobledger/internal/config"
 	"jobledger/internal/node"
 )
 
 func (a *app) serveCommand() *cobra.Command {
 	cfg := node.Config{Silence: node.DefaultSilence}
+	var file string
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve the API and metrics from an embedded ledger",
 		Long: `Serve the API and metrics from an embedded ledger, until SIGTERM or SIGINT.
 
 The socket ledger.sock in the data directory is open to its owner alone. TCP
-needs the token in admin.token, which the first start writes there.`,
+needs the token in admin.token, which the first start writes there.
+
+The directory records the redaction rules of --config. They hold for every
+command that opens it, until serve is given another configuration.`,
 		Example: `  ledger serve
-  ledger serve --data /srv/ledger --listen off`,
+  ledger serve --data /srv/ledger --listen off
+  ledger serve --config /etc/ledger.yaml`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if a.server != "" {
@@ -32,6 +38,13 @@ needs the token in admin.token, which the first start writes there.`,
 			if cfg.Silence <= 0 {
 				return usage("--silence must be longer than 0")
 			}
+			if cmd.Flags().Changed("config") {
+				settings, err := config.Read(file)
+				if err != nil {
+					return err
+				}
+				cfg.Redaction = &settings.Redact
+			}
 			if cfg.Listen == "off" {
 				cfg.Listen = ""
 			}
@@ -42,6 +55,7 @@ needs the token in admin.token, which the first start writes there.`,
 		},
 	}
 	flags := cmd.Flags()
+	flags.StringVar(&file, "config", "", "YAML `file` with redaction rules (default: the rules last given)")
 	flags.StringVar(&cfg.Listen, "listen", "127.0.0.1:7420", "loopback `address` of the API, or off")
 	flags.StringVar(&cfg.NATSListen, "nats-listen", "", "loopback `address` for NATS clients, who need the admin token (default none)")
 	durationFlag(cmd, &cfg.Silence, "silence", "`duration` after which a silent minion is missing (default 15m)")

@@ -77,8 +77,17 @@ type Record struct {
 	Minion   string        `json:"minion,omitempty"`
 	Occurred Time          `json:"occurred,omitempty"`
 	Origin   string        `json:"origin,omitempty"`
+	Master   string        `json:"master,omitempty"`
 	Data     ledger.Value  `json:"data"`
 }
+
+// RecordOf returns the document of r.
+func RecordOf(r ledger.Record) Record {
+	return Record{Kind: r.Kind, JID: r.JID, Minion: r.Minion, Occurred: TimeOf(r.Occurred), Origin: r.Origin, Master: r.Master, Data: r.Data}
+}
+
+// Ignored is the outcome of an event from Salt's bus that is not about a job.
+const Ignored ledger.Outcome = "ignored"
 
 // A Batch is several records, appended in order and each by itself.
 type Batch struct {
@@ -108,6 +117,7 @@ type Event struct {
 	JID        string        `json:"jid,omitempty"`
 	Minion     string        `json:"minion,omitempty"`
 	Origin     string        `json:"origin,omitempty"`
+	Master     string        `json:"master,omitempty"`
 	Direct     bool          `json:"direct,omitempty"`
 	Redacted   []string      `json:"redacted,omitempty"`
 	Unreadable string        `json:"unreadable,omitempty"`
@@ -118,7 +128,7 @@ type Event struct {
 func EventOf(e ledger.Event) Event {
 	return Event{
 		Seq: e.Seq, ID: e.ID, Time: TimeOf(e.Occurred), Recorded: TimeOf(e.Recorded), Subject: e.Subject,
-		Kind: e.Kind, JID: e.JID, Minion: e.Minion, Origin: e.Origin,
+		Kind: e.Kind, JID: e.JID, Minion: e.Minion, Origin: e.Origin, Master: e.Master,
 		Direct: e.Direct, Redacted: e.Redacted, Unreadable: e.Unreadable, Data: e.Data,
 	}
 }
@@ -145,6 +155,8 @@ type Outline struct {
 // Returns holds each minion's return, retcode, success and out, as written.
 type Returns struct {
 	Returns pack.Sorted[string, ledger.Value] `json:"returns"`
+	// Trimmed lists the minions of whose return the ledger has only a trimmed copy.
+	Trimmed []string `json:"trimmed,omitempty"`
 }
 
 // Health is the answer of /healthz and /readyz.

@@ -21,6 +21,7 @@ type Summary struct {
 	Time        Time                          `json:"time"`
 	Schedule    string                        `json:"schedule,omitempty"`
 	Metadata    ledger.Value                  `json:"metadata,omitempty"`
+	Masters     []string                      `json:"masters,omitempty"`
 	Published   bool                          `json:"published"`
 	SelfStarted bool                          `json:"self_started,omitempty"`
 	Conflict    bool                          `json:"conflict,omitempty"`
@@ -31,7 +32,7 @@ type Summary struct {
 func SummaryOf(s job.Summary) Summary {
 	return Summary{
 		JID: s.JID, Fun: s.Fun, Brief: s.Brief, Target: s.Target, TargetType: s.TargetType, User: s.User,
-		Status: s.Status, Time: TimeOf(s.Time), Schedule: s.Schedule, Metadata: s.Metadata,
+		Status: s.Status, Time: TimeOf(s.Time), Schedule: s.Schedule, Metadata: s.Metadata, Masters: s.Masters,
 		Published: s.Published, SelfStarted: s.SelfStarted, Conflict: s.Conflict,
 		Counts: pack.Sorted[job.Verdict, int](s.Counts),
 	}
@@ -100,6 +101,7 @@ type Minion struct {
 	Outcome
 	Return
 	Late       bool     `json:"late,omitempty"`
+	Trimmed    bool     `json:"trimmed,omitempty"`
 	Unexpected bool     `json:"unexpected,omitempty"`
 	Conflict   bool     `json:"conflict,omitempty"`
 	Conflicts  []Return `json:"conflicts,omitempty"`
@@ -114,6 +116,7 @@ type Return struct {
 	Success  ledger.Value `json:"success,omitempty"`
 	Seq      uint64       `json:"seq,omitempty"`
 	Time     Time         `json:"time,omitempty"`
+	Master   string       `json:"master,omitempty"`
 	Direct   bool         `json:"direct,omitempty"`
 	Redacted []string     `json:"redacted,omitempty"`
 }
@@ -126,7 +129,7 @@ func JobOf(j job.Job) Job {
 	}
 	for id, m := range j.Minions {
 		minion := Minion{
-			Outcome: outcomeOf(m.Outcome), Late: m.Late, Unexpected: m.Unexpected, Syndic: m.Syndic, RunningAt: TimeOf(m.RunningAt),
+			Outcome: outcomeOf(m.Outcome), Late: m.Late, Trimmed: m.Trimmed, Unexpected: m.Unexpected, Syndic: m.Syndic, RunningAt: TimeOf(m.RunningAt),
 			Conflict: len(m.Conflicts) > 0, Conflicts: each(m.Conflicts, returnOf),
 		}
 		if m.Event != nil {
@@ -140,7 +143,7 @@ func JobOf(j job.Job) Job {
 func returnOf(e *ledger.Event) Return {
 	return Return{
 		Value: e.Data.Get("return"), Retcode: e.Data.Get("retcode"), Success: e.Data.Get("success"),
-		Seq: e.Seq, Time: TimeOf(e.Occurred), Direct: e.Direct, Redacted: e.Redacted,
+		Seq: e.Seq, Time: TimeOf(e.Occurred), Master: e.Master, Direct: e.Direct, Redacted: e.Redacted,
 	}
 }
 

@@ -20,6 +20,7 @@ const (
 	ServeLock  = "serve.lock" // held by `ledger serve`, also while it waits to be the owner
 	Socket     = "ledger.sock"
 	AdminToken = "admin.token"
+	Redaction  = "redaction.yaml" // the rules that serve was last given
 	Views      = "views"
 )
 
@@ -70,7 +71,12 @@ func Unusable(dir string, err error) error {
 
 // WriteOnce durably creates a private file, whole or not at all, unless it
 // exists.
-func WriteOnce(path string, content []byte) error {
+func WriteOnce(path string, content []byte) error { return write(path, content, os.Link) }
+
+// Replace durably writes a private file, whole or not at all.
+func Replace(path string, content []byte) error { return write(path, content, os.Rename) }
+
+func write(path string, content []byte, install func(from, to string) error) error {
 	temp, err := os.CreateTemp(filepath.Dir(path), ".new-*")
 	if err != nil {
 		return err
@@ -80,7 +86,7 @@ func WriteOnce(path string, content []byte) error {
 	if err := errors.Join(err, temp.Sync(), temp.Close()); err != nil {
 		return err
 	}
-	if err := os.Link(temp.Name(), path); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := install(temp.Name(), path); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	dir, err := os.Open(filepath.Dir(path))

@@ -64,6 +64,7 @@ func (s *Screen) jobHeader(j api.Job) {
 		s.Linef("%-9s %s", "Target", s.fit(Safe(target), 10))
 	}
 	field("User", j.User)
+	field("Master", strings.Join(j.Masters, ", "))
 	field("Schedule", j.Schedule)
 	if pack.Len(j.Metadata) > 0 {
 		field("Metadata", j.Metadata.String())

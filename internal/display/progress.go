@@ -23,6 +23,9 @@ func (s *Screen) Progress(j api.Summary, waited time.Duration) {
 	s.redraw(fmt.Sprint(text, "  ", waited.Round(time.Second)))
 }
 
+// Status draws a safe line over the terminal's current one.
+func (s *Screen) Status(text string) { s.redraw(text) }
+
 // ClearProgress leaves the line empty for what comes next.
 func (s *Screen) ClearProgress() { s.redraw("") }
 

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"jobledger/embedded"
+	"jobledger/internal/config"
 	"jobledger/internal/datadir"
 	"jobledger/internal/server"
 	"jobledger/jid"
@@ -56,7 +57,13 @@ func start(ctx context.Context, dir string, opts embedded.Options, closer job.Cl
 	if n.nats, err = embedded.Start(dir, opts); err != nil {
 		return nil, err
 	}
-	log, err := ledger.Open(ctx, n.nats.JetStream(), ledger.Options{})
+	rules, err := config.Recorded(dir)
+	if err != nil {
+		return nil, err
+	}
+	n.logger.Info("redaction rules beside the defaults",
+		"keys", len(rules.Keys), "values", len(rules.Values), "arguments", len(rules.Arguments), "results", len(rules.Results))
+	log, err := ledger.Open(ctx, n.nats.JetStream(), ledger.Options{Redaction: rules})
 	if err != nil {
 		return nil, err
 	}

@@ -13,8 +13,10 @@ import (
 
 	"jobledger/embedded"
 	"jobledger/internal/api"
+	"jobledger/internal/config"
 	"jobledger/internal/datadir"
 	"jobledger/internal/pause"
+	"jobledger/ledger"
 	"jobledger/projections/job"
 )
 
@@ -27,7 +29,9 @@ type Config struct {
 	// Silence and ProbeRetries are those of [job.Closer].
 	Silence      time.Duration
 	ProbeRetries int
-	Logger       *slog.Logger
+	// Redaction, if not nil, replaces the rules that the directory records.
+	Redaction *ledger.Redaction
+	Logger    *slog.Logger
 }
 
 // Serve runs the ledger until ctx ends, and then stops it cleanly.
@@ -50,6 +54,12 @@ func Serve(ctx context.Context, cfg Config) error {
 			return &api.Error{Kind: api.Invalid, Message: fmt.Sprintf("%v: free that address, or choose another with --listen", err)}
 		}
 		defer tcp.Close()
+	}
+
+	if cfg.Redaction != nil {
+		if err := config.Record(cfg.Dir, *cfg.Redaction); err != nil {
+			return err
+		}
 	}
 
 	opts := embedded.Options{SyncInterval: cfg.SyncInterval, Listen: cfg.NATSListen, Token: token, Logger: cfg.Logger}

@@ -165,3 +165,16 @@ func Set(b []byte, key string, value []byte) []byte {
 	t, entries, _ := next(out)
 	return slices.Concat(appendHeader(nil, Map, t.children/2+1), entries, FromText(key), value)
 }
+
+// MapOf returns the map of the encoded keys and values, which alternate.
+func MapOf(entries ...[]byte) []byte {
+	return slices.Concat(append([][]byte{appendHeader(nil, Map, len(entries)/2)}, entries...)...)
+}
+
+// Retext encodes s as the same kind of text as like.
+func Retext(like []byte, s string) []byte {
+	if KindOf(like) == Bin {
+		return appendText(nil, Bin, s)
+	}
+	return FromText(s)
+}

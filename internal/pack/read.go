@@ -121,3 +121,6 @@ func At(b []byte, i int) []byte {
 	}
 	return nil
 }
+
+// Is reports whether b is the given text, without copying it.
+func Is(b []byte, text string) bool { return IsText(b) && string(textOf(b)) == text }

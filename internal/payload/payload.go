@@ -35,19 +35,20 @@ func Minions(data []byte) []string {
 	return slices.Compact(ids)
 }
 
-// Call identifies what a publish asks and who asks. Publishes of one JID with
-// equal calls are slices of one job; with different calls, a collision.
+// Call identifies what a publish asks. Publishes of one JID with equal calls
+// are parts of one job; with different calls, a collision. The user is left
+// out, because a syndic passes a job on under its own.
 func Call(data []byte) Digest {
 	args := pack.Get(data, "arg")
 	if args == nil {
 		args = pack.List()
 	}
-	return pack.Digest(pack.Get(data, "fun"), args, pack.Get(data, "user"))
+	return pack.Digest(pack.Get(data, "fun"), args)
 }
 
-// Audience identifies whom a publish or an expect addresses.
+// Audience identifies whom a publish or an expect addresses, and on whose behalf.
 func Audience(data []byte) Digest {
-	values := [][]byte{pack.Get(data, "tgt"), pack.Get(data, "syndic")}
+	values := [][]byte{pack.Get(data, "tgt"), pack.Get(data, "syndic"), pack.Get(data, "user")}
 	for _, id := range Minions(data) {
 		values = append(values, pack.FromText(id))
 	}
@@ -101,7 +102,7 @@ func IsLookup(fun string) bool {
 	return fun == Probe || strings.HasPrefix(fun, "runner.jobs.") || strings.HasPrefix(fun, "jobs.") || slices.Contains(ownLookups, fun)
 }
 
-var ownLookups = []string{"runner.ledger.jobs", "runner.ledger.job", "runner.ledger.wait", "runner.ledger.minion"}
+var ownLookups = []string{"runner.ledger.jobs", "runner.ledger.job", "runner.ledger.wait", "runner.ledger.minion", "runner.ledger.status"}
 
 // Fun returns the function of a payload: a string, or a list of them.
 func Fun(data []byte) []byte {

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"jobledger/internal/api"
 	lt "jobledger/internal/ledgertest"
 	"jobledger/internal/saltevents"
 )
@@ -23,7 +24,7 @@ func records(text string) (all []string) {
 		case e.Err != nil:
 			all = append(all, fmt.Sprintf("line %d is bad", e.Line))
 		case ok:
-			all = append(all, fmt.Sprintf("%s %q %q %s %s", r.Kind, r.JID, r.Minion, r.Occurred, r.Data))
+			all = append(all, fmt.Sprintf("%s %q %q %s %s", r.Kind, r.JID, r.Minion, api.TimeOf(r.Occurred), r.Data))
 		}
 	}
 	return all

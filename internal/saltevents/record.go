@@ -1,9 +1,9 @@
 package saltevents
 
 import (
+	"cmp"
 	"strings"
 
-	"jobledger/internal/api"
 	"jobledger/internal/pack"
 	"jobledger/internal/payload"
 	"jobledger/jid"
@@ -12,34 +12,37 @@ import (
 )
 
 // Record returns the record of a job event, in the shape that Salt gives its
-// job cache. It reports false for the other events of the bus. Runner and
-// wheel events do not name the master that ran them, so the caller does.
-func (e Event) Record(master string) (api.Record, bool) {
+// job cache. It reports false for the other events of the bus. No event names
+// the master whose bus it was on, so the caller does, if it knows.
+func (e Event) Record(master string) (ledger.Record, bool) {
 	class, id, verb, minion := e.splitTag()
-	r := api.Record{JID: id, Origin: "import", Data: e.Data}
-	at, stamped := payload.Stamp(e.Data)
-	if !stamped {
-		at, _ = jid.Parse(id) // if that fails too, it occurs now
+	r := ledger.Record{JID: id, Master: master, Data: e.Data}
+	var stamped bool
+	if r.Occurred, stamped = payload.Stamp(e.Data); !stamped {
+		r.Occurred, _ = jid.Parse(id) // if that fails too, it occurs now
 	}
-	r.Occurred = api.TimeOf(at)
 
-	onMaster := class == "run" || class == "wheel"
+	onMaster, runner := class == "run" || class == "wheel", cmp.Or(master, "master")
 	switch {
+	case pack.Is(e.Data.Get("cmd"), "_minion_event"):
+		// A minion chose this tag, and speaks for no job.
 	case class == "job" && verb == "new":
-		r.Kind = subjects.Publish
+		if r.Kind = subjects.Publish; pack.Is(e.Data.Get("minions"), payload.TrimmedValue) {
+			r.Data = pack.Set(e.Data, "minions", nil)
+		}
 	case class == "job" && verb == "ret" && id != "nocache":
 		r.Kind, r.Minion = subjects.Return, minion
 		if id == "req" && stamped {
 			// Each such return is a job of its own. With a stamp, it can be the
 			// same job when it is imported again.
-			r.JID = jid.Format(at) + "_" + minion
+			r.JID = jid.Format(r.Occurred) + "_" + minion
 		}
 	case onMaster && verb == "new":
 		r.Kind = subjects.Publish
 		r.Data = pack.Set(pack.Set(e.Data, "fun_args", nil), "arg", e.Data.Get("fun_args"))
-		r.Data = pack.Set(pack.Set(r.Data, "tgt", pack.FromText(master)), "minions", pack.List(pack.FromText(master)))
+		r.Data = pack.Set(pack.Set(r.Data, "tgt", pack.FromText(runner)), "minions", pack.List(pack.FromText(runner)))
 	case onMaster && verb == "ret":
-		r.Kind, r.Minion, r.Data = subjects.Return, master, wrap(e.Data, master)
+		r.Kind, r.Minion, r.Data = subjects.Return, runner, wrap(e.Data, runner)
 	}
 	return r, r.Kind != ""
 }

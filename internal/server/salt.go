@@ -39,10 +39,14 @@ func (s *Server) getReturns(r *request) (any, error) {
 	j, err := job.Read(r.Context(), s.log, r.path("jid"))
 	doc := api.Returns{Returns: map[string]ledger.Value{}}
 	for id, m := range j.Minions {
-		if m.Event != nil && !slices.Contains(m.Event.Redacted, "return") {
+		if m.Event != nil && (m.Return != nil || !slices.Contains(m.Event.Redacted, "return")) {
 			doc.Returns[id] = pack.Only(m.Event.Data, "return", "retcode", "success", "out")
 		}
+		if m.Trimmed {
+			doc.Trimmed = append(doc.Trimmed, id)
+		}
 	}
+	slices.Sort(doc.Trimmed)
 	return doc, err
 }
 

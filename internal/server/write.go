@@ -2,12 +2,14 @@ package server
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"jobledger/internal/api"
 	"jobledger/internal/pack"
+	"jobledger/internal/saltevents"
 	"jobledger/jid"
 	"jobledger/ledger"
 	"jobledger/subjects"
@@ -66,7 +68,9 @@ func (s *Server) appendBatch(r *request) (any, error) {
 func (s *Server) append(ctx context.Context, doc []byte) (api.Receipt, error) {
 	var receipt ledger.Receipt
 	record, err := recordOf(doc)
-	if err == nil {
+	if errors.Is(err, errNotAJob) {
+		return api.Receipt{Outcome: api.Ignored}, nil
+	} else if err == nil {
 		receipt, err = s.log.Append(context.WithoutCancel(ctx), record)
 	}
 	if err != nil {
@@ -77,14 +81,20 @@ func (s *Server) append(ctx context.Context, doc []byte) (api.Receipt, error) {
 	return api.Receipt{Seq: receipt.Seq, Outcome: receipt.Outcome}, nil
 }
 
-// recordOf reads an [api.Record] without copying its data.
+var errNotAJob = errors.New("the event is not about a job")
+
+// recordOf reads an [api.Record] without copying its data. In place of kind,
+// jid and minion, it may have the tag of an event from Salt's bus.
 func recordOf(doc []byte) (ledger.Record, error) {
 	r := ledger.Record{Origin: "api"}
 	if pack.KindOf(doc) != pack.Map {
 		return r, invalid("a record must be a map with kind, jid and data")
 	}
-	var occurred string
-	texts := map[string]*string{"kind": (*string)(&r.Kind), "jid": &r.JID, "minion": &r.Minion, "origin": &r.Origin, "occurred": &occurred}
+	var occurred, tag string
+	texts := map[string]*string{
+		"kind": (*string)(&r.Kind), "jid": &r.JID, "minion": &r.Minion, "tag": &tag,
+		"origin": &r.Origin, "master": &r.Master, "occurred": &occurred,
+	}
 	for key, value := range pack.Pairs(doc) {
 		switch name := pack.Text(key); {
 		case name != "data" && texts[name] == nil:
@@ -98,14 +108,36 @@ func recordOf(doc []byte) (ledger.Record, error) {
 			*texts[name] = pack.Text(value)
 		}
 	}
-	if r.Kind == "" {
-		return r, invalid("the record needs a kind, such as %q or %q", subjects.Publish, subjects.Return)
-	}
 	if occurred != "" {
 		var err error
 		if r.Occurred, err = time.Parse(time.RFC3339, occurred); err != nil {
 			return r, invalid("occurred must be a time such as 2026-01-31T12:00:00Z")
 		}
 	}
+	switch {
+	case tag != "" && (r.Kind != "" || r.JID != "" || r.Minion != ""):
+		return r, invalid("a record with a tag takes its kind, jid and minion from that: leave them out")
+	case tag != "":
+		return fromBus(tag, r)
+	case r.Kind == "":
+		return r, invalid("the record needs a kind, such as %q or %q", subjects.Publish, subjects.Return)
+	}
+	return r, nil
+}
+
+func fromBus(tag string, given ledger.Record) (ledger.Record, error) {
+	if pack.KindOf(given.Data) != pack.Map {
+		return given, invalid("the data must be a map")
+	}
+	r, ok := saltevents.Event{Tag: tag, Data: given.Data}.Record(given.Master)
+	switch {
+	case !ok:
+		return r, errNotAJob
+	case r.JID == "req":
+		return r, invalid(`an event of the JID "req" needs a _stamp, which tells it from the others`)
+	case !given.Occurred.IsZero():
+		r.Occurred = given.Occurred
+	}
+	r.Origin = given.Origin
 	return r, nil
 }

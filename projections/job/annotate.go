@@ -2,6 +2,7 @@ package job
 
 import (
 	"context"
+	"slices"
 
 	"jobledger/internal/states"
 	"jobledger/projections"
@@ -29,6 +30,8 @@ func link(rows *projections.Rows, s *step) {
 	if started != nil {
 		var earlier []launched
 		rows.Get(steps+s.JID, &earlier)
+		// A trimmed copy of this return may have named them already.
+		started = slices.DeleteFunc(started, func(l launched) bool { return slices.Contains(earlier, l) })
 		rows.Put(steps+s.JID, append(earlier, started...))
 	}
 }

@@ -16,7 +16,7 @@ import (
 
 // View is the job view, for [projections.Open].
 var View = projections.View{
-	Name: "job", Version: 2,
+	Name: "job", Version: 3,
 	Fold: func(rows *projections.Rows, e ledger.Event) {
 		if s := fold(rows, e); s != nil {
 			index(rows, s)
@@ -79,6 +79,14 @@ type standing struct {
 type answer struct {
 	Seq    uint64 `json:"s"`
 	Digest string `json:"d"`
+	// Trimmed is the size of a trimmed copy, and Time when that occurred.
+	Trimmed int       `json:"z,omitempty"`
+	Time    time.Time `json:"t,omitempty"`
+}
+
+// fuller reports whether a is more of the return that old is a trimmed copy of.
+func (a answer) fuller(old answer) bool {
+	return old.Trimmed > 0 && (a.Trimmed == 0 || a.Trimmed > old.Trimmed)
 }
 
 func (s standing) outcome() Outcome {
@@ -97,7 +105,8 @@ type step struct {
 	before, after tally
 	oldHead, head *head      // if it changed; oldHead is nil for a new job
 	moves         []move     // the verdicts that changed
-	judged        *judgement // if the event is its minion's first return
+	judged        *judgement // if the event is the return that stands
+	replaces      time.Time  // when the trimmed copy occurred that gave way to it
 }
 
 type move struct {
@@ -149,8 +158,8 @@ func (s *step) update(minion string, edit func(*standing)) {
 }
 
 func (s *step) expect() {
-	if s.JID == "nocache" {
-		return // Salt passes on no return for this JID, so nobody can be blamed
+	if payload.Unanswerable(s.JID, s.Data) {
+		return // so nobody can be blamed
 	}
 	syndic := pack.Text(s.Data.Get("syndic"))
 	for _, minion := range payload.Minions(s.Data) {
@@ -166,20 +175,31 @@ func (s *step) expect() {
 }
 
 // observe has the last word on repeats: the log's guard does not stop a client
-// that publishes by itself.
+// that publishes by itself. A trimmed copy stands only until there is more, and
+// conflicts with nothing.
 func (s *step) observe() {
 	digest := payload.Result(s.Data)
 	a := answer{Seq: s.Seq, Digest: string(digest[:16])}
+	if payload.Trimmed(s.Data) {
+		a.Trimmed, a.Time = len(s.Data.Get("return")), s.credibleTime()
+	}
 	s.update(s.Minion, func(st *standing) {
-		if slices.ContainsFunc(st.Returns, func(old answer) bool { return old.Digest == a.Digest }) {
-			return
-		}
-		if st.Returns = append(st.Returns, a); len(st.Returns) == 1 {
-			j := judge(s.Data)
-			s.judged, st.Verdict, st.Reason, st.States = &j, j.Verdict, j.Reason, j.States
+		switch {
+		case st.Returns == nil:
 			// A return that was only held up on its way is not late.
 			st.Late = !st.MissingAt.IsZero() && s.Occurred.After(st.MissingAt)
+		case a.fuller(st.Returns[0]):
+			if s.replaces = st.Returns[0].Time; a.Trimmed > 0 {
+				a.Time = s.replaces
+			}
+		default:
+			if a.Trimmed == 0 && !slices.ContainsFunc(st.Returns, func(old answer) bool { return old.Digest == a.Digest }) {
+				st.Returns = append(st.Returns, a)
+			}
+			return
 		}
+		j := judge(s.Data)
+		s.judged, st.Returns, st.Verdict, st.Reason, st.States = &j, []answer{a}, j.Verdict, j.Reason, j.States
 	})
 }
 

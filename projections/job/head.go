@@ -1,6 +1,7 @@
 package job
 
 import (
+	"slices"
 	"time"
 
 	"jobledger/internal/pack"
@@ -22,7 +23,9 @@ type head struct {
 	User        string
 	Schedule    string
 	Call        payload.Digest
+	Masters     []string
 	Published   bool
+	Announced   bool
 	SelfStarted bool
 	Conflict    bool
 	// Probes is the job that a probe asks about, and Timeout how long it waits.
@@ -49,7 +52,7 @@ func headOf(e ledger.Event) head {
 		Target: e.Data.Get("tgt"), TargetType: pack.Text(e.Data.Get("tgt_type")),
 	}
 	if h.Published = e.Kind == subjects.Publish; h.Published {
-		h.Call = payload.Call(e.Data)
+		h.Call, h.Announced = payload.Call(e.Data), payload.Announced(e.Data)
 	} else if h.SelfStarted = payload.SelfStarted(e.Data); h.SelfStarted && h.Target == nil {
 		h.Target = pack.FromText(e.Minion)
 	}
@@ -77,29 +80,54 @@ func (s *step) editHead(edit func(head) head) {
 	s.t.Put(heads+s.JID, h)
 }
 
-// publish takes the first publish as the head, in place of any return.
+// publish takes the first publish as the head, in place of any return, and the
+// load in place of its announcement.
 func (s *step) publish() {
 	s.editHead(func(h head) head {
 		switch {
 		case !h.Published:
-			echoed := h.Metadata
-			if h = headOf(s.Event); h.Metadata == nil {
-				h.Metadata = echoed
-			}
+			h = h.replacedBy(headOf(s.Event))
 		case h.Call != payload.Call(s.Data):
 			h.Conflict = true
+		case h.Announced && !payload.Announced(s.Data) && h.User == pack.Text(s.Data.Get("user")):
+			load := headOf(s.Event)
+			if pack.KindOf(h.Target) == pack.Array {
+				load.Target = widen(h.Target, load.Target)
+			}
+			h = h.replacedBy(load)
 		default:
 			h.Target = widen(h.Target, s.Data.Get("tgt"))
 		}
-		return h
+		return h.through(s.Master)
 	})
+}
+
+// replacedBy returns next, with what only h knew.
+func (h head) replacedBy(next head) head {
+	if next.Metadata == nil {
+		next.Metadata = h.Metadata
+	}
+	if h.Published {
+		next.Masters, next.Conflict = h.Masters, h.Conflict
+	}
+	return next
+}
+
+// maxMasters bounds the masters that are listed for one job.
+const maxMasters = 100
+
+func (h head) through(master string) head {
+	if at, known := slices.BinarySearch(h.Masters, master); !known && master != "" && len(h.Masters) < maxMasters {
+		h.Masters = slices.Insert(slices.Clone(h.Masters), at, master)
+	}
+	return h
 }
 
 // adopt lets a return stand in for a publish that has not come. It also takes
 // the metadata that a return echoes: a publish seen on Salt's bus has none.
 func (s *step) adopt() {
 	if !s.before.Known {
-		s.editHead(func(head) head { return headOf(s.Event) })
+		s.editHead(func(head) head { return headOf(s.Event).through(s.Master) })
 		return
 	}
 	var h head
@@ -138,7 +166,7 @@ func summaryOf(t table, jid string) (Summary, head, bool) {
 	t.Get(tallies+jid, &n)
 	return Summary{
 		JID: jid, Fun: h.Fun, Target: h.Target, TargetType: h.TargetType, Brief: h.Brief, User: h.User,
-		Schedule: h.Schedule, Metadata: h.Metadata, Time: h.Time.UTC(),
+		Schedule: h.Schedule, Metadata: h.Metadata, Time: h.Time.UTC(), Masters: h.Masters,
 		Published: h.Published, SelfStarted: h.SelfStarted, Conflict: h.Conflict, Counts: n.Counts, Status: n.Counts.Status(),
 	}, h, true
 }

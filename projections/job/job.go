@@ -63,6 +63,9 @@ type Summary struct {
 	Metadata ledger.Value
 	// Time is when the publish occurred, or else the first return.
 	Time time.Time
+	// Masters are the masters that its publishes came through, or else its
+	// first return. They are sorted.
+	Masters []string
 	// Published is false if only returns have been seen. That is as it should
 	// be if the job is SelfStarted: salt-call, a schedule, a runner or a wheel.
 	Published, SelfStarted bool
@@ -114,6 +117,9 @@ type Minion struct {
 	Unexpected bool
 	// Late is true if the return occurred after the minion was declared missing.
 	Late bool
+	// Trimmed is true if the ledger has only a copy of the return from which
+	// Salt's bus cut large values.
+	Trimmed bool
 	// Syndic is the syndic that the minion is behind, if any.
 	Syndic string
 	// RunningAt is when a minion that has not returned last showed the job

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"jobledger/internal/pack"
+	"jobledger/internal/payload"
 	"jobledger/ledger"
 )
 
@@ -134,19 +135,19 @@ func (r *reader) job() (Job, error) {
 		m := Minion{Outcome: s.outcome(), Unexpected: h.Published && !s.Expected, Late: s.Late, Syndic: s.Syndic}
 		for i, a := range s.Returns {
 			if e := r.events[a.Seq]; i == 0 {
-				m.Event, m.Return = e, e.Data.Get("return")
+				m.Event, m.Return, m.Trimmed = e, e.Data.Get("return"), a.Trimmed > 0
 			} else {
 				m.Conflicts = append(m.Conflicts, e)
 			}
 		}
 		j.Minions[id] = m
 	}
-	if h.TargetType == "list" {
+	if h.TargetType == "list" && !payload.Unanswerable(r.jid, r.events[h.Seq].Data) {
 		names := strings.Split(pack.Text(h.Target), ",")
 		for name := range pack.Items(h.Target) {
 			names = append(names, pack.Text(name))
 		}
-		j.Unknown = slices.DeleteFunc(names, func(name string) bool { return name == "" || j.Minions[name].Verdict != "" || r.jid == "nocache" })
+		j.Unknown = slices.DeleteFunc(names, func(name string) bool { return name == "" || j.Minions[name].Verdict != "" })
 	}
 	return j, nil
 }

@@ -58,6 +58,12 @@ type latest struct {
 	Time time.Time
 }
 
+// credibleTime is when the event occurred, but no later than it was recorded: a
+// writer whose clock is ahead must not outrank all that comes after it.
+func (s *step) credibleTime() time.Time {
+	return slices.MinFunc([]time.Time{s.Occurred, s.Recorded}, time.Time.Compare)
+}
+
 // survey keeps each minion's standing and its state runs.
 func survey(rows *projections.Rows, s *step) {
 	onMaster := payload.OnMaster(pack.Text(payload.Fun(s.Data)))
@@ -72,15 +78,17 @@ func survey(rows *projections.Rows, s *step) {
 		return
 	}
 
-	// A writer whose clock is ahead must not outrank all that comes after it.
-	occurred := slices.MinFunc([]time.Time{s.Occurred, s.Recorded}, time.Time.Compare)
+	occurred := s.credibleTime()
+	if !s.replaces.IsZero() {
+		occurred = s.replaces // so that it takes the copy's rows
+	}
 	var row minionRow
 	rows.Get(minions+s.Minion, &row)
 	row.Seen, row.Real = latestOf(row.Seen, occurred), row.Real || !onMaster
 	if s.judged != nil && s.judged.stateRun && !onMaster {
 		at := position(occurred, s.JID)
 		rows.Put(runs+rowkey.Part(s.Minion)+at, runOf(s.judged, s.Minion))
-		if row.Run == nil || at > position(row.Run.Time, row.Run.JID) {
+		if row.Run == nil || at >= position(row.Run.Time, row.Run.JID) {
 			row.Run = &Run{JID: s.JID, Time: occurred, Outcome: s.judged.Outcome}
 		}
 	}

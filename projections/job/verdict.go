@@ -109,6 +109,9 @@ func severity(v Verdict) int { return slices.Index([]Verdict{OK, Changed, Drifte
 // return, then the retcode, then success. An absent success is no failure, and
 // neither is an empty or false return.
 func (c call) judge() judgement {
+	if payload.IsPlaceholder(c.value) {
+		c.value = nil
+	}
 	j := judgement{states: states.Parse(c.value, c.isTest())}
 	j.States, j.stateRun = count(j.states), j.states != nil || runsStates(c.fun)
 	n := cmp.Or(j.States, &States{})

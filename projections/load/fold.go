@@ -14,7 +14,7 @@ import (
 )
 
 // View is the load view, for [projections.Open].
-var View = projections.View{Name: "load", Version: 1, Fold: fold}
+var View = projections.View{Name: "load", Version: 2, Fold: fold}
 
 // The tables of the view.
 const (
@@ -30,8 +30,10 @@ const (
 type source struct {
 	Seq       uint64
 	Published bool
+	Announced bool
 	Call      payload.Digest
 	Target    payload.Digest
+	User      string
 }
 
 type activity struct {
@@ -51,7 +53,7 @@ func fold(rows *projections.Rows, e ledger.Event) {
 	case subjects.Expect:
 		expect(rows, e, payload.Minions(e.Data))
 	case subjects.Return:
-		if !rows.Get(sources+e.JID, nil) {
+		if facts, _ := payload.Cached(e.Data); !facts.NoLoad && !rows.Get(sources+e.JID, nil) {
 			adopt(rows, e, source{})
 			// For salt-call and most schedules, the master makes the minion the target.
 			if e.Data.Get("tgt_type") != nil {
@@ -64,13 +66,18 @@ func fold(rows *projections.Rows, e ledger.Event) {
 	touch(rows, e)
 }
 
-// publish adopts the first publish. As in Salt's own cache, the next slice of
-// a batch then takes its place; a different call on the same JID never does.
+// publish adopts the first publish. The load then takes the place of its own
+// announcement and, as in Salt's own cache, the next slice of a batch that of
+// the last. A different call on the same JID never does.
 func publish(rows *projections.Rows, e ledger.Event) {
 	var old source
 	rows.Get(sources+e.JID, &old)
-	s := source{Published: true, Call: payload.Call(e.Data), Target: pack.Digest(e.Data.Get("tgt"))}
-	if !old.Published || s.Call == old.Call && s.Target != old.Target {
+	s := source{
+		Published: true, Announced: payload.Announced(e.Data),
+		Call: payload.Call(e.Data), Target: pack.Digest(e.Data.Get("tgt")), User: pack.Text(e.Data.Get("user")),
+	}
+	fuller, nextSlice := old.Announced && !s.Announced, s.Announced == old.Announced && s.Target != old.Target
+	if !old.Published || s.Call == old.Call && s.User == old.User && (fuller || nextSlice) {
 		adopt(rows, e, s)
 	}
 }
@@ -109,14 +116,19 @@ func touch(rows *projections.Rows, e ledger.Event) {
 		}
 		a.Last = e.Occurred
 	}
-	if e.Kind == subjects.Return {
-		end, ok := payload.Stamp(e.Data)
-		if !ok {
-			end = e.Occurred
-		}
-		if end.After(a.End) {
-			a.End = end
-		}
+	if end := endOf(e); end.After(a.End) {
+		a.End = end
 	}
 	rows.Put(activities+e.JID, a)
+}
+
+// endOf returns the end time that an event gives its job, or zero.
+func endOf(e ledger.Event) time.Time {
+	if facts, ok := payload.Cached(e.Data); ok || e.Kind != subjects.Return {
+		return facts.EndTime()
+	}
+	if end, ok := payload.Stamp(e.Data); ok {
+		return end
+	}
+	return e.Occurred
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"jobledger/internal/pack"
+	"jobledger/internal/payload"
 	"jobledger/internal/rowkey"
 	"jobledger/ledger"
 	"jobledger/projections"
@@ -25,7 +26,8 @@ type Load struct {
 // A Summary is the part of a load that lists show.
 type Summary struct {
 	JID string
-	// Outline has the load's fun, arg, tgt, tgt_type, user and metadata.
+	// Outline has the load's fun, arg, tgt, tgt_type, user and metadata. It is
+	// absent if the job has no load.
 	Outline ledger.Value
 	// End is the time of the latest return, or zero.
 	End time.Time
@@ -68,7 +70,7 @@ func Get(ctx context.Context, log *ledger.Log, store *projections.Store, jid str
 func loadOf(e ledger.Event) ledger.Value {
 	return pack.Rewrite(e.Data, func(key string, value []byte) []byte {
 		switch {
-		case key == "minions", key == "Minions":
+		case key == "minions", key == "Minions", key == payload.CacheKey:
 			return nil
 		case key == "jid":
 			return pack.FromText(e.JID)
@@ -82,7 +84,10 @@ func loadOf(e ledger.Event) ledger.Value {
 // Summarize returns the summary of one job, or [ledger.ErrNotFound].
 func Summarize(ctx context.Context, store *projections.Store, jid string) (s Summary, err error) {
 	var found bool
-	err = store.Read(ctx, View, func(rows *projections.Rows) { s, found = summarize(rows, jid, time.Time{}) })
+	err = store.Read(ctx, View, func(rows *projections.Rows) {
+		s, found = summarize(rows, jid, time.Time{})
+		found = found || !s.End.IsZero()
+	})
 	if err == nil && !found {
 		err = notFound(jid)
 	}

@@ -66,6 +66,28 @@ def eauth(password):
     ]
 
 
+def uncached(target, fun):
+    client = salt.client.LocalClient(CONFIG)
+    job = client.run_job(target, fun, listen=True, nocache=True)
+    return job["jid"], next(filter(None, client.get_iter_returns(job["jid"], job["minions"])))
+
+
+def full_returns(minions, text=None, jid=None):
+    """Publish test.echo unless a JID is given, and wait for the job as a program does."""
+    client = salt.client.LocalClient(CONFIG)
+    client.event.connect_pub()
+    jid = jid or client.cmd_async("*", "test.echo", [text])
+    return jid, {minion: data["ret"] for minion, data in client.get_full_returns(jid, minions, 60).items()}
+
+
+def publish(target, fun, jid):
+    return salt.client.LocalClient(CONFIG).run_job(target, fun, jid=jid)
+
+
+def returner(fun, *args):
+    return salt.client.LocalClient(CONFIG).returners[f"ledger.{fun}"](*args)
+
+
 def impatient(target, fun):
     return salt.client.LocalClient(CONFIG).cmd(target, fun, timeout=2, gather_job_timeout=2)
 

@@ -1,9 +1,9 @@
-"""Real ledgers, masters and minions on loopback, each under a directory of its own."""
+"""Real ledgers on loopback, and Salt's returners loaded as a master does."""
 
 import base64
 import contextlib
+import copy
 import datetime
-import getpass
 import json
 import os
 import re
@@ -12,14 +12,20 @@ import socket
 import subprocess
 import sys
 import time
+import types
 from pathlib import Path
 
 import salt.config
 import salt.loader
+import salt.utils.job
 import yaml
+from salt.exceptions import CommandExecutionError
+
+from saltext.ledger import credentials, settings
+from saltext.ledger.client import Client
+from saltext.ledger.spool import Spool
 
 TESTS = Path(__file__).parent
-BIN = Path(sys.executable).parent
 MINIONS = ["büro pc*1", "db-01", "web01.example.com"]
 
 
@@ -85,6 +91,23 @@ class Ledger:
         finally:
             self.process.send_signal(signal.SIGCONT)
 
+    @contextlib.contextmanager
+    def stopped(self):
+        self.stop()
+        try:
+            yield
+        finally:
+            self.start()
+
+    @contextlib.contextmanager
+    def killed(self):
+        self.process.kill()
+        self.process.wait()
+        try:
+            yield
+        finally:
+            self.start()
+
     def stop(self):
         self.process.terminate()
         assert self.process.wait(30) == 0, self.log.read_text()
@@ -113,16 +136,52 @@ class Ledger:
         return sum(map(int, re.findall(r'duration_seconds_count\{.*route="\w+ /v1.*\} (\d+)', text)))
 
 
-def returners(root, ledger, /, **settings):
+def returners(root, ledger, /, **options):
     """Load the returners as a master does."""
-    return salt.loader.returners(
-        master_opts(root, ledger, **settings), {}, whitelist=["ledger", "local_cache"]
-    )
+    return salt.loader.returners(master_opts(root, ledger, **options), {})
 
 
-def master_opts(root, ledger, /, **settings):
+def spool_of(opts):
+    return Spool(settings.read(opts))
+
+
+def drained(opts):
+    until(lambda: not spool_of(opts).has_backlog(), "the spool to drain")
+
+
+@contextlib.contextmanager
+def drain_held(opts):
+    """Hold the turn to drain, from another process: the lock does not part threads."""
+    directory = Path(settings.read(opts).spool_dir)
+    directory.mkdir(mode=0o700, exist_ok=True)
+    hold = "import fcntl, sys; f = open(sys.argv[1], 'a'); fcntl.lockf(f, fcntl.LOCK_EX); print(); input()"
+    command = [sys.executable, "-uc", hold, directory / "drain.lock"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        try:
+            assert holder.stdout.readline()
+            yield
+        finally:
+            holder.communicate(b"\n")
+
+
+def drain_some(opts, entries):
+    spool = spool_of(opts)
+    for entry in entries:
+        Client(settings.read(opts)).append_patiently(spool.read(entry))
+        spool.remove(entry)
+
+
+def files(directory):
+    return {
+        str(path.relative_to(directory)): path.read_bytes()
+        for path in Path(directory).rglob("*")
+        if path.is_file()
+    }
+
+
+def master_opts(root, ledger, /, **options):
     """Configure a master under root, with MINIONS as its accepted keys."""
-    config = {"root_dir": str(root), "job_cache_store_endtime": True, **ledger.settings, **settings}
+    config = {"root_dir": str(root), "job_cache_store_endtime": True, **ledger.settings, **options}
     root.mkdir(exist_ok=True)
     (root / "master").write_text(yaml.safe_dump(config))
     opts = salt.config.master_config(str(root / "master"))
@@ -134,93 +193,40 @@ def master_opts(root, ledger, /, **settings):
     return opts
 
 
-class Fleet:
-    """A salt-master and its minions."""
+def recorded_calls():
+    lines = (TESTS / "testdata/calls.jsonl").read_text().splitlines()
+    return [unmark(json.loads(line)) for line in lines]
 
-    def __init__(self, root, **master):
-        self.root, self.processes = root, {}
-        publish, ret = free_ports(2)
-        self.common = {
-            "user": getpass.getuser(),
-            "publish_port": publish,
-            "enable_fqdns_grains": False,
-            "metadata_server_grains": False,
-            "enable_gpu_grains": False,
-            "log_level_logfile": "info",
-        }
-        self.minion = {
-            "master": "127.0.0.1",
-            "master_port": ret,
-            "mine_enabled": False,
-            "acceptance_wait_time": 1,
-        }
-        self._configure(
-            "master",
-            "master",
-            id="salt",
-            interface="127.0.0.1",
-            ret_port=ret,
-            auto_accept=True,
-            worker_threads=3,
-            timeout=30,
-            job_cache_store_endtime=True,
-            file_roots={"base": [str(TESTS / "testdata" / "states")]},
-            external_auth={"auto": {"alice": [".*", "@runner", "@wheel", "@jobs"]}},
-            token_file=str(root / "master" / "token"),
-            **master,
-        )
 
-    def _configure(self, name, role, **settings):
-        home = self.root / name
-        home.mkdir(parents=True, exist_ok=True)
-        (home / role).write_text(yaml.safe_dump({"root_dir": str(home), **self.common, **settings}))
+def masked(text):
+    """Mask the one secret among the recorded arguments, as the ledger does."""
+    return text.replace("'db_password': 'example-only'", "'db_password': '[redacted]'")
 
-    def _spawn(self, name, program):
-        with (self.root / f"{name}.out").open("a") as out:
-            command = [BIN / program, "-c", self.root / name]
-            self.processes[name] = subprocess.Popen(command, stdout=out, stderr=out, start_new_session=True)
 
-    def start(self):
-        self._spawn("master", "salt-master")
-        for index, minion in enumerate(MINIONS):
-            self._configure(f"m{index}", "minion", id=minion, **self.minion)
-            self._spawn(f"m{index}", "salt-minion")
-        return self
+def store_job(caches, load):
+    """Take a return as a master's worker does."""
+    master = types.SimpleNamespace(returners=caches)
+    salt.utils.job.store_job(caches.opts, copy.deepcopy(load), mminion=master)
 
-    def wait(self):
-        def all_answer():
-            return self.salt("-t", 3, "*", "test.true") == dict.fromkeys(MINIONS, True)
 
-        for index in range(len(MINIONS)):
-            log = self.root / f"m{index}/var/log/salt/minion"
-            until(lambda log=log: log.exists() and "ready to receive" in log.read_text(), f"minion {index}")
-        until(all_answer, "the minions to answer")
-
-    def stop(self, *names):
-        for name in names or list(self.processes):
-            process = self.processes.pop(name)
-            os.killpg(process.pid, signal.SIGKILL)  # the group that _spawn made
-            process.wait()
-
-    def run(self, program, *args, home="master"):
-        command = [BIN / program, "-c", self.root / home, *map(str, args)]
-        env = {**os.environ, "HOME": str(self.root / home)}
-        return subprocess.run(command, capture_output=True, text=True, timeout=180, env=env)
-
-    def salt(self, *args):
-        """Run the salt command, and return what it printed for each minion."""
-        lines = self.run("salt", "--out=json", "--out-indent=-1", *args).stdout.splitlines()
-        return {k: v for line in lines if line.startswith("{") for k, v in json.loads(line).items()}
-
-    def drive(self, action, *args):
-        """Run an action of driver.py in a process of its own, as a user's program would."""
-        command = [
-            sys.executable,
-            TESTS / "driver.py",
-            self.root / "master" / "master",
-            action,
-            json.dumps(args),
-        ]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=300)
-        assert done.returncode == 0, done.stderr
-        return json.loads(done.stdout.splitlines()[-1])
+def compare_with_local_cache(caches):
+    """Check that the ledger answers for each job of the local_cache as that does. Return how many it has."""
+    paths = list(Path(caches.opts["cachedir"], "jobs").glob("*/*/jid"))
+    for jid in (path.read_text() for path in paths):
+        for read in ("get_load", "get_jid", "get_endtime"):
+            try:
+                theirs = caches[f"local_cache.{read}"](jid)
+            except CommandExecutionError:  # it cannot read back a load that has no target
+                continue
+            ours = caches[f"ledger.{read}"](jid)
+            if read == "get_load":
+                theirs = credentials.drop_blanks(theirs)
+                # The ledger has no result of a nocache job, not even in its load.
+                if ours and "return" not in ours:
+                    theirs.pop("return", None)
+            if read == "get_jid":
+                ours, theirs = (
+                    {m: sorted(r.items()) for m, r in sorted(each.items())} for each in (ours, theirs)
+                )
+            assert repr(ours) == masked(repr(theirs)), (read, jid)  # repr takes NaN as equal to itself
+    return len(paths)

@@ -6,11 +6,14 @@ The tests share the fleets and run in order: the last ones stop a minion.
 import json
 import re
 import secrets
+import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 import harness
+from fleet import Fleet
 from harness import MINIONS
 
 ALL = dict.fromkeys(MINIONS, True)
@@ -26,8 +29,8 @@ def ledger(short_root):
 @pytest.fixture(scope="module")
 def fleets(short_root, ledger):
     both = [
-        harness.Fleet(short_root / "a", master_job_cache="ledger", **ledger.settings),
-        harness.Fleet(short_root / "b"),
+        Fleet(short_root / "a", master_job_cache="ledger", **ledger.settings),
+        Fleet(short_root / "b"),
     ]
     try:
         for fleet in both:
@@ -269,12 +272,82 @@ def test_credentials_are_stored_nowhere(fleet, ledger):
         assert not any(secret.encode() in place for place in places)
 
 
-def test_salt_goes_on_while_the_ledger_is_down(fleet, ledger):
-    ledger.stop()
+def test_secrets_in_arguments_are_stored_nowhere(fleet, ledger):
+    """Row 26: https://github.com/saltstack/salt/pull/21263"""
+    secret = secrets.token_hex(12)
+    pillar = f'pillar={{"db": {{"db_password": "{secret}", "port": 5432}}}}'
+    assert fleet.salt("web*", "state.apply", "site", pillar)
+    assert fleet.run("salt-call", "state.apply", "site", pillar, home="m2").returncode == 0
+    assert fleet.run("salt-run", "jobs.list_jobs", f"search_metadata={{token: {secret}}}").returncode == 0
+    # Slow enough for a probe, whose answer echoes the command.
+    assert fleet.salt("-t", 1, "db-01", "cmd.run", f"sleep 3; env API_TOKEN={secret} true") == {"db-01": ""}
+    assert fleet.salt("db-01", "cmd.run", "echo password is fine here") == {"db-01": "password is fine here"}
+
+    events = ledger.events()
+    assert secret not in json.dumps(events)
+    assert {path for event in events for path in event.get("redacted", [])} >= {
+        "arg[1].pillar.db.db_password",
+        "fun_args[1].pillar.db.db_password",
+        "fun_args[1]",
+        "return.fun_args[0].search_metadata.token",
+        "return.arg[0]",
+    }
+    job = ledger.json("job", "list", "--fun", "state.apply", "--user", fleet.common["user"])[0]
+    assert job["brief"] == 'site pillar={"db":{"db_password":"[redacted]","port":5432}}'
+
+
+def test_nocache(fleets, ledger):
+    def action(fleet):
+        jid, printed = fleet.drive("uncached", "db-01", "test.rand_str")
+        return jid, printed["db-01"]["ret"], fleet.drive("runners", ("jobs.list_job", [jid], {}))[0]
+
+    (jid, result, ours), (_, _, theirs) = on_both(fleets, action)
+    assert ours["Result"] == theirs["Result"] == {}
+    assert verdicts(ledger.json("job", "wait", jid)) == {"db-01": "ok"}
+    assert result not in json.dumps(ledger.events())
+
+
+def test_a_real_cache_is_imported_as_salt_reads_it(fleets, tmp_path):
+    other = harness.Ledger(tmp_path).start()
     try:
-        assert fleet.salt("*", "test.ping") == ALL
+        cachedir = tmp_path / "salt/var/cache/salt/master"
+        shutil.copytree(Path(fleets[1].opts["cachedir"], "jobs"), cachedir / "jobs")
+        assert other.json("import", cachedir)["conflicts"] == 0
+        assert harness.compare_with_local_cache(harness.returners(tmp_path / "salt", other)) > 10
     finally:
-        ledger.start()
+        other.stop()
+
+
+def test_salt_gives_its_results_during_an_outage_and_a_drain(fleet, ledger):
+    """Row 9: https://github.com/saltstack/salt/issues/25780"""
+
+    def works(text):
+        assert fleet.salt("*", "test.echo", text) == dict.fromkeys(MINIONS, text)
+        jid, returns = fleet.drive("full_returns", MINIONS, text)
+        assert returns == dict.fromkeys(MINIONS, text)
+        return jid
+
+    def spooled(jid):
+        entries = harness.spool_of(fleet.opts).entries(jid)
+        return len(entries) == 4 and entries
+
+    with harness.drain_held(fleet.opts):
+        with ledger.killed():
+            jid, want = works("down"), dict.fromkeys(MINIONS, "down")
+            entries = harness.until(lambda: spooled(jid), "the job's records")
+            assert fleet.runner("jobs.lookup_jid", f"'{jid}'") == want
+            status = fleet.runner("ledger.status")
+            assert (status["reachable"], status["backlog"] >= 8, status["dropped"]) == (False, True, 0)
+        # The ledger has none of the job, and then half. Its returns have long left the bus.
+        for drained in ([], entries[:2]):
+            harness.drain_some(fleet.opts, drained)
+            assert fleet.drive("full_returns", MINIONS, None, jid)[1] == want
+        works("draining")
+    harness.drained(fleet.opts)
+    status = fleet.runner("ledger.status")
+    assert (status["reachable"], status["backlog"]) == (True, 0)
+    assert sorted(event.get("minion", "") for event in ledger.events("--jid", jid)) == ["", *MINIONS]
+    assert "Records wait in the spool" in fleet.log()
 
 
 def test_minion_that_is_down(fleets, ledger):

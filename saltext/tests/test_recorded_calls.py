@@ -1,7 +1,6 @@
 """The calls that a real master made, played into the ledger and into local_cache."""
 
 import copy
-import json
 from datetime import datetime, timezone
 
 import pytest
@@ -16,11 +15,6 @@ REUSED_JID = "20260101000000000002"
 CRASH = "local_cache cannot read back a load that has no target"
 
 
-def recorded():
-    lines = (harness.TESTS / "testdata/calls.jsonl").read_text().splitlines()
-    return [harness.unmark(json.loads(line)) for line in lines]
-
-
 def play(caches, name):
     def ask(fn, *args):
         try:
@@ -29,7 +23,7 @@ def play(caches, name):
             return CRASH
 
     answers, jids = [], set()
-    for call in recorded():
+    for call in harness.recorded_calls():
         fn, args, kwargs = call["fn"], call["args"], call["kwargs"]
         if fn == "prep_jid":
             kwargs["passed_jid"] = call["result"]
@@ -70,12 +64,16 @@ def played(tmp_path_factory):
 
 def only_minions_sent():
     """JIDs of returns that a minion sent straight to the returner, and no master stored."""
-    calls = recorded()
+    calls = harness.recorded_calls()
     loads = {call["args"][0] for call in calls if call["fn"] == "save_load"}
     return {call["args"][0]["jid"] for call in calls if call["fn"] == "returner"} - loads
 
 
-STAMPS = {(c["args"][0]["jid"], c["args"][0].get("_stamp")) for c in recorded() if c["fn"] == "returner"}
+STAMPS = {
+    (c["args"][0]["jid"], c["args"][0].get("_stamp"))
+    for c in harness.recorded_calls()
+    if c["fn"] == "returner"
+}
 
 
 def assert_same_end(jid, ours, theirs):
@@ -103,7 +101,7 @@ def test_every_read_answers_as_local_cache_does(played):
             assert got.keys() == want.keys(), (fn, args)
             for jid in got.keys() - {REUSED_JID}:
                 assert_same_end(jid, got[jid].pop("EndTime", None), want[jid].pop("EndTime", None))
-                assert got[jid] == want[jid]
+                assert harness.masked(repr(sorted(want[jid].items()))) == repr(sorted(got[jid].items()))
         elif args[0] in extra:
             assert got and not want
         elif want == CRASH:
@@ -118,7 +116,7 @@ def test_every_read_answers_as_local_cache_does(played):
         elif args != [REUSED_JID]:
             if "return" in want:
                 got.pop("_stamp", None), want.pop("_stamp", None)
-            assert repr(got) == repr(want), args
+            assert repr(got) == harness.masked(repr(want)), args
 
 
 def test_a_reused_jid_keeps_its_first_load(played):
@@ -133,7 +131,7 @@ def test_latest_returns_and_minions(played):
     caches = played[0]
     assert caches["ledger.get_minions"]() == sorted([*harness.MINIONS, "salt"])
     want = {}
-    for call in recorded():
+    for call in harness.recorded_calls():
         if call["fn"] == "returner" and call["args"][0]["fun"] == "test.ping":
             want[call["args"][0]["id"]] = call["args"][0]
     assert caches["ledger.get_fun"]("test.ping") == want

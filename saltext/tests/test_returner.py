@@ -9,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import salt.utils.jid
-import salt.utils.job
 
 import harness
 from saltext.ledger import transport
@@ -90,20 +89,22 @@ def test_any_id(caches, name):
 
 
 def test_a_72_mb_return(caches):
+    """Row 22: https://github.com/saltstack/salt/issues/18518"""
     value = {"random": random.Random(72).randbytes(36_000_000), "text": "ü" * 18_000_000}
     store(caches, value)
     assert read(caches) == value
 
 
 @pytest.mark.parametrize("route", ["url", "tcp"])
-def test_limits_are_named(tmp_path, ledger, route):
+def test_limits_are_named(tmp_path, ledger, route, caplog):
     settings = {"ledger.url": getattr(ledger, route), "ledger.token": ledger.token}
-    caches = harness.returners(tmp_path / "salt", ledger, **settings)
+    caches = harness.returners(tmp_path / "salt", ledger, **settings, **{"ledger.spool_max_bytes": 1 << 20})
     store(caches, "kept")
-    with pytest.raises(LedgerError, match="limit of 256 MiB"):
-        store(caches, bytes(257 << 20), minion="m2")
-    with pytest.raises(LedgerError, match="limit is 1024"):
-        store(caches, True, minion="m" * 1025)
+    store(caches, bytes(257 << 20), minion="m2")
+    store(caches, True, minion="m" * 1025)
+    assert "limit of 256 MiB" in caplog.text
+    assert "limit is 1024" in caplog.text
+    assert harness.spool_of(caches.opts).status()["refused"] == 2
     assert caches["ledger.get_jid"](J) == {"m1": {"return": "kept"}}
 
 
@@ -155,11 +156,9 @@ def test_nocache_keeps_no_result(caches, ledger):
 
 def test_a_return_costs_one_round_trip(tmp_path, ledger):
     caches = harness.returners(tmp_path / "salt", ledger, master_job_cache="ledger")
-    opts = {**caches.opts, "job_cache": True}
-    master = type("MasterMinion", (), {"returners": caches})
     before = ledger.requests()
     for index in range(10):
-        salt.utils.job.store_job(opts, {"jid": J, "id": f"m{index}", "fun": "f", "return": 1}, mminion=master)
+        harness.store_job(caches, {"jid": J, "id": f"m{index}", "fun": "f", "return": 1})
     # A request is counted just after its answer is sent.
     assert harness.until(lambda: (n := ledger.requests() - before) >= 10 and n, "the count") == 10
     assert len(caches["ledger.get_jid"](J)) == 10
@@ -194,9 +193,7 @@ def test_connections_are_kept_and_not_shared_with_forks_or_threads(caches, tmp_p
             assert read(caches, f"{name}/{index}") == f"{name}/{index}"
 
     def idle():
-        return [
-            conn.sock for key, conns in transport._idle.items() if key.url == ledger.url for conn in conns
-        ]
+        return [conn.sock for conn in transport._idle[ledger.url]]
 
     work("parent")
     (kept,) = idle()
@@ -225,34 +222,6 @@ def test_a_restart_goes_unnoticed(caches, ledger):
     ledger.stop()
     ledger.start()
     assert read(caches) == "before"
-
-
-def test_reads_raise_without_a_ledger(caches, ledger):
-    store(caches, "before")
-    ledger.stop()
-    for fn in ("get_load", "get_jid", "get_endtime"):
-        with pytest.raises(LedgerError, match="cannot reach the ledger"):
-            caches[f"ledger.{fn}"](J)
-    made_up = {caches["ledger.prep_jid"]() for _ in range(100)}
-    assert len(made_up) == 100
-    assert all(map(salt.utils.jid.is_jid, made_up))
-    ledger.start()
-
-
-def test_a_hung_ledger_is_waited_for_once(tmp_path, ledger, monkeypatch):
-    """Two full time-outs in one publish would make Salt's client send the command again."""
-    caches = harness.returners(tmp_path / "salt", ledger, **{"ledger.timeout": None})
-    waits, patience = [], transport._patience
-    monkeypatch.setattr(transport, "_patience", lambda *args: waits.append(patience(*args)) or waits[-1])
-    with ledger.hung():
-        jid = caches["ledger.prep_jid"]()
-        with pytest.raises(LedgerError, match="timed out"):
-            caches["ledger.save_load"](jid, PUBLISH, ["m1"])
-        with pytest.raises(LedgerError, match="timed out"):
-            caches["ledger.get_load"](jid)
-    assert waits == pytest.approx([2, 0.2, 0.2], abs=0.01)
-    # What was sent is still stored when the ledger wakes.
-    harness.until(lambda: ledger.run("job", "show", jid).returncode == 0, "the publish")
 
 
 def test_a_wrong_setting_is_never_an_unknown_job(tmp_path, ledger):

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 import harness
+from fleet import BIN
 
 BROKEN = {"a_|-b_|-c_|-d": {"result": False, "comment": "no"}}
 OLD = "2020-01-01T00:00:00"
@@ -39,7 +40,7 @@ def ledger(short_root):
 
 
 def salt_run(config, *args):
-    command = [harness.BIN / "salt-run", "-c", config, "--out=json", *args]
+    command = [BIN / "salt-run", "-c", config, "--out=json", *args]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120)
     return json.loads(done.stdout), done.returncode
 

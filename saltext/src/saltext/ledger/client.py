@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 import urllib.parse
 from datetime import datetime, timezone
-from typing import Any, Iterator, Mapping
+from typing import Any, Iterator
 
-from saltext.ledger import codec, settings, transport
-from saltext.ledger.errors import LedgerError
+from saltext.ledger import codec, transport
+from saltext.ledger.breaker import Breaker
+from saltext.ledger.errors import LedgerError, RefusedError, SilenceError
+from saltext.ledger.settings import Settings
 
 _MAX_PAGE = 10_000
+# Waits, in seconds.
+_GLANCE, _CHEAP, _LONG = 0.1, 0.3, 60.0
 
 
 def timestamp(seconds: float) -> str:
     """Return a Unix time as the API takes it."""
-    return datetime.fromtimestamp(seconds, timezone.utc).isoformat()
+    return datetime.fromtimestamp(seconds, timezone.utc).isoformat(timespec="microseconds")
 
 
 def segment(name: Any) -> str:
@@ -25,31 +30,63 @@ def segment(name: Any) -> str:
 
 
 class Client:
-    """A ledger, as Salt's configuration names it. Every failure is a LedgerError."""
+    """A ledger. Every failure is a LedgerError, and one that took time opens the breaker."""
 
-    def __init__(self, opts: Mapping[str, Any]) -> None:
-        self._settings = settings.read(opts)
-        self._origin = f"salt:{opts.get('id', '')}"
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._breaker = Breaker(settings)
 
-    def call(self, method: str, path: str, body: Any = None, wait: float = 0, **query: Any) -> Any:
-        """Make one request. Parameters that are None are left out; ``wait`` is its timeout parameter."""
+    def _exchange(self, method: str, path: str, patience: float, body: bytes = b"") -> Any:
+        status, answer = transport.exchange(self._settings, method, path, body, patience)
+        document = codec.decode(answer)
+        if status >= 400:
+            kind, message = document["error"]["kind"], f"ledger: {document['error']['message']}"
+            raise (RefusedError if kind in ("invalid", "limit") else LedgerError)(message, kind)
+        return document
+
+    @contextlib.contextmanager
+    def _guard(self) -> Iterator[None]:
+        if self._breaker.is_open():
+            raise LedgerError(
+                f"the ledger at {self._settings.url} has stopped answering: check `ledger serve`"
+            )
+        began = time.monotonic()
+        try:
+            yield
+        except LedgerError as exc:
+            # A refused connection costs nothing, so the next call may as well try.
+            slow = exc.kind == "unavailable" and time.monotonic() - began > _CHEAP
+            if slow or isinstance(exc, SilenceError):
+                self._breaker.open()
+            raise
+
+    def _ping(self, patience: float) -> None:
+        self._exchange("GET", "/healthz", patience)
+
+    def get(self, path: str, wait: float = 0, **query: Any) -> Any:
+        """Read a document. Parameters that are None are left out; ``wait`` is its timeout parameter."""
         if wait:
             query["timeout"] = f"{wait:.3f}s"
         if given := {name: value for name, value in query.items() if value is not None}:
             path += "?" + urllib.parse.urlencode(given, doseq=True)
-        encoded = None if body is None else codec.encode(body)
-        status, answer = transport.exchange(self._settings, method, path, encoded, wait)
-        document = codec.decode(answer)
-        if status >= 400:
-            raise LedgerError(f"ledger: {document['error']['message']}", document["error"]["kind"])
-        return document
+        # A command may be alone on its host, with nobody else to close the breaker.
+        if self._breaker.claim_glance():
+            with contextlib.suppress(LedgerError):
+                self._ping(_GLANCE)
+                self._breaker.close()
+        with self._guard():
+            try:
+                return self._exchange("GET", path, self._settings.timeout + wait)
+            except SilenceError:
+                self._ping(_CHEAP)  # a ledger that answers this is only busy with a large read
+                return self._exchange("GET", path, _LONG + wait)
 
     def find(self, route: str, jid: Any) -> Any:
         """Return a job's document, or None if the ledger is sure that it has no such job."""
         if jid == "":
             return None
         try:
-            return self.call("GET", route.format(jid=segment(jid)))
+            return self.get(route.format(jid=segment(jid)))
         except LedgerError as exc:
             if exc.kind == "not_found":
                 return None
@@ -59,7 +96,7 @@ class Client:
         """Yield the items of a list, page after page."""
         cursor = None
         while most is None or most > 0:
-            page = self.call("GET", path, limit=min(most or _MAX_PAGE, _MAX_PAGE), cursor=cursor, **query)
+            page = self.get(path, limit=min(most or _MAX_PAGE, _MAX_PAGE), cursor=cursor, **query)
             yield from page["items"]
             if most is not None:
                 most -= len(page["items"])
@@ -68,16 +105,18 @@ class Client:
 
     def new_jid(self) -> str:
         """Allocate a JID."""
-        return str(self.call("POST", "/v1/jids")["jids"][0])
+        with self._guard():
+            return str(self._exchange("POST", "/v1/jids", self._settings.timeout)["jids"][0])
 
-    def append(self, kind: str, jid: Any, data: Mapping[str, Any], minion: Any = None) -> None:
-        """Store one record. It is on disk when this returns."""
-        record = {
-            "kind": kind,
-            "jid": jid if isinstance(jid, bytes) else str(jid),
-            "minion": minion if minion is None or isinstance(minion, bytes) else str(minion),
-            "occurred": timestamp(time.time()),
-            "origin": self._origin,
-            "data": data,
-        }
-        self.call("POST", "/v1/events", record)
+    def append(self, record: bytes) -> None:
+        """Store one encoded record while Salt waits. It is on disk when this returns."""
+        with self._guard():
+            self._exchange("POST", "/v1/events", self._settings.timeout, record)
+
+    def append_nothing(self) -> None:
+        """See whether the ledger answers and takes the token, whatever the breaker says."""
+        self._exchange("POST", "/v1/events/batch", self._settings.timeout, codec.encode({"records": []}))
+
+    def append_patiently(self, record: bytes) -> None:
+        """Store one encoded record while nobody waits, whatever the breaker says."""
+        self._exchange("POST", "/v1/events", max(_LONG, self._settings.timeout), record)

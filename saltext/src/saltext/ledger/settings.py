@@ -5,38 +5,63 @@ from __future__ import annotations
 import os
 from typing import Any, Mapping, NamedTuple
 
-from saltext.ledger.errors import LedgerError
+# With the spool's sync, a call then gives up within two seconds.
+_TIMEOUT = 1.5
+_SPOOL_MAX_BYTES = 1 << 30
 
 
 class Settings(NamedTuple):
-    """Where the ledger is, and how to talk to it."""
+    """Where the ledger is, how to talk to it, and what to do without it."""
 
     url: str
     token: str
     timeout: float
+    mirrors: tuple[str, ...]
+    spool_dir: str
+    spool_max_bytes: int
+    # A wrong setting fails each request and not the reading, so that the spool still takes the records.
+    fault: str
 
 
 def read(opts: Mapping[str, Any]) -> Settings:
     """Read ``ledger.url`` and the rest, written flat or under a ``ledger`` key."""
     nested = opts.get("ledger")
+    faults = []
 
     def option(name: str) -> Any:
-        return opts.get(f"ledger.{name}") or (nested.get(name) if isinstance(nested, Mapping) else None)
+        flat = opts.get(f"ledger.{name}")
+        return nested.get(name) if flat is None and isinstance(nested, Mapping) else flat
 
-    timeout = option("timeout") or 2
-    if not isinstance(timeout, (int, float)) or timeout < 0:
-        raise LedgerError(f"ledger.timeout must be a number of seconds, not {timeout!r}", "invalid")
+    def number(name: str, unit: str, default: float) -> float:
+        value = option(name)
+        if isinstance(value, (int, float)) and not isinstance(value, bool) and 0 < value < 1e18:
+            return value
+        if value is not None:
+            faults.append(f"ledger.{name} must be a number of {unit} above 0, not {value!r}")
+        return default
+
     token = str(option("token") or "").strip()
     if not (token.isascii() and token.isprintable()):
-        raise LedgerError("ledger.token must be the one line in the server's admin.token", "invalid")
-    return Settings(str(option("url") or f"unix://{_data_directory()}/ledger.sock"), token, timeout)
+        faults.append("ledger.token must be the one line in the server's admin.token")
+    mirrors = option("mirrors") or []
+    names = mirrors if isinstance(mirrors, (list, tuple)) else str(mirrors).split(",")
+    return Settings(
+        url=str(option("url") or f"unix://{_data_directory()}/ledger.sock"),
+        token=token,
+        timeout=number("timeout", "seconds", _TIMEOUT),
+        mirrors=tuple(dict.fromkeys(str(name).strip() for name in names)),
+        # Salt's processes differ in their working directories, and must share one spool.
+        spool_dir=os.path.join(opts.get("cachedir", ""), str(option("spool_dir") or "ledger_spool")),
+        spool_max_bytes=int(number("spool_max_bytes", "bytes", _SPOOL_MAX_BYTES)),
+        fault="; ".join(faults),
+    )
 
 
 def _data_directory() -> str:
     """Return the directory that ``ledger serve`` would choose for this user."""
     if chosen := os.environ.get("LEDGER_DATA"):
         return chosen
-    if os.geteuid() == 0:
+    if not hasattr(os, "geteuid") or os.geteuid() == 0:
         return "/var/lib/ledger"
     state = os.environ.get("XDG_STATE_HOME", "")
     return os.path.join(state if os.path.isabs(state) else os.path.expanduser("~/.local/state"), "ledger")

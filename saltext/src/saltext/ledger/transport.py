@@ -8,28 +8,22 @@ from __future__ import annotations
 
 import contextlib
 import http.client
-import math
 import os
 import socket
-import time
 import urllib.parse
 
-from saltext.ledger.errors import LedgerError
+from saltext.ledger.errors import LedgerError, RefusedError, SilenceError
 from saltext.ledger.settings import Settings
 
 MSGPACK = "application/msgpack"
 _MAX_SOCKET_PATH = 103
+_CHUNK = 256 << 10
+# A ledger that took more than the sockets' buffers hold is alive, and gets time to store it.
+_BUFFERED, _SLOWEST_BYTES_A_SECOND = 8 << 20, 4 << 20
 
 # A connection is either here or with the one thread that took it. list.pop and
 # list.append are atomic, so there is no lock that a fork could inherit held.
-_idle: dict[Settings, list[http.client.HTTPConnection]] = {}
-
-
-# Salt's client sends a command again if the master is busy for five seconds, and
-# the command then runs twice. So after one time-out, calls wait only briefly.
-_HASTE, _HASTE_LASTS = 0.2, 10.0
-_timed_out: dict[Settings, float] = {}
-_SLOWEST_BYTES_A_SECOND = 4 << 20
+_idle: dict[str, list[http.client.HTTPConnection]] = {}
 
 
 def _forget_parents_connections() -> None:
@@ -63,60 +57,67 @@ class _UnixConnection(http.client.HTTPConnection):
 def _open(settings: Settings) -> http.client.HTTPConnection:
     if settings.url.startswith("unix://"):
         return _UnixConnection(settings.url[len("unix://") :], settings.timeout)
-    url = urllib.parse.urlsplit(settings.url)
-    if url.scheme not in ("http", "https") or not url.netloc or "@" in url.netloc:
-        raise LedgerError("ledger.url must be unix:///PATH, http://HOST:PORT or https://HOST:PORT", "invalid")
-    if url.scheme == "https":
-        return http.client.HTTPSConnection(url.netloc, timeout=settings.timeout)
-    return http.client.HTTPConnection(url.netloc, timeout=settings.timeout)
+    with contextlib.suppress(ValueError, http.client.InvalidURL):
+        url = urllib.parse.urlsplit(settings.url)
+        if url.netloc and "@" not in url.netloc and url.scheme in ("http", "https"):
+            kind = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
+            return kind(url.netloc, timeout=settings.timeout)
+    raise LedgerError("ledger.url must be unix:///PATH, http://HOST:PORT or https://HOST:PORT", "invalid")
 
 
-def _patience(settings: Settings, method: str, body: bytes | None) -> float:
-    hasty = time.monotonic() - _timed_out.get(settings, -math.inf) < _HASTE_LASTS
-    # Reads can be large, and do not hold up a master's worker.
-    usual = settings.timeout * (5 if method == "GET" else 1)
-    return (min(_HASTE, usual) if hasty else usual) + len(body or b"") / _SLOWEST_BYTES_A_SECOND
+def _prefix(settings: Settings) -> str:
+    return "" if settings.url.startswith("unix://") else urllib.parse.urlsplit(settings.url).path.rstrip("/")
 
 
-def exchange(
-    settings: Settings, method: str, path: str, body: bytes | None, wait: float = 0
-) -> tuple[int, bytes]:
-    """Make one request, which may be meant to wait, and return its status and msgpack."""
+def _ask(
+    connection: http.client.HTTPConnection, method: str, path: str, body: bytes, headers: dict[str, str]
+) -> http.client.HTTPResponse:
+    # The time-out is for each chunk: a large body may take long, but not stall.
+    chunks = [memoryview(body)[at : at + _CHUNK] for at in range(0, len(body), _CHUNK)]
+    # A server that refuses a request may hang up before it has read it all.
+    with contextlib.suppress(BrokenPipeError, ConnectionResetError):
+        connection.request(method, path, chunks, {**headers, "Content-Length": str(len(body))})
+    if connection.sock is None:
+        raise ConnectionResetError("the connection was closed")
+    if len(body) > _BUFFERED:
+        connection.sock.settimeout((connection.timeout or 0) + len(body) / _SLOWEST_BYTES_A_SECOND)
+    return connection.getresponse()
+
+
+def exchange(settings: Settings, method: str, path: str, body: bytes, patience: float) -> tuple[int, bytes]:
+    """Make one request, and return its status and msgpack. It bears ``patience`` seconds of silence."""
+    if settings.fault:
+        raise LedgerError(settings.fault, "invalid")
     headers = {"Accept": MSGPACK, "Content-Type": MSGPACK}
     if settings.token:
         headers["Authorization"] = f"Bearer {settings.token}"
-    if not settings.url.startswith("unix://"):
-        path = urllib.parse.urlsplit(settings.url).path.rstrip("/") + path
 
-    idle = _idle.setdefault(settings, [])
+    idle = _idle.setdefault(settings.url, [])
     while True:
         try:
             connection, reused = idle.pop(), True
         except IndexError:
             connection, reused = _open(settings), False
         try:
-            connection.timeout = _patience(settings, method, body) + wait
+            connection.timeout = patience
             if connection.sock:
-                connection.sock.settimeout(connection.timeout)
-            # A server that refuses a request may hang up before it has read it all.
-            with contextlib.suppress(BrokenPipeError, ConnectionResetError):
-                connection.request(method, path, body, headers)
-            response = connection.getresponse()
+                connection.sock.settimeout(patience)
+            response = _ask(connection, method, _prefix(settings) + path, body, headers)
             answer = response.read()
-        except (OSError, http.client.HTTPException) as exc:
+        except (OSError, ValueError, http.client.HTTPException) as exc:
             connection.close()
-            if isinstance(exc, socket.timeout):
-                _timed_out[settings] = time.monotonic()
-            elif reused:
+            silent = isinstance(exc, socket.timeout)
+            if reused and not silent:
                 continue  # the server restarted; every request is safe to repeat
-            raise LedgerError(
+            raise (SilenceError if silent else LedgerError)(
                 f"cannot reach the ledger at {settings.url} ({exc}): "
                 "check that `ledger serve` is running, and ledger.url"
             ) from None
         idle.append(connection)
-        _timed_out.pop(settings, None)
-        if response.getheader("Content-Type") != MSGPACK:
-            raise LedgerError(
-                f"{settings.url} answered {response.status}, and not as a ledger: check ledger.url"
+        if response.getheader("Content-Type") == MSGPACK:
+            return response.status, answer
+        if response.status == http.HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
+            raise RefusedError(
+                f"a proxy at {settings.url} takes no {len(body)} bytes: raise its limit", "limit"
             )
-        return response.status, answer
+        raise LedgerError(f"{settings.url} answered {response.status}, and not as a ledger: check ledger.url")

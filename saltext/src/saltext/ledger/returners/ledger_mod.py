@@ -9,52 +9,65 @@ Keep the master's job cache in a ledger.
     ledger.url: http://127.0.0.1:7420
     ledger.token: <the content of admin.token>
 
-Reads raise when the ledger cannot be reached. An empty answer would tell Salt
-that the job does not exist, and it would print nothing and exit 0.
+    # Other returners that get every write too:
+    ledger.mirrors: [local_cache]
+
+It also works as ``event_return``, as ``ext_job_cache``, with ``--return`` and in
+a ``multi_returner`` list.
+
+Writes never raise: what the ledger cannot take waits in a spool. A read raises
+when it cannot tell. An empty answer would tell Salt that the job does not exist,
+and it would print nothing and exit 0.
 """
 
 from __future__ import annotations
 
-import logging
+import contextlib
 import re
-import secrets
-import time
-from typing import Any, Iterable, Iterator
+from typing import Any, Callable, Iterable, Mapping, TypeVar
 
-import salt.utils.jid
-import salt.utils.job
+import salt.payload
 import salt.utils.minions
 
-from saltext.ledger.client import Client, timestamp
+from saltext.ledger import nocache as marks
+from saltext.ledger import settings
 from saltext.ledger.errors import LedgerError
-
-log = logging.getLogger(__name__)
+from saltext.ledger.listing import Listing
+from saltext.ledger.mirrors import Mirrors
+from saltext.ledger.notices import notice
+from saltext.ledger.reader import Reading
+from saltext.ledger.writer import Writer
 
 __virtualname__ = "ledger"
 __opts__: dict[str, Any]
+__salt__: Mapping[str, Any]
+__context__: dict[str, Any]
+
+_T = TypeVar("_T")
+_JOB_TAG = re.compile(r"salt/(?:job|run|wheel)/(.+?)/(?:new$|ret$|ret/)", re.DOTALL)
 
 
 def __virtual__() -> str:
     return __virtualname__
 
 
+def _mirrors() -> Mirrors:
+    # Salt's loaders share this module's globals, and each has a context of its own.
+    if "ledger.mirrors" not in __context__:
+        __context__["ledger.mirrors"] = Mirrors(__opts__, __salt__)
+    mirrors: Mirrors = __context__["ledger.mirrors"]
+    return mirrors
+
+
 def prep_jid(nocache: bool = False, passed_jid: str | None = None) -> str:
     """
-    Return a new JID, or the one that is passed.
-
-    If this raised, Salt would publish nothing and exit 0. So without a ledger
-    it makes up a JID that cannot collide, and logs an error.
+    Return a new JID, or the one that is passed, and give each mirror the same.
     """
-    jid = passed_jid
-    try:
-        if jid is None:
-            jid = Client(__opts__).new_jid()
-        if nocache:
-            Client(__opts__).append("nocache", jid, {})
-    except LedgerError as exc:
-        if jid is None:
-            jid = f"{salt.utils.jid.gen_jid({})}_{secrets.token_hex(8)}"
-        log.error("Job %s may not be recorded: %s", jid, exc)
+    writer = Writer(__opts__)
+    jid = writer.new_jid() if passed_jid is None else passed_jid
+    if nocache:
+        writer.mark_nocache(jid)
+    _mirrors().each("prep_jid", nocache=nocache, passed_jid=jid)
     return jid
 
 
@@ -62,12 +75,16 @@ def save_load(jid: str, load: dict[str, Any], minions: Iterable[str] | None = No
     """
     Store a job's publish, with the minions that are expected to return.
     """
-    if "return" in load:
-        # Salt passes this same load to returner() next, and the ledger lets a
-        # return stand in for a publish that never comes.
-        return
-    expected = _targeted(load) if minions is None else list(minions)
-    Client(__opts__).append("publish", jid, {**load, "minions": expected})
+    expected = None if minions is None else list(minions)
+    # A load that is a return goes to returner() next, and the ledger lets a
+    # return stand in for a publish that never comes.
+    if "return" not in load:
+        writer = Writer(__opts__)
+        # As ext_job_cache or under multi_returner, prep_jid never learns of this job.
+        if isinstance(load.get("kwargs"), dict) and load["kwargs"].get("nocache"):
+            writer.mark_nocache(jid)
+        writer.record("publish", jid, {**load, "minions": _targeted(load) if expected is None else expected})
+    _mirrors().save_load(jid, load, expected)
 
 
 def _targeted(load: dict[str, Any]) -> list[str]:
@@ -85,110 +102,115 @@ def save_minions(jid: str, minions: Iterable[str], syndic_id: str | None = None)
     data: dict[str, Any] = {"minions": list(minions)}
     if syndic_id is not None:
         data["syndic"] = syndic_id
-    Client(__opts__).append("expect", jid, data)
+    Writer(__opts__).record("expect", jid, data)
+    _mirrors().each("save_minions", jid, data["minions"], syndic_id=syndic_id)
 
 
 def returner(load: dict[str, Any]) -> None:
     """
     Store one minion's return.
     """
-    if load["jid"] == "nocache":
-        return
     if load["jid"] == "req":
         load = {**load, "jid": prep_jid(nocache=load.get("nocache", False))}
-    Client(__opts__).append("return", load["jid"], load, minion=load["id"])
+    if load["jid"] != "nocache":
+        writer = Writer(__opts__)
+        writer.record("return", load["jid"], _as_sent(load) if writer.on_minion else load, minion=load["id"])
+    _mirrors().each("returner", load)
+
+
+def _as_sent(load: dict[str, Any]) -> dict[str, Any]:
+    """Return a minion's load as its master will get it, since either copy may be the one that is kept."""
+    with contextlib.suppress(Exception):
+        load = salt.payload.loads(salt.payload.dumps(load))
+    with contextlib.suppress(KeyError, AttributeError, TypeError):
+        load = {**load, "out": load.get("out") or __salt__[load["fun"]].__outputter__}
+    return load
+
+
+def event_return(events: Iterable[dict[str, Any]]) -> None:
+    """
+    Store the publishes and returns among events of the bus, and no others.
+    """
+    writer = Writer(__opts__)
+    for event in events:
+        if (match := _JOB_TAG.match(event["tag"])) and isinstance(event["data"], dict):
+            writer.record_event(event["tag"], event["data"].get("jid", match[1]), event["data"])
+    writer.keep_draining()
 
 
 def update_endtime(jid: str, time: str) -> None:
     """
-    Do nothing: a job's end time is that of its latest return.
+    Tell the mirrors. In the ledger, a job's end time is that of its latest return.
     """
+    _mirrors().each("update_endtime", jid, time)
 
 
-def get_endtime(jid: str) -> str | bool:
+def clean_old_jobs() -> None:
     """
-    Return the time of a job's latest return, or False.
+    Let the mirrors clean up. The ledger keeps its history, and ``get_jids`` leaves out old jobs.
     """
-    outline = Client(__opts__).find("/v1/loads/{jid}/outline", jid)
-    return _end_time(outline) if outline and "end" in outline else False
+    Writer(__opts__).keep_draining()
+    marks.forget_old(settings.read(__opts__))
+    _mirrors().each("clean_old_jobs")
 
 
-def _end_time(outline: dict[str, Any]) -> str:
-    return str(salt.utils.jid.jid_to_time(re.sub(r"\D", "", outline["end"])))
+def _unless_others_answer(read: Callable[[], _T], nothing: _T) -> _T:
+    """Read. In a multi_returner list, an error would also hide what the other returners have."""
+    try:
+        return read()
+    except LedgerError as exc:
+        listed = __opts__.get("multi_returner") or []
+        in_use = "multi_returner" in (__opts__.get("master_job_cache"), __opts__.get("ext_job_cache"))
+        if not (in_use and "ledger" in listed and len(set(listed)) > 1):
+            raise
+        notice("multi_returner", "Only the other returners answer: %s", exc)
+        return nothing
 
 
 def get_load(jid: str) -> dict[str, Any]:
     """
     Return a job's load with its ``Minions``, or ``{}`` if there is no such job.
     """
-    found = Client(__opts__).find("/v1/loads/{jid}", jid)
-    if found is None:
-        return {}
-    load: dict[str, Any] = found["load"]
-    if "minions" in found:
-        load["Minions"] = found["minions"]
-    return load
+    return _unless_others_answer(Reading(__opts__, _mirrors(), jid).load, {})
 
 
 def get_jid(jid: str) -> dict[str, Any]:
     """
     Return what each minion returned for a job.
     """
-    found = Client(__opts__).find("/v1/jobs/{jid}/returns", jid)
-    return found["returns"] if found else {}
+    return _unless_others_answer(Reading(__opts__, _mirrors(), jid).returns, {})
+
+
+def get_endtime(jid: str) -> str | bool:
+    """
+    Return the time of a job's latest return, or False.
+    """
+    return Reading(__opts__, _mirrors(), jid).end_time()
 
 
 def get_jids() -> dict[str, Any]:
     """
     Return a summary of each job that was active within ``keep_jobs_seconds``.
     """
-    jobs = {}
-    with_end = __opts__.get("job_cache_store_endtime")
-    for outline in _recent():
-        summary = jobs[outline["jid"]] = _summary(outline)
-        if with_end and "end" in outline:
-            summary["EndTime"] = _end_time(outline)
-    return jobs
+    return _unless_others_answer(Listing(__opts__, _mirrors()).jobs, {})
 
 
 def get_jids_filter(count: int, filter_find_job: bool = True) -> list[dict[str, Any]]:
     """
     Return the last ``count`` of the jobs that ``get_jids`` has, in order of JID.
     """
-    outlines = _recent(int(count), except_fun="saltutil.find_job" if filter_find_job else None)
-    return [{**_summary(outline), "JID": outline["jid"]} for outline in outlines][::-1]
-
-
-def _recent(most: int | None = None, **query: Any) -> Iterator[dict[str, Any]]:
-    keep = salt.utils.job.get_keep_jobs_seconds(__opts__)
-    since = timestamp(max(time.time() - keep, 0)) if keep else None
-    return Client(__opts__).items("/v1/loads", most, active_since=since, **query)
-
-
-def _summary(outline: dict[str, Any]) -> dict[str, Any]:
-    summary: dict[str, Any] = salt.utils.jid.format_job_instance(outline["load"])
-    try:
-        summary["StartTime"] = salt.utils.jid.jid_to_time(outline["jid"])
-    except (ValueError, IndexError):  # 20 characters, but not a date
-        summary["StartTime"] = ""
-    return summary
+    return Listing(__opts__, _mirrors()).last_jobs(int(count), filter_find_job)
 
 
 def get_fun(fun: str) -> dict[str, Any]:
     """
     Return each minion's latest return of a function.
     """
-    return {event["minion"]: event["data"] for event in Client(__opts__).items("/v1/returns/latest", fun=fun)}
+    return Listing(__opts__, _mirrors()).latest_returns(fun)
 
 
 def get_minions() -> list[str]:
     """
-    Return the ids of all minions that the ledger knows.
+    Return the ids of all minions that the ledger or a mirror knows.
     """
-    return list(Client(__opts__).items("/v1/minion-ids"))
-
-
-def clean_old_jobs() -> None:
-    """
-    Do nothing: the ledger keeps its history, and ``get_jids`` leaves out old jobs.
-    """
+    return Listing(__opts__, _mirrors()).minions()

@@ -14,8 +14,10 @@ import re
 import time
 from typing import Any, Iterator
 
+from saltext.ledger import drain, settings
 from saltext.ledger.client import Client, segment
 from saltext.ledger.errors import LedgerError
+from saltext.ledger.spool import Spool
 
 __virtualname__ = "ledger"
 __opts__: dict[str, Any]
@@ -56,7 +58,7 @@ def jobs(
     """
     with _answer() as answer:
         answer.value = list(
-            Client(__opts__).items(
+            _client().items(
                 "/v1/jobs",
                 _most(limit),
                 fun=function or fun,
@@ -86,9 +88,9 @@ def job(jid: str = "last", minion: str | None = None, failed: bool = False) -> A
         salt-run ledger.job last failed=True
     """
     with _answer() as answer:
-        client = Client(__opts__)
+        client = _client()
         path = _job_path(client, jid)
-        answer.value = client.call("GET", path, minion=minion, verdict="failed" if failed else None)
+        answer.value = client.get(path, minion=minion, verdict="failed" if failed else None)
         answer.code = _STATUS_CODES.get(answer.value["status"], 0)
     return answer.value
 
@@ -106,14 +108,14 @@ def wait(jid: str = "last", timeout: float | str = 0) -> Any:
         salt-run ledger.wait 20260131120000000001 timeout=600
     """
     with _answer() as answer:
-        client, seconds = Client(__opts__), _seconds(timeout)
+        client, seconds = _client(), _seconds(timeout)
         path, deadline = _job_path(client, jid) + "/wait", time.monotonic() + seconds
         step: float = _APPEAR_SECONDS
         while True:
             left = deadline - time.monotonic()
             last = bool(seconds) and left <= step
             try:
-                answer.value = client.call("GET", path, wait=max(left, 0.001) if last else step)
+                answer.value = client.get(path, wait=max(left, 0.001) if last else step)
                 if last or answer.value["status"] != "running":
                     break
             except LedgerError as exc:
@@ -136,10 +138,37 @@ def minion(id: str, limit: int = 20, all: bool = False) -> Any:
         salt-run ledger.minion web01
     """
     with _answer() as answer:
-        client, path = Client(__opts__), f"/v1/minions/{segment(id)}"
-        found = client.call("GET", path)
+        client, path = _client(), f"/v1/minions/{segment(id)}"
+        found = client.get(path)
         answer.value = {**found, "history": list(client.items(path + "/history", _most(limit), all=all))}
     return answer.value
+
+
+def status() -> Any:
+    """
+    Show whether the ledger answers, and this host's spool: the records that wait
+    in it, and how many it has dropped, had refused or found damaged.
+
+    CLI Example:
+
+    .. code-block:: bash
+
+        salt-run ledger.status
+    """
+    with _answer() as answer:
+        config = settings.read(__opts__)
+        answer.value = {"url": config.url, "reachable": True}
+        try:
+            Client(config).get("/v1/minion-ids", limit=1)
+        except LedgerError as exc:
+            answer.value.update(reachable=False, reason=str(exc))
+        answer.value.update(Spool(config).status(), mirrors=list(config.mirrors))
+        drain.ensure(config)
+    return answer.value
+
+
+def _client() -> Client:
+    return Client(settings.read(__opts__))
 
 
 class _Answer:

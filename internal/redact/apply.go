@@ -1,0 +1,244 @@
+package redact
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"jobledger/internal/pack"
+	"jobledger/internal/payload"
+)
+
+// A record lists this many masked paths, of this length, at most.
+const maxPaths, maxPath = 1000, 500
+
+// Apply returns a payload of the function fun without its secrets, and the
+// paths that it masked. If there are none, it returns data itself.
+func (r *Rules) Apply(fun, data []byte) (clean []byte, paths []string) {
+	m := &masker{Rules: r}
+	if clean = m.payload(fun, data); clean == nil {
+		return data, nil
+	}
+	return clean, m.masked
+}
+
+// A masker walks one payload. Each of its methods takes a value and returns it
+// masked, or nil if it has nothing to mask: most values are never copied.
+type masker struct {
+	*Rules
+	path   []step
+	masked []string
+}
+
+// A step leads into a map by its encoded key, or else into a list.
+type step struct {
+	key   []byte
+	index int
+}
+
+// options are the fields in which a caller's settings travel beside the arguments.
+var options = []string{"kwarg", "kwargs", "ret_kwargs", "executor_opts", "metadata"}
+
+func (m *masker) payload(fun, data []byte) []byte {
+	return m.each(data, func(s step, value []byte) []byte {
+		switch key := pack.Text(s.key); {
+		case key == "arg", key == "fun_args":
+			return m.perFunction(fun, value, m.argumentsOf)
+		case slices.Contains(options, key):
+			return m.argument(value, false)
+		case key == "return" && payload.Envelope(data) != nil:
+			return m.payload(fun, value)
+		case key == "return":
+			return m.perFunction(fun, value, m.resultOf)
+		}
+		return nil
+	})
+}
+
+// perFunction takes apart the arguments or results of a job of several
+// functions. They are a list in the functions' order, or a map by function.
+func (m *masker) perFunction(funs, value []byte, mask func(fun string, value []byte) []byte) []byte {
+	if kind := pack.KindOf(value); pack.KindOf(funs) != pack.Array || kind != pack.Array && kind != pack.Map {
+		return mask(pack.Text(funs), value)
+	}
+	names := slices.Collect(pack.Items(funs))
+	return m.each(value, func(s step, part []byte) []byte {
+		name := s.key
+		if name == nil && s.index < len(names) {
+			name = names[s.index]
+		}
+		return mask(pack.Text(name), part)
+	})
+}
+
+func (m *masker) argumentsOf(fun string, args []byte) []byte {
+	// A probe's argument is the JID that ties it to its job.
+	whole := m.arguments.covers(fun) && fun != payload.Probe
+	switch {
+	case pack.KindOf(args) != pack.Array && whole:
+		return m.hide(args)
+	case pack.KindOf(args) != pack.Array:
+		return m.argument(args, true)
+	}
+	return m.each(args, func(_ step, arg []byte) []byte {
+		switch {
+		case !whole:
+			return m.argument(arg, true)
+		case !pack.IsTrue(pack.Get(arg, "__kwarg__")):
+			return m.hide(arg)
+		}
+		return m.each(arg, func(_ step, value []byte) []byte { return m.hide(value) })
+	})
+}
+
+// argument masks by key and by pattern, at any depth.
+func (m *masker) argument(value []byte, outermost bool) []byte {
+	if pack.IsText(value) {
+		return m.retext(value, m.matches(m.assignments(pack.Text(value), outermost)))
+	}
+	return m.each(value, func(s step, inner []byte) []byte {
+		if s.key != nil && m.secret(pack.Text(s.key)) {
+			return m.hide(inner)
+		}
+		return m.argument(inner, false)
+	})
+}
+
+func (m *masker) resultOf(fun string, result []byte) []byte {
+	switch {
+	case m.results.covers(fun) && fun != payload.Probe, len(m.results) > 0 && slices.Contains(bareCopies, fun):
+		return m.put(pack.FromText(payload.Masked))
+	case fun == "schedule.list" && pack.IsText(result): // its jobs, as YAML
+		return m.argument(result, false)
+	case payload.IsLookup(fun), slices.Contains(reporters, fun):
+		return m.report(result)
+	}
+	return m.result(result)
+}
+
+var (
+	// reporters answer with other jobs' calls, as the look-ups do.
+	reporters = []string{"saltutil.running", "saltutil.is_running", "saltutil.find_cached_job", "schedule.list", "schedule.job_status", "ret.get_jids"}
+	// bareCopies answer with other jobs' results, and do not say of which function.
+	bareCopies = []string{"runner.jobs.lookup_jid", "jobs.lookup_jid", "ret.get_jid", "ret.get_fun"}
+)
+
+// report masks a result that describes other jobs, each by its own function.
+func (m *masker) report(value []byte) []byte {
+	if pack.IsText(value) {
+		return m.result(value)
+	}
+	var fun []byte
+	for _, key := range []string{"fun", "Function", "function"} {
+		if fun == nil {
+			fun = pack.Get(value, key)
+		}
+	}
+	return m.each(value, func(s step, inner []byte) []byte {
+		switch key := pack.Text(s.key); {
+		case fun == nil:
+		case key == "arg", key == "args", key == "fun_args", key == "Arguments":
+			return m.perFunction(fun, inner, m.argumentsOf)
+		case key == "Metadata", slices.Contains(options, key):
+			return m.argument(inner, false)
+		case key == "Result":
+			return m.each(inner, func(_ step, returned []byte) []byte { return m.payload(fun, returned) })
+		case key == "return":
+			return m.perFunction(fun, inner, m.resultOf)
+		}
+		return m.report(inner)
+	})
+}
+
+// result masks by pattern alone.
+func (m *masker) result(value []byte) []byte {
+	switch {
+	case len(m.values) == 0:
+		return nil
+	case pack.IsText(value):
+		return m.retext(value, m.matches(pack.Text(value)))
+	}
+	return m.each(value, func(_ step, inner []byte) []byte { return m.result(inner) })
+}
+
+// hide masks a value whole, unless it is a switch or nothing.
+func (m *masker) hide(value []byte) []byte {
+	if kind := pack.KindOf(value); kind == pack.Bool || kind == pack.Null {
+		return nil
+	}
+	return m.put(pack.FromText(payload.Masked))
+}
+
+func (m *masker) retext(value []byte, text string) []byte {
+	if pack.Is(value, text) {
+		return nil
+	}
+	return m.put(pack.Retext(value, text))
+}
+
+// put notes that the value at the current path gives way to a masked one.
+func (m *masker) put(masked []byte) []byte {
+	switch n := len(m.masked); {
+	case n < maxPaths:
+		if path := m.where(); n == 0 || m.masked[n-1] != path {
+			m.masked = append(m.masked, path)
+		}
+	case n == maxPaths:
+		m.masked = append(m.masked, "…")
+	}
+	return masked
+}
+
+// where returns the current path, such as arg[1].pillar.db_password.
+func (m *masker) where() string {
+	var path strings.Builder
+	for _, s := range m.path {
+		switch {
+		case path.Len() > maxPath:
+		case s.key == nil:
+			fmt.Fprintf(&path, "[%d]", s.index)
+		case pack.IsText(s.key):
+			fmt.Fprintf(&path, ".%.*s", maxPath, pack.Text(s.key))
+		default:
+			fmt.Fprintf(&path, ".%.*s", maxPath, pack.AppendJSON(nil, s.key))
+		}
+	}
+	return path.String()[1:min(path.Len(), maxPath)]
+}
+
+// each masks the items of a list or the entries of a map.
+func (m *masker) each(value []byte, mask func(step, []byte) []byte) []byte {
+	var parts [][]byte
+	changed := false
+	keep := func(part, masked []byte) {
+		if masked != nil {
+			part, changed = masked, true
+		}
+		parts = append(parts, part)
+	}
+	m.path = append(m.path, step{})
+	here := len(m.path) - 1
+	for item := range pack.Items(value) {
+		m.path[here] = step{index: len(parts)}
+		keep(item, mask(m.path[here], item))
+	}
+	for key, inner := range pack.Pairs(value) {
+		// A key can hold a secret too: a state's key has its command line.
+		m.path[here] = step{key: key}
+		var masked []byte
+		if text := pack.Text(key); here > 0 && len(m.values) > 0 && m.matches(text) != text {
+			m.path[here].key = pack.Retext(key, m.matches(text))
+			masked = m.put(m.path[here].key)
+		}
+		keep(key, masked)
+		keep(inner, mask(step{key: key}, inner))
+	}
+	m.path = m.path[:here]
+	switch {
+	case !changed:
+		return nil
+	case pack.KindOf(value) == pack.Array:
+		return pack.List(parts...)
+	}
+	return pack.MapOf(parts...)
+}

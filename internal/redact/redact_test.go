@@ -1,0 +1,144 @@
+package redact_test
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"testing"
+
+	lt "jobledger/internal/ledgertest"
+	"jobledger/internal/pack"
+	"jobledger/internal/payload"
+	"jobledger/internal/redact"
+)
+
+var (
+	defaults   = lt.Must(redact.Compile(nil, nil, nil, nil))
+	configured = lt.Must(redact.Compile(
+		[]string{"*_PIN"}, []string{`AKIA\w+`, `://[^:/]+:([^@]+)@`}, []string{"shadow.set_password", "nacl.*"}, []string{"pillar.*"}))
+)
+
+// check masks data, in which each secret is «marked», and expects just those to go.
+func check(t *testing.T, rules *redact.Rules, data, paths string) {
+	t.Helper()
+	var want strings.Builder
+	for i, part := range strings.Split(strings.ReplaceAll(data, "»", "«"), "«") {
+		switch {
+		case i%2 == 0:
+			want.WriteString(part)
+		case strings.HasPrefix(part, "="): // a whole value that is not a string
+			fmt.Fprintf(&want, "%q", payload.Masked)
+		default:
+			want.WriteString(payload.Masked)
+		}
+	}
+	given := lt.JSON(strings.NewReplacer("«=", "", "«", "", "»", "").Replace(data))
+	got, masked := rules.Apply(payload.Fun(given), given)
+	if text := string(pack.AppendJSON(nil, got)); text != want.String() {
+		t.Errorf("got  %s\nwant %s", text, &want)
+	}
+	if got := strings.Join(masked, " "); got != paths && paths != "?" {
+		t.Errorf("%s: masked %q, want %q", data, got, paths)
+	}
+	if again, _ := rules.Apply(payload.Fun(got), got); !bytes.Equal(again, got) {
+		t.Errorf("masking twice gives %s", pack.AppendJSON(nil, again))
+	}
+}
+
+func TestKeys(t *testing.T) {
+	for _, key := range strings.Fields(`password db_password PGPASSWORD passwd passphrase passwords password2 password_hash secret
+		SECRET_KEY_BASE clientSecret secretKey token authtoken X-Auth-Token private_key privateKey privkey api_key credentials pass db_pass`) {
+		check(t, defaults, fmt.Sprintf(`{"arg":[{%q:"«x»"}]}`, key), "arg[0]."+key)
+	}
+	for _, key := range strings.Fields(`key name tokenizer TOKENIZER secretary bypass compass pass_through public_key password_file tokenPath PWD`) {
+		check(t, defaults, fmt.Sprintf(`{"arg":[{%q:"x"}]}`, key), "")
+	}
+}
+
+func TestText(t *testing.T) {
+	for _, text := range []string{
+		`password=«two words»`,
+		`env TOKEN=«a\ b» DEBUG=1 deploy --db-password=«x»; echo done`,
+		`mysql --password="«a \" b»" --secret='«c d»' db`,
+		`sh -c 'curl https://h/?a=1&token=«x»&b=2'`,
+		`sh -c 'login password=«x»'`,
+		`x password="«never closed»`,
+		`pillar={"db":{"password": "«a,b}»", "port": 1, "private key":"«k»"}}`,
+		`pillar={db: {password: «hunter 2», port: 1}, token: «t»}`,
+		`pillar={'secrets': «{'a': '}', 'b': [1]}», 'app': 'x'}`,
+		`curl -d "{\"password\":\"«x»\",\"user\":\"u\"}"`,
+		"pillar=db:\n  password: «|\n    one\n\n    two»\n  port: 1\n  tokens:«\n  - a»\nuser: u",
+		"[db]\npassword = «two words»\r\nport = 1",
+		`echo "Enter password: now"; grep token: file; test $token == x; cat /run/secrets/db`,
+		`hash_password=True`, `x password= y`, `password`, `=`, `:`, `x password_file=/etc/p`,
+	} {
+		check(t, defaults, fmt.Sprintf(`{"arg":[%s]}`, pack.AppendJSON(nil, pack.FromText(text))), "?")
+	}
+}
+
+// Row 26: https://github.com/saltstack/salt/pull/21263
+func TestWhereverArgumentsAreEchoed(t *testing.T) {
+	for data, paths := range map[string]string{
+		`{"fun":"state.apply","arg":["db",{"pillar":{"db_password":"«hunter2»","port":1},"__kwarg__":true}]}`: "arg[1].pillar.db_password",
+		`{"arg":[{"secrets":«={"a":[1]}»,"token":«=1234»,"hash_password":true,"password":null}]}`:             "arg[0].secrets arg[0].token",
+		`{"fun_args":["password=«x»"],"return":{"password":"kept","out":"token=kept"}}`:                       "fun_args[0]",
+		`{"fun":["a.b","c.d"],"arg":[[],["token=«x y»"]]}`:                                                    "arg[1][0]",
+		`{"kwargs":{"ret_kwargs":{"pass":"«x»"}},"ret_kwargs":{"pass":"«x»"}}`:                                "kwargs.ret_kwargs.pass ret_kwargs.pass",
+		`{"return":{"fun":"runner.x","fun_args":[{"token":"«x»"}],"return":{"token":"kept"}}}`:                "return.fun_args[0].token",
+		`{"fun":"saltutil.find_job","return":{"fun":"f","arg":["token=«x»"],"jid":"1"}}`:                      "return.arg[0]",
+		`{"fun":"saltutil.running","return":[{"fun":"f","arg":[{"token":"«x»"}]}]}`:                           "return[0].arg[0].token",
+		`{"return":{"fun":"runner.jobs.active","return":{"1":{"Function":"f","Arguments":["token=«x»"]}}}}`:   "return.return.1.Arguments[0]",
+		`{"fun":"pillar.items","return":{"db_password":"kept"}}`:                                              "",
+	} {
+		check(t, defaults, data, paths)
+	}
+}
+
+func TestConfiguredRules(t *testing.T) {
+	for data, paths := range map[string]string{
+		`{"fun":"f","arg":[{"card_pin":"«1»","password":"«x»"},"x sim_pin=«2»"]}`:                                      "arg[0].card_pin arg[0].password arg[1]",
+		`{"fun":"f","fun_args":["pg://u:«pw»@h"],"return":[{"k «AKIA1»":"«AKIA2» «AKIA3»"}]}`:                          "fun_args[0] return[0].k [redacted]",
+		`{"fun":"nacl.enc","fun_args":["«hunter2»",{"sk":"«k»","__kwarg__":true}],"return":1}`:                         "fun_args[0] fun_args[1].sk",
+		`{"fun":"pillar.items","fun_args":["db"],"return":«={"db":"x"}»,"retcode":0}`:                                  "return",
+		`{"fun":["test.ping","pillar.get"],"return":{"test.ping":true,"pillar.get":"«x»"}}`:                            "return.pillar.get",
+		`{"fun":["test.echo","nacl.enc"],"arg":[["a"],["«b»"]]}`:                                                       "arg[1][0]",
+		`{"return":{"fun":"runner.pillar.show_pillar","return":«={"a":1}»,"success":true}}`:                            "return.return",
+		`{"fun":"saltutil.find_job","fun_args":["1"],"return":{"fun":"nacl.enc","arg":["«x»"]}}`:                       "return.arg[0]",
+		`{"return":{"fun":"runner.jobs.list_job","return":{"Function":"pillar.get","Result":{"m":{"return":"«x»"}}}}}`: "return.return.Result.m.return",
+		`{"return":{"fun":"runner.jobs.lookup_jid","return":«={"m":"x"}»}}`:                                            "return.return",
+		`{"return":"«of an unknown function»"}`:                                                                        "return",
+	} {
+		check(t, configured, data, paths)
+	}
+}
+
+func TestPathsAreBounded(t *testing.T) {
+	data := lt.JSON(`{"arg":[` + strings.Repeat(`{"token":"s3cret"},`, 5000) + `{"` + strings.Repeat("k", 5000) + `":{"token":"s3cret"}}]}`)
+	clean, paths := defaults.Apply(nil, data)
+	if bytes.Contains(clean, []byte("s3cret")) || len(paths) != 1001 || paths[1000] != "…" {
+		t.Errorf("%d paths, and the secret is there: %t", len(paths), bytes.Contains(clean, []byte("s3cret")))
+	}
+}
+
+func TestBadRules(t *testing.T) {
+	if _, err := redact.Compile(nil, []string{"a(?=b)"}, nil, nil); err == nil || !strings.Contains(err.Error(), `"a(?=b)"`) {
+		t.Errorf("a bad pattern: %v", err)
+	}
+	if _, err := redact.Compile([]string{""}, nil, nil, nil); err == nil {
+		t.Error("an empty rule was taken")
+	}
+}
+
+// Copies of a payload may be masked once or twice, and must still be equal.
+func FuzzMaskingTwice(f *testing.F) {
+	for _, seed := range []string{`a password=x b`, `{"token": ["a"]}`, "a:\n secret:\n  b\nc", `x token='a`, `u://a:b@c AKIA1`} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		fun := pack.FromText("f")
+		once, _ := configured.Apply(fun, pack.Set(nil, "arg", pack.List(pack.FromText(text))))
+		if twice, _ := configured.Apply(fun, once); pack.Digest(once) != pack.Digest(twice) {
+			t.Errorf("%q: %s, then %s", text, pack.AppendJSON(nil, once), pack.AppendJSON(nil, twice))
+		}
+	})
+}

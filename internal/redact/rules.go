@@ -1,0 +1,72 @@
+// Package redact masks the secrets in a job's payloads. It is pure, and
+// masking twice changes nothing more, so copies of one payload stay equal.
+package redact
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"jobledger/internal/glob"
+)
+
+// Rules say what is a secret.
+type Rules struct {
+	keys, arguments, results globs
+	values                   []*regexp.Regexp
+}
+
+type globs []func(string) bool
+
+func (g globs) match(s string) bool {
+	return slices.ContainsFunc(g, func(matches func(string) bool) bool { return matches(s) })
+}
+
+// Compile returns the default rules with the given ones added.
+func Compile(keys, values, arguments, results []string) (*Rules, error) {
+	if slices.Contains(slices.Concat(keys, values, arguments, results), "") {
+		return nil, errors.New("a redaction rule is empty: remove it")
+	}
+	r := &Rules{}
+	for _, key := range keys {
+		r.keys = append(r.keys, glob.Compile(strings.ToLower(key)))
+	}
+	for _, fun := range arguments {
+		r.arguments = append(r.arguments, glob.Compile(fun))
+	}
+	for _, fun := range results {
+		r.results = append(r.results, glob.Compile(fun))
+	}
+	for _, value := range values {
+		re, err := regexp.Compile(value)
+		if err != nil {
+			return nil, fmt.Errorf("the value pattern %q is not a regular expression in RE2's syntax: %w", value, err)
+		}
+		r.values = append(r.values, re)
+	}
+	return r, nil
+}
+
+// ByFunction reports whether any rule depends on a job's function.
+func (r *Rules) ByFunction() bool { return len(r.arguments)+len(r.results) > 0 }
+
+// covers reports whether a rule names fun. A function that is not known may be
+// any of them. A rule for pillar.* also covers the runner of that name.
+func (g globs) covers(fun string) bool {
+	return fun == "" && len(g) > 0 || g.match(fun) || g.match(strings.TrimPrefix(strings.TrimPrefix(fun, "runner."), "wheel."))
+}
+
+var (
+	// A telling word must end where a word does: "tokenizer" is no token. A
+	// capital after a small letter begins a word too.
+	secretKey = regexp.MustCompile(`(?i:pass(?:word|wd|phrase)|secret|token|credential|(?:priv|private|api)[-_. ]?key)(?:[sS]?(?:$|[^a-zA-Z]))` +
+		`|(?:[pP]assword|[sS]ecret|[tT]oken|[pP]rivateKey|[aA]piKey)s?[A-Z]|(?i:(?:^|[-_.])pass$)`)
+	// Such a key says where a secret is, and does not hold it.
+	placeKey = regexp.MustCompile(`(?:[-_.](?i:file|path|dir)|[a-z](?:File|Path|Dir))$`)
+)
+
+func (r *Rules) secret(key string) bool {
+	return secretKey.MatchString(key) && !placeKey.MatchString(key) || r.keys.match(strings.ToLower(key))
+}

@@ -1,0 +1,143 @@
+package ledger
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"jobledger/internal/pause"
+	"jobledger/internal/payload"
+	"jobledger/internal/streams"
+	"jobledger/subjects"
+)
+
+// home is the subject of the first record of r's kind, job and minion.
+func (r Record) home() subjects.Subject {
+	return subjects.Subject{Kind: r.Kind, JID: r.JID, Minion: r.Minion}
+}
+
+// place gives msg its subject. The first record takes the home subject. A
+// later one that adds something takes a variant, named by its content, so a
+// repeat of either meets a taken subject. The first message keys that name: it
+// is salted, and the name tells nothing once the first is erased.
+func (l *Log) place(ctx context.Context, r Record, msg *nats.Msg) (Receipt, error) {
+	subject := r.home()
+	if r.Kind == subjects.Return && payload.Trimmed(r.Data) {
+		whole, err := l.last(ctx, subject.String())
+		if err != nil {
+			return Receipt{}, err
+		} else if whole != nil {
+			return Receipt{Seq: whole.Sequence, Outcome: Duplicate}, nil
+		}
+		subject.Trimmed = true
+	}
+	seq, taken, err := l.claim(ctx, subject, msg)
+	if err != nil || taken == nil {
+		return Receipt{Seq: seq, Outcome: Stored}, err
+	}
+	id := r.identity()
+	outcome, err := l.compare(ctx, id, taken)
+	if err != nil {
+		return Receipt{}, err
+	} else if outcome == Duplicate {
+		return Receipt{Seq: taken.Sequence, Outcome: Duplicate}, nil
+	}
+
+	mac := hmac.New(sha256.New, taken.Data)
+	_, _ = fmt.Fprintf(mac, "%x %x %t %s", id.what, id.whom, id.partial, id.master)
+	subject.Variant = hex.EncodeToString(mac.Sum(nil)[:16])
+	if seq, taken, err = l.claim(ctx, subject, msg); taken != nil {
+		return Receipt{Seq: taken.Sequence, Outcome: Duplicate}, nil
+	}
+	return Receipt{Seq: seq, Outcome: outcome}, err
+}
+
+// An identity is all that tells two records of one subject apart.
+type identity struct {
+	what, whom payload.Digest // what it says, and whom it addresses
+	// partial is true of a copy from Salt's bus that lacks something.
+	partial bool
+	// master is set on a publish: a job is recorded as seen by each of its masters.
+	master string
+}
+
+func (r Record) identity() (id identity) {
+	switch r.Kind {
+	case subjects.Publish:
+		return identity{payload.Call(r.Data), payload.Audience(r.Data), payload.Announced(r.Data), r.Master}
+	case subjects.Return:
+		id.what, id.partial = payload.Result(r.Data), payload.Trimmed(r.Data)
+	case subjects.Expect, subjects.Missing:
+		id.whom = payload.Audience(r.Data)
+	}
+	return id
+}
+
+// compare returns what a record is to the first of its subject.
+func (l *Log) compare(ctx context.Context, id identity, taken *jetstream.RawStreamMsg) (Outcome, error) {
+	e, err := l.decode(ctx, taken)
+	if err != nil || e.Unreadable != "" {
+		return Stored, err
+	}
+	first := e.identity()
+	if first.what != id.what {
+		// The first may be older than a rule that has masked part of this one.
+		if e.Data, _, err = l.withhold(ctx, e.Record); err != nil {
+			return "", err
+		}
+		first = e.identity()
+	}
+	switch {
+	case first.what != id.what && e.Kind == subjects.Return && first.partial:
+		return Stored, nil
+	case first.what != id.what:
+		return Conflict, nil
+	case first.whom != id.whom, first.partial && !id.partial, id.master != "" && id.master != first.master:
+		return Stored, nil
+	}
+	return Duplicate, nil
+}
+
+// claim writes msg if its subject is empty, and else returns what is there.
+// The guard is on the literal subject: on a cluster, a guard with a wildcard
+// misses writes in flight. A write that timed out is not repeated here, so a
+// taken subject never holds msg itself.
+func (l *Log) claim(ctx context.Context, subject subjects.Subject, msg *nats.Msg) (seq uint64, taken *jetstream.RawStreamMsg, err error) {
+	limited, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	msg.Subject = subject.String()
+	for {
+		ack, err := l.js.PublishMsg(limited, msg, jetstream.WithExpectLastSequencePerSubject(0))
+		switch {
+		case err == nil:
+			return ack.Sequence, nil, nil
+		case streams.Taken(err):
+			if taken, err := l.last(ctx, msg.Subject); taken != nil || err != nil {
+				return 0, taken, err
+			}
+		case !streams.InFlight(err):
+			return 0, nil, unavailable(ctx, "append", err)
+		}
+		if !pause.For(limited, time.Millisecond) {
+			return 0, nil, unavailable(ctx, "append", err)
+		}
+	}
+}
+
+// last returns the last message that matches filter, or nil if there is none.
+func (l *Log) last(ctx context.Context, filter string) (*jetstream.RawStreamMsg, error) {
+	limited, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	m, err := l.stream.GetLastMsgForSubject(limited, filter)
+	if err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) {
+		return nil, unavailable(ctx, "look up a subject", err)
+	}
+	return m, nil
+}

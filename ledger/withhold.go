@@ -1,0 +1,81 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+
+	"jobledger/internal/pack"
+	"jobledger/internal/payload"
+	"jobledger/internal/redact"
+	"jobledger/subjects"
+)
+
+// Redaction says which secrets an append replaces by "[redacted]".
+//
+// With the zero value, it masks the values under keys such as password, secret,
+// token and private_key, in a job's arguments and wherever those are echoed.
+// Results are left alone. Salt's own credentials are always removed.
+type Redaction struct {
+	// Keys are globs for more such keys. Case does not count.
+	Keys []string
+	// Values are regular expressions, for arguments and results alike. What is
+	// masked is the first group if there is one, and else the whole match.
+	Values []string
+	// Arguments and Results are globs for the functions whose arguments or
+	// results are masked whole.
+	Arguments, Results []string
+}
+
+// Check fails with [ErrInvalid] if [Open] would refuse the rules.
+func (r Redaction) Check() error {
+	_, err := r.compile()
+	return err
+}
+
+func (r Redaction) compile() (*redact.Rules, error) {
+	rules, err := redact.Compile(r.Keys, r.Values, r.Arguments, r.Results)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
+	}
+	return rules, nil
+}
+
+// withhold returns r's data without what must never be stored, and the paths
+// of that.
+func (l *Log) withhold(ctx context.Context, r Record) (Value, []string, error) {
+	data, removed := payload.StripCredentials(r.Data)
+	fun := payload.Fun(data)
+	if r.Kind == subjects.Return {
+		uncached, err := l.uncached(ctx, r)
+		if uncached {
+			data, removed = pack.Set(data, "return", nil), append(removed, "return")
+		}
+		if err == nil && fun == nil && l.rules.ByFunction() {
+			fun, err = l.publishedFun(ctx, r.JID)
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+	}
+	data, masked := l.rules.Apply(fun, data)
+	return data, append(removed, masked...), nil
+}
+
+// uncached reports whether a return, or its job, is marked nocache.
+func (l *Log) uncached(ctx context.Context, r Record) (bool, error) {
+	if pack.IsTrue(r.Data.Get("nocache")) {
+		return true, nil
+	}
+	marker, err := l.last(ctx, subjects.Subject{Kind: subjects.NoCache, JID: r.JID}.String())
+	return marker != nil, err
+}
+
+// publishedFun returns the function of a job's first publish, or nil.
+func (l *Log) publishedFun(ctx context.Context, jid string) (Value, error) {
+	m, err := l.last(ctx, subjects.Subject{Kind: subjects.Publish, JID: jid}.String())
+	if m == nil {
+		return nil, err
+	}
+	e, err := l.decode(ctx, m)
+	return e.Data.Get("fun"), err
+}

@@ -1,0 +1,93 @@
+"""Writes that never fail Salt: each goes to the ledger, or else to the spool."""
+
+from __future__ import annotations
+
+import contextlib
+import multiprocessing
+import secrets
+import time
+from typing import Any, Mapping
+
+import salt.utils.jid
+
+from saltext.ledger import codec, credentials, drain, nocache, settings
+from saltext.ledger.client import Client, timestamp
+from saltext.ledger.errors import LedgerError, RefusedError, SpoolError
+from saltext.ledger.notices import notice
+from saltext.ledger.spool import Spool
+
+
+def _text(name: Any) -> str | bytes:
+    return name if isinstance(name, bytes) else str(name)
+
+
+class Writer:
+    """The ledger, as one of Salt's processes writes to it."""
+
+    def __init__(self, opts: Mapping[str, Any]) -> None:
+        self._opts, self._settings = opts, settings.read(opts)
+        self.on_minion = opts.get("__role") == "minion"
+
+    def new_jid(self) -> str:
+        """Allocate a JID, or make one up that no other can equal."""
+        with contextlib.suppress(LedgerError):  # the job's records will report it
+            return Client(self._settings).new_jid()
+        return f"{salt.utils.jid.gen_jid({})}_{secrets.token_hex(8)}"
+
+    def mark_nocache(self, jid: Any) -> None:
+        """See to it that no result of a job is stored."""
+        nocache.mark(self._settings, jid)
+        self.record("nocache", jid, {})
+
+    def record(self, kind: str, jid: Any, data: Mapping[str, Any], minion: Any = None) -> None:
+        """Store what Salt gave its job cache, or a minion its returner."""
+        head = {"kind": kind, "jid": _text(jid), "origin": "salt:minion" if self.on_minion else "salt"}
+        if kind == "return":
+            head["minion"] = _text(minion)
+        self._store(kind, jid, head, self._kept(jid, data))
+
+    def record_event(self, tag: str, jid: Any, data: Mapping[str, Any]) -> None:
+        """Store an event of the bus. The ledger reads the tag."""
+        self._store("event", jid, {"tag": tag, "origin": "salt:bus"}, self._kept(jid, data))
+
+    def keep_draining(self) -> None:
+        """Start a drain if there is a backlog."""
+        # A minion's job has a process to itself, and nothing else there would come back for its record.
+        drain.ensure(self._settings, linger=self.on_minion and multiprocessing.parent_process() is not None)
+
+    def _kept(self, jid: Any, data: Mapping[str, Any]) -> Mapping[str, Any]:
+        if "return" in data and (data.get("nocache") or nocache.is_marked(self._settings, self._opts, jid)):
+            return {**data, "return": None, "nocache": True}
+        return data
+
+    def _master(self, data: Mapping[str, Any]) -> str:
+        """Return the master's id. A minion may know no more of its master than an address."""
+        if not self.on_minion:
+            return str(self._opts.get("id") or "")
+        master = self._opts.get("master") if self._opts.get("file_client") != "local" else None
+        return str(data.get("master_id") or (master if isinstance(master, str) else ""))
+
+    def _store(self, kind: str, jid: Any, head: dict[str, Any], data: Mapping[str, Any]) -> None:
+        now, spool = time.time(), Spool(self._settings)
+        head = {**head, "master": self._master(data), "occurred": timestamp(now)}
+        what = f"the {kind} of job {jid!r}" + (f" from {head['minion']!r}" if "minion" in head else "")
+
+        def for_disk() -> bytes:
+            return codec.encode({**head, "data": credentials.blank(data)})
+
+        try:
+            record = codec.encode({**head, "data": data})
+        except Exception as exc:  # Salt's encoder raises many kinds
+            spool.lose("refused", f"{what} cannot be encoded: {exc!r}")
+            return
+        try:
+            Client(self._settings).append(record)
+        except RefusedError as exc:
+            spool.refuse(kind, jid, for_disk(), f"{what}: {exc}")
+        except LedgerError as exc:
+            notice("outage", "Records wait in the spool %s: %s", self._settings.spool_dir, exc)
+            try:
+                spool.put(kind, jid, for_disk(), now)
+            except SpoolError as full:
+                spool.lose("dropped", f"{what}: {full}")
+        self.keep_draining()

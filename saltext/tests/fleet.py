@@ -1,0 +1,122 @@
+"""Real masters, syndics and minions on loopback, each under a directory of its own."""
+
+import getpass
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import salt.config
+import yaml
+
+from harness import MINIONS, TESTS, free_ports, until
+
+BIN = Path(sys.executable).parent
+
+
+class Fleet:
+    """A salt-master and its minions."""
+
+    def __init__(self, root, minions=MINIONS, minion=None, **master):
+        self.root, self.minions, self.processes = root, minions, {}
+        self.publish_port, self.ret_port = free_ports(2)
+        self.common = {
+            "user": getpass.getuser(),
+            "publish_port": self.publish_port,
+            "enable_fqdns_grains": False,
+            "metadata_server_grains": False,
+            "enable_gpu_grains": False,
+            "log_level_logfile": "info",
+        }
+        self.minion = {
+            "master": "127.0.0.1",
+            "master_port": self.ret_port,
+            "mine_enabled": False,
+            "acceptance_wait_time": 1,
+            "recon_default": 100,
+            "recon_max": 200,
+            "random_reauth_delay": 1,
+            **(minion or {}),
+        }
+        self.configure_master(**master)
+
+    def configure_master(self, **master):
+        usual = {
+            "id": "salt",
+            "interface": "127.0.0.1",
+            "ret_port": self.ret_port,
+            "auto_accept": True,
+            "worker_threads": 3,
+            "timeout": 30,
+            "job_cache_store_endtime": True,
+            "file_roots": {"base": [str(TESTS / "testdata" / "states")]},
+            "external_auth": {"auto": {"alice": [".*", "@runner", "@wheel", "@jobs"]}},
+            "token_file": str(self.root / "master" / "token"),
+        }
+        self.configure("master", "master", **{**usual, **master})
+        self.opts = salt.config.master_config(str(self.root / "master" / "master"))
+
+    def configure(self, name, role, **settings):
+        home = self.root / name
+        home.mkdir(parents=True, exist_ok=True)
+        (home / role).write_text(yaml.safe_dump({"root_dir": str(home), **self.common, **settings}))
+
+    def spawn(self, name, program, home=None):
+        with (self.root / f"{name}.out").open("a") as out:
+            command = [BIN / program, "-c", self.root / (home or name)]
+            self.processes[name] = subprocess.Popen(command, stdout=out, stderr=out, start_new_session=True)
+
+    def start(self):
+        self.spawn("master", "salt-master")
+        for index, minion in enumerate(self.minions):
+            self.configure(f"m{index}", "minion", id=minion, **self.minion)
+            self.spawn(f"m{index}", "salt-minion")
+        return self
+
+    def log(self, name="master"):
+        path = self.root / name / "var/log/salt" / ("master" if name == "master" else "minion")
+        return path.read_text() if path.exists() else ""
+
+    def wait(self, answering=None):
+        def all_answer():
+            return self.salt("-t", 3, "*", "test.true") == dict.fromkeys(answering or self.minions, True)
+
+        for index in range(len(self.minions)):
+            until(lambda index=index: "ready to receive" in self.log(f"m{index}"), f"minion {index}")
+        until(all_answer, "the minions to answer")
+
+    def restart(self, **master):
+        """Restart with other settings. The minions restart too, which is quicker than their reconnecting."""
+        self.stop()
+        for log in self.root.glob("m*/var/log/salt/minion"):
+            log.unlink()
+        self.configure_master(**master)
+        self.start().wait()
+
+    def stop(self, *names):
+        for name in names or list(self.processes):
+            process = self.processes.pop(name)
+            os.killpg(process.pid, signal.SIGKILL)  # the group that spawn made
+            process.wait()
+
+    def run(self, program, *args, home="master"):
+        command = [BIN / program, "-c", self.root / home, *map(str, args)]
+        env = {**os.environ, "HOME": str(self.root / home)}
+        return subprocess.run(command, capture_output=True, text=True, timeout=180, env=env)
+
+    def salt(self, *args):
+        """Run the salt command, and return what it printed for each minion."""
+        lines = self.run("salt", "--out=json", "--out-indent=-1", *args).stdout.splitlines()
+        return {k: v for line in lines if line.startswith("{") for k, v in json.loads(line).items()}
+
+    def runner(self, *args):
+        return json.loads(self.run("salt-run", "--out=json", *args).stdout)
+
+    def drive(self, action, *args):
+        """Run an action of driver.py in a process of its own, as a user's program would."""
+        command = [sys.executable, TESTS / "driver.py", self.root / "master/master", action, json.dumps(args)]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout.splitlines()[-1])

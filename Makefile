@@ -18,12 +18,14 @@ test: test-go test-salt
 test-go:
 	go test -race -timeout 15m ./...
 
-test-salt: $(SALT:%=test-salt-%)
+# The lines run side by side: their tests mostly wait for Salt's processes.
+test-salt: build
+	$(MAKE) --no-print-directory --jobs --output-sync --keep-going $(SALT:%=test-salt-%)
 
 # The extension is installed from a copy, so that its build leaves nothing behind.
-test-salt-%: build $(BUILD)/venv-salt-%/ready
-	rm -rf $(BUILD)/saltext && cp -R saltext $(BUILD)/saltext
-	$(BUILD)/venv-salt-$*/bin/pip install --quiet --force-reinstall $(BUILD)/saltext
+test-salt-%: $(BUILD)/venv-salt-%/ready
+	rm -rf $(BUILD)/saltext-$* && cp -R saltext $(BUILD)/saltext-$*
+	$(BUILD)/venv-salt-$*/bin/pip install --quiet --force-reinstall $(BUILD)/saltext-$*
 	cd saltext && LEDGER_BIN=$(BUILD)/ledger $(BUILD)/venv-salt-$*/bin/pytest $(PYTEST_FLAGS)
 
 lint: $(GOLANGCI) $(BUILD)/venv-lint/ready

@@ -309,6 +309,7 @@ paths:
                 additionalProperties: false
                 properties:
                   returns: { type: object, additionalProperties: { type: object } }
+                  trimmed: { type: array, items: { type: string }, description: The minions whose return is a trimmed copy }
         default: { $ref: "#/components/responses/Failure" }
   /v1/returns/latest:
     get:
@@ -467,21 +468,23 @@ components:
         waiting: { type: array, items: { type: string }, description: The views that /readyz waits for }
     Record:
       type: object
-      required: [kind, jid]
+      description: It needs kind and jid, or else tag.
       additionalProperties: false
       properties:
         kind: { $ref: "#/components/schemas/Kind" }
         jid: { type: string }
         minion: { type: string, description: Of a return }
         occurred: { $ref: "#/components/schemas/Time" }
+        tag: { type: string, description: "Of an event from Salt's bus, in place of kind, jid and minion" }
         origin: { type: string, default: api }
+        master: { type: string, description: The id of the Salt master that it came through }
         data: { type: object, description: "With Salt's field names; see format.md" }
     Receipt:
       type: object
       additionalProperties: false
       properties:
         seq: { type: integer }
-        outcome: { type: string, enum: [stored, duplicate, conflict] }
+        outcome: { type: string, enum: [stored, duplicate, conflict, ignored] }
         error: { $ref: "#/components/schemas/Error" }
     Event:
       type: object
@@ -497,8 +500,9 @@ components:
         jid: { type: string }
         minion: { type: string }
         origin: { type: string }
+        master: { type: string }
         direct: { type: boolean, description: "Plain JSON from a NATS client, and not redacted" }
-        redacted: { type: array, items: { type: string }, description: The paths removed from data }
+        redacted: { type: array, items: { type: string }, description: The paths in data that were removed or masked }
         unreadable: { type: string, description: Why the event was set aside }
         data: { type: object, nullable: true }
     Outline:
@@ -525,6 +529,7 @@ components:
         schedule: { type: string }
         metadata: { type: object }
         self_started: { type: boolean, description: "salt-call, a schedule, a runner or a wheel, which have no publish" }
+        masters: { type: array, items: { type: string }, description: "That its publishes came through, or else its first return" }
         published: { type: boolean, description: False if only returns were seen }
         conflict: { type: boolean, description: The JID was also published with another call }
         counts: { type: object, additionalProperties: { type: integer }, description: Minions by verdict }
@@ -557,7 +562,9 @@ components:
         seq: { type: integer }
         time: { $ref: "#/components/schemas/Time" }
         direct: { type: boolean }
+        master: { type: string }
         redacted: { type: array, items: { type: string } }
+        trimmed: { type: boolean, description: "The ledger has only a copy from which Salt's bus cut large values" }
         unexpected: { type: boolean }
         conflict: { type: boolean }
         conflicts: { type: array, items: { $ref: "#/components/schemas/Minion" } }

@@ -132,13 +132,17 @@ func TestRoutesAndTheOpenAPIFileAgree(t *testing.T) {
 	f.expect(200, "GET /v1/returns/latest?fun=f", `"minion":"a"`)
 	f.expect(200, "GET /v1/minion-ids?limit=1", `"items":["a"],"next"`)
 	f.expect(200, "GET /v1/loads?except_fun=g&active_since=2026-01-01T00:00:00Z", `"load":{"fun":"f","tgt":"*"}`)
+	f.expect(200, `POST /v1/events {"tag":"salt/auth","data":{}}`, `{"outcome":"ignored"}`)
+	f.expect(200, `POST /v1/events {"tag":"salt/job/J/ret/b","data":{"cmd":"_minion_event","return":1}}`, `"ignored"`)
+	f.expect(200, `POST /v1/events {"tag":"salt/job/J/ret/b","master":"top","data":{"return":"VALUE_TRIMMED"}}`, `"duplicate"`)
+	f.expect(400, `POST /v1/events {"tag":"salt/job/J/new","jid":"K","data":{}}`, "leave them out")
 	f.expect(200, "GET /v1/loads/J", `{"load":{"fun":"f","tgt":"*"},"minions":["a","b"]}`)
 	f.expect(200, "GET /v1/loads/J/outline", `"end":`)
 	f.expect(200, "GET /v1/events?jid=J", `"redacted":["key"]`, `"origin":"me"`)
 	f.expect(200, "GET /v1/events?until=2026-01-01T00:00:00Z&minion=a&after=1", `[{"seq":2`, `"retcode":1}}]}`)
 	f.expect(200, "POST /v1/views/rebuild", `{"position":4,"set_aside":0}`)
 	f.expect(200, "GET /metrics", `ledger_appends_total{kind="return",outcome="conflict"} 1`, "ledger_view_position 4", "ledger_jids_issued_total 2",
-		`ledger_appends_refused_total{reason="invalid"} 1`)
+		`ledger_appends_refused_total{reason="invalid"} 2`)
 
 	f.expect(200, `POST /v1/events {"kind":"publish","jid":"S","occurred":"2026-01-01T00:00:00Z","data":{"fun":"state.sls","minions":["a","b"],"metadata":{"k":1}}}`)
 	f.expect(200, `POST /v1/events {"kind":"return","jid":"S","minion":"a","occurred":"2026-01-01T00:00:01Z",

@@ -1,9 +1,11 @@
 """Real masters, syndics and minions on loopback, each under a directory of its own."""
 
+import contextlib
 import getpass
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +16,11 @@ import yaml
 from harness import MINIONS, TESTS, free_ports, until
 
 BIN = Path(sys.executable).parent
+
+
+def is_free(port):
+    with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+        return True
 
 
 class Fleet:
@@ -35,6 +42,8 @@ class Fleet:
             "master_port": self.ret_port,
             "mine_enabled": False,
             "acceptance_wait_time": 1,
+            # A minion hands its return to its own bus first, which would trim a large one.
+            "max_event_size": 64 << 20,
             "recon_default": 100,
             "recon_max": 200,
             "random_reauth_delay": 1,
@@ -79,9 +88,9 @@ class Fleet:
         path = self.root / name / "var/log/salt" / ("master" if name == "master" else "minion")
         return path.read_text() if path.exists() else ""
 
-    def wait(self, answering=None):
+    def wait(self):
         def all_answer():
-            return self.salt("-t", 3, "*", "test.true") == dict.fromkeys(answering or self.minions, True)
+            return self.salt("-t", 3, "*", "test.true") == dict.fromkeys(self.minions, True)
 
         for index in range(len(self.minions)):
             until(lambda index=index: "ready to receive" in self.log(f"m{index}"), f"minion {index}")
@@ -90,8 +99,9 @@ class Fleet:
     def restart(self, **master):
         """Restart with other settings. The minions restart too, which is quicker than their reconnecting."""
         self.stop()
-        for log in self.root.glob("m*/var/log/salt/minion"):
-            log.unlink()
+        for stale in [*self.root.glob("*/var/log/salt/minion"), *self.root.glob("*/var/run/**/*.pid")]:
+            stale.unlink()
+        until(lambda: is_free(self.publish_port) and is_free(self.ret_port), "the master's ports")
         self.configure_master(**master)
         self.start().wait()
 

@@ -7,6 +7,7 @@ import datetime
 import json
 import os
 import re
+import secrets
 import signal
 import socket
 import subprocess
@@ -137,8 +138,9 @@ class Ledger:
 
 
 def returners(root, ledger, /, **options):
-    """Load the returners as a master does."""
-    return salt.loader.returners(master_opts(root, ledger, **options), {})
+    """Load the returners as a master does. Loaders of one name would share their settings."""
+    opts = master_opts(root, ledger, **options)
+    return salt.loader.returners(opts, {}, loaded_base_name=f"salt.loaded{secrets.token_hex(4)}")
 
 
 def spool_of(opts):

@@ -173,3 +173,4 @@ def test_inside_a_stock_multi_returner(tmp_path, ledger, listed):
         assert during in caches["multi_returner.get_jids"]()
     harness.drained(caches.opts)
     assert ledger.json("job", "show", during)["tgt"] == "db*"
+    caches["multi_returner.prep_jid"].__globals__["MMINION"].destroy()  # or it complains at exit

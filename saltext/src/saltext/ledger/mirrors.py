@@ -21,8 +21,10 @@ class Mirrors:
 
     def __init__(self, opts: Mapping[str, Any], functions: Any) -> None:
         self.names = list(settings.read(opts).mirrors)
-        # A returner cannot see its siblings, so it loads them again.
-        self._loader = salt.loader.returners(dict(opts), functions) if self.names else None
+        self._loader = None
+        if self.names:
+            # A returner cannot see its siblings. It loads copies, so that Salt's own keep their globals.
+            self._loader = salt.loader.returners(dict(opts), functions, loaded_base_name="salt.mirrored")
         self._functions: dict[str, Callable[..., Any] | None] = {}
         for name in list(self.names):
             if name == "ledger" or (name == "multi_returner" and "ledger" in (opts.get(name) or ())):

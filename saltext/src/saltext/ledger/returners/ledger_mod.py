@@ -23,6 +23,7 @@ and it would print nothing and exit 0.
 from __future__ import annotations
 
 import contextlib
+import functools
 import re
 from typing import Any, Callable, Iterable, Mapping, TypeVar
 
@@ -41,7 +42,6 @@ from saltext.ledger.writer import Writer
 __virtualname__ = "ledger"
 __opts__: dict[str, Any]
 __salt__: Mapping[str, Any]
-__context__: dict[str, Any]
 
 _T = TypeVar("_T")
 _JOB_TAG = re.compile(r"salt/(?:job|run|wheel)/(.+?)/(?:new$|ret$|ret/)", re.DOTALL)
@@ -51,12 +51,10 @@ def __virtual__() -> str:
     return __virtualname__
 
 
+@functools.lru_cache(maxsize=None)
 def _mirrors() -> Mirrors:
-    # Salt's loaders share this module's globals, and each has a context of its own.
-    if "ledger.mirrors" not in __context__:
-        __context__["ledger.mirrors"] = Mirrors(__opts__, __salt__)
-    mirrors: Mirrors = __context__["ledger.mirrors"]
-    return mirrors
+    # A loader that has been destroyed still runs its returners, and gives them no __salt__.
+    return Mirrors(__opts__, globals().get("__salt__", {}))
 
 
 def prep_jid(nocache: bool = False, passed_jid: str | None = None) -> str:

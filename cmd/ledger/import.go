@@ -133,6 +133,8 @@ func (r *importRun) end(err error) error {
 		return fmt.Errorf("%s: %w", r.name, err)
 	case nothing && r.Report.Bad > 0 && !r.isCache:
 		return failure(api.Invalid, "%s holds no Salt events; give the output of 'salt-run state.event' (%s)", r.name, r.bad[0])
+	case nothing && r.Report.Bad == 0:
+		r.app.notef("%s is empty", r.name)
 	}
 	r.print()
 	switch {

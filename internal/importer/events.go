@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 
+	"jobledger/internal/pack"
+	"jobledger/internal/payload"
 	"jobledger/internal/saltevents"
 	"jobledger/ledger"
 	"jobledger/subjects"
@@ -64,6 +66,9 @@ func (im *Importer) addEvent(ctx context.Context, e saltevents.Event) error {
 	case !ok:
 		im.Report.Ignored++
 		return nil
+	case pack.Text(e.Data.Get("_stamp")) != "" && !hasStamp(e.Data):
+		im.bad(where, fmt.Errorf("its _stamp %.60s is not a time such as 2026-01-31T12:00:00.000001", e.Data.Get("_stamp")))
+		return nil
 	case r.Kind == subjects.Return && r.JID == "req":
 		jids, err := im.Client.JIDs(ctx, 1)
 		if err != nil {
@@ -72,4 +77,9 @@ func (im *Importer) addEvent(ctx context.Context, e saltevents.Event) error {
 		r.JID = jids[0]
 	}
 	return im.add(ctx, r, where)
+}
+
+func hasStamp(data []byte) bool {
+	_, ok := payload.Stamp(data)
+	return ok
 }

@@ -137,7 +137,7 @@ func SelfStarted(data []byte) bool {
 // Stamp returns the time at which a Salt master saw the payload.
 func Stamp(data []byte) (time.Time, bool) {
 	text := pack.Text(pack.Get(data, "_stamp"))
-	for _, layout := range []string{"2006-01-02T15:04:05", time.RFC3339} {
+	for _, layout := range []string{"2006-01-02T15:04:05", time.RFC3339, time.DateTime, time.DateTime + "Z07:00", "2006-01-02_15:04:05"} {
 		if t, err := time.Parse(layout, text); err == nil && t.UTC().Year() > 1 && t.UTC().Year() <= 9999 {
 			return t.UTC(), true
 		}

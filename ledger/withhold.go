@@ -52,6 +52,10 @@ func (l *Log) withhold(ctx context.Context, r Record) (Value, []string, error) {
 		}
 		if err == nil && fun == nil && l.rules.ByFunction() {
 			fun, err = l.publishedFun(ctx, r.JID)
+			// A mask is for ever, and the load may yet be restored.
+			if facts, _ := payload.Cached(data); err == nil && fun == nil && facts.BadLoad {
+				err = fmt.Errorf("%w: without the job's load, nobody can tell which redaction rules cover its result", ErrInvalid)
+			}
 		}
 		if err != nil {
 			return nil, nil, err

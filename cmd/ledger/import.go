@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"jobledger/internal/display"
 	"jobledger/internal/importer"
 	"jobledger/internal/localcache"
+	"jobledger/ledger"
 )
 
 func (a *app) importCommand() *cobra.Command {
@@ -138,10 +140,12 @@ func (r *importRun) end(err error) error {
 	}
 	r.print()
 	switch {
+	case errors.Is(err, ledger.ErrInvalid):
+		return failure(kindFailed, "%s: %v; what came before is imported", r.name, err)
 	case err != nil:
 		return fmt.Errorf("%s: %w; it is safe to import it again", r.name, err)
 	case r.Report.Bad > 0 && r.isCache:
-		return failure(kindFailed, "%s has damaged files: %d, the first being %s; the rest is imported. Restore them if you can, and import again",
+		return failure(kindFailed, "%s has damaged files: %d, the first being %s; the rest is imported. Import again if you can restore a load, a list of minions or a return.p",
 			r.name, r.Report.Bad, r.bad[0])
 	case r.Report.Bad > 0:
 		return failure(kindFailed, "%s has bad lines: %d, the first being %s; the rest is imported. Mend them and import again",

@@ -37,6 +37,7 @@ func (w *walker) readJob(dir string) {
 		return
 	}
 	j.facts = payload.CacheFacts{End: j.endTime(), NoLoad: j.load.content == nil, NoCache: exists(filepath.Join(dir, "nocache"))}
+	j.facts.BadLoad = j.facts.NoLoad && exists(j.load.path)
 	if j.facts.NoCache {
 		j.record(subjects.NoCache, "", file{path: filepath.Join(dir, "nocache")}, j.began(j.load))
 	}

@@ -53,6 +53,8 @@ type CacheFacts struct {
 	End string `json:"end,omitempty"`
 	// NoLoad is true if the cache had no load, so that no return stands in for one.
 	NoLoad bool `json:"no_load,omitempty"`
+	// BadLoad is true if it had one that cannot be read, and may yet be restored.
+	BadLoad bool `json:"bad_load,omitempty"`
 	// NoCache is true if the cache dropped the returns, so that none is missing.
 	NoCache bool `json:"nocache,omitempty"`
 }
@@ -61,7 +63,8 @@ type CacheFacts struct {
 func Cached(data []byte) (facts CacheFacts, ok bool) {
 	m := pack.Get(data, CacheKey)
 	return CacheFacts{
-		End: pack.Text(pack.Get(m, "end")), NoLoad: pack.IsTrue(pack.Get(m, "no_load")), NoCache: pack.IsTrue(pack.Get(m, "nocache")),
+		End: pack.Text(pack.Get(m, "end")), NoLoad: pack.IsTrue(pack.Get(m, "no_load")),
+		BadLoad: pack.IsTrue(pack.Get(m, "bad_load")), NoCache: pack.IsTrue(pack.Get(m, "nocache")),
 	}, m != nil
 }
 

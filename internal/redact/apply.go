@@ -96,8 +96,10 @@ func (m *masker) argument(value []byte, outermost bool) []byte {
 	if pack.IsText(value) {
 		return m.retext(value, m.matches(m.assignments(pack.Text(value), outermost)))
 	}
+	// Lists of variables often spell a key and its value as two entries.
+	name := pack.Text(pack.Get(value, "name"))
 	return m.each(value, func(s step, inner []byte) []byte {
-		if s.key != nil && m.secret(pack.Text(s.key)) {
+		if key := pack.Text(s.key); key != "" && m.secret(key) || key == "value" && name != "" && m.secret(name) {
 			return m.hide(inner)
 		}
 		return m.argument(inner, false)

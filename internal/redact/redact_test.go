@@ -47,7 +47,8 @@ func check(t *testing.T, rules *redact.Rules, data, paths string) {
 
 func TestKeys(t *testing.T) {
 	for _, key := range strings.Fields(`password db_password PGPASSWORD passwd passphrase passwords password2 password_hash secret
-		SECRET_KEY_BASE clientSecret secretKey token authtoken X-Auth-Token private_key privateKey privkey api_key credentials pass db_pass`) {
+		SECRET_KEY_BASE clientSecret secretKey token authtoken X-Auth-Token private_key privateKey privkey api_key credentials pass db_pass
+		secretkey SECRETKEY secretaccesskey passwordhash dbPass DBPASS MYSQL_PWD Pwd bindpw rootpw`) {
 		check(t, defaults, fmt.Sprintf(`{"arg":[{%q:"«x»"}]}`, key), "arg[0]."+key)
 	}
 	for _, key := range strings.Fields(`key name tokenizer TOKENIZER secretary bypass compass pass_through public_key password_file tokenPath PWD`) {
@@ -62,7 +63,15 @@ func TestText(t *testing.T) {
 		`mysql --password="«a \" b»" --secret='«c d»' db`,
 		`sh -c 'curl https://h/?a=1&token=«x»&b=2'`,
 		`sh -c 'login password=«x»'`,
-		`x password="«never closed»`,
+		`x password=«"never closed»`,
+		`docker run -e "DB_PASSWORD=«ab;c d»" image`,
+		`echo 'password=«my secret»' > f; echo "password: «x»" >> f`,
+		`curl -H 'X-Auth-Token: «x»' -H "PRIVATE-TOKEN: «y»" -d user[password]=«z» url`,
+		"user=a\npassword=«my secret»\nTOKEN=«a b»\nsecret\t=\t«c»\n",
+		`x password=«{SSHA}a» --password=«$'b'» --password=«'c'\''d'» secret=«"""e"""» password => '«f»' end`,
+		`x --password «a» --token '«b c»' --password-stdin user --no-password db --secret --verbose`,
+		`pillar={db_password: «'it''s x'», port: 1}`,
+		"pillar={\"db_password\":\n \"«x»\"}",
 		`pillar={"db":{"password": "«a,b}»", "port": 1, "private key":"«k»"}}`,
 		`pillar={db: {password: «hunter 2», port: 1}, token: «t»}`,
 		`pillar={'secrets': «{'a': '}', 'b': [1]}», 'app': 'x'}`,
@@ -88,6 +97,7 @@ func TestWhereverArgumentsAreEchoed(t *testing.T) {
 		`{"fun":"saltutil.find_job","return":{"fun":"f","arg":["token=«x»"],"jid":"1"}}`:                      "return.arg[0]",
 		`{"fun":"saltutil.running","return":[{"fun":"f","arg":[{"token":"«x»"}]}]}`:                           "return[0].arg[0].token",
 		`{"return":{"fun":"runner.jobs.active","return":{"1":{"Function":"f","Arguments":["token=«x»"]}}}}`:   "return.return.1.Arguments[0]",
+		`{"arg":[{"env":["DB_PASSWORD=«a&b»","TOKEN=«c» run",{"name":"DB_PASSWORD","value":"«x»"}]}]}`:        "arg[0].env[0] arg[0].env[1] arg[0].env[2].value",
 		`{"fun":"pillar.items","return":{"db_password":"kept"}}`:                                              "",
 	} {
 		check(t, defaults, data, paths)

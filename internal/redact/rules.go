@@ -61,8 +61,10 @@ func (g globs) covers(fun string) bool {
 var (
 	// A telling word must end where a word does: "tokenizer" is no token. A
 	// capital after a small letter begins a word too.
-	secretKey = regexp.MustCompile(`(?i:pass(?:word|wd|phrase)|secret|token|credential|(?:priv|private|api)[-_. ]?key)(?:[sS]?(?:$|[^a-zA-Z]))` +
-		`|(?:[pP]assword|[sS]ecret|[tT]oken|[pP]rivateKey|[aA]piKey)s?[A-Z]|(?i:(?:^|[-_.])pass$)`)
+	secretKey = regexp.MustCompile(`(?i:(?:pass(?:word|wd|phrase)|secret|token|credential)(?:hash|(?:access)?key)?|(?:priv|private|api)[-_. ]?key)[sS]?(?:$|[^a-zA-Z])` +
+		`|(?:[pP]assword|[sS]ecret|[tT]oken|[pP]rivateKey|[aA]piKey)s?[A-Z]` +
+		// The short forms count only at the end, and PWD alone is a directory.
+		`|(?i:(?:[-_.]|db|user|admin|root|bind)(?:pass|pwd?)|^pass)$|^[pP]wd$|[a-z](?:Pass|Pwd)$`)
 	// Such a key says where a secret is, and does not hold it.
 	placeKey = regexp.MustCompile(`(?:[-_.](?i:file|path|dir)|[a-z](?:File|Path|Dir))$`)
 )

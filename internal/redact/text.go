@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"regexp"
 	"strings"
 
 	"jobledger/internal/payload"
@@ -9,31 +10,21 @@ import (
 // maxKey bounds the search for a key in text, which keeps the work linear.
 const maxKey = 100
 
-// assignments masks the secrets that text assigns to keys: key=value as a shell
-// has it, and key: value as JSON and YAML do. If text is a whole argument that
-// starts with key=, all the rest is the value, since Salt reads it so.
+// assignments masks the secrets that text assigns to keys: key=value and --key
+// value as a shell has them, and key: value as JSON, YAML and HTTP do. If text is
+// a whole argument that starts with key=, all the rest is the value, since Salt
+// reads it so. Where a value's end is in doubt, too much is masked.
 func (r *Rules) assignments(text string, argument bool) string {
 	var out strings.Builder
 	copied := 0
 	for at := 0; at < len(text); at++ {
-		sign := text[at]
-		if sign != '=' && sign != ':' {
-			continue
-		}
-		key, start := keyBefore(text, at)
-		if key == "" || strings.HasPrefix(text[at+1:], string(sign)) {
-			continue
-		}
-		indent, opensEntry := entryAt(text, start)
-		if sign == ':' && !opensEntry || !r.secret(key) {
+		a, ok := assignmentAt(text, at)
+		if !ok || !r.secret(a.key) {
 			continue
 		}
 		from, to := at+1, len(text)
-		if sign == ':' || text[at-1] == ' ' {
-			from = len(text) - len(strings.TrimLeft(text[from:], " \t"))
-		}
-		if !argument || sign != '=' || start > 0 {
-			from, to = valueAt(text, from, sign, indent)
+		if !argument || text[at] != '=' || a.start > 0 {
+			from, to = a.value(text)
 		}
 		if at = max(at, to-1); !harmless(text[from:to]) {
 			out.WriteString(text[copied:from] + payload.Masked)
@@ -55,51 +46,92 @@ func harmless(value string) bool {
 	return false
 }
 
-// keyBefore returns the key of the sign at an index, and where it starts, with
-// any quote that opens it.
-func keyBefore(text string, sign int) (key string, start int) {
-	offset := max(sign-maxKey, 0)
-	before := strings.TrimRight(text[offset:sign], " \t")
-	name := strings.TrimRight(before, `"'\`)
-	quoted := len(name) < len(before)
-	start = len(strings.TrimRightFunc(name, func(c rune) bool {
-		return c == '_' || c == '-' || c == '.' || c >= '0' && c <= '9' || c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z' || c == ' ' && quoted
-	}))
-	return strings.TrimLeft(name[start:], "-"), offset + len(strings.TrimRight(name[:start], `"'\`))
+// An assignment is a key in text, and what surrounds it.
+type assignment struct {
+	key string
+	// start is where the key begins, with any quote, and sign what follows it.
+	start, sign int
+	// indent is that of a key that opens a line, or else -1.
+	indent int
+	// within is the quote that opens just before the key and holds the value too.
+	within string
 }
 
-// entryAt reports whether a key at an index opens an entry of a map, as it does
-// not in "Enter password: ". The indent is -1 unless the key also opens a line.
-func entryAt(text string, start int) (indent int, ok bool) {
-	before := strings.TrimRight(text[max(start-maxKey, 0):start], " \t-")
-	if before == "" || strings.HasSuffix(before, "\n") {
-		return min(start, maxKey) - len(before), true
+// switchFlag matches the flags that speak of a secret and take none.
+var switchFlag = regexp.MustCompile(`^(?:no|ask|use|with|without|skip|show|prompt)-|-(?:stdin|prompt|fd)$`)
+
+// assignmentAt reports whether the byte at an index joins a key to a value.
+func assignmentAt(text string, at int) (a assignment, ok bool) {
+	sign, rest := text[at], text[at+1:]
+	if sign != '=' && sign != ':' && sign != ' ' || rest != "" && rest[0] == sign {
+		return a, false
 	}
-	return -1, strings.HasSuffix(before, "{") || strings.HasSuffix(before, ",")
+	offset := max(at-maxKey, 0)
+	if sign == ' ' && !strings.Contains(text[offset:at], "--") {
+		return a, false
+	}
+	before := strings.TrimRight(text[offset:at], " \t")
+	name := strings.TrimRight(before, `"'\]`)
+	closed := strings.ContainsAny(before[len(name):], `"'`)
+	lead := strings.TrimRightFunc(name, func(c rune) bool {
+		return c == '_' || c == '-' || c == '.' || c >= '0' && c <= '9' || c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z' || c == ' ' && closed
+	})
+	word, unquoted := name[len(lead):], strings.TrimRight(lead, `"'\`)
+	a = assignment{key: strings.TrimLeft(word, "-"), start: offset + len(unquoted), sign: at, indent: -1}
+	if !closed && unquoted != lead {
+		a.within = lead[len(lead)-1:]
+	}
+	line := strings.TrimRight(unquoted, " \t-")
+	if line == "" && offset == 0 || strings.HasSuffix(line, "\n") {
+		a.indent = len(unquoted) - len(line)
+	}
+
+	switch sign {
+	case ' ':
+		ok = strings.HasPrefix(word, "--") && name == before && !switchFlag.MatchString(a.key) && strings.IndexAny(rest, "-=|<>") != 0
+	case ':': // not as in "Enter password: "
+		ok = a.indent >= 0 || a.within != "" || strings.HasSuffix(line, "{") || strings.HasSuffix(line, ",")
+	default:
+		ok = true
+	}
+	return a, ok && a.key != ""
 }
 
-// valueAt returns the span of the value that begins at from, inside its quotes
-// if it has them. A value that is never closed runs to the end of the text.
-func valueAt(text string, from int, sign byte, indent int) (start, end int) {
-	rest := text[from:]
+// value returns the span of the value, inside its quotes if it has just those.
+func (a assignment) value(text string) (from, to int) {
+	sign, rest := text[a.sign], text[a.sign+1:]
+	spaced := text[a.sign-1] == ' ' || text[a.sign-1] == '\t'
+	switch {
+	case sign == ':' && a.indent < 0:
+		rest = strings.TrimLeft(rest, " \t\r\n")
+	case sign == '=' && strings.HasPrefix(rest, "> "):
+		rest = strings.TrimLeft(rest[1:], " \t")
+	case sign != '=' || spaced:
+		rest = strings.TrimLeft(rest, " \t")
+	}
+	from = len(text) - len(rest)
+
+	var length int
+	switch quoted := strings.IndexAny(rest, `"'`) == 0 || strings.HasPrefix(rest, `\"`); {
+	case a.within != "" && !quoted:
+		length = lengthBefore(rest, a.within+"\r\n")
+	case sign == ':' && a.indent >= 0 && !quoted && strings.IndexAny(rest, "{[") != 0:
+		length = blockLength(rest, a.indent)
+	case sign == ':':
+		length = wordLength(rest, ",}\r\n")
+	case a.indent < 0 || sign == ' ':
+		length = wordLength(rest, " \t\r\n&;")
+	case a.key == strings.ToUpper(a.key) && !spaced && !strings.Contains(text, "\n"): // before a command
+		length = wordLength(rest, " \t")
+	default: // a line of a file
+		length = wordLength(rest, "\r\n")
+	}
 	for _, quote := range []string{`"`, `'`, `\"`} {
-		if strings.HasPrefix(rest, quote) {
-			from += len(quote)
-			return from, from + quotedLength(text[from:], quote)
+		if n := len(quote); strings.HasPrefix(rest, quote) && length == quotedLength(rest, quote) && length >= 2*n {
+			return from + n, from + length - n
 		}
 	}
-	stops := " \t\r\n&;'\""
-	switch {
-	case strings.HasPrefix(rest, "{"), strings.HasPrefix(rest, "["):
-		return from, from + bracketedLength(rest)
-	case sign == ':' && indent >= 0:
-		return from, from + blockLength(rest, indent)
-	case sign == ':':
-		stops = ",}\r\n"
-	case indent >= 0 && text[from-1] == ' ': // key = value, as in an INI file
-		stops = "\r\n"
-	}
-	return from, from + lengthBefore(rest, stops)
+	return from, from + length
 }
 
 // lengthBefore returns the index of the first of stops that no backslash escapes.
@@ -114,28 +146,45 @@ func lengthBefore(text, stops string) int {
 	return len(text)
 }
 
+// quotedLength returns the length of the quotation that text starts with, or 0
+// if that is never closed.
 func quotedLength(text, quote string) int {
+	inside := strings.Index(text[len(quote):], quote)
 	if len(quote) == 1 {
-		return lengthBefore(text, quote)
+		inside = lengthBefore(text[1:], quote)
 	}
-	inside, _, _ := strings.Cut(text, quote)
-	return len(inside)
+	if length := inside + 2*len(quote); inside >= 0 && length <= len(text) {
+		return length
+	}
+	return 0
 }
 
-func bracketedLength(text string) int {
+// wordLength returns the index of the first of stops that is outside quotes and
+// brackets. What is opened at the start and never closed runs to the end.
+func wordLength(text, stops string) int {
 	depth := 0
 	for i := 0; i < len(text); i++ {
-		switch text[i] {
-		case '\\':
-			i++
-		case '"', '\'':
-			i += 1 + lengthBefore(text[i+1:], text[i:i+1])
-		case '{', '[':
-			depth++
-		case '}', ']':
-			if depth--; depth == 0 {
-				return i + 1
+		switch c := text[i]; {
+		case depth == 0 && strings.IndexByte(stops, c) >= 0:
+			return i
+		case c == '"', c == '\'', i == 0 && strings.HasPrefix(text, `\"`):
+			quote := text[i : i+1]
+			if c == '\\' {
+				quote = `\"`
 			}
+			length := quotedLength(text[i:], quote)
+			if length == 0 && i > 0 && i == len(text)-1 {
+				return i // it closes a quotation around the whole assignment
+			} else if length == 0 {
+				return len(text)
+			}
+			i += length - 1
+		case c == '\\':
+			i++
+		case (c == '{' || c == '[') && (i == 0 || depth > 0):
+			depth++
+		case (c == '}' || c == ']') && depth > 0:
+			depth--
 		}
 	}
 	return len(text)
@@ -157,31 +206,4 @@ func blockLength(text string, indent int) int {
 		offset += len(line)
 	}
 	return length
-}
-
-// matches masks what the value patterns find in text.
-func (r *Rules) matches(text string) string {
-	for _, re := range r.values {
-		var out strings.Builder
-		copied, group := 0, 2*min(re.NumSubexp(), 1)
-		for _, match := range re.FindAllStringSubmatchIndex(text, -1) {
-			from, to := match[group], match[group+1]
-			if from < 0 { // a branch of the pattern that has no group
-				from, to = match[0], match[1]
-			}
-			if from < to && !insideMask(text, from, to) {
-				out.WriteString(text[copied:from] + payload.Masked)
-				copied = to
-			}
-		}
-		if copied > 0 {
-			text = out.String() + text[copied:]
-		}
-	}
-	return text
-}
-
-func insideMask(text string, from, to int) bool {
-	size := len(payload.Masked)
-	return to-from <= size && strings.Contains(text[max(to-size, 0):min(from+size, len(text))], payload.Masked)
 }

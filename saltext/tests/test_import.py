@@ -124,6 +124,18 @@ def test_damaged_files_are_named_and_the_rest_is_imported(caches, ledger, tmp_pa
     assert [caches["ledger.get_load"](f"{J}_{name}")["Minions"] for name in "abc"] == [["m"]] * 3
 
 
+def test_a_damaged_load_does_not_get_results_masked_for_ever(caches, ledger):
+    ledger.stop()
+    ledger.start("--config", harness.TESTS / "../../docs/examples/ledger.yaml")
+    load = small_job(caches, ["m1"]) / ".load.p"
+    whole = load.read_bytes()
+    load.write_bytes(whole[:3])
+    assert ledger.json("import", caches.opts["cachedir"], code=1)["bad"] == 2
+    load.write_bytes(whole)
+    assert ledger.json("import", caches.opts["cachedir"])["conflicts"] == 0
+    assert harness.compare_with_local_cache(caches) == 1
+
+
 def test_a_nocache_job_blames_nobody(tmp_path, ledger):
     caches = harness.returners(tmp_path / "salt", ledger, hash_type="md5")
     caches["local_cache.prep_jid"](nocache=True, passed_jid=J)

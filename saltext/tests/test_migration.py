@@ -34,7 +34,7 @@ def ledger(short_root):
 
 @pytest.fixture(scope="module")
 def fleet(short_root, ledger):
-    fleet = Fleet(short_root / "a", [MINION], {"ledger.url": ledger.url})
+    fleet = Fleet(short_root / "a", [MINION], {"ledger.url": ledger.url, "process_count_max": 1})
     try:
         fleet.start().wait()
         echo(fleet, "before")
@@ -81,7 +81,8 @@ def test_mirror(fleet, ledger):
     assert recorded(ledger, echo(fleet, "mirror"))["master"] == "salt"
     assert visible(fleet) == ["before", "trial", "mirror"]
     assert len(fleet.runner("jobs.lookup_jid", f"'{JIDS['large']}'")[MINION]) == 1048577
-    assert fleet.runner("ledger.status")["mirrors"] == ["local_cache"]
+    status = fleet.run("salt-run", "--out=json", "ledger.status")
+    assert (json.loads(status.stdout)["mirrors"], "Traceback" in status.stderr) == (["local_cache"], False)
 
 
 def test_import(fleet, ledger):

@@ -94,9 +94,12 @@ def test_one_that_fails_stops_no_other(tmp_path, ledger, postgres, caplog):
     postgres.stop()
     try:
         harness.store_job(caches, answer(J, "no database", 1))
-        assert caches["ledger.get_load"]("unknown") == {}
+        assert caches["ledger.get_load"](J)["user"] == "alice"
+        with pytest.raises(LedgerError, match="pgjsonb may have the job"):
+            caches["ledger.get_load"]("unknown")
     finally:
         postgres.start()
+    assert caches["ledger.get_load"]("unknown") == {}
     with ledger.stopped():
         harness.store_job(caches, answer(J, "no ledger", 2))
         assert set(caches["ledger.get_jid"](J)) == set(values)

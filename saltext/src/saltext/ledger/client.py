@@ -61,7 +61,7 @@ class Client:
             raise
 
     def _ping(self, patience: float) -> None:
-        self._exchange("GET", "/healthz", patience)
+        self._exchange("GET", "/v1/minion-ids?limit=1", patience)  # the least read that needs the log
 
     def get(self, path: str, wait: float = 0, **query: Any) -> Any:
         """Read a document. Parameters that are None are left out; ``wait`` is its timeout parameter."""

@@ -1,20 +1,23 @@
-"""A thread that waits for the ledger to come back, and then empties the spool.
+"""A drain waits for the ledger to come back, and then empties the spool.
 
-Each process that meets a backlog starts one, and one at a time has the turn. A
-record is removed only after the ledger has it, and a repeat counts once.
+Each process that meets a backlog starts one in a thread, and one at a time has
+the turn. A record is removed only after the ledger has it, and a repeat counts once.
 """
 
 from __future__ import annotations
 
 import atexit
 import contextlib
+import json
 import logging
-import multiprocessing
 import os
+import subprocess
 import sys
 import threading
 import time
-from typing import Iterator
+from typing import Callable, Iterator
+
+import psutil
 
 from saltext.ledger import private
 from saltext.ledger.breaker import Breaker
@@ -32,43 +35,30 @@ log = logging.getLogger(__name__)
 _PAUSE = 0.5
 
 
-class _Drain(threading.Thread):
-    def __init__(self, settings: Settings, linger: bool) -> None:
-        super().__init__(name="ledger-drain", daemon=not linger)
+class _Drain:
+    def __init__(self, settings: Settings, alive: Callable[[], bool] = lambda: True) -> None:
         self._settings, self._spool, self._breaker = settings, Spool(settings), Breaker(settings)
+        self._alive = alive
         self.tried = threading.Event()
 
-    def run(self) -> None:
-        while not self._retire():
-            with self._turn() as mine:
-                while mine and self._wanted():
-                    self._attempt()
-                    self._pause()
-            if not mine and not self.daemon:
-                return  # one lingering process is enough
-            self._pause()
+    def wanted(self) -> bool:
+        return _needed(self._settings) and self._alive()
 
-    def _wanted(self) -> bool:
-        parent = multiprocessing.parent_process()
-        orphan = not self.daemon and parent is not None and not parent.is_alive()
-        return _needed(self._settings) and not orphan
+    def take_turn(self) -> bool:
+        """Work until there is nothing left. Return False at once if another has the turn."""
+        with self.turn() as mine:
+            while mine and self.wanted():
+                self._attempt()
+                self.pause()
+        return mine
 
-    def _pause(self) -> None:
+    def pause(self) -> None:
         self.tried.set()
-        if self._wanted():
+        if self.wanted():
             time.sleep(_PAUSE)
 
-    def _retire(self) -> bool:
-        # Under the mutex, so that a writer either is seen here or finds no thread.
-        with _state.mutex:
-            if self._wanted():
-                return False
-            del _state.drains[self._settings]
-        self.tried.set()
-        return True
-
     @contextlib.contextmanager
-    def _turn(self) -> Iterator[bool]:
+    def turn(self) -> Iterator[bool]:
         """Take a lock that forks do not inherit. It only saves work, so having none is no fault."""
         with contextlib.ExitStack() as stack:
             mine = True
@@ -122,7 +112,7 @@ class _Drain(threading.Thread):
 class _State:
     def __init__(self) -> None:
         self.mutex = threading.Lock()
-        self.drains: dict[Settings, _Drain] = {}
+        self.drains: dict[Settings, tuple[_Drain, threading.Thread]] = {}
 
 
 _state = _State()
@@ -134,22 +124,66 @@ def _needed(settings: Settings) -> bool:
     return Spool(settings).has_backlog() or Breaker(settings).is_open()
 
 
-def ensure(settings: Settings, linger: bool = False) -> None:
-    """
-    Start this process's drain, if there is work for one. With ``linger``, the
-    process does not end before that is done, unless its parent has.
-    """
+def ensure(settings: Settings) -> None:
+    """Start this process's drain, if there is work for one."""
     if not _needed(settings):
         return
     # Python starts no thread while it shuts down, or when the system has none left.
     with _state.mutex, contextlib.suppress(RuntimeError):
-        if (running := _state.drains.get(settings)) is None or not running.is_alive():
-            _state.drains[settings] = _Drain(settings, linger)
-            _state.drains[settings].start()
+        if settings not in _state.drains or not _state.drains[settings][1].is_alive():
+            drain = _Drain(settings)
+            thread = threading.Thread(target=_work, args=(settings, drain), name="ledger-drain", daemon=True)
+            thread.start()
+            _state.drains[settings] = drain, thread
+
+
+def _work(settings: Settings, drain: _Drain) -> None:
+    while True:
+        drain.take_turn()
+        drain.pause()
+        # Under the mutex, so that a writer either is seen here or finds no thread.
+        with _state.mutex:
+            if not drain.wanted():
+                del _state.drains[settings]
+                return
 
 
 @atexit.register
 def _finish_first_attempt() -> None:
     """Let a short command do its share: it may be all that ever runs on its host."""
-    for drain in list(_state.drains.values()):
+    for drain, _ in list(_state.drains.values()):
         drain.tried.wait(_PAUSE)
+
+
+def ensure_beside(settings: Settings, daemon: int) -> None:
+    """
+    Start a drain in a process of its own, which ends with the backlog or with a daemon.
+
+    It is for a minion's job: that process is about to end, and would hold a job's slot if it stayed.
+    """
+    if not _needed(settings):
+        return
+    with _Drain(settings).turn() as free:
+        if not free:
+            return
+    try:
+        command = [sys.executable, "-m", __name__]
+        null = subprocess.DEVNULL
+        process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=null, stderr=null, cwd=os.sep)
+        assert process.stdin
+        with process.stdin as pipe:
+            pipe.write(json.dumps([daemon, settings]).encode())  # the token stays off the command line
+    except OSError as exc:
+        notice("drain", "Cannot start a drain (%s), so the spool waits for the next return", exc)
+
+
+def _main() -> None:
+    daemon, fields = json.load(sys.stdin)
+    drain = _Drain(Settings(*fields), lambda: bool(psutil.pid_exists(daemon)))
+    # It looks again after its turn, for a writer who saw that taken.
+    while drain.wanted() and drain.take_turn():
+        pass
+
+
+if __name__ == "__main__":
+    _main()

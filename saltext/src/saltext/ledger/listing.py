@@ -11,7 +11,7 @@ import salt.utils.job
 from saltext.ledger import settings
 from saltext.ledger.client import Client, timestamp
 from saltext.ledger.errors import LedgerError
-from saltext.ledger.mirrors import FAILED, Mirrors
+from saltext.ledger.mirrors import ABSENT, FAILED, Mirrors
 from saltext.ledger.notices import notice
 from saltext.ledger.reader import end_time
 
@@ -83,7 +83,7 @@ class Listing:
             found = self._mirrors.call(name, "get_jids_filter", count, without_probes)
             return found if found is FAILED else {job["JID"]: job for job in found}
 
-        mirrored = [found for found in map(theirs, self._mirrors.names) if found is not FAILED]
+        mirrored = [found for found in map(theirs, self._mirrors.names) if found not in (FAILED, ABSENT)]
         jobs = _merge_jobs(self._sources(ours, mirrored))
         jids = [jid for jid in jobs if not (without_probes and jobs[jid].get("Function") == _PROBE)]
         jids.sort(key=lambda jid: jid if isinstance(jid, bytes) else jid.encode())

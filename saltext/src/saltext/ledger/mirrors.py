@@ -13,7 +13,8 @@ from saltext.ledger.notices import notice
 
 log = logging.getLogger(__name__)
 
-FAILED = object()
+# What a call gives if the mirror lacks the function, and if that raised.
+ABSENT, FAILED = object(), object()
 
 
 class Mirrors:
@@ -39,7 +40,7 @@ class Mirrors:
         return self._functions.get(key) is not None
 
     def call(self, name: str, function: str, /, *args: Any, quiet: bool = False, **kwargs: Any) -> Any:
-        """Call one mirror, and return its answer or FAILED."""
+        """Call one mirror, and return its answer, ABSENT or FAILED."""
         try:
             if self.has(name, function) and (target := self._functions[f"{name}.{function}"]):
                 # Returners change the loads that they are given.
@@ -50,12 +51,13 @@ class Mirrors:
         except Exception as exc:
             if not quiet:
                 log.error("The mirror %s failed in %s: %r", name, function, exc)
-        return FAILED
+            return FAILED
+        return ABSENT
 
     def each(self, function: str, /, *args: Any, **kwargs: Any) -> list[Any]:
         """Call each mirror that has a function, and return the answers of those that gave one."""
         answers = [self.call(name, function, *args, **kwargs) for name in self.names]
-        return [answer for answer in answers if answer is not FAILED]
+        return [answer for answer in answers if answer is not FAILED and answer is not ABSENT]
 
     def save_load(self, jid: Any, load: dict[str, Any], minions: list[str] | None) -> None:
         """Pass on a load, as Salt would to each mirror by itself."""

@@ -10,7 +10,7 @@ import salt.utils.jid
 from saltext.ledger import codec, credentials, settings
 from saltext.ledger.client import Client, timestamp
 from saltext.ledger.errors import LedgerError
-from saltext.ledger.mirrors import Mirrors
+from saltext.ledger.mirrors import ABSENT, FAILED, Mirrors
 from saltext.ledger.spool import Entry, Spool
 
 
@@ -56,6 +56,12 @@ class Reading:
             self._doubts.insert(0, exc)
             return None
 
+    def _mirrored(self, function: str) -> list[Any]:
+        answers = {name: self._mirrors.call(name, function, self._jid) for name in self._mirrors.names}
+        for name in (name for name, answer in answers.items() if answer is FAILED):
+            self._doubts.append(LedgerError(f"the mirror {name} may have the job, and failed: see the log"))
+        return [answer for answer in answers.values() if answer and answer not in (FAILED, ABSENT)]
+
     def _settle(self, found: object) -> None:
         if not found and self._doubts:
             raise self._doubts[0]
@@ -77,7 +83,7 @@ class Reading:
         minions = {minion for record in self._spooled("expect") for minion in record["data"]["minions"]}
         if found := self._stored("/v1/loads/{jid}"):
             loads.insert(0, {**found["load"], "Minions": found.get("minions", [])})
-        loads += filter(None, self._mirrors.each("get_load", self._jid))
+        loads += self._mirrored("get_load")
         self._settle(loads)
         if not loads:
             return {}
@@ -97,7 +103,7 @@ class Reading:
         found = self._stored("/v1/jobs/{jid}/returns")
         returns: dict[str, Any] = found["returns"] if found else {}
         trimmed = set(found.get("trimmed", ())) if found else set()
-        for source in [spooled, *filter(None, self._mirrors.each("get_jid", self._jid))]:
+        for source in [spooled, *self._mirrored("get_jid")]:
             returns.update({m: data for m, data in source.items() if m not in returns or m in trimmed})
             trimmed -= set(source)
         self._settle(found or returns or self._known_elsewhere())
@@ -110,7 +116,7 @@ class Reading:
             stamps.append(outline["end"])
         if stamps:
             return end_time(max(stamps))
-        mirrored = next(filter(None, self._mirrors.each("get_endtime", self._jid)), None)
+        mirrored = next(iter(self._mirrored("get_endtime")), None)
         self._settle(outline or mirrored or self._known_elsewhere())
         return str(mirrored) if mirrored else False
 
@@ -119,4 +125,4 @@ class Reading:
         if not self._doubts:
             return False
         known = next(self._spooled("publish"), None) or next(self._spooled("return"), None)
-        return bool(known) or any(self._mirrors.each("get_load", self._jid))
+        return bool(known or self._mirrored("get_load"))

@@ -52,8 +52,11 @@ class Writer:
 
     def keep_draining(self) -> None:
         """Start a drain if there is a backlog."""
-        # A minion's job has a process to itself, and nothing else there would come back for its record.
-        drain.ensure(self._settings, linger=self.on_minion and multiprocessing.parent_process() is not None)
+        minion = multiprocessing.parent_process() if self.on_minion else None
+        if minion is not None and minion.pid is not None:
+            drain.ensure_beside(self._settings, minion.pid)
+        else:
+            drain.ensure(self._settings)
 
     def _kept(self, jid: Any, data: Mapping[str, Any]) -> Mapping[str, Any]:
         if "return" in data and (data.get("nocache") or nocache.is_marked(self._settings, self._opts, jid)):

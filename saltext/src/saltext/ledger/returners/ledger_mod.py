@@ -23,7 +23,6 @@ and it would print nothing and exit 0.
 from __future__ import annotations
 
 import contextlib
-import functools
 import re
 from typing import Any, Callable, Iterable, Mapping, TypeVar
 
@@ -51,10 +50,14 @@ def __virtual__() -> str:
     return __virtualname__
 
 
-@functools.lru_cache(maxsize=None)
 def _mirrors() -> Mirrors:
-    # A loader that has been destroyed still runs its returners, and gives them no __salt__.
-    return Mirrors(__opts__, globals().get("__salt__", {}))
+    # They are kept in the loader's context, and so end with it. A loader that has
+    # been destroyed still runs its returners, and gives them only __opts__.
+    context = globals().get("__context__", {})
+    if "ledger.mirrors" not in context:
+        context["ledger.mirrors"] = Mirrors(__opts__, globals().get("__salt__", {}))
+    mirrors: Mirrors = context["ledger.mirrors"]
+    return mirrors
 
 
 def prep_jid(nocache: bool = False, passed_jid: str | None = None) -> str:

@@ -72,19 +72,9 @@ type round struct {
 
 // Open returns an allocator on js, and creates its bucket if that is missing.
 func Open(ctx context.Context, js jetstream.JetStream, opts Options) (*Allocator, error) {
-	_, err := streams.Ensure(ctx, js, jetstream.StreamConfig{
-		Name:              stream,
-		Subjects:          []string{"$KV." + bucket + ".>"},
-		MaxMsgsPerSubject: 1,
-		DenyDelete:        true,
-		Replicas:          opts.Replicas,
-	})
+	kv, err := streams.KeyValue(ctx, js, bucket, opts.Replicas)
 	if err != nil {
 		return nil, err
-	}
-	kv, err := js.KeyValue(ctx, bucket)
-	if err != nil {
-		return nil, fmt.Errorf("open bucket %s: %w", bucket, err)
 	}
 	if opts.Now == nil {
 		opts.Now = time.Now
@@ -121,6 +111,27 @@ func (a *Allocator) NextN(ctx context.Context, n int) ([]string, error) {
 		jids[i] = Format(r.first.Add(time.Duration(offset+i) * time.Microsecond))
 	}
 	return jids, nil
+}
+
+// Raise makes every later JID greater than last, as a restored ledger needs.
+func (a *Allocator) Raise(ctx context.Context, last string) error {
+	floor, err := Parse(last)
+	for err == nil {
+		var revision uint64
+		entry, failed := a.kv.Get(ctx, key)
+		if failed == nil {
+			if issued, err := Parse(string(entry.Value())); err == nil && !issued.Before(floor) {
+				return nil
+			}
+			revision = entry.Revision()
+		} else if !errors.Is(failed, jetstream.ErrKeyNotFound) {
+			return failed
+		}
+		if _, failed = a.kv.Update(ctx, key, []byte(Format(floor)), revision); !streams.Taken(failed) && !streams.InFlight(failed) {
+			return failed
+		}
+	}
+	return err
 }
 
 func (a *Allocator) join(n int) (r *round, offset int) {

@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"jobledger/internal/pack"
@@ -13,7 +14,7 @@ import (
 // An Outcome says what became of an appended record.
 type Outcome string
 
-// The outcomes of an append. After each of them the record is in the log.
+// The outcomes of an append. None of them calls for sending the record again.
 const (
 	// Stored: the record is new.
 	Stored Outcome = "stored"
@@ -21,6 +22,9 @@ const (
 	Duplicate Outcome = "duplicate"
 	// Conflict: the record is new, and contradicts an earlier one, which stands.
 	Conflict Outcome = "conflict"
+	// Removed: the job was erased or has expired, and nothing was added. The
+	// receipt has the sequence of that removal.
+	Removed Outcome = "removed"
 )
 
 // A Receipt says where in the log a record is.
@@ -53,7 +57,7 @@ func (l *Log) Append(ctx context.Context, r Record) (Receipt, error) {
 		return l.place(ctx, r, msg)
 	}
 
-	p, err := l.bodies.put(ctx, r.home().String(), msg.Data)
+	p, err := l.putBody(ctx, r.home().String(), newBodyName(), msg.Data)
 	if err != nil {
 		return Receipt{}, err
 	}
@@ -63,14 +67,20 @@ func (l *Log) Append(ctx context.Context, r Record) (Receipt, error) {
 	}
 	// After an error the event may exist, so its body has to stay.
 	receipt, err := l.place(ctx, r, msg)
-	if receipt.Outcome == Duplicate {
-		l.bodies.remove(ctx, p)
+	if receipt.Outcome == Duplicate || receipt.Outcome == Removed {
+		l.dropBody(ctx, p)
 	}
 	return receipt, err
 }
 
 // prepare returns r as it will be stored, and the paths that were withheld.
 func (l *Log) prepare(ctx context.Context, r Record) (Record, []string, error) {
+	switch {
+	case l.backup != nil:
+		return r, nil, errReadOnly
+	case r.Kind.Removes():
+		return r, nil, fmt.Errorf("%w: only the ledger itself writes the kind %s", ErrInvalid, r.Kind)
+	}
 	r.Origin = cmp.Or(r.Origin, l.origin)
 	if r.Occurred.IsZero() {
 		r.Occurred = time.Now()

@@ -210,7 +210,7 @@ func TestOpen(t *testing.T) {
 			t.Errorf("%s: %+v", info.Config.Name, info.Config)
 		}
 	}
-	if count != 3 {
+	if count != 5 {
 		t.Errorf("%d streams", count)
 	}
 

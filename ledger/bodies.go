@@ -7,28 +7,15 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
-	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
-	"jobledger/internal/streams"
+	"jobledger/internal/archive"
+	"jobledger/internal/objects"
+	"jobledger/subjects"
 )
 
-const (
-	// An object is sent with no flow control, and a stream drops what exceeds
-	// 128 MiB of backlog. So a body goes in parts, and few go at once.
-	partSize    = 8 << 20
-	partsAtOnce = 4
-	partTimeout = 30 * time.Second
-)
-
-// A bodyStore holds the bodies that are too big for a message.
-type bodyStore struct {
-	objects jetstream.ObjectStore
-	sending chan struct{}
-}
+// A body that is too big for a message goes into the object store, in parts.
+const partSize = 8 << 20
 
 // A pointer stands in the message for a body in the store.
 type pointer struct {
@@ -39,30 +26,35 @@ type pointer struct {
 
 func (p pointer) part(i int) string { return fmt.Sprintf("body/%s/%d", p.Name, i) }
 
-func openBodies(ctx context.Context, js jetstream.JetStream, replicas int) (*bodyStore, error) {
-	_, err := streams.Ensure(ctx, js, jetstream.StreamConfig{
-		Name:        "OBJ_" + bucketName,
-		Subjects:    []string{"$O." + bucketName + ".C.>", "$O." + bucketName + ".M.>"},
-		AllowRollup: true,
-		Replicas:    replicas,
-	})
-	if err != nil {
-		return nil, err
+var errPointer = errors.New("the pointer to its body is malformed")
+
+func pointerOf(m Message) (p pointer, _ error) {
+	if err := Value(m.Data).Decode(&p); err != nil || len(p.Name) > 64 || p.Parts > maxBody/partSize+1 {
+		return p, errPointer
 	}
-	objects, err := js.ObjectStore(ctx, bucketName)
-	if err != nil {
-		return nil, fmt.Errorf("open bucket %s: %w", bucketName, err)
-	}
-	return &bodyStore{objects: objects, sending: make(chan struct{}, partsAtOnce)}, nil
+	return p, nil
 }
 
-// put stores the body of an event on the subject owner.
-func (s *bodyStore) put(ctx context.Context, owner string, body []byte) (pointer, error) {
+func (p pointer) check(body []byte) error {
+	if sum := sha256.Sum256(body); !bytes.Equal(sum[:], p.SHA256) {
+		return fmt.Errorf("its body is %w: it does not match its digest", objects.ErrDamaged)
+	}
+	return nil
+}
+
+// ownerOf returns what a message's objects are described as: its home subject.
+func ownerOf(m Message) string {
+	s, _ := subjects.Parse(m.Subject)
+	return subjects.Subject{Kind: s.Kind, JID: s.JID, Minion: s.Minion}.String()
+}
+
+// putBody stores the body of an event on the subject owner.
+func (l *Log) putBody(ctx context.Context, owner, name string, body []byte) (pointer, error) {
 	sum := sha256.Sum256(body)
-	p := pointer{Name: rand.Text(), SHA256: sum[:]}
+	p := pointer{Name: name, SHA256: sum[:]}
 	for part := range slices.Chunk(body, partSize) {
-		if err := s.putPart(ctx, jetstream.ObjectMeta{Name: p.part(p.Parts), Description: owner}, part); err != nil {
-			s.remove(ctx, p)
+		if _, err := l.bodies.Put(ctx, p.part(p.Parts), owner, part); err != nil {
+			l.dropBody(ctx, p)
 			return pointer{}, unavailable(ctx, "store a large body", err)
 		}
 		p.Parts++
@@ -70,65 +62,55 @@ func (s *bodyStore) put(ctx context.Context, owner string, body []byte) (pointer
 	return p, nil
 }
 
-func (s *bodyStore) putPart(ctx context.Context, meta jetstream.ObjectMeta, part []byte) error {
-	select {
-	case s.sending <- struct{}{}:
-		defer func() { <-s.sending }()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	ctx, cancel := context.WithTimeout(ctx, partTimeout)
-	defer cancel()
-	_, err := s.objects.Put(ctx, meta, bytes.NewReader(part))
-	return err
-}
+func newBodyName() string { return rand.Text() }
 
-// remove drops a body that no event points to. A failure wastes only space.
-func (s *bodyStore) remove(ctx context.Context, p pointer) {
+// dropBody deletes a body that no event points to. A failure wastes only space.
+func (l *Log) dropBody(ctx context.Context, p pointer) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 	defer cancel()
 	for i := range p.Parts {
-		_ = s.objects.Delete(ctx, p.part(i))
-	}
-}
-
-// get returns the body that an event on the subject owner points to. A body is
-// stored before its event, so one that the store denies having will not come.
-func (s *bodyStore) get(ctx context.Context, owner string, encoded Value) ([]byte, error) {
-	var p pointer
-	if err := encoded.Decode(&p); err != nil || len(p.Name) > 64 || p.Parts > maxBody/partSize+1 {
-		return nil, errors.New("the pointer to its body is malformed")
-	}
-	var body bytes.Buffer
-	for i := range p.Parts {
-		switch err := s.getPart(ctx, owner, p.part(i), &body); {
-		case errors.Is(err, jetstream.ErrObjectNotFound), errors.Is(err, jetstream.ErrBadObjectMeta), errors.Is(err, jetstream.ErrDigestMismatch):
-			return nil, fmt.Errorf("object %q of its body: %w", p.part(i), err)
-		case err != nil:
-			return nil, unavailable(ctx, "fetch a large body", err)
+		if ref, _, err := l.bodies.Find(ctx, p.part(i)); err == nil {
+			_ = l.bodies.Delete(ctx, ref)
 		}
 	}
-	if sum := sha256.Sum256(body.Bytes()); !bytes.Equal(sum[:], p.SHA256) {
-		return nil, errors.New("its body does not match its digest")
-	}
-	return body.Bytes(), nil
 }
 
-func (s *bodyStore) getPart(ctx context.Context, owner, name string, body *bytes.Buffer) error {
-	ctx, cancel := context.WithTimeout(ctx, partTimeout)
-	defer cancel()
-	object, err := s.objects.Get(ctx, name)
+// Body returns the large body that a message points to, for [Message.Object].
+// A body is stored before its event, so one that the store denies having will
+// not come: the error then matches [ErrDamaged].
+func (l *Log) Body(ctx context.Context, m Message) ([]byte, error) {
+	p, err := pointerOf(m)
 	if err != nil {
-		return err
+		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
-	defer object.Close()
-	// A publisher is believed about its own subject, not about another's body.
-	if info, _ := object.Info(); info.Description != owner {
-		return jetstream.ErrObjectNotFound
+	var body []byte
+	if l.backup != nil {
+		body, err = l.backup.File(ctx, archive.BodyFile(m.Seq))
+	} else {
+		body, err = l.fetchParts(ctx, ownerOf(m), p)
 	}
-	// A read that runs out of time can look like a digest mismatch.
-	if _, err = io.Copy(body, object); err != nil && ctx.Err() != nil {
-		return ctx.Err()
+	if err != nil {
+		err = fmt.Errorf("its body is %w", err)
+	} else {
+		err = p.check(body)
 	}
-	return err
+	return body, classify(ctx, "fetch a large body", err)
+}
+
+func (l *Log) fetchParts(ctx context.Context, owner string, p pointer) (body []byte, _ error) {
+	for i := range p.Parts {
+		ref, description, err := l.bodies.Find(ctx, p.part(i))
+		if err != nil {
+			return nil, err
+		} else if description != owner || ref.Size > partSize {
+			// A publisher is believed about its own subject, not about another's body.
+			return nil, fmt.Errorf("%w: object %q is not this event's", objects.ErrDamaged, p.part(i))
+		}
+		part, err := l.bodies.Get(ctx, ref)
+		if err != nil {
+			return nil, err
+		}
+		body = append(body, part...)
+	}
+	return body, nil
 }

@@ -4,159 +4,215 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
+	"jobledger/internal/archive"
+	"jobledger/internal/objects"
 	"jobledger/internal/pause"
+	"jobledger/internal/streams"
 	"jobledger/subjects"
 )
 
-// readAhead bounds the bytes that JetStream sends ahead of a reader.
-const readAhead = 8 << 20
+var (
+	errRewritten = fmt.Errorf("%w: the log no longer holds an event that was read from it", ErrUnavailable)
+	errEnough    = errors.New("the caller has had enough")
+)
 
-var errRewritten = fmt.Errorf("%w: the log no longer holds an event that was read from it", ErrUnavailable)
-
-// A cursor walks the stream through short-lived consumers, and replaces one
-// that is lost. nats.go's ordered consumer does the like, but cannot be
-// cancelled while it does, and does not notice a log that lost its tail.
+// A cursor walks the archive and then the stream, and goes back to the archive
+// whenever that overtakes it.
+//
+// A consumer skips purged and damaged messages in silence. So a cursor passes
+// no gap before it has looked at the archive's boundary again, after the gap
+// was seen; what is then in neither is lost.
 type cursor struct {
-	log    *Log
-	filter Filter
-	yield  func(Event, error) bool
-	end    uint64 // MaxUint64 when following
-
-	// The last message passed. recorded is zero until there is one.
-	seq      uint64
-	recorded time.Time
+	log       *Log
+	filter    Filter
+	yield     func(Message, error) bool
+	following bool
+	// All through seq has been passed, and the walk is over at end.
+	seq, end uint64
+	// last is the last message passed that was not lost.
+	last Message
 }
-
-func (c *cursor) following() bool { return c.end == math.MaxUint64 }
 
 // run returns nil when the end is reached or the caller has had enough.
 func (c *cursor) run(ctx context.Context) error {
 	var stuckSince time.Time
-	for {
+	for failed := false; c.seq < c.end; {
 		before := c.seq
-		err := c.consume(ctx)
-		if err == nil || errors.Is(err, errRewritten) || errors.Is(err, ErrNewerFormat) {
+		err := c.advance(ctx, failed)
+		switch failed = err != nil && !errors.Is(err, archive.ErrChanged); {
+		case !failed:
+			continue
+		case errors.Is(err, errEnough):
+			return nil
+		case errors.Is(err, errRewritten), errors.Is(err, ErrNewerFormat), errors.Is(err, ErrDamaged):
 			return err
-		}
-		if c.seq > before || stuckSince.IsZero() {
+		case c.seq > before || stuckSince.IsZero():
 			stuckSince = time.Now()
 		}
-		hopeless := c.log.js.Conn().IsClosed() || !c.following() && time.Since(stuckSince) > patience
-		if hopeless || !pause.For(ctx, 100*time.Millisecond) {
-			if errors.Is(err, ErrUnavailable) && ctx.Err() == nil {
-				return err
-			}
-			return unavailable(ctx, "read the log", err)
+		if !c.following && time.Since(stuckSince) > patience || !c.log.mayRetry(ctx) {
+			return classify(ctx, "read the log", err)
 		}
 	}
+	return nil
 }
 
-// consume reads through one consumer. A replacement starts one message early,
-// because JetStream reuses sequences after it has lost the end of a stream.
-func (c *cursor) consume(ctx context.Context) error {
-	start := c.seq + 1
-	if !c.recorded.IsZero() {
-		start = c.seq
+// mayRetry pauses after a failure, and reports whether there is any hope.
+func (l *Log) mayRetry(ctx context.Context) bool {
+	return l.backup == nil && !l.js.Conn().IsClosed() && pause.For(ctx, 100*time.Millisecond)
+}
+
+func (c *cursor) advance(ctx context.Context, afterFailure bool) error {
+	// JetStream reuses sequences after it has lost the end of a stream.
+	if afterFailure && c.last.Seq != 0 {
+		if m, err := c.log.message(ctx, c.last.Seq); errors.Is(err, ErrNotFound) || err == nil && !m.Recorded.Equal(c.last.Recorded) {
+			return errRewritten
+		} else if err != nil {
+			return err
+		}
 	}
-	messages, stop, err := c.subscribe(ctx, start)
+	switch m, err := c.log.manifest(ctx); {
+	case err != nil:
+		return err
+	case c.seq < m.Through():
+		return c.readSegment(ctx, m, m.From(c.seq + 1)[0])
+	case c.log.backup != nil:
+		<-ctx.Done() // a backup never grows
+		return ctx.Err()
+	}
+	return c.readStream(ctx)
+}
+
+// pass yields a message, and before it the sequences that are lost.
+func (c *cursor) pass(m Message) error {
+	if err := c.skip(m.Seq-1, "it is gone from the log"); err != nil || m.Seq > c.end || m.Seq <= c.seq {
+		return err
+	}
+	c.seq, c.last = m.Seq, Message{Seq: m.Seq, Recorded: m.Recorded}
+	if c.filter.Minion != "" {
+		if s, _ := subjects.Parse(m.Subject); s.Minion != c.filter.Minion {
+			return nil
+		}
+	}
+	return c.emit(m)
+}
+
+func (c *cursor) emit(m Message) error {
+	if !c.yield(m, nil) {
+		return errEnough
+	}
+	return nil
+}
+
+// skip passes sequences that hold nothing selected. Without a JID, those are lost.
+func (c *cursor) skip(through uint64, why string) error {
+	if through = min(through, c.end); c.filter.JID != "" {
+		c.seq = max(c.seq, through)
+	}
+	for c.seq < through {
+		c.seq++
+		if err := c.emit(Message{Seq: c.seq, Lost: why}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readSegment passes the first segment that may hold anything selected.
+func (c *cursor) readSegment(ctx context.Context, m *archive.Manifest, s archive.Segment) error {
+	for job := archive.JobOf(c.filter.JID); c.filter.JID != "" && !c.log.archive.MayHold(ctx, s, job); s = m.From(c.seq + 1)[0] {
+		if c.seq = min(s.Last, c.end); c.seq == m.Through() || c.seq == c.end {
+			return nil
+		}
+	}
+	decoded, err := c.log.archive.Load(ctx, m, s)
+	if errors.Is(err, objects.ErrDamaged) {
+		if c.log.met(err); c.filter.JID == "" {
+			return c.skip(s.Last, err.Error())
+		}
+		c.seq = min(s.Last, c.end)
+		return c.emit(Message{Seq: c.seq, Lost: err.Error()})
+	} else if err != nil {
+		return classify(ctx, "read the archive", err)
+	}
+	for i := range archive.OfJob(decoded, c.filter.JID, decoded.Search(c.seq+1)) {
+		if err := c.pass(decoded.At(i)); err != nil || c.seq == c.end {
+			return err
+		}
+	}
+	return c.skip(s.Last, "it was gone from the log when that was archived")
+}
+
+// readStream passes messages through one consumer. It returns nil when the
+// cursor has to find its place anew.
+func (c *cursor) readStream(ctx context.Context) error {
+	feed, err := c.log.subscribe(ctx, c.filter.subject(), c.seq+1)
 	if err != nil {
 		return err
 	}
-	defer stop()
-
-	for delivered := uint64(1); ; delivered++ {
-		m, err := c.next(ctx, messages, delivered)
-		switch {
-		case err != nil:
+	defer feed.close(ctx)
+	for c.seq < c.end {
+		// With a JID every step is a gap, so one look at the boundary serves many.
+		batch, err := feed.next(ctx, c.filter.JID != "")
+		if err != nil {
 			return err
-		case delivered == 1 && !c.recorded.IsZero():
-			if m.Sequence != c.seq || !m.Time.Equal(c.recorded) {
-				return errRewritten
+		}
+		if len(batch) == 0 || c.filter.JID == "" && batch[0].Seq > c.seq+1 {
+			if moved, err := c.askLeader(ctx); moved || err != nil || len(batch) > 0 {
+				return err
 			}
-			continue
-		case c.filter.Through != 0 && m.Sequence > c.filter.Through:
-			return nil
-		case m.Sequence > c.seq && c.selects(m.Subject):
-			e, err := c.log.decode(ctx, m)
-			if err != nil || !c.yield(e, nil) {
+		} else if c.filter.JID != "" {
+			if overtaken, err := c.overtaken(ctx); overtaken || err != nil {
 				return err
 			}
 		}
-		c.seq, c.recorded = m.Sequence, m.Time
-		if c.seq >= c.end || c.seq == c.filter.Through {
-			return nil
+		for _, m := range batch {
+			if err := c.pass(m); err != nil {
+				return err
+			}
 		}
 	}
+	return nil
 }
 
-func (c *cursor) selects(subject string) bool {
-	if c.filter.Minion == "" {
-		return true
-	}
-	s, _ := subjects.Parse(subject)
-	return s.Minion == c.filter.Minion
+func (c *cursor) overtaken(ctx context.Context) (bool, error) {
+	m, err := c.log.manifest(ctx)
+	return err == nil && m.Through() > c.seq, err
 }
 
-func (c *cursor) subscribe(ctx context.Context, start uint64) (_ jetstream.MessagesContext, stop func(), _ error) {
-	cfg := jetstream.ConsumerConfig{
-		DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
-		OptStartSeq:       start,
-		AckPolicy:         jetstream.AckNonePolicy,
-		InactiveThreshold: time.Minute,
-		MemoryStorage:     true,
-		Replicas:          1,
-	}
-	if c.filter.JID != "" {
-		cfg.FilterSubject = subjects.Job(c.filter.JID)
+// askLeader settles what follows when a consumer is silent or has left a gap.
+// It reports whether that consumer is of no more use.
+func (c *cursor) askLeader(ctx context.Context) (bool, error) {
+	head, err := c.log.Head(ctx)
+	if err != nil || head <= c.seq {
+		return false, err
 	}
 	limited, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	consumer, err := c.log.stream.CreateConsumer(limited, cfg)
+	next, err := streams.Next(limited, c.log.stream, c.filter.subject(), c.seq+1)
 	if err != nil {
-		return nil, nil, err
+		return false, err
 	}
-	// A stream allows 1,000 consumers by default, so none is left to expire.
-	remove := func() {
-		limited, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-		defer cancel()
-		_ = c.log.stream.DeleteConsumer(limited, consumer.CachedInfo().Name)
+	if overtaken, err := c.overtaken(ctx); overtaken || err != nil {
+		return true, err
 	}
-	messages, err := consumer.Messages(
-		jetstream.PullMaxBytes(max(readAhead, 2*c.log.js.Conn().MaxPayload())),
-		jetstream.PullHeartbeat(time.Second),
-		jetstream.WithMessagesErrOnMissingHeartbeat(true),
-	)
-	if err != nil {
-		remove()
-		return nil, nil, err
+	if next != nil {
+		head = next.Sequence - 1
 	}
-	return messages, func() { messages.Stop(); remove() }, nil
+	if c.filter.JID == "" && head > c.seq {
+		c.log.met(fmt.Errorf("%s gone from the stream", span(c.seq+1, head)))
+	}
+	if next != nil {
+		return true, c.pass(messageOf(next))
+	}
+	return false, c.skip(head, "it is gone from the log")
 }
 
-// next returns the consumer's nth message, or fails if one went astray.
-func (c *cursor) next(ctx context.Context, messages jetstream.MessagesContext, n uint64) (*jetstream.RawStreamMsg, error) {
-	if !c.following() {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, patience)
-		defer cancel()
+// span returns "event 5 is" or "events 5 to 9 are".
+func span(first, last uint64) string {
+	if first == last {
+		return fmt.Sprintf("event %d is", first)
 	}
-	m, err := messages.Next(jetstream.NextContext(ctx))
-	if err != nil {
-		return nil, err
-	}
-	meta, err := m.Metadata()
-	if err != nil {
-		return nil, err
-	}
-	if meta.Sequence.Consumer != n {
-		return nil, errors.New("a message was lost on the way")
-	}
-	return &jetstream.RawStreamMsg{
-		Subject: m.Subject(), Sequence: meta.Sequence.Stream, Header: m.Headers(), Data: m.Data(), Time: meta.Timestamp,
-	}, nil
+	return fmt.Sprintf("events %d to %d are", first, last)
 }

@@ -47,11 +47,21 @@ type Event struct {
 	// Unreadable says why the stored message cannot be understood, if so. Such
 	// an event has no Kind and no Data, and views set it aside.
 	Unreadable string
+	// Lost is true of an unreadable event whose message or body is gone, and no
+	// removal explains that: the log is damaged.
+	Lost bool
+	// RemovedBy, if not 0, is the sequence of the event that erased or expired
+	// this one's job. Such an event has no Kind and no Data either.
+	RemovedBy uint64
+	// Hash is its leaf hash in the log's Merkle tree, which a removal leaves as it was.
+	Hash [32]byte
 }
 
 // check applies the rules that hold for every record, written or read.
 func (r Record) check() error {
 	switch r.Kind {
+	case subjects.Erase, subjects.Expire:
+		return cmp.Or(checkData(r.Data), checkRemoval(r.Data))
 	case subjects.Return:
 		if err := checkID("minion id", r.Minion); err != nil {
 			return err

@@ -1,5 +1,6 @@
-// Package ledger is the log: one JetStream stream that holds every event of
-// every job in one order. It appends, reads and follows, and knows no view.
+// Package ledger is the log: every event of every job in one order, the recent
+// ones in a JetStream stream and the rest in an archive behind it. It appends,
+// reads and follows, and knows no view.
 //
 // An append that succeeded is stored, and on disk if the NATS server syncs
 // always, as the embedded one does. An append that failed may have happened
@@ -11,14 +12,19 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"jobledger/internal/archive"
+	"jobledger/internal/objects"
 	"jobledger/internal/pause"
 	"jobledger/internal/redact"
+	"jobledger/internal/segment"
 	"jobledger/internal/streams"
 )
 
@@ -39,6 +45,8 @@ var (
 	// ErrUnavailable reports that JetStream did not answer, or could not vouch
 	// for its answer. The call is safe to repeat.
 	ErrUnavailable = errors.New("the ledger is unavailable")
+	// ErrDamaged reports stored data that is gone or altered.
+	ErrDamaged = errors.New("damage")
 	// ErrNewerFormat reports data that a later version of the ledger wrote.
 	ErrNewerFormat = errors.New("written by a newer ledger: upgrade this one")
 )
@@ -68,14 +76,24 @@ type Options struct {
 // A Log is a handle on the ledger's stream. It is safe for concurrent use, and
 // holds nothing that needs closing.
 type Log struct {
-	js     jetstream.JetStream
-	stream jetstream.Stream
-	bodies *bodyStore
-	origin string
-	rules  *redact.Rules
+	js      jetstream.JetStream
+	stream  jetstream.Stream
+	bodies  *objects.Bucket
+	store   *archive.Store
+	backup  *archive.Backup // in place of the four above
+	archive *archive.Reader
+	origin  string
+	rules   *redact.Rules
+
+	// placing is read-held from an append's look at the archive to its write.
+	placing   sync.RWMutex
+	archiving chan struct{}
+	findings  findings
+	// step is told of each point at which a crash leaves another state.
+	step func(name string)
 }
 
-// Open returns the log on js, and creates its stream and bucket if they are
+// Open returns the log on js, and creates its stream and buckets if they are
 // missing. It appends nothing.
 func Open(ctx context.Context, js jetstream.JetStream, opts Options) (*Log, error) {
 	rules, err := opts.Redaction.compile()
@@ -94,14 +112,34 @@ func Open(ctx context.Context, js jetstream.JetStream, opts Options) (*Log, erro
 	if err := checkFormat(stream.CachedInfo()); err != nil {
 		return nil, err
 	}
-	bodies, err := openBodies(ctx, js, opts.Replicas)
-	if err != nil {
-		return nil, err
-	}
 	if opts.Origin == "" {
 		opts.Origin, _ = os.Hostname() // an origin is optional
 	}
-	return &Log{js: js, stream: stream, bodies: bodies, origin: opts.Origin, rules: rules}, nil
+	l := &Log{js: js, stream: stream, origin: opts.Origin, rules: rules, archiving: make(chan struct{}, 1), step: func(string) {}}
+	if l.bodies, err = objects.Open(ctx, js, bucketName, opts.Replicas); err != nil {
+		return nil, err
+	}
+	if l.store, err = archive.Open(ctx, js, opts.Replicas); err != nil {
+		return nil, err
+	}
+	l.archive = archive.NewReader(l.store)
+	// A restore that was cut short, or a lost stream, ends before the archive does.
+	m, err := l.manifest(ctx)
+	if err == nil && stream.CachedInfo().State.LastSeq < m.Through() {
+		err = classify(ctx, "start the stream after the archive", l.purge(ctx, m.Through()))
+	}
+	if err != nil && !errors.Is(err, ErrDamaged) {
+		return nil, err
+	}
+	return l, nil
+}
+
+func (l *Log) manifest(ctx context.Context) (*archive.Manifest, error) {
+	m, err := l.archive.Manifest(ctx)
+	if errors.Is(err, objects.ErrDamaged) {
+		l.met(err)
+	}
+	return m, classify(ctx, "read the archive", err)
 }
 
 func checkFormat(info *jetstream.StreamInfo) error {
@@ -115,18 +153,31 @@ func checkFormat(info *jetstream.StreamInfo) error {
 // before the call began, by any server, is at or below it. If that cannot be
 // made sure, Head fails with [ErrUnavailable].
 func (l *Log) Head(ctx context.Context) (uint64, error) {
+	if l.backup != nil {
+		m, err := l.manifest(ctx)
+		return m.Through(), err
+	}
+	info, err := l.info(ctx)
+	if err != nil {
+		return 0, err
+	}
+	return info.State.LastSeq, nil
+}
+
+// info returns the stream's state, as a leader that is sure of it sees it.
+func (l *Log) info(ctx context.Context) (*jetstream.StreamInfo, error) {
 	limited, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for {
 		info, err := streams.Info(limited, l.js, streamName)
 		if err == nil && streams.Authoritative(info) {
-			return info.State.LastSeq, checkFormat(info)
+			return info, checkFormat(info)
 		}
 		if err == nil {
 			err = errors.New("the stream has no leader in touch with a majority")
 		}
 		if errors.Is(err, nats.ErrConnectionClosed) || !pause.For(limited, 50*time.Millisecond) {
-			return 0, unavailable(ctx, "find the head of the log", err)
+			return nil, unavailable(ctx, "find the head of the log", err)
 		}
 	}
 }
@@ -139,3 +190,22 @@ func unavailable(ctx context.Context, doing string, cause error) error {
 	}
 	return fmt.Errorf("%w: %s: %s", ErrUnavailable, doing, cause.Error())
 }
+
+// classify gives a failure of the archive or a bucket one of this package's errors.
+func classify(ctx context.Context, doing string, err error) error {
+	known := []error{nil, ErrInvalid, ErrLimit, ErrNotFound, ErrUnavailable, ErrDamaged, ErrNewerFormat, archive.ErrChanged}
+	switch {
+	case slices.ContainsFunc(known, func(target error) bool { return errors.Is(err, target) }):
+		return err
+	case errors.Is(err, objects.ErrDamaged):
+		return damaged{err}
+	case errors.Is(err, segment.ErrNewer):
+		return fmt.Errorf("%w: %w", err, ErrNewerFormat)
+	}
+	return unavailable(ctx, doing, err)
+}
+
+// damaged makes an error that already says so match [ErrDamaged].
+type damaged struct{ error }
+
+func (d damaged) Unwrap() []error { return []error{ErrDamaged, d.error} }

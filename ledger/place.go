@@ -5,7 +5,6 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"time"
 
@@ -28,17 +27,33 @@ func (r Record) home() subjects.Subject {
 // repeat of either meets a taken subject. The first message keys that name: it
 // is salted, and the name tells nothing once the first is erased.
 func (l *Log) place(ctx context.Context, r Record, msg *nats.Msg) (Receipt, error) {
+	l.placing.RLock()
+	defer l.placing.RUnlock()
+	past, err := l.past(ctx, l.store.Recent, r.JID)
+	if err != nil {
+		return Receipt{}, err
+	} else if past.RemovedBy != 0 {
+		return Receipt{Seq: past.RemovedBy, Outcome: Removed}, nil
+	}
+	// The stream's guard ends at the archive's boundary.
+	claim := func(subject subjects.Subject) (uint64, *found, error) {
+		if taken, err := l.archived(ctx, past, subject); taken != nil || err != nil {
+			return 0, taken, err
+		}
+		return l.claim(ctx, subject, msg)
+	}
+
 	subject := r.home()
 	if r.Kind == subjects.Return && payload.Trimmed(r.Data) {
-		whole, err := l.last(ctx, subject.String())
+		whole, err := l.find(ctx, subject)
 		if err != nil {
 			return Receipt{}, err
 		} else if whole != nil {
-			return Receipt{Seq: whole.Sequence, Outcome: Duplicate}, nil
+			return Receipt{Seq: whole.Seq, Outcome: Duplicate}, nil
 		}
 		subject.Trimmed = true
 	}
-	seq, taken, err := l.claim(ctx, subject, msg)
+	seq, taken, err := claim(subject)
 	if err != nil || taken == nil {
 		return Receipt{Seq: seq, Outcome: Stored}, err
 	}
@@ -47,14 +62,14 @@ func (l *Log) place(ctx context.Context, r Record, msg *nats.Msg) (Receipt, erro
 	if err != nil {
 		return Receipt{}, err
 	} else if outcome == Duplicate {
-		return Receipt{Seq: taken.Sequence, Outcome: Duplicate}, nil
+		return Receipt{Seq: taken.Seq, Outcome: Duplicate}, nil
 	}
 
 	mac := hmac.New(sha256.New, taken.Data)
 	_, _ = fmt.Fprintf(mac, "%x %x %t %s", id.what, id.whom, id.partial, id.master)
 	subject.Variant = hex.EncodeToString(mac.Sum(nil)[:16])
-	if seq, taken, err = l.claim(ctx, subject, msg); taken != nil {
-		return Receipt{Seq: taken.Sequence, Outcome: Duplicate}, nil
+	if seq, taken, err = claim(subject); taken != nil {
+		return Receipt{Seq: taken.Seq, Outcome: Duplicate}, nil
 	}
 	return Receipt{Seq: seq, Outcome: outcome}, err
 }
@@ -81,9 +96,9 @@ func (r Record) identity() (id identity) {
 }
 
 // compare returns what a record is to the first of its subject.
-func (l *Log) compare(ctx context.Context, id identity, taken *jetstream.RawStreamMsg) (Outcome, error) {
-	e, err := l.decode(ctx, taken)
-	if err != nil || e.Unreadable != "" {
+func (l *Log) compare(ctx context.Context, id identity, taken *found) (Outcome, error) {
+	e, err := l.decode(ctx, taken.Message)
+	if err != nil || e.Kind == "" {
 		return Stored, err
 	}
 	first := e.identity()
@@ -109,7 +124,7 @@ func (l *Log) compare(ctx context.Context, id identity, taken *jetstream.RawStre
 // The guard is on the literal subject: on a cluster, a guard with a wildcard
 // misses writes in flight. A write that timed out is not repeated here, so a
 // taken subject never holds msg itself.
-func (l *Log) claim(ctx context.Context, subject subjects.Subject, msg *nats.Msg) (seq uint64, taken *jetstream.RawStreamMsg, err error) {
+func (l *Log) claim(ctx context.Context, subject subjects.Subject, msg *nats.Msg) (seq uint64, taken *found, err error) {
 	limited, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	msg.Subject = subject.String()
@@ -129,15 +144,4 @@ func (l *Log) claim(ctx context.Context, subject subjects.Subject, msg *nats.Msg
 			return 0, nil, unavailable(ctx, "append", err)
 		}
 	}
-}
-
-// last returns the last message that matches filter, or nil if there is none.
-func (l *Log) last(ctx context.Context, filter string) (*jetstream.RawStreamMsg, error) {
-	limited, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	m, err := l.stream.GetLastMsgForSubject(limited, filter)
-	if err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) {
-		return nil, unavailable(ctx, "look up a subject", err)
-	}
-	return m, nil
 }

@@ -102,7 +102,7 @@ func TestUnreadableEvents(t *testing.T) {
 		"Ledger-Occurred":         {Subject: "job.J.ret.m", Header: with("Ledger-Occurred", "now")},
 		"decompress":              {Subject: "job.J.ret.m", Header: with("Ledger-Encoding", "zstd"), Data: []byte("not zstd")},
 		"body is malformed":       {Subject: "job.J.ret.m", Header: with(), Data: []byte{0xdd, 0xff, 0xff, 0xff, 0xff}},
-		"object not found":        {Subject: "job.J.ret.m", Header: with("Ledger-Body", "object"), Data: genuine.Data},
+		"is not this event's":     {Subject: "job.J.ret.m", Header: with("Ledger-Body", "object"), Data: genuine.Data},
 	}
 	for says, msg := range messages {
 		ack := lt.Must(js.PublishMsg(t.Context(), msg))

@@ -70,16 +70,16 @@ func (l *Log) uncached(ctx context.Context, r Record) (bool, error) {
 	if pack.IsTrue(r.Data.Get("nocache")) {
 		return true, nil
 	}
-	marker, err := l.last(ctx, subjects.Subject{Kind: subjects.NoCache, JID: r.JID}.String())
+	marker, err := l.find(ctx, subjects.Subject{Kind: subjects.NoCache, JID: r.JID})
 	return marker != nil, err
 }
 
 // publishedFun returns the function of a job's first publish, or nil.
 func (l *Log) publishedFun(ctx context.Context, jid string) (Value, error) {
-	m, err := l.last(ctx, subjects.Subject{Kind: subjects.Publish, JID: jid}.String())
+	m, err := l.find(ctx, subjects.Subject{Kind: subjects.Publish, JID: jid})
 	if m == nil {
 		return nil, err
 	}
-	e, err := l.decode(ctx, m)
+	e, err := l.decode(ctx, m.Message)
 	return e.Data.Get("fun"), err
 }

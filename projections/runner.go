@@ -21,7 +21,7 @@ var errStale = errors.New("the views must be rebuilt")
 
 const (
 	// storeVersion changes when the layout or the decoding of events does.
-	storeVersion = 1
+	storeVersion = 2
 	commitBytes  = 256 << 10
 	// Views have names, so the empty name is free for the store's own rows.
 	storeRows     = ""
@@ -34,10 +34,8 @@ type checkpoint struct {
 	Status
 	// Mark identifies the event at Position. JetStream reuses sequences after
 	// it has lost the end of a stream, so the position alone proves nothing.
-	Mark string
+	Mark [32]byte
 }
-
-func markOf(e ledger.Event) string { return fmt.Sprint(e.ID, "@", e.Recorded.UnixNano()) }
 
 func versionsOf(views []View) string {
 	var b strings.Builder
@@ -51,11 +49,12 @@ func versionsOf(views []View) string {
 // A runner folds the log into one opening of the database, until it is stopped
 // or fails.
 type runner struct {
-	log    *ledger.Log
-	views  []View
-	logger *slog.Logger
-	ctx    context.Context
-	stop   context.CancelCauseFunc
+	log     *ledger.Log
+	views   []View
+	logger  *slog.Logger
+	through *uint64
+	ctx     context.Context
+	stop    context.CancelCauseFunc
 
 	db      *pebble.DB
 	queries sync.WaitGroup
@@ -70,7 +69,7 @@ type runner struct {
 }
 
 func (s *Store) newRunner(ctx context.Context) (*runner, error) {
-	r := &runner{log: s.log, views: s.views, logger: s.logger}
+	r := &runner{log: s.log, views: s.views, logger: s.logger, through: s.through}
 	r.ctx, r.stop = context.WithCancelCause(ctx)
 	var err error
 	r.db, err = openDatabase(s.database(), s.logger, func(err error) { r.stop(fmt.Errorf("%w: %w", errStale, err)) })
@@ -97,17 +96,10 @@ func (r *runner) rows(view string) *Rows {
 
 // run folds until the runner stops, closes the database, and returns why.
 func (r *runner) run() error {
-	// Starting one event early yields the marked one first.
-	from := max(r.status().Position, 1) - 1
-	for e, err := range r.log.Follow(r.ctx, ledger.Filter{After: from}) {
-		if err == nil {
-			err = r.fold(e)
-		}
-		if err != nil {
-			r.stop(err)
-			break
-		}
+	if err := r.follow(); err != nil {
+		r.stop(err)
 	}
+	<-r.ctx.Done()
 
 	r.mu.Lock()
 	cause := context.Cause(r.ctx)
@@ -123,6 +115,26 @@ func (r *runner) run() error {
 	return cause
 }
 
+// follow returns nil only in a store of the past.
+func (r *runner) follow() error {
+	// Starting one event early yields the marked one first.
+	filter := ledger.Filter{After: max(r.status().Position, 1) - 1}
+	if r.through != nil {
+		if filter.Through = *r.through; filter.Through == 0 {
+			return nil
+		}
+	}
+	for e, err := range r.log.Follow(r.ctx, filter) {
+		if err == nil {
+			err = r.fold(e)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (r *runner) fold(e ledger.Event) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -131,33 +143,34 @@ func (r *runner) fold(e ledger.Event) error {
 		r.moved = nil
 	}
 	if !r.verified {
-		if e.Seq != r.at.Position || markOf(e) != r.at.Mark {
-			return fmt.Errorf("%w: event %d is not the one that they were built from", errStale, r.at.Position)
+		if e.Seq != r.at.Position || e.Hash != r.at.Mark {
+			return diverged("event %d is gone or is another", r.at.Position)
 		}
 		r.verified = true
 		return nil
 	}
 
-	if e.Seq != r.at.Position+1 {
-		r.logger.Error("the log is damaged: events are gone", "first", r.at.Position+1, "last", e.Seq-1)
-	}
-	if e.Unreadable != "" {
+	if e.Unreadable != "" && !e.Lost {
 		r.at.SetAside++
 		r.logger.Warn("event set aside", "seq", e.Seq, "subject", e.Subject, "reason", e.Unreadable)
-	} else {
-		for _, view := range r.views {
-			rows := r.rows(view.Name)
-			if view.Fold(rows, e); rows.err != nil {
-				// Half an event is in the batch: nobody may commit it.
-				r.batch.Reset()
-				r.verified = false
-				return rows.err
-			}
+	}
+	rows := r.rows(storeRows)
+	e = r.admit(rows, e)
+	for _, view := range r.views {
+		if rows.err == nil && (e.Kind != "" || view.AllEvents) {
+			rows = r.rows(view.Name)
+			view.Fold(rows, e)
 		}
 	}
-	r.at.Position, r.at.Mark = e.Seq, markOf(e)
+	if rows.err != nil {
+		// Half an event is in the batch: nobody may commit it.
+		r.batch.Reset()
+		r.verified = false
+		return rows.err
+	}
+	r.at.Position, r.at.Mark = e.Seq, e.Hash
 	r.progress.Store(new(r.at.Status))
-	if r.batch.Len() >= commitBytes || e.Unreadable != "" {
+	if r.batch.Len() >= commitBytes || e.Unreadable != "" && !e.Lost {
 		return r.save()
 	}
 	return nil
@@ -196,7 +209,9 @@ func (r *runner) query(ctx context.Context, view string, fn func(*Rows)) error {
 		return err
 	}
 	if head < folded {
-		r.stop(fmt.Errorf("%w: they hold %d events and the log %d", errStale, folded, head))
+		r.stop(diverged("it ends at event %d, and they had reached %d", head, folded))
+	} else if r.through != nil {
+		head = min(head, *r.through)
 	}
 	snapshot, moved, err := r.snapshot(head)
 	for ; moved != nil; snapshot, moved, err = r.snapshot(head) {

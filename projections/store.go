@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -28,9 +29,13 @@ type View struct {
 	Name string
 	// Version must change whenever Fold would give other rows for the same log.
 	Version int
-	// Fold applies one readable event. It must depend on nothing but its
-	// arguments: no clock, no I/O.
+	// Fold applies one event. It must depend on nothing but its arguments: no
+	// clock, no I/O. For an erasure or an expiry it must leave the rows that it
+	// would have made if the jobs' events had been stubs all along.
 	Fold func(*Rows, ledger.Event)
+	// AllEvents gives Fold the events without a Kind too: the unreadable ones, the
+	// stubs, and as stubs those that came after their job was removed.
+	AllEvents bool
 }
 
 // Options configure a [Store].
@@ -46,6 +51,8 @@ type Status struct {
 	Position uint64
 	// SetAside counts the unreadable events up to there.
 	SetAside uint64
+	// Erasures counts the erasures up to there, each of which calls for [Store.Scrub].
+	Erasures uint64
 }
 
 // A Store keeps views up to date with a log. It is safe for concurrent use.
@@ -57,6 +64,8 @@ type Store struct {
 	lock   *flock.Flock
 	stop   context.CancelFunc
 	done   chan struct{}
+	// through is where a store of the past stops, and nil in any other.
+	through *uint64
 
 	mu       sync.Mutex
 	runner   *runner
@@ -67,8 +76,13 @@ type Store struct {
 // Open starts to fold log into the store in dir, and returns at once: reads
 // wait for the fold. One process at a time may have a directory open.
 func Open(dir string, log *ledger.Log, opts Options) (*Store, error) {
+	return open(dir, log, opts, nil)
+}
+
+func open(dir string, log *ledger.Log, opts Options, through *uint64) (*Store, error) {
 	s := &Store{
-		dir: dir, log: log, views: slices.Clone(opts.Views),
+		through: through,
+		dir:     dir, log: log, views: slices.Clone(opts.Views),
 		logger:   cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
 		lock:     flock.New(filepath.Join(dir, "lock")),
 		done:     make(chan struct{}),
@@ -79,6 +93,10 @@ func Open(dir string, log *ledger.Log, opts Options) (*Store, error) {
 	}
 	if ok, err := s.lock.TryLock(); !ok {
 		return nil, fmt.Errorf("open the view store in %s: %w", dir, cmp.Or(err, errors.New("it is open elsewhere")))
+	}
+	abandoned, _ := filepath.Glob(filepath.Join(dir, pastPattern)) // by a crash
+	for _, past := range abandoned {
+		_ = os.RemoveAll(past) // the next start tries again
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	s.stop = stop
@@ -122,6 +140,9 @@ func (s *Store) replaceRunner(ctx context.Context, cause error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var next *runner
+	if errors.Is(cause, errDiverged) && !s.rebuild {
+		s.noteDivergence(cause)
+	}
 	if !s.rebuild && !errors.Is(cause, errStale) {
 		next, cause = s.newRunner(ctx)
 	}
@@ -185,9 +206,13 @@ func (s *Store) read(ctx context.Context, view string, query func(*Rows)) error 
 func (s *Store) Sync(ctx context.Context) error { return s.read(ctx, storeRows, func(*Rows) {}) }
 
 // Rebuild throws the views away and waits until the log is folded again. Reads
-// meanwhile wait too; appends go on.
+// meanwhile wait too; appends go on. It accepts the log as it is, and so ends a
+// [Store.Divergence].
 func (s *Store) Rebuild(ctx context.Context) error {
 	s.mu.Lock()
+	if err := os.Remove(s.divergenceFile()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		s.logger.Warn("cannot forget that the log diverged", "error", err)
+	}
 	s.rebuild = true
 	s.runner.stop(errStale)
 	s.mu.Unlock()
@@ -204,5 +229,8 @@ func (s *Store) Status() Status {
 func (s *Store) Close() error {
 	s.stop()
 	<-s.done
-	return s.lock.Unlock()
+	if err := s.lock.Unlock(); err != nil || s.through == nil {
+		return err
+	}
+	return os.RemoveAll(s.dir)
 }

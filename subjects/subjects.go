@@ -21,7 +21,16 @@ const (
 	NoCache Kind = "nocache" // the job's results must not be kept
 )
 
-// A Subject is the parsed form of a job event's subject:
+// The kinds of the ledger's own events. Each names jobs that are taken out whole.
+const (
+	Erase  Kind = "erase"  // on an operator's word
+	Expire Kind = "expire" // by a retention rule
+)
+
+// Removes reports whether k is [Erase] or [Expire].
+func (k Kind) Removes() bool { return k == Erase || k == Expire }
+
+// A Subject is the parsed form of an event's subject:
 //
 //	Kind     first of its kind        with a Variant
 //	Publish  job.<jid>.new            job.<jid>.republish.<variant>
@@ -30,6 +39,8 @@ const (
 //	Expect   job.<jid>.expect         job.<jid>.expect.<variant>
 //	Missing  job.<jid>.missing        job.<jid>.missing.<variant>
 //	NoCache  job.<jid>.nocache        job.<jid>.nocache.<variant>
+//	Erase                             ledger.erase.<variant>
+//	Expire                            ledger.expire.<variant>
 type Subject struct {
 	Kind   Kind
 	JID    string
@@ -60,6 +71,9 @@ func Job(jid string) string { return "job." + Escape(jid) + ".>" }
 
 // String returns the subject as NATS sees it.
 func (s Subject) String() string {
+	if s.Kind.Removes() {
+		return "ledger." + string(s.Kind) + "." + Escape(s.Variant)
+	}
 	verb := verbs[form{s.Kind, s.Trimmed}]
 	tokens := []string{"job", Escape(s.JID), verb.first}
 	if s.Kind == Return {
@@ -79,6 +93,11 @@ func Parse(subject string) (Subject, error) {
 		var err error
 		if tokens[i], err = Unescape(token); err != nil {
 			return Subject{}, err
+		}
+	}
+	if len(tokens) == 3 {
+		if s := (Subject{Kind: Kind(tokens[1]), Variant: tokens[2]}); s.Kind.Removes() && s.String() == subject {
+			return s, nil
 		}
 	}
 	for f, verb := range verbs {

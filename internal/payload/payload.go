@@ -4,6 +4,7 @@ package payload
 
 import (
 	"crypto/sha256"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -33,6 +34,17 @@ func Minions(data []byte) []string {
 	}
 	slices.Sort(ids)
 	return slices.Compact(ids)
+}
+
+// Removed yields the JIDs that an erasure or an expiry names.
+func Removed(data []byte) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for jid := range pack.Items(pack.Get(data, "jids")) {
+			if !yield(pack.Text(jid)) {
+				return
+			}
+		}
+	}
 }
 
 // Call identifies what a publish asks. Publishes of one JID with equal calls

@@ -31,5 +31,8 @@ func End(prefix string) string {
 
 // ParseTime returns the time that key starts with.
 func ParseTime(key string) time.Time {
-	return time.UnixMicro(int64(binary.BigEndian.Uint64([]byte(key[:Width])) ^ 1<<63)).UTC()
+	return time.UnixMicro(int64(ParseSeq(key) ^ 1<<63)).UTC()
 }
+
+// ParseSeq returns the number that key starts with.
+func ParseSeq(key string) uint64 { return binary.BigEndian.Uint64([]byte(key[:Width])) }

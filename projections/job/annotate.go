@@ -4,13 +4,19 @@ import (
 	"context"
 	"slices"
 
+	"jobledger/internal/rowkey"
 	"jobledger/internal/states"
+	"jobledger/ledger"
 	"jobledger/projections"
 	"jobledger/subjects"
 )
 
-// launched is a step of an orchestration, and the job that it started.
-type launched struct{ Step, JID string }
+// launched is a step of an orchestration, and the job that it started. Seq is
+// that of the return that says so.
+type launched struct {
+	Step, JID string
+	Seq       uint64
+}
 
 // link records an orchestration's children. Only its own return names them.
 func link(rows *projections.Rows, s *step) {
@@ -21,49 +27,119 @@ func link(rows *projections.Rows, s *step) {
 	for _, state := range s.judged.states {
 		if child := state.ChildJID; child != "" && child != s.JID && len(child) <= subjects.MaxID {
 			id, _, _ := states.Split(state.Key)
-			started = append(started, launched{clip(id), child})
-			if !rows.Get(parents+child, nil) {
-				rows.Put(parents+child, s.JID)
-			}
+			started = append(started, launched{clip(id), child, s.Seq})
+			lend(rows, s.JID, pairKey(parents, child, rowkey.Seq(s.Seq)), s.JID)
 		}
 	}
 	if started != nil {
 		var earlier []launched
 		rows.Get(steps+s.JID, &earlier)
 		// A trimmed copy of this return may have named them already.
-		started = slices.DeleteFunc(started, func(l launched) bool { return slices.Contains(earlier, l) })
+		started = slices.DeleteFunc(started, func(l launched) bool {
+			return slices.ContainsFunc(earlier, func(e launched) bool { return e.Step == l.Step && e.JID == l.JID })
+		})
 		rows.Put(steps+s.JID, append(earlier, started...))
 	}
 }
 
-// Annotate adds to a job what only other jobs can tell: its parent, its
-// children, and when probes last found it running.
+// Annotate adds to a job what only other jobs can tell, as of its Seq: its
+// parent, its children, and when probes last found it running. It also adds what
+// the view remembers of events that the log has lost.
 func Annotate(ctx context.Context, store *projections.Store, j *Job) error {
-	return store.Read(ctx, View, func(rows *projections.Rows) {
-		rows.Get(parents+j.JID, &j.Parent)
-		j.Children = children(rows, j.JID, map[string]bool{})
-		for id, m := range j.Minions {
-			if p := (probed{}); m.Event == nil && rows.Get(pairKey(liveness, j.JID, id), &p) {
-				m.RunningAt = p.Running.Occurred.UTC()
-				j.Minions[id] = m
-			}
+	return store.Read(ctx, View, func(rows *projections.Rows) { annotate(rows, j) })
+}
+
+func annotate(rows *projections.Rows, j *Job) {
+	recall(rows, j)
+	prefix := pairKey(parents, j.JID, "")
+	for seq := range rows.Ascend(prefix, "") {
+		if seq <= rowkey.Seq(j.Seq) {
+			rows.Get(prefix+seq, &j.Parent)
 		}
-	})
+		break
+	}
+	j.Children = children(rows, j.JID, j.Seq, map[string]bool{})
+	if !hasRows(rows, pairKey(signs, j.JID, "")) {
+		return
+	}
+	for id, m := range j.Minions {
+		if m.Event == nil {
+			m.RunningAt = probedBy(rows, j.JID, id, j.Seq).Running.Occurred.UTC()
+			j.Minions[id] = m
+		}
+	}
 }
 
 // maxTree bounds the jobs whose children are shown.
 const maxTree = 300
 
 // children expands each job once: a return can name any JID, its own ancestors too.
-func children(rows *projections.Rows, jid string, expanded map[string]bool) (tree []Child) {
+func children(rows *projections.Rows, jid string, through uint64, expanded map[string]bool) (tree []Child) {
 	var started []launched
 	if expanded[jid] || len(expanded) == maxTree || !rows.Get(steps+jid, &started) {
 		return nil
 	}
 	expanded[jid] = true
 	for _, l := range started {
-		summary, _, _ := summaryOf(rows, l.JID)
-		tree = append(tree, Child{Step: l.Step, Summary: summary, Children: children(rows, l.JID, expanded)})
+		if l.Seq <= through {
+			summary, _, _ := summaryOf(rows, l.JID)
+			tree = append(tree, Child{Step: l.Step, Summary: summary, Children: children(rows, l.JID, through, expanded)})
+		}
 	}
 	return tree
+}
+
+// Show is [Read] with [Annotate]. It also finds a job of which the log has lost
+// every event, if the view remembers it.
+func Show(ctx context.Context, log *ledger.Log, store *projections.Store, jid string) (Job, error) {
+	head, err := log.Head(ctx)
+	if err != nil {
+		return Job{}, err
+	}
+	return show(ctx, log, store, jid, head)
+}
+
+// ShowAt is [Show] as it was at a sequence. It reads only the events of that
+// job and of its children.
+func ShowAt(ctx context.Context, log *ledger.Log, store *projections.Store, jid string, seq uint64) (Job, error) {
+	j, err := show(ctx, log, store, jid, seq)
+	if err == nil {
+		err = rewind(ctx, log, j.Children, seq)
+	}
+	return j, err
+}
+
+func show(ctx context.Context, log *ledger.Log, store *projections.Store, jid string, seq uint64) (Job, error) {
+	r, err := read(ctx, log, jid, seq)
+	if err != nil {
+		return Job{}, err
+	}
+	j, unknown := r.job()
+	if r.removedBy == 0 {
+		// The view knows of a removal before the log's events are replaced.
+		if r.removedBy, err = store.RemovedBy(ctx, jid); err != nil {
+			return Job{}, err
+		}
+	}
+	if r.removedBy != 0 {
+		return Job{}, removed(ctx, log, jid, r.removedBy)
+	}
+	if err := Annotate(ctx, store, &j); err != nil || j.Status != "" {
+		return j, err
+	}
+	return Job{}, unknown
+}
+
+func rewind(ctx context.Context, log *ledger.Log, tree []Child, seq uint64) error {
+	for i, child := range tree {
+		r, err := read(ctx, log, child.Summary.JID, seq)
+		if err != nil {
+			return err
+		}
+		tree[i].Summary, _, _ = summaryOf(r.rows, child.Summary.JID)
+		if err := rewind(ctx, log, child.Children, seq); err != nil {
+			return err
+		}
+	}
+	return nil
 }

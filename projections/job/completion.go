@@ -1,15 +1,14 @@
 package job
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
 	"jobledger/internal/pack"
-	"jobledger/internal/payload"
 	"jobledger/ledger"
 	"jobledger/projections"
 	"jobledger/subjects"
@@ -29,14 +28,6 @@ type open struct {
 	Last moment
 	// Patience is set on a probe: how long its answers may take.
 	Patience time.Duration
-	// Doubted is true once a probe about the job has gone unanswered.
-	Doubted bool
-}
-
-// probed is what probes have shown about one minion in one job.
-type probed struct {
-	Running    moment
-	Unanswered int // since the last answer
 }
 
 // A probe waits as long as Salt does, by default ten seconds, and a little more.
@@ -45,8 +36,7 @@ const (
 	probeGrace   = 5 * time.Second
 )
 
-// track keeps the jobs and minions that are waited for, and applies probes to
-// the jobs that they ask about.
+// track keeps the jobs and minions that are waited for.
 func track(rows *projections.Rows, s *step) {
 	now := moment{s.Recorded, s.Occurred}
 	for _, m := range s.moves {
@@ -68,40 +58,6 @@ func track(rows *projections.Rows, s *step) {
 		}
 		rows.Put(opens+s.JID, o)
 	}
-
-	switch {
-	case s.Kind == subjects.Missing && !pack.IsTrue(s.Data.Get("excused")):
-		doubt(rows, s)
-	case s.judged != nil && pack.Text(s.Data.Get("fun")) == payload.Probe:
-		answer := s.Data.Get("return")
-		key := pairKey(liveness, cmp.Or(pack.Text(answer.Get("jid")), pack.Text(pack.At(argsOf(s.Event), 0))), s.Minion)
-		var p probed
-		// An empty answer shows that the minion lives, not that the job does.
-		if rows.Get(key, &p); pack.KindOf(answer) == pack.Map && pack.Len(answer) > 0 {
-			p.Running = p.Running.orLater(now)
-		}
-		rows.Put(key, probed{Running: p.Running})
-	}
-}
-
-// doubt spends a retry of each minion that has just gone missing from a probe.
-func doubt(rows *projections.Rows, s *step) {
-	var h head
-	var o open
-	if !rows.Get(heads+s.JID, &h) || h.Probes == "" || !rows.Get(opens+h.Probes, &o) {
-		return
-	}
-	for _, m := range s.moves {
-		var p probed
-		key := pairKey(liveness, h.Probes, m.minion)
-		// The minion may have answered a later probe.
-		if rows.Get(key, &p); !p.Running.Occurred.After(h.Time) {
-			p.Unanswered++
-			o.Doubted = true
-			rows.Put(key, p)
-		}
-	}
-	rows.Put(opens+h.Probes, o)
 }
 
 // A Closer declares minions missing. Deadlines need a clock and a fold has
@@ -137,7 +93,7 @@ func (c Closer) Sweep(ctx context.Context, since, now time.Time) error {
 				limit, reason = o.Patience, "did not answer the probe"
 			}
 			quiet := latestOf(o.Last.Recorded, since)
-			if now.Sub(quiet) < limit && !o.Doubted {
+			if now.Sub(quiet) < limit && !hasRows(rows, pairKey(doubts, jid, "")) {
 				continue
 			}
 			records = append(records, lapsed(rows, jid, func(p probed) (lapse, bool) {
@@ -188,9 +144,7 @@ func (c Closer) close(ctx context.Context, find func(*projections.Rows) []ledger
 func lapsed(rows *projections.Rows, jid string, test func(probed) (lapse, bool)) (records []ledger.Record) {
 	groups := map[lapse][]string{}
 	for minion := range rows.Ascend(pairKey(awaited, jid, ""), "") {
-		var p probed
-		rows.Get(pairKey(liveness, jid, minion), &p)
-		if l, ok := test(p); ok {
+		if l, ok := test(probedBy(rows, jid, minion, math.MaxUint64)); ok {
 			groups[l] = append(groups[l], minion)
 		}
 	}

@@ -16,11 +16,18 @@ import (
 
 // View is the job view, for [projections.Open].
 var View = projections.View{
-	Name: "job", Version: 3,
+	Name: "job", Version: 4, AllEvents: true,
 	Fold: func(rows *projections.Rows, e ledger.Event) {
+		if e.Kind.Removes() {
+			for jid := range payload.Removed(e.Data) {
+				remove(rows, jid)
+			}
+		}
+		see(rows, e)
 		if s := fold(rows, e); s != nil {
 			index(rows, s)
 			track(rows, s)
+			probe(rows, s)
 			link(rows, s)
 			survey(rows, s)
 		}
@@ -37,16 +44,19 @@ const (
 	terms  = "i" // field, value, time, jid
 	values = "v" // field, value
 
-	opens    = "o" // jid → open
-	awaited  = "w" // jid, minion
-	liveness = "p" // jid, minion → probed
-
+	opens   = "o" // jid → open
+	awaited = "w" // jid, minion
 	steps   = "k" // jid → []launched
-	parents = "u" // jid → jid
+
+	// What one job tells of another.
+	signs   = "p" // jid, minion, seq → sign
+	doubts  = "d" // jid, seq of a probe's silence
+	parents = "u" // jid, seq → jid
+	loans   = "x" // the jid that tells, the key of such a row
 
 	minions = "m" // minion → minionRow
 	runs    = "r" // minion, time, jid → runRow
-	latests = "l" // fun, minion → latest
+	latests = "l" // fun, minion, time, seq
 )
 
 // table is what one job's fold needs of its rows: the store's, or memory.
@@ -61,6 +71,8 @@ type tally struct {
 	// Known is true once the job has a head, and Time is a copy of the head's.
 	Known bool
 	Time  time.Time
+	// Last is when its latest event occurred.
+	Last time.Time
 }
 
 // standing is one minion's part in a job. It has no verdict while the minion
@@ -73,15 +85,18 @@ type standing struct {
 	Syndic    string    `json:"y,omitempty"`
 	MissingAt time.Time `json:"m,omitempty"`
 	Late      bool      `json:"l,omitempty"`
-	Returns   []answer  `json:"a,omitempty"` // the first stands; the rest conflict with it
+	// Real is false if the id only stands for a master, in a runner's job.
+	Real bool `json:"x,omitempty"`
+	// Fun and Time are those of the return that stands.
+	Fun     string    `json:"f,omitempty"`
+	Time    time.Time `json:"t,omitempty"`
+	Returns []answer  `json:"a,omitempty"` // the first stands; the rest conflict with it
 }
 
 type answer struct {
-	Seq    uint64 `json:"s"`
-	Digest string `json:"d"`
-	// Trimmed is the size of a trimmed copy, and Time when that occurred.
-	Trimmed int       `json:"z,omitempty"`
-	Time    time.Time `json:"t,omitempty"`
+	Seq     uint64 `json:"s"`
+	Digest  string `json:"d"`
+	Trimmed int    `json:"z,omitempty"` // the size of a trimmed copy
 }
 
 // fuller reports whether a is more of the return that old is a trimmed copy of.
@@ -106,16 +121,20 @@ type step struct {
 	oldHead, head *head      // if it changed; oldHead is nil for a new job
 	moves         []move     // the verdicts that changed
 	judged        *judgement // if the event is the return that stands
-	replaces      time.Time  // when the trimmed copy occurred that gave way to it
+	was, is       standing   // of its minion, if so
 }
 
 type move struct {
 	minion   string
 	from, to Verdict
+	real     bool
 }
 
 // fold applies an event to its own job. It returns nil if that has no effect.
 func fold(t table, e ledger.Event) *step {
+	if e.JID == "" || e.Kind == "" {
+		return nil
+	}
 	s := &step{Event: e, t: t}
 	t.Get(tallies+e.JID, &s.before)
 	s.after = s.before
@@ -135,6 +154,7 @@ func fold(t table, e ledger.Event) *step {
 	default:
 		return nil
 	}
+	s.after.Last = latestOf(s.after.Last, credibleTime(e))
 	t.Put(tallies+e.JID, s.after)
 	return s
 }
@@ -145,7 +165,9 @@ func (s *step) update(minion string, edit func(*standing)) {
 	key := pairKey(standings, s.JID, minion)
 	s.t.Get(key, &st)
 	from := st.Verdict
-	edit(&st)
+	if edit(&st); from == "" {
+		st.Real = !payload.OnMaster(pack.Text(payload.Fun(s.Data)))
+	}
 	s.t.Put(key, st)
 	if st.Verdict == from {
 		return
@@ -154,7 +176,7 @@ func (s *step) update(minion string, edit func(*standing)) {
 		delete(s.after.Counts, from)
 	}
 	s.after.Counts[st.Verdict]++
-	s.moves = append(s.moves, move{minion, from, st.Verdict})
+	s.moves = append(s.moves, move{minion, from, st.Verdict, st.Real})
 }
 
 func (s *step) expect() {
@@ -181,25 +203,26 @@ func (s *step) observe() {
 	digest := payload.Result(s.Data)
 	a := answer{Seq: s.Seq, Digest: string(digest[:16])}
 	if payload.Trimmed(s.Data) {
-		a.Trimmed, a.Time = len(s.Data.Get("return")), s.credibleTime()
+		a.Trimmed = len(s.Data.Get("return"))
 	}
 	s.update(s.Minion, func(st *standing) {
 		switch {
 		case st.Returns == nil:
 			// A return that was only held up on its way is not late.
 			st.Late = !st.MissingAt.IsZero() && s.Occurred.After(st.MissingAt)
-		case a.fuller(st.Returns[0]):
-			if s.replaces = st.Returns[0].Time; a.Trimmed > 0 {
-				a.Time = s.replaces
-			}
-		default:
+		case !a.fuller(st.Returns[0]):
 			if a.Trimmed == 0 && !slices.ContainsFunc(st.Returns, func(old answer) bool { return old.Digest == a.Digest }) {
 				st.Returns = append(st.Returns, a)
 			}
 			return
 		}
 		j := judge(s.Data)
-		s.judged, st.Returns, st.Verdict, st.Reason, st.States = &j, []answer{a}, j.Verdict, j.Reason, j.States
+		s.was, s.judged = *st, &j
+		st.Returns, st.Verdict, st.Reason, st.States = []answer{a}, j.Verdict, j.Reason, j.States
+		if st.Fun, st.Time = pack.Text(s.Data.Get("fun")), credibleTime(s.Event); len(st.Fun) > maxTerm {
+			st.Fun = ""
+		}
+		s.is = *st
 	})
 }
 

@@ -56,9 +56,10 @@ func Diagnose(ctx context.Context, store *projections.Store, minion string) (h H
 	var found bool
 	err = store.Read(ctx, View, func(rows *projections.Rows) {
 		var row minionRow
-		found = rows.Get(minions+minion, &row)
-		h = row.health(minion)
-		failing = trace(rows, minion, lastRunOf(rows, h).Failures)
+		var last runRow
+		rows.Get(minions+minion, &row)
+		h, last = row.health(rows, minion)
+		found, failing = row.Jobs > 0, trace(rows, minion, last.Failures)
 	})
 	if err == nil && !found {
 		err = notFound("minion", minion)

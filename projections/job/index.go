@@ -105,15 +105,27 @@ func index(rows *projections.Rows, s *step) {
 	}
 	for t := range was {
 		if s.before.Known && (moved || !is[t]) {
-			rows.Delete(t.prefix() + from)
+			if rows.Delete(t.prefix() + from); !is[t] {
+				retire(rows, t)
+			}
 		}
 	}
 	for t := range is {
 		if moved || !was[t] {
 			rows.Put(t.prefix()+to, nil)
-			if t.field == byFun || t.field == byTarget || t.field == byMetadata {
+			if t.globbed() {
 				rows.Put(values+t.field+t.value, nil)
 			}
 		}
+	}
+}
+
+// globbed reports whether the values of t's field are listed, for patterns to match.
+func (t term) globbed() bool { return t.field == byFun || t.field == byTarget || t.field == byMetadata }
+
+// retire forgets a value that no job has any more.
+func retire(rows *projections.Rows, t term) {
+	if t.globbed() && !hasRows(rows, t.prefix()) {
+		rows.Delete(values + t.field + t.value)
 	}
 }

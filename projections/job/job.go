@@ -78,6 +78,10 @@ type Summary struct {
 // A Job is a job with everything that came back.
 type Job struct {
 	Summary
+	// Seq is the sequence of the log as of which the job was read.
+	Seq uint64
+	// Damage says which of its events are known to be lost.
+	Damage  []string
 	Args    ledger.Value
 	Minions map[string]Minion
 	// Unknown lists the names in a list target that are none of its minions: a
@@ -120,6 +124,9 @@ type Minion struct {
 	// Trimmed is true if the ledger has only a copy of the return from which
 	// Salt's bus cut large values.
 	Trimmed bool
+	// Lost is true if the log has lost the return. Its outcome is then what the
+	// view remembers. [Annotate] sets it.
+	Lost bool
 	// Syndic is the syndic that the minion is behind, if any.
 	Syndic string
 	// RunningAt is when a minion that has not returned last showed the job

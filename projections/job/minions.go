@@ -3,6 +3,7 @@ package job
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"iter"
 	"slices"
 	"time"
@@ -38,21 +39,38 @@ type MinionQuery struct {
 	SilentSince time.Time
 }
 
-func (r minionRow) health(id string) Health {
-	if r.Run != nil {
-		r.Run.Time = r.Run.Time.UTC()
+// health returns how a minion stands, and its last state run.
+func (r minionRow) health(rows *projections.Rows, id string) (h Health, last runRow) {
+	h = Health{ID: id, Seen: r.Seen.UTC()}
+	prefix := runs + rowkey.Part(id)
+	for at := range rows.Descend(prefix, "") {
+		rows.Get(prefix+at, &last)
+		h.LastRun = &Run{JID: at[rowkey.Width:], Time: rowkey.ParseTime(at), Outcome: last.Outcome}
+		break
 	}
-	return Health{ID: id, Seen: r.Seen.UTC(), LastRun: r.Run}
+	return h, last
+}
+
+// known yields the ids that are part of any job.
+func known(rows *projections.Rows, cursor string) iter.Seq2[string, minionRow] {
+	return func(yield func(string, minionRow) bool) {
+		for id := range rows.Ascend(minions, after(cursor)) {
+			var row minionRow
+			if rows.Get(minions+id, &row); row.Jobs > 0 && !yield(id, row) {
+				return
+			}
+		}
+	}
 }
 
 func (q MinionQuery) search(rows *projections.Rows, cursor string) iter.Seq2[string, Health] {
 	return func(yield func(string, Health) bool) {
-		for id := range rows.Ascend(minions, after(cursor)) {
-			var row minionRow
-			rows.Get(minions+id, &row)
-			selected := row.Real && (q.SilentSince.IsZero() || row.Seen.Before(q.SilentSince)) &&
-				(len(q.Verdicts) == 0 || row.Run != nil && slices.Contains(q.Verdicts, row.Run.Verdict))
-			if selected && !yield(id, row.health(id)) {
+		for id, row := range known(rows, cursor) {
+			if row.Real == 0 || !q.SilentSince.IsZero() && !row.Seen.Before(q.SilentSince) {
+				continue
+			}
+			h, _ := row.health(rows, id)
+			if (len(q.Verdicts) == 0 || h.LastRun != nil && slices.Contains(q.Verdicts, h.LastRun.Verdict)) && !yield(id, h) {
 				return
 			}
 		}
@@ -89,7 +107,7 @@ func Causes(ctx context.Context, store *projections.Store, q MinionQuery) (cause
 	q.Verdicts = []Verdict{Failed}
 	err = store.Read(ctx, View, func(rows *projections.Rows) {
 		causes = nil
-		known := map[Failure]int{}
+		places := map[Failure]int{}
 		for id, h := range q.search(rows, "") {
 			failures := lastRunOf(rows, h).Failures
 			if slices.ContainsFunc(failures, func(f failure) bool { return !f.Blocked }) {
@@ -98,9 +116,9 @@ func Causes(ctx context.Context, store *projections.Store, q MinionQuery) (cause
 			for _, f := range failures {
 				key := f.public()
 				key.Name = "" // it often holds the minion's id
-				i, ok := known[key]
+				i, ok := places[key]
 				if !ok {
-					i, known[key] = len(causes), len(causes)
+					i, places[key] = len(causes), len(causes)
 					causes = append(causes, Cause{State: key.State, Function: key.Function, Message: key.Message})
 				}
 				if c := &causes[i]; len(c.Minions) == 0 || c.Minions[len(c.Minions)-1] != id {
@@ -125,7 +143,7 @@ func lastRunOf(rows *projections.Rows, h Health) (row runRow) {
 func MinionIDs(ctx context.Context, store *projections.Store, page projections.Page) ([]string, string, error) {
 	return projections.List(ctx, store, View, page, func(rows *projections.Rows, cursor string) iter.Seq2[string, string] {
 		return func(yield func(string, string) bool) {
-			for id := range rows.Ascend(minions, after(cursor)) {
+			for id := range known(rows, cursor) {
 				if !yield(id, id) {
 					return
 				}
@@ -137,23 +155,31 @@ func MinionIDs(ctx context.Context, store *projections.Store, page projections.P
 // Latest returns each minion's latest return of a function, in the order of
 // their ids, and the cursor of the next page if there is one.
 func Latest(ctx context.Context, log *ledger.Log, store *projections.Store, fun string, page projections.Page) ([]ledger.Event, string, error) {
-	prefix := latests + rowkey.Part(fun)
-	found, next, err := projections.List(ctx, store, View, page, func(rows *projections.Rows, cursor string) iter.Seq2[string, latest] {
-		return func(yield func(string, latest) bool) {
-			for id := range rows.Ascend(prefix, after(cursor)) {
-				var l latest
-				if rows.Get(prefix+id, &l); !yield(id, l) {
-					return
+	found, next, err := projections.List(ctx, store, View, page, func(rows *projections.Rows, cursor string) iter.Seq2[string, uint64] {
+		return func(yield func(string, uint64) bool) {
+			for id := range known(rows, cursor) {
+				for key := range rows.Descend(latestPrefix(fun, id), "") {
+					if !yield(id, rowkey.ParseSeq(key[rowkey.Width:])) {
+						return
+					}
+					break
 				}
 			}
 		}
 	})
-	events := make([]ledger.Event, len(found))
-	for i := 0; i < len(found) && err == nil; i++ {
-		events[i], err = log.Event(ctx, found[i].Seq)
-	}
 	if err != nil {
 		return nil, "", err
+	}
+	var events []ledger.Event
+	for _, seq := range found {
+		switch e, err := log.Event(ctx, seq); {
+		case err != nil:
+			return nil, "", err
+		case e.Lost:
+			return nil, "", fmt.Errorf("%w: event %d, a latest return of %s, is lost: see ledger status", ledger.ErrDamaged, seq, fun)
+		case e.RemovedBy == 0:
+			events = append(events, e)
+		}
 	}
 	return events, next, nil
 }

@@ -15,13 +15,18 @@ import (
 )
 
 // Read returns one job with every return acknowledged before the call. It
-// fails with [ledger.ErrNotFound] if the log has no publish or return of it.
+// fails with [ledger.ErrNotFound] if the log has no publish or return of it,
+// or if the job was removed.
 func Read(ctx context.Context, log *ledger.Log, jid string) (Job, error) {
-	r, err := read(ctx, log, jid)
+	r, err := readAll(ctx, log, jid)
 	if err != nil {
 		return Job{}, err
 	}
-	return r.job()
+	j, err := r.job()
+	if err != nil {
+		return Job{}, err
+	}
+	return j, nil
 }
 
 func notFound(what, id string) error { return fmt.Errorf("%s %q: %w", what, id, ledger.ErrNotFound) }
@@ -36,7 +41,7 @@ const publishGrace = 5 * time.Second
 // If ctx ends first, Wait returns the job as it stands with ctx's error, which
 // also matches [ledger.ErrNotFound] if the job had not appeared.
 func Wait(ctx context.Context, log *ledger.Log, jid string) (Job, error) {
-	r, err := read(ctx, log, jid)
+	r, err := readAll(ctx, log, jid)
 	if err != nil {
 		return Job{}, err
 	}
@@ -59,25 +64,49 @@ type reader struct {
 	jid    string
 	rows   memory
 	events map[uint64]*ledger.Event
-	last   uint64
+	// last is the sequence through which the log has been read.
+	last, removedBy uint64
+	lost            []string
 }
 
-func read(ctx context.Context, log *ledger.Log, jid string) (*reader, error) {
+// readAll reads a job as it is now, and fails if it was removed.
+func readAll(ctx context.Context, log *ledger.Log, jid string) (*reader, error) {
+	head, err := log.Head(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r, err := read(ctx, log, jid, head)
+	if err == nil && r.removedBy != 0 {
+		err = removed(ctx, log, jid, r.removedBy)
+	}
+	return r, err
+}
+
+func read(ctx context.Context, log *ledger.Log, jid string, through uint64) (*reader, error) {
 	if jid == "" {
 		return nil, fmt.Errorf("%w: the JID is empty", ledger.ErrInvalid)
 	}
 	r := &reader{jid: jid, rows: memory{}, events: map[uint64]*ledger.Event{}}
-	for e, err := range log.Read(ctx, ledger.Filter{JID: jid}) {
+	if through == 0 {
+		return r, nil
+	}
+	for e, err := range log.Read(ctx, ledger.Filter{JID: jid, Through: through}) {
 		if err != nil {
 			return nil, err
 		}
 		r.add(e)
 	}
+	r.last = through
 	return r, nil
 }
 
 func (r *reader) add(e ledger.Event) {
-	if r.last = e.Seq; e.Unreadable == "" {
+	switch r.last, r.removedBy = e.Seq, max(r.removedBy, e.RemovedBy); {
+	case e.Lost && e.Subject == "":
+		r.lost = append(r.lost, e.Unreadable)
+	case e.Lost:
+		r.lost = append(r.lost, fmt.Sprintf("event %d: %s", e.Seq, e.Unreadable))
+	case e.Kind != "":
 		r.events[e.Seq] = &e
 		fold(r.rows, e)
 	}
@@ -119,12 +148,19 @@ func (r *reader) follow(ctx context.Context, log *ledger.Log, until time.Time) e
 	return nil
 }
 
+// job returns the job. With an error, that has only its JID, its Seq and its Damage.
 func (r *reader) job() (Job, error) {
 	summary, h, found := summaryOf(r.rows, r.jid)
-	if !found {
-		return Job{}, notFound("job", r.jid)
+	j := Job{Summary: summary, Seq: r.last, Minions: map[string]Minion{}}
+	for _, what := range r.lost {
+		j.lacks(what)
 	}
-	j := Job{Summary: summary, Args: argsOf(*r.events[h.Seq]), Minions: map[string]Minion{}}
+	if !found && r.lost != nil {
+		return j, fmt.Errorf("%w: job %q may be lost: %s", ledger.ErrDamaged, r.jid, r.lost[0])
+	} else if !found {
+		return j, notFound("job", r.jid)
+	}
+	j.Args = argsOf(*r.events[h.Seq])
 	prefix := pairKey(standings, r.jid, "")
 	for key, row := range r.rows {
 		id, ok := strings.CutPrefix(key, prefix)

@@ -10,21 +10,22 @@ import (
 	"jobledger/internal/payload"
 	"jobledger/internal/rowkey"
 	"jobledger/internal/states"
+	"jobledger/ledger"
 	"jobledger/projections"
-	"jobledger/subjects"
 )
 
 // minionRow is how one minion stands across all jobs. Everything in it goes by
 // when returns occurred, so the order of imports makes no difference.
 type minionRow struct {
 	Seen time.Time
-	// Real is false for an id that has only stood for a master, in runner jobs.
-	Real bool
-	Run  *Run
+	// Jobs counts the jobs that it is part of, and Real those in which it does
+	// not just stand for a master.
+	Jobs, Real int
 }
 
 // runRow is one state run of one minion.
 type runRow struct {
+	Outcome  Outcome
 	Failures []failure
 	// Passed holds a mark for each state that did. Successive runs hold the
 	// same marks side by side, so they compress to little.
@@ -53,57 +54,77 @@ func (r runRow) passed(mark string) bool {
 	return false
 }
 
-type latest struct {
-	Seq  uint64
-	Time time.Time
+// credibleTime is when an event occurred, but no later than it was recorded: a
+// writer whose clock is ahead must not outrank all that comes after it. It is to
+// the microsecond, as a stub has it.
+func credibleTime(e ledger.Event) time.Time {
+	return slices.MinFunc([]time.Time{e.Occurred, e.Recorded}, time.Time.Compare).Truncate(time.Microsecond)
 }
 
-// credibleTime is when the event occurred, but no later than it was recorded: a
-// writer whose clock is ahead must not outrank all that comes after it.
-func (s *step) credibleTime() time.Time {
-	return slices.MinFunc([]time.Time{s.Occurred, s.Recorded}, time.Time.Compare)
-}
-
-// survey keeps each minion's standing and its state runs.
-func survey(rows *projections.Rows, s *step) {
-	onMaster := payload.OnMaster(pack.Text(payload.Fun(s.Data)))
-	if s.Kind != subjects.Return {
-		for _, m := range s.moves {
-			var row minionRow
-			if m.from == "" && (!rows.Get(minions+m.minion, &row) || !row.Real && !onMaster) {
-				row.Real = !onMaster
-				rows.Put(minions+m.minion, row)
-			}
-		}
+// see notes that a minion has answered, which even a stub still shows.
+func see(rows *projections.Rows, e ledger.Event) {
+	if e.Minion == "" || e.Unreadable != "" || e.Occurred.IsZero() {
 		return
 	}
-
-	occurred := s.credibleTime()
-	if !s.replaces.IsZero() {
-		occurred = s.replaces // so that it takes the copy's rows
-	}
 	var row minionRow
-	rows.Get(minions+s.Minion, &row)
-	row.Seen, row.Real = latestOf(row.Seen, occurred), row.Real || !onMaster
-	if s.judged != nil && s.judged.stateRun && !onMaster {
-		at := position(occurred, s.JID)
-		rows.Put(runs+rowkey.Part(s.Minion)+at, runOf(s.judged, s.Minion))
-		if row.Run == nil || at >= position(row.Run.Time, row.Run.JID) {
-			row.Run = &Run{JID: s.JID, Time: occurred, Outcome: s.judged.Outcome}
+	rows.Get(minions+e.Minion, &row)
+	row.Seen = latestOf(row.Seen, credibleTime(e))
+	rows.Put(minions+e.Minion, row)
+}
+
+// countJob adds a job to those of a minion, or with -1 takes one away.
+func countJob(rows *projections.Rows, minion string, isReal bool, n int) {
+	var row minionRow
+	rows.Get(minions+minion, &row)
+	if row.Jobs += n; isReal {
+		row.Real += n
+	}
+	if row.Jobs == 0 && row.Seen.IsZero() {
+		rows.Delete(minions + minion)
+	} else {
+		rows.Put(minions+minion, row)
+	}
+}
+
+func runKey(jid, minion string, st standing) string {
+	return runs + rowkey.Part(minion) + position(st.Time, jid)
+}
+
+func latestPrefix(fun, minion string) string { return latests + rowkey.Part(fun) + rowkey.Part(minion) }
+
+func latestKey(minion string, st standing) string {
+	return latestPrefix(st.Fun, minion) + rowkey.Time(st.Time) + rowkey.Seq(st.Returns[0].Seq)
+}
+
+// survey keeps each minion's jobs, state runs and returns by function.
+func survey(rows *projections.Rows, s *step) {
+	for _, m := range s.moves {
+		if m.from == "" {
+			countJob(rows, m.minion, m.real, 1)
 		}
 	}
-	rows.Put(minions+s.Minion, row)
+	if s.judged == nil {
+		return
+	}
+	unsurvey(rows, s.JID, s.Minion, s.was)
+	if s.judged.stateRun && !payload.OnMaster(pack.Text(payload.Fun(s.Data))) {
+		rows.Put(runKey(s.JID, s.Minion, s.is), runOf(s.judged, s.Minion))
+	}
+	if s.is.Fun != "" {
+		rows.Put(latestKey(s.Minion, s.is), nil)
+	}
+}
 
-	if fun := pack.Text(s.Data.Get("fun")); s.judged != nil && fun != "" && len(fun) <= maxTerm {
-		key := latests + rowkey.Part(fun) + s.Minion
-		if old := (latest{}); !rows.Get(key, &old) || !occurred.Before(old.Time) {
-			rows.Put(key, latest{Seq: s.Seq, Time: occurred})
-		}
+// unsurvey takes out the rows of a return, if the standing has one.
+func unsurvey(rows *projections.Rows, jid, minion string, st standing) {
+	if st.Returns != nil {
+		rows.Delete(runKey(jid, minion, st))
+		rows.Delete(latestKey(minion, st))
 	}
 }
 
 func runOf(j *judgement, minion string) runRow {
-	var row runRow
+	row := runRow{Outcome: j.Outcome}
 	var passed strings.Builder
 	for _, state := range j.states {
 		switch state.Result {

@@ -3,6 +3,7 @@
 package load
 
 import (
+	"slices"
 	"time"
 
 	"jobledger/internal/pack"
@@ -14,7 +15,7 @@ import (
 )
 
 // View is the load view, for [projections.Open].
-var View = projections.View{Name: "load", Version: 2, Fold: fold}
+var View = projections.View{Name: "load", Version: 3, Fold: fold}
 
 // The tables of the view.
 const (
@@ -60,10 +61,29 @@ func fold(rows *projections.Rows, e ledger.Event) {
 				expect(rows, e, []string{e.Minion})
 			}
 		}
+	case subjects.Erase, subjects.Expire:
+		for jid := range payload.Removed(e.Data) {
+			remove(rows, jid)
+		}
+		return
 	default:
 		return
 	}
 	touch(rows, e)
+}
+
+func remove(rows *projections.Rows, jid string) {
+	var a activity
+	if !rows.Get(activities+jid, &a) {
+		return
+	}
+	prefix := expected + rowkey.Part(jid)
+	for _, seq := range slices.Collect(rows.Ascend(prefix, "")) {
+		rows.Delete(prefix + seq)
+	}
+	for _, key := range []string{sources + jid, outlines + jid, activities + jid, activityKey(a.Last, jid)} {
+		rows.Delete(key)
+	}
 }
 
 // publish adopts the first publish. The load then takes the place of its own

@@ -60,8 +60,10 @@ func Get(ctx context.Context, log *ledger.Log, store *projections.Store, jid str
 	if err != nil {
 		return Load{}, err
 	}
-	if e.JID != jid || e.Unreadable != "" {
-		return Load{}, fmt.Errorf("%w: event %d is no longer the load of job %q", ledger.ErrUnavailable, s.Seq, jid)
+	if e.RemovedBy != 0 {
+		return Load{}, notFound(jid)
+	} else if e.JID != jid || e.Unreadable != "" {
+		return Load{}, fmt.Errorf("%w: event %d, the load of job %q, is lost: see ledger status", ledger.ErrDamaged, s.Seq, jid)
 	}
 	slices.Sort(minions)
 	return Load{Data: loadOf(e), Minions: slices.Compact(minions)}, nil

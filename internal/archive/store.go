@@ -1,0 +1,214 @@
+package archive
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"jobledger/internal/objects"
+	"jobledger/internal/segment"
+	"jobledger/internal/streams"
+)
+
+const (
+	bucketName = "LEDGER_ARCHIVE"
+	// A manifest outgrows a message, so the key holds a reference to it.
+	manifestKey = "manifest"
+	// recent is how far Recent may lag behind another process's commit.
+	recent  = 250 * time.Millisecond
+	timeout = 5 * time.Second
+)
+
+// A Store is an archive in JetStream.
+type Store struct {
+	bucket *objects.Bucket
+	kv     jetstream.KeyValue
+
+	mu      sync.Mutex
+	known   *Manifest
+	knownAt time.Time
+}
+
+// Open returns the archive on js, and creates its buckets if they are missing.
+func Open(ctx context.Context, js jetstream.JetStream, replicas int) (*Store, error) {
+	bucket, err := objects.Open(ctx, js, bucketName, replicas)
+	if err != nil {
+		return nil, err
+	}
+	kv, err := streams.KeyValue(ctx, js, bucketName, replicas)
+	return &Store{bucket: bucket, kv: kv, known: &Manifest{Format: Format}}, err
+}
+
+// Fetch implements [Source].
+func (s *Store) Fetch(ctx context.Context, r objects.Ref) ([]byte, error) {
+	return s.bucket.Get(ctx, r)
+}
+
+// Recent is like [Store.Manifest], but usually asks nobody. It has this store's
+// own commits at once.
+func (s *Store) Recent(ctx context.Context) (*Manifest, error) {
+	s.mu.Lock()
+	m, age := s.known, time.Since(s.knownAt)
+	s.mu.Unlock()
+	if age < recent {
+		return m, nil
+	}
+	return s.Manifest(ctx)
+}
+
+// Manifest implements [Source].
+func (s *Store) Manifest(ctx context.Context) (*Manifest, error) {
+	var failed uint64
+	for {
+		asked := time.Now()
+		limited, cancel := context.WithTimeout(ctx, timeout)
+		entry, err := s.kv.Get(limited, manifestKey)
+		cancel()
+		if errors.Is(err, jetstream.ErrKeyNotFound) {
+			return s.remember(&Manifest{Format: Format}, asked), nil
+		} else if err != nil {
+			return nil, err
+		}
+		m, err := s.read(ctx, entry)
+		if err == nil {
+			return s.remember(m, asked), nil
+		}
+		// One that is gone has been replaced, unless the key still names it.
+		if !errors.Is(err, objects.ErrDamaged) || entry.Revision() == failed {
+			return nil, fmt.Errorf("the archive's manifest: %w", err)
+		}
+		failed = entry.Revision()
+	}
+}
+
+func (s *Store) read(ctx context.Context, entry jetstream.KeyValueEntry) (*Manifest, error) {
+	var ref objects.Ref
+	if err := json.Unmarshal(entry.Value(), &ref); err != nil {
+		return nil, fmt.Errorf("%w: %w", objects.ErrDamaged, err)
+	}
+	s.mu.Lock()
+	m := new(*s.known)
+	s.mu.Unlock()
+	if m.self != ref {
+		text, err := s.Fetch(ctx, ref)
+		if err != nil {
+			return nil, err
+		}
+		if m, err = Parse(text); err != nil {
+			return nil, err
+		}
+	}
+	m.revision, m.self = entry.Revision(), ref
+	return m, nil
+}
+
+// remember keeps the later of two manifests, since answers can cross.
+func (s *Store) remember(m *Manifest, asked time.Time) *Manifest {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if m.revision >= s.known.revision {
+		s.known, s.knownAt = m, asked
+	}
+	return s.known
+}
+
+// put stores content and reads it back. Its name ends at random, so that no
+// sweep can take it for an equal object that an earlier writer abandoned.
+func (s *Store) put(ctx context.Context, kind string, content []byte) (objects.Ref, error) {
+	want := objects.Describe(content)
+	ref, err := s.bucket.Put(ctx, kind+"/"+want.SHA256+"/"+rand.Text(), "", content)
+	if err != nil {
+		return ref, err
+	}
+	ref.Size, ref.SHA256 = want.Size, want.SHA256
+	_, err = s.Fetch(ctx, ref)
+	return ref, err
+}
+
+// Put stores a segment and its index. They count once a manifest names them.
+func (s *Store) Put(ctx context.Context, seg *segment.Segment) (Segment, error) {
+	return s.putEncoded(ctx, seg, seg.Encode())
+}
+
+// Install is like [Store.Put] for a segment from a backup, whose bytes it keeps.
+func (s *Store) Install(ctx context.Context, from Segment, stored []byte) (Segment, *segment.Segment, error) {
+	seg, err := decode(from, stored)
+	if err != nil {
+		return Segment{}, nil, err
+	}
+	installed, err := s.putEncoded(ctx, seg, stored)
+	return installed, seg, err
+}
+
+func (s *Store) putEncoded(ctx context.Context, seg *segment.Segment, stored []byte) (d Segment, err error) {
+	d, x := describe(seg, stored)
+	if d.Object, err = s.put(ctx, "segment", stored); err == nil {
+		d.Index, err = s.put(ctx, "index", x)
+	}
+	return d, err
+}
+
+// Commit replaces the manifest base, or fails with [ErrChanged]. The objects
+// that it adds must have been stored after base was read.
+func (s *Store) Commit(ctx context.Context, base *Manifest, segments []Segment, pending []Removal) (*Manifest, error) {
+	next := &Manifest{Format: Format, Segments: segments, Pending: pending}
+	text, err := json.Marshal(next)
+	if err != nil {
+		return nil, err
+	}
+	if next.self, err = s.put(ctx, "manifest", text); err != nil {
+		return nil, err
+	}
+	return s.swap(ctx, base, next)
+}
+
+func (s *Store) swap(ctx context.Context, base, next *Manifest) (_ *Manifest, err error) {
+	ref, _ := json.Marshal(next.self) // always encodes
+	asked := time.Now()
+	limited, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	if next.revision, err = s.kv.Update(limited, manifestKey, ref, base.revision); streams.Taken(err) || streams.InFlight(err) {
+		return nil, ErrChanged
+	} else if err != nil {
+		return nil, err
+	}
+	s.remember(next, asked)
+	return next, nil
+}
+
+// Moved reports whether m has been replaced.
+func (s *Store) Moved(ctx context.Context, m *Manifest) bool {
+	now, err := s.Manifest(ctx)
+	return err == nil && now.revision != m.revision
+}
+
+// Strays returns the subjects of the objects that m does not name.
+func (s *Store) Strays(ctx context.Context, m *Manifest) ([]string, error) {
+	kept := []objects.Ref{m.self}
+	for _, seg := range m.Segments {
+		kept = append(kept, seg.Object, seg.Index)
+	}
+	return s.bucket.Strays(ctx, kept)
+}
+
+// Sweep overwrites and deletes what m does not name. It lists first, and then
+// swaps m for itself: a writer whose objects are on the list can no longer commit.
+func (s *Store) Sweep(ctx context.Context, m *Manifest) error {
+	if m.revision == 0 {
+		return nil
+	}
+	strays, err := s.Strays(ctx, m)
+	if err != nil || len(strays) == 0 {
+		return err
+	}
+	if _, err := s.swap(ctx, m, new(*m)); err != nil {
+		return err
+	}
+	return s.bucket.Shred(ctx, strays)
+}

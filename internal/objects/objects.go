@@ -1,0 +1,190 @@
+// Package objects is JetStream's object store, with two things added: a read
+// that tells damage from an outage, and a delete that overwrites.
+package objects
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"jobledger/internal/streams"
+)
+
+// ErrDamaged reports an object that the store denies having, or has otherwise.
+// Asking again will not help.
+var ErrDamaged = errors.New("missing or altered")
+
+const (
+	chunkSize = 512 << 10
+	timeout   = 30 * time.Second
+	// An object is sent with no flow control, and a stream drops what exceeds
+	// 128 MiB of backlog. So objects are small, and few go at once.
+	atOnce = 4
+)
+
+// A Ref finds an object, and tells whether it is whole.
+type Ref struct {
+	Name   string `json:"name,omitempty"`
+	NUID   string `json:"nuid,omitempty"`
+	Size   int    `json:"size"`
+	SHA256 string `json:"sha256"`
+}
+
+// Describe returns the size and digest of content.
+func Describe(content []byte) Ref {
+	sum := sha256.Sum256(content)
+	return Ref{Size: len(content), SHA256: hex.EncodeToString(sum[:])}
+}
+
+// Check fails with [ErrDamaged] unless content is r's.
+func (r Ref) Check(content []byte) error {
+	if Describe(content).SHA256 != r.SHA256 {
+		return fmt.Errorf("%w: its content does not match its digest", ErrDamaged)
+	}
+	return nil
+}
+
+// A Bucket is one object store.
+type Bucket struct {
+	js      jetstream.JetStream
+	name    string
+	stream  jetstream.Stream
+	store   jetstream.ObjectStore
+	sending chan struct{}
+}
+
+// Open returns a bucket, and creates it if it is missing.
+func Open(ctx context.Context, js jetstream.JetStream, name string, replicas int) (*Bucket, error) {
+	b := &Bucket{js: js, name: name, sending: make(chan struct{}, atOnce)}
+	var err error
+	b.stream, err = streams.Ensure(ctx, js, jetstream.StreamConfig{
+		Name: "OBJ_" + name, Subjects: []string{b.chunks(">"), b.metas(">")}, AllowRollup: true, Replicas: replicas,
+	})
+	if err != nil {
+		return nil, err
+	}
+	if b.store, err = js.ObjectStore(ctx, name); err != nil {
+		return nil, fmt.Errorf("open bucket %s: %w", name, err)
+	}
+	return b, nil
+}
+
+func (b *Bucket) chunks(token string) string { return "$O." + b.name + ".C." + token }
+func (b *Bucket) metas(token string) string  { return "$O." + b.name + ".M." + token }
+
+// Put stores content under a name that must be new.
+func (b *Bucket) Put(ctx context.Context, name, description string, content []byte) (Ref, error) {
+	select {
+	case b.sending <- struct{}{}:
+		defer func() { <-b.sending }()
+	case <-ctx.Done():
+		return Ref{}, ctx.Err()
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	meta := jetstream.ObjectMeta{Name: name, Description: description, Opts: &jetstream.ObjectMetaOptions{ChunkSize: chunkSize}}
+	info, err := b.store.Put(ctx, meta, bytes.NewReader(content))
+	if err != nil {
+		return Ref{}, err
+	}
+	return refOf(info), nil
+}
+
+func refOf(info *jetstream.ObjectInfo) Ref {
+	sum, _ := jetstream.DecodeObjectDigest(info.Digest) // a bad one matches nothing
+	return Ref{Name: info.Name, NUID: info.NUID, Size: int(min(info.Size, 1<<30)), SHA256: hex.EncodeToString(sum)}
+}
+
+// Find returns the object of a name, and its description.
+func (b *Bucket) Find(ctx context.Context, name string) (Ref, string, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	info, err := b.store.GetInfo(ctx, name)
+	if errors.Is(err, jetstream.ErrObjectNotFound) || errors.Is(err, jetstream.ErrBadObjectMeta) || streams.Corrupt(err) {
+		return Ref{}, "", fmt.Errorf("%w: %w", ErrDamaged, err)
+	} else if err != nil {
+		return Ref{}, "", err
+	}
+	return refOf(info), info.Description, nil
+}
+
+// Get returns an object's content. It asks the leader for each chunk: the
+// library's reader would wait for ever for one that is gone.
+func (b *Bucket) Get(ctx context.Context, r Ref) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	content := make([]byte, 0, min(max(r.Size, 0), 16<<20))
+	for seq := uint64(1); len(content) < r.Size; {
+		m, err := streams.Next(ctx, b.stream, b.chunks(r.NUID), seq)
+		if err != nil {
+			return nil, err
+		} else if m == nil {
+			return nil, fmt.Errorf("%w: the store has %d of its %d bytes", ErrDamaged, len(content), r.Size)
+		}
+		content, seq = append(content, m.Data...), m.Sequence+1
+	}
+	return content, r.Check(content)
+}
+
+// List returns the objects whose description passes a test.
+func (b *Bucket) List(ctx context.Context, wanted func(description string) bool) (refs []Ref, _ error) {
+	infos, err := b.store.List(ctx)
+	if errors.Is(err, jetstream.ErrNoObjectsFound) {
+		return nil, nil
+	}
+	for _, info := range infos {
+		if wanted(info.Description) {
+			refs = append(refs, refOf(info))
+		}
+	}
+	return refs, err
+}
+
+func (b *Bucket) subjectsOf(r Ref) []string {
+	return []string{b.chunks(r.NUID), b.metas(base64.URLEncoding.EncodeToString([]byte(r.Name)))}
+}
+
+// Strays returns the subjects of all that is no part of the given objects. That
+// includes the chunks of an unfinished put, which no list of objects shows.
+func (b *Bucket) Strays(ctx context.Context, kept []Ref) ([]string, error) {
+	stream, err := b.js.Stream(ctx, "OBJ_"+b.name) // Info is not safe on a shared handle
+	if err != nil {
+		return nil, err
+	}
+	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(">"))
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range kept {
+		for _, subject := range b.subjectsOf(r) {
+			delete(info.State.Subjects, subject)
+		}
+	}
+	return slices.Sorted(maps.Keys(info.State.Subjects)), nil
+}
+
+// Delete overwrites and removes an object.
+func (b *Bucket) Delete(ctx context.Context, r Ref) error { return b.Shred(ctx, b.subjectsOf(r)) }
+
+// Shred overwrites and removes what is on some subjects.
+func (b *Bucket) Shred(ctx context.Context, subjects []string) error {
+	for _, subject := range subjects {
+		if strings.ContainsAny(subject, "*>") {
+			continue // it would match other objects
+		}
+		if err := streams.Shred(ctx, b.stream, subject, 1<<63); err != nil {
+			return err
+		}
+	}
+	return nil
+}

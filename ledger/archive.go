@@ -1,0 +1,149 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"jobledger/internal/archive"
+	"jobledger/internal/segment"
+	"jobledger/internal/streams"
+)
+
+// Archive moves the events through a sequence from the stream into compressed
+// segments. Readers do not notice. It also finishes any removal or earlier run
+// that was cut short, which is all that it does for the sequence 0.
+//
+// A segment is stored and read back, then committed, and only then purged from
+// the stream. So it may be stopped at any point, and any number may run at once.
+func (l *Log) Archive(ctx context.Context, through uint64) error {
+	if l.backup != nil {
+		return errReadOnly
+	}
+	select {
+	case l.archiving <- struct{}{}:
+		defer func() { <-l.archiving }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	for {
+		m, err := l.manifest(ctx)
+		if err != nil {
+			return err
+		}
+		run := &archiving{Log: l, base: m}
+		// A rival's sweep takes the objects that a run has not committed.
+		if err = run.all(ctx, through); err == nil || !errors.Is(err, archive.ErrChanged) && !l.store.Moved(ctx, run.base) {
+			return classify(ctx, "archive", err)
+		}
+	}
+}
+
+// An archiving is one attempt, which builds on the manifest base.
+type archiving struct {
+	*Log
+	base *archive.Manifest
+}
+
+func (a *archiving) all(ctx context.Context, through uint64) error {
+	if err := a.checkBoundary(ctx); err != nil {
+		return err
+	}
+	removal, err := a.last(ctx, "ledger.>")
+	if err != nil {
+		return err
+	}
+	if err := a.extend(ctx, max(through, removal.seq())); err != nil {
+		return err
+	}
+	damage, err := a.carryOut(ctx)
+	if err != nil {
+		return err
+	}
+	a.awaitAppends()
+	if err := a.purge(ctx, a.base.Through()); err != nil {
+		return err
+	}
+	a.step("purged")
+	if err := a.store.Sweep(ctx, a.base); err != nil {
+		return err
+	}
+	return damage
+}
+
+// checkBoundary refuses a manifest that has lost segments, which a sweep would
+// take for garbage.
+func (a *archiving) checkBoundary(ctx context.Context) error {
+	info, err := a.info(ctx)
+	if err != nil || info.State.FirstSeq <= a.base.Through()+1 {
+		return err
+	}
+	strays, err := a.store.Strays(ctx, a.base)
+	if err != nil || len(strays) == 0 {
+		return err
+	}
+	if a.store.Moved(ctx, a.base) {
+		return archive.ErrChanged
+	}
+	return fmt.Errorf("%w: %s not in the stream, and the manifest lists no segment for that", ErrDamaged, span(a.base.Through()+1, info.State.FirstSeq-1))
+}
+
+// extend adds segments until the archive reaches a sequence, or the log's end.
+func (a *archiving) extend(ctx context.Context, through uint64) error {
+	for a.base.Through() < through {
+		var next segment.Segment
+		pending := slices.Clone(a.base.Pending)
+		for m, err := range a.Messages(ctx, Filter{After: a.base.Through(), Through: through}) {
+			if err != nil {
+				return err
+			}
+			if r, ok := removalIn(m); ok {
+				pending = append(pending, r)
+			}
+			if next.Add(m); next.Full() {
+				break
+			}
+		}
+		if next.First == 0 {
+			return nil
+		}
+		stored, err := a.store.Put(ctx, &next)
+		if err != nil {
+			return err
+		}
+		a.step("stored")
+		if err := a.commit(ctx, append(slices.Clip(a.base.Segments), stored), pending); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *archiving) commit(ctx context.Context, segments []archive.Segment, pending []archive.Removal) error {
+	next, err := a.store.Commit(ctx, a.base, segments, pending)
+	if err == nil {
+		a.base = next
+		a.step("committed")
+	}
+	return err
+}
+
+// awaitAppends lets those appends finish that may have seen an older manifest.
+// A purge frees their subjects, and they would miss a repeat or a removal.
+func (l *Log) awaitAppends() {
+	l.placing.Lock()
+	defer l.placing.Unlock()
+}
+
+// purge empties the stream through a sequence. A stream that ends before that
+// goes on after it, so that no sequence of the archive is given out again.
+func (l *Log) purge(ctx context.Context, through uint64) error {
+	info, err := streams.Info(ctx, l.js, streamName)
+	if err != nil || through == 0 || info.State.FirstSeq > through {
+		return err
+	}
+	return l.stream.Purge(ctx, jetstream.WithPurgeSequence(through+1))
+}

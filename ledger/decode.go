@@ -1,0 +1,163 @@
+package ledger
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/oklog/ulid/v2"
+
+	"jobledger/internal/pack"
+	"jobledger/internal/payload"
+	"jobledger/subjects"
+)
+
+// Decode returns the event in a message, whose Object must be set if it points
+// to one. Bytes that make no sense give an unreadable event, the same for
+// every reader.
+func Decode(m Message) Event {
+	e := Event{Seq: m.Seq, Subject: m.Subject, Recorded: m.Recorded, Hash: m.Hash()}
+	if m.Lost != "" {
+		e.Unreadable, e.Lost = m.Lost, true
+		return e
+	}
+	s, err := subjects.Parse(m.Subject)
+	e.ID, e.Occurred, e.JID, e.Minion = derivedID(m), m.Recorded, s.JID, s.Minion
+	if m.Stub != nil {
+		e.ID, e.RemovedBy, e.Occurred = "", m.Stub.By, m.Stub.Occurred
+		return e
+	}
+	e.Kind = s.Kind
+	switch version := nats.Header(m.Header).Get(headerFormat); {
+	case version != "" && version != strconv.Itoa(format):
+		err = fmt.Errorf("it claims format %.20q, which no ledger on this stream writes", version)
+	case err != nil:
+	case version == "":
+		err = e.readDirect(m.Data)
+	default:
+		if err = e.readHeader(m); err == nil {
+			err = e.readBody(m)
+		}
+	}
+	if err == nil {
+		err = e.check()
+	}
+	if err != nil {
+		e.Kind, e.Data, e.Occurred, e.Unreadable = "", nil, e.Recorded, err.Error()
+	}
+	return e
+}
+
+// decode is [Decode] with what only the log can tell. An error means that the
+// reader must try again or be upgraded.
+func (l *Log) decode(ctx context.Context, m Message) (Event, error) {
+	version := nats.Header(m.Header).Get(headerFormat)
+	var err error
+	switch {
+	case version != "" && version != strconv.Itoa(format) && l.backup == nil:
+		// A newer format counts only if the stream declares it too. Else any
+		// publisher could stop every view with one header.
+		_, err = l.info(ctx)
+	case version != "" && m.PointsToObject():
+		if m.Object, err = l.Body(ctx, m); errors.Is(err, ErrDamaged) {
+			return l.withoutBody(ctx, m, err)
+		} else if errors.Is(err, ErrInvalid) {
+			err = nil // Decode says so
+		}
+	}
+	if err != nil {
+		return Event{}, fmt.Errorf("event %d: %w", m.Seq, err)
+	}
+	return Decode(m), nil
+}
+
+// withoutBody returns an event whose large body is gone: as a stub if a removal
+// has taken that since the message was read, and else as lost.
+func (l *Log) withoutBody(ctx context.Context, m Message, cause error) (Event, error) {
+	e := Decode(m)
+	past, err := l.past(ctx, l.archive.Manifest, e.JID)
+	switch {
+	case err != nil:
+		return Event{}, err
+	case past.RemovedBy != 0:
+		m.Stub = &Stub{Digest: m.Digest(), By: past.RemovedBy, Occurred: occurredOf(m)}
+		return Decode(m), nil
+	}
+	e.Unreadable, e.Lost = cause.Error(), true
+	l.met(fmt.Errorf("event %d: %w", m.Seq, cause))
+	return e, nil
+}
+
+// derivedID is the id of a message that brought none.
+func derivedID(m Message) string {
+	var id ulid.ULID
+	_ = id.SetTime(ulid.Timestamp(m.Recorded)) // good until the year 10889
+	binary.BigEndian.PutUint64(id[8:], m.Seq)
+	return id.String()
+}
+
+func (e *Event) readDirect(text []byte) (err error) {
+	e.Direct = true
+	if e.Data, err = pack.FromJSON(bytes.TrimPrefix(text, []byte("\ufeff")), MaxDepth+1); err != nil {
+		return err
+	}
+	if at, ok := payload.Stamp(e.Data); ok {
+		e.Occurred = at
+	}
+	return nil
+}
+
+func (e *Event) readHeader(m Message) error {
+	header := nats.Header(m.Header)
+	id, err := ulid.ParseStrict(header.Get(headerID))
+	if err != nil {
+		return fmt.Errorf("header %s: %w", headerID, err)
+	}
+	e.ID = id.String()
+	if e.Occurred, err = time.Parse(time.RFC3339Nano, header.Get(headerOccurred)); err != nil {
+		return fmt.Errorf("header %s is not a time", headerOccurred)
+	}
+	e.Occurred = e.Occurred.UTC()
+	if e.Origin, err = subjects.Unescape(header.Get(headerOrigin)); err != nil {
+		return fmt.Errorf("header %s: %w", headerOrigin, err)
+	}
+	if master := header.Get(headerMaster); master != "" {
+		if e.Master, err = subjects.Unescape(master); err != nil {
+			return fmt.Errorf("header %s: %w", headerMaster, err)
+		}
+	}
+	return nil
+}
+
+func (e *Event) readBody(m Message) (err error) {
+	data := m.Data
+	if m.PointsToObject() {
+		p, err := pointerOf(m)
+		if err == nil {
+			err = p.check(m.Object)
+		}
+		if data = m.Object; err != nil {
+			return err
+		}
+	}
+	if nats.Header(m.Header).Get(headerEncoding) == "zstd" {
+		if data, err = decompressor().DecodeAll(data, nil); err != nil {
+			return fmt.Errorf("decompress the body: %w", err)
+		}
+	} else if m.Object == nil {
+		data = bytes.Clone(data) // or the event would keep its whole segment in memory
+	}
+	if err := pack.Check(data, documentDepth); err != nil {
+		return fmt.Errorf("the body is malformed: %w", err)
+	}
+	e.Data = pack.Get(data, "data")
+	for path := range pack.Items(pack.Get(data, "redacted")) {
+		e.Redacted = append(e.Redacted, pack.Text(path))
+	}
+	return nil
+}

@@ -1,0 +1,99 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	// readAhead bounds the bytes that JetStream sends ahead of a reader.
+	readAhead = 8 << 20
+	// idle is how long a consumer may be silent before the leader is asked.
+	idle = time.Second
+)
+
+// A feed is a short-lived consumer. nats.go's ordered consumer would replace a
+// lost one, but cannot be cancelled while it does, and does not notice a log
+// that lost its tail.
+type feed struct {
+	stream    jetstream.Stream
+	name      string
+	messages  jetstream.MessagesContext
+	delivered uint64
+	// empty is true until the first call, if there was nothing to deliver.
+	empty bool
+}
+
+func (l *Log) subscribe(ctx context.Context, filter string, start uint64) (*feed, error) {
+	cfg := jetstream.ConsumerConfig{
+		DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
+		OptStartSeq:       start,
+		AckPolicy:         jetstream.AckNonePolicy,
+		InactiveThreshold: time.Minute,
+		MemoryStorage:     true,
+		Replicas:          1,
+	}
+	if filter != ">" {
+		cfg.FilterSubject = filter
+	}
+	limited, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	consumer, err := l.stream.CreateConsumer(limited, cfg)
+	if err != nil {
+		return nil, err
+	}
+	f := &feed{stream: l.stream, name: consumer.CachedInfo().Name, empty: consumer.CachedInfo().NumPending == 0}
+	f.messages, err = consumer.Messages(
+		jetstream.PullMaxBytes(max(readAhead, 2*l.js.Conn().MaxPayload())),
+		jetstream.PullHeartbeat(time.Second),
+		jetstream.WithMessagesErrOnMissingHeartbeat(true),
+	)
+	if err != nil {
+		f.close(ctx)
+		return nil, err
+	}
+	return f, nil
+}
+
+// close leaves no consumer to expire: a stream allows 1,000 by default.
+func (f *feed) close(ctx context.Context) {
+	if f.messages != nil {
+		f.messages.Stop()
+	}
+	limited, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	_ = f.stream.DeleteConsumer(limited, f.name)
+}
+
+// next returns the next message, or with many all that are waiting, within
+// reason. It returns none if the consumer is idle, and fails if one went astray.
+func (f *feed) next(ctx context.Context, many bool) (batch []Message, _ error) {
+	if f.empty {
+		f.empty = false
+		return nil, nil
+	}
+	limited, cancel := context.WithTimeout(ctx, idle)
+	defer cancel()
+	for size := 0; ; {
+		m, err := f.messages.Next(jetstream.NextContext(limited))
+		if err != nil && limited.Err() != nil {
+			return batch, ctx.Err()
+		} else if err != nil {
+			return nil, err
+		}
+		meta, err := m.Metadata()
+		if err != nil {
+			return nil, err
+		}
+		if f.delivered++; meta.Sequence.Consumer != f.delivered {
+			return nil, errors.New("a message was lost on the way")
+		}
+		batch = append(batch, Message{Seq: meta.Sequence.Stream, Recorded: meta.Timestamp.UTC(), Subject: m.Subject(), Header: m.Headers(), Data: m.Data()})
+		if size += len(m.Data()) + 512; !many || meta.NumPending == 0 || size > readAhead {
+			return batch, nil
+		}
+	}
+}

@@ -1,0 +1,187 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/oklog/ulid/v2"
+
+	"jobledger/internal/archive"
+	"jobledger/internal/objects"
+	"jobledger/internal/pack"
+	"jobledger/internal/payload"
+	"jobledger/internal/segment"
+	"jobledger/internal/streams"
+	"jobledger/subjects"
+)
+
+// A Removal takes whole jobs out of the ledger.
+type Removal struct {
+	// Kind is [subjects.Erase] or [subjects.Expire].
+	Kind   subjects.Kind `json:"-"`
+	JIDs   []string      `json:"jids"`
+	Reason string        `json:"reason"`
+	// User is who says that they asked for it.
+	User string `json:"user,omitempty"`
+}
+
+// A removal's event names this many jobs at most, so that it fits a message.
+const jobsAtOnce, maxReason = 500, 4096
+
+// Remove appends the removal as an event, or several if it is large, and
+// replaces each event of its jobs by a stub. Their hashes stay, so checkpoints
+// and proofs still hold. Records for these jobs are dropped from then on.
+//
+// It returns the sequence of the first event that it appended. If that is not 0,
+// the next [Log.Archive] finishes whatever an error has left undone.
+func (l *Log) Remove(ctx context.Context, r Removal) (first uint64, err error) {
+	switch {
+	case l.backup != nil:
+		return 0, errReadOnly
+	case !r.Kind.Removes() || len(r.JIDs) == 0 || r.Reason == "":
+		return 0, fmt.Errorf("%w: a removal needs a kind, jobs and a reason", ErrInvalid)
+	case len(r.Reason)+len(r.User) > maxReason:
+		return 0, fmt.Errorf("%w: the reason is longer than the limit of %d bytes", ErrLimit, maxReason)
+	}
+	for jids := range slices.Chunk(r.JIDs, jobsAtOnce) {
+		part := r
+		part.JIDs = jids
+		seq, err := l.appendRemoval(ctx, part)
+		if err != nil {
+			return first, err
+		} else if first == 0 {
+			first = seq
+		}
+	}
+	l.step("ordered")
+	return first, l.Archive(ctx, 0)
+}
+
+func (l *Log) appendRemoval(ctx context.Context, r Removal) (uint64, error) {
+	data, _ := ValueOf(r) // always encodes
+	record := Record{Kind: r.Kind, Occurred: time.Now(), Origin: l.origin, Data: data}
+	if err := record.check(); err != nil {
+		return 0, err
+	}
+	msg, err := encode(record, nil)
+	if err != nil {
+		return 0, err
+	}
+	seq, _, err := l.claim(ctx, subjects.Subject{Kind: r.Kind, Variant: ulid.Make().String()}, msg)
+	return seq, err
+}
+
+func removalIn(m Message) (r archive.Removal, ok bool) {
+	if s, _ := subjects.Parse(m.Subject); !s.Kind.Removes() {
+		return r, false
+	}
+	e := Decode(m)
+	for jid := range payload.Removed(e.Data) {
+		r.JIDs = append(r.JIDs, []byte(jid))
+	}
+	r.Seq, r.Erases = e.Seq, e.Kind == subjects.Erase
+	return r, r.JIDs != nil
+}
+
+func checkRemoval(data Value) error {
+	jids := data.Get("jids")
+	if pack.KindOf(jids) != pack.Array {
+		return fmt.Errorf("%w: a removal must list its jids", ErrInvalid)
+	}
+	for jid := range payload.Removed(data) {
+		if err := checkID("JID", jid); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// carryOut does the pending removals. It goes on past a damaged segment, and
+// returns that error apart.
+func (a *archiving) carryOut(ctx context.Context) (damage, err error) {
+	if len(a.base.Pending) == 0 {
+		return nil, nil
+	}
+	// Appends have begun to drop these jobs. Some may have come just before.
+	a.awaitAppends()
+	head, err := a.Head(ctx)
+	if err == nil {
+		err = a.extend(ctx, head)
+	}
+	if err != nil {
+		return nil, err
+	}
+	by := map[string]uint64{}
+	var jobs []archive.Job
+	for _, r := range slices.Backward(a.base.Pending) {
+		for _, id := range r.JIDs {
+			by[string(id)], jobs = r.Seq, append(jobs, archive.JobOf(string(id)))
+			if r.Erases && err == nil {
+				err = streams.Shred(ctx, a.stream, subjects.Job(string(id)), a.base.Through())
+			}
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	segments := slices.Clone(a.base.Segments)
+	for i, s := range segments {
+		if !slices.ContainsFunc(jobs, func(j archive.Job) bool { return a.archive.MayHold(ctx, s, j) }) {
+			continue
+		}
+		if segments[i], err = a.rewrite(ctx, s, by); errors.Is(err, objects.ErrDamaged) && !a.store.Moved(ctx, a.base) {
+			a.met(err)
+			segments[i], damage = s, fmt.Errorf("some events may remain, since %w", err)
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	a.step("rewritten")
+	// The bodies go while the removal is still pending, so that none is forgotten.
+	bodies, err := a.bodies.List(ctx, func(owner string) bool { return by[archive.JIDOf([]byte(owner))] != 0 })
+	for i := 0; i < len(bodies) && err == nil; i++ {
+		err = a.bodies.Delete(ctx, bodies[i])
+	}
+	if err != nil {
+		return nil, err
+	}
+	return damage, a.commit(ctx, segments, nil)
+}
+
+// rewrite stores a copy of a segment with stubs for the removed jobs.
+func (a *archiving) rewrite(ctx context.Context, s archive.Segment, by map[string]uint64) (archive.Segment, error) {
+	old, err := a.archive.Load(ctx, a.base, s)
+	if err != nil {
+		return s, err
+	}
+	next, changed := segment.Segment{First: old.First}, false
+	for i := range old.Len() {
+		m := old.At(i)
+		if seq := by[archive.JIDOf(old.Subject(i))]; seq != 0 && m.Stub == nil {
+			m.Stub, changed = &Stub{Digest: m.Digest(), By: seq, Occurred: occurredOf(m)}, true
+		}
+		next.Add(m)
+	}
+	if next.Last = old.Last; !changed {
+		return s, nil
+	}
+	return a.store.Put(ctx, &next)
+}
+
+// occurredOf returns when a message's event occurred, or zero if views set it
+// aside. It needs no large body, which an earlier attempt may have deleted.
+func occurredOf(m Message) time.Time {
+	if m.PointsToObject() {
+		var e Event
+		if e.readHeader(m) == nil {
+			return e.Occurred
+		}
+	} else if e := Decode(m); e.Unreadable == "" {
+		return e.Occurred
+	}
+	return time.Time{}
+}

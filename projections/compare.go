@@ -1,0 +1,104 @@
+package projections
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"os"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"jobledger/internal/rowkey"
+)
+
+// A Difference is a row that the store has otherwise than a fresh fold.
+type Difference struct {
+	// View is empty for the store's own rows.
+	View, Key string
+}
+
+// Compare folds the log afresh, as far as the store has, and calls report for
+// each row that differs, while that returns true. It returns how far both are.
+//
+// The fresh fold sees stubs where a job is removed meanwhile, and then differs.
+func (s *Store) Compare(ctx context.Context, report func(Difference) bool) (position uint64, err error) {
+	outer := s.read(ctx, storeRows, func(live *Rows) {
+		var at checkpoint
+		live.Get(checkpointKey, &at)
+		position, err = at.Position, s.compareAt(ctx, live, at.Position, report)
+	})
+	return position, errors.Join(outer, err)
+}
+
+func (s *Store) compareAt(ctx context.Context, live *Rows, position uint64, report func(Difference) bool) error {
+	fresh, err := s.At(position)
+	if err != nil {
+		return err
+	}
+	defer fresh.Close()
+	return fresh.read(ctx, storeRows, func(rows *Rows) {
+		a, errA := live.from.NewIter(nil)
+		b, errB := rows.from.NewIter(nil)
+		if live.fail(errA); errA == nil {
+			defer func() { live.fail(a.Close()) }()
+		}
+		if rows.fail(errB); errB == nil {
+			defer func() { rows.fail(b.Close()) }()
+		}
+		if errA == nil && errB == nil {
+			differences(a, b, report)
+		}
+	})
+}
+
+func differences(a, b *pebble.Iterator, report func(Difference) bool) {
+	// It counts unreadable events, which a removal turns into stubs.
+	own := []byte(rowkey.Part(storeRows) + checkpointKey)
+	for inA, inB := a.First(), b.First(); inA || inB; {
+		order, key := 0, []byte(nil)
+		switch {
+		case !inB, inA && bytes.Compare(a.Key(), b.Key()) < 0:
+			order, key = -1, a.Key()
+		case !inA, !bytes.Equal(a.Key(), b.Key()):
+			order, key = 1, b.Key()
+		case !bytes.Equal(a.Value(), b.Value()) && !bytes.Equal(a.Key(), own):
+			key = a.Key()
+		}
+		if key != nil && !report(differenceAt(key)) {
+			return
+		}
+		if order <= 0 {
+			inA = a.Next()
+		}
+		if order >= 0 {
+			inB = b.Next()
+		}
+	}
+}
+
+func differenceAt(key []byte) Difference {
+	length, n := binary.Uvarint(key)
+	if n <= 0 || length > uint64(len(key)-n) {
+		return Difference{Key: string(key)}
+	}
+	return Difference{View: string(key[n:][:length]), Key: string(key[n+int(length):])}
+}
+
+// pastPattern names the directories of the stores that [Store.At] opens.
+const pastPattern = "past-*"
+
+// At returns a store with the views as they were at a sequence, without the
+// jobs that have been removed since. It folds the log from its start into a
+// directory of its own, which Close deletes.
+func (s *Store) At(seq uint64) (*Store, error) {
+	dir, err := os.MkdirTemp(s.dir, pastPattern)
+	if err != nil {
+		return nil, err
+	}
+	past, err := open(dir, s.log, Options{Views: s.views}, &seq)
+	if err != nil {
+		return nil, errors.Join(err, os.RemoveAll(dir))
+	}
+	return past, nil
+}

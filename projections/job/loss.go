@@ -1,0 +1,68 @@
+package job
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"jobledger/internal/pack"
+	"jobledger/ledger"
+	"jobledger/projections"
+	"jobledger/subjects"
+)
+
+// removed returns the error for a job that was erased or has expired.
+func removed(ctx context.Context, log *ledger.Log, jid string, by uint64) error {
+	e, err := log.Event(ctx, by)
+	if err != nil {
+		return err
+	}
+	verb := map[subjects.Kind]string{subjects.Erase: "was erased", subjects.Expire: "expired"}[e.Kind]
+	if verb == "" {
+		return fmt.Errorf("%w: job %q is gone, and event %d does not say why: run ledger replay --verify", ledger.ErrDamaged, jid, by)
+	}
+	return fmt.Errorf("job %q: %w: it %s at %s by event %d (%s)",
+		jid, ledger.ErrNotFound, verb, e.Recorded.Format(time.RFC3339), by, pack.Text(e.Data.Get("reason")))
+}
+
+// recall adds what the view folded before the log lost it.
+func recall(rows *projections.Rows, j *Job) {
+	summary, h, found := summaryOf(rows, j.JID)
+	if !found || h.Seq > j.Seq && j.Status == "" {
+		return
+	}
+	if h.Seq <= j.Seq && (j.Status == "" || h.Published && !j.Published) {
+		counts := j.Counts
+		j.Summary, j.Counts = summary, counts
+		j.lacks(fmt.Sprintf("event %d, which started the job, is lost", h.Seq))
+	} else if maps.Equal(summary.Counts, j.Counts) {
+		return
+	}
+	prefix := pairKey(standings, j.JID, "")
+	for id := range rows.Ascend(prefix, "") {
+		var st standing
+		if m := j.Minions[id]; m.Event == nil && rows.Get(prefix+id, &st) && st.Returns != nil && st.Returns[0].Seq <= j.Seq {
+			m.Outcome, m.Lost = st.outcome(), true
+			j.Minions[id] = m
+			j.lacks(fmt.Sprintf("event %d, the return of %s, is lost", st.Returns[0].Seq, id))
+		}
+	}
+	if j.Damage != nil {
+		j.Counts = Counts{}
+		for _, m := range j.Minions {
+			j.Counts[m.Verdict]++
+		}
+		j.Status = j.Counts.Status()
+	}
+}
+
+// maxDamage bounds the losses that a job lists.
+const maxDamage = 10
+
+func (j *Job) lacks(what string) {
+	if len(j.Damage) < maxDamage && !slices.Contains(j.Damage, what) {
+		j.Damage = append(j.Damage, what)
+	}
+}

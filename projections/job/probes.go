@@ -1,0 +1,75 @@
+package job
+
+import (
+	"cmp"
+	"time"
+
+	"jobledger/internal/pack"
+	"jobledger/internal/payload"
+	"jobledger/internal/rowkey"
+	"jobledger/projections"
+	"jobledger/subjects"
+)
+
+// A sign is what one probe has shown of one minion in the job that it asked about.
+type sign struct {
+	Seq uint64
+	// Running is set if it answered that the job runs. An empty answer shows
+	// only that the minion lives.
+	Running moment
+	// Unanswered is when the probe was sent, if no answer came.
+	Unanswered time.Time
+}
+
+// probed is what all probes have shown about one minion in one job.
+type probed struct {
+	Running    moment
+	Unanswered int // since the last answer
+}
+
+func signsKey(jid, minion string) string { return pairKey(signs, jid, rowkey.Part(minion)) }
+
+// probe applies a probe's answers, and their absence, to the job that it asks about.
+func probe(rows *projections.Rows, s *step) {
+	var h head
+	switch {
+	case s.Kind == subjects.Missing && !pack.IsTrue(s.Data.Get("excused")) && rows.Get(heads+s.JID, &h) && h.Probes != "":
+		for _, m := range s.moves {
+			lend(rows, s.JID, signsKey(h.Probes, m.minion)+rowkey.Seq(s.Seq), sign{Seq: s.Seq, Unanswered: h.Time})
+			lend(rows, s.JID, pairKey(doubts, h.Probes, rowkey.Seq(s.Seq)), nil)
+		}
+	case s.judged != nil && pack.Text(s.Data.Get("fun")) == payload.Probe:
+		answer, shown := s.Data.Get("return"), sign{Seq: s.Seq}
+		if pack.KindOf(answer) == pack.Map && pack.Len(answer) > 0 {
+			shown.Running = moment{s.Recorded, s.Occurred}
+		}
+		about := cmp.Or(pack.Text(answer.Get("jid")), pack.Text(pack.At(argsOf(s.Event), 0)))
+		lend(rows, s.JID, signsKey(about, s.Minion)+rowkey.Seq(s.Seq), shown)
+	}
+}
+
+// probedBy sums up the signs through a sequence.
+func probedBy(rows *projections.Rows, jid, minion string, through uint64) (p probed) {
+	prefix := signsKey(jid, minion)
+	for key := range rows.Ascend(prefix, "") {
+		var s sign
+		switch rows.Get(prefix+key, &s); {
+		case s.Seq > through:
+			return p
+		case s.Unanswered.IsZero():
+			p = probed{Running: p.Running.orLater(s.Running)}
+		case !p.Running.Occurred.After(s.Unanswered): // it may have answered a later probe
+			p.Unanswered++
+		}
+	}
+	return p
+}
+
+// hasRows reports whether any key starts with prefix. It looks from the end,
+// since the oldest rows are the deleted ones, which a scan has to pass.
+func hasRows(rows *projections.Rows, prefix string) bool {
+	for range rows.Descend(prefix, "") {
+		return true
+	}
+	return false
+}

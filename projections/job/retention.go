@@ -1,0 +1,74 @@
+package job
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"jobledger/internal/glob"
+	"jobledger/internal/pack"
+	"jobledger/internal/rowkey"
+	"jobledger/projections"
+)
+
+// A Rule says how long jobs are kept after their last event.
+type Rule struct {
+	// Fun is a glob. "*" also covers the jobs whose function is not known.
+	Fun string
+	// Keep is 0 for ever.
+	Keep time.Duration
+}
+
+// Expired returns up to limit jobs that rules[i] no longer keeps at now. The
+// first rule that matches a function decides for it, and a job of several goes
+// by the one that is kept longest. A running job is always kept.
+func Expired(ctx context.Context, store *projections.Store, rules []Rule, i int, now time.Time, limit int) (jids []string, err error) {
+	if rules[i].Keep == 0 {
+		return nil, nil
+	}
+	matchers := make([]func(string) bool, len(rules))
+	for n, rule := range rules {
+		matchers[n] = glob.Compile(rule.Fun)
+	}
+	decides := func(funs []string) (ours bool) {
+		for _, fun := range funs {
+			n := slices.IndexFunc(matchers, func(matches func(string) bool) bool { return matches(fun) })
+			if n < 0 || rules[n].Keep == 0 || rules[n].Keep > rules[i].Keep {
+				return false
+			}
+			ours = ours || n == i
+		}
+		return ours
+	}
+	q := Query{Fun: rules[i].Fun, Until: now.Add(-rules[i].Keep), Lookups: true}
+	if q.Fun == "*" {
+		q.Fun = ""
+	}
+	err = store.Read(ctx, View, func(rows *projections.Rows) {
+		jids = nil
+		for at := range q.search(rows, "") {
+			var h head
+			var n tally
+			jid := at[rowkey.Width:]
+			rows.Get(heads+jid, &h)
+			rows.Get(tallies+jid, &n)
+			// Salt uses the JID "nocache" again and again, so it must stay open.
+			if n.Last.Before(q.Until) && n.Counts[Pending] == 0 && jid != "nocache" && decides(h.functions()) {
+				if jids = append(jids, jid); len(jids) == limit {
+					return
+				}
+			}
+		}
+	})
+	return jids, err
+}
+
+func (h head) functions() (funs []string) {
+	for fun := range pack.Items(h.Fun) {
+		funs = append(funs, pack.Text(fun))
+	}
+	if funs == nil {
+		return []string{pack.Text(h.Fun)}
+	}
+	return funs
+}

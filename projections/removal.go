@@ -1,0 +1,60 @@
+package projections
+
+import (
+	"context"
+	"fmt"
+
+	"jobledger/internal/payload"
+	"jobledger/ledger"
+	"jobledger/subjects"
+)
+
+// removedKey, with a JID, holds the sequence of the event that removed that job.
+const removedKey = "removed/"
+
+// admit notes the jobs that an event removes, and makes a stub of an event whose
+// job is removed already: a straggler revives nothing.
+func (r *runner) admit(rows *Rows, e ledger.Event) ledger.Event {
+	switch {
+	case e.Kind.Removes():
+		for jid := range payload.Removed(e.Data) {
+			if !rows.Get(removedKey+jid, nil) {
+				rows.Put(removedKey+jid, e.Seq)
+			}
+		}
+		if e.Kind == subjects.Erase {
+			r.at.Erasures++
+		}
+	case e.Kind != "" && rows.Get(removedKey+e.JID, &e.RemovedBy):
+		e.Kind, e.Data = "", nil
+	}
+	return e
+}
+
+// RemovedBy returns the sequence of the event that erased or expired a job, or 0.
+func (s *Store) RemovedBy(ctx context.Context, jid string) (seq uint64, err error) {
+	err = s.read(ctx, storeRows, func(rows *Rows) { rows.Get(removedKey+jid, &seq) })
+	return seq, err
+}
+
+// Scrub rewrites the store's files, so that deleted rows are in none of them.
+// It costs as much as the store is large.
+func (s *Store) Scrub(ctx context.Context) error {
+	if err := s.Sync(ctx); err != nil {
+		return err
+	}
+	// Counting as a query keeps the database open. A snapshot would keep the rows.
+	r, _ := s.current()
+	r.mu.Lock()
+	if r.ctx.Err() != nil {
+		r.mu.Unlock()
+		return fmt.Errorf("%w: the views have stopped", ledger.ErrUnavailable)
+	}
+	r.queries.Add(1)
+	r.mu.Unlock()
+	defer r.queries.Done()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(r.ctx, cancel)()
+	return r.db.Compact(ctx, []byte{0}, []byte{0xff}, false)
+}

@@ -67,9 +67,13 @@ paths:
       parameters:
         - { name: jid, in: query, schema: { type: string } }
         - { name: minion, in: query, description: Only this minion's returns, schema: { type: string } }
+        - { name: user, in: query, description: Only this user's jobs and erasures, schema: { type: string } }
+        - { name: kind, in: query, description: Any of these, schema: { type: array, items: { $ref: "#/components/schemas/Kind" } } }
         - $ref: "#/components/parameters/since"
         - $ref: "#/components/parameters/until"
         - { name: after, in: query, description: Start after this sequence, schema: { type: integer, minimum: 0 } }
+        - { name: through, in: query, description: End at this sequence, schema: { type: integer, minimum: 0 } }
+        - { name: follow, in: query, description: "Always give a next, whose page waits up to 10 s for an event", schema: { type: boolean } }
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
       responses:
@@ -130,6 +134,7 @@ paths:
         - $ref: "#/components/parameters/since"
         - $ref: "#/components/parameters/until"
         - $ref: "#/components/parameters/all"
+        - $ref: "#/components/parameters/at"
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
       responses:
@@ -152,6 +157,7 @@ paths:
         - $ref: "#/components/parameters/jid"
         - { name: minion, in: query, description: Only these ids or globs, schema: { type: array, items: { type: string } } }
         - $ref: "#/components/parameters/verdict"
+        - $ref: "#/components/parameters/at"
       responses:
         "200": { $ref: "#/components/responses/Job" }
         default: { $ref: "#/components/responses/Failure" }
@@ -223,6 +229,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/verdict"
         - $ref: "#/components/parameters/silent_since"
+        - $ref: "#/components/parameters/at"
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
       responses:
@@ -243,6 +250,7 @@ paths:
       summary: How one minion stands, and since when its states fail
       parameters:
         - $ref: "#/components/parameters/id"
+        - $ref: "#/components/parameters/at"
       responses:
         "200":
           description: The minion, with failing
@@ -257,6 +265,7 @@ paths:
         - $ref: "#/components/parameters/since"
         - $ref: "#/components/parameters/until"
         - $ref: "#/components/parameters/all"
+        - $ref: "#/components/parameters/at"
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
       responses:
@@ -277,6 +286,7 @@ paths:
       summary: The failing minions, grouped by state and message, the widest cause first
       parameters:
         - $ref: "#/components/parameters/silent_since"
+        - $ref: "#/components/parameters/at"
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
       responses:
@@ -309,6 +319,7 @@ paths:
                 additionalProperties: false
                 properties:
                   returns: { type: object, additionalProperties: { type: object } }
+                  damage: { type: array, items: { type: string }, description: "What the answer may lack" }
                   trimmed: { type: array, items: { type: string }, description: The minions whose return is a trimmed copy }
         default: { $ref: "#/components/responses/Failure" }
   /v1/returns/latest:
@@ -391,6 +402,120 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Outline" } } }
         default: { $ref: "#/components/responses/Failure" }
 
+  /v1/status:
+    get:
+      summary: The ledger's size, and the damage that it knows of
+      responses:
+        "200":
+          description: Done
+          content: { application/json: { schema: { $ref: "#/components/schemas/Ledger" } } }
+        default: { $ref: "#/components/responses/Failure" }
+  /v1/position:
+    get:
+      summary: The sequence and the time that at stands for
+      parameters:
+        - $ref: "#/components/parameters/at"
+      responses:
+        "200":
+          description: Done
+          content: { application/json: { schema: { $ref: "#/components/schemas/Position" } } }
+        default: { $ref: "#/components/responses/Failure" }
+  /v1/checkpoint:
+    get:
+      summary: A signed head of the log's tree
+      parameters:
+        - { name: size, in: query, description: An earlier size, schema: { type: integer, minimum: 0 } }
+      responses:
+        "200":
+          description: Done
+          content: { application/json: { schema: { $ref: "#/components/schemas/Checkpoint" } } }
+        default: { $ref: "#/components/responses/Failure" }
+  /v1/verify:
+    post:
+      summary: Audit the whole log and the views. Damage is in the report, and is no failure.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                checkpoints: { type: array, items: { type: string }, description: Their signatures are the caller's to check }
+      responses:
+        "200":
+          description: Done
+          content: { application/json: { schema: { $ref: "#/components/schemas/Report" } } }
+        default: { $ref: "#/components/responses/Failure" }
+  /v1/jobs/{jid}/proof:
+    get:
+      summary: The file that proves a job's events
+      parameters:
+        - $ref: "#/components/parameters/jid"
+      responses:
+        "200":
+          description: Done
+          content: { application/json: { schema: { $ref: "#/components/schemas/File" } } }
+        default: { $ref: "#/components/responses/Failure" }
+  /v1/jobs/{jid}/erase:
+    post:
+      summary: Remove a job, with the look-ups that quote it
+      parameters:
+        - $ref: "#/components/parameters/jid"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [reason]
+              properties:
+                reason: { type: string }
+                user: { type: string, description: Who says that they ask }
+      responses:
+        "200":
+          description: Done
+          content: { application/json: { schema: { $ref: "#/components/schemas/Erased" } } }
+        default: { $ref: "#/components/responses/Failure" }
+  /v1/archive:
+    post:
+      summary: Move every event into segments
+      responses:
+        "200":
+          description: Done
+          content: { application/json: { schema: { $ref: "#/components/schemas/Ledger" } } }
+        default: { $ref: "#/components/responses/Failure" }
+  /v1/backup:
+    post:
+      summary: Archive everything, and give the backup.json that lists a backup's files
+      responses:
+        "200":
+          description: Done
+          content: { application/json: { schema: { $ref: "#/components/schemas/File" } } }
+        default: { $ref: "#/components/responses/Failure" }
+  /v1/backup/{kind}/{name}:
+    get:
+      summary: One file of a backup. If it is not found, a removal has replaced it; begin again.
+      parameters:
+        - { name: kind, in: path, required: true, schema: { type: string, enum: [segments, bodies] } }
+        - { name: name, in: path, required: true, schema: { type: string } }
+      responses:
+        "200":
+          description: Done
+          content: { application/json: { schema: { $ref: "#/components/schemas/File" } } }
+        default: { $ref: "#/components/responses/Failure" }
+  /v1/restore:
+    post:
+      summary: Install a backup in an empty ledger
+      requestBody:
+        required: true
+        content:
+          application/x-tar:
+            schema: { type: string, format: binary, description: "backup.json, then each segment followed by its bodies" }
+      responses:
+        "200":
+          description: Done
+          content: { application/json: { schema: { $ref: "#/components/schemas/Restored" } } }
+        default: { $ref: "#/components/responses/Failure" }
 components:
   securitySchemes:
     token: { type: http, scheme: bearer, description: The content of admin.token. The socket needs none. }
@@ -401,6 +526,7 @@ components:
     since: { name: since, in: query, description: Occurred at or after, schema: { $ref: "#/components/schemas/When" } }
     until: { name: until, in: query, description: Occurred before, schema: { $ref: "#/components/schemas/When" } }
     silent_since: { name: silent_since, in: query, description: "Not seen since then, or ever", schema: { $ref: "#/components/schemas/When" } }
+    at: { name: at, in: query, description: "Answer as of this sequence, or this time by when events were recorded", schema: { type: string } }
     all: { name: all, in: query, description: Include probes and look-ups, schema: { type: boolean } }
     verdict: { name: verdict, in: query, description: Only minions with any of these, schema: { type: array, items: { $ref: "#/components/schemas/Verdict" } } }
     limit: { name: limit, in: query, schema: { type: integer, minimum: 1, maximum: 10000, default: 100 } }
@@ -444,7 +570,7 @@ components:
     Any: { nullable: true, description: Any value }
     Time: { type: string, format: date-time }
     Cursor: { type: string, description: "Opaque. To get the next page, repeat the request with a page's next as cursor." }
-    Kind: { type: string, enum: [publish, return, expect, missing, nocache] }
+    Kind: { type: string, enum: [publish, return, expect, missing, nocache, erase, expire] }
     When: { type: string, description: "RFC 3339, an age such as 2h, or yesterday or a date in the server's zone" }
     Verdict: { type: string, enum: [pending, ok, changed, drifted, failed, missing] }
     Status: { type: string, enum: [running, failed, incomplete, ok] }
@@ -463,7 +589,7 @@ components:
       required: [kind, message]
       additionalProperties: false
       properties:
-        kind: { type: string, enum: [invalid, limit, unauthorized, not_found, no_route, unavailable, stopping, newer_format] }
+        kind: { type: string, enum: [invalid, limit, unauthorized, not_found, no_route, unavailable, stopping, damaged, newer_format] }
         message: { type: string }
         waiting: { type: array, items: { type: string }, description: The views that /readyz waits for }
     Record:
@@ -484,7 +610,7 @@ components:
       additionalProperties: false
       properties:
         seq: { type: integer }
-        outcome: { type: string, enum: [stored, duplicate, conflict, ignored] }
+        outcome: { type: string, enum: [stored, duplicate, conflict, removed, ignored] }
         error: { $ref: "#/components/schemas/Error" }
     Event:
       type: object
@@ -503,6 +629,8 @@ components:
         master: { type: string }
         direct: { type: boolean, description: "Plain JSON from a NATS client, and not redacted" }
         redacted: { type: array, items: { type: string }, description: The paths in data that were removed or masked }
+        lost: { type: boolean, description: "Its message or body is gone, and no removal explains that" }
+        removed_by: { type: integer, description: The erasure or expiry that left this stub }
         unreadable: { type: string, description: Why the event was set aside }
         data: { type: object, nullable: true }
     Outline:
@@ -535,6 +663,7 @@ components:
         counts: { type: object, additionalProperties: { type: integer }, description: Minions by verdict }
         arg: { $ref: "#/components/schemas/Any" }
         minions: { type: object, additionalProperties: { $ref: "#/components/schemas/Minion" } }
+        damage: { type: array, items: { type: string }, description: "What the answer lacks or may lack" }
         unknown_targets: { type: array, items: { type: string }, description: Names in a list target that the master did not know }
         parent: { type: string, description: The orchestration that started it }
         children: { type: array, items: { $ref: "#/components/schemas/Child" } }
@@ -565,6 +694,7 @@ components:
         master: { type: string }
         redacted: { type: array, items: { type: string } }
         trimmed: { type: boolean, description: "The ledger has only a copy from which Salt's bus cut large values" }
+        lost: { type: boolean, description: The log has lost the return; the verdict is what the view remembers }
         unexpected: { type: boolean }
         conflict: { type: boolean }
         conflicts: { type: array, items: { $ref: "#/components/schemas/Minion" } }
@@ -626,3 +756,81 @@ components:
         function: { type: string }
         message: { type: string }
         minions: { type: array, items: { type: string } }
+    Ledger:
+      type: object
+      required: [head, damage]
+      additionalProperties: false
+      properties:
+        head: { type: integer, description: "The last sequence" }
+        live_events: { type: integer }
+        live_bytes: { type: integer }
+        archived: { type: integer, description: "The last sequence in the archive" }
+        segments: { type: integer }
+        segment_bytes: { type: integer }
+        views: { type: object, properties: { position: { type: integer }, set_aside: { type: integer } } }
+        public_key: { type: string }
+        oldest_job: { $ref: "#/components/schemas/Time" }
+        lost: { type: integer, description: "The holes in the log" }
+        damage: { type: array, items: { type: string } }
+    Position:
+      type: object
+      required: [seq]
+      additionalProperties: false
+      properties:
+        seq: { type: integer }
+        time: { $ref: "#/components/schemas/Time" }
+    Checkpoint:
+      type: object
+      required: [origin, size, root, public_key, checkpoint]
+      additionalProperties: false
+      properties:
+        origin: { type: string }
+        size: { type: integer }
+        root: { type: string }
+        public_key: { type: string }
+        checkpoint: { type: string, description: "The signed note" }
+    Report:
+      type: object
+      required: [ok, events, root, damage]
+      additionalProperties: false
+      properties:
+        ok: { type: boolean }
+        events: { type: integer }
+        root: { type: string }
+        removed: { type: integer, description: "The stubs" }
+        set_aside: { type: integer }
+        extends: { type: array, items: { type: integer }, description: The sizes of the checkpoints that hold }
+        views_compared: { type: boolean }
+        damage: { type: array, maxItems: 100, items: { $ref: "#/components/schemas/Finding" } }
+    Finding:
+      type: object
+      required: [kind, message]
+      additionalProperties: false
+      properties:
+        kind: { type: string, enum: [lost, segment, removal, checkpoint, diverged, view] }
+        first: { type: integer, description: "The first event concerned, if that can be known" }
+        last: { type: integer }
+        message: { type: string }
+    Erased:
+      type: object
+      required: [seq, lookups, related]
+      additionalProperties: false
+      properties:
+        seq: { type: integer, description: "Of the erasure" }
+        already: { type: boolean }
+        lookups: { type: array, items: { type: string }, description: "Jobs that quoted it, and went too" }
+        related: { type: array, items: { type: string }, description: "Jobs that may hold copies, and stay" }
+    File:
+      type: object
+      required: [content]
+      additionalProperties: false
+      properties:
+        content: { $ref: "#/components/schemas/Any" }
+    Restored:
+      type: object
+      required: [events, root]
+      additionalProperties: false
+      properties:
+        events: { type: integer }
+        root: { type: string }
+        lost: { type: integer }

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -118,25 +119,41 @@ func TestUnreadableEvents(t *testing.T) {
 	}
 }
 
+// failing makes a number of fetches from the store of large bodies time out.
+type failing struct {
+	jetstream.JetStream
+	left *atomic.Int32
+}
+
+type failingStream struct {
+	jetstream.Stream
+	left *atomic.Int32
+}
+
+func (f failing) Stream(ctx context.Context, name string) (jetstream.Stream, error) {
+	s, err := f.JetStream.Stream(ctx, name)
+	if name == "OBJ_LEDGER_BODIES" && err == nil {
+		s = failingStream{s, f.left}
+	}
+	return s, err
+}
+
+func (f failingStream) GetMsg(ctx context.Context, seq uint64, opts ...jetstream.GetMsgOpt) (*jetstream.RawStreamMsg, error) {
+	if f.left.Add(-1) >= 0 {
+		return nil, nats.ErrTimeout
+	}
+	return f.Stream.GetMsg(ctx, seq, opts...)
+}
+
 func TestAFailedFetchIsRetriedNotSetAside(t *testing.T) {
-	log, js := lt.Log(t)
+	_, js := lt.Log(t)
+	var failures atomic.Int32
+	log := lt.Must(ledger.Open(t.Context(), failing{js, &failures}, ledger.Options{}))
 	seq := lt.Must(log.Return(t.Context(), "J", "m", ledger.Result{Value: noise(2 << 20)})).Seq
-	// With no room for a consumer, the object cannot be read.
-	bodies := lt.Must(js.Stream(t.Context(), "OBJ_LEDGER_BODIES"))
-	cfg := bodies.CachedInfo().Config
-	cfg.MaxConsumers = 1
-	lt.Must(js.UpdateStream(t.Context(), cfg))
-	lt.Must(bodies.CreateConsumer(t.Context(), jetstream.ConsumerConfig{Durable: "blocker"}))
+	failures.Store(3)
 	if e, err := log.Event(t.Context(), seq); !errors.Is(err, ledger.ErrUnavailable) {
 		t.Fatalf("got %q, %v", e.Unreadable, err)
 	}
-
-	attempts := lt.Must(js.Conn().SubscribeSync("$JS.API.CONSUMER.CREATE.OBJ_LEDGER_BODIES.>"))
-	go func() {
-		lt.Must(attempts.NextMsg(time.Minute))
-		lt.Must(attempts.NextMsg(time.Minute))
-		lt.Check(bodies.DeleteConsumer(context.Background(), "blocker"))
-	}()
 	for e, err := range log.Follow(t.Context(), ledger.Filter{}) {
 		if err != nil || e.Unreadable != "" || len(e.Data) < 2<<20 {
 			t.Errorf("got %q, %v", e.Unreadable, err)

@@ -30,7 +30,7 @@ type View struct {
 	// Version must change whenever Fold would give other rows for the same log.
 	Version int
 	// Fold applies one event. It must depend on nothing but its arguments: no
-	// clock, no I/O. For an erasure or an expiry it must leave the rows that it
+	// clock, no I/O, no order of a map. For an erasure or an expiry it must leave the rows that it
 	// would have made if the jobs' events had been stubs all along.
 	Fold func(*Rows, ledger.Event)
 	// AllEvents gives Fold the events without a Kind too: the unreadable ones, the
@@ -51,8 +51,9 @@ type Status struct {
 	Position uint64
 	// SetAside counts the unreadable events up to there.
 	SetAside uint64
-	// Erasures counts the erasures up to there, each of which calls for [Store.Scrub].
-	Erasures uint64
+	// Removals counts the erasures and expiries up to there. Each of the
+	// Erasures among them calls for [Store.Scrub].
+	Removals, Erasures uint64
 }
 
 // A Store keeps views up to date with a log. It is safe for concurrent use.

@@ -22,7 +22,7 @@ const (
 
 func exitCode(kind api.Kind) int {
 	switch kind {
-	case kindFailed:
+	case kindFailed, api.Damaged:
 		return 1
 	case kindUsage, api.Invalid, api.Limit, api.Unauthorized:
 		return 2

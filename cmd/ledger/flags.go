@@ -20,6 +20,8 @@ type filter struct {
 	cmd   *cobra.Command
 	query url.Values
 	limit int
+	// times holds what was typed for each parameter that is a time.
+	times map[string]string
 }
 
 func newFilter(cmd *cobra.Command) *filter {
@@ -27,7 +29,7 @@ func newFilter(cmd *cobra.Command) *filter {
 	cmd.Flags().SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		return pflag.NormalizedName(cmp.Or(map[string]string{"function": "fun", "tgt": "target"}[name], name))
 	})
-	return &filter{cmd: cmd, query: url.Values{}}
+	return &filter{cmd: cmd, query: url.Values{}, times: map[string]string{}}
 }
 
 // limited adds --limit.
@@ -93,10 +95,42 @@ func (f *filter) resolve(ctx context.Context, c *client.Client) error {
 
 func (f *filter) time(name, parameter, help string) {
 	f.cmd.Flags().Func(name, help, func(text string) error {
-		t, err := when.Time(text, time.Now())
-		f.query.Set(parameter, t.UTC().Format(time.RFC3339Nano))
-		return err
+		f.times[parameter] = text
+		return f.setTime(parameter, text, time.Now())
 	})
+}
+
+func (f *filter) setTime(parameter, text string, now time.Time) error {
+	t, err := when.Time(text, now)
+	f.query.Set(parameter, t.UTC().Format(time.RFC3339Nano))
+	return err
+}
+
+// past adds --at, which [filter.settle] has to follow.
+func (f *filter) past() {
+	f.cmd.Flags().Func("at", "answer as of this `time or sequence`, by when events were recorded", func(text string) error {
+		if _, err := strconv.ParseUint(text, 10, 63); err == nil {
+			f.query.Set("at", text)
+			return nil
+		}
+		return f.setTime("at", text, time.Now())
+	})
+}
+
+// settle pins --at to a sequence, so that all pages are of one moment, and
+// counts the other flags' ages from then. It returns that parameter alone.
+func (f *filter) settle(ctx context.Context, c *client.Client) (url.Values, error) {
+	if !f.query.Has("at") {
+		return nil, nil
+	}
+	then, err := c.Position(ctx, f.query.Get("at"))
+	for parameter, text := range f.times {
+		if then.Time != "" {
+			err = errors.Join(err, f.setTime(parameter, text, then.Time.Parse().Local()))
+		}
+	}
+	f.query.Set("at", strconv.FormatUint(then.Seq, 10))
+	return url.Values{"at": f.query["at"]}, err
 }
 
 func durationFlag(cmd *cobra.Command, into *time.Duration, name, help string) {

@@ -167,6 +167,9 @@ func (r *importRun) print() {
 		rest = fmt.Sprintf("%d damaged", r.Report.Bad)
 	}
 	r.app.screen.Linef("%d stored, %d already there, %d conflicts, %s", r.Report.Stored, r.Report.Duplicates, r.Report.Conflicts, rest)
+	if r.Report.Removed > 0 {
+		r.app.screen.Linef("Left out, since their jobs were erased or have expired: %d", r.Report.Removed)
+	}
 	if r.Report.Missing > 0 {
 		r.app.screen.Linef("Returns that never came, now marked missing: %d", r.Report.Missing)
 	}

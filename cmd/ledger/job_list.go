@@ -33,7 +33,11 @@ the local zone, or RFC 3339.`,
 	f.time("since", "since", "only jobs at or after this `time`")
 	f.time("until", "until", "only jobs before this `time`")
 	f.toggle("all", "all", "true", lookupsHelp)
+	f.past()
 	cmd.RunE = a.withClient(func(ctx context.Context, c *client.Client, _ []string) error {
+		if _, err := f.settle(ctx, c); err != nil {
+			return err
+		}
 		empty := "no jobs match; --all includes probes and look-ups"
 		if f.query.Has("all") {
 			empty = "no jobs match"

@@ -20,15 +20,21 @@ outcome are shown once, and a large job is cut to fit a screen.
 It exits 0 if it found the job, whatever its status.`,
 		Example: `  ledger job show last
   ledger job show 20260131120000000001 --failed
-  ledger job show last --minion web01`,
+  ledger job show last --minion web01
+  ledger job show 20260131120000000001 --at '2026-01-31 12:05'`,
 		Args: one("JID"),
 	}
 	f := newFilter(cmd)
 	f.texts("minion", "minion", "only the minion with this `id` or glob, in full; may be repeated")
 	f.toggle("failed", "verdict", "failed", "only the minions that failed")
 	full := cmd.Flags().Bool("full", false, "show every minion by itself, with every state")
+	f.past()
 	cmd.RunE = a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
-		jid, err := c.Resolve(ctx, args[0])
+		at, err := f.settle(ctx, c)
+		if err != nil {
+			return err
+		}
+		jid, err := c.ResolveAt(ctx, args[0], at)
 		if err != nil {
 			return err
 		}

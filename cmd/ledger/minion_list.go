@@ -26,7 +26,11 @@ func (a *app) minionListCommand() *cobra.Command {
 	f.toggle("drifted", "verdict", "drifted", "only minions whose last state run was a test that found changes to make")
 	f.time("silent", "silent_since", "only minions not seen for this `duration`, or ever")
 	byCause := cmd.Flags().Bool("by-cause", false, "group the failing minions by state and message")
+	f.past()
 	cmd.RunE = a.withClient(func(ctx context.Context, c *client.Client, _ []string) error {
+		if _, err := f.settle(ctx, c); err != nil {
+			return err
+		}
 		if *byCause {
 			if slices.Contains(f.query["verdict"], "drifted") {
 				return usage("--by-cause groups failing minions, not drifted ones")

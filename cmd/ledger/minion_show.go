@@ -26,8 +26,13 @@ failed. With --csv, it prints only the jobs.`,
 	f.time("since", "since", "only jobs at or after this `time`")
 	f.time("until", "until", "only jobs before this `time`")
 	f.toggle("all", "all", "true", lookupsHelp)
+	f.past()
 	cmd.RunE = a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
-		m, err := c.Minion(ctx, args[0])
+		at, err := f.settle(ctx, c)
+		if err != nil {
+			return err
+		}
+		m, err := c.Minion(ctx, args[0], at)
 		if err != nil {
 			return err
 		}

@@ -79,6 +79,8 @@ Exit codes: 0 success; 1 the job or the check failed; 2 bad usage or input;
 	flags.BoolVar(&a.json, "json", false, "print JSON")
 	root.AddCommand(
 		a.serveCommand(), a.runCommand(), a.jidCommand(), a.importCommand(), a.replayCommand(), a.versionCommand(),
+		a.statusCommand(), a.checkpointCommand(), a.archiveCommand(), a.eraseCommand(), a.backupCommand(), a.restoreCommand(),
+		group("proof", "Make and check offline proofs of jobs", a.proofMakeCommand(), a.proofCheckCommand()),
 		group("job", "Find, read and follow jobs", a.jobListCommand(), a.jobShowCommand(), a.jobWaitCommand(), a.jobWatchCommand()),
 		group("minion", "See each minion's standing and history", a.minionListCommand(), a.minionShowCommand()),
 	)
@@ -160,6 +162,18 @@ func (a *app) withClient(body func(context.Context, *client.Client, []string) er
 		defer release()
 		return body(cmd.Context(), c, args)
 	}
+}
+
+// show prints the answer to a call, as JSON or else for people, unless it failed.
+func (a *app) show(doc any, err error, forPeople func()) error {
+	switch {
+	case err != nil:
+		return err
+	case a.json:
+		return a.printJSON(doc)
+	}
+	forPeople()
+	return nil
 }
 
 // printJSON prints doc on one line.

@@ -3,10 +3,12 @@
 package api
 
 import (
+	"cmp"
 	"time"
 
 	"jobledger/internal/pack"
 	"jobledger/ledger"
+	"jobledger/projections"
 	"jobledger/subjects"
 )
 
@@ -14,6 +16,7 @@ import (
 const (
 	JSON    = "application/json"
 	Msgpack = "application/msgpack"
+	Tar     = "application/x-tar"
 	Stream  = "text/event-stream"
 )
 
@@ -121,15 +124,17 @@ type Event struct {
 	Direct     bool          `json:"direct,omitempty"`
 	Redacted   []string      `json:"redacted,omitempty"`
 	Unreadable string        `json:"unreadable,omitempty"`
+	Lost       bool          `json:"lost,omitempty"`
+	RemovedBy  uint64        `json:"removed_by,omitempty"`
 	Data       ledger.Value  `json:"data"`
 }
 
 // EventOf returns the document of e.
 func EventOf(e ledger.Event) Event {
 	return Event{
-		Seq: e.Seq, ID: e.ID, Time: TimeOf(e.Occurred), Recorded: TimeOf(e.Recorded), Subject: e.Subject,
+		Seq: e.Seq, ID: e.ID, Time: cmp.Or(TimeOf(e.Occurred), TimeOf(e.Recorded)), Recorded: TimeOf(e.Recorded), Subject: e.Subject,
 		Kind: e.Kind, JID: e.JID, Minion: e.Minion, Origin: e.Origin, Master: e.Master,
-		Direct: e.Direct, Redacted: e.Redacted, Unreadable: e.Unreadable, Data: e.Data,
+		Direct: e.Direct, Redacted: e.Redacted, Unreadable: e.Unreadable, Lost: e.Lost, RemovedBy: e.RemovedBy, Data: e.Data,
 	}
 }
 
@@ -138,6 +143,9 @@ type Views struct {
 	Position uint64 `json:"position"`
 	SetAside uint64 `json:"set_aside"`
 }
+
+// ViewsOf returns the document of s.
+func ViewsOf(s projections.Status) Views { return Views{Position: s.Position, SetAside: s.SetAside} }
 
 // A Load is what a job asked, as it was written.
 type Load struct {
@@ -157,6 +165,8 @@ type Returns struct {
 	Returns pack.Sorted[string, ledger.Value] `json:"returns"`
 	// Trimmed lists the minions of whose return the ledger has only a trimmed copy.
 	Trimmed []string `json:"trimmed,omitempty"`
+	// Damage says what the answer may lack.
+	Damage []string `json:"damage,omitempty"`
 }
 
 // Health is the answer of /healthz and /readyz.

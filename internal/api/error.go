@@ -19,6 +19,7 @@ const (
 	NoRoute      Kind = "no_route"
 	Unavailable  Kind = "unavailable"
 	Stopping     Kind = "stopping" // this server is going away; try again at once
+	Damaged      Kind = "damaged"
 	NewerFormat  Kind = "newer_format"
 )
 
@@ -49,6 +50,8 @@ func ErrorOf(err error) *Error {
 		e.Kind = Invalid
 	case errors.Is(err, ledger.ErrNewerFormat):
 		e.Kind = NewerFormat
+	case errors.Is(err, ledger.ErrDamaged):
+		e.Kind = Damaged
 	case errors.Is(err, ledger.ErrNotFound):
 		e.Kind = NotFound
 	}
@@ -65,6 +68,8 @@ func (k Kind) Status() int {
 		return http.StatusRequestEntityTooLarge
 	case Unauthorized:
 		return http.StatusUnauthorized
+	case Damaged:
+		return http.StatusInternalServerError
 	case NotFound, NoRoute:
 		return http.StatusNotFound
 	}

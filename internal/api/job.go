@@ -51,6 +51,7 @@ type Job struct {
 	Summary
 	Args     ledger.Value                `json:"arg"`
 	Minions  pack.Sorted[string, Minion] `json:"minions"`
+	Damage   []string                    `json:"damage,omitempty"`
 	Unknown  []string                    `json:"unknown_targets,omitempty"`
 	Parent   string                      `json:"parent,omitempty"`
 	Children []Child                     `json:"children,omitempty"`
@@ -102,6 +103,7 @@ type Minion struct {
 	Return
 	Late       bool     `json:"late,omitempty"`
 	Trimmed    bool     `json:"trimmed,omitempty"`
+	Lost       bool     `json:"lost,omitempty"`
 	Unexpected bool     `json:"unexpected,omitempty"`
 	Conflict   bool     `json:"conflict,omitempty"`
 	Conflicts  []Return `json:"conflicts,omitempty"`
@@ -125,11 +127,11 @@ type Return struct {
 func JobOf(j job.Job) Job {
 	doc := Job{
 		Summary: SummaryOf(j.Summary), Args: j.Args, Minions: make(map[string]Minion, len(j.Minions)),
-		Unknown: j.Unknown, Parent: j.Parent, Children: each(j.Children, childOf),
+		Damage: j.Damage, Unknown: j.Unknown, Parent: j.Parent, Children: each(j.Children, childOf),
 	}
 	for id, m := range j.Minions {
 		minion := Minion{
-			Outcome: outcomeOf(m.Outcome), Late: m.Late, Trimmed: m.Trimmed, Unexpected: m.Unexpected, Syndic: m.Syndic, RunningAt: TimeOf(m.RunningAt),
+			Outcome: outcomeOf(m.Outcome), Late: m.Late, Lost: m.Lost, Trimmed: m.Trimmed, Unexpected: m.Unexpected, Syndic: m.Syndic, RunningAt: TimeOf(m.RunningAt),
 			Conflict: len(m.Conflicts) > 0, Conflicts: each(m.Conflicts, returnOf),
 		}
 		if m.Event != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"iter"
 	"maps"
-	"math"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -52,13 +51,18 @@ func (c *Client) Summary(ctx context.Context, jid string) (api.Summary, error) {
 // Resolve turns "last" into the JID of the newest job that is no look-up,
 // unless a job really has that JID. Any other JID stays as it is.
 func (c *Client) Resolve(ctx context.Context, jid string) (string, error) {
+	return c.ResolveAt(ctx, jid, nil)
+}
+
+// ResolveAt is [Client.Resolve] with the parameter at.
+func (c *Client) ResolveAt(ctx context.Context, jid string, at url.Values) (string, error) {
 	if jid != "last" {
 		return jid, nil
 	}
 	if _, err := c.Summary(ctx, jid); err == nil || api.ErrorOf(err).Kind != api.NotFound {
 		return jid, err
 	}
-	for newest, err := range c.Jobs(ctx, nil, 1) {
+	for newest, err := range c.Jobs(ctx, at, 1) {
 		return newest.JID, err
 	}
 	return "", &api.Error{Kind: api.NotFound, Message: "there is no last job: the ledger has none yet"}
@@ -84,8 +88,8 @@ func (c *Client) Minions(ctx context.Context, filter url.Values, limit int) iter
 }
 
 // Minion returns how one minion stands, and what is failing on it.
-func (c *Client) Minion(ctx context.Context, id string) (api.Diagnosis, error) {
-	return fetch[api.Diagnosis](ctx, c, call{method: http.MethodGet, path: "/v1/minions/" + segment(id)})
+func (c *Client) Minion(ctx context.Context, id string, at url.Values) (api.Diagnosis, error) {
+	return fetch[api.Diagnosis](ctx, c, call{method: http.MethodGet, path: "/v1/minions/" + segment(id), query: at})
 }
 
 // History yields up to limit of one minion's jobs, newest first; 0 is all.
@@ -100,7 +104,7 @@ func (c *Client) Causes(ctx context.Context, filter url.Values, limit int) iter.
 
 // Rebuild returns when the server has folded its views again.
 func (c *Client) Rebuild(ctx context.Context) (api.Views, error) {
-	return fetch[api.Views](ctx, c, call{method: http.MethodPost, path: "/v1/views/rebuild", within: math.MaxInt64})
+	return fetch[api.Views](ctx, c, call{method: http.MethodPost, path: "/v1/views/rebuild", within: forever})
 }
 
 // Jobs yields up to limit jobs, newest first; 0 is all.

@@ -151,6 +151,9 @@ func serverLeft(err error) bool {
 
 func (c *Client) once(ctx context.Context, call call, body []byte) (int, error) {
 	within := cmp.Or(call.within, answerTime)
+	if call.query.Has("at") {
+		within = forever // the past is folded anew
+	}
 	ctx, cancel := context.WithTimeoutCause(ctx, within, &api.Error{Kind: api.Unavailable, Message: fmt.Sprintf(
 		"the ledger did not answer within %s: check that its process, named in owner.lock in its data directory, is not stopped", within.Round(time.Second))})
 	defer cancel()
@@ -163,12 +166,16 @@ func (c *Client) once(ctx context.Context, call call, body []byte) (int, error) 
 }
 
 func (c *Client) send(ctx context.Context, call call, body []byte) (*http.Response, error) {
-	req, err := http.NewRequestWithContext(ctx, call.method, c.base+call.path+"?"+call.query.Encode(), bytes.NewReader(body))
+	return c.sendFrom(ctx, call, api.Msgpack, bytes.NewReader(body))
+}
+
+func (c *Client) sendFrom(ctx context.Context, call call, mediaType string, body io.Reader) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, call.method, c.base+call.path+"?"+call.query.Encode(), body)
 	if err != nil {
 		return nil, err
 	}
 	req.Header.Set("Accept", api.Msgpack)
-	req.Header.Set("Content-Type", api.Msgpack)
+	req.Header.Set("Content-Type", mediaType)
 	if c.token != "" {
 		req.Header.Set("Authorization", "Bearer "+c.token)
 	}

@@ -12,21 +12,46 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"jobledger/internal/api"
 	"jobledger/internal/datadir"
+	"jobledger/internal/when"
 	"jobledger/ledger"
+	"jobledger/projections/job"
 )
 
 // A File is the content of a configuration file.
 type File struct {
-	Redact ledger.Redaction
+	Redact    ledger.Redaction
+	Retention []Rule `yaml:",omitempty"`
 }
 
-const shape = `it takes "redact", with the lists "keys", "values", "arguments" and "results"`
+// A Rule is a [job.Rule] as people write it.
+type Rule struct{ Fun, Keep string }
+
+// Rules returns the retention rules.
+func (f File) Rules() (rules []job.Rule, _ error) {
+	for i, r := range f.Retention {
+		keep, err := when.Duration(r.Keep)
+		switch {
+		case r.Fun == "":
+			return nil, fmt.Errorf("retention rule %d names no fun: give a glob, or '*' for the rest", i+1)
+		case slices.ContainsFunc(rules, func(earlier job.Rule) bool { return earlier.Fun == "*" || earlier.Fun == r.Fun }):
+			return nil, fmt.Errorf("retention rule %d can never apply, since the first that matches decides: move it up", i+1)
+		case r.Keep == "forever":
+		case err != nil || keep == 0:
+			return nil, fmt.Errorf("retention rule %d keeps for %q: write such as 12h, 7d, 2y or forever", i+1, r.Keep)
+		}
+		rules = append(rules, job.Rule{Fun: r.Fun, Keep: keep})
+	}
+	return rules, nil
+}
+
+const shape = `it takes "redact", with the lists "keys", "values", "arguments" and "results", and "retention", a list of {fun, keep}`
 
 // goType matches where the YAML library names our types in its errors.
 var goType = regexp.MustCompile(` (?:in type|into) (?:\[\]|\w+\.)?\w+`)
@@ -53,7 +78,8 @@ func parse(text []byte) (f File, err error) {
 		err := documents.Decode(&next)
 		switch mismatch, ok := errors.AsType[*yaml.TypeError](err); {
 		case errors.Is(err, io.EOF):
-			return f, f.Redact.Check()
+			_, err := f.Rules()
+			return f, errors.Join(err, f.Redact.Check())
 		case ok:
 			return f, fmt.Errorf("%s; %s", goType.ReplaceAllString(strings.Join(mismatch.Errors, "; "), ""), shape)
 		case err != nil:

@@ -21,6 +21,7 @@ const (
 	Socket     = "ledger.sock"
 	AdminToken = "admin.token"
 	Redaction  = "redaction.yaml" // the rules that serve was last given
+	SigningKey = "checkpoint.key"
 	Views      = "views"
 )
 
@@ -76,8 +77,13 @@ func WriteOnce(path string, content []byte) error { return write(path, content, 
 // Replace durably writes a private file, whole or not at all.
 func Replace(path string, content []byte) error { return write(path, content, os.Rename) }
 
+const unfinished = ".new-"
+
+// IsUnfinished reports whether a file is what an interrupted write left.
+func IsUnfinished(path string) bool { return strings.HasPrefix(filepath.Base(path), unfinished) }
+
 func write(path string, content []byte, install func(from, to string) error) error {
-	temp, err := os.CreateTemp(filepath.Dir(path), ".new-*")
+	temp, err := os.CreateTemp(filepath.Dir(path), unfinished+"*")
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package display
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/mattn/go-runewidth"
 
@@ -12,16 +13,33 @@ import (
 	"jobledger/subjects"
 )
 
-const eventLine = "%6v  %-23s  %s  "
+// cramped reports whether a timeline has to do with less. It then leaves out the
+// year and the zone, and pads nothing.
+func (s *Screen) cramped() bool { return s.width > 0 && s.width < 120 }
+
+func (s *Screen) eventStart(seq any, when, subject string) string {
+	if s.cramped() {
+		return fmt.Sprintf("%6v  %-14s  %s  ", seq, when, runewidth.Truncate(subject, s.width-36, "…"))
+	}
+	return fmt.Sprintf("%6v  %-23s  %s  ", seq, when, runewidth.FillRight(subject, 40))
+}
 
 // EventHeader prints the titles above [Screen.Event]'s lines.
 func (s *Screen) EventHeader() {
-	s.Linef(eventLine+"EVENT", "SEQ", "TIME", runewidth.FillRight("SUBJECT", 40))
+	title := "TIME"
+	if s.cramped() {
+		title += time.Now().Format(" (MST)")
+	}
+	s.Linef("%sEVENT", s.eventStart("SEQ", title, "SUBJECT"))
 }
 
 // Event prints the gist of an event on one line.
 func (s *Screen) Event(e api.Event) {
-	start := fmt.Sprintf(eventLine, e.Seq, s.clock(e.Time), runewidth.FillRight(Safe(e.Subject), 40))
+	when := s.clock(e.Time)
+	if s.cramped() && when != "" {
+		when = e.Time.Parse().Local().Format("01-02 15:04:05")
+	}
+	start := s.eventStart(e.Seq, when, Safe(e.Subject))
 	s.Linef("%s%s", start, s.fit(s.gist(e), runewidth.StringWidth(start)))
 }
 
@@ -62,8 +80,20 @@ func (s *Screen) gist(e api.Event) string {
 		gist = inline(e.Data.Get("reason")) + ": " + strings.Join(payload.Minions(e.Data), ",")
 	case subjects.NoCache:
 		gist = "results are not kept"
+	case subjects.Erase, subjects.Expire:
+		gist = fmt.Sprintf("%s: %s", inline(e.Data.Get("jids")), inline(e.Data.Get("reason")))
+		if n := pack.Len(e.Data.Get("jids")); n > 3 {
+			gist = fmt.Sprintf("%d jobs: %s", n, inline(e.Data.Get("reason")))
+		}
+		if user := inline(e.Data.Get("user")); user != "" {
+			gist += " (by " + user + ")"
+		}
 	default:
-		gist = "set aside: " + e.Unreadable
+		if gist = "set aside: " + e.Unreadable; e.Lost {
+			gist = "LOST: " + e.Unreadable
+		} else if e.RemovedBy != 0 {
+			gist = fmt.Sprint("removed by event ", e.RemovedBy)
+		}
 	}
 	if e.Direct {
 		gist = "(direct, unredacted) " + gist

@@ -78,6 +78,9 @@ func (s *Screen) jobHeader(j api.Job) {
 	if len(j.Unknown) > 0 {
 		s.Linef("%-9s not sent, as the master knows no such minion: %s", "Note", s.names(j.Unknown, 56))
 	}
+	for _, what := range j.Damage {
+		field("Damage", what)
+	}
 	if j.Conflict {
 		field("Conflict", "this JID was also published with another call; see ledger replay --jid")
 	}

@@ -3,6 +3,7 @@
 package importer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,6 +28,8 @@ type Report struct {
 	Stored     int `json:"stored"`
 	Duplicates int `json:"duplicates"`
 	Conflicts  int `json:"conflicts"`
+	// Removed events are of jobs that were erased or have expired, and stay out.
+	Removed int `json:"removed"`
 	// Ignored events are not about jobs.
 	Ignored int `json:"ignored"`
 	// Bad lines and files could not be read, or were refused by the ledger.
@@ -36,7 +39,9 @@ type Report struct {
 }
 
 // Understood returns the number of events that were not bad.
-func (r Report) Understood() int { return r.Stored + r.Duplicates + r.Conflicts + r.Ignored }
+func (r Report) Understood() int {
+	return r.Stored + r.Duplicates + r.Conflicts + r.Removed + r.Ignored
+}
 
 // An Importer runs one import. At its end, it closes those of its jobs that are
 // too old to hear from any more minions.
@@ -72,7 +77,7 @@ func (im *Importer) add(ctx context.Context, r ledger.Record, where string) erro
 			return err
 		}
 	}
-	r.Origin, r.Master = "import", im.Master
+	r.Origin, r.Master = "import", cmp.Or(r.Master, im.Master)
 	im.records, im.sources, im.size = append(im.records, api.RecordOf(r)), append(im.sources, where), im.size+len(r.Data)
 	return nil
 }
@@ -95,6 +100,8 @@ func (im *Importer) flush(ctx context.Context) error {
 			im.Report.Duplicates++
 		case ledger.Conflict:
 			im.Report.Conflicts++
+		case ledger.Removed:
+			im.Report.Removed++
 		default:
 			im.bad(im.sources[i], receipt.Error)
 			continue

@@ -4,8 +4,10 @@ package ledgertest
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"net/url"
+	"slices"
 	"testing"
 	"time"
 
@@ -68,11 +70,16 @@ func Events(t testing.TB, log *ledger.Log, f ledger.Filter) (events []ledger.Eve
 	return events
 }
 
-// FreePort returns a loopback address that nobody listened on a moment ago.
+// FreePort returns a loopback address that nobody listened on a moment ago. It is
+// below the ports that the system hands out by itself, which could take it first.
 func FreePort() *net.TCPAddr {
-	l := Must(net.Listen("tcp", "127.0.0.1:0"))
-	defer l.Close()
-	return l.Addr().(*net.TCPAddr)
+	for {
+		addr := &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: 10_000 + rand.IntN(10_000)}
+		if l, err := net.ListenTCP("tcp", addr); err == nil {
+			Check(l.Close())
+			return addr
+		}
+	}
 }
 
 // A Cluster is three servers with default limits, and a connection to each.
@@ -109,4 +116,26 @@ func NewCluster(t testing.TB) Cluster {
 		return err == nil
 	})
 	return c
+}
+
+// Mutants returns altered copies of a fuzz test's seed, the same on each run, so
+// that a plain `go test` makes a short fuzzing run.
+func Mutants(seed []byte, n int) [][]byte {
+	random := rand.New(rand.NewPCG(uint64(len(seed)), 1))
+	mutants := [][]byte{seed}
+	for len(mutants) <= n && len(seed) > 0 {
+		b := slices.Clone(seed)
+		for range 1 + random.IntN(3) {
+			switch at := random.IntN(len(b)); random.IntN(4) {
+			case 0:
+				b = b[:at+1]
+			case 1:
+				b = slices.Insert(b, at, seed[random.IntN(len(seed)):]...)
+			default:
+				b[at] = byte(random.Uint32())
+			}
+		}
+		mutants = append(mutants, b)
+	}
+	return mutants
 }

@@ -17,8 +17,11 @@ import (
 	"time"
 
 	"jobledger/embedded"
+	"jobledger/internal/checkpoint"
 	"jobledger/internal/config"
 	"jobledger/internal/datadir"
+	"jobledger/internal/keeper"
+	"jobledger/internal/merkle"
 	"jobledger/internal/server"
 	"jobledger/jid"
 	"jobledger/ledger"
@@ -46,7 +49,7 @@ type node struct {
 }
 
 // start fails with [embedded.ErrLocked] if the directory has an owner.
-func start(ctx context.Context, dir string, opts embedded.Options, closer job.Closer) (_ *node, err error) {
+func start(ctx context.Context, dir string, opts embedded.Options, closer job.Closer, policy keeper.Policy) (_ *node, err error) {
 	life, endLife := context.WithCancel(context.Background())
 	n := &node{logger: opts.Logger, endLife: endLife, failed: make(chan error, 2)}
 	defer func() {
@@ -71,8 +74,12 @@ func start(ctx context.Context, dir string, opts embedded.Options, closer job.Cl
 	if err != nil {
 		return nil, err
 	}
-	views := []projections.View{load.View, job.View}
+	views := []projections.View{load.View, job.View, merkle.View}
 	n.views, err = projections.Open(filepath.Join(dir, datadir.Views), log, projections.Options{Views: views, Logger: n.logger})
+	if err != nil {
+		return nil, err
+	}
+	signer, err := checkpoint.LoadSigner(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +88,9 @@ func start(ctx context.Context, dir string, opts embedded.Options, closer job.Cl
 		return nil, err
 	}
 	closer.Log, closer.Store = log, n.views
-	n.api = server.New(life, server.Parts{JIDs: jids, Closer: closer, Views: views, Logger: n.logger})
+	k := &keeper.Keeper{Policy: policy, Log: log, Views: n.views, Signer: signer, Logger: n.logger}
+	n.serving.Go(func() { k.Run(life) })
+	n.api = server.New(life, server.Parts{JIDs: jids, Closer: closer, Keeper: k, Views: views, Logger: n.logger})
 	n.serve(socket, n.api)
 	return n, nil
 }
@@ -126,6 +135,9 @@ func (n *node) close() (err error) {
 	}
 	draining.Wait()
 	n.serving.Wait() // also so that the socket is gone before the next owner makes its own
+	if n.api != nil {
+		n.api.Close()
+	}
 	if n.views != nil {
 		err = n.views.Close()
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"os"
 	"path/filepath"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"jobledger/internal/api"
 	"jobledger/internal/config"
 	"jobledger/internal/datadir"
+	"jobledger/internal/keeper"
 	"jobledger/internal/pause"
 	"jobledger/ledger"
 	"jobledger/projections/job"
@@ -29,6 +31,7 @@ type Config struct {
 	// Silence and ProbeRetries are those of [job.Closer].
 	Silence      time.Duration
 	ProbeRetries int
+	keeper.Policy
 	// Redaction, if not nil, replaces the rules that the directory records.
 	Redaction *ledger.Redaction
 	Logger    *slog.Logger
@@ -56,6 +59,11 @@ func Serve(ctx context.Context, cfg Config) error {
 		defer tcp.Close()
 	}
 
+	if cfg.CheckpointDir != "" {
+		if err := os.MkdirAll(cfg.CheckpointDir, 0o755); err != nil {
+			return &api.Error{Kind: api.Invalid, Message: fmt.Sprintf("%v: choose another --checkpoint-dir", err)}
+		}
+	}
 	if cfg.Redaction != nil {
 		if err := config.Record(cfg.Dir, *cfg.Redaction); err != nil {
 			return err
@@ -64,9 +72,9 @@ func Serve(ctx context.Context, cfg Config) error {
 
 	opts := embedded.Options{SyncInterval: cfg.SyncInterval, Listen: cfg.NATSListen, Token: token, Logger: cfg.Logger}
 	closer := job.Closer{Silence: cfg.Silence, ProbeRetries: cfg.ProbeRetries}
-	n, err := start(ctx, cfg.Dir, opts, closer)
+	n, err := start(ctx, cfg.Dir, opts, closer, cfg.Policy)
 	for deadline := time.Now().Add(handoverTime); errors.Is(err, embedded.ErrLocked) && time.Now().Before(deadline) && pause.For(ctx, poll); {
-		n, err = start(ctx, cfg.Dir, opts, closer)
+		n, err = start(ctx, cfg.Dir, opts, closer, cfg.Policy)
 	}
 	if ctx.Err() != nil && n == nil {
 		return nil

@@ -15,6 +15,7 @@ import (
 
 	"jobledger/embedded"
 	"jobledger/internal/datadir"
+	"jobledger/internal/keeper"
 	"jobledger/internal/pause"
 	"jobledger/projections/job"
 )
@@ -79,7 +80,7 @@ func (v *Visitor) takeOver() error {
 	if v.serverWaits() {
 		return fmt.Errorf("%s: %w", v.dir, embedded.ErrLocked)
 	}
-	n, err := start(v.ctx, v.dir, embedded.Options{Logger: v.logger}, job.Closer{Silence: DefaultSilence})
+	n, err := start(v.ctx, v.dir, embedded.Options{Logger: v.logger}, job.Closer{Silence: DefaultSilence}, keeper.Default)
 	if err != nil {
 		return err
 	}

@@ -114,6 +114,14 @@ func IsLookup(fun string) bool {
 	return fun == Probe || strings.HasPrefix(fun, "runner.jobs.") || strings.HasPrefix(fun, "jobs.") || slices.Contains(ownLookups, fun)
 }
 
+// ReportsOnJobs reports whether fun answers with other jobs' calls or results.
+func ReportsOnJobs(fun string) bool { return IsLookup(fun) || slices.Contains(reporters, fun) }
+
+var reporters = []string{
+	"saltutil.running", "saltutil.is_running", "saltutil.find_cached_job", "schedule.list", "schedule.job_status",
+	"ret.get_jids", "ret.get_jid", "ret.get_fun",
+}
+
 var ownLookups = []string{"runner.ledger.jobs", "runner.ledger.job", "runner.ledger.wait", "runner.ledger.minion", "runner.ledger.status"}
 
 // Fun returns the function of a payload: a string, or a list of them.

@@ -112,18 +112,14 @@ func (m *masker) resultOf(fun string, result []byte) []byte {
 		return m.put(pack.FromText(payload.Masked))
 	case fun == "schedule.list" && pack.IsText(result): // its jobs, as YAML
 		return m.argument(result, false)
-	case payload.IsLookup(fun), slices.Contains(reporters, fun):
+	case payload.ReportsOnJobs(fun):
 		return m.report(result)
 	}
 	return m.result(result)
 }
 
-var (
-	// reporters answer with other jobs' calls, as the look-ups do.
-	reporters = []string{"saltutil.running", "saltutil.is_running", "saltutil.find_cached_job", "schedule.list", "schedule.job_status", "ret.get_jids"}
-	// bareCopies answer with other jobs' results, and do not say of which function.
-	bareCopies = []string{"runner.jobs.lookup_jid", "jobs.lookup_jid", "ret.get_jid", "ret.get_fun"}
-)
+// bareCopies answer with other jobs' results, and do not say of which function.
+var bareCopies = []string{"runner.jobs.lookup_jid", "jobs.lookup_jid", "ret.get_jid", "ret.get_fun"}
 
 // report masks a result that describes other jobs, each by its own function.
 func (m *masker) report(value []byte) []byte {

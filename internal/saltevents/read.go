@@ -2,7 +2,8 @@
 // into records.
 //
 // It takes what `salt-run state.event` prints (a tag, a tab and JSON, on one
-// line or prettily on several) and JSON lines of {"tag", "data"}.
+// line or prettily on several) and JSON lines of {"tag", "data"}. It also
+// takes the lines of `ledger replay --json`.
 package saltevents
 
 import (
@@ -23,6 +24,8 @@ type Event struct {
 	Tag  string
 	Data ledger.Value
 	Err  error
+
+	replayed bool
 }
 
 // Read yields the events of r as they arrive, in constant memory. It goes on
@@ -77,7 +80,9 @@ func (l *lines) event() (Event, error) {
 	if errors.Is(e.Err, pack.ErrTooDeep) {
 		e.Err = fmt.Errorf("the event is nested deeper than the limit of %d levels", ledger.MaxDepth)
 	}
-	if e.Err == nil && e.Tag == "" {
+	if e.replayed = e.Err == nil && e.Tag == "" && isReplayed(e.Data); e.replayed {
+		e.Data, e.Err = pack.FromMarkedJSON(text, ledger.MaxDepth+2)
+	} else if e.Err == nil && e.Tag == "" {
 		if e.Tag, e.Data = pack.Text(e.Data.Get("tag")), e.Data.Get("data"); e.Tag == "" || pack.KindOf(e.Data) != pack.Map {
 			e.Err = errors.New(`not a Salt event: a line of JSON needs "tag" and "data"`)
 		}

@@ -13,6 +13,7 @@ import (
 
 	"jobledger/internal/api"
 	lt "jobledger/internal/ledgertest"
+	"jobledger/internal/pack"
 	"jobledger/internal/saltevents"
 )
 
@@ -87,4 +88,19 @@ func TestJobsOfTheMaster(t *testing.T) {
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}
+}
+
+func FuzzRead(f *testing.F) {
+	for _, seed := range []string{clean, "\xff\xfes\x00", "\x1f\x8b\x08", "a\t{\n \"b\": [1]\n}\n", `{"tag":"salt/run/1/ret","data":{"fun":"runner.x"}}`} {
+		for _, mutant := range lt.Mutants([]byte(seed), 200) {
+			f.Add(string(mutant))
+		}
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		for e, err := range saltevents.Read(strings.NewReader(text)) {
+			if r, ok := e.Record("boss"); err == nil && e.Err == nil && ok && pack.Check(r.Data, 2000) != nil {
+				t.Errorf("line %d gives malformed data", e.Line)
+			}
+		}
+	})
 }

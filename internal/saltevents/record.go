@@ -15,6 +15,9 @@ import (
 // job cache. It reports false for the other events of the bus. No event names
 // the master whose bus it was on, so the caller does, if it knows.
 func (e Event) Record(master string) (ledger.Record, bool) {
+	if e.replayed {
+		return replayedRecord(e.Data)
+	}
 	class, id, verb, minion := e.splitTag()
 	r := ledger.Record{JID: id, Master: master, Data: e.Data}
 	var stamped bool

@@ -1,24 +1,38 @@
 package server
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"time"
 
 	"jobledger/internal/api"
+	"jobledger/internal/timeline"
 	"jobledger/ledger"
+	"jobledger/subjects"
 )
 
-// A page of events ends early when it has this many bytes, or has passed over
-// this many events, so that each request is bounded in memory and time.
+// A page of events ends early when it has this many bytes, has passed over this
+// many events or has taken this long, so that each request is bounded.
 const (
 	pageBytes = 8 << 20
 	pageScan  = 200_000
+	pageTime  = 10 * time.Second
 )
 
 // listEvents pages through the log as it was when the first page was asked for.
+// With follow there is always a next page, which waits a while for an event.
 func (s *Server) listEvents(r *request) (any, error) {
-	page, since, until := r.page(), r.time("since"), r.time("until")
-	filter := ledger.Filter{JID: r.query.Get("jid"), Minion: r.query.Get("minion"), After: r.sequence("after", r.query.Get("after"))}
-	var err error
+	page, follow := r.page(), r.flag("follow")
+	q := timeline.Query{User: r.query.Get("user"), Since: r.time("since"), Until: r.time("until"), Kinds: choices(r, "kind",
+		subjects.Publish, subjects.Return, subjects.Expect, subjects.Missing, subjects.NoCache, subjects.Erase, subjects.Expire)}
+	filter := ledger.Filter{
+		JID: r.query.Get("jid"), Minion: r.query.Get("minion"),
+		After: r.sequence("after", r.query.Get("after")), Through: r.sequence("through", r.query.Get("through")),
+	}
+	if follow && r.query.Has("through") {
+		r.fail("follow has no end, so it takes no through")
+	}
 	if page.Cursor != "" {
 		if _, err := fmt.Sscanf(page.Cursor, "%d-%d", &filter.After, &filter.Through); err != nil {
 			r.fail("the cursor is not one that this list gave out; start again without it")
@@ -27,25 +41,62 @@ func (s *Server) listEvents(r *request) (any, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	if filter.Through == 0 {
-		if filter.Through, err = s.log.Head(r.Context()); err != nil {
+	if follow && page.Cursor != "" {
+		if err := s.awaitEvent(r.Context(), filter); err != nil {
 			return nil, err
 		}
+	}
+	head, err := s.log.Head(r.Context())
+	if err != nil {
+		return nil, err
+	}
+	if filter.Through == 0 && !r.query.Has("through") || filter.Through > head {
+		filter.Through = head
 	}
 
+	doc, last, err := s.readPage(r.Context(), filter, &q, page.Limit)
+	if follow {
+		doc.Next = fmt.Sprintf("%d-0", max(last, filter.After))
+	} else if last < filter.Through {
+		doc.Next = fmt.Sprintf("%d-%d", last, filter.Through)
+	}
+	return doc, err
+}
+
+// readPage also returns the sequence through which it has looked.
+func (s *Server) readPage(ctx context.Context, filter ledger.Filter, q *timeline.Query, limit int) (api.Page[api.Event], uint64, error) {
 	doc := api.Page[api.Event]{Items: []api.Event{}}
-	size, scanned := 0, 0
-	for e, err := range s.log.Read(r.Context(), filter) {
-		if err != nil {
-			return nil, err
+	if filter.Through == 0 {
+		return doc, 0, nil
+	}
+	size, scanned, began := 0, 0, time.Now()
+	for e, err := range s.log.Read(ctx, filter) {
+		var selected bool
+		if err == nil {
+			selected, err = q.Selects(ctx, s.log, e)
 		}
-		if !e.Occurred.Before(since) && (until.IsZero() || e.Occurred.Before(until)) {
+		if err != nil {
+			return doc, 0, err
+		} else if selected {
 			doc.Items, size = append(doc.Items, api.EventOf(e)), size+len(e.Data)
 		}
-		if scanned++; (len(doc.Items) == page.Limit || size > pageBytes || scanned == pageScan) && e.Seq < filter.Through {
-			doc.Next = fmt.Sprintf("%d-%d", e.Seq, filter.Through)
-			break
+		if scanned++; len(doc.Items) == limit || size > pageBytes || scanned == pageScan || time.Since(began) > pageTime {
+			return doc, e.Seq, nil
 		}
 	}
-	return doc, nil
+	return doc, filter.Through, nil
+}
+
+func (s *Server) awaitEvent(ctx context.Context, filter ledger.Filter) error {
+	ctx, release := s.interruptible(ctx)
+	defer release()
+	ctx, cancel := context.WithTimeout(ctx, pageTime)
+	defer cancel()
+	for _, err := range s.log.Follow(ctx, ledger.Filter{JID: filter.JID, After: filter.After}) {
+		if errors.Is(err, context.DeadlineExceeded) {
+			return nil
+		}
+		return err
+	}
+	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"jobledger/internal/glob"
 	"jobledger/internal/pack"
 	"jobledger/ledger"
+	"jobledger/projections"
 	"jobledger/projections/job"
 )
 
@@ -28,12 +29,12 @@ func (r *request) verdicts() []job.Verdict {
 	return choices(r, "verdict", job.Pending, job.OK, job.Changed, job.Drifted, job.Failed, job.Missing)
 }
 
-func (s *Server) listJobs(r *request) (any, error) {
+func (s *Server) listJobs(r *request, views *projections.Store) (any, error) {
 	q := r.jobQuery()
 	if r.err != nil {
 		return nil, r.err
 	}
-	jobs, next, err := job.List(r.Context(), s.views, q)
+	jobs, next, err := job.List(r.Context(), views, q)
 	return api.PageOf(jobs, next, api.SummaryOf), err
 }
 
@@ -47,7 +48,7 @@ func (s *Server) getJob(r *request) (any, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	j, err := job.Read(r.Context(), s.log, r.path("jid"))
+	j, err := s.showJob(r)
 	if err == nil {
 		err = keepMinions(&j, r.query["minion"])
 	}
@@ -57,7 +58,37 @@ func (s *Server) getJob(r *request) (any, error) {
 	if len(verdicts) > 0 {
 		maps.DeleteFunc(j.Minions, func(_ string, m job.Minion) bool { return !slices.Contains(verdicts, m.Verdict) })
 	}
-	return s.annotated(r, j)
+	return api.JobOf(j), nil
+}
+
+func (s *Server) showJob(r *request) (j job.Job, err error) {
+	if !r.query.Has("at") {
+		j, err = job.Show(r.Context(), s.log, s.views, r.path("jid"))
+	} else if at, failed := s.position(r); failed != nil {
+		return j, failed
+	} else {
+		j, err = job.ShowAt(r.Context(), s.log, s.views, r.path("jid"), at.Seq)
+	}
+	return j, s.admitHoles(r.Context(), &j, err)
+}
+
+// admitHoles says so where a job may lack what the log has lost. Once the views
+// are rebuilt, nothing tells whose events those were.
+func (s *Server) admitHoles(ctx context.Context, j *job.Job, err error) error {
+	unknown := errors.Is(err, ledger.ErrNotFound)
+	if !unknown && (err != nil || j.Damage != nil || j.Counts[job.Pending]+j.Counts[job.Missing] == 0 && (j.Published || j.SelfStarted)) {
+		return err
+	}
+	stats, failed := s.keeper.Status(ctx)
+	if failed != nil || len(stats.Damage) == 0 {
+		return err
+	}
+	const note = "the ledger has lost events, and some may be this job's; see ledger status"
+	if unknown {
+		return fmt.Errorf("%w (%s)", err, note)
+	}
+	j.Damage = []string{note}
+	return nil
 }
 
 // keepMinions narrows a job to the minions named. A name is a glob only if it
@@ -86,11 +117,6 @@ func keepMinions(j *job.Job, names []string) error {
 	return nil
 }
 
-func (s *Server) annotated(r *request, j job.Job) (any, error) {
-	err := job.Annotate(r.Context(), s.views, &j)
-	return api.JobOf(j), err
-}
-
 // waitJob answers 200 when the job is complete, and 202 when time ran out first.
 func (s *Server) waitJob(r *request) (any, error) {
 	timeout := r.duration("timeout", 30*time.Second, api.MaxWait)
@@ -110,7 +136,8 @@ func (s *Server) waitJob(r *request) (any, error) {
 	case err != nil:
 		return nil, err
 	}
-	return s.annotated(r, j)
+	err = job.Annotate(r.Context(), s.views, &j)
+	return api.JobOf(j), err
 }
 
 func (s *Server) closeOld(r *request) (any, error) {

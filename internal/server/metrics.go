@@ -9,7 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"jobledger/internal/api"
-	"jobledger/projections"
+	"jobledger/internal/keeper"
 )
 
 // No label takes a value that a caller chooses.
@@ -21,14 +21,22 @@ type metrics struct {
 	requests *prometheus.HistogramVec
 }
 
-func newMetrics(views *projections.Store) *metrics {
+func newMetrics(k *keeper.Keeper) *metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	add := promauto.With(registry)
-	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "ledger_view_position", Help: "Sequence of the last event in the views."},
-		func() float64 { return float64(views.Status().Position) })
-	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "ledger_events_set_aside", Help: "Events in the log that cannot be understood."},
-		func() float64 { return float64(views.Status().SetAside) })
+	gauge := func(name, help string, value func() uint64) {
+		add.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return float64(value()) })
+	}
+	gauge("ledger_view_position", "Sequence of the last event in the views.", func() uint64 { return k.Views.Status().Position })
+	gauge("ledger_events_set_aside", "Events in the log that cannot be understood.", func() uint64 { return k.Views.Status().SetAside })
+	gauge("ledger_damage", "Pieces of damage that ledger status lists.", func() uint64 { return uint64(len(k.Latest().Damage)) })
+	gauge("ledger_events_lost", "Holes in the log.", func() uint64 { return k.Latest().Lost })
+	gauge("ledger_live_events", "Events in the stream.", func() uint64 { return k.Latest().LiveEvents })
+	gauge("ledger_live_bytes", "Bytes in the stream.", func() uint64 { return k.Latest().LiveBytes })
+	gauge("ledger_archived_events", "Sequence of the last event in the archive.", func() uint64 { return k.Latest().Archived })
+	gauge("ledger_segment_bytes", "Bytes in the archive's segments.", func() uint64 { return k.Latest().SegmentBytes })
+	gauge("ledger_oldest_job_timestamp_seconds", "Time of the oldest job, or 0.", func() uint64 { return uint64(max(k.Latest().Oldest.Parse().Unix(), 0)) })
 	return &metrics{
 		registry: registry,
 		appends: add.NewCounterVec(prometheus.CounterOpts{Name: "ledger_appends_total", Help: "Records accepted through the API."},

@@ -4,39 +4,40 @@ import (
 	"fmt"
 
 	"jobledger/internal/api"
+	"jobledger/projections"
 	"jobledger/projections/job"
 )
 
-func (s *Server) listMinions(r *request) (any, error) {
+func (s *Server) listMinions(r *request, views *projections.Store) (any, error) {
 	q := job.MinionQuery{Page: r.page(), Verdicts: r.verdicts(), SilentSince: r.time("silent_since")}
 	if r.err != nil {
 		return nil, r.err
 	}
-	minions, next, err := job.Minions(r.Context(), s.views, q)
+	minions, next, err := job.Minions(r.Context(), views, q)
 	return api.PageOf(minions, next, api.StandingOf), err
 }
 
-func (s *Server) getMinion(r *request) (any, error) {
-	health, failing, err := job.Diagnose(r.Context(), s.views, r.path("id"))
+func (s *Server) getMinion(r *request, views *projections.Store) (any, error) {
+	health, failing, err := job.Diagnose(r.Context(), views, r.path("id"))
 	return api.DiagnosisOf(health, failing), err
 }
 
-func (s *Server) listHistory(r *request) (any, error) {
+func (s *Server) listHistory(r *request, views *projections.Store) (any, error) {
 	q := r.jobQuery()
 	if q.Minion = r.path("id"); r.err != nil {
 		return nil, r.err
 	}
-	parts, next, err := job.History(r.Context(), s.views, q)
+	parts, next, err := job.History(r.Context(), views, q)
 	return api.PageOf(parts, next, api.PartOf), err
 }
 
-func (s *Server) listCauses(r *request) (any, error) {
+func (s *Server) listCauses(r *request, views *projections.Store) (any, error) {
 	q, page := job.MinionQuery{SilentSince: r.time("silent_since")}, r.page()
 	skip := r.sequence("cursor", page.Cursor)
 	if r.err != nil {
 		return nil, r.err
 	}
-	causes, err := job.Causes(r.Context(), s.views, q)
+	causes, err := job.Causes(r.Context(), views, q)
 	var next string
 	if causes = causes[min(skip, uint64(len(causes))):]; len(causes) > page.Limit {
 		causes, next = causes[:page.Limit], fmt.Sprint(skip+uint64(page.Limit))

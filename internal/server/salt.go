@@ -37,7 +37,10 @@ func outlineOf(s load.Summary) api.Outline {
 
 func (s *Server) getReturns(r *request) (any, error) {
 	j, err := job.Read(r.Context(), s.log, r.path("jid"))
-	doc := api.Returns{Returns: map[string]ledger.Value{}}
+	if err == nil {
+		err = s.admitHoles(r.Context(), &j, nil)
+	}
+	doc := api.Returns{Returns: map[string]ledger.Value{}, Damage: j.Damage}
 	for id, m := range j.Minions {
 		if m.Event != nil && (m.Return != nil || !slices.Contains(m.Event.Redacted, "return")) {
 			doc.Returns[id] = pack.Only(m.Event.Data, "return", "retcode", "success", "out")

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"jobledger/internal/api"
+	"jobledger/internal/keeper"
 	"jobledger/internal/readiness"
 	"jobledger/jid"
 	"jobledger/ledger"
@@ -25,6 +26,7 @@ type Parts struct {
 	JIDs *jid.Allocator
 	// Closer has the log, and a store with the views.
 	Closer job.Closer
+	Keeper *keeper.Keeper
 	Views  []projections.View
 	Logger *slog.Logger
 }
@@ -35,6 +37,8 @@ type Server struct {
 	jids    *jid.Allocator
 	views   *projections.Store
 	closer  job.Closer
+	keeper  *keeper.Keeper
+	past    *past
 	logger  *slog.Logger
 	metrics *metrics
 	mux     *http.ServeMux
@@ -48,7 +52,8 @@ type Server struct {
 func New(life context.Context, p Parts) *Server {
 	s := &Server{
 		log: p.Closer.Log, jids: p.JIDs, views: p.Closer.Store, closer: p.Closer, logger: p.Logger,
-		metrics: newMetrics(p.Closer.Store), mux: http.NewServeMux(), life: life,
+		keeper: p.Keeper, past: &past{turn: make(chan struct{}, 1)},
+		metrics: newMetrics(p.Keeper), mux: http.NewServeMux(), life: life,
 	}
 	for pattern, h := range s.routes() {
 		s.mux.Handle(pattern, s.metrics.instrument(pattern, h))
@@ -60,9 +65,25 @@ func New(life context.Context, p Parts) *Server {
 	return s
 }
 
+// Close deletes what the server has kept. It must not be serving.
+func (s *Server) Close() { s.past.drop() }
+
+// ForBackup returns a server that lists and audits the events of a backup.
+func ForBackup(life context.Context, log *ledger.Log) http.Handler {
+	s := &Server{log: log, logger: slog.New(slog.DiscardHandler), mux: http.NewServeMux(), life: life}
+	s.mux.Handle("GET /v1/events", s.handle(s.listEvents, eventFilters))
+	s.mux.Handle("POST /v1/verify", s.handle(s.lengthy(s.verify), ""))
+	s.mux.Handle("/", s.refuse(func(*request) error { return invalid("that needs a ledger, and this is a backup") }))
+	return s
+}
+
+const (
+	page         = " limit cursor"
+	eventFilters = "jid minion user kind since until after through follow" + page
+)
+
 // routes lists each route with the query parameters that it takes.
 func (s *Server) routes() map[string]http.Handler {
-	const page = " limit cursor"
 	return map[string]http.Handler{
 		"GET /healthz": s.handle(s.healthz, ""),
 		"GET /readyz":  s.handle(s.readyz, ""),
@@ -71,20 +92,31 @@ func (s *Server) routes() map[string]http.Handler {
 		"POST /v1/jids":          s.handle(s.newJIDs, "count"),
 		"POST /v1/events":        s.handle(s.appendOne, ""),
 		"POST /v1/events/batch":  s.handle(s.appendBatch, ""),
-		"GET /v1/events":         s.handle(s.listEvents, "jid minion since until after"+page),
+		"GET /v1/events":         s.handle(s.listEvents, eventFilters),
 		"GET /v1/watch":          s.handle(s.watch, "jid minion all after"),
-		"POST /v1/views/rebuild": s.handle(s.rebuild, ""),
+		"POST /v1/views/rebuild": s.handle(s.lengthy(s.rebuild), ""),
 
-		"GET /v1/jobs":               s.handle(s.listJobs, "fun tgt user minion status metadata since until all"+page),
-		"GET /v1/jobs/{jid}":         s.handle(s.getJob, "minion verdict"),
+		"GET /v1/jobs":               s.handle(s.viewing(s.listJobs), "fun tgt user minion status metadata since until all at"+page),
+		"GET /v1/jobs/{jid}":         s.handle(s.getJob, "minion verdict at"),
 		"GET /v1/jobs/{jid}/wait":    s.handle(s.waitJob, "timeout"),
 		"GET /v1/jobs/{jid}/summary": s.handle(s.getSummary, ""),
 		"POST /v1/close-old-jobs":    s.handle(s.closeOld, ""),
 
-		"GET /v1/minions":              s.handle(s.listMinions, "verdict silent_since"+page),
-		"GET /v1/minions/{id}":         s.handle(s.getMinion, ""),
-		"GET /v1/minions/{id}/history": s.handle(s.listHistory, "fun since until all"+page),
-		"GET /v1/causes":               s.handle(s.listCauses, "silent_since"+page),
+		"GET /v1/minions":              s.handle(s.viewing(s.listMinions), "verdict silent_since at"+page),
+		"GET /v1/minions/{id}":         s.handle(s.viewing(s.getMinion), "at"),
+		"GET /v1/minions/{id}/history": s.handle(s.viewing(s.listHistory), "fun since until all at"+page),
+		"GET /v1/causes":               s.handle(s.viewing(s.listCauses), "silent_since at"+page),
+
+		"GET /v1/status":               s.handle(s.getStatus, ""),
+		"GET /v1/position":             s.handle(s.getPosition, "at"),
+		"GET /v1/checkpoint":           s.handle(s.lengthy(s.getCheckpoint), "size"),
+		"POST /v1/verify":              s.handle(s.lengthy(s.verify), ""),
+		"GET /v1/jobs/{jid}/proof":     s.handle(s.lengthy(s.getProof), ""),
+		"POST /v1/jobs/{jid}/erase":    s.handle(s.lengthy(s.erase), ""),
+		"POST /v1/archive":             s.handle(s.lengthy(s.archive), ""),
+		"POST /v1/backup":              s.handle(s.lengthy(s.beginBackup), ""),
+		"GET /v1/backup/{kind}/{name}": s.handle(s.getBackupFile, ""),
+		"POST /v1/restore":             s.handle(s.lengthy(s.restore), ""),
 
 		"GET /v1/loads":               s.handle(s.listLoads, "active_since except_fun"+page),
 		"GET /v1/loads/{jid}":         s.handle(s.getLoad, ""),
@@ -169,11 +201,4 @@ func (s *Server) refuse(fn func(*request) error) http.Handler {
 		}
 		_ = req.respond(api.Failure{Error: failure}) // strings always encode
 	})
-}
-
-func (s *Server) rebuild(r *request) (any, error) {
-	ctx, cancel := s.interruptible(r.Context())
-	defer cancel()
-	err := s.views.Rebuild(ctx)
-	return api.Views(s.views.Status()), err
 }

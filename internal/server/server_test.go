@@ -21,7 +21,11 @@ import (
 	"github.com/getkin/kin-openapi/routers/legacy"
 
 	"jobledger/internal/api"
+	"jobledger/internal/archive"
+	"jobledger/internal/checkpoint"
+	"jobledger/internal/keeper"
 	lt "jobledger/internal/ledgertest"
+	"jobledger/internal/merkle"
 	"jobledger/jid"
 	"jobledger/ledger"
 	"jobledger/projections"
@@ -44,15 +48,17 @@ func setup(t *testing.T, more ...projections.View) fixture {
 	if len(more) > 0 {
 		lt.Must(log.Return(t.Context(), "before the start", "m", ledger.Result{}))
 	}
-	all := append([]projections.View{load.View, job.View}, more...)
+	all := append([]projections.View{load.View, job.View, merkle.View}, more...)
 	views := lt.Must(projections.Open(t.TempDir(), log, projections.Options{Views: all}))
 	t.Cleanup(func() { lt.Check(views.Close()) })
 	life, stop := context.WithCancel(t.Context())
 	spec := lt.Must(openapi3.NewLoader().LoadFromFile("../../docs/openapi.yaml"))
 	s := New(life, Parts{
 		JIDs: lt.Must(jid.Open(life, js, jid.Options{})), Closer: job.Closer{Log: log, Store: views, Silence: time.Minute},
-		Views: all, Logger: slog.New(slog.DiscardHandler),
+		Keeper: &keeper.Keeper{Log: log, Views: views, Signer: lt.Must(checkpoint.LoadSigner(t.TempDir()))},
+		Views:  all, Logger: slog.New(slog.DiscardHandler),
 	})
+	t.Cleanup(s.Close)
 	return fixture{t, s, spec, lt.Must(legacy.NewRouter(spec)), stop, map[string]bool{}}
 }
 
@@ -155,7 +161,28 @@ func TestRoutesAndTheOpenAPIFileAgree(t *testing.T) {
 	f.expect(200, "GET /v1/minions/a", `"last_passed":null,"first_failed":{"jid":"S"`)
 	f.expect(200, "GET /v1/minions/b/history?fun=state.sls", `"verdict":"missing"`)
 	f.expect(200, "GET /v1/causes", `[{"state":"b","function":"a.d","message":"no","minions":["a"]}]`)
-	f.succeeded["GET /v1/watch"] = true // a stream, with tests of its own
+	f.expect(200, "GET /v1/position?at=2", `"seq":2`)
+	f.expect(400, "GET /v1/position?at=999", "no event 999")
+	f.expect(200, "GET /v1/jobs/J?at=2", `"status":"running"`)
+	f.expect(200, "GET /v1/jobs?at=1", `"counts":{"pending":2}`)
+	f.expect(200, "GET /v1/events?kind=return&through=2&user=nobody", `"items":[]`)
+	f.expect(200, "GET /v1/events?follow=true&limit=1", `"next":"1-0"`)
+	f.expect(200, "GET /v1/checkpoint?size=2", `"size":2`)
+	f.expect(200, "POST /v1/archive", `"live_events":0`)
+	f.expect(200, `POST /v1/jobs/J/erase {"reason":"a leak"}`, `"related":["S"]`)
+	f.expect(404, "GET /v1/jobs/J", "was erased", "a leak")
+	f.expect(200, `POST /v1/events {"kind":"return","jid":"J","minion":"c","data":{}}`, `"removed"`)
+	f.expect(400, `POST /v1/events {"kind":"erase","data":{"jids":["S"]}}`, "only the ledger itself")
+	f.expect(200, "GET /v1/events?after=3", `"removed_by":`, `"kind":"erase"`)
+	f.expect(200, "GET /v1/jobs/J/proof")
+	f.expect(200, `POST /v1/verify {"checkpoints":[]}`, `"ok":true`)
+	f.expect(200, "GET /v1/status", `"damage":[]`)
+	f.expect(200, "POST /v1/backup")
+	listed := lt.Must(archive.Parse(lt.Must(f.log.BackupFile(t.Context(), archive.BackupManifest))))
+	f.expect(200, "GET /v1/backup/"+archive.SegmentFile(listed.Segments[0].Object))
+	f.expect(404, "GET /v1/backup/bodies/1.body")
+	f.expect(400, "POST /v1/restore", "no backup")
+	f.succeeded["GET /v1/watch"], f.succeeded["POST /v1/restore"] = true, true // streams, with tests of their own
 
 	var described []string
 	for path, item := range f.spec.Paths.Map() {
@@ -273,7 +300,7 @@ func TestStoppingTurnsWaitsAway(t *testing.T) {
 func TestReadyzNamesTheViewsThatItWaitsFor(t *testing.T) {
 	gate := make(chan struct{})
 	f := setup(t, projections.View{Name: "slow", Fold: func(*projections.Rows, ledger.Event) { <-gate }})
-	f.expect(503, "GET /readyz", `"waiting":["job","load","slow"]`, "waiting for the views: job, load, slow")
+	f.expect(503, "GET /readyz", `"waiting":["job","load","slow","tree"]`, "waiting for the views: job, load, slow")
 	f.expect(200, "GET /healthz")
 	gate <- struct{}{}
 	lt.Eventually(t, "readiness", func() bool { return f.status(f, httptest.NewRequest(http.MethodGet, "/readyz", nil)) == http.StatusOK })

@@ -9,17 +9,30 @@ import (
 	"time"
 )
 
-var days = regexp.MustCompile(`^(\d{1,4})([dw])`)
+var days = regexp.MustCompile(`^(?:(\d{1,4})([dw])|(\d{1,2})(y))`)
 
-// Duration is [time.ParseDuration] with days and weeks, and nothing negative.
+const day = 24 * time.Hour
+
+// A year has a leap year's days, so that what is kept for one is kept long enough.
+var units = map[string]time.Duration{"d": day, "w": 7 * day, "y": 366 * day}
+
+// Format is the inverse of [Duration].
+func Format(d time.Duration) string {
+	for _, unit := range []string{"y", "d"} {
+		if d > 0 && d%units[unit] == 0 {
+			return fmt.Sprint(int64(d/units[unit]), unit)
+		}
+	}
+	return d.String()
+}
+
+// Duration is [time.ParseDuration] with days, weeks and years, and nothing negative.
 func Duration(text string) (time.Duration, error) {
 	var whole time.Duration
 	rest := text
 	if m := days.FindStringSubmatch(text); m != nil {
-		n, _ := strconv.Atoi(m[1])
-		if whole = time.Duration(n) * 24 * time.Hour; m[2] == "w" {
-			whole *= 7
-		}
+		n, _ := strconv.Atoi(m[1] + m[3])
+		whole = time.Duration(n) * units[m[2]+m[4]]
 		rest = "0h" + text[len(m[0]):]
 	}
 	d, err := time.ParseDuration(rest)
@@ -33,14 +46,14 @@ func Duration(text string) (time.Duration, error) {
 // date and time, or RFC 3339. A text without a zone is in now's.
 func Time(text string, now time.Time) (time.Time, error) {
 	text = strings.TrimSpace(text)
-	year, month, day := now.Date()
+	year, month, date := now.Date()
 	switch strings.ToLower(text) {
 	case "now":
 		return now, nil
 	case "today":
-		return time.Date(year, month, day, 0, 0, 0, 0, now.Location()), nil
+		return time.Date(year, month, date, 0, 0, 0, 0, now.Location()), nil
 	case "yesterday":
-		return time.Date(year, month, day-1, 0, 0, 0, 0, now.Location()), nil
+		return time.Date(year, month, date-1, 0, 0, 0, 0, now.Location()), nil
 	}
 	if age, err := Duration(strings.TrimSuffix(text, " ago")); err == nil {
 		return now.Add(-age), nil

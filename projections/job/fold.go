@@ -67,13 +67,22 @@ type table interface {
 
 // tally is the part of a job that changes with each return.
 type tally struct {
-	Counts Counts
+	Counts counts
 	// Known is true once the job has a head, and Time is a copy of the head's.
 	Known bool
 	Time  time.Time
 	// Last is when its latest event occurred.
 	Last time.Time
 }
+
+// counts are [Counts] that encode alike each time, as rows must.
+type counts Counts
+
+func (c counts) MarshalMsgpack() ([]byte, error) {
+	return pack.Sorted[Verdict, int](c).MarshalMsgpack()
+}
+
+func (c counts) Status() Status { return Counts(c).Status() }
 
 // standing is one minion's part in a job. It has no verdict while the minion
 // is neither expected nor has returned.
@@ -138,7 +147,7 @@ func fold(t table, e ledger.Event) *step {
 	s := &step{Event: e, t: t}
 	t.Get(tallies+e.JID, &s.before)
 	s.after = s.before
-	s.after.Counts = Counts{}
+	s.after.Counts = counts{}
 	maps.Copy(s.after.Counts, s.before.Counts)
 	switch e.Kind {
 	case subjects.Publish:

@@ -167,6 +167,6 @@ func summaryOf(t table, jid string) (Summary, head, bool) {
 	return Summary{
 		JID: jid, Fun: h.Fun, Target: h.Target, TargetType: h.TargetType, Brief: h.Brief, User: h.User,
 		Schedule: h.Schedule, Metadata: h.Metadata, Time: h.Time.UTC(), Masters: h.Masters,
-		Published: h.Published, SelfStarted: h.SelfStarted, Conflict: h.Conflict, Counts: n.Counts, Status: n.Counts.Status(),
+		Published: h.Published, SelfStarted: h.SelfStarted, Conflict: h.Conflict, Counts: Counts(n.Counts), Status: n.Counts.Status(),
 	}, h, true
 }

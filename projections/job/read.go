@@ -12,6 +12,7 @@ import (
 	"jobledger/internal/pack"
 	"jobledger/internal/payload"
 	"jobledger/ledger"
+	"jobledger/subjects"
 )
 
 // Read returns one job with every return acknowledged before the call. It
@@ -85,6 +86,8 @@ func readAll(ctx context.Context, log *ledger.Log, jid string) (*reader, error) 
 func read(ctx context.Context, log *ledger.Log, jid string, through uint64) (*reader, error) {
 	if jid == "" {
 		return nil, fmt.Errorf("%w: the JID is empty", ledger.ErrInvalid)
+	} else if len(jid) > subjects.MaxID {
+		return nil, fmt.Errorf("%w: the JID has %d bytes and the limit is %d", ledger.ErrLimit, len(jid), subjects.MaxID)
 	}
 	r := &reader{jid: jid, rows: memory{}, events: map[uint64]*ledger.Event{}}
 	if through == 0 {

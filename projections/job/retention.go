@@ -72,3 +72,14 @@ func (h head) functions() (funs []string) {
 	}
 	return funs
 }
+
+// Oldest returns the time of the oldest job, or zero if there is none.
+func Oldest(ctx context.Context, store *projections.Store) (oldest time.Time, err error) {
+	err = store.Read(ctx, View, func(rows *projections.Rows) {
+		for at := range rows.Ascend(anyJob.prefix(), "") {
+			oldest = rowkey.ParseTime(at)
+			break
+		}
+	})
+	return oldest, err
+}

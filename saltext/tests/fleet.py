@@ -1,11 +1,9 @@
 """Real masters, syndics and minions on loopback, each under a directory of its own."""
 
-import contextlib
 import getpass
 import json
 import os
 import signal
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -13,14 +11,9 @@ from pathlib import Path
 import salt.config
 import yaml
 
-from harness import MINIONS, TESTS, free_ports, until
+from harness import MINIONS, TESTS, free_ports, is_free, until
 
 BIN = Path(sys.executable).parent
-
-
-def is_free(port):
-    with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
-        return True
 
 
 class Fleet:

@@ -4,8 +4,10 @@ import base64
 import contextlib
 import copy
 import datetime
+import itertools
 import json
 import os
+import random
 import re
 import secrets
 import signal
@@ -38,11 +40,14 @@ def until(condition, what, timeout=120):
     return result
 
 
+def is_free(port):
+    with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+        return True
+
+
 def free_ports(count):
-    with contextlib.ExitStack() as stack:
-        return [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)
-        ]
+    """Pick them below those that the system hands out by itself, which could take one first."""
+    return list(itertools.islice(filter(is_free, random.sample(range(20_000, 32_000), 100)), count))
 
 
 def unmark(value):

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import gc
 import os
 from pathlib import Path
 
@@ -176,4 +177,5 @@ def test_inside_a_stock_multi_returner(tmp_path, ledger, listed):
         assert during in caches["multi_returner.get_jids"]()
     harness.drained(caches.opts)
     assert ledger.json("job", "show", during)["tgt"] == "db*"
-    caches["multi_returner.prep_jid"].__globals__["MMINION"].destroy()  # or it complains at exit
+    caches["multi_returner.prep_jid"].__globals__["MMINION"] = None  # or it complains at exit
+    gc.collect()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import re
 from typing import Any, Iterator, Mapping
 
@@ -12,6 +13,8 @@ from saltext.ledger.client import Client, timestamp
 from saltext.ledger.errors import LedgerError
 from saltext.ledger.mirrors import ABSENT, FAILED, Mirrors
 from saltext.ledger.spool import Entry, Spool
+
+log = logging.getLogger(__name__)
 
 
 def end_time(stamp: str) -> str:
@@ -102,6 +105,8 @@ class Reading:
                 spooled.setdefault(record["minion"], kept)
         found = self._stored("/v1/jobs/{jid}/returns")
         returns: dict[str, Any] = found["returns"] if found else {}
+        for damage in found.get("damage", ()) if found else ():
+            log.error("The returns of job %s may be incomplete: %s", self._jid, damage)
         trimmed = set(found.get("trimmed", ())) if found else set()
         for source in [spooled, *self._mirrored("get_jid")]:
             returns.update({m: data for m, data in source.items() if m not in returns or m in trimmed})

@@ -1,0 +1,45 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"jobledger/internal/api"
+	"jobledger/internal/backup"
+	"jobledger/internal/client"
+)
+
+func (a *app) restoreCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "restore DIR",
+		Short: "Put a backup into an empty ledger",
+		Long: `Put a backup into an empty ledger, which then gives the same answers and the same
+tree root, and only greater JIDs. A ledger that has any event is refused, and so
+is a backup that is damaged. Keep writers away until it is done.`,
+		Example: `  ledger restore /backup/ledger --data /var/lib/ledger.new`,
+		Args:    one("directory"),
+		RunE: a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
+			files := backup.In(args[0])
+			if _, _, err := backup.Read(ctx, files); err != nil {
+				return fmt.Errorf("%s: %w", args[0], err)
+			}
+			// The server checks this too, but only after it has been sent everything.
+			if s, err := c.Status(ctx); err != nil {
+				return err
+			} else if s.Head > 0 {
+				return failure(api.Invalid, "the ledger in %s has %d events: restore into an empty one, such as a new --data directory", a.where, s.Head)
+			}
+			packed, w := io.Pipe()
+			defer packed.Close()
+			go func() { w.CloseWithError(backup.Pack(ctx, files, w)) }()
+			r, err := c.Restore(ctx, packed)
+			if err == nil && r.Lost > 0 {
+				a.notef("the ledger had lost %d of these events when the backup was made", r.Lost)
+			}
+			return a.show(r, err, func() { a.screen.Linef("Restored %d events, with root %s.", r.Events, r.Root) })
+		}),
+	}
+}

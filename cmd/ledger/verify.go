@@ -1,0 +1,96 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"jobledger/internal/api"
+	"jobledger/internal/backup"
+	"jobledger/internal/checkpoint"
+	"jobledger/internal/client"
+	"jobledger/internal/textfile"
+)
+
+// A verification is the checkpoints that an auditor brings.
+type verification struct {
+	files []string
+	key   string
+}
+
+// readKey returns a public key that is given as it is, or as its file.
+func readKey(given string) string {
+	if text, err := os.ReadFile(given); err == nil {
+		given = string(textfile.Normalize(text))
+	}
+	return strings.TrimSpace(given)
+}
+
+func (a *app) verify(ctx context.Context, c *client.Client, v verification, backupDir string) error {
+	var texts []string
+	var ownKey string
+	switch {
+	case backupDir != "":
+		contents, _, err := backup.Read(ctx, backup.In(backupDir))
+		if err != nil {
+			return err
+		}
+		// With a key of the auditor's and nothing else to try it on, the backup itself must be signed by it.
+		if _, err := checkpoint.Open([]byte(contents.Checkpoint), readKey(v.key)); v.key != "" && v.files == nil && err != nil {
+			return signatureFailure("the backup's checkpoint", err)
+		}
+		texts, ownKey = []string{contents.Checkpoint}, contents.PublicKey
+	case v.key != "" && v.files == nil:
+		return usage("--key checks the signature of a --checkpoint: give one")
+	case v.files != nil:
+		status, err := c.Status(ctx)
+		if ownKey = status.PublicKey; err != nil {
+			return err
+		}
+	}
+	for _, file := range v.files {
+		text, err := a.readCheckpoint(file, v.key, ownKey)
+		if texts = append(texts, text); err != nil {
+			return err
+		}
+	}
+
+	report, err := c.Verify(ctx, texts)
+	if err = a.show(report, err, func() { a.screen.Report(report) }); err != nil || report.OK {
+		return err
+	}
+	return failure(kindFailed, "damaged: %s; see docs/history.md for the way back", report.Damage[0].Message)
+}
+
+// readCheckpoint checks a checkpoint's signature against the auditor's key, or
+// else against the ledger's own if it claims to be by that.
+func (a *app) readCheckpoint(file, key, ownKey string) (string, error) {
+	text, err := os.ReadFile(file)
+	if err != nil {
+		return "", failure(api.Invalid, "%v: give a file that 'ledger checkpoint' wrote", err)
+	}
+	c, err := checkpoint.Parse(text)
+	switch {
+	case err != nil:
+	case key != "":
+		_, err = checkpoint.Open(text, readKey(key))
+	case c.Origin == checkpoint.OriginOf(ownKey):
+		_, err = checkpoint.Open(text, ownKey)
+	default:
+		a.notef("%s is signed by another key than this ledger's, as after a restore; check its signature with --key", file)
+	}
+	if err != nil {
+		return "", signatureFailure(file, err)
+	}
+	return string(textfile.Normalize(text)), nil
+}
+
+func signatureFailure(what string, err error) error {
+	kind := api.Invalid
+	if errors.Is(err, checkpoint.ErrSignature) {
+		kind = kindFailed
+	}
+	return &api.Error{Kind: kind, Message: fmt.Sprintf("%s: %v", what, err)}
+}

@@ -1,0 +1,90 @@
+package api
+
+// Status is how a ledger stands.
+type Status struct {
+	Head         uint64 `json:"head"`
+	LiveEvents   uint64 `json:"live_events"`
+	LiveBytes    uint64 `json:"live_bytes"`
+	Archived     uint64 `json:"archived"`
+	Segments     int    `json:"segments"`
+	SegmentBytes uint64 `json:"segment_bytes"`
+	Views        Views  `json:"views"`
+	PublicKey    string `json:"public_key"`
+	// Oldest is the time of the oldest job, as of the last minute.
+	Oldest Time `json:"oldest_job,omitempty"`
+	// Lost counts the holes in the log, and Damage describes all that is known to be wrong.
+	Lost   uint64   `json:"lost"`
+	Damage []string `json:"damage"`
+}
+
+// A Position is a place in the log, and the time that it stands for.
+type Position struct {
+	Seq  uint64 `json:"seq"`
+	Time Time   `json:"time,omitempty"`
+}
+
+// A Checkpoint is a signed head of the log's tree.
+type Checkpoint struct {
+	Origin    string `json:"origin"`
+	Size      uint64 `json:"size"`
+	Root      string `json:"root"`
+	PublicKey string `json:"public_key"`
+	Text      string `json:"checkpoint"`
+}
+
+// An Audit asks for the whole ledger to be verified.
+type Audit struct {
+	// Checkpoints are those that the log must extend. Their signatures are the caller's to check.
+	Checkpoints []string `json:"checkpoints"`
+}
+
+// A Report is what an audit found.
+type Report struct {
+	OK     bool   `json:"ok"`
+	Events uint64 `json:"events"`
+	Root   string `json:"root"`
+	// Removed counts the stubs, and SetAside the events that cannot be understood.
+	Removed       uint64    `json:"removed"`
+	SetAside      uint64    `json:"set_aside"`
+	Extends       []uint64  `json:"extends"`
+	ViewsCompared bool      `json:"views_compared"`
+	Damage        []Finding `json:"damage"`
+}
+
+// A Finding is one piece of damage. First and Last are the events that it
+// concerns, where that can be known.
+type Finding struct {
+	Kind    string `json:"kind"`
+	First   uint64 `json:"first,omitempty"`
+	Last    uint64 `json:"last,omitempty"`
+	Message string `json:"message"`
+}
+
+// An Erasure asks for a job to be erased.
+type Erasure struct {
+	Reason string `json:"reason"`
+	User   string `json:"user,omitempty"`
+}
+
+// Erased says what an erasure did.
+type Erased struct {
+	// Seq is that of the erasure's event. Already is true if that is an earlier one.
+	Seq     uint64 `json:"seq"`
+	Already bool   `json:"already,omitempty"`
+	// Lookups quoted the job, and went with it.
+	Lookups []string `json:"lookups"`
+	// Related jobs name it or were started by it. They may hold copies, and stay.
+	Related []string `json:"related"`
+}
+
+// A File is one file of a backup, or a proof.
+type File struct {
+	Content []byte `json:"content"`
+}
+
+// Restored says what a restore installed.
+type Restored struct {
+	Events uint64 `json:"events"`
+	Root   string `json:"root"`
+	Lost   uint64 `json:"lost"`
+}

@@ -1,0 +1,65 @@
+package audit_test
+
+import (
+	"math/rand/v2"
+	"os"
+	"slices"
+	"testing"
+	"time"
+
+	"jobledger/embedded"
+	"jobledger/internal/audit"
+	lt "jobledger/internal/ledgertest"
+	"jobledger/internal/merkle"
+	"jobledger/internal/saltevents"
+	"jobledger/ledger"
+	"jobledger/projections"
+	"jobledger/projections/job"
+	"jobledger/projections/load"
+	"jobledger/subjects"
+)
+
+// Folding a removal must leave the rows that folding its stubs does. A real
+// master's events have probes, an orchestration, conflicts and missing minions.
+func TestRemovalsLeaveTheRowsOfTheirStubs(t *testing.T) {
+	nats := lt.Must(embedded.Start(t.TempDir(), embedded.Options{SyncInterval: time.Hour}))
+	defer nats.Close()
+	log := lt.Must(ledger.Open(t.Context(), nats.JetStream(), ledger.Options{}))
+	views := lt.Must(projections.Open(t.TempDir(), log, projections.Options{Views: []projections.View{load.View, job.View, merkle.View}}))
+	defer views.Close()
+	file := lt.Must(os.Open("../../cmd/ledger/testdata/events.txt"))
+	defer file.Close()
+	var records []ledger.Record
+	for e, err := range saltevents.Read(file) {
+		if r, ok := lt.Must(e, err).Record("salt"); ok {
+			records = append(records, r)
+		}
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	random.Shuffle(len(records), func(i, j int) { records[i], records[j] = records[j], records[i] })
+	var jids []string
+	for _, r := range records {
+		if random.IntN(10) > 0 { // the rest go missing
+			lt.Must(log.Append(t.Context(), r))
+			jids = append(jids, r.JID)
+		}
+	}
+	lt.Check(job.Closer{Log: log, Store: views, Silence: time.Second}.Sweep(t.Context(), time.Time{}, time.Now().Add(time.Hour)))
+	lt.Must(nats.JetStream().Publish(t.Context(), subjects.Subject{Kind: subjects.Return, JID: jids[0], Minion: "odd"}.String(), []byte("garbage")))
+	head := lt.Must(merkle.Current(t.Context(), views))
+
+	slices.Sort(jids)
+	jids = slices.Compact(jids)
+	random.Shuffle(len(jids), func(i, j int) { jids[i], jids[j] = jids[j], jids[i] })
+	for some := range slices.Chunk(jids, 6) {
+		lt.Must(log.Remove(t.Context(), ledger.Removal{Kind: subjects.Expire, JIDs: some, Reason: "old"}))
+		lt.Must(nats.JetStream().Publish(t.Context(), subjects.Subject{Kind: subjects.Return, JID: some[0], Minion: "straggler"}.String(), []byte("{}")))
+		if report := lt.Must(audit.Verify(t.Context(), log, views, []merkle.Head{head})); !report.OK || !report.ViewsCompared {
+			t.Fatalf("after removing %q: %+v", some, report)
+		}
+	}
+	jobs, _, err := job.List(t.Context(), views, job.Query{Lookups: true})
+	if ids, _, _ := job.MinionIDs(t.Context(), views, projections.Page{}); err != nil || jobs != nil || ids != nil {
+		t.Errorf("left: %v, %q, %v", jobs, ids, err)
+	}
+}

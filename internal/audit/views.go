@@ -1,0 +1,74 @@
+package audit
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"jobledger/internal/api"
+	"jobledger/internal/merkle"
+	"jobledger/ledger"
+	"jobledger/projections"
+)
+
+func (a *audit) checkViews(ctx context.Context, views *projections.Store) error {
+	// The views still show what a damaged log has lost, which is no fault of theirs.
+	whole := !slices.ContainsFunc(a.report.Damage, func(f api.Finding) bool { return f.Kind != kindCheckpoint })
+	err := views.Sync(ctx)
+	if note := views.Divergence(); note != "" {
+		a.find(api.Finding{Kind: kindDiverged, Message: note})
+	}
+	if err != nil || !whole {
+		return err
+	}
+
+	counts, examples := map[string]int{}, map[string]string{}
+	var blocks []api.Finding
+	position, err := views.Compare(ctx, func(d projections.Difference) bool {
+		counts[d.View]++
+		examples[d.View] = cmp.Or(examples[d.View], d.Key)
+		if first, last, ok := merkle.Covers(d.Key); ok && d.View == merkle.View.Name && len(blocks) < maxFindings {
+			blocks = append(blocks, api.Finding{First: first, Last: last})
+		}
+		return true
+	})
+	if err != nil {
+		return err
+	}
+	if len(counts) > 0 {
+		if err := a.checkNothingRemoved(ctx, position); err != nil {
+			return err
+		}
+	}
+	a.report.ViewsCompared = true
+
+	if counts[merkle.View.Name] > 0 && blocks == nil && merkle.Tail(position) <= position {
+		blocks = []api.Finding{{First: merkle.Tail(position), Last: position}}
+	}
+	for _, f := range blocks {
+		f.Kind = kindDiverged
+		f.Message = span(f.First, f.Last) + ": one or more differ from what the server saw, or its tree was edited"
+		a.find(f)
+		delete(counts, merkle.View.Name)
+	}
+	for _, view := range slices.Sorted(maps.Keys(counts)) {
+		a.find(api.Finding{Kind: kindView, Message: fmt.Sprintf(
+			"the %s view differs from a fresh fold in %d of its rows, such as %.80q", cmp.Or(view, "store's own"), counts[view], examples[view])})
+	}
+	return nil
+}
+
+// checkNothingRemoved fails if a removal has come since a position: a fresh fold
+// then met stubs, where the views to compare had seen the events.
+func (a *audit) checkNothingRemoved(ctx context.Context, position uint64) error {
+	for e, err := range a.log.Read(ctx, ledger.Filter{After: position}) {
+		if err != nil {
+			return err
+		} else if e.Kind.Removes() {
+			return fmt.Errorf("%w: event %d removed jobs during the audit; run it again", ledger.ErrUnavailable, e.Seq)
+		}
+	}
+	return nil
+}

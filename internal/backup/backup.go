@@ -1,0 +1,100 @@
+// Package backup keeps a directory equal to a ledger's archive, and puts such a
+// directory back.
+package backup
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"jobledger/internal/archive"
+	"jobledger/internal/checkpoint"
+	"jobledger/internal/merkle"
+	"jobledger/jid"
+	"jobledger/ledger"
+	"jobledger/projections"
+)
+
+// Contents are what a backup's manifest says.
+type Contents struct {
+	*archive.Manifest
+	// Checkpoint is the signed head of the events in it.
+	Checkpoint string `json:"checkpoint"`
+	PublicKey  string `json:"public_key"`
+	// LastJID is at or above every JID that had been issued.
+	LastJID string `json:"last_jid"`
+}
+
+// Describe archives all that a ledger has, and returns the manifest of its backup.
+func Describe(ctx context.Context, log *ledger.Log, views *projections.Store, signer *checkpoint.Signer, jids *jid.Allocator) ([]byte, error) {
+	text, err := log.BackupFile(ctx, archive.BackupManifest)
+	if err != nil {
+		return nil, err
+	}
+	c := Contents{PublicKey: signer.PublicKey}
+	if c.Manifest, err = archive.Parse(text); err != nil {
+		return nil, err
+	}
+	head, err := merkle.At(ctx, log, views, c.Through())
+	if err != nil {
+		return nil, err
+	}
+	if c.LastJID, err = jids.Next(ctx); err != nil {
+		return nil, err
+	}
+	c.Checkpoint = signer.Sign(head)
+	return json.MarshalIndent(c, "", "\t")
+}
+
+// Read returns a backup's contents, and the head that they claim.
+func Read(ctx context.Context, files ledger.Files) (Contents, merkle.Head, error) {
+	// The ledger has the last word on what is a backup, and of which format.
+	var text []byte
+	_, err := ledger.OpenBackup(ctx, func(ctx context.Context, name string) (_ []byte, err error) {
+		text, err = files(ctx, name)
+		return text, err
+	})
+	if err != nil {
+		return Contents{}, merkle.Head{}, err
+	}
+	var c Contents
+	var signed checkpoint.Checkpoint
+	if err = json.Unmarshal(text, &c); err == nil {
+		signed, err = checkpoint.Open([]byte(c.Checkpoint), c.PublicKey)
+	}
+	if err == nil {
+		_, err = jid.Parse(c.LastJID)
+	}
+	if err != nil {
+		return c, signed.Head, fmt.Errorf("%w: %s is altered: %w", ledger.ErrDamaged, archive.BackupManifest, err)
+	}
+	return c, signed.Head, nil
+}
+
+// names returns the files of a backup, in the order in which a restore asks.
+func (c Contents) names() (names []string) {
+	for _, s := range c.Segments {
+		names = append(names, archive.SegmentFile(s.Object))
+		for _, seq := range s.Bodies {
+			names = append(names, archive.BodyFile(seq))
+		}
+	}
+	return names
+}
+
+// Lost counts the holes that the ledger had.
+func (c Contents) Lost() (lost uint64) {
+	for _, s := range c.Segments {
+		lost += s.Lost
+	}
+	return lost
+}
+
+// In returns the files of a directory.
+func In(dir string) ledger.Files {
+	return func(_ context.Context, name string) ([]byte, error) {
+		return os.ReadFile(filepath.Join(dir, filepath.FromSlash(name)))
+	}
+}

@@ -1,0 +1,104 @@
+package backup
+
+import (
+	"archive/tar"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+
+	"jobledger/internal/api"
+	"jobledger/internal/archive"
+	"jobledger/internal/merkle"
+	"jobledger/jid"
+	"jobledger/ledger"
+)
+
+// Pack writes a backup as a tar stream, in the order in which [Restore] reads.
+// It leaves out the files that are missing, which the restore then names.
+func Pack(ctx context.Context, files ledger.Files, to io.Writer) error {
+	c, _, err := Read(ctx, files)
+	if err != nil {
+		return err
+	}
+	w := tar.NewWriter(to)
+	for _, name := range append([]string{archive.BackupManifest}, c.names()...) {
+		if name != archive.BackupManifest && !archive.BackupName.MatchString(name) {
+			continue
+		}
+		content, err := files(ctx, name)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err == nil {
+			err = w.WriteHeader(&tar.Header{Name: name, Mode: 0o600, Size: int64(len(content))})
+		}
+		if err == nil {
+			_, err = w.Write(content)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return w.Close()
+}
+
+// maxFile allows for the largest body.
+const maxFile = ledger.MaxData + 2<<20
+
+// unpack returns the files of a tar stream, each of which but the manifest can
+// be read once, in order.
+func unpack(from io.Reader) ledger.Files {
+	r := tar.NewReader(from)
+	var manifest []byte
+	return func(_ context.Context, name string) ([]byte, error) {
+		if name == archive.BackupManifest && manifest != nil {
+			return manifest, nil
+		}
+		header, err := r.Next()
+		switch {
+		case errors.Is(err, io.EOF), err == nil && header.Name != name:
+			return nil, fmt.Errorf("%s: %w", name, fs.ErrNotExist)
+		case err != nil:
+			return nil, fmt.Errorf("%w: the backup was cut short on its way: %w", ledger.ErrInvalid, err)
+		case header.Size > maxFile:
+			return nil, fmt.Errorf("%w: %s is larger than any file of a backup", ledger.ErrLimit, name)
+		}
+		content, err := io.ReadAll(r)
+		if name == archive.BackupManifest {
+			manifest = content
+		}
+		return content, err
+	}
+}
+
+// Restore installs a packed backup in an empty ledger, if its events give the
+// root that it was signed with.
+func Restore(ctx context.Context, log *ledger.Log, jids *jid.Allocator, packed io.Reader) (api.Restored, error) {
+	files := unpack(packed)
+	c, signed, err := Read(ctx, files)
+	if err != nil {
+		return api.Restored{}, err
+	}
+	var tree merkle.Edge
+	var size uint64
+	padTo := func(seq uint64) {
+		for ; size < seq; size++ {
+			tree.Add(ledger.Message{Seq: size + 1, Lost: "lost"}.Hash())
+		}
+	}
+	err = log.Restore(ctx, files, func(m *ledger.Message) error {
+		if m != nil {
+			padTo(m.Seq - 1)
+			tree.Add(m.Hash())
+			size++
+			return nil
+		}
+		// A ledger with holes signed what it had seen before it lost that.
+		if padTo(c.Through()); tree.Head() != signed && (c.Lost() == 0 || size != signed.Size) {
+			return fmt.Errorf("%w: the backup's events do not give the root that it was signed with", ledger.ErrDamaged)
+		}
+		return jids.Raise(ctx, c.LastJID)
+	})
+	return api.Restored{Events: size, Root: tree.Head().Root.String(), Lost: c.Lost()}, err
+}

@@ -1,0 +1,201 @@
+package backup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/gofrs/flock"
+
+	"jobledger/internal/api"
+	"jobledger/internal/archive"
+	"jobledger/internal/datadir"
+	"jobledger/internal/merkle"
+	"jobledger/ledger"
+)
+
+// A Source is a ledger to back up.
+type Source interface {
+	// BackupFile is like [ledger.Log.BackupFile], with the manifest of [Describe].
+	BackupFile(ctx context.Context, name string) ([]byte, error)
+	// CheckpointAt returns the head that the tree had at a size above 0.
+	CheckpointAt(ctx context.Context, size uint64) (api.Checkpoint, error)
+}
+
+// A Result says what a backup did.
+type Result struct {
+	Events      uint64 `json:"events"`
+	Root        string `json:"root"`
+	Copied      int    `json:"copied"`
+	CopiedBytes int    `json:"copied_bytes"`
+	Kept        int    `json:"kept"`
+	Deleted     int    `json:"deleted"`
+	// Lost counts the events and large bodies that the ledger no longer has.
+	Lost uint64 `json:"lost"`
+}
+
+const lockFile = ".lock"
+
+var subdirectories = []string{"segments", "bodies"}
+
+// Write brings the backup in dir up to date. The manifest is replaced last, so
+// dir holds a whole backup at every moment if it held one before.
+func Write(ctx context.Context, from Source, dir string) (Result, error) {
+	lock, err := claim(dir)
+	if err != nil {
+		return Result{}, err
+	}
+	defer lock.Close()
+	w := &writer{from: from, dir: dir, bodies: map[string]bool{}}
+	if err := w.readOld(ctx); err != nil {
+		return Result{}, err
+	}
+	// A file that is gone was replaced by a removal since the manifest was made.
+	for attempt := 1; ; attempt++ {
+		if err := w.update(ctx); err == nil || api.ErrorOf(err).Kind != api.NotFound || attempt == 5 {
+			return w.Result, err
+		}
+	}
+}
+
+func unusable(dir string, err error) error {
+	return fmt.Errorf("%w: cannot write the backup in %s (%w): make room, or choose another directory", ledger.ErrInvalid, dir, err)
+}
+
+func claim(dir string) (*flock.Flock, error) {
+	entries, _ := os.ReadDir(dir) // what matters of an error comes again below
+	ours := func(e fs.DirEntry) bool { return e.Name() == lockFile || e.Name() == archive.BackupManifest }
+	if entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return e.Name() == "lost+found" }); len(entries) > 0 && !slices.ContainsFunc(entries, ours) {
+		return nil, fmt.Errorf("%w: %s holds other files: give an empty directory, or that of an earlier backup", ledger.ErrInvalid, dir)
+	}
+	lock := flock.New(filepath.Join(dir, lockFile))
+	locked, err := false, os.MkdirAll(dir, 0o700)
+	if err == nil {
+		locked, err = lock.TryLock()
+	}
+	for _, sub := range subdirectories {
+		err = errors.Join(err, os.MkdirAll(filepath.Join(dir, sub), 0o700))
+	}
+	if err != nil {
+		return nil, errors.Join(unusable(dir, err), lock.Close())
+	} else if !locked {
+		return nil, fmt.Errorf("%w: another backup is writing to %s: wait for it", ledger.ErrUnavailable, dir)
+	}
+	return lock, nil
+}
+
+type writer struct {
+	Result
+	from Source
+	dir  string
+	// bodies are the files of large bodies that are known to be this ledger's.
+	bodies map[string]bool
+}
+
+// readOld refuses to replace a backup that the ledger does not extend: it may
+// be the only true copy.
+func (w *writer) readOld(ctx context.Context) error {
+	old, head, err := Read(ctx, In(w.dir))
+	if errors.Is(err, fs.ErrNotExist) || err == nil && head.Size == 0 {
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("the backup in %s: %w; leave it as it is, and back up to a new directory", w.dir, err)
+	}
+	now, err := w.from.CheckpointAt(ctx, head.Size)
+	if err != nil && api.ErrorOf(err).Kind != api.NotFound {
+		return err
+	} else if err != nil || now.Root != head.Root.String() {
+		return fmt.Errorf("%w: the ledger does not extend the backup in %s: that is another ledger's, or this one has lost or changed events. "+
+			"Keep it, run ledger replay --verify, and back up to a new directory", ledger.ErrDamaged, w.dir)
+	}
+	for _, name := range old.names() {
+		w.bodies[name] = true
+	}
+	return nil
+}
+
+func (w *writer) update(ctx context.Context) error {
+	text, err := w.from.BackupFile(ctx, archive.BackupManifest)
+	if err != nil {
+		return err
+	}
+	var c Contents
+	var head merkle.Head
+	if c, head, err = Read(ctx, func(context.Context, string) ([]byte, error) { return text, nil }); err != nil {
+		return err
+	}
+	w.Events, w.Root, w.Kept, w.Lost = head.Size, head.Root.String(), 0, c.Lost()
+	for _, s := range c.Segments {
+		if err := w.copySegment(ctx, s); err != nil {
+			return err
+		}
+	}
+	if err := datadir.Replace(filepath.Join(w.dir, archive.BackupManifest), text); err != nil {
+		return unusable(w.dir, err)
+	}
+	return w.prune(c.names())
+}
+
+func (w *writer) copySegment(ctx context.Context, s archive.Segment) error {
+	name := archive.SegmentFile(s.Object)
+	if !archive.BackupName.MatchString(name) {
+		return fmt.Errorf("the server lists a file %.100q", name)
+	}
+	// Reading what is there costs no transfer, and mends a file that has rotted.
+	if stored, _ := In(w.dir)(ctx, name); s.Object.Check(stored) == nil {
+		w.Kept++
+	} else if stored, err := w.from.BackupFile(ctx, name); err != nil {
+		return err
+	} else if err := errors.Join(s.Object.Check(stored), w.put(name, stored)); err != nil {
+		return err
+	}
+
+	for _, seq := range s.Bodies {
+		name := archive.BodyFile(seq)
+		if info, err := os.Stat(filepath.Join(w.dir, name)); err == nil && info.Size() > 0 && w.bodies[name] {
+			w.Kept++
+			continue
+		}
+		body, err := w.from.BackupFile(ctx, name)
+		if err != nil && slices.Contains([]api.Kind{api.Damaged, api.Invalid}, api.ErrorOf(err).Kind) {
+			w.Lost, err = w.Lost+1, nil // an empty file says so
+		}
+		if err == nil {
+			err = w.put(name, body)
+		}
+		if w.bodies[name] = err == nil; err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *writer) put(name string, content []byte) error {
+	if err := datadir.Replace(filepath.Join(w.dir, name), content); err != nil {
+		return unusable(w.dir, err)
+	}
+	w.Copied, w.CopiedBytes = w.Copied+1, w.CopiedBytes+len(content)
+	return nil
+}
+
+// prune deletes the files that were replaced, and those of interrupted runs.
+func (w *writer) prune(listed []string) error {
+	slices.Sort(listed)
+	for _, sub := range subdirectories {
+		entries, err := os.ReadDir(filepath.Join(w.dir, sub))
+		for i := 0; i < len(entries) && err == nil; i++ {
+			name := sub + "/" + entries[i].Name()
+			if _, found := slices.BinarySearch(listed, name); !found && (archive.BackupName.MatchString(name) || datadir.IsUnfinished(name)) {
+				w.Deleted, err = w.Deleted+1, os.Remove(filepath.Join(w.dir, name))
+			}
+		}
+		if err != nil {
+			return unusable(w.dir, err)
+		}
+	}
+	return nil
+}

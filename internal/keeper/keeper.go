@@ -1,0 +1,209 @@
+// Package keeper does what a ledger needs done over time: it bounds the stream,
+// expires jobs, writes checkpoints and watches for damage. It also erases.
+package keeper
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"jobledger/internal/api"
+	"jobledger/internal/audit"
+	"jobledger/internal/checkpoint"
+	"jobledger/internal/datadir"
+	"jobledger/internal/merkle"
+	"jobledger/internal/pause"
+	"jobledger/ledger"
+	"jobledger/projections"
+	"jobledger/projections/job"
+)
+
+// A Policy is what an operator wants of a keeper.
+type Policy struct {
+	// The stream holds no more than these for longer than it takes to archive.
+	LiveEvents, LiveBytes uint64
+	Retention             []job.Rule
+	// CheckpointDir, if set, gets a checkpoint at each interval in which the log grew.
+	CheckpointDir   string
+	CheckpointEvery time.Duration
+}
+
+// Default is the policy of an operator who says nothing.
+var Default = Policy{LiveEvents: 250_000, LiveBytes: 1 << 30, CheckpointEvery: time.Hour}
+
+// A Keeper keeps one log. Any number may share it.
+type Keeper struct {
+	Policy
+	Log    *ledger.Log
+	Views  *projections.Store
+	Signer *checkpoint.Signer
+	Logger *slog.Logger
+
+	// removing keeps this server's removals out of its audits.
+	removing sync.Mutex
+	audited  atomic.Pointer[api.Report]
+	latest   atomic.Pointer[api.Status]
+	oldest   atomic.Pointer[time.Time]
+}
+
+const (
+	tick = 250 * time.Millisecond
+	// backoff is how long a failed task rests.
+	backoff = 10 * time.Second
+)
+
+// Run does the keeper's tasks until ctx ends.
+func (k *Keeper) Run(ctx context.Context) {
+	var tasks sync.WaitGroup
+	every := func(interval time.Duration, what string, task func(context.Context) error) {
+		tasks.Go(func() {
+			for wait := tick; pause.For(ctx, wait); {
+				wait = interval
+				if err := task(ctx); err != nil && ctx.Err() == nil {
+					k.Logger.Error("cannot "+what, "error", err)
+					wait = backoff
+				}
+			}
+		})
+	}
+	every(tick, "archive", k.bounder())
+	every(time.Second, "look for damage", k.watcher())
+	every(time.Second, "scrub the views", k.scrubber())
+	every(min(cmp.Or(k.expiryInterval(), time.Minute), time.Minute), "find the oldest job", func(ctx context.Context) error {
+		oldest, err := job.Oldest(ctx, k.Views)
+		k.oldest.Store(&oldest)
+		return err
+	})
+	if interval := k.expiryInterval(); interval > 0 {
+		every(interval, "expire jobs", k.expire)
+	}
+	if k.CheckpointDir != "" {
+		every(k.CheckpointEvery, "write a checkpoint", k.signer())
+	}
+	tasks.Wait()
+}
+
+// bounder archives a quarter more than it must, so that segments are not tiny.
+// Its first run finishes what a crash may have left.
+func (k *Keeper) bounder() func(context.Context) error {
+	tidied := false
+	return func(ctx context.Context) error {
+		s, err := k.Log.Stats(ctx)
+		if err != nil {
+			return err
+		}
+		var through uint64
+		if over := max(float64(s.LiveEvents)/float64(k.LiveEvents), float64(s.LiveBytes)/float64(k.LiveBytes)); over > 1 {
+			through = s.Head - uint64(0.75*float64(s.LiveEvents)/over)
+		} else if tidied && !s.Unfinished {
+			return nil
+		}
+		err = k.Log.Archive(ctx, through)
+		tidied = err == nil
+		return err
+	}
+}
+
+// watcher logs each piece of damage once.
+func (k *Keeper) watcher() func(context.Context) error {
+	var logged []string
+	return func(ctx context.Context) error {
+		s, err := k.Status(ctx)
+		if err != nil {
+			return err
+		}
+		for _, what := range s.Damage {
+			if !slices.Contains(logged, what) {
+				k.Logger.Error("the ledger is damaged, and goes on recording; see docs/history.md", "what", what)
+			}
+		}
+		logged = s.Damage
+		return nil
+	}
+}
+
+// scrubber takes the erasures of any server out of this one's files.
+func (k *Keeper) scrubber() func(context.Context) error {
+	scrubbed := k.Views.Status().Erasures
+	return func(ctx context.Context) (err error) {
+		if folded := k.Views.Status().Erasures; folded > scrubbed {
+			if err = k.Views.Scrub(ctx); err == nil {
+				scrubbed = folded
+			}
+		}
+		return err
+	}
+}
+
+func (k *Keeper) signer() func(context.Context) error {
+	var last merkle.Head
+	return func(ctx context.Context) error {
+		head, err := merkle.Current(ctx, k.Views)
+		if err != nil || head == last {
+			return err
+		}
+		path := filepath.Join(k.CheckpointDir, fmt.Sprintf("%s-%d.checkpoint", time.Now().UTC().Format("20060102T150405Z"), head.Size))
+		if err = datadir.WriteOnce(path, []byte(k.Signer.Sign(head))); err == nil {
+			last, err = head, os.Chmod(path, 0o644) // it is meant to be copied elsewhere
+		}
+		return err
+	}
+}
+
+// Status returns how the ledger stands.
+func (k *Keeper) Status(ctx context.Context) (api.Status, error) {
+	s, err := k.Log.Stats(ctx)
+	if err != nil {
+		return api.Status{}, err
+	}
+	doc := api.Status{
+		Head: s.Head, LiveEvents: s.LiveEvents, LiveBytes: s.LiveBytes, Archived: s.Archived, Segments: s.Segments, SegmentBytes: s.SegmentBytes,
+		Views: api.ViewsOf(k.Views.Status()), PublicKey: k.Signer.PublicKey, Lost: s.Lost, Damage: append([]string{}, s.Damage...),
+	}
+	if oldest := k.oldest.Load(); oldest != nil {
+		doc.Oldest = api.TimeOf(*oldest)
+	}
+	note := func(what string) {
+		if what != "" && !slices.Contains(doc.Damage, what) {
+			doc.Damage = append(doc.Damage, what)
+		}
+	}
+	note(k.Views.Divergence())
+	if report := k.audited.Load(); report != nil && !report.OK {
+		note("the last audit failed: " + report.Damage[0].Message)
+	}
+	k.latest.Store(&doc)
+	return doc, nil
+}
+
+// Latest returns the status as it was last asked for, which is each second.
+func (k *Keeper) Latest() api.Status {
+	if s := k.latest.Load(); s != nil {
+		return *s
+	}
+	return api.Status{}
+}
+
+// Verify audits the ledger, and keeps the verdict for [Keeper.Status].
+func (k *Keeper) Verify(ctx context.Context, heads []merkle.Head) (api.Report, error) {
+	k.removing.Lock()
+	defer k.removing.Unlock()
+	report, err := audit.Verify(ctx, k.Log, k.Views, heads)
+	if err == nil {
+		k.audited.Store(&report)
+	}
+	return report, err
+}
+
+// Rebuild folds the views anew, which accepts the log as it is.
+func (k *Keeper) Rebuild(ctx context.Context) error {
+	k.audited.Store(nil)
+	return k.Views.Rebuild(ctx)
+}

@@ -1,0 +1,201 @@
+// Package proof makes and checks the file that shows, with no ledger at hand,
+// that a job's events are in a signed tree.
+package proof
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/mod/sumdb/tlog"
+
+	"jobledger/internal/archive"
+	"jobledger/internal/checkpoint"
+	"jobledger/internal/merkle"
+	"jobledger/internal/payload"
+	"jobledger/internal/textfile"
+	"jobledger/ledger"
+	"jobledger/projections"
+)
+
+const format = 1
+
+// docs/format.md describes the file. Whatever may not be UTF-8 is bytes.
+type file struct {
+	Format     int    `json:"format"`
+	JID        []byte `json:"jid"`
+	Checkpoint string `json:"checkpoint"`
+	Leaves     []leaf `json:"leaves"`
+}
+
+type leaf struct {
+	Seq      uint64     `json:"seq"`
+	Recorded time.Time  `json:"recorded"`
+	Subject  []byte     `json:"subject"`
+	Header   [][][]byte `json:"header,omitempty"` // each a name and its values
+	Data     []byte     `json:"data,omitempty"`
+	Object   []byte     `json:"object,omitempty"`
+	// A stub has these in place of the three above.
+	Digest    []byte `json:"digest,omitempty"`
+	RemovedBy uint64 `json:"removed_by,omitempty"`
+
+	Path tlog.RecordProof `json:"path"`
+}
+
+func leafOf(m ledger.Message) leaf {
+	l := leaf{Seq: m.Seq, Recorded: m.Recorded, Subject: []byte(m.Subject), Data: m.Data, Object: m.Object}
+	for _, name := range slices.Sorted(maps.Keys(m.Header)) {
+		field := [][]byte{[]byte(name)}
+		for _, value := range m.Header[name] {
+			field = append(field, []byte(value))
+		}
+		l.Header = append(l.Header, field)
+	}
+	if m.Stub != nil {
+		l.Digest, l.RemovedBy = m.Stub.Digest[:], m.Stub.By
+	}
+	return l
+}
+
+func (l leaf) message() ledger.Message {
+	m := ledger.Message{Seq: l.Seq, Recorded: time.Unix(0, l.Recorded.UnixNano()).UTC(), Subject: string(l.Subject)}
+	if l.RemovedBy != 0 {
+		m.Stub = &ledger.Stub{By: l.RemovedBy}
+		copy(m.Stub.Digest[:], l.Digest)
+		return m
+	}
+	m.Header, m.Data, m.Object = map[string][]string{}, l.Data, l.Object
+	for _, field := range l.Header {
+		for i := 1; i < len(field); i++ {
+			m.Header[string(field[0])] = append(m.Header[string(field[0])], string(field[i]))
+		}
+	}
+	return m
+}
+
+// Make returns the proof of a job's events, and of any removal of them.
+func Make(ctx context.Context, log *ledger.Log, views *projections.Store, signer *checkpoint.Signer, jid string) ([]byte, error) {
+	messages, err := gather(ctx, log, jid)
+	if err != nil {
+		return nil, err
+	}
+	head, err := merkle.Current(ctx, views)
+	if err != nil {
+		return nil, err
+	}
+	f := file{Format: format, JID: []byte(jid), Checkpoint: signer.Sign(head)}
+	hashes := merkle.NewHashes(ctx, log, views, head.Size)
+	for _, m := range messages {
+		l := leafOf(m)
+		if l.Path, err = tlog.ProveRecord(int64(head.Size), int64(m.Seq-1), hashes); err != nil {
+			return nil, err
+		}
+		if !l.isIn(head) {
+			return nil, fmt.Errorf("%w: event %d or one near it is not as the server first saw it; run ledger replay --verify", ledger.ErrDamaged, m.Seq)
+		}
+		f.Leaves = append(f.Leaves, l)
+	}
+	text, err := json.Marshal(f)
+	return append(text, '\n'), err
+}
+
+func gather(ctx context.Context, log *ledger.Log, jid string) (messages []ledger.Message, _ error) {
+	var removals []uint64
+	for filters := []ledger.Filter{{JID: jid}}; len(filters) > 0; filters = filters[1:] {
+		for m, err := range log.Messages(ctx, filters[0]) {
+			switch {
+			case err != nil:
+			case m.Lost != "":
+				err = fmt.Errorf("%w: %s", ledger.ErrDamaged, m.Lost)
+			case m.PointsToObject():
+				m.Object, err = log.Body(ctx, m)
+			case m.Stub != nil && !slices.Contains(removals, m.Stub.By):
+				removals, filters = append(removals, m.Stub.By), append(filters, ledger.Filter{After: m.Stub.By - 1, Through: m.Stub.By})
+			}
+			if err != nil {
+				return nil, err
+			}
+			messages = append(messages, m)
+		}
+	}
+	if messages == nil {
+		return nil, fmt.Errorf("job %q: %w", jid, ledger.ErrNotFound)
+	}
+	slices.SortFunc(messages, func(a, b ledger.Message) int { return cmp.Compare(a.Seq, b.Seq) })
+	return messages, nil
+}
+
+func (l leaf) isIn(head merkle.Head) bool {
+	return l.Seq > 0 && l.Seq <= head.Size &&
+		tlog.CheckRecord(l.Path, int64(head.Size), head.Root, int64(l.Seq-1), l.message().Hash()) == nil
+}
+
+// Proved is what a proof shows.
+type Proved struct {
+	JID        string
+	Checkpoint checkpoint.Checkpoint
+	Events     []ledger.Event
+}
+
+// ErrFalse reports a proof that can be read, and does not hold.
+var ErrFalse = errors.New("the proof does not hold")
+
+// Check verifies a proof against a public key.
+func Check(text []byte, publicKey string) (Proved, error) {
+	var f file
+	switch err := json.Unmarshal(textfile.Normalize(text), &f); {
+	case f.Format > format:
+		return Proved{}, fmt.Errorf("it has format %d, and this version reads %d: %w", f.Format, format, ledger.ErrNewerFormat)
+	case f.Format == 0:
+		return Proved{}, fmt.Errorf("%w: it is not a whole proof: give a file that 'ledger proof make' wrote", ledger.ErrInvalid)
+	case err != nil:
+		return Proved{}, fmt.Errorf("%w: it was altered: %w", ErrFalse, err)
+	}
+	c, err := checkpoint.Open([]byte(f.Checkpoint), publicKey)
+	if errors.Is(err, checkpoint.ErrKey) {
+		return Proved{}, fmt.Errorf("%w: %w", ledger.ErrInvalid, err)
+	} else if err != nil {
+		return Proved{}, fmt.Errorf("%w: its checkpoint: %w", ErrFalse, err)
+	}
+	p := Proved{JID: string(f.JID), Checkpoint: c}
+	if err := p.take(f.Leaves); err != nil {
+		return Proved{}, fmt.Errorf("%w: %w", ErrFalse, err)
+	}
+	return p, nil
+}
+
+func (p *Proved) take(leaves []leaf) error {
+	removals, ofJob := map[uint64]bool{}, false
+	for i, l := range leaves {
+		m := l.message()
+		e := ledger.Decode(m)
+		switch {
+		case !l.isIn(p.Checkpoint.Head), i > 0 && l.Seq <= leaves[i-1].Seq:
+			return fmt.Errorf("event %d is not as the signed tree has it", l.Seq)
+		case m.PointsToObject() && e.Unreadable != "":
+			return fmt.Errorf("event %d: %s", l.Seq, e.Unreadable)
+		case e.Kind.Removes() && slices.Contains(slices.Collect(payload.Removed(e.Data)), p.JID):
+			removals[e.Seq] = true
+		case archive.JIDOf([]byte(e.Subject)) != p.JID || p.JID == "":
+			return fmt.Errorf("event %d is not of job %q", l.Seq, p.JID)
+		default:
+			ofJob = true
+		}
+		p.Events = append(p.Events, e)
+	}
+	// Anyone can make a stub of a leaf, so each needs its removal.
+	for _, e := range p.Events {
+		if e.RemovedBy != 0 && !removals[e.RemovedBy] {
+			return fmt.Errorf("the body of event %d is left out, and no erasure or expiry explains that", e.Seq)
+		}
+	}
+	if !ofJob {
+		return errors.New("it has no event of its job")
+	}
+	return nil
+}

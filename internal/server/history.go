@@ -1,0 +1,126 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"jobledger/internal/api"
+	"jobledger/internal/audit"
+	"jobledger/internal/backup"
+	"jobledger/internal/checkpoint"
+	"jobledger/internal/merkle"
+	"jobledger/internal/pack"
+	"jobledger/internal/proof"
+)
+
+// These routes prove, audit and manage history. Most take as long as they need.
+
+// lengthy adapts a handler that must not hold up a server that stops.
+func (s *Server) lengthy(fn func(context.Context, *request) (any, error)) func(*request) (any, error) {
+	return func(r *request) (any, error) {
+		ctx, cancel := s.interruptible(r.Context())
+		defer cancel()
+		return fn(ctx, r)
+	}
+}
+
+// into decodes the request's body, whose shape an example shows.
+func (r *request) into(doc any, example string) error {
+	body, err := r.document()
+	if err == nil && (pack.KindOf(body) != pack.Map || pack.Unmarshal(body, doc) != nil) {
+		return invalid("the body must be such as %s", example)
+	}
+	return err
+}
+
+func (s *Server) getStatus(r *request) (any, error) {
+	// A log that ends too early shows only when the views are held against it.
+	ctx, cancel := context.WithTimeout(r.Context(), statusPatience)
+	defer cancel()
+	_ = s.views.Sync(ctx) // else the status says how far they are
+	return s.keeper.Status(r.Context())
+}
+
+func (s *Server) getCheckpoint(ctx context.Context, r *request) (any, error) {
+	size := r.sequence("size", r.query.Get("size"))
+	if r.err != nil {
+		return nil, r.err
+	}
+	head, err := merkle.Current(ctx, s.views)
+	if err == nil && r.query.Has("size") {
+		head, err = merkle.At(ctx, s.log, s.views, size)
+	}
+	signer := s.keeper.Signer
+	return api.Checkpoint{
+		Origin: checkpoint.OriginOf(signer.PublicKey), Size: head.Size, Root: head.Root.String(),
+		PublicKey: signer.PublicKey, Text: signer.Sign(head),
+	}, err
+}
+
+func (s *Server) verify(ctx context.Context, r *request) (any, error) {
+	var doc api.Audit
+	if err := r.into(&doc, `{"checkpoints": []}`); err != nil {
+		return nil, err
+	}
+	var heads []merkle.Head
+	for i, text := range doc.Checkpoints {
+		c, err := checkpoint.Parse([]byte(text))
+		if err != nil {
+			return nil, invalid("checkpoint %d: %v", i+1, err)
+		}
+		heads = append(heads, c.Head)
+	}
+	if s.keeper == nil {
+		return audit.Verify(ctx, s.log, nil, heads)
+	}
+	return s.keeper.Verify(ctx, heads)
+}
+
+func (s *Server) getProof(ctx context.Context, r *request) (any, error) {
+	content, err := proof.Make(ctx, s.log, s.views, s.keeper.Signer, r.path("jid"))
+	return api.File{Content: content}, err
+}
+
+func (s *Server) archive(ctx context.Context, _ *request) (any, error) {
+	head, err := s.log.Head(ctx)
+	if err == nil {
+		err = s.log.Archive(ctx, head)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.keeper.Status(ctx)
+}
+
+func (s *Server) erase(ctx context.Context, r *request) (any, error) {
+	var order api.Erasure
+	if err := r.into(&order, `{"reason": "a password leaked"}`); err != nil {
+		return nil, err
+	}
+	defer s.past.drop()
+	return s.keeper.Erase(ctx, r.path("jid"), order)
+}
+
+func (s *Server) beginBackup(ctx context.Context, _ *request) (any, error) {
+	content, err := backup.Describe(ctx, s.log, s.views, s.keeper.Signer, s.jids)
+	return api.File{Content: content}, err
+}
+
+func (s *Server) getBackupFile(r *request) (any, error) {
+	content, err := s.log.BackupFile(r.Context(), fmt.Sprintf("%s/%s", r.path("kind"), r.path("name")))
+	return api.File{Content: content}, err
+}
+
+func (s *Server) restore(ctx context.Context, r *request) (any, error) {
+	restored, err := backup.Restore(ctx, s.log, s.jids, r.Body)
+	if ctx.Err() == nil {
+		_, _ = io.Copy(io.Discard, r.Body) // a sender that is cut off would miss the answer
+	}
+	return restored, err
+}
+
+func (s *Server) rebuild(ctx context.Context, _ *request) (any, error) {
+	err := s.keeper.Rebuild(ctx)
+	return api.ViewsOf(s.views.Status()), err
+}

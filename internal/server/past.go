@@ -1,0 +1,117 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"sync"
+	"time"
+
+	"jobledger/internal/api"
+	"jobledger/ledger"
+	"jobledger/projections"
+)
+
+// position reads the parameter at, a sequence or a time.
+func (s *Server) position(r *request) (api.Position, error) {
+	seq, err := strconv.ParseUint(r.query.Get("at"), 10, 63)
+	if err != nil {
+		at := r.time("at")
+		if r.err != nil {
+			return api.Position{}, r.err
+		}
+		seq, err := s.log.SeqAt(r.Context(), at)
+		return api.Position{Seq: seq, Time: api.TimeOf(at)}, err
+	}
+	switch head, err := s.log.Head(r.Context()); {
+	case err != nil || seq == 0:
+		return api.Position{}, err
+	case seq > head:
+		return api.Position{}, invalid("there is no event %d yet: the log ends at %d", seq, head)
+	}
+	e, err := s.log.Event(r.Context(), seq)
+	return api.Position{Seq: seq, Time: api.TimeOf(e.Recorded)}, err
+}
+
+func (s *Server) getPosition(r *request) (any, error) {
+	if !r.query.Has("at") {
+		return nil, invalid("name a time or a sequence with at=")
+	}
+	return s.position(r)
+}
+
+// viewing adapts a handler that reads the views, as they are or as they were.
+func (s *Server) viewing(fn func(*request, *projections.Store) (any, error)) func(*request) (any, error) {
+	return s.lengthy(func(ctx context.Context, r *request) (any, error) {
+		if !r.query.Has("at") {
+			return fn(r, s.views)
+		}
+		r.Request = r.WithContext(ctx)
+		at, err := s.position(r)
+		if err != nil {
+			return nil, err
+		}
+		// A removal makes the past another, so the views must have heard of it.
+		if err := s.views.Sync(ctx); err != nil {
+			return nil, err
+		}
+		views, release, err := s.past.take(ctx, pastKey{at.Seq, s.views.Status().Removals}, s.views)
+		if err != nil {
+			return nil, err
+		}
+		defer release()
+		return fn(r, views)
+	})
+}
+
+type pastKey struct{ seq, removals uint64 }
+
+// past keeps the views of one past moment for a while, since they cost a fold
+// of the log up to then. One request at a time has them.
+type past struct {
+	turn  chan struct{}
+	key   pastKey
+	views *projections.Store
+	idle  *time.Timer
+}
+
+const (
+	pastLinger     = time.Minute
+	statusPatience = 2 * time.Second
+)
+
+func (p *past) take(ctx context.Context, key pastKey, now *projections.Store) (_ *projections.Store, release func(), err error) {
+	select {
+	case p.turn <- struct{}{}:
+	case <-ctx.Done():
+		return nil, nil, ctx.Err()
+	}
+	if p.views == nil || p.key != key {
+		p.close()
+		if p.views, err = now.At(key.seq); err != nil {
+			<-p.turn
+			return nil, nil, fmt.Errorf("%w: cannot make room for the past: %w", ledger.ErrUnavailable, err)
+		}
+		p.key, p.idle = key, time.AfterFunc(pastLinger, p.drop)
+	}
+	p.idle.Stop()
+	return p.views, sync.OnceFunc(func() {
+		p.idle.Reset(pastLinger)
+		<-p.turn
+	}), nil
+}
+
+// drop deletes the views, once no request has them.
+func (p *past) drop() {
+	p.turn <- struct{}{}
+	defer func() { <-p.turn }()
+	p.close()
+}
+
+func (p *past) close() {
+	if p.views != nil {
+		p.idle.Stop()
+		_ = p.views.Close() // the next start deletes what is left
+		p.views = nil
+	}
+}

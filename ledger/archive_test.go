@@ -1,0 +1,262 @@
+package ledger_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	lt "jobledger/internal/ledgertest"
+	"jobledger/ledger"
+	"jobledger/subjects"
+)
+
+const everything = math.MaxUint64
+
+func reopen(t *testing.T, js jetstream.JetStream) *ledger.Log {
+	return lt.Must(ledger.Open(t.Context(), js, ledger.Options{}))
+}
+
+// fill writes three interleaved jobs, with a large body, a direct message and garbage.
+func fill(t *testing.T, log *ledger.Log, js jetstream.JetStream) {
+	for m := range 3 {
+		for _, jid := range []string{"20260101120000000001", "secret", "other"} {
+			lt.Must(log.Return(t.Context(), jid, fmt.Sprint(m), ledger.Result{Value: "of " + jid}))
+		}
+	}
+	lt.Must(log.Return(t.Context(), "secret", "large", ledger.Result{Value: noise(2 << 20)}))
+	lt.Must(log.Return(t.Context(), "other", "large", ledger.Result{Value: noise(2 << 20)}))
+	lt.Must(js.Publish(t.Context(), "job.secret.ret.direct", []byte(`{"return": "of secret"}`)))
+	lt.Must(js.Publish(t.Context(), "job.secret.nonsense", []byte("of secret")))
+}
+
+func same(t *testing.T, got, want []ledger.Event) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Fatalf("%d events differ from the %d there were", len(got), len(want))
+	}
+}
+
+func objectBytes(t *testing.T, js jetstream.JetStream, bucket string) (all []byte) {
+	stream := lt.Must(js.Stream(t.Context(), "OBJ_"+bucket))
+	for seq := uint64(1); ; {
+		m, err := stream.GetMsg(t.Context(), seq, jetstream.WithGetMsgSubject(">"))
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
+			return all
+		}
+		lt.Check(err)
+		all, seq = append(all, m.Data...), m.Sequence+1
+	}
+}
+
+func TestReadersDoNotNoticeTheArchive(t *testing.T) {
+	each(t, func(t *testing.T, log *ledger.Log, js jetstream.JetStream) {
+		fill(t, log, js)
+		filters := []ledger.Filter{{}, {JID: "secret"}, {JID: "20260101120000000001"}, {JID: "none"}, {Minion: "1"}, {After: 3, Through: 8}, {JID: "other", After: 4}}
+		var want [][]ledger.Event
+		for _, f := range filters {
+			want = append(want, lt.Events(t, log, f))
+		}
+		for _, through := range []uint64{4, 5, 10, everything} {
+			lt.Check(log.Archive(t.Context(), through))
+			stats := lt.Must(log.Stats(t.Context()))
+			if stats.Archived != min(through, 13) || stats.LiveEvents != 13-stats.Archived || stats.Damage != nil || stats.Unfinished {
+				t.Errorf("through %d: %+v", through, stats)
+			}
+			for i, f := range filters {
+				same(t, lt.Events(t, reopen(t, js), f), want[i])
+			}
+			for _, e := range want[0] {
+				same(t, []ledger.Event{lt.Must(log.Event(t.Context(), e.Seq))}, []ledger.Event{e})
+				if seq := lt.Must(log.SeqAt(t.Context(), e.Recorded)); seq != e.Seq {
+					t.Errorf("at the time of event %d the log ended at %d", e.Seq, seq)
+				}
+			}
+		}
+	})
+}
+
+func TestRepeatsAcrossTheBoundary(t *testing.T) {
+	each(t, func(t *testing.T, log *ledger.Log, _ jetstream.JetStream) {
+		lt.Must(log.Append(t.Context(), ledger.Record{Kind: subjects.NoCache, JID: "hidden"}))
+		for i, step := range []struct {
+			value any
+			want  ledger.Outcome
+		}{{1, ledger.Stored}, {1, ledger.Duplicate}, {2, ledger.Conflict}, {2, ledger.Duplicate}, {1, ledger.Duplicate}} {
+			if got := lt.Must(log.Return(t.Context(), "J", "m", ledger.Result{Value: step.value})); got.Outcome != step.want {
+				t.Errorf("step %d: %s, want %s", i, got.Outcome, step.want)
+			}
+			lt.Check(log.Archive(t.Context(), everything))
+		}
+		seq := lt.Must(log.Return(t.Context(), "hidden", "m", ledger.Result{Value: "secret"})).Seq
+		if e := lt.Must(log.Event(t.Context(), seq)); e.Data.Get("return") != nil || seq != 4 {
+			t.Errorf("event %d of a nocache job: %s", seq, e.Data)
+		}
+	})
+}
+
+// Row 15: https://github.com/saltstack/salt/issues/69037
+func TestWritersReadersAndRivalArchiversAtOnce(t *testing.T) {
+	each(t, func(t *testing.T, log *ledger.Log, js jetstream.JetStream) {
+		const total = 150
+		ctx, stop := context.WithCancel(t.Context())
+		var others, followers sync.WaitGroup
+		for _, archiver := range []*ledger.Log{log, reopen(t, js)} {
+			others.Go(func() {
+				for ctx.Err() == nil {
+					lt.Check(archiver.Archive(t.Context(), everything))
+				}
+			})
+		}
+		for _, f := range []ledger.Filter{{}, {JID: "J"}} {
+			followers.Go(func() {
+				n := 0
+				for e, err := range reopen(t, js).Follow(t.Context(), f) {
+					if err != nil || e.Minion != fmt.Sprint(n) {
+						t.Errorf("following %+v: return %d is %+v, %v", f, n, e, err)
+						return
+					} else if n++; n == total {
+						return
+					}
+				}
+			})
+		}
+		for m := range total {
+			lt.Must(log.Return(t.Context(), "J", fmt.Sprint(m), ledger.Result{}))
+			if m%10 == 0 {
+				if got := len(lt.Events(t, log, ledger.Filter{JID: "J"})); got != m+1 {
+					t.Errorf("read %d of %d returns", got, m+1)
+				}
+			}
+		}
+		followers.Wait()
+		stop()
+		others.Wait()
+		if damage := lt.Must(reopen(t, js).CheckArchive(t.Context())); damage != nil || lt.Must(log.Stats(t.Context())).Damage != nil {
+			t.Errorf("%v, %+v", damage, lt.Must(log.Stats(t.Context())))
+		}
+	})
+}
+
+// crashAt stops work dead at its nth step, and reports whether it came so far.
+func crashAt(log *ledger.Log, n int, work func()) (crashed bool) {
+	log.OnStep(func(string) {
+		if n--; n == 0 {
+			crashed = true
+			runtime.Goexit()
+		}
+	})
+	var done sync.WaitGroup
+	done.Go(work)
+	done.Wait()
+	return crashed
+}
+
+func TestACrashAtAnyStepOfAnErasure(t *testing.T) {
+	for n, crashed := 1, true; crashed; n++ {
+		log, js := lt.Log(t)
+		fill(t, log, js)
+		lt.Check(log.Archive(t.Context(), 5))
+		before := lt.Events(t, log, ledger.Filter{})
+		crashed = crashAt(log, n, func() {
+			lt.Must(log.Remove(t.Context(), ledger.Removal{Kind: subjects.Erase, JIDs: []string{"secret"}, Reason: "a leak"}))
+		})
+		if !crashed && n < 6 {
+			t.Fatalf("only %d steps", n)
+		}
+
+		log = reopen(t, js)
+		for _, finished := range []bool{false, true} {
+			after := lt.Events(t, log, ledger.Filter{})
+			if len(after) != len(before)+1 {
+				t.Fatalf("step %d: %d events", n, len(after))
+			}
+			for i, e := range before {
+				erased := strings.HasPrefix(e.Subject, "job.secret.")
+				if got := after[i]; got.Hash != e.Hash || got.Lost || erased && finished && got.RemovedBy != 14 || !erased && !reflect.DeepEqual(got, e) {
+					t.Fatalf("step %d: event %d is %.200v", n, e.Seq, fmt.Sprint(got))
+				}
+			}
+			lt.Check(log.Archive(t.Context(), 0))
+		}
+		if got := lt.Must(log.Return(t.Context(), "secret", "late", ledger.Result{Value: noise(2 << 20)})); got != (ledger.Receipt{Seq: 14, Outcome: ledger.Removed}) {
+			t.Errorf("step %d: a straggler is %+v", n, got)
+		}
+		stats := lt.Must(log.Stats(t.Context()))
+		segments := bytes.Count(objectBytes(t, js, "LEDGER_ARCHIVE"), []byte("LEDGERSEG"))
+		if bodies := len(objectBytes(t, js, "LEDGER_BODIES")); bodies>>20 != 2 || segments != stats.Segments || stats.LiveEvents != 0 {
+			t.Errorf("step %d: %d bytes of bodies and %d segments are left: %+v", n, bodies, segments, stats)
+		}
+	}
+}
+
+func TestRestore(t *testing.T) {
+	from, js := lt.Log(t)
+	fill(t, from, js)
+	lt.Must(from.Remove(t.Context(), ledger.Removal{Kind: subjects.Expire, JIDs: []string{"secret"}, Reason: "old"}))
+	lt.Must(from.Return(t.Context(), "live", "m", ledger.Result{}))
+	want := lt.Events(t, from, ledger.Filter{})
+	same(t, lt.Events(t, lt.Must(ledger.OpenBackup(t.Context(), from.BackupFile)), ledger.Filter{}), want)
+
+	each(t, func(t *testing.T, log *ledger.Log, js jetstream.JetStream) {
+		refusal := errors.New("no")
+		if err := log.Restore(t.Context(), from.BackupFile, func(m *ledger.Message) error { return map[bool]error{true: refusal}[m == nil] }); !errors.Is(err, refusal) {
+			t.Fatal(err)
+		}
+		// The crash comes before the stream is told where to go on.
+		if !crashAt(log, 1, func() { lt.Check(log.Restore(t.Context(), from.BackupFile, nil)) }) {
+			t.Fatal("no crash")
+		}
+		log = reopen(t, js)
+		same(t, lt.Events(t, log, ledger.Filter{}), want)
+		for jid, receipt := range map[string]string{"live": "{15 duplicate}", "secret": "{14 removed}", "new": "{16 stored}"} {
+			if got := lt.Must(log.Return(t.Context(), jid, "m", ledger.Result{})); fmt.Sprint(got) != receipt {
+				t.Errorf("%s: %+v", jid, got)
+			}
+		}
+		if err := log.Restore(t.Context(), from.BackupFile, nil); !errors.Is(err, ledger.ErrInvalid) {
+			t.Errorf("a second restore: %v", err)
+		}
+	})
+}
+
+func TestHolesAreYielded(t *testing.T) {
+	each(t, func(t *testing.T, log *ledger.Log, js jetstream.JetStream) {
+		for m := range 6 {
+			lt.Must(log.Return(t.Context(), "J", fmt.Sprint(m), ledger.Result{}))
+		}
+		for _, seq := range []uint64{1, 3, 4, 6} {
+			lt.Check(lt.Must(js.Stream(t.Context(), "LEDGER")).DeleteMsg(t.Context(), seq))
+		}
+		for range 2 {
+			var got string
+			for _, e := range lt.Events(t, log, ledger.Filter{}) {
+				got += fmt.Sprint(e.Seq, e.Lost, " ")
+			}
+			if stats := lt.Must(log.Stats(t.Context())); got != "1 true 2 false 3 true 4 true 5 false 6 true " || stats.Lost != 4 {
+				t.Errorf("%s, %+v", got, stats)
+			}
+			lt.Check(log.Archive(t.Context(), everything))
+		}
+	})
+}
+
+func TestALostManifestSweepsNoSegment(t *testing.T) {
+	log, js := lt.Log(t)
+	fill(t, log, js)
+	lt.Check(log.Archive(t.Context(), 5))
+	lt.Check(js.DeleteStream(t.Context(), "KV_LEDGER_ARCHIVE"))
+	log = reopen(t, js)
+	lt.Must(log.Return(t.Context(), "goes on", "m", ledger.Result{}))
+	if err := log.Archive(t.Context(), everything); !errors.Is(err, ledger.ErrDamaged) || !bytes.Contains(objectBytes(t, js, "LEDGER_ARCHIVE"), []byte("LEDGERSEG")) {
+		t.Errorf("archiving: %v", err)
+	}
+}

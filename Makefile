@@ -7,13 +7,16 @@ SALT   ?= 3008
 GOLANGCI_VERSION := v2.15.0
 GOLANGCI         := $(BUILD)/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 
-.PHONY: build test test-go test-salt lint fmt clean
+.PHONY: tools build test test-go test-salt lint fmt clean
 .PRECIOUS: $(BUILD)/venv-%/ready
 
 build:
 	CGO_ENABLED=0 go build -o $(BUILD)/ledger ./cmd/ledger
 
 test: test-go test-salt
+
+# All that lint and test fetch or build first, so that it can be done side by side.
+tools: $(GOLANGCI) $(BUILD)/venv-lint/ready $(SALT:%=$(BUILD)/venv-salt-%/ready)
 
 test-go:
 	go test -race -timeout 15m ./...

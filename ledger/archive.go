@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,23 +30,25 @@ func (l *Log) Archive(ctx context.Context, through uint64) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	for {
+	for run := (&archiving{Log: l}); ; {
 		m, err := l.manifest(ctx)
 		if err != nil {
 			return err
 		}
-		run := &archiving{Log: l, base: m}
+		run.base = m
 		// A rival's sweep takes the objects that a run has not committed.
 		if err = run.all(ctx, through); err == nil || !errors.Is(err, archive.ErrChanged) && !l.store.Moved(ctx, run.base) {
-			return classify(ctx, "archive", err)
+			return classify(ctx, "archive", cmp.Or(err, run.damage))
 		}
 	}
 }
 
-// An archiving is one attempt, which builds on the manifest base.
+// An archiving is one run, which builds on the manifest base.
 type archiving struct {
 	*Log
 	base *archive.Manifest
+	// damage is what kept a removal from being complete.
+	damage error
 }
 
 func (a *archiving) all(ctx context.Context, through uint64) error {
@@ -59,8 +62,7 @@ func (a *archiving) all(ctx context.Context, through uint64) error {
 	if err := a.extend(ctx, max(through, removal.seq())); err != nil {
 		return err
 	}
-	damage, err := a.carryOut(ctx)
-	if err != nil {
+	if err := a.carryOut(ctx); err != nil {
 		return err
 	}
 	a.awaitAppends()
@@ -68,10 +70,7 @@ func (a *archiving) all(ctx context.Context, through uint64) error {
 		return err
 	}
 	a.step("purged")
-	if err := a.store.Sweep(ctx, a.base); err != nil {
-		return err
-	}
-	return damage
+	return a.store.Sweep(ctx, a.base)
 }
 
 // checkBoundary refuses a manifest that has lost segments, which a sweep would

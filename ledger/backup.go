@@ -16,7 +16,8 @@ import (
 // Files reads the files of a backup by name. A missing one is [fs.ErrNotExist].
 //
 // "backup.json" lists the others. [Log.Restore] asks for each once: that first,
-// and then each segment followed by its large bodies.
+// and then each segment followed by its large bodies. It takes an empty body for
+// one that is known to be lost.
 type Files func(ctx context.Context, name string) ([]byte, error)
 
 var errReadOnly = fmt.Errorf("%w: a backup can only be read; restore it first", ErrInvalid)
@@ -164,7 +165,6 @@ func (l *Log) installBody(ctx context.Context, from *Log, m Message) error {
 	if err != nil {
 		return fmt.Errorf("the body of event %d is %w", m.Seq, err)
 	}
-	// An empty file stands for a body that the ledger itself could not read.
 	p, err := pointerOf(m)
 	if err != nil || len(content) == 0 {
 		return nil //nolint:nilerr // it is as unreadable here as it was there

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"jobledger/internal/archive"
 	"jobledger/internal/objects"
@@ -66,7 +67,7 @@ func newBodyName() string { return rand.Text() }
 
 // dropBody deletes a body that no event points to. A failure wastes only space.
 func (l *Log) dropBody(ctx context.Context, p pointer) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Duration(1+p.Parts)*patience)
 	defer cancel()
 	for i := range p.Parts {
 		if ref, _, err := l.bodies.Find(ctx, p.part(i)); err == nil {

@@ -46,7 +46,7 @@ func (c *cursor) run(ctx context.Context) error {
 			continue
 		case errors.Is(err, errEnough):
 			return nil
-		case errors.Is(err, errRewritten), errors.Is(err, ErrNewerFormat), errors.Is(err, ErrDamaged):
+		case errors.Is(err, errRewritten), errors.Is(err, ErrNewerFormat):
 			return err
 		case c.seq > before || stuckSince.IsZero():
 			stuckSince = time.Now()
@@ -72,7 +72,7 @@ func (c *cursor) advance(ctx context.Context, afterFailure bool) error {
 			return err
 		}
 	}
-	switch m, err := c.log.manifest(ctx); {
+	switch m, err := c.log.readable(ctx); {
 	case err != nil:
 		return err
 	case c.seq < m.Through():
@@ -177,7 +177,7 @@ func (c *cursor) readStream(ctx context.Context) error {
 }
 
 func (c *cursor) overtaken(ctx context.Context) (bool, error) {
-	m, err := c.log.manifest(ctx)
+	m, err := c.log.readable(ctx)
 	return err == nil && m.Through() > c.seq, err
 }
 

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"jobledger/internal/streams"
 )
 
 const (
@@ -58,14 +60,11 @@ func (l *Log) subscribe(ctx context.Context, filter string, start uint64) (*feed
 	return f, nil
 }
 
-// close leaves no consumer to expire: a stream allows 1,000 by default.
 func (f *feed) close(ctx context.Context) {
 	if f.messages != nil {
 		f.messages.Stop()
 	}
-	limited, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-	defer cancel()
-	_ = f.stream.DeleteConsumer(limited, f.name)
+	streams.DeleteConsumer(ctx, f.stream, f.name)
 }
 
 // next returns the next message, or with many all that are waiting, within

@@ -40,11 +40,8 @@ func (l *Log) Stats(ctx context.Context) (s Stats, _ error) {
 		s.Head, s.LiveEvents, s.LiveBytes, first = info.State.LastSeq, info.State.Msgs, info.State.Bytes, max(info.State.FirstSeq, 1)
 		stored = s.LiveEvents
 	}
-	m, err := l.manifest(ctx)
-	if errors.Is(err, ErrDamaged) {
-		s.Damage = l.findings.all()
-		return s, nil
-	} else if err != nil {
+	m, err := l.readable(ctx)
+	if err != nil {
 		return s, err
 	}
 	s.Archived, s.Segments = m.Through(), len(m.Segments)
@@ -67,7 +64,9 @@ func (l *Log) Stats(ctx context.Context) (s Stats, _ error) {
 func (l *Log) CheckArchive(ctx context.Context) (damage []error, _ error) {
 	for next := uint64(1); ; {
 		m, err := l.manifest(ctx)
-		if err != nil || next > m.Through() {
+		if errors.Is(err, ErrDamaged) {
+			return append(damage, err), nil
+		} else if err != nil || next > m.Through() {
 			return damage, err
 		}
 		s := m.From(next)[0]

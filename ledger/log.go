@@ -124,11 +124,11 @@ func Open(ctx context.Context, js jetstream.JetStream, opts Options) (*Log, erro
 	}
 	l.archive = archive.NewReader(l.store)
 	// A restore that was cut short, or a lost stream, ends before the archive does.
-	m, err := l.manifest(ctx)
+	m, err := l.readable(ctx)
 	if err == nil && stream.CachedInfo().State.LastSeq < m.Through() {
 		err = classify(ctx, "start the stream after the archive", l.purge(ctx, m.Through()))
 	}
-	if err != nil && !errors.Is(err, ErrDamaged) {
+	if err != nil {
 		return nil, err
 	}
 	return l, nil
@@ -140,6 +140,16 @@ func (l *Log) manifest(ctx context.Context) (*archive.Manifest, error) {
 		l.met(err)
 	}
 	return m, classify(ctx, "read the archive", err)
+}
+
+// readable is the manifest for readers. If that is damaged they get an empty
+// one: the archive's events are then lost, and the stream's can still be read.
+func (l *Log) readable(ctx context.Context) (*archive.Manifest, error) {
+	m, err := l.manifest(ctx)
+	if errors.Is(err, ErrDamaged) {
+		return &archive.Manifest{}, nil
+	}
+	return m, err
 }
 
 func checkFormat(info *jetstream.StreamInfo) error {

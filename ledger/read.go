@@ -119,7 +119,7 @@ func (l *Log) end(ctx context.Context, f Filter) (uint64, error) {
 	if last, err := l.last(ctx, f.subject()); last != nil || err != nil {
 		return last.seq(), err
 	}
-	m, err := l.manifest(ctx)
+	m, err := l.readable(ctx)
 	if err != nil {
 		return 0, err
 	}

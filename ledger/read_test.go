@@ -138,6 +138,10 @@ func (f failing) Stream(ctx context.Context, name string) (jetstream.Stream, err
 	return s, err
 }
 
+func (f failingStream) CreateConsumer(context.Context, jetstream.ConsumerConfig) (jetstream.Consumer, error) {
+	return nil, nats.ErrTimeout
+}
+
 func (f failingStream) GetMsg(ctx context.Context, seq uint64, opts ...jetstream.GetMsgOpt) (*jetstream.RawStreamMsg, error) {
 	if f.left.Add(-1) >= 0 {
 		return nil, nats.ErrTimeout

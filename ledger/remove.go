@@ -99,11 +99,10 @@ func checkRemoval(data Value) error {
 	return nil
 }
 
-// carryOut does the pending removals. It goes on past a damaged segment, and
-// returns that error apart.
-func (a *archiving) carryOut(ctx context.Context) (damage, err error) {
+// carryOut does the pending removals. It goes on past a damaged segment.
+func (a *archiving) carryOut(ctx context.Context) error {
 	if len(a.base.Pending) == 0 {
-		return nil, nil
+		return nil
 	}
 	// Appends have begun to drop these jobs. Some may have come just before.
 	a.awaitAppends()
@@ -112,7 +111,7 @@ func (a *archiving) carryOut(ctx context.Context) (damage, err error) {
 		err = a.extend(ctx, head)
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
 	by := map[string]uint64{}
 	var jobs []archive.Job
@@ -125,7 +124,7 @@ func (a *archiving) carryOut(ctx context.Context) (damage, err error) {
 		}
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
 
 	segments := slices.Clone(a.base.Segments)
@@ -135,9 +134,9 @@ func (a *archiving) carryOut(ctx context.Context) (damage, err error) {
 		}
 		if segments[i], err = a.rewrite(ctx, s, by); errors.Is(err, objects.ErrDamaged) && !a.store.Moved(ctx, a.base) {
 			a.met(err)
-			segments[i], damage = s, fmt.Errorf("some events may remain, since %w", err)
+			segments[i], a.damage = s, fmt.Errorf("the removal is recorded, but some of its events may remain, since %w", err)
 		} else if err != nil {
-			return nil, err
+			return err
 		}
 	}
 	a.step("rewritten")
@@ -147,9 +146,9 @@ func (a *archiving) carryOut(ctx context.Context) (damage, err error) {
 		err = a.bodies.Delete(ctx, bodies[i])
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return damage, a.commit(ctx, segments, nil)
+	return a.commit(ctx, segments, nil)
 }
 
 // rewrite stores a copy of a segment with stubs for the removed jobs.

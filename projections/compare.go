@@ -5,11 +5,13 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"os"
 
 	"github.com/cockroachdb/pebble/v2"
 
 	"jobledger/internal/rowkey"
+	"jobledger/ledger"
 )
 
 // A Difference is a row that the store has otherwise than a fresh fold.
@@ -22,11 +24,17 @@ type Difference struct {
 // each row that differs, while that returns true. It returns how far both are.
 //
 // The fresh fold sees stubs where a job is removed meanwhile, and then differs.
+// If the store's files prove broken, it fails with [ledger.ErrDamaged].
 func (s *Store) Compare(ctx context.Context, report func(Difference) bool) (position uint64, err error) {
 	outer := s.read(ctx, storeRows, func(live *Rows) {
+		if err != nil {
+			return // the store has rebuilt itself, and would agree now
+		}
 		var at checkpoint
 		live.Get(checkpointKey, &at)
-		position, err = at.Position, s.compareAt(ctx, live, at.Position, report)
+		if position, err = at.Position, s.compareAt(ctx, live, at.Position, report); live.err != nil {
+			err = fmt.Errorf("%w in the files of the views, which are now rebuilt", ledger.ErrDamaged)
+		}
 	})
 	return position, errors.Join(outer, err)
 }
@@ -55,14 +63,14 @@ func (s *Store) compareAt(ctx context.Context, live *Rows, position uint64, repo
 func differences(a, b *pebble.Iterator, report func(Difference) bool) {
 	// It counts unreadable events, which a removal turns into stubs.
 	own := []byte(rowkey.Part(storeRows) + checkpointKey)
-	for inA, inB := a.First(), b.First(); inA || inB; {
+	for inA, inB := a.First(), b.First(); (inA || inB) && a.Error() == nil && b.Error() == nil; {
 		order, key := 0, []byte(nil)
 		switch {
 		case !inB, inA && bytes.Compare(a.Key(), b.Key()) < 0:
 			order, key = -1, a.Key()
 		case !inA, !bytes.Equal(a.Key(), b.Key()):
 			order, key = 1, b.Key()
-		case !bytes.Equal(a.Value(), b.Value()) && !bytes.Equal(a.Key(), own):
+		case !bytes.Equal(a.Value(), b.Value()) && !bytes.Equal(a.Key(), own) && a.Error() == nil && b.Error() == nil:
 			key = a.Key()
 		}
 		if key != nil && !report(differenceAt(key)) {

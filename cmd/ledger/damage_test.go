@@ -2,6 +2,8 @@ package main
 
 import (
 	"bytes"
+	"crypto/rand"
+	"encoding/base64"
 	"fmt"
 	"io"
 	"net/http"
@@ -104,6 +106,9 @@ func TestDamageIsCaught(t *testing.T) {
 		"an altered segment": {
 			func(h home) { h.editBlock("OBJ_LEDGER_ARCHIVE", "LEDGERSEG", flip) }, `(?m)^DAMAGE .*events 1 to 15`, "j2", `missing or altered`,
 		},
+		"an altered manifest": {
+			func(h home) { h.editBlock("OBJ_LEDGER_ARCHIVE", `"segments"`, flip) }, `(?s)manifest.*DAMAGE events 1 to 15: it is gone`, "j2", `lost`,
+		},
 		"a missing segment": {func(h home) {
 			s := h.serve()
 			bucket := lt.Must(connectNATS(h.Context(), s.nats, s.token).ObjectStore(h.Context(), "LEDGER_ARCHIVE"))
@@ -149,6 +154,7 @@ func TestDamageIsCaught(t *testing.T) {
 			s := h.serve()
 			if c.job != "" {
 				h.matches("the job", h.run("job", "show", c.job), `(?m)^Damage .*`+c.says)
+				h.finish(h.start("status"), 1)
 			}
 			h.matches("the audit", h.finish(h.start("replay", "--verify", "--checkpoint", kept), 1), c.finds)
 			h.matches("the status", h.finish(h.start("status"), 1), `(?m)^Damage +\w`)
@@ -177,4 +183,39 @@ func TestABackupIsNotReplacedByAForgery(t *testing.T) {
 		h.matches("the refusal", p.stderr(), "does not extend the backup")
 	}
 	h.matches("the backup", h.run("replay", "--from", backup), `true-3-b`)
+}
+
+func TestABackupStaysWhole(t *testing.T) {
+	t.Parallel()
+	h, backup, noise := newHome(t), filepath.Join(t.TempDir(), "backup"), make([]byte, 1100<<10)
+	_, _ = rand.Read(noise)
+	h.importText(fmt.Sprintf("salt/job/large/ret/m\t{\"return\": %q}", base64.StdEncoding.EncodeToString(noise)))
+	h.run("backup", backup)
+	for _, rotten := range []string{"", "other"} {
+		lt.Check(os.WriteFile(filepath.Join(backup, "bodies/1.body"), []byte(rotten), 0o600))
+		h.finish(h.start("restore", backup, "--data", t.TempDir()), 1)
+		h.matches("the next backup", h.run("backup", backup), "1 copied")
+	}
+
+	h.importJobs(1, 2, "true")
+	h.editBlock("LEDGER", "job.j1.ret.a", flip)
+	h.finish(h.start("backup", backup), 1)
+	h.matches("the backup", h.run("replay", "--from", backup, "--verify"), "Read 1 event")
+
+	h.editBlock("OBJ_LEDGER_BODIES", "LEDGER_BODIES.C.", func(content []byte, at int) []byte { return flip(content, at+100) })
+	second, restored := filepath.Join(t.TempDir(), "second"), newHome(t)
+	h.matches("a new backup", h.finish(h.start("backup", second, "--json"), 1), `"lost":2`)
+	restored.run("restore", second)
+	restored.run("job", "wait", "j2")
+}
+
+func TestAnErasureSaysWhatItCouldNotReach(t *testing.T) {
+	t.Parallel()
+	h := newHome(t)
+	h.importJobs(1, 2, "true")
+	h.run("archive")
+	h.editBlock("OBJ_LEDGER_ARCHIVE", "LEDGERSEG", flip)
+	p := h.start("erase", "j1", "--reason", "a leak")
+	h.finish(p, 1)
+	h.matches("the erasure", p.stderr(), "some of its events may remain")
 }

@@ -72,7 +72,7 @@ func TestRetention(t *testing.T) {
 			event(jid+"/ret/m1", fun, first, `"return":true`) + event(jid+"/ret/m2", fun, last, `"return":"`+result+`"`)
 	}
 	var noise strings.Builder
-	for noise.Len() < 12<<20 {
+	for noise.Len() < 4<<20 {
 		noise.WriteString(rand.Text())
 	}
 	const year = 366 * 24 * time.Hour
@@ -108,19 +108,19 @@ func TestAnErasedSecretIsNowhere(t *testing.T) {
 	h, secret, backup := newHome(t), rand.Text(), filepath.Join(t.TempDir(), "backup")
 	fill := strings.NewReplacer("SECRET", secret).Replace
 	h.importJobs(1, 2, "true")
-	h.importText(fill(`salt/job/leak/new	{"fun":"state.sls","arg":["SECRET"],"tgt":"SECRET","metadata":{"k":"SECRET"},"minions":["a","b"]}
-salt/job/leak/ret/a	{"fun":"state.sls","return":{"cmd_|-SECRET_|-x_|-run":{"result":false,"comment":"SECRET"}}}
-salt/job/probe/ret/b	{"fun":"saltutil.find_job","fun_args":["leak"],"return":{"jid":"leak","fun":"state.sls","arg":["SECRET"]}}`))
+	h.importText(fill(`salt/job/the-job-that-leaked/new	{"fun":"state.sls","arg":["SECRET"],"tgt":"SECRET","metadata":{"k":"SECRET"},"minions":["a","b"]}
+salt/job/the-job-that-leaked/ret/a	{"fun":"state.sls","return":{"cmd_|-SECRET_|-x_|-run":{"result":false,"comment":"SECRET"}}}
+salt/job/probe/ret/b	{"fun":"saltutil.find_job","fun_args":["the-job-that-leaked"],"return":{"jid":"the-job-that-leaked","fun":"state.sls","arg":["SECRET"]}}`))
 	s := h.serve()
 	h.run("backup", backup)
-	h.importText(fill(`salt/job/leak/ret/b	{"fun":"state.sls","return":["SECRET"]}
-salt/run/look/ret	{"fun":"runner.jobs.lookup_jid","fun_args":["leak"],"return":{"b":["SECRET"]}}`))
+	h.importText(fill(`salt/job/the-job-that-leaked/ret/b	{"fun":"state.sls","return":["SECRET"]}
+salt/run/look/ret	{"fun":"runner.jobs.lookup_jid","fun_args":["jid=the-job-that-leaked"],"return":{"b":["SECRET"]}}`))
 	h.importJobs(3, 3, "true")
 	kept := h.keep("checkpoint")
 	h.matches("the past", h.run("minion", "show", "a", "--at", "9"), secret)
 
-	h.matches("the erasure", h.run("erase", "leak", "--reason", "INC-42"), `(?s)with 2 look-ups.*Older backups still hold`)
-	h.importText(fill(`salt/job/leak/ret/c	{"return":"SECRET"}`))
+	h.matches("the erasure", h.run("erase", "the-job-that-leaked", "--reason", "INC-42"), `(?s)with 2 look-ups.*Older backups still hold`)
+	h.importText(fill(`salt/job/the-job-that-leaked/ret/c	{"return":"SECRET"}`))
 	h.run("backup", backup)
 	for _, args := range [][]string{
 		{"replay", "--json"}, {"replay", "--json", "--from", backup}, {"job", "list", "--all", "--json"},
@@ -132,7 +132,7 @@ salt/run/look/ret	{"fun":"runner.jobs.lookup_jid","fun_args":["leak"],"return":{
 	}
 	h.run("replay", "--verify", "--checkpoint", kept)
 	h.run("replay", "--verify", "--checkpoint", kept, "--from", backup)
-	h.matches("a repeat", h.run("erase", "leak", "--reason", "again"), `removed already`)
+	h.matches("a repeat", h.run("erase", "the-job-that-leaked", "--reason", "again"), `removed already`)
 	h.stop(s)
 	for _, dir := range []string{h.dir, backup} {
 		walk(dir, func(path string, content []byte) {

@@ -115,5 +115,11 @@ func (a *app) replay(ctx context.Context, c *client.Client, f *filter) error {
 	if printed == 0 {
 		a.notef("no events")
 	}
+	// A filter by job passes over holes. A backup has no status.
+	if f.query.Has("jid") {
+		if s, err := c.Status(ctx); err == nil && len(s.Damage) > 0 {
+			a.notef("the ledger is damaged, so events of this job may be missing: see ledger status")
+		}
+	}
 	return nil
 }

@@ -52,10 +52,6 @@ func Verify(ctx context.Context, log *ledger.Log, views *projections.Store, head
 	if err == nil && views != nil {
 		err = a.checkViews(ctx, views)
 	}
-	if errors.Is(err, ledger.ErrDamaged) {
-		a.find(api.Finding{Kind: kindSegment, Message: err.Error()})
-		err = nil
-	}
 	a.report.OK = len(a.report.Damage) == 0
 	return a.report, err
 }

@@ -3,6 +3,7 @@ package audit
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -34,7 +35,10 @@ func (a *audit) checkViews(ctx context.Context, views *projections.Store) error 
 		}
 		return true
 	})
-	if err != nil {
+	if errors.Is(err, ledger.ErrDamaged) {
+		a.find(api.Finding{Kind: kindView, Message: err.Error()})
+		return nil
+	} else if err != nil {
 		return err
 	}
 	if len(counts) > 0 {

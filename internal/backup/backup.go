@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"jobledger/internal/archive"
 	"jobledger/internal/checkpoint"
@@ -25,6 +26,8 @@ type Contents struct {
 	PublicKey  string `json:"public_key"`
 	// LastJID is at or above every JID that had been issued.
 	LastJID string `json:"last_jid"`
+	// LostBodies are the events whose large body the ledger had lost.
+	LostBodies []uint64 `json:"lost_bodies,omitempty"`
 }
 
 // Describe archives all that a ledger has, and returns the manifest of its backup.
@@ -78,14 +81,17 @@ func (c Contents) names() (names []string) {
 	for _, s := range c.Segments {
 		names = append(names, archive.SegmentFile(s.Object))
 		for _, seq := range s.Bodies {
-			names = append(names, archive.BodyFile(seq))
+			if !slices.Contains(c.LostBodies, seq) {
+				names = append(names, archive.BodyFile(seq))
+			}
 		}
 	}
 	return names
 }
 
-// Lost counts the holes that the ledger had.
-func (c Contents) Lost() (lost uint64) {
+// Lost counts the events and large bodies that the ledger had lost.
+func (c Contents) Lost() uint64 {
+	lost := uint64(len(c.LostBodies))
 	for _, s := range c.Segments {
 		lost += s.Lost
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 
 	"jobledger/internal/api"
 	"jobledger/internal/archive"
@@ -87,7 +88,7 @@ func Restore(ctx context.Context, log *ledger.Log, jids *jid.Allocator, packed i
 			tree.Add(ledger.Message{Seq: size + 1, Lost: "lost"}.Hash())
 		}
 	}
-	err = log.Restore(ctx, files, func(m *ledger.Message) error {
+	err = log.Restore(ctx, c.withLosses(files), func(m *ledger.Message) error {
 		if m != nil {
 			padTo(m.Seq - 1)
 			tree.Add(m.Hash())
@@ -101,4 +102,19 @@ func Restore(ctx context.Context, log *ledger.Log, jids *jid.Allocator, packed i
 		return jids.Raise(ctx, c.LastJID)
 	})
 	return api.Restored{Events: size, Root: tree.Head().Root.String(), Lost: c.Lost()}, err
+}
+
+// withLosses gives an empty file, as [ledger.Log.Restore] takes it, for just the
+// bodies that are listed as lost.
+func (c Contents) withLosses(files ledger.Files) ledger.Files {
+	return func(ctx context.Context, name string) ([]byte, error) {
+		if slices.ContainsFunc(c.LostBodies, func(seq uint64) bool { return archive.BodyFile(seq) == name }) {
+			return nil, nil
+		}
+		content, err := files(ctx, name)
+		if err == nil && len(content) == 0 {
+			err = fs.ErrNotExist
+		}
+		return content, err
+	}
 }

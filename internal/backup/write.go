@@ -2,9 +2,11 @@ package backup
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,6 +17,7 @@ import (
 	"jobledger/internal/archive"
 	"jobledger/internal/datadir"
 	"jobledger/internal/merkle"
+	"jobledger/internal/segment"
 	"jobledger/ledger"
 )
 
@@ -50,7 +53,7 @@ func Write(ctx context.Context, from Source, dir string) (Result, error) {
 		return Result{}, err
 	}
 	defer lock.Close()
-	w := &writer{from: from, dir: dir, bodies: map[string]bool{}}
+	w := &writer{from: from, dir: dir, mayLose: math.MaxUint64}
 	if err := w.readOld(ctx); err != nil {
 		return Result{}, err
 	}
@@ -92,8 +95,8 @@ type writer struct {
 	Result
 	from Source
 	dir  string
-	// bodies are the files of large bodies that are known to be this ledger's.
-	bodies map[string]bool
+	// mayLose is how much the backup that is there lacks, if there is one.
+	mayLose uint64
 }
 
 // readOld refuses to replace a backup that the ledger does not extend: it may
@@ -112,9 +115,7 @@ func (w *writer) readOld(ctx context.Context) error {
 		return fmt.Errorf("%w: the ledger does not extend the backup in %s: that is another ledger's, or this one has lost or changed events. "+
 			"Keep it, run ledger replay --verify, and back up to a new directory", ledger.ErrDamaged, w.dir)
 	}
-	for _, name := range old.names() {
-		w.bodies[name] = true
-	}
+	w.mayLose = old.Lost()
 	return nil
 }
 
@@ -128,50 +129,62 @@ func (w *writer) update(ctx context.Context) error {
 	if c, head, err = Read(ctx, func(context.Context, string) ([]byte, error) { return text, nil }); err != nil {
 		return err
 	}
-	w.Events, w.Root, w.Kept, w.Lost = head.Size, head.Root.String(), 0, c.Lost()
+	w.Events, w.Root, w.Kept = head.Size, head.Root.String(), 0
 	for _, s := range c.Segments {
-		if err := w.copySegment(ctx, s); err != nil {
+		stored, err := w.ensure(ctx, archive.SegmentFile(s.Object), s.Object.Check)
+		if err == nil && s.Bodies != nil {
+			err = w.copyBodies(ctx, stored, &c)
+		}
+		if err != nil {
 			return err
 		}
 	}
+	if w.Lost = c.Lost(); w.Lost > w.mayLose {
+		return fmt.Errorf("%w: the ledger has lost events since the backup in %s, which is left as it was for the way back. "+
+			"Back up to a new directory, and see docs/history.md", ledger.ErrDamaged, w.dir)
+	}
+	text, _ = json.MarshalIndent(c, "", "\t") // always encodes
 	if err := datadir.Replace(filepath.Join(w.dir, archive.BackupManifest), text); err != nil {
 		return unusable(w.dir, err)
 	}
 	return w.prune(c.names())
 }
 
-func (w *writer) copySegment(ctx context.Context, s archive.Segment) error {
-	name := archive.SegmentFile(s.Object)
+// ensure returns a file's content, and copies it unless what is there is whole.
+// Reading that costs no transfer, and finds a file that has rotted.
+func (w *writer) ensure(ctx context.Context, name string, check func([]byte) error) ([]byte, error) {
 	if !archive.BackupName.MatchString(name) {
-		return fmt.Errorf("the server lists a file %.100q", name)
+		return nil, fmt.Errorf("the server lists a file %.100q", name)
 	}
-	// Reading what is there costs no transfer, and mends a file that has rotted.
-	if stored, _ := In(w.dir)(ctx, name); s.Object.Check(stored) == nil {
+	content, err := In(w.dir)(ctx, name)
+	if err == nil && check(content) == nil {
 		w.Kept++
-	} else if stored, err := w.from.BackupFile(ctx, name); err != nil {
-		return err
-	} else if err := errors.Join(s.Object.Check(stored), w.put(name, stored)); err != nil {
-		return err
+		return content, nil
 	}
+	if content, err = w.from.BackupFile(ctx, name); err != nil {
+		return nil, err
+	}
+	return content, w.put(name, content)
+}
 
-	for _, seq := range s.Bodies {
-		name := archive.BodyFile(seq)
-		if info, err := os.Stat(filepath.Join(w.dir, name)); err == nil && info.Size() > 0 && w.bodies[name] {
-			w.Kept++
+func (w *writer) copyBodies(ctx context.Context, stored []byte, c *Contents) error {
+	s, err := segment.Decode(stored)
+	for i := 0; err == nil && i < s.Len(); i++ {
+		m := s.At(i)
+		if !m.PointsToObject() {
 			continue
 		}
-		body, err := w.from.BackupFile(ctx, name)
-		if err != nil && slices.Contains([]api.Kind{api.Damaged, api.Invalid}, api.ErrorOf(err).Kind) {
-			w.Lost, err = w.Lost+1, nil // an empty file says so
-		}
-		if err == nil {
-			err = w.put(name, body)
-		}
-		if w.bodies[name] = err == nil; err != nil {
-			return err
+		_, err = w.ensure(ctx, archive.BodyFile(m.Seq), func(body []byte) error {
+			if m.Object = body; ledger.Decode(m).Unreadable != "" {
+				return ledger.ErrDamaged
+			}
+			return nil
+		})
+		if failure, ok := errors.AsType[*api.Error](err); ok && (failure.Kind == api.Damaged || failure.Kind == api.Invalid) {
+			c.LostBodies, err = append(c.LostBodies, m.Seq), nil
 		}
 	}
-	return nil
+	return err
 }
 
 func (w *writer) put(name string, content []byte) error {

@@ -50,6 +50,7 @@ type Keeper struct {
 	removing sync.Mutex
 	audited  atomic.Pointer[api.Report]
 	latest   atomic.Pointer[api.Status]
+	missed   atomic.Pointer[string]
 	oldest   atomic.Pointer[time.Time]
 }
 
@@ -176,11 +177,20 @@ func (k *Keeper) Status(ctx context.Context) (api.Status, error) {
 		}
 	}
 	note(k.Views.Divergence())
+	if missed := k.missed.Load(); missed != nil {
+		note(*missed)
+	}
 	if report := k.audited.Load(); report != nil && !report.OK {
 		note("the last audit failed: " + report.Damage[0].Message)
 	}
 	k.latest.Store(&doc)
 	return doc, nil
+}
+
+// Missed notes that a job lacked an event which the views remember. A reader of
+// one job sees no hole, so the log cannot tell.
+func (k *Keeper) Missed(jid, what string) {
+	k.missed.CompareAndSwap(nil, new(fmt.Sprintf("job %q: %s", jid, what)))
 }
 
 // Latest returns the status as it was last asked for, which is each second.

@@ -110,7 +110,11 @@ func (k *Keeper) trace(ctx context.Context, jid string) (traces, error) {
 		return t, fmt.Errorf("job %q: %w", jid, ledger.ErrNotFound)
 	}
 
-	name := pack.FromText(jid)
+	// A short JID counts only as a whole value, or it would be found in anything.
+	name := []byte(jid)
+	if len(jid) < 16 {
+		name = pack.FromText(jid)
+	}
 	for e, err := range k.Log.Read(ctx, ledger.Filter{}) {
 		switch {
 		case err != nil:

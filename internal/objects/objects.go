@@ -118,12 +118,21 @@ func (b *Bucket) Find(ctx context.Context, name string) (Ref, string, error) {
 	return refOf(info), info.Description, nil
 }
 
-// Get returns an object's content. It asks the leader for each chunk: the
-// library's reader would wait for ever for one that is gone.
+// Get returns an object's content. If a quick reading falls short, it asks the
+// leader for each chunk. The library's reader would wait for one that is gone.
 func (b *Bucket) Get(ctx context.Context, r Ref) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	content := make([]byte, 0, min(max(r.Size, 0), 16<<20))
+	if r.Size > chunkSize/8 {
+		for m := range streams.Skim(ctx, b.stream, b.chunks(r.NUID), false) {
+			content = append(content, m.Data()...)
+		}
+		if r.Check(content) == nil {
+			return content, nil
+		}
+		content = content[:0]
+	}
 	for seq := uint64(1); len(content) < r.Size; {
 		m, err := streams.Next(ctx, b.stream, b.chunks(r.NUID), seq)
 		if err != nil {

@@ -82,6 +82,9 @@ func (l *lines) event() (Event, error) {
 	}
 	if e.replayed = e.Err == nil && e.Tag == "" && isReplayed(e.Data); e.replayed {
 		e.Data, e.Err = pack.FromMarkedJSON(text, ledger.MaxDepth+2)
+		if pack.IsTrue(e.Data.Get("lost")) {
+			e.Err = fmt.Errorf("event %s was lost from the ledger that printed this", e.Data.Get("seq"))
+		}
 	} else if e.Err == nil && e.Tag == "" {
 		if e.Tag, e.Data = pack.Text(e.Data.Get("tag")), e.Data.Get("data"); e.Tag == "" || pack.KindOf(e.Data) != pack.Map {
 			e.Err = errors.New(`not a Salt event: a line of JSON needs "tag" and "data"`)

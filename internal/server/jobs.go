@@ -69,6 +69,9 @@ func (s *Server) showJob(r *request) (j job.Job, err error) {
 	} else {
 		j, err = job.ShowAt(r.Context(), s.log, s.views, r.path("jid"), at.Seq)
 	}
+	if j.Damage != nil {
+		s.keeper.Missed(j.JID, j.Damage[0])
+	}
 	return j, s.admitHoles(r.Context(), &j, err)
 }
 

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -100,40 +99,6 @@ func Authoritative(info *jetstream.StreamInfo) bool {
 		}
 	}
 	return heard > max(info.Config.Replicas, len(c.Replicas)+1)/2
-}
-
-// Corrupt reports whether a read failed on a message's checksum or framing.
-func Corrupt(err error) bool {
-	api, ok := errors.AsType[*jetstream.APIError](err)
-	return ok && strings.Contains(api.Description, "malformed or corrupt")
-}
-
-// Next asks the leader for the first message that matches filter, at or after a
-// sequence. It returns nil if there is none.
-func Next(ctx context.Context, s jetstream.Stream, filter string, seq uint64) (*jetstream.RawStreamMsg, error) {
-	m, err := s.GetMsg(ctx, seq, jetstream.WithGetMsgSubject(filter))
-	if errors.Is(err, jetstream.ErrMsgNotFound) || Corrupt(err) {
-		return nil, nil
-	}
-	return m, err
-}
-
-// Shred overwrites and removes the messages that match filter, through a
-// sequence. A purge would leave their bytes in a file that others still use.
-func Shred(ctx context.Context, s jetstream.Stream, filter string, through uint64) error {
-	for seq := uint64(1); ; {
-		m, err := Next(ctx, s, filter, seq)
-		if m == nil || m.Sequence > through {
-			return err
-		}
-		if err := s.SecureDeleteMsg(ctx, m.Sequence); err != nil {
-			// Another server may have been quicker.
-			if again, _ := Next(ctx, s, filter, seq); again != nil && again.Sequence == m.Sequence || ctx.Err() != nil {
-				return err
-			}
-		}
-		seq = m.Sequence + 1
-	}
 }
 
 // KeyValue returns a bucket that keeps the last value of each key, and creates

@@ -1,6 +1,8 @@
 package audit_test
 
 import (
+	"context"
+	"encoding/json"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -8,10 +10,13 @@ import (
 	"time"
 
 	"jobledger/embedded"
+	"jobledger/internal/archive"
 	"jobledger/internal/audit"
 	lt "jobledger/internal/ledgertest"
 	"jobledger/internal/merkle"
+	"jobledger/internal/objects"
 	"jobledger/internal/saltevents"
+	"jobledger/internal/segment"
 	"jobledger/ledger"
 	"jobledger/projections"
 	"jobledger/projections/job"
@@ -61,5 +66,35 @@ func TestRemovalsLeaveTheRowsOfTheirStubs(t *testing.T) {
 	jobs, _, err := job.List(t.Context(), views, job.Query{Lookups: true})
 	if ids, _, _ := job.MinionIDs(t.Context(), views, projections.Page{}); err != nil || jobs != nil || ids != nil {
 		t.Errorf("left: %v, %q, %v", jobs, ids, err)
+	}
+}
+
+// A stub has its event's hash, so no checkpoint shows that somebody made one.
+func TestAStubNeedsItsRemoval(t *testing.T) {
+	log, _ := lt.Log(t)
+	for _, jid := range []string{"kept", "erased"} {
+		lt.Must(log.Return(t.Context(), jid, "m", ledger.Result{}))
+	}
+	erasure := lt.Must(log.Remove(t.Context(), ledger.Removal{Kind: subjects.Erase, JIDs: []string{"erased"}, Reason: "a leak"}))
+	for _, by := range []uint64{erasure, 2, 99} {
+		var forged segment.Segment
+		var tree merkle.Edge
+		for m, err := range log.Messages(t.Context(), ledger.Filter{}) {
+			if tree.Add(lt.Must(m, err).Hash()); m.Seq == 1 {
+				m.Stub = &ledger.Stub{Digest: m.Digest(), By: by}
+			}
+			forged.Add(m)
+		}
+		manifest := archive.Manifest{Format: 1, Segments: []archive.Segment{{First: 1, Last: 3, Named: true, Object: objects.Describe(forged.Encode())}}}
+		backup := lt.Must(ledger.OpenBackup(t.Context(), func(_ context.Context, name string) ([]byte, error) {
+			if name == archive.BackupManifest {
+				return json.Marshal(manifest)
+			}
+			return forged.Encode(), nil
+		}))
+		report := lt.Must(audit.Verify(t.Context(), backup, nil, []merkle.Head{tree.Head()}))
+		if len(report.Extends) != 1 || len(report.Damage) != 1 || report.Damage[0].Kind != "removal" || report.Damage[0].First != 1 {
+			t.Errorf("removed by %d: %+v", by, report)
+		}
 	}
 }

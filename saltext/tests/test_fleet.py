@@ -296,6 +296,19 @@ def test_secrets_in_arguments_are_stored_nowhere(fleet, ledger):
     assert job["brief"] == 'site pillar={"db":{"db_password":"[redacted]","port":5432}}'
 
 
+@pytest.mark.parametrize(
+    ("content", "value"), [(b"Intel\xae\xff", b"Intel\xae\xff"), (b"MacBookPro14,3\0", "MacBookPro14,3\0")]
+)
+def test_bytes_and_nul_from_a_minion(fleet, ledger, tmp_path, content, value):
+    """Rows 20 and 21: https://github.com/saltstack/salt/issues/59012 and 57454"""
+    (tmp_path / "file").write_bytes(content)
+    jid = fleet.run("salt", "--async", "db-01", "file.read", tmp_path / "file", "binary=True").stdout.split()[
+        -1
+    ]
+    assert harness.unmark(ledger.json("job", "wait", jid)["minions"]["db-01"]["return"]) == value
+    assert "\0" not in ledger.run("job", "show", jid, check=True).stdout
+
+
 def test_nocache(fleets, ledger):
     def action(fleet):
         jid, printed = fleet.drive("uncached", "db-01", "test.rand_str")

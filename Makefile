@@ -7,7 +7,7 @@ SALT   ?= 3008
 GOLANGCI_VERSION := v2.15.0
 GOLANGCI         := $(BUILD)/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 
-.PHONY: tools build test test-go test-salt lint fmt clean
+.PHONY: salts build test test-go test-salt lint fmt clean
 .PRECIOUS: $(BUILD)/venv-%/ready
 
 build:
@@ -15,8 +15,7 @@ build:
 
 test: test-go test-salt
 
-# All that lint and test fetch or build first, so that it can be done side by side.
-tools: $(GOLANGCI) $(BUILD)/venv-lint/ready $(SALT:%=$(BUILD)/venv-salt-%/ready)
+salts: $(SALT:%=$(BUILD)/venv-salt-%/ready)
 
 test-go:
 	go test -race -timeout 15m ./...
@@ -32,7 +31,7 @@ test-salt-%: $(BUILD)/venv-salt-%/ready
 	cd saltext && LEDGER_BIN=$(BUILD)/ledger $(BUILD)/venv-salt-$*/bin/pytest $(PYTEST_FLAGS)
 
 lint: $(GOLANGCI) $(BUILD)/venv-lint/ready
-	$(GOLANGCI) run
+	CGO_ENABLED=0 $(GOLANGCI) run
 	$(BUILD)/venv-lint/bin/ruff check .
 	$(BUILD)/venv-lint/bin/ruff format --check .
 	cd saltext && $(BUILD)/venv-lint/bin/mypy
@@ -43,7 +42,7 @@ fmt: $(GOLANGCI) $(BUILD)/venv-lint/ready
 	$(BUILD)/venv-lint/bin/ruff format .
 
 $(GOLANGCI):
-	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
+	CGO_ENABLED=0 GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
 
 $(BUILD)/venv-%/ready: saltext/requirements/%.txt
 	$(PYTHON) -m venv --clear $(@D)

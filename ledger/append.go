@@ -3,8 +3,12 @@ package ledger
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
+	"errors"
 	"fmt"
 	"time"
+
+	"github.com/nats-io/nats.go"
 
 	"jobledger/internal/pack"
 	"jobledger/internal/payload"
@@ -49,15 +53,21 @@ func (l *Log) Append(ctx context.Context, r Record) (Receipt, error) {
 	if err != nil {
 		return Receipt{}, err
 	}
+	return l.write(ctx, r, redacted, func(msg *nats.Msg) (Receipt, error) { return l.place(ctx, r, msg) })
+}
+
+// write makes r's message, with its body in the object store if it is large,
+// and has send publish it.
+func (l *Log) write(ctx context.Context, r Record, redacted []string, send func(*nats.Msg) (Receipt, error)) (Receipt, error) {
 	msg, err := encode(r, redacted)
 	if err != nil {
 		return Receipt{}, err
 	}
 	if len(msg.Data) <= min(maxMessage, int(l.js.Conn().MaxPayload()))-headerRoom {
-		return l.place(ctx, r, msg)
+		return send(msg)
 	}
 
-	p, err := l.putBody(ctx, r.home().String(), newBodyName(), msg.Data)
+	p, err := l.putBody(ctx, r.home().String(), rand.Text(), msg.Data)
 	if err != nil {
 		return Receipt{}, err
 	}
@@ -66,8 +76,8 @@ func (l *Log) Append(ctx context.Context, r Record) (Receipt, error) {
 		return Receipt{}, err
 	}
 	// After an error the event may exist, so its body has to stay.
-	receipt, err := l.place(ctx, r, msg)
-	if receipt.Outcome == Duplicate || receipt.Outcome == Removed {
+	receipt, err := send(msg)
+	if receipt.Outcome == Duplicate || receipt.Outcome == Removed || errors.Is(err, ErrOvertaken) {
 		l.dropBody(ctx, p)
 	}
 	return receipt, err
@@ -78,7 +88,7 @@ func (l *Log) prepare(ctx context.Context, r Record) (Record, []string, error) {
 	switch {
 	case l.backup != nil:
 		return r, nil, errReadOnly
-	case r.Kind.Removes():
+	case r.Kind.Removes(), r.Kind == subjects.Topology:
 		return r, nil, fmt.Errorf("%w: only the ledger itself writes the kind %s", ErrInvalid, r.Kind)
 	}
 	r.Origin = cmp.Or(r.Origin, l.origin)

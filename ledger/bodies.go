@@ -3,7 +3,6 @@ package ledger
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -62,8 +61,6 @@ func (l *Log) putBody(ctx context.Context, owner, name string, body []byte) (poi
 	}
 	return p, nil
 }
-
-func newBodyName() string { return rand.Text() }
 
 // dropBody deletes a body that no event points to. A failure wastes only space.
 func (l *Log) dropBody(ctx context.Context, p pointer) {

@@ -62,6 +62,8 @@ func (r Record) check() error {
 	switch r.Kind {
 	case subjects.Erase, subjects.Expire:
 		return cmp.Or(checkData(r.Data), checkRemoval(r.Data))
+	case subjects.Topology:
+		return checkData(r.Data)
 	case subjects.Return:
 		if err := checkID("minion id", r.Minion); err != nil {
 			return err

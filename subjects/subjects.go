@@ -27,6 +27,18 @@ const (
 	Expire Kind = "expire" // by a retention rule
 )
 
+// Topology is the kind of one change to the fleet's shape.
+const Topology Kind = "topology"
+
+// All changes share a subject, so that one guard orders their writers.
+const topologySubject = "topology.change"
+
+// OfJob reports whether events of kind k belong to a job.
+func (k Kind) OfJob() bool {
+	_, ok := verbs[form{kind: k}]
+	return ok
+}
+
 // Removes reports whether k is [Erase] or [Expire].
 func (k Kind) Removes() bool { return k == Erase || k == Expire }
 
@@ -41,6 +53,7 @@ func (k Kind) Removes() bool { return k == Erase || k == Expire }
 //	NoCache  job.<jid>.nocache        job.<jid>.nocache.<variant>
 //	Erase                             ledger.erase.<variant>
 //	Expire                            ledger.expire.<variant>
+//	Topology topology.change
 type Subject struct {
 	Kind   Kind
 	JID    string
@@ -71,7 +84,9 @@ func Job(jid string) string { return "job." + Escape(jid) + ".>" }
 
 // String returns the subject as NATS sees it.
 func (s Subject) String() string {
-	if s.Kind.Removes() {
+	if s.Kind == Topology {
+		return topologySubject
+	} else if s.Kind.Removes() {
 		return "ledger." + string(s.Kind) + "." + Escape(s.Variant)
 	}
 	verb := verbs[form{s.Kind, s.Trimmed}]
@@ -88,6 +103,9 @@ func (s Subject) String() string {
 
 // Parse is the inverse of [Subject.String], and accepts nothing else.
 func Parse(subject string) (Subject, error) {
+	if subject == topologySubject {
+		return Subject{Kind: Topology}, nil
+	}
 	tokens := strings.Split(subject, ".")
 	for i, token := range tokens {
 		var err error

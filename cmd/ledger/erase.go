@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"os/user"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -28,9 +27,7 @@ Older backups still hold the job. "last" is not understood here.`,
 			if strings.TrimSpace(order.Reason) == "" {
 				return usage("give a --reason, which stays in the ledger")
 			}
-			if u, err := user.Current(); err == nil {
-				order.User = u.Username
-			}
+			order.User = currentUser()
 			erased, err := c.Erase(ctx, args[0], order)
 			doc := struct {
 				api.Erased

@@ -20,8 +20,13 @@ const (
 	kindInterrupted api.Kind = "interrupted"
 )
 
-func exitCode(kind api.Kind) int {
-	switch kind {
+const exitInterrupted = 128 + int(syscall.SIGINT)
+
+func exitCode(e *api.Error) int {
+	if e.Refused {
+		return 2
+	}
+	switch e.Kind {
 	case kindFailed, api.Damaged:
 		return 1
 	case kindUsage, api.Invalid, api.Limit, api.Unauthorized:
@@ -31,7 +36,7 @@ func exitCode(kind api.Kind) int {
 	case kindTimeout, kindMissing:
 		return 4
 	case kindInterrupted:
-		return 128 + int(syscall.SIGINT)
+		return exitInterrupted
 	}
 	return 5
 }
@@ -59,7 +64,7 @@ func (a *app) report(err error) int {
 		err = failure(kindInterrupted, "interrupted")
 	}
 	a.complain(err)
-	return exitCode(api.ErrorOf(err).Kind)
+	return exitCode(api.ErrorOf(err))
 }
 
 func (a *app) complain(err error) {

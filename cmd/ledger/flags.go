@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"net/url"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -138,4 +140,22 @@ func durationFlag(cmd *cobra.Command, into *time.Duration, name, help string) {
 		*into, err = when.Duration(text)
 		return err
 	})
+}
+
+// formatFlag adds --format, whose default is the first of formats.
+func (a *app) formatFlag(cmd *cobra.Command, formats ...string) *string {
+	chosen, choice := formats[0], strings.Join(formats, ", ")
+	cmd.Flags().Func("format", "print in this `format`: "+choice+" (default "+chosen+")", func(text string) error {
+		if chosen = text; !slices.Contains(formats, text) {
+			return errors.New("give one of " + choice)
+		}
+		return nil
+	})
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if a.json && chosen != formats[0] {
+			return usage("give --format %s or --json, not both", chosen)
+		}
+		return nil
+	}
+	return &chosen
 }

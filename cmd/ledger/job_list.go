@@ -28,6 +28,7 @@ the local zone, or RFC 3339.`,
 	f.text("target", "tgt", "only targets whose text matches this `glob`")
 	f.text("user", "user", "only the jobs of this `user`")
 	f.text("minion", "minion", "only jobs that the minion with this `id` was asked or answered")
+	f.text("service", "service", "only jobs on a machine that ran the service of this `name` at the time")
 	f.texts("status", "status", "only this `status`: running, failed, incomplete or ok; several with commas")
 	f.texts("metadata", "metadata", "only jobs with this `key=value`, or this key, in their metadata; may be repeated")
 	f.time("since", "since", "only jobs at or after this `time`")

@@ -17,7 +17,7 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal kills
 	code := execute(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
-	if code == exitCode(kindInterrupted) && ctx.Err() != nil && localjob.InForeground() {
+	if code == exitInterrupted && ctx.Err() != nil && localjob.InForeground() {
 		// A shell ends its loop or script on Ctrl-C only if the command died of it.
 		signal.Reset(syscall.SIGINT)
 		_ = syscall.Kill(os.Getpid(), syscall.SIGINT)

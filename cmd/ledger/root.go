@@ -83,6 +83,9 @@ Exit codes: 0 success; 1 the job or the check failed; 2 bad usage or input;
 		group("proof", "Make and check offline proofs of jobs", a.proofMakeCommand(), a.proofCheckCommand()),
 		group("job", "Find, read and follow jobs", a.jobListCommand(), a.jobShowCommand(), a.jobWaitCommand(), a.jobWatchCommand()),
 		group("minion", "See each minion's standing and history", a.minionListCommand(), a.minionShowCommand()),
+		group("topology", "Declare the fleet's shape, and see its health", a.topologyPlanCommand(), a.topologyApplyCommand(),
+			a.topologyChangeCommand(), a.topologyExportCommand(), a.topologyImportCommand(), a.topologyShowCommand(),
+			a.topologyTargetsCommand(), a.topologyLogCommand()),
 	)
 	root.InitDefaultCompletionCmd()
 	completion, _, _ := root.Find([]string{"completion"})

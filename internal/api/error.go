@@ -4,7 +4,9 @@ import (
 	"errors"
 	"net/http"
 
+	"jobledger/internal/planner"
 	"jobledger/ledger"
+	"jobledger/projections/topology"
 )
 
 // A Kind sorts errors by what the caller should do about them.
@@ -29,6 +31,13 @@ type Error struct {
 	Message string `json:"message"`
 	// Waiting names the views that /readyz waits for.
 	Waiting []string `json:"waiting,omitempty"`
+	// Refused is true where the topology or the planner has turned input down. The
+	// kind is then one of theirs.
+	Refused bool `json:"refused,omitempty"`
+	// File and Line place the fault in a file, and Operation in a change, from 1.
+	File      string `json:"file,omitempty"`
+	Line      int    `json:"line,omitempty"`
+	Operation int    `json:"operation,omitempty"`
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -41,9 +50,15 @@ type Failure struct {
 // ErrorOf classifies err. What is not the caller's fault is Unavailable.
 func ErrorOf(err error) *Error {
 	e := Error{Kind: Unavailable}
+	refusal, refused := errors.AsType[*topology.Error](err)
+	problem, misplanned := errors.AsType[*planner.Problem](err)
 	switch known, ok := errors.AsType[*Error](err); {
 	case ok:
 		e = *known
+	case refused:
+		e.Kind, e.Refused = Kind(refusal.Kind), true
+	case misplanned:
+		e = Error{Kind: Kind(problem.Kind), Refused: true, File: problem.File, Line: problem.Line}
 	case errors.Is(err, ledger.ErrLimit):
 		e.Kind = Limit
 	case errors.Is(err, ledger.ErrInvalid):
@@ -59,9 +74,12 @@ func ErrorOf(err error) *Error {
 	return &e
 }
 
-// Status returns the HTTP status of the kind.
-func (k Kind) Status() int {
-	switch k {
+// Status returns the HTTP status of the error.
+func (e *Error) Status() int {
+	if e.Refused {
+		return http.StatusUnprocessableEntity
+	}
+	switch e.Kind {
 	case Invalid:
 		return http.StatusBadRequest
 	case Limit:

@@ -88,6 +88,8 @@ func (s *Screen) gist(e api.Event) string {
 		if user := inline(e.Data.Get("user")); user != "" {
 			gist += " (by " + user + ")"
 		}
+	case subjects.Topology:
+		gist = fmt.Sprintf("%s on revision %s (by %s)", count(pack.Len(e.Data.Get("ops")), "operation"), e.Data.Get("base"), inline(e.Data.Get("user")))
 	default:
 		if gist = "set aside: " + e.Unreadable; e.Lost {
 			gist = "LOST: " + e.Unreadable

@@ -28,6 +28,7 @@ import (
 	"jobledger/projections"
 	"jobledger/projections/job"
 	"jobledger/projections/load"
+	"jobledger/projections/topology"
 )
 
 // DefaultSilence is how long a minion may be silent before it is missing.
@@ -74,7 +75,7 @@ func start(ctx context.Context, dir string, opts embedded.Options, closer job.Cl
 	if err != nil {
 		return nil, err
 	}
-	views := []projections.View{load.View, job.View, merkle.View}
+	views := []projections.View{load.View, job.View, topology.View, merkle.View}
 	n.views, err = projections.Open(filepath.Join(dir, datadir.Views), log, projections.Options{Views: views, Logger: n.logger})
 	if err != nil {
 		return nil, err

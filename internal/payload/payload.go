@@ -49,10 +49,11 @@ func Removed(data []byte) iter.Seq[string] {
 
 // Call identifies what a publish asks. Publishes of one JID with equal calls
 // are parts of one job; with different calls, a collision. The user is left
-// out, because a syndic passes a job on under its own.
+// out, because a syndic passes a job on under its own. So are a runner's
+// arguments: one that records its own start cannot spell them as Salt does.
 func Call(data []byte) Digest {
 	args := pack.Get(data, "arg")
-	if args == nil {
+	if args == nil || OnMaster(pack.Text(pack.Get(data, "fun"))) {
 		args = pack.List()
 	}
 	return pack.Digest(pack.Get(data, "fun"), args)
@@ -146,6 +147,20 @@ func Metadata(data []byte) []byte {
 		}
 	}
 	return nil
+}
+
+// RolloutKey is where a job's metadata says what part it has in a rollout.
+const RolloutKey = "ledger_rollout"
+
+// A Rollout is a job's part in one. A step has a Parent, a Service and a Label;
+// the parent may have the JID of the rollout that it Resumes.
+type Rollout struct{ Parent, Service, Label, Resumes string }
+
+// RolloutOf reads a job's metadata.
+func RolloutOf(metadata []byte) Rollout {
+	m := pack.Get(metadata, RolloutKey)
+	text := func(key string) string { return pack.Text(pack.Get(m, key)) }
+	return Rollout{text("parent"), text("service"), text("label"), text("resumes")}
 }
 
 // SelfStarted reports whether a return is a whole job by itself, for which no

@@ -36,3 +36,9 @@ func ParseTime(key string) time.Time {
 
 // ParseSeq returns the number that key starts with.
 func ParseSeq(key string) uint64 { return binary.BigEndian.Uint64([]byte(key[:Width])) }
+
+// Cut returns the string whose [Part] key starts with, and what follows that.
+func Cut(key string) (s, rest string) {
+	length, n := binary.Uvarint([]byte(key[:min(len(key), binary.MaxVarintLen64)]))
+	return key[n:][:length], key[n:][length:]
+}

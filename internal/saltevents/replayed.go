@@ -14,10 +14,10 @@ func isReplayed(line ledger.Value) bool {
 }
 
 // replayedRecord returns the record in such a line. The ledger's own events,
-// stubs and lost events have none.
+// changes to the topology, stubs and lost events have none.
 func replayedRecord(line ledger.Value) (ledger.Record, bool) {
 	text := func(key string) string { return pack.Text(line.Get(key)) }
 	r := ledger.Record{Kind: subjects.Kind(text("kind")), JID: text("jid"), Minion: text("minion"), Master: text("master"), Data: line.Get("data")}
 	r.Occurred, _ = time.Parse(time.RFC3339, text("time")) // else it occurs now
-	return r, r.Kind != "" && !r.Kind.Removes()
+	return r, r.Kind.OfJob()
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"jobledger/internal/api"
+	"jobledger/internal/fleet"
 	"jobledger/internal/glob"
 	"jobledger/internal/pack"
 	"jobledger/ledger"
@@ -34,6 +35,12 @@ func (s *Server) listJobs(r *request, views *projections.Store) (any, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
+	if name := r.query.Get("service"); name != "" {
+		var err error
+		if q.Tenures, err = fleet.Tenures(r.Context(), views, name); err != nil {
+			return nil, err
+		}
+	}
 	jobs, next, err := job.List(r.Context(), views, q)
 	return api.PageOf(jobs, next, api.SummaryOf), err
 }
@@ -55,10 +62,15 @@ func (s *Server) getJob(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	return withVerdicts(j, verdicts), nil
+}
+
+// withVerdicts returns a job with the minions that have one of them, if any are named.
+func withVerdicts(j job.Job, verdicts []job.Verdict) api.Job {
 	if len(verdicts) > 0 {
 		maps.DeleteFunc(j.Minions, func(_ string, m job.Minion) bool { return !slices.Contains(verdicts, m.Verdict) })
 	}
-	return api.JobOf(j), nil
+	return api.JobOf(j)
 }
 
 func (s *Server) showJob(r *request) (j job.Job, err error) {
@@ -122,7 +134,7 @@ func keepMinions(j *job.Job, names []string) error {
 
 // waitJob answers 200 when the job is complete, and 202 when time ran out first.
 func (s *Server) waitJob(r *request) (any, error) {
-	timeout := r.duration("timeout", 30*time.Second, api.MaxWait)
+	timeout, verdicts := r.duration("timeout", 30*time.Second, api.MaxWait), r.verdicts()
 	if r.err != nil {
 		return nil, r.err
 	}
@@ -140,7 +152,7 @@ func (s *Server) waitJob(r *request) (any, error) {
 		return nil, err
 	}
 	err = job.Annotate(r.Context(), s.views, &j)
-	return api.JobOf(j), err
+	return withVerdicts(j, verdicts), err
 }
 
 func (s *Server) closeOld(r *request) (any, error) {

@@ -19,6 +19,7 @@ import (
 	"jobledger/ledger"
 	"jobledger/projections"
 	"jobledger/projections/job"
+	"jobledger/projections/topology"
 )
 
 // Parts are what a server answers from.
@@ -38,6 +39,7 @@ type Server struct {
 	views   *projections.Store
 	closer  job.Closer
 	keeper  *keeper.Keeper
+	writer  *topology.Writer
 	past    *past
 	logger  *slog.Logger
 	metrics *metrics
@@ -52,7 +54,7 @@ type Server struct {
 func New(life context.Context, p Parts) *Server {
 	s := &Server{
 		log: p.Closer.Log, jids: p.JIDs, views: p.Closer.Store, closer: p.Closer, logger: p.Logger,
-		keeper: p.Keeper, past: &past{turn: make(chan struct{}, 1)},
+		keeper: p.Keeper, writer: topology.NewWriter(p.Closer.Log, p.Closer.Store), past: &past{turn: make(chan struct{}, 1)},
 		metrics: newMetrics(p.Keeper), mux: http.NewServeMux(), life: life,
 	}
 	for pattern, h := range s.routes() {
@@ -96,9 +98,9 @@ func (s *Server) routes() map[string]http.Handler {
 		"GET /v1/watch":          s.handle(s.watch, "jid minion all after"),
 		"POST /v1/views/rebuild": s.handle(s.lengthy(s.rebuild), ""),
 
-		"GET /v1/jobs":               s.handle(s.viewing(s.listJobs), "fun tgt user minion status metadata since until all at"+page),
+		"GET /v1/jobs":               s.handle(s.viewing(s.listJobs), "fun tgt user minion service status metadata since until all at"+page),
 		"GET /v1/jobs/{jid}":         s.handle(s.getJob, "minion verdict at"),
-		"GET /v1/jobs/{jid}/wait":    s.handle(s.waitJob, "timeout"),
+		"GET /v1/jobs/{jid}/wait":    s.handle(s.waitJob, "timeout verdict"),
 		"GET /v1/jobs/{jid}/summary": s.handle(s.getSummary, ""),
 		"POST /v1/close-old-jobs":    s.handle(s.closeOld, ""),
 
@@ -106,6 +108,17 @@ func (s *Server) routes() map[string]http.Handler {
 		"GET /v1/minions/{id}":         s.handle(s.viewing(s.getMinion), "at"),
 		"GET /v1/minions/{id}/history": s.handle(s.viewing(s.listHistory), "fun since until all at"+page),
 		"GET /v1/causes":               s.handle(s.viewing(s.listCauses), "silent_since at"+page),
+
+		"GET /v1/topology":                    s.handle(s.viewing(s.getOverview), "at"),
+		"GET /v1/topology/dump":               s.handle(s.getDump, "at"),
+		"GET /v1/topology/targets":            s.handle(s.getTargets, "name at"),
+		"GET /v1/topology/pillar/{id}":        s.handle(s.getPillar, "at"),
+		"GET /v1/topology/rollout":            s.handle(s.getRollout, "command service reverse"),
+		"GET /v1/topology/changes":            s.handle(s.listChanges, page),
+		"GET /v1/topology/changes/{revision}": s.handle(s.getChange, ""),
+		"POST /v1/topology/changes":           s.handle(s.lengthy(s.change), ""),
+		"POST /v1/topology/plan":              s.handle(s.lengthy(s.plan), ""),
+		"POST /v1/topology/apply":             s.handle(s.lengthy(s.apply), ""),
 
 		"GET /v1/status":               s.handle(s.getStatus, ""),
 		"GET /v1/position":             s.handle(s.getPosition, "at"),
@@ -193,7 +206,7 @@ func (s *Server) refuse(fn func(*request) error) http.Handler {
 		if s.life.Err() != nil && errors.Is(err, context.Canceled) {
 			failure = errStopping
 		}
-		if req.status = failure.Kind.Status(); req.status == http.StatusServiceUnavailable {
+		if req.status = failure.Status(); req.status == http.StatusServiceUnavailable {
 			w.Header().Set("Retry-After", "1")
 			if failure.Kind != api.Stopping && failure.Waiting == nil {
 				s.logger.Warn("request failed", "route", r.Pattern, "error", err)

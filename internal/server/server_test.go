@@ -31,6 +31,7 @@ import (
 	"jobledger/projections"
 	"jobledger/projections/job"
 	"jobledger/projections/load"
+	"jobledger/projections/topology"
 )
 
 // A fixture checks every answer against the OpenAPI file.
@@ -48,7 +49,7 @@ func setup(t *testing.T, more ...projections.View) fixture {
 	if len(more) > 0 {
 		lt.Must(log.Return(t.Context(), "before the start", "m", ledger.Result{}))
 	}
-	all := append([]projections.View{load.View, job.View, merkle.View}, more...)
+	all := append([]projections.View{load.View, job.View, topology.View, merkle.View}, more...)
 	views := lt.Must(projections.Open(t.TempDir(), log, projections.Options{Views: all}))
 	t.Cleanup(func() { lt.Check(views.Close()) })
 	life, stop := context.WithCancel(t.Context())

@@ -52,7 +52,7 @@ func (s *Server) watch(r *request) (any, error) {
 			if err != nil {
 				return // the watcher reconnects, and is told why if that fails
 			}
-			if e.Kind == "" || !all && payload.IsLookup(pack.Text(payload.Fun(e.Data))) || minion != "" && !concerns(e, minion) {
+			if e.Kind == "" || e.Kind == subjects.Topology || !all && payload.IsLookup(pack.Text(payload.Fun(e.Data))) || minion != "" && !concerns(e, minion) {
 				continue
 			}
 			doc, _ := pack.Marshal(api.HappeningOf(e)) // always encodes

@@ -11,8 +11,8 @@ import (
 	"jobledger/subjects"
 )
 
-// launched is a step of an orchestration, and the job that it started. Seq is
-// that of the return that says so.
+// launched is a step of an orchestration or a rollout, and the job that it
+// started. Seq is that of the event that says so.
 type launched struct {
 	Step, JID string
 	Seq       uint64
@@ -75,11 +75,14 @@ const maxTree = 300
 
 // children expands each job once: a return can name any JID, its own ancestors too.
 func children(rows *projections.Rows, jid string, through uint64, expanded map[string]bool) (tree []Child) {
-	var started []launched
-	if expanded[jid] || len(expanded) == maxTree || !rows.Get(steps+jid, &started) {
+	if expanded[jid] || len(expanded) == maxTree {
 		return nil
 	}
-	expanded[jid] = true
+	var started []launched
+	rows.Get(steps+jid, &started)
+	if started = append(started, membersOf(rows, jid)...); started != nil {
+		expanded[jid] = true
+	}
 	for _, l := range started {
 		if l.Seq <= through {
 			summary, _, _ := summaryOf(rows, l.JID)

@@ -92,7 +92,7 @@ func (c Closer) Sweep(ctx context.Context, since, now time.Time) error {
 			if o.Patience > 0 && o.Patience < limit {
 				limit, reason = o.Patience, "did not answer the probe"
 			}
-			quiet := latestOf(o.Last.Recorded, since)
+			quiet := latestOf(o.Last.Recorded, since, lastProgress(rows, jid, now))
 			if now.Sub(quiet) < limit && !hasRows(rows, pairKey(doubts, jid, "")) {
 				continue
 			}

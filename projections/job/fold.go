@@ -16,7 +16,7 @@ import (
 
 // View is the job view, for [projections.Open].
 var View = projections.View{
-	Name: "job", Version: 4, AllEvents: true,
+	Name: "job", Version: 5, AllEvents: true,
 	Fold: func(rows *projections.Rows, e ledger.Event) {
 		if e.Kind.Removes() {
 			for jid := range payload.Removed(e.Data) {
@@ -29,6 +29,7 @@ var View = projections.View{
 			track(rows, s)
 			probe(rows, s)
 			link(rows, s)
+			enlist(rows, s)
 			survey(rows, s)
 		}
 	},
@@ -52,6 +53,7 @@ const (
 	signs   = "p" // jid, minion, seq → sign
 	doubts  = "d" // jid, seq of a probe's silence
 	parents = "u" // jid, seq → jid
+	members = "e" // the jid of a rollout, seq → launched
 	loans   = "x" // the jid that tells, the key of such a row
 
 	minions = "m" // minion → minionRow
@@ -96,8 +98,9 @@ type standing struct {
 	Late      bool      `json:"l,omitempty"`
 	// Real is false if the id only stands for a master, in a runner's job.
 	Real bool `json:"x,omitempty"`
-	// Fun and Time are those of the return that stands.
+	// Fun, Master and Time are those of the return that stands.
 	Fun     string    `json:"f,omitempty"`
+	Master  string    `json:"g,omitempty"`
 	Time    time.Time `json:"t,omitempty"`
 	Returns []answer  `json:"a,omitempty"` // the first stands; the rest conflict with it
 }
@@ -227,7 +230,7 @@ func (s *step) observe() {
 		}
 		j := judge(s.Data)
 		s.was, s.judged = *st, &j
-		st.Returns, st.Verdict, st.Reason, st.States = []answer{a}, j.Verdict, j.Reason, j.States
+		st.Returns, st.Verdict, st.Reason, st.States, st.Master = []answer{a}, j.Verdict, j.Reason, j.States, s.Master
 		if st.Fun, st.Time = pack.Text(s.Data.Get("fun")), credibleTime(s.Event); len(st.Fun) > maxTerm {
 			st.Fun = ""
 		}

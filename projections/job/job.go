@@ -87,12 +87,12 @@ type Job struct {
 	// Unknown lists the names in a list target that are none of its minions: a
 	// master does not send to an id whose key it lacks.
 	Unknown []string
-	// Parent and Children place the job in an orchestration. [Annotate] sets them.
+	// Parent and Children place the job in an orchestration or a rollout. [Annotate] sets them.
 	Parent   string
 	Children []Child
 }
 
-// A Child is a job that a step of an orchestration started.
+// A Child is a job that a step of an orchestration or a rollout started.
 type Child struct {
 	Step string
 	// Summary has only the JID if the log has nothing of that job.

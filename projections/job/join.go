@@ -1,9 +1,12 @@
 package job
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"strings"
+
+	"jobledger/internal/rowkey"
 )
 
 // scanner is what a search needs of the rows.
@@ -20,31 +23,62 @@ type seeker func(below string) string
 // after returns the least key that is greater than key.
 func after(key string) string { return key + "\x00" }
 
+// A front is how far a seeker has come among the positions of one term. It has
+// none above at, and none counts below floor.
+type front struct{ prefix, at, floor string }
+
+// top is above all positions.
+const top = "\xff\xff"
+
 // anyOf seeks among the jobs that have one of the terms.
 func anyOf(rows scanner, terms ...term) seeker {
-	type front struct{ prefix, at string }
-	var fronts []front // by position, the greatest last
-	advance := func(prefix, below string) {
-		for at := range rows.Descend(prefix, below) {
-			i, _ := slices.BinarySearchFunc(fronts, at, func(f front, at string) int { return strings.Compare(f.at, at) })
-			fronts = slices.Insert(fronts, i, front{prefix, at})
-			break
+	fronts := make([]front, len(terms))
+	for i, t := range terms {
+		fronts[i].prefix = t.prefix()
+	}
+	return merge(rows, fronts)
+}
+
+// during seeks among the jobs of some minions, each in a time of its own.
+func during(rows scanner, tenures []Tenure) seeker {
+	fronts := make([]front, len(tenures))
+	for i, t := range tenures {
+		if fronts[i] = (front{prefix: term{byMinion, t.Minion}.prefix(), floor: rowkey.Time(t.From)}); !t.Until.IsZero() {
+			fronts[i].at = rowkey.Time(t.Until)
 		}
 	}
+	return merge(rows, fronts)
+}
+
+// merge seeks in fronts that have not been read yet: each ends before its at, if
+// it has one. It reads no more of them than it must, so where most have the
+// position that it is asked about, that costs one seek however many there are.
+func merge(rows scanner, unread []front) seeker {
+	var fronts []front // by position, the greatest last
 	return func(below string) string {
-		for _, t := range terms {
-			advance(t.prefix(), below)
-		}
-		terms = nil
-		for len(fronts) > 0 {
-			top := fronts[len(fronts)-1]
-			if below == "" || top.at < below {
-				return top.at
+		below = cmp.Or(below, top)
+		for {
+			var f front
+			switch n := len(fronts); {
+			case n > 0 && fronts[n-1].at >= below:
+				f, fronts = fronts[n-1], fronts[:n-1]
+			case n > 0 && (len(unread) == 0 || after(fronts[n-1].at) == below):
+				return fronts[n-1].at
+			case len(unread) > 0:
+				f, unread = unread[0], unread[1:]
+			default:
+				return ""
 			}
-			fronts = fronts[:len(fronts)-1]
-			advance(top.prefix, below)
+			for f.at = range rows.Descend(f.prefix, min(below, cmp.Or(f.at, top))) {
+				if f.at >= f.floor {
+					i, _ := slices.BinarySearchFunc(fronts, f.at, func(f front, at string) int { return strings.Compare(f.at, at) })
+					if fronts = slices.Insert(fronts, i, f); after(f.at) == below {
+						return f.at
+					}
+				}
+				break
+			}
 		}
-		return ""
 	}
 }
 
@@ -63,7 +97,8 @@ func allOf(seekers []seeker, below, floor string) iter.Seq[string] {
 				candidate, agreed, below = at, 0, after(at)
 			}
 			if agreed++; agreed == len(seekers) {
-				if below = at; !yield(at) {
+				// The first seeker proposes, so that the others need only agree.
+				if below, i = at, -1; !yield(at) {
 					return
 				}
 			}

@@ -20,6 +20,9 @@ type Query struct {
 	User        string
 	// Minion is one that was expected or returned, whatever the target said.
 	Minion string
+	// Tenures, unless it is nil, selects the jobs of which a minion was part
+	// during one of its own.
+	Tenures []Tenure
 	// Statuses selects the jobs with any of them.
 	Statuses []Status
 	// Metadata holds "key=value", or a key alone for any value. Nested keys
@@ -29,6 +32,12 @@ type Query struct {
 	Since, Until time.Time
 	// Lookups includes find_job probes and the runners that read jobs.
 	Lookups bool
+}
+
+// A Tenure is a minion and a time, From <= Time < Until. A zero Until is no end.
+type Tenure struct {
+	Minion      string
+	From, Until time.Time
 }
 
 // List returns jobs by their time, newest first, and the cursor of the next
@@ -79,6 +88,9 @@ func (q Query) search(rows scanner, below string) iter.Seq[string] {
 		} else {
 			require(matching(rows, byMetadata, pair, func(value string) bool { return strings.IndexAny(value[len(pair):], "=.") == 0 })...)
 		}
+	}
+	if q.Tenures != nil {
+		seekers = append(seekers, during(rows, q.Tenures))
 	}
 	if len(q.Statuses) > 0 {
 		var wanted []term

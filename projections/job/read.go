@@ -86,7 +86,7 @@ func readAll(ctx context.Context, log *ledger.Log, jid string) (*reader, error) 
 func read(ctx context.Context, log *ledger.Log, jid string, through uint64) (*reader, error) {
 	if jid == "" {
 		return nil, fmt.Errorf("%w: the JID is empty", ledger.ErrInvalid)
-	} else if len(jid) > subjects.MaxID {
+	} else if len(jid) > subjects.MaxID { // an empty log is not asked
 		return nil, fmt.Errorf("%w: the JID has %d bytes and the limit is %d", ledger.ErrLimit, len(jid), subjects.MaxID)
 	}
 	r := &reader{jid: jid, rows: memory{}, events: map[uint64]*ledger.Event{}}

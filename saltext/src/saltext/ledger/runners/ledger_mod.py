@@ -1,5 +1,5 @@
 """
-Ask the ledger about jobs and minions, without leaving Salt.
+Ask the ledger about jobs and minions, and roll commands out over its topology.
 
 The answers are those of the ``ledger`` command's ``--json``, and so are the exit
 codes: 1 the job failed, 2 bad input, 3 not found, 4 time ran out or minions are
@@ -17,11 +17,14 @@ from typing import Any, Iterator
 from saltext.ledger import drain, settings
 from saltext.ledger.client import Client, segment
 from saltext.ledger.errors import LedgerError
+from saltext.ledger.rollout import Request, Rollout
 from saltext.ledger.spool import Spool
 
 __virtualname__ = "ledger"
 __opts__: dict[str, Any]
 __context__: dict[str, Any]
+__jid__: str
+__user__: str
 
 _STATUS_CODES = {"failed": 1, "incomplete": 4}
 _ERROR_CODES = {"invalid": 2, "limit": 2, "unauthorized": 2, "not_found": 3}
@@ -141,6 +144,49 @@ def minion(id: str, limit: int = 20, all: bool = False) -> Any:
         client, path = _client(), f"/v1/minions/{segment(id)}"
         found = client.get(path)
         answer.value = {**found, "history": list(client.items(path + "/history", _most(limit), all=all))}
+    return answer.value
+
+
+def rollout(
+    command: str,
+    services: str | list[str] | None = None,
+    reverse: bool = False,
+    batch: int | str | None = None,
+    test: bool = False,
+    failhard: bool = False,
+    resume: bool | str | None = None,
+) -> Any:
+    """
+    Run each service's steps for a command on its units, in dependency order. A
+    service starts only when those it depends on have finished well.
+
+    services
+        Only these, as a list or with commas.
+    reverse
+        Dependents first, as for stopping.
+    batch
+        Take this many of a service's minions, or such as ``25%``, through all
+        steps at a time.
+    test
+        Run state functions with ``test=True``, and only list the other steps.
+    failhard
+        Start no further batch of a service in which a minion has failed.
+    resume
+        By default a rollout that was interrupted goes on where it stopped. With
+        ``True`` or a JID one that failed does too, and ``False`` starts afresh.
+
+    CLI Example:
+
+    .. code-block:: bash
+
+        salt-run ledger.rollout start
+        salt-run ledger.rollout deploy services=prod:web batch=25% test=True
+        salt-run ledger.rollout stop reverse=True
+    """
+    with _answer() as answer:
+        request = Request.read(command, services, reverse, batch, test, failhard, resume)
+        answer.value = Rollout(__opts__, __jid__, __user__, request).run()
+        answer.code = _STATUS_CODES.get(answer.value["status"], 0)
     return answer.value
 
 

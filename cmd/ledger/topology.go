@@ -1,0 +1,97 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"io"
+	"os"
+	"os/user"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"jobledger/internal/api"
+	"jobledger/internal/client"
+	"jobledger/internal/planner"
+	"jobledger/internal/textfile"
+	"jobledger/internal/tree"
+	"jobledger/projections/topology"
+)
+
+// This file has what the commands under "ledger topology" share.
+
+// A source is a file that a person wrote, or standard input.
+type source struct {
+	name string
+	text []byte
+}
+
+func (a *app) readSource(path string) (s source, err error) {
+	in := a.stdin
+	if s.name = "standard input"; path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return s, failure(api.Invalid, "%v: give a file of YAML or JSON, or - for standard input", err)
+		}
+		defer file.Close()
+		s.name, in = path, file
+	}
+	if s.text, err = io.ReadAll(io.LimitReader(in, api.MaxRequest)); err != nil {
+		return s, failure(api.Invalid, "%v: give a file of YAML or JSON, or - for standard input", err)
+	} else if len(s.text) == api.MaxRequest {
+		return s, failure(api.Limit, "%s is larger than the limit of %d MiB", s.name, api.MaxRequest>>20)
+	}
+	s.text = textfile.Normalize(s.text)
+	return s, nil
+}
+
+// parse reports text that cannot be read as a refusal of the given kind.
+func (s source) parse(kind topology.Kind) (*tree.Node, error) {
+	root, unreadable := tree.Parse(s.text)
+	if unreadable != nil {
+		return nil, s.problem(unreadable.Line, kind, unreadable.Message)
+	}
+	return root, nil
+}
+
+func (s source) problem(line int, kind topology.Kind, message string) error {
+	return &planner.Problem{File: s.name, Line: line, Kind: planner.Kind(kind), Message: message}
+}
+
+// author adds --note, and returns a change that counts once however often the
+// client has to send it.
+func author(cmd *cobra.Command) *topology.Change {
+	c := &topology.Change{ID: rand.Text(), User: currentUser()}
+	cmd.Flags().StringVar(&c.Note, "note", "", "`text` that says why, for ledger topology log")
+	return c
+}
+
+// currentUser names a person behind sudo as Salt does.
+func currentUser() string {
+	if name := os.Getenv("SUDO_USER"); name != "" && os.Geteuid() == 0 {
+		return "sudo_" + name
+	} else if u, err := user.Current(); err == nil {
+		return u.Username
+	}
+	return "uid " + strconv.Itoa(os.Getuid())
+}
+
+// withPast adds --at, and adapts the body of a command that reads as of then.
+func (a *app) withPast(cmd *cobra.Command, body func(context.Context, *client.Client, *filter, []string) error) {
+	f := newFilter(cmd)
+	f.past()
+	cmd.RunE = a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
+		if _, err := f.settle(ctx, c); err != nil {
+			return err
+		}
+		return body(ctx, c, f, args)
+	})
+}
+
+func (a *app) warn(warnings []planner.Problem) {
+	for _, w := range warnings {
+		a.notef("%v", &w)
+	}
+}
+
+const pruneHelp = "remove the machines, services, units and relations that the file does not have"

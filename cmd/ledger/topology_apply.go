@@ -1,0 +1,34 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"jobledger/internal/api"
+	"jobledger/internal/client"
+)
+
+func (a *app) topologyApplyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "apply FILE|-",
+		Short: "Bring the topology in line with a fleet file",
+		Long: `Record how a fleet file differs from the topology, as one change. The second time
+it does nothing. What the file does not have is kept and named, unless you give
+--prune. It runs nothing on any minion: that is for salt-run ledger.rollout.`,
+		Example: `  ledger topology apply docs/examples/fleet.yaml
+  ledger topology apply fleet.yaml --prune --note 'CHG-7: retire web03'`,
+		Args: one("fleet file"),
+	}
+	change, prune := author(cmd), cmd.Flags().Bool("prune", false, pruneHelp)
+	cmd.RunE = a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
+		file, err := a.readSource(args[0])
+		if err != nil {
+			return err
+		}
+		applied, err := c.Apply(ctx, api.FleetFile{Change: *change, File: file.name, Text: string(file.text), Prune: *prune})
+		a.warn(applied.Warnings)
+		return a.show(applied, err, func() { a.screen.Applied(applied) })
+	})
+	return cmd
+}

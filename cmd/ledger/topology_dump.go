@@ -1,0 +1,82 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"jobledger/internal/api"
+	"jobledger/internal/client"
+	"jobledger/internal/pack"
+	"jobledger/internal/tree"
+	"jobledger/ledger"
+	"jobledger/projections/topology"
+)
+
+func (a *app) topologyExportCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "export",
+		Short: "Print the topology as a dump",
+		Long: `Print the machines, services, units and relations that have been declared, as
+topology import reads them. Options and commands are not in a dump: they come
+from the fleet file.`,
+		Example: `  ledger topology export > topology.json
+  ledger topology export --at yesterday --format yaml`,
+		Args: cobra.NoArgs,
+	}
+	format := a.formatFlag(cmd, "json", "yaml")
+	a.withPast(cmd, func(ctx context.Context, c *client.Client, f *filter, _ []string) error {
+		dump, err := c.Dump(ctx, f.query)
+		return a.show(dump, err, func() {
+			write := tree.AppendJSON
+			if *format == "yaml" {
+				write = tree.AppendYAML
+			}
+			_, _ = a.screen.Write(write(nil, dump)) // Flush reports it
+		})
+	})
+	return cmd
+}
+
+func (a *app) topologyImportCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "import FILE|-",
+		Short: "Replace the topology by a dump",
+		Long: `Replace the whole topology, its counters too, by a dump in JSON or YAML: one that
+topology export printed, or Juju 0.7's. What the dump has too keeps its options
+and commands. A dump that is refused changes nothing, and the old topology can
+still be read with --at.`,
+		Example: `  ledger topology import topology.json
+  ledger topology export --at 1h | ledger topology import - --note 'undo CHG-8'`,
+		Args: one("dump, or - for standard input"),
+	}
+	by := author(cmd)
+	cmd.RunE = a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
+		file, err := a.readSource(args[0])
+		if err != nil {
+			return err
+		}
+		root, err := file.parse(topology.ErrInvalidDump)
+		if err != nil {
+			return err
+		}
+		dump := ledger.Value(root.Pack())
+		// An id that JSON cannot hold was exported with a marker.
+		if marked, err := pack.FromMarkedJSON(file.text, api.MaxDepth); err == nil && json.Valid(file.text) {
+			dump = marked
+		}
+		op, _ := ledger.ValueOf(map[string]any{"op": "parse", "args": map[string]any{"data": dump}}) // always encodes
+		changed, err := c.Change(ctx, api.Change{Change: *by, Ops: []ledger.Value{op}})
+		if err != nil && api.ErrorOf(err).Operation > 0 {
+			refusal := api.ErrorOf(err)
+			refusal.File, refusal.Operation, refusal.Message = file.name, 0, strings.TrimPrefix(refusal.Message, "operation 1: ")
+			return fmt.Errorf("%s: %w (nothing was changed)", file.name, refusal)
+		}
+		changed.Results = nil
+		return a.show(changed, err, func() { a.screen.Changed(nil, changed) })
+	})
+	return cmd
+}

@@ -1,0 +1,39 @@
+package main
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"jobledger/internal/api"
+	"jobledger/internal/client"
+	"jobledger/internal/display"
+)
+
+func (a *app) topologyTargetsCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "targets SERVICE|UNIT",
+		Short: "Print the machines of a service or a unit, for salt -L",
+		Long: `Print the machines of a service or a unit, with commas. A subordinate's machine is
+its principal's. The cluster may be left out where only one has such a service.
+
+It exits 3 if there is no machine, so that a script does not go on with none.`,
+		Example: `  salt -L "$(ledger topology targets prod:web)" test.ping
+  ledger topology targets prod:web/0 --at 2d`,
+		Args: one("service or unit"),
+	}
+	a.withPast(cmd, func(ctx context.Context, c *client.Client, f *filter, args []string) error {
+		targets, err := c.Targets(ctx, args[0], f.query)
+		if err == nil && len(targets.Minions) == 0 {
+			return failure(api.NotFound, "%s runs on no machine: place it first", targets.Name)
+		}
+		for _, id := range targets.Minions {
+			if !a.json && (strings.Contains(id, ",") || display.Safe(id) != id) {
+				return failure(api.Invalid, "salt -L would take the id %q for another: use --json", id)
+			}
+		}
+		return a.show(targets, err, func() { a.screen.Linef("%s", strings.Join(targets.Minions, ",")) })
+	})
+	return cmd
+}

@@ -1,0 +1,181 @@
+package api
+
+import (
+	"jobledger/internal/pack"
+	"jobledger/internal/planner"
+	"jobledger/ledger"
+	"jobledger/projections/job"
+	"jobledger/projections/topology"
+)
+
+// A Change is operations on the topology, on their way in.
+type Change struct {
+	topology.Change
+	Ops []ledger.Value `json:"ops"`
+}
+
+// A FleetFile is one to plan or to apply. File is its name, for errors.
+type FleetFile struct {
+	topology.Change
+	File  string `json:"file"`
+	Text  string `json:"text"`
+	Prune bool   `json:"prune"`
+}
+
+// Changed says what became of a change. Revision is the new one, or else the
+// one that it found.
+type Changed struct {
+	Revision uint64 `json:"revision"`
+	Changed  bool   `json:"changed"`
+	// Results has one for each operation.
+	Results []ledger.Value `json:"results,omitempty"`
+}
+
+// Applied says what a fleet file changed, or would.
+type Applied struct {
+	Revision uint64 `json:"revision"`
+	Changed  bool   `json:"changed"`
+	planner.Difference
+	Warnings []planner.Problem `json:"warnings"`
+}
+
+// A Revision is a [topology.Revision]. In a list, Ops has only the first few.
+type Revision struct {
+	Revision uint64 `json:"revision"`
+	Seq      uint64 `json:"seq"`
+	Time     Time   `json:"time"`
+	topology.Change
+	Counts pack.Sorted[string, int] `json:"counts"`
+	Ops    []ledger.Value           `json:"ops"`
+}
+
+// RevisionOf returns the document of r.
+func RevisionOf(r topology.Revision) Revision {
+	return Revision{r.Number, r.Seq, TimeOf(r.Time), r.Change, r.Counts, r.Sample}
+}
+
+// An Overview is the topology joined to the jobs.
+type Overview struct {
+	Revision uint64 `json:"revision"`
+	// Services are in the order of their dependencies, unless those form a cycle.
+	Services  []Service  `json:"services"`
+	Relations []Relation `json:"relations"`
+	Machines  []Machine  `json:"machines"`
+	Damage    []string   `json:"damage,omitempty"`
+}
+
+// A Service is one with its health. Other services go by their names.
+type Service struct {
+	ID     string `json:"id"`
+	Name   string `json:"name"`
+	Module string `json:"module,omitempty"`
+	// Verdict is the worst of its units', if any has one.
+	Verdict   job.Verdict `json:"verdict,omitempty"`
+	Units     []Unit      `json:"units"`
+	DependsOn []string    `json:"depends_on"`
+	// Dependents are all that depend on it, however remotely, if it is failing.
+	Dependents []string `json:"dependents,omitempty"`
+	// AffectedBy are the failing ones that it depends on, however remotely.
+	AffectedBy []string `json:"affected_by,omitempty"`
+}
+
+// Failing reports whether a verdict is one that puts dependents at risk.
+func Failing(v job.Verdict) bool { return v == job.Failed || v == job.Missing }
+
+// Latest is the job that decides how something stands. It is empty if there is none.
+type Latest struct {
+	Verdict job.Verdict `json:"verdict,omitempty"`
+	Reason  string      `json:"reason,omitempty"`
+	JID     string      `json:"jid,omitempty"`
+	Time    Time        `json:"time,omitempty"`
+}
+
+// LatestOf returns the document of run, which may be nil.
+func LatestOf(run *job.Run) Latest {
+	if run == nil {
+		return Latest{}
+	}
+	return Latest{run.Verdict, run.Reason, run.JID, TimeOf(run.Time)}
+}
+
+// A Unit is one with its health. A subordinate has its principal's name and machine.
+type Unit struct {
+	ID        string `json:"id"`
+	Name      string `json:"name"`
+	Machine   string `json:"machine,omitempty"`
+	Principal string `json:"principal,omitempty"`
+	Latest
+}
+
+// A Relation has its members by the names of their services.
+type Relation struct {
+	ID        string                               `json:"id"`
+	Interface string                               `json:"interface"`
+	Scope     topology.Scope                       `json:"scope"`
+	Services  pack.Sorted[string, topology.Member] `json:"services"`
+	Disabled  bool                                 `json:"disabled,omitempty"`
+}
+
+// A Machine is one that is declared, or has been part of a job, or both.
+type Machine struct {
+	ID       string `json:"id"`
+	Declared bool   `json:"declared"`
+	// LastSeen is null if it has never answered.
+	LastSeen *Time    `json:"last_seen"`
+	Master   string   `json:"master,omitempty"`
+	Syndic   string   `json:"syndic,omitempty"`
+	Units    []string `json:"units"`
+	Latest
+}
+
+// Targets are the machines of a service or a unit.
+type Targets struct {
+	Name    string   `json:"name"`
+	Minions []string `json:"minions"`
+}
+
+// A Pillar is what one minion is told: its services, by name.
+type Pillar struct {
+	Revision uint64                    `json:"revision"`
+	Services pack.Sorted[string, Role] `json:"services"`
+}
+
+// An Instance is a unit, as the fleet file's references see it.
+type Instance struct {
+	Cluster string       `json:"cluster"`
+	Service string       `json:"service"`
+	Unit    string       `json:"unit"`
+	Node    ledger.Value `json:"node"`
+	Options ledger.Value `json:"options"`
+}
+
+// A Role is a minion's own instance. Each of its Deps is a list of instances,
+// or for one that is single or local, an instance or null.
+type Role struct {
+	Instance
+	Module string                   `json:"module"`
+	Deps   pack.Sorted[string, any] `json:"deps"`
+}
+
+// A Rollout is the order in which services run a command.
+type Rollout struct {
+	Revision uint64  `json:"revision"`
+	Stages   []Stage `json:"stages"`
+}
+
+// A Stage is one service's part in a rollout.
+type Stage struct {
+	Service string `json:"service"`
+	// After are the earlier stages that must have gone well.
+	After   []string `json:"after"`
+	Minions []string `json:"minions"`
+	Steps   []Step   `json:"steps"`
+}
+
+// A Step is a call of a Salt function. It is Testable if test=True makes it harmless.
+type Step struct {
+	Fun      string       `json:"fun"`
+	Arg      ledger.Value `json:"arg"`
+	Kwarg    ledger.Value `json:"kwarg"`
+	Testable bool         `json:"testable"`
+}

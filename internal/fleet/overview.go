@@ -1,0 +1,122 @@
+package fleet
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"jobledger/internal/api"
+	"jobledger/internal/dag"
+	"jobledger/projections"
+	"jobledger/projections/job"
+	"jobledger/projections/topology"
+)
+
+// Overview returns the topology, with the verdict of each unit and every minion
+// that jobs have shown.
+func Overview(ctx context.Context, store *projections.Store) (o api.Overview, _ error) {
+	var declared []string
+	var graph map[string][]string
+	err := topology.Read(ctx, store, topology.Now, func(t *topology.Topology, r topology.Revision) error {
+		declared, graph = t.Machines(), needs(t)
+		if o = (api.Overview{Revision: r.Number, Services: servicesOf(t, graph), Relations: relationsOf(t)}); r.Lost > 0 {
+			o.Damage = []string{fmt.Sprintf("the log has lost %d of the topology's changes: restore a backup, or import a dump and apply the fleet file", r.Lost)}
+		}
+		return nil
+	})
+	if err != nil {
+		return o, err
+	}
+	hosted := map[string][]string{}
+	for _, s := range o.Services {
+		for _, u := range s.Units {
+			hosted[u.Machine] = append(hosted[u.Machine], s.Name)
+		}
+	}
+	checkups, err := job.Checkups(ctx, store, hosted)
+	judge(o.Services, checkups, graph)
+	o.Machines = machinesOf(declared, checkups, o.Services)
+	return o, err
+}
+
+func servicesOf(t *topology.Topology, graph map[string][]string) []api.Service {
+	order, cycle := dag.Order(graph)
+	if cycle != nil {
+		order = slices.Sorted(maps.Keys(graph))
+	}
+	services := make([]api.Service, len(order))
+	for i, name := range order {
+		id, _ := t.ServiceNamed(name)
+		services[i] = api.Service{ID: id, Name: name, Module: t.ServiceConfig(id).Module, Units: []api.Unit{}, DependsOn: graph[name]}
+		units, _ := t.ServiceUnits(id)
+		for _, u := range units {
+			unit := api.Unit{ID: u.ID, Name: u.Name, Machine: u.Host}
+			if u.Principal != "" {
+				principal, _ := t.Unit(u.Principal)
+				unit.Principal = principal.Name
+			}
+			services[i].Units = append(services[i].Units, unit)
+		}
+	}
+	return services
+}
+
+func relationsOf(t *topology.Topology) []api.Relation {
+	relations := []api.Relation{}
+	for _, id := range t.Relations() {
+		r, _ := t.Relation(id)
+		doc := api.Relation{ID: id, Interface: r.Interface, Scope: r.Scope, Services: map[string]topology.Member{}, Disabled: t.RelationConfig(id).Disabled}
+		for service, m := range r.Members {
+			doc.Services[nameOf(t, service)] = m
+		}
+		relations = append(relations, doc)
+	}
+	return relations
+}
+
+var bestFirst = []job.Verdict{"", job.OK, job.Changed, job.Pending, job.Drifted, job.Missing, job.Failed}
+
+// judge gives units and services their verdicts, and traces each failure to the dependents.
+func judge(services []api.Service, checkups map[string]job.Checkup, graph map[string][]string) {
+	neededBy, affected := dag.Reversed(graph), map[string][]string{}
+	for i := range services {
+		s := &services[i]
+		for j, u := range s.Units {
+			latest := api.LatestOf(checkups[u.Machine].Services[s.Name])
+			if s.Units[j].Latest = latest; slices.Index(bestFirst, latest.Verdict) > slices.Index(bestFirst, s.Verdict) {
+				s.Verdict = latest.Verdict
+			}
+		}
+		if api.Failing(s.Verdict) {
+			s.Dependents = dag.Reach(neededBy, s.Name, nil)
+			for _, name := range s.Dependents {
+				affected[name] = append(affected[name], s.Name)
+			}
+		}
+	}
+	for i, s := range services {
+		services[i].AffectedBy = affected[s.Name]
+	}
+}
+
+func machinesOf(declared []string, checkups map[string]job.Checkup, services []api.Service) []api.Machine {
+	units := map[string][]string{}
+	for _, s := range services {
+		for _, u := range s.Units {
+			units[u.Machine] = append(units[u.Machine], u.Name)
+		}
+	}
+	ids := slices.AppendSeq(slices.Clone(declared), maps.Keys(checkups))
+	slices.Sort(ids)
+	machines := []api.Machine{}
+	for _, id := range slices.Compact(ids) {
+		c := checkups[id]
+		m := api.Machine{ID: id, Master: c.Master, Syndic: c.Syndic, Units: append([]string{}, units[id]...), Latest: api.LatestOf(c.Latest)}
+		if _, m.Declared = slices.BinarySearch(declared, id); !c.Seen.IsZero() {
+			m.LastSeen = new(api.TimeOf(c.Seen))
+		}
+		machines = append(machines, m)
+	}
+	return machines
+}

@@ -1,0 +1,175 @@
+package planner
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+
+	"jobledger/internal/pack"
+	"jobledger/internal/tree"
+)
+
+// A Kind is a sort of problem.
+type Kind string
+
+// The kinds. All but Warning stop the plan.
+const (
+	Warning                 Kind = "warning"
+	InvalidConfig           Kind = "invalid_config"
+	InvalidCluster          Kind = "invalid_cluster"
+	InvalidService          Kind = "invalid_service"
+	UnknownModule           Kind = "unknown_module"
+	InvalidModule           Kind = "invalid_module"
+	InvalidCommand          Kind = "invalid_command"
+	UnidentifiedDependency  Kind = "unidentified_dependency"
+	AmbiguousDependency     Kind = "ambiguous_dependency"
+	UnknownCluster          Kind = "unknown_cluster"
+	RequiredDependency      Kind = "required_dependency"
+	RequiredLocalDependency Kind = "required_local_dependency"
+	AutoServiceMissing      Kind = "auto_service_missing"
+	SingleDependency        Kind = "single_dependency"
+	DependencyCycle         Kind = "dependency_cycle"
+	InvalidNodeService      Kind = "invalid_node_service"
+	MatchRequired           Kind = "match_required"
+	UnsupportedAffinity     Kind = "unsupported_affinity"
+	InvalidAffinity         Kind = "invalid_affinity"
+	InvalidReference        Kind = "invalid_reference"
+)
+
+// A Problem is a fault in a file. Its message ends with the fix.
+type Problem struct {
+	File    string `json:"file"`
+	Line    int    `json:"line"`
+	Kind    Kind   `json:"kind"`
+	Message string `json:"message"`
+}
+
+func (p *Problem) Error() string {
+	return fmt.Sprintf("%s:%d: %s: %s", p.File, p.Line, p.Kind, p.Message)
+}
+
+func (p *planner) failf(at *tree.Node, kind Kind, format string, args ...any) {
+	p.failAt(at.Line, kind, format, args...)
+}
+
+func (p *planner) failAt(line int, kind Kind, format string, args ...any) {
+	if p.failure == nil {
+		p.failure = &Problem{p.file, line, kind, fmt.Sprintf(format, args...)}
+	}
+}
+
+// maxWarnings also bounds the search for what a name was meant to be.
+const maxWarnings = 100
+
+func (p *planner) warnf(at *tree.Node, format string, args ...any) {
+	w := Problem{p.file, at.Line, Warning, fmt.Sprintf(format, args...)}
+	if len(p.Warnings) == maxWarnings {
+		w.Message = "there are more warnings: mend these to see them"
+	}
+	if !p.warned[w] && !p.quiet() {
+		p.warned[w], p.Warnings = true, append(p.Warnings, w)
+	}
+}
+
+func (p *planner) quiet() bool { return len(p.Warnings) > maxWarnings }
+
+// A vocabulary is the keys that mean something in one place, each with the kind
+// of value that it takes, or Absent for several.
+type vocabulary struct {
+	keys map[string]pack.Kind
+	// open is true where other keys are metadata.
+	open bool
+}
+
+func closed(keys ...string) vocabulary {
+	v := vocabulary{keys: map[string]pack.Kind{}}
+	for _, key := range keys {
+		v.keys[key] = pack.Absent
+	}
+	return v
+}
+
+var (
+	// The root is open for the keys that only hold anchors.
+	rootKeys    = vocabulary{map[string]pack.Kind{"modules": pack.Map, "clusters": pack.Map, "nodes": pack.Map, "services": pack.Map}, true}
+	clusterKeys = closed("services")
+	serviceKeys = vocabulary{map[string]pack.Kind{
+		"module": pack.Str, "affinity": pack.Absent, "deps": pack.Map, "options": pack.Map, "commands": pack.Map, "nodes": pack.Map,
+	}, true}
+	nodeKeys      = vocabulary{map[string]pack.Kind{"fqdn": pack.Str, "hostname": pack.Str, "tags": pack.Map, "services": pack.Absent}, true}
+	depKeys       = closed("module", "service", "cluster", "required", "local", "single", "auto", "disabled")
+	ruleKeys      = closed("type", "match", "values")
+	conditionKeys = closed("match", "values")
+	entryKeys     = closed("cluster", "service", "options")
+	stepKeys      = closed("fun", "arg", "kwarg")
+)
+
+// synonyms are what people write for a key, beside its misspellings.
+var synonyms = map[string]string{
+	"dependencies": "deps", "depends": "deps", "depends_on": "deps", "requires": "deps", "opts": "options",
+	"labels": "tags", "machines": "nodes", "hosts": "nodes", "minions": "nodes", "placement": "affinity",
+}
+
+// checkKeys warns of the keys of m that have no effect, or where those are
+// metadata, of the ones that look as if they were meant to have.
+func (p *planner) checkKeys(m *tree.Node, where string, v vocabulary) {
+	for _, f := range m.Fields() {
+		if _, known := v.keys[f.Key]; known {
+			continue
+		}
+		var fitting []string
+		for key, kind := range v.keys {
+			if kind == pack.Absent || kind == f.Value.Kind() || kind == pack.Map && f.Value.IsList() {
+				fitting = append(fitting, key)
+			}
+		}
+		slices.Sort(fitting)
+		meant := nearest(f.Key, fitting)
+		if slices.Contains(fitting, synonyms[f.Key]) {
+			meant = synonyms[f.Key]
+		}
+		if meant != "" {
+			p.warnf(f.Value, "%s has the key %.60q, which has no effect: did you mean %q?", where, f.Key, meant)
+		} else if !v.open {
+			p.warnf(f.Value, "%s has the key %.60q, which has no effect: it takes %s", where, f.Key, strings.Join(fitting, ", "))
+		}
+	}
+}
+
+// nearest returns the name that given is probably a misspelling of, or "".
+func nearest(given string, names []string) (best string) {
+	given = strings.ToLower(given)
+	least := 2 + min(len(given)/6, 1)
+	for _, name := range names {
+		if differ := len(name) - len(given); differ >= least || -differ >= least || len(name) > 256 {
+			continue
+		}
+		distance := levenshtein.ComputeDistance(given, strings.ToLower(name))
+		if distance == 2 && slices.Equal(letters(given), letters(name)) {
+			distance = 1 // two letters are swapped
+		}
+		if distance < least {
+			best, least = name, distance
+		}
+	}
+	return best
+}
+
+func letters(s string) []rune { return slices.Sorted(slices.Values([]rune(strings.ToLower(s)))) }
+
+// orElse asks whether given is a misspelling of one of names, or else gives the fix.
+func orElse(given string, names []string, fix string) string {
+	if meant := nearest(given, names); meant != "" {
+		return fmt.Sprintf("did you mean %q?", meant)
+	}
+	return fix
+}
+
+func keysOf(m *tree.Node) (keys []string) {
+	for _, f := range m.Fields() {
+		keys = append(keys, f.Key)
+	}
+	return keys
+}

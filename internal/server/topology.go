@@ -1,0 +1,172 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"jobledger/internal/api"
+	"jobledger/internal/fleet"
+	"jobledger/internal/pack"
+	"jobledger/internal/planner"
+	"jobledger/ledger"
+	"jobledger/projections"
+	"jobledger/projections/topology"
+)
+
+func (s *Server) getOverview(r *request, views *projections.Store) (any, error) {
+	return fleet.Overview(r.Context(), views)
+}
+
+// fromTopology answers from the topology as it is, or as it was at the parameter at.
+func (s *Server) fromTopology(r *request, answer func(t *topology.Topology, revision uint64) (any, error)) (doc any, err error) {
+	at := api.Position{Seq: topology.Now}
+	if r.query.Has("at") {
+		if at, err = s.position(r); err != nil {
+			return nil, err
+		}
+	}
+	err = topology.Read(r.Context(), s.views, at.Seq, func(t *topology.Topology, revision topology.Revision) (err error) {
+		doc, err = answer(t, revision.Number)
+		return err
+	})
+	return doc, err
+}
+
+func (s *Server) getDump(r *request) (any, error) {
+	return s.fromTopology(r, func(t *topology.Topology, _ uint64) (any, error) { return t.Dump(), nil })
+}
+
+func (s *Server) getTargets(r *request) (any, error) {
+	if !r.query.Has("name") {
+		return nil, invalid("name a service or a unit with name=")
+	}
+	return s.fromTopology(r, func(t *topology.Topology, _ uint64) (any, error) { return fleet.Targets(t, r.query.Get("name")) })
+}
+
+func (s *Server) getPillar(r *request) (any, error) {
+	return s.fromTopology(r, func(t *topology.Topology, revision uint64) (any, error) {
+		return api.Pillar{Revision: revision, Services: fleet.Roles(t, r.path("id"))}, nil
+	})
+}
+
+func (s *Server) getRollout(r *request) (any, error) {
+	way := fleet.DependenciesFirst
+	if r.flag("reverse") {
+		way = fleet.DependentsFirst
+	}
+	if !r.query.Has("command") {
+		r.fail("name a command with command=")
+	}
+	if r.err != nil {
+		return nil, r.err
+	}
+	return s.fromTopology(r, func(t *topology.Topology, revision uint64) (any, error) {
+		stages, err := fleet.Stages(t, r.query.Get("command"), r.query["service"], way)
+		return api.Rollout{Revision: revision, Stages: stages}, err
+	})
+}
+
+func (s *Server) listChanges(r *request) (any, error) {
+	page := r.page()
+	if r.err != nil {
+		return nil, r.err
+	}
+	revisions, next, err := topology.Revisions(r.Context(), s.views, page)
+	return api.PageOf(revisions, next, api.RevisionOf), err
+}
+
+func (s *Server) getChange(r *request) (any, error) {
+	number := r.sequence("the revision", r.path("revision"))
+	if r.err != nil {
+		return nil, r.err
+	}
+	revision, ops, err := topology.Operations(r.Context(), s.log, s.views, number)
+	doc := api.RevisionOf(revision)
+	doc.Ops = nil
+	for op := range pack.Items(ops) {
+		doc.Ops = append(doc.Ops, op)
+	}
+	return doc, err
+}
+
+// decodeChange reads a body that has the fields of a change, the one that it
+// requires, and perhaps others.
+func (r *request) decodeChange(into any, c *topology.Change, required string, others ...string) error {
+	doc, err := r.document()
+	if err != nil {
+		return err
+	}
+	fields := append([]string{required, "id", "user", "note"}, others...)
+	ok := pack.Get(doc, required) != nil
+	for key := range pack.Pairs(doc) {
+		ok = ok && slices.Contains(fields, pack.Text(key))
+	}
+	if !ok || pack.Unmarshal(doc, into) != nil {
+		return invalid("the body must be a map with %s, and perhaps %v: see docs/api.md", required, fields[1:])
+	}
+	c.User = cmp.Or(c.User, "api")
+	return nil
+}
+
+func (s *Server) change(ctx context.Context, r *request) (any, error) {
+	var c api.Change
+	if err := r.decodeChange(&c, &c.Change, "ops"); err != nil {
+		return nil, err
+	}
+	results := make([]ledger.Value, len(c.Ops))
+	revision, changed, err := s.writer.Update(ctx, c.Change, func(t *topology.Topology) (err error) {
+		for i, op := range c.Ops {
+			if results[i], err = t.Do(op); err != nil {
+				refusal := api.ErrorOf(fmt.Errorf("operation %d: %w", i+1, err))
+				refusal.Operation = i + 1
+				return refusal
+			}
+		}
+		return nil
+	})
+	return api.Changed{Revision: revision.Number, Changed: changed, Results: results}, err
+}
+
+// planOf plans a request's fleet file, and returns the edit that applies it and fills in doc.
+func planOf(r *request, doc *api.Applied) (topology.Change, func(*topology.Topology) error, error) {
+	var f api.FleetFile
+	if err := r.decodeChange(&f, &f.Change, "text", "file", "prune"); err != nil {
+		return f.Change, nil, err
+	}
+	plan, err := planner.Make(cmp.Or(f.File, "the fleet file"), []byte(f.Text))
+	leftovers := planner.Keep
+	if f.Prune {
+		leftovers = planner.Prune
+	}
+	return f.Change, func(t *topology.Topology) (err error) {
+		doc.Warnings = append([]planner.Problem{}, plan.Warnings...)
+		doc.Difference, err = plan.Apply(t, leftovers)
+		return err
+	}, err
+}
+
+func (s *Server) plan(ctx context.Context, r *request) (any, error) {
+	var doc api.Applied
+	_, edit, err := planOf(r, &doc)
+	if err != nil {
+		return nil, err
+	}
+	err = topology.Read(ctx, s.views, topology.Now, func(t *topology.Topology, revision topology.Revision) error {
+		doc.Revision = revision.Number
+		return edit(t)
+	})
+	return doc, err
+}
+
+func (s *Server) apply(ctx context.Context, r *request) (any, error) {
+	var doc api.Applied
+	c, edit, err := planOf(r, &doc)
+	if err != nil {
+		return nil, err
+	}
+	revision, changed, err := s.writer.Update(ctx, c, edit)
+	doc.Revision, doc.Changed = revision.Number, changed
+	return doc, err
+}

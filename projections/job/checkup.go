@@ -1,0 +1,145 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"jobledger/internal/payload"
+	"jobledger/internal/rowkey"
+	"jobledger/projections"
+)
+
+// A Checkup is how a minion stands, and how each of its services does.
+type Checkup struct {
+	// Seen is when its latest return occurred, or zero if it never answered.
+	Seen time.Time
+	// Master and Syndic are those that it last answered through, if known.
+	Master, Syndic string
+	// Latest is the job that decides for the minion, or nil.
+	Latest *Run
+	// Services holds the job that decides for each service, or nil.
+	Services map[string]*Run
+}
+
+// Checkups returns a checkup of each minion that is part of any job, and of the
+// services that are named for it.
+//
+// A minion's latest job decides, with two exceptions. A step of a rollout speaks
+// only for its own service. And a job that went well, such as a ping, does not
+// hide how the last state run or step went.
+func Checkups(ctx context.Context, store *projections.Store, services map[string][]string) (all map[string]Checkup, err error) {
+	err = store.Read(ctx, View, func(rows *projections.Rows) {
+		all = map[string]Checkup{}
+		x := examiner{rows: rows, jobs: map[string]class{}, stepped: map[string]bool{}}
+		for id, row := range known(rows, "") {
+			if row.Real > 0 {
+				all[id] = x.examine(id, row.Seen.UTC(), services[id])
+			}
+		}
+	})
+	return all, err
+}
+
+// lookBack bounds the jobs of one minion that are passed over in each search.
+const lookBack = 1000
+
+// An examiner remembers what most minions have in common.
+type examiner struct {
+	rows    *projections.Rows
+	jobs    map[string]class
+	stepped map[string]bool // whether a service has had any step
+}
+
+type class struct{ step, lookup bool }
+
+func (x examiner) classOf(jid string) class {
+	c, ok := x.jobs[jid]
+	if !ok {
+		var h head
+		x.rows.Get(heads+jid, &h)
+		c = class{payload.RolloutOf(h.Metadata).Service != "", !h.terms()[workJob]}
+		x.jobs[jid] = c
+	}
+	return c
+}
+
+func (x examiner) standing(at, minion string) (st standing, run *Run) {
+	jid := at[rowkey.Width:]
+	x.rows.Get(pairKey(standings, jid, minion), &st)
+	return st, &Run{JID: jid, Time: cmp.Or(st.Time, st.MissingAt, rowkey.ParseTime(at)).UTC(), Outcome: st.outcome()}
+}
+
+func (x examiner) examine(minion string, seen time.Time, services []string) Checkup {
+	c := Checkup{Seen: seen, Services: map[string]*Run{}}
+	var latest, waiting *Run
+	answered, passed := false, 0
+	for at := range x.rows.Descend(term{byMinion, minion}.prefix(), "") {
+		class := x.classOf(at[rowkey.Width:])
+		if passed++; passed > lookBack || latest != nil && (answered || seen.IsZero()) {
+			break
+		} else if answered && (class.step || class.lookup) {
+			continue
+		}
+		st, run := x.standing(at, minion)
+		switch {
+		case class.lookup || latest != nil:
+		case st.Verdict == Pending:
+			waiting = cmp.Or(waiting, run)
+		case !class.step || st.Verdict == Missing: // silence is the whole machine's
+			latest = run
+		}
+		if st.Returns != nil && !answered {
+			answered, c.Master, c.Syndic = true, st.Master, st.Syndic
+		}
+	}
+	stateRun := x.lastStateRun(minion)
+	c.Latest = cmp.Or(decide(latest, stateRun), waiting)
+	for _, service := range services {
+		telling := stateRun
+		if step := x.lastStep(minion, service); step != nil && (stateRun == nil || step.Time.After(stateRun.Time)) {
+			telling = step
+		}
+		c.Services[service] = cmp.Or(decide(latest, telling), waiting)
+	}
+	return c
+}
+
+// decide returns the telling job, unless a later one went wrong.
+func decide(latest, telling *Run) *Run {
+	if telling == nil || latest != nil && latest.Time.After(telling.Time) && (latest.Verdict == Failed || latest.Verdict == Missing) {
+		return latest
+	}
+	return telling
+}
+
+// lastStateRun returns the last that is no step.
+func (x examiner) lastStateRun(minion string) *Run {
+	passed := 0
+	for at := range x.rows.Descend(runs+rowkey.Part(minion), "") {
+		if passed++; passed > lookBack {
+			break
+		} else if !x.classOf(at[rowkey.Width:]).step {
+			_, run := x.standing(at, minion)
+			return run
+		}
+	}
+	return nil
+}
+
+// lastStep returns the last that has ended on the minion.
+func (x examiner) lastStep(minion, service string) *Run {
+	steps := term{byMetadata, payload.RolloutKey + ".service=" + service}
+	if _, ok := x.stepped[service]; !ok {
+		x.stepped[service] = hasRows(x.rows, steps.prefix())
+	}
+	if !x.stepped[service] {
+		return nil
+	}
+	for at := range allOf([]seeker{anyOf(x.rows, steps), anyOf(x.rows, term{byMinion, minion})}, "", "") {
+		if st, run := x.standing(at, minion); st.Verdict != Pending {
+			return run
+		}
+	}
+	return nil
+}

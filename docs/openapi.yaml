@@ -129,6 +129,7 @@ paths:
         - { name: tgt, in: query, description: A glob over the target's text, schema: { type: string } }
         - { name: user, in: query, schema: { type: string } }
         - { name: minion, in: query, description: One that was expected or returned, schema: { type: string } }
+        - { name: service, in: query, description: One that ran on a minion of the job at its time, schema: { type: string } }
         - { name: status, in: query, description: Any of these, schema: { type: array, items: { $ref: "#/components/schemas/Status" } } }
         - { name: metadata, in: query, description: "All of these: key=value, or a key", schema: { type: array, items: { type: string } } }
         - $ref: "#/components/parameters/since"
@@ -168,6 +169,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/jid"
         - { name: timeout, in: query, description: Up to 5m, schema: { type: string, default: 30s } }
+        - $ref: "#/components/parameters/verdict"
       responses:
         "200": { $ref: "#/components/responses/Job" }
         "202": { $ref: "#/components/responses/Job" }
@@ -402,6 +404,114 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Outline" } } }
         default: { $ref: "#/components/responses/Failure" }
 
+  /v1/topology:
+    get:
+      summary: The topology, joined to the jobs
+      parameters:
+        - $ref: "#/components/parameters/at"
+      responses:
+        "200":
+          description: Services, relations and machines
+          content: { application/json: { schema: { $ref: "#/components/schemas/Overview" } } }
+        default: { $ref: "#/components/responses/Failure" }
+  /v1/topology/dump:
+    get:
+      summary: What has been declared
+      parameters:
+        - $ref: "#/components/parameters/at"
+      responses:
+        "200":
+          description: The dump in topology.md
+          content: { application/json: { schema: { $ref: "#/components/schemas/Dump" } } }
+        default: { $ref: "#/components/responses/Failure" }
+  /v1/topology/targets:
+    get:
+      summary: The machines of a service or a unit
+      parameters:
+        - { name: name, in: query, required: true, schema: { type: string } }
+        - $ref: "#/components/parameters/at"
+      responses:
+        "200":
+          description: Its minions
+          content: { application/json: { schema: { $ref: "#/components/schemas/Targets" } } }
+        default: { $ref: "#/components/responses/Failure" }
+  /v1/topology/pillar/{id}:
+    get:
+      summary: One minion's services
+      parameters:
+        - $ref: "#/components/parameters/id"
+        - $ref: "#/components/parameters/at"
+      responses:
+        "200":
+          description: They are none if it is not declared
+          content: { application/json: { schema: { $ref: "#/components/schemas/Pillar" } } }
+        default: { $ref: "#/components/responses/Failure" }
+  /v1/topology/rollout:
+    get:
+      summary: The order in which services run a command
+      parameters:
+        - { name: command, in: query, required: true, schema: { type: string } }
+        - { name: service, in: query, description: Only these, schema: { type: array, items: { type: string } } }
+        - { name: reverse, in: query, description: Dependents first, schema: { type: boolean } }
+      responses:
+        "200":
+          description: Its stages
+          content: { application/json: { schema: { $ref: "#/components/schemas/Rollout" } } }
+        default: { $ref: "#/components/responses/Failure" }
+  /v1/topology/changes:
+    get:
+      summary: List the changes, newest first, each with its first ten operations
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: A page
+          content: { application/json: { schema: { $ref: "#/components/schemas/Revisions" } } }
+        default: { $ref: "#/components/responses/Failure" }
+    post:
+      summary: Carry out operations, all or nothing
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/Change" } } }
+      responses:
+        "200":
+          description: Their results
+          content: { application/json: { schema: { $ref: "#/components/schemas/Changed" } } }
+        default: { $ref: "#/components/responses/Failure" }
+  /v1/topology/changes/{revision}:
+    get:
+      summary: One change with all its operations
+      parameters:
+        - { name: revision, in: path, required: true, schema: { type: string } }
+      responses:
+        "200":
+          description: The change
+          content: { application/json: { schema: { $ref: "#/components/schemas/Revision" } } }
+        default: { $ref: "#/components/responses/Failure" }
+  /v1/topology/plan:
+    post:
+      summary: What applying a fleet file would change
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/FleetFile" } } }
+      responses:
+        "200":
+          description: The difference
+          content: { application/json: { schema: { $ref: "#/components/schemas/Applied" } } }
+        default: { $ref: "#/components/responses/Failure" }
+  /v1/topology/apply:
+    post:
+      summary: Bring the topology in line with a fleet file
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/FleetFile" } } }
+      responses:
+        "200":
+          description: The difference
+          content: { application/json: { schema: { $ref: "#/components/schemas/Applied" } } }
+        default: { $ref: "#/components/responses/Failure" }
+
   /v1/status:
     get:
       summary: The ledger's size, and the damage that it knows of
@@ -570,7 +680,7 @@ components:
     Any: { nullable: true, description: Any value }
     Time: { type: string, format: date-time }
     Cursor: { type: string, description: "Opaque. To get the next page, repeat the request with a page's next as cursor." }
-    Kind: { type: string, enum: [publish, return, expect, missing, nocache, erase, expire] }
+    Kind: { type: string, enum: [publish, return, expect, missing, nocache, erase, expire, topology] }
     When: { type: string, description: "RFC 3339, an age such as 2h, or yesterday or a date in the server's zone" }
     Verdict: { type: string, enum: [pending, ok, changed, drifted, failed, missing] }
     Status: { type: string, enum: [running, failed, incomplete, ok] }
@@ -589,8 +699,12 @@ components:
       required: [kind, message]
       additionalProperties: false
       properties:
-        kind: { type: string, enum: [invalid, limit, unauthorized, not_found, no_route, unavailable, stopping, damaged, newer_format] }
+        kind: { type: string, description: "One of those in api.md" }
         message: { type: string }
+        refused: { type: boolean, description: "The topology or the planner turned the input down, and the kind is one of theirs" }
+        file: { type: string }
+        line: { type: integer }
+        operation: { type: integer, description: "Of a change, from 1" }
         waiting: { type: array, items: { type: string }, description: The views that /readyz waits for }
     Record:
       type: object
@@ -665,7 +779,7 @@ components:
         minions: { type: object, additionalProperties: { $ref: "#/components/schemas/Minion" } }
         damage: { type: array, items: { type: string }, description: "What the answer lacks or may lack" }
         unknown_targets: { type: array, items: { type: string }, description: Names in a list target that the master did not know }
-        parent: { type: string, description: The orchestration that started it }
+        parent: { type: string, description: The orchestration or rollout that started it }
         children: { type: array, items: { $ref: "#/components/schemas/Child" } }
     Child:
       type: object
@@ -834,3 +948,198 @@ components:
         events: { type: integer }
         root: { type: string }
         lost: { type: integer }
+    Names: { type: array, items: { type: string } }
+    Dump: { type: object, required: [version, machines, services, unit-sequence, relations] }
+    Op:
+      type: object
+      required: [op]
+      additionalProperties: false
+      properties:
+        op: { type: string }
+        args: { type: object }
+    Change:
+      type: object
+      required: [ops]
+      additionalProperties: false
+      properties:
+        ops: { type: array, items: { $ref: "#/components/schemas/Op" } }
+        id: { type: string, description: "Any that is new. With it, a repeat counts once and gets the same answer." }
+        user: { type: string, default: api }
+        note: { type: string }
+    Changed:
+      type: object
+      required: [revision, changed]
+      additionalProperties: false
+      properties:
+        revision: { type: integer, description: "The new one, or else the one that it found" }
+        changed: { type: boolean }
+        results: { type: array, items: { $ref: "#/components/schemas/Any" }, description: One for each operation }
+    FleetFile:
+      type: object
+      required: [text]
+      additionalProperties: false
+      properties:
+        text: { type: string, description: YAML or JSON }
+        file: { type: string, description: "Its name, for errors" }
+        prune: { type: boolean }
+        id: { type: string }
+        user: { type: string, default: api }
+        note: { type: string }
+    Applied:
+      type: object
+      required: [revision, changed, changes, kept, warnings]
+      additionalProperties: false
+      properties:
+        revision: { type: integer }
+        changed: { type: boolean, description: A revision was recorded }
+        changes: { $ref: "#/components/schemas/Steps" }
+        kept: { $ref: "#/components/schemas/Steps" }
+        warnings:
+          type: array
+          items:
+            type: object
+            required: [file, line, kind, message]
+            additionalProperties: false
+            properties: { file: { type: string }, line: { type: integer }, kind: { type: string }, message: { type: string } }
+    Steps:
+      type: array
+      items:
+        type: object
+        required: [action, what, names]
+        additionalProperties: false
+        properties:
+          action: { type: string, enum: [add, change, remove] }
+          what: { type: string, enum: [machines, services, relations, units, options, settings] }
+          service: { type: string }
+          names: { type: array, items: { type: string }, description: "Units go by their machines, where they have any" }
+    Revision:
+      type: object
+      required: [revision, seq, time, id, user, counts, ops]
+      additionalProperties: false
+      properties:
+        revision: { type: integer }
+        seq: { type: integer }
+        time: { $ref: "#/components/schemas/Time" }
+        id: { type: string }
+        user: { type: string }
+        note: { type: string }
+        counts: { type: object, additionalProperties: { type: integer }, description: Its operations by name }
+        ops: { type: array, items: { $ref: "#/components/schemas/Op" } }
+    Revisions:
+      type: object
+      required: [items]
+      additionalProperties: false
+      properties:
+        items: { type: array, items: { $ref: "#/components/schemas/Revision" } }
+        next: { $ref: "#/components/schemas/Cursor" }
+    Overview:
+      type: object
+      required: [revision, services, relations, machines]
+      additionalProperties: false
+      properties:
+        revision: { type: integer }
+        damage: { $ref: "#/components/schemas/Names" }
+        services:
+          type: array
+          items:
+            type: object
+            required: [id, name, units, depends_on]
+            additionalProperties: false
+            properties:
+              id: { type: string }
+              name: { type: string }
+              module: { type: string }
+              verdict: { $ref: "#/components/schemas/Verdict" }
+              depends_on: { $ref: "#/components/schemas/Names" }
+              dependents: { type: array, items: { type: string }, description: "All that depend on it, if it is failed or missing" }
+              affected_by: { type: array, items: { type: string }, description: "The failed or missing ones that it depends on" }
+              units:
+                type: array
+                items:
+                  type: object
+                  required: [id, name]
+                  additionalProperties: false
+                  properties:
+                    id: { type: string }
+                    name: { type: string }
+                    machine: { type: string, description: "Its own, or its principal's" }
+                    principal: { type: string }
+                    verdict: { $ref: "#/components/schemas/Verdict" }
+                    reason: { type: string }
+                    jid: { type: string }
+                    time: { $ref: "#/components/schemas/Time" }
+        relations:
+          type: array
+          items:
+            type: object
+            required: [id, interface, scope, services]
+            additionalProperties: false
+            properties:
+              id: { type: string }
+              interface: { type: string }
+              scope: { type: string, enum: [global, container] }
+              services: { type: object, description: "{name, role}, by the name of the service" }
+              disabled: { type: boolean }
+        machines:
+          type: array
+          items:
+            type: object
+            required: [id, declared, last_seen, units]
+            additionalProperties: false
+            properties:
+              id: { type: string }
+              declared: { type: boolean }
+              last_seen: { type: string, format: date-time, nullable: true }
+              master: { type: string }
+              syndic: { type: string }
+              units: { $ref: "#/components/schemas/Names" }
+              verdict: { $ref: "#/components/schemas/Verdict" }
+              reason: { type: string }
+              jid: { type: string }
+              time: { $ref: "#/components/schemas/Time" }
+    Targets:
+      type: object
+      required: [name, minions]
+      additionalProperties: false
+      properties:
+        name: { type: string }
+        minions: { $ref: "#/components/schemas/Names" }
+    Pillar:
+      type: object
+      required: [revision, services]
+      additionalProperties: false
+      properties:
+        revision: { type: integer }
+        services:
+          type: object
+          additionalProperties:
+            type: object
+            required: [cluster, service, unit, node, options, module, deps]
+            description: See rollouts.md
+    Rollout:
+      type: object
+      required: [revision, stages]
+      additionalProperties: false
+      properties:
+        revision: { type: integer }
+        stages:
+          type: array
+          items:
+            type: object
+            required: [service, after, minions, steps]
+            additionalProperties: false
+            properties:
+              service: { type: string }
+              after: { type: array, items: { type: string }, description: The earlier stages that must have gone well }
+              minions: { $ref: "#/components/schemas/Names" }
+              steps:
+                type: array
+                items:
+                  type: object
+                  required: [fun, arg, kwarg, testable]
+                  additionalProperties: false
+                  properties:
+                    fun: { type: string }
+                    arg: { type: array, items: { $ref: "#/components/schemas/Any" } }
+                    kwarg: { type: object }
+                    testable: { type: boolean, description: test=True makes it harmless }

@@ -88,7 +88,7 @@ func (p *planner) selectByRule(s *Service, rule *tree.Node, defaultType string) 
 		p.failf(values, InvalidAffinity, "the values of a generic affinity of %s are %s: write a list of rules, or give this one a type", s.ID, values.Describe())
 	case kind == "generic":
 		for _, nested := range values.Items() {
-			tests = append(tests, p.selectByRule(s, nested, "check its spelling"))
+			tests = append(tests, p.selectByRule(s, nested, ""))
 		}
 		return p.combine(p.matchOf(s, rule, 0), tests)
 	case kind == "tags" && !values.IsMap():

@@ -162,6 +162,7 @@ func TestRoutesAndTheOpenAPIFileAgree(t *testing.T) {
 	f.expect(200, "GET /v1/minions/a", `"last_passed":null,"first_failed":{"jid":"S"`)
 	f.expect(200, "GET /v1/minions/b/history?fun=state.sls", `"verdict":"missing"`)
 	f.expect(200, "GET /v1/causes", `[{"state":"b","function":"a.d","message":"no","minions":["a"]}]`)
+	f.tryTopology()
 	f.expect(200, "GET /v1/position?at=2", `"seq":2`)
 	f.expect(400, "GET /v1/position?at=999", "no event 999")
 	f.expect(200, "GET /v1/jobs/J?at=2", `"status":"running"`)
@@ -301,7 +302,7 @@ func TestStoppingTurnsWaitsAway(t *testing.T) {
 func TestReadyzNamesTheViewsThatItWaitsFor(t *testing.T) {
 	gate := make(chan struct{})
 	f := setup(t, projections.View{Name: "slow", Fold: func(*projections.Rows, ledger.Event) { <-gate }})
-	f.expect(503, "GET /readyz", `"waiting":["job","load","slow","tree"]`, "waiting for the views: job, load, slow")
+	f.expect(503, "GET /readyz", `"waiting":["job","load","slow","topology","tree"]`, "waiting for the views: job, load, slow")
 	f.expect(200, "GET /healthz")
 	gate <- struct{}{}
 	lt.Eventually(t, "readiness", func() bool { return f.status(f, httptest.NewRequest(http.MethodGet, "/readyz", nil)) == http.StatusOK })

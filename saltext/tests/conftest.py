@@ -29,3 +29,10 @@ def short_root():
     root = Path(tempfile.mkdtemp(prefix="salt"))
     yield root
     shutil.rmtree(root, ignore_errors=True)
+
+
+@pytest.fixture(scope="module")
+def shared_ledger(short_root):
+    server = harness.Ledger(short_root).start()
+    yield server
+    server.stop()

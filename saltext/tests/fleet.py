@@ -45,6 +45,7 @@ class Fleet:
         self.configure_master(**master)
 
     def configure_master(self, **master):
+        self.chosen = master
         usual = {
             "id": "salt",
             "interface": "127.0.0.1",

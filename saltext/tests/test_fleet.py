@@ -20,10 +20,8 @@ ALL = dict.fromkeys(MINIONS, True)
 
 
 @pytest.fixture(scope="module")
-def ledger(short_root):
-    server = harness.Ledger(short_root).start()
-    yield server
-    server.stop()
+def ledger(shared_ledger):
+    return shared_ledger
 
 
 @pytest.fixture(scope="module")

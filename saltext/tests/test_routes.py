@@ -17,10 +17,8 @@ MINION = "büro pc*1"
 
 
 @pytest.fixture(scope="module")
-def ledger(short_root):
-    server = harness.Ledger(short_root).start()
-    yield server
-    server.stop()
+def ledger(shared_ledger):
+    return shared_ledger
 
 
 @pytest.fixture(scope="module")

@@ -47,6 +47,7 @@ def jobs(
     all: bool = False,
     limit: int = 50,
     fun: str | None = None,
+    service: str | None = None,
 ) -> Any:
     """
     List jobs, newest first. ``function`` (or ``fun``) and ``target`` are globs;
@@ -68,6 +69,7 @@ def jobs(
                 tgt=target,
                 user=user,
                 minion=minion,
+                service=service,
                 status=status,
                 metadata=list(_pairs(metadata)) if isinstance(metadata, dict) else metadata,
                 since=since,

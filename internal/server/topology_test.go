@@ -109,7 +109,8 @@ func TestJobsOfAServiceGoByTheTopologyOfTheirTime(t *testing.T) {
 		for cursor := ""; ; {
 			page := lt.JSON(f.call(200, "GET /v1/jobs?limit=2&service="+name+"&cursor="+cursor))
 			for _, after := range strings.Split(page.String(), `"jid":"`)[1:] {
-				got = append(got, after[:strings.Index(after, `"`)])
+				jid, _, _ := strings.Cut(after, `"`)
+				got = append(got, jid)
 			}
 			if cursor = strings.Trim(page.Get("next").String(), `"`); cursor == "null" {
 				break

@@ -111,7 +111,8 @@ func (r *jsonReader) container(isMap bool, depth int) (*Node, *Error) {
 		value, err := r.value(depth)
 		if err != nil {
 			return nil, err
-		} else if isMap {
+		}
+		if isMap {
 			value.Line, fields = keyLine, append(fields, Field{key, value})
 		} else {
 			items = append(items, value)

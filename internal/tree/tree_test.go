@@ -43,6 +43,7 @@ func TestRefusals(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		bomb: "alias bomb", deep: "deeper than 100", strings.Repeat("[", 200) + strings.Repeat("]", 200): "deeper than 100",
+		"```yaml\na: 1\n```": "Markdown", "a: 1\nb:\u00a02\nc: 3": "line 2: could not find expected ':', perhaps because of the no-break",
 		"a: &a [*a]": "inside its own anchor", "a: 1\nb: *web": "line 2: unknown anchor", "a:\n\tb: 1": "line 2: this is neither",
 		"a: 1\n---\nb: 2": "line 2: a second YAML document", "a: {{ x }}": "Jinja", "a: !vault x": "the tag !vault",
 		"a: 1\nb: caf\xe9\n": "line 2", "{\"a\": 1,\n\"a\": 2}": `line 2: the key "a" is also on line 1`, "<<: 1": "merges maps",

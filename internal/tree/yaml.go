@@ -56,6 +56,11 @@ func syntaxError(text []byte, err error) *Error {
 		name, _, _ = strings.Cut(name, "'")
 		return errorAt(lineOf(bytes.Index(text, []byte("*"+name))), "%s: define &%s above this line, or put the value in quotes", match[2], name)
 	}
+	if at := bytes.Index(text, []byte("\u00a0")); at >= 0 {
+		return errorAt(lineOf(at), "%s, perhaps because of the no-break space here: type a plain one", match[2])
+	} else if bytes.HasPrefix(bytes.TrimSpace(text), []byte("```")) {
+		return errorAt(1, "it starts with a Markdown fence: delete the lines with ```")
+	}
 	if at := bytes.IndexFunc(text, func(r rune) bool { return r == '\uFFFD' || r < ' ' && r != '\n' && r != '\t' }); line == 0 && at >= 0 {
 		return errorAt(lineOf(at), "%s: save the file as UTF-8 text", match[2])
 	}

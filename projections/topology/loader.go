@@ -70,7 +70,7 @@ func (l *loader) text(in ledger.Value, key string) string {
 
 func (l *loader) number(what string, v ledger.Value) int {
 	n := pack.Number(v)
-	if pack.KindOf(v) != pack.Int || n < 0 || n > math.MaxInt32 {
+	if kind := pack.KindOf(v); kind != pack.Int && kind != pack.Float || n != math.Trunc(n) || n < 0 || n > math.MaxInt32 {
 		l.failf("%s must be a whole number from 0 to %d", what, math.MaxInt32)
 		return 0
 	}

@@ -80,11 +80,11 @@ func loaded() *topology.Topology {
 }
 
 func TestRefusalsChangeNothing(t *testing.T) {
-	dump := func(old, new string) string {
+	dump := func(old, text string) string {
 		if !strings.Contains(nested, old) {
 			panic(old)
 		}
-		return "parse {data: " + strings.Replace(nested, old, new, 1) + "}"
+		return "parse {data: " + strings.Replace(nested, old, text, 1) + "}"
 	}
 	for want, ops := range map[topology.Kind][]string{
 		topology.ErrIncompatibleVersion: {dump("version: 2", "version: 1"), dump("version: 2,", "")},

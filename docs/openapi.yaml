@@ -512,6 +512,56 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Applied" } } }
         default: { $ref: "#/components/responses/Failure" }
 
+  /v1/tokens:
+    post:
+      summary: Create a token
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                name: { type: string }
+                role: { $ref: "#/components/schemas/Role" }
+                minion: { type: string, description: It makes the role minion }
+                expires: { type: string, description: A duration such as 90d }
+                user: { type: string }
+      responses:
+        "200":
+          description: The token, with its secret
+          content: { application/json: { schema: { $ref: "#/components/schemas/Token" } } }
+        default: { $ref: "#/components/responses/Failure" }
+    get:
+      summary: List the tokens, the oldest first
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: A page
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties:
+                  items: { type: array, items: { $ref: "#/components/schemas/Token" } }
+                  next: { $ref: "#/components/schemas/Cursor" }
+        default: { $ref: "#/components/responses/Failure" }
+  /v1/tokens/{id}/revoke:
+    post:
+      summary: End the token with an id or a name, and answer when no server accepts it
+      parameters:
+        - $ref: "#/components/parameters/id"
+      requestBody:
+        content: { application/json: { schema: { type: object, properties: { user: { type: string } } } } }
+      responses:
+        "200":
+          description: The token
+          content: { application/json: { schema: { $ref: "#/components/schemas/Token" } } }
+        default: { $ref: "#/components/responses/Failure" }
+
   /v1/status:
     get:
       summary: The ledger's size, and the damage that it knows of
@@ -628,7 +678,7 @@ paths:
         default: { $ref: "#/components/responses/Failure" }
 components:
   securitySchemes:
-    token: { type: http, scheme: bearer, description: The content of admin.token. The socket needs none. }
+    token: { type: http, scheme: bearer, description: "See access.md for the roles. The socket needs none." }
   parameters:
     jid: { name: jid, in: path, required: true, description: "Percent-encoded, dots too", schema: { type: string } }
     id: { name: id, in: path, required: true, description: "Percent-encoded, dots too", schema: { type: string } }
@@ -680,7 +730,7 @@ components:
     Any: { nullable: true, description: Any value }
     Time: { type: string, format: date-time }
     Cursor: { type: string, description: "Opaque. To get the next page, repeat the request with a page's next as cursor." }
-    Kind: { type: string, enum: [publish, return, expect, missing, nocache, erase, expire, topology] }
+    Kind: { type: string, enum: [publish, return, expect, missing, nocache, erase, expire, topology, token] }
     When: { type: string, description: "RFC 3339, an age such as 2h, or yesterday or a date in the server's zone" }
     Verdict: { type: string, enum: [pending, ok, changed, drifted, failed, missing] }
     Status: { type: string, enum: [running, failed, incomplete, ok] }
@@ -741,6 +791,7 @@ components:
         minion: { type: string }
         origin: { type: string }
         master: { type: string }
+        token: { type: string, description: The id of the token that wrote it }
         direct: { type: boolean, description: "Plain JSON from a NATS client, and not redacted" }
         redacted: { type: array, items: { type: string }, description: The paths in data that were removed or masked }
         lost: { type: boolean, description: "Its message or body is gone, and no removal explains that" }
@@ -885,6 +936,34 @@ components:
         public_key: { type: string }
         oldest_job: { $ref: "#/components/schemas/Time" }
         lost: { type: integer, description: "The holes in the log" }
+        replicas: { type: integer }
+        replicas_current: { type: integer }
+        leader: { type: string }
+        full: { type: string, description: Why writes are refused for want of room }
+        census:
+          type: object
+          additionalProperties: false
+          properties:
+            jobs: { type: object, additionalProperties: { type: integer } }
+            verdicts: { type: object, additionalProperties: { type: integer } }
+            minions: { type: integer }
+            minions_failing: { type: integer }
+            minions_silent: { type: integer }
+            silent_after_seconds: { type: number }
+        activity:
+          type: object
+          description: What this server has done since it started
+          additionalProperties: false
+          properties:
+            since: { $ref: "#/components/schemas/Time" }
+            appends: { type: integer }
+            duplicates: { type: integer }
+            conflicts: { type: integer }
+            refused: { type: integer }
+            appends_per_second: { type: number }
+            append_mean_ms: { type: number }
+            jid_swaps: { type: integer }
+            jid_retries: { type: integer }
         damage: { type: array, items: { type: string } }
     Position:
       type: object
@@ -1143,3 +1222,18 @@ components:
                     arg: { type: array, items: { $ref: "#/components/schemas/Any" } }
                     kwarg: { type: object }
                     testable: { type: boolean, description: test=True makes it harmless }
+    Role: { type: string, enum: [minion, read, write, admin] }
+    Token:
+      type: object
+      required: [id, name, role, state, created]
+      additionalProperties: false
+      properties:
+        id: { type: string }
+        name: { type: string }
+        role: { $ref: "#/components/schemas/Role" }
+        minion: { type: string }
+        state: { type: string, enum: [active, expired, revoked] }
+        created: { $ref: "#/components/schemas/Time" }
+        expires: { $ref: "#/components/schemas/Time" }
+        revoked: { $ref: "#/components/schemas/Time" }
+        token: { type: string, description: "The secret, only when it is created" }

@@ -17,7 +17,12 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"jobledger/internal/datadir"
 )
+
+// ErrLocked reports that another process runs a server on the directory.
+var ErrLocked = datadir.ErrLocked
 
 // Options configure a [Server]. The zero value is durable and opens no port.
 type Options struct {
@@ -50,7 +55,7 @@ func Start(dir string, opts Options) (_ *Server, err error) {
 		return nil, err
 	}
 	s := &Server{}
-	if s.lock, err = claim(dir); err != nil {
+	if s.lock, err = datadir.Claim(dir, datadir.Embedded); err != nil {
 		return nil, err
 	}
 	defer func() {

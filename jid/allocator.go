@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"jobledger/internal/pause"
@@ -25,8 +25,7 @@ const (
 
 	maxAhead       = time.Minute
 	clockSampleAge = 10 * time.Second
-	swapTimeout    = 3 * time.Second
-	patience       = 10 * time.Second
+	patience       = 5 * time.Second
 )
 
 // ErrClockAhead reports that this host's clock is more than a minute ahead of
@@ -35,7 +34,7 @@ var ErrClockAhead = errors.New("this host's clock is ahead of JetStream's")
 
 // Options configure an [Allocator]. The zero value is ready to use.
 type Options struct {
-	// Replicas is the replica count of the bucket, if it has to be created.
+	// Replicas is the least replica count of the bucket.
 	Replicas int
 	// Now replaces [time.Now].
 	Now func() time.Time
@@ -56,6 +55,8 @@ type Allocator struct {
 	mu       sync.Mutex
 	waiting  *round // callers for whom no swap has been sent yet
 	swapping bool
+
+	swaps, retries atomic.Uint64
 
 	// JetStream's clock read theirs at our instant ours. Only swaps use them.
 	theirs, ours time.Time
@@ -83,7 +84,7 @@ func Open(ctx context.Context, js jetstream.JetStream, opts Options) (*Allocator
 }
 
 // Next returns a new JID. It fails with [ErrClockAhead] or when JetStream
-// cannot be reached for ten seconds.
+// cannot be reached for five seconds.
 func (a *Allocator) Next(ctx context.Context) (string, error) {
 	jids, err := a.NextN(ctx, 1)
 	if err != nil {
@@ -112,6 +113,9 @@ func (a *Allocator) NextN(ctx context.Context, n int) ([]string, error) {
 	}
 	return jids, nil
 }
+
+// Swaps returns how many swaps this allocator has won, and how many it has had to repeat.
+func (a *Allocator) Swaps() (won, repeated uint64) { return a.swaps.Load(), a.retries.Load() }
 
 // Raise makes every later JID greater than last, as a restored ledger needs.
 func (a *Allocator) Raise(ctx context.Context, last string) error {
@@ -169,28 +173,31 @@ func (a *Allocator) reserve(n int) (time.Time, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	for {
-		first, err := a.swap(ctx, n)
+		first, err := streams.Once(ctx, a.js, func(ctx context.Context) (time.Time, error) { return a.swap(ctx, n) })
 		var delay time.Duration
 		switch {
+		case err == nil:
+			a.swaps.Add(1)
+			return first, nil
 		case streams.Taken(err):
 		case streams.InFlight(err):
 			delay = rand.N(time.Millisecond)
-		case errors.Is(err, context.DeadlineExceeded), errors.Is(err, jetstream.ErrNoStreamResponse), errors.Is(err, nats.ErrNoResponders):
-			delay = 50 * time.Millisecond
+		case streams.Transient(err):
+			// The time-out is not the caller's, so it must not match theirs.
+			delay, err = 50*time.Millisecond, fmt.Errorf("NATS does not answer (%s): check that a majority of its servers are up", err.Error())
 		default:
 			return first, err
 		}
 		if !pause.For(ctx, delay) {
 			return first, err
 		}
+		a.retries.Add(1)
 	}
 }
 
 // swap reads the key each time, though it could remember its own last write:
 // an allocator that skipped the read would win every race and starve the rest.
 func (a *Allocator) swap(ctx context.Context, n int) (time.Time, error) {
-	ctx, cancel := context.WithTimeout(ctx, swapTimeout)
-	defer cancel()
 	first := a.now().UTC().Truncate(time.Microsecond)
 	if err := a.checkClock(ctx, first); err != nil {
 		return first, err

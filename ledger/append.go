@@ -47,7 +47,7 @@ const (
 // if the job is marked nocache. A publish that has the shape of a return is
 // stored as that return, so it never replaces the real publish.
 //
-// It fails with [ErrInvalid], [ErrLimit] or [ErrUnavailable].
+// It fails with [ErrInvalid], [ErrLimit], [ErrFull] or [ErrUnavailable].
 func (l *Log) Append(ctx context.Context, r Record) (Receipt, error) {
 	r, redacted, err := l.prepare(ctx, r)
 	if err != nil {
@@ -59,7 +59,10 @@ func (l *Log) Append(ctx context.Context, r Record) (Receipt, error) {
 // write makes r's message, with its body in the object store if it is large,
 // and has send publish it.
 func (l *Log) write(ctx context.Context, r Record, redacted []string, send func(*nats.Msg) (Receipt, error)) (Receipt, error) {
-	msg, err := encode(r, redacted)
+	if err := l.room(len(r.Data)); err != nil {
+		return Receipt{}, err
+	}
+	msg, err := encode(ctx, r, redacted)
 	if err != nil {
 		return Receipt{}, err
 	}
@@ -88,7 +91,7 @@ func (l *Log) prepare(ctx context.Context, r Record) (Record, []string, error) {
 	switch {
 	case l.backup != nil:
 		return r, nil, errReadOnly
-	case r.Kind.Removes(), r.Kind == subjects.Topology:
+	case r.Kind.Removes(), r.Kind == subjects.Topology, r.Kind == subjects.Token:
 		return r, nil, fmt.Errorf("%w: only the ledger itself writes the kind %s", ErrInvalid, r.Kind)
 	}
 	r.Origin = cmp.Or(r.Origin, l.origin)

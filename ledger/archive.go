@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"jobledger/internal/archive"
+	"jobledger/internal/pause"
 	"jobledger/internal/segment"
 	"jobledger/internal/streams"
 )
@@ -55,19 +56,26 @@ func (a *archiving) all(ctx context.Context, through uint64) error {
 	if err := a.checkBoundary(ctx); err != nil {
 		return err
 	}
-	removal, err := a.last(ctx, "ledger.>")
-	if err != nil {
-		return err
+	for _, removals := range []string{"ledger.erase.*", "ledger.expire.*"} {
+		last, err := a.last(ctx, removals)
+		if err != nil {
+			return err
+		}
+		through = max(through, last.seq())
 	}
-	if err := a.extend(ctx, max(through, removal.seq())); err != nil {
+	if err := a.extend(ctx, through); err != nil {
 		return err
 	}
 	if err := a.carryOut(ctx); err != nil {
 		return err
 	}
-	a.awaitAppends()
-	if err := a.purge(ctx, a.base.Through()); err != nil {
+	if info, err := a.info(ctx); err != nil {
 		return err
+	} else if through := a.base.Through(); through > 0 && info.State.FirstSeq <= through {
+		a.awaitAppends(ctx)
+		if err := a.purge(ctx, through); err != nil {
+			return err
+		}
 	}
 	a.step("purged")
 	return a.store.Sweep(ctx, a.base)
@@ -132,7 +140,13 @@ func (a *archiving) commit(ctx context.Context, segments []archive.Segment, pend
 
 // awaitAppends lets those appends finish that may have seen an older manifest.
 // A purge frees their subjects, and they would miss a repeat or a removal.
-func (l *Log) awaitAppends() {
+//
+// Those of other processes are given time. One that is held up for longer may
+// store a repeat, which the views count once.
+func (l *Log) awaitAppends(ctx context.Context) {
+	if streams.Shared(l.js) {
+		pause.For(ctx, archive.Recent+streams.Attempt)
+	}
 	l.placing.Lock()
 	defer l.placing.Unlock()
 }
@@ -140,9 +154,5 @@ func (l *Log) awaitAppends() {
 // purge empties the stream through a sequence. A stream that ends before that
 // goes on after it, so that no sequence of the archive is given out again.
 func (l *Log) purge(ctx context.Context, through uint64) error {
-	info, err := streams.Info(ctx, l.js, streamName)
-	if err != nil || through == 0 || info.State.FirstSeq > through {
-		return err
-	}
 	return l.stream.Purge(ctx, jetstream.WithPurgeSequence(through+1))
 }

@@ -55,7 +55,7 @@ func (l *Log) putBody(ctx context.Context, owner, name string, body []byte) (poi
 	for part := range slices.Chunk(body, partSize) {
 		if _, err := l.bodies.Put(ctx, p.part(p.Parts), owner, part); err != nil {
 			l.dropBody(ctx, p)
-			return pointer{}, unavailable(ctx, "store a large body", err)
+			return pointer{}, unwritten(ctx, "store a large body", err)
 		}
 		p.Parts++
 	}
@@ -96,6 +96,9 @@ func (l *Log) Body(ctx context.Context, m Message) ([]byte, error) {
 }
 
 func (l *Log) fetchParts(ctx context.Context, owner string, p pointer) (body []byte, _ error) {
+	if p.Parts > 1 {
+		body = make([]byte, 0, p.Parts*partSize)
+	}
 	for i := range p.Parts {
 		ref, description, err := l.bodies.Find(ctx, p.part(i))
 		if err != nil {

@@ -33,6 +33,8 @@ type cursor struct {
 	seq, end uint64
 	// last is the last message passed that was not lost.
 	last Message
+	// doubted is the sequence after a gap that a cluster has reported once.
+	doubted uint64
 }
 
 // run returns nil when the end is reached or the caller has had enough.
@@ -201,6 +203,12 @@ func (c *cursor) askLeader(ctx context.Context) (bool, error) {
 		head = next.Sequence - 1
 	}
 	if c.filter.JID == "" && head > c.seq {
+		// A leader that has been replaced answers for a moment more, and lacks the latest.
+		if c.log.Replicas() > 1 && c.doubted != c.seq+1 {
+			c.doubted = c.seq + 1
+			pause.For(ctx, streams.Attempt)
+			return true, c.log.store.Confirm(ctx)
+		}
 		c.log.met(fmt.Errorf("%s gone from the stream", span(c.seq+1, head)))
 	}
 	if next != nil {

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/klauspost/compress/zstd"
 	"github.com/nats-io/nats.go"
 	"github.com/oklog/ulid/v2"
 
@@ -126,6 +127,7 @@ func (e *Event) readHeader(m Message) error {
 	if e.Origin, err = subjects.Unescape(header.Get(headerOrigin)); err != nil {
 		return fmt.Errorf("header %s: %w", headerOrigin, err)
 	}
+	e.Token = header.Get(headerToken)
 	if master := header.Get(headerMaster); master != "" {
 		if e.Master, err = subjects.Unescape(master); err != nil {
 			return fmt.Errorf("header %s: %w", headerMaster, err)
@@ -146,7 +148,12 @@ func (e *Event) readBody(m Message) (err error) {
 		}
 	}
 	if nats.Header(m.Header).Get(headerEncoding) == "zstd" {
-		if data, err = decompressor().DecodeAll(data, nil); err != nil {
+		// A body has one frame that says its size, and gets no more room than that.
+		var frame zstd.Header
+		if frame.Decode(data) != nil || !frame.HasFCS || frame.FrameContentSize > maxBody {
+			return errors.New("the body does not say how large it is, or is too large")
+		}
+		if data, err = decompressor().DecodeAll(data, make([]byte, 0, frame.FrameContentSize)); err != nil {
 			return fmt.Errorf("decompress the body: %w", err)
 		}
 	} else if m.Object == nil {

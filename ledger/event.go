@@ -39,6 +39,8 @@ type Event struct {
 	ID       string // a ULID
 	Subject  string
 	Recorded time.Time // by JetStream's clock
+	// Token is the id of the token that it was written with, if any; see [WithToken].
+	Token string
 	// Redacted lists the paths in Data that were removed or masked before it was stored.
 	Redacted []string
 	// Direct marks plain JSON that a NATS client published by itself. Nothing
@@ -62,7 +64,7 @@ func (r Record) check() error {
 	switch r.Kind {
 	case subjects.Erase, subjects.Expire:
 		return cmp.Or(checkData(r.Data), checkRemoval(r.Data))
-	case subjects.Topology:
+	case subjects.Topology, subjects.Token:
 		return checkData(r.Data)
 	case subjects.Return:
 		if err := checkID("minion id", r.Minion); err != nil {

@@ -12,7 +12,7 @@ import (
 
 const (
 	// readAhead bounds the bytes that JetStream sends ahead of a reader.
-	readAhead = 8 << 20
+	readAhead = 2 << 20
 	// idle is how long a consumer may be silent before the leader is asked.
 	idle = time.Second
 )

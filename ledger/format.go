@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"context"
 	"crypto/rand"
 	"fmt"
 	"strconv"
@@ -11,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/oklog/ulid/v2"
 
+	"jobledger/internal/pack"
 	"jobledger/internal/segment"
 	"jobledger/subjects"
 )
@@ -24,6 +26,7 @@ const (
 	headerOccurred = "Ledger-Occurred"
 	headerOrigin   = "Ledger-Origin"
 	headerMaster   = "Ledger-Master"    // or absent
+	headerToken    = "Ledger-Token"     // or absent
 	headerEncoding = "Ledger-Encoding"  // "zstd", or absent
 	headerBody     = segment.BodyHeader // "object", or absent
 
@@ -31,12 +34,11 @@ const (
 	compressFrom = 400
 )
 
-// body is a message's content. The salt makes every digest of it unguessable,
+// body is a message's content, but for its "data". The salt makes every digest of it unguessable,
 // so that erasing a body leaves nothing to confirm a guess against.
 type body struct {
 	Salt     []byte   `json:"salt"`
 	Redacted []string `json:"redacted,omitempty"`
-	Data     Value    `json:"data"`
 }
 
 // Neither constructor fails with these options.
@@ -46,7 +48,7 @@ var (
 		return e
 	})
 	decompressor = sync.OnceValue(func() *zstd.Decoder {
-		d, _ := zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxBody))
+		d, _ := zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxBody), zstd.WithDecodeAllCapLimit(true))
 		return d
 	})
 )
@@ -55,13 +57,14 @@ var (
 const maxBody = MaxData + 1<<20
 
 // encode returns the message for r, with its body inline whatever its size.
-func encode(r Record, redacted []string) (*nats.Msg, error) {
-	b := body{Salt: make([]byte, 16), Redacted: redacted, Data: r.Data}
+func encode(ctx context.Context, r Record, redacted []string) (*nats.Msg, error) {
+	b := body{Salt: make([]byte, 16), Redacted: redacted}
 	_, _ = rand.Read(b.Salt) // never fails
 	data, err := ValueOf(b)
 	if err != nil {
 		return nil, err
 	}
+	data = pack.Set(data, "data", r.Data) // one copy, of the right size
 	if len(data) > maxBody {
 		return nil, fmt.Errorf("%w: the body has %d bytes and the limit is %d MiB", ErrLimit, len(data), MaxData>>20)
 	}
@@ -74,11 +77,44 @@ func encode(r Record, redacted []string) (*nats.Msg, error) {
 	if r.Master != "" {
 		msg.Header.Set(headerMaster, subjects.Escape(r.Master))
 	}
-	if len(data) >= compressFrom {
+	if token, _ := ctx.Value(tokenKey{}).(string); token != "" {
+		msg.Header.Set(headerToken, subjects.Escape(token))
+	}
+	if len(data) >= compressFrom && mayCompress(data) {
 		if small := compressor().EncodeAll(data, nil); len(small) < len(data)-len(data)/8 {
 			msg.Data = small
 			msg.Header.Set(headerEncoding, "zstd")
 		}
 	}
 	return msg, nil
+}
+
+// mayCompress tries samples of a large body first: compressing noise takes
+// several times its size, and gains nothing.
+func mayCompress(data []byte) bool {
+	const samples, size = 16, 64 << 10
+	if len(data) < 8*samples*size {
+		return true
+	}
+	gained := 0
+	for i := range samples {
+		gained += size - len(compressor().EncodeAll(data[i*(len(data)/samples):][:size], nil))
+	}
+	return gained > samples*size/16
+}
+
+// weight returns the most memory that a message's body takes once it is decoded.
+func weight(m Message) int {
+	packed := nats.Header(m.Header).Get(headerEncoding) == "zstd"
+	var frame zstd.Header
+	switch {
+	case m.PointsToObject() && !packed:
+		p, _ := pointerOf(m)
+		return p.Parts * partSize
+	case !packed:
+		return len(m.Data)
+	case !m.PointsToObject() && frame.Decode(m.Data) == nil && frame.HasFCS:
+		return int(min(frame.FrameContentSize, maxBody))
+	}
+	return maxBody
 }

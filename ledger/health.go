@@ -9,6 +9,7 @@ import (
 
 	"jobledger/internal/archive"
 	"jobledger/internal/objects"
+	"jobledger/internal/streams"
 )
 
 // Stats describe a log.
@@ -19,6 +20,10 @@ type Stats struct {
 	LiveEvents, LiveBytes uint64
 	Segments              int
 	SegmentBytes          uint64
+	// Replicas is how many copies the stream should have, and Current how many are
+	// up to date. On a cluster, Leader names the NATS server that leads it.
+	Replicas, Current int
+	Leader            string
 	// Unfinished is true if [Log.Archive] has an interrupted run to finish.
 	Unfinished bool
 	// Lost counts the sequences that JetStream admits to be gone.
@@ -38,7 +43,10 @@ func (l *Log) Stats(ctx context.Context) (s Stats, _ error) {
 			return s, err
 		}
 		s.Head, s.LiveEvents, s.LiveBytes, first = info.State.LastSeq, info.State.Msgs, info.State.Bytes, max(info.State.FirstSeq, 1)
-		stored = s.LiveEvents
+		stored, s.Replicas, s.Current = s.LiveEvents, info.Config.Replicas, streams.Current(info)
+		if s.Replicas > 1 {
+			s.Leader = info.Cluster.Leader
+		}
 	}
 	m, err := l.readable(ctx)
 	if err != nil {

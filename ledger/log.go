@@ -21,6 +21,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"jobledger/internal/archive"
+	"jobledger/internal/budget"
 	"jobledger/internal/objects"
 	"jobledger/internal/pause"
 	"jobledger/internal/redact"
@@ -45,6 +46,9 @@ var (
 	// ErrUnavailable reports that JetStream did not answer, or could not vouch
 	// for its answer. The call is safe to repeat.
 	ErrUnavailable = errors.New("the ledger is unavailable")
+	// ErrFull reports that there is no room for a write. Reads go on, and so do
+	// writes once there is.
+	ErrFull = errors.New("the ledger is full")
 	// ErrDamaged reports stored data that is gone or altered.
 	ErrDamaged = errors.New("damage")
 	// ErrNewerFormat reports data that a later version of the ledger wrote.
@@ -65,12 +69,16 @@ const (
 
 // Options configure a [Log]. The zero value is ready to use.
 type Options struct {
-	// Replicas is the replica count of the streams that have to be created.
+	// Replicas is the least replica count. Streams that exist may have more, and
+	// the missing ones are then given as many.
 	Replicas int
 	// Origin is the origin of records that have none; by default the host name.
 	Origin string
 	// Redaction adds to the rules by which appends mask secrets.
 	Redaction Redaction
+	// Room, if set, is asked before data of a size is appended, and can refuse with
+	// [ErrFull]. Removals do not ask, since they make room.
+	Room func(size int) error
 }
 
 // A Log is a handle on the ledger's stream. It is safe for concurrent use, and
@@ -84,6 +92,7 @@ type Log struct {
 	archive *archive.Reader
 	origin  string
 	rules   *redact.Rules
+	room    func(size int) error
 
 	// placing is read-held from an append's look at the archive to its write.
 	placing   sync.RWMutex
@@ -116,22 +125,37 @@ func Open(ctx context.Context, js jetstream.JetStream, opts Options) (*Log, erro
 		opts.Origin, _ = os.Hostname() // an origin is optional
 	}
 	l := &Log{js: js, stream: stream, origin: opts.Origin, rules: rules, archiving: make(chan struct{}, 1), step: func(string) {}}
-	if l.bodies, err = objects.Open(ctx, js, bucketName, opts.Replicas); err != nil {
+	if l.room = opts.Room; l.room == nil {
+		l.room = func(int) error { return nil }
+	}
+	if l.bodies, err = objects.Open(ctx, js, bucketName, l.Replicas()); err != nil {
 		return nil, err
 	}
-	if l.store, err = archive.Open(ctx, js, opts.Replicas); err != nil {
+	if l.store, err = archive.Open(ctx, js, l.Replicas()); err != nil {
 		return nil, err
 	}
 	l.archive = archive.NewReader(l.store)
 	// A restore that was cut short, or a lost stream, ends before the archive does.
 	m, err := l.readable(ctx)
-	if err == nil && stream.CachedInfo().State.LastSeq < m.Through() {
+	var head uint64
+	if err == nil {
+		head, err = l.Head(ctx)
+	}
+	if err == nil && head < m.Through() {
 		err = classify(ctx, "start the stream after the archive", l.purge(ctx, m.Through()))
 	}
 	if err != nil {
 		return nil, err
 	}
 	return l, nil
+}
+
+// Replicas returns the replica count that the stream had when it was opened.
+func (l *Log) Replicas() int {
+	if l.backup != nil {
+		return 0
+	}
+	return l.stream.CachedInfo().Config.Replicas
 }
 
 func (l *Log) manifest(ctx context.Context) (*archive.Manifest, error) {
@@ -184,7 +208,7 @@ func (l *Log) info(ctx context.Context) (*jetstream.StreamInfo, error) {
 			return info, checkFormat(info)
 		}
 		if err == nil {
-			err = errors.New("the stream has no leader in touch with a majority")
+			err = streams.ErrNoMajority
 		}
 		if errors.Is(err, nats.ErrConnectionClosed) || !pause.For(limited, 50*time.Millisecond) {
 			return nil, unavailable(ctx, "find the head of the log", err)
@@ -198,12 +222,23 @@ func unavailable(ctx context.Context, doing string, cause error) error {
 	if ctx.Err() != nil {
 		return fmt.Errorf("%s: %w", doing, ctx.Err())
 	}
+	if streams.Transient(cause) {
+		return fmt.Errorf("%w: %s: NATS does not answer (%s): check that a majority of its servers are up and can be reached", ErrUnavailable, doing, cause.Error())
+	}
 	return fmt.Errorf("%w: %s: %s", ErrUnavailable, doing, cause.Error())
+}
+
+// unwritten is unavailable for a write, which can also fail for want of room.
+func unwritten(ctx context.Context, doing string, cause error) error {
+	if streams.Full(cause) {
+		return fmt.Errorf("%w: %s: %s: make room on the NATS servers, or raise their max_file_store", ErrFull, doing, cause.Error())
+	}
+	return unavailable(ctx, doing, cause)
 }
 
 // classify gives a failure of the archive or a bucket one of this package's errors.
 func classify(ctx context.Context, doing string, err error) error {
-	known := []error{nil, ErrInvalid, ErrLimit, ErrNotFound, ErrUnavailable, ErrDamaged, ErrNewerFormat, archive.ErrChanged}
+	known := []error{nil, ErrInvalid, ErrLimit, ErrNotFound, ErrUnavailable, ErrDamaged, ErrNewerFormat, ErrFull, archive.ErrChanged, budget.ErrBusy}
 	switch {
 	case slices.ContainsFunc(known, func(target error) bool { return errors.Is(err, target) }):
 		return err
@@ -212,7 +247,7 @@ func classify(ctx context.Context, doing string, err error) error {
 	case errors.Is(err, segment.ErrNewer):
 		return fmt.Errorf("%w: %w", err, ErrNewerFormat)
 	}
-	return unavailable(ctx, doing, err)
+	return unwritten(ctx, doing, err)
 }
 
 // damaged makes an error that already says so match [ErrDamaged].

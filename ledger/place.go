@@ -5,6 +5,7 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"time"
 
@@ -27,6 +28,25 @@ func (r Record) home() subjects.Subject {
 // repeat of either meets a taken subject. The first message keys that name: it
 // is salted, and the name tells nothing once the first is erased.
 func (l *Log) place(ctx context.Context, r Record, msg *nats.Msg) (Receipt, error) {
+	return persist(ctx, func() (Receipt, error) { return l.placeOnce(ctx, r, msg) })
+}
+
+// errUnsettled marks a write that may or may not have happened.
+var errUnsettled = errors.New("NATS has not acknowledged it: check that a majority of its servers are up")
+
+// persist repeats an attempt at writing, which looks at the archive afresh.
+func persist[T any](ctx context.Context, attempt func() (T, error)) (T, error) {
+	for deadline, delay := time.Now().Add(patience), time.Millisecond; ; delay = min(2*delay, 50*time.Millisecond) {
+		result, err := attempt()
+		if !errors.Is(err, errUnsettled) {
+			return result, err
+		} else if time.Now().After(deadline) || !pause.For(ctx, delay) {
+			return result, unavailable(ctx, "append", err)
+		}
+	}
+}
+
+func (l *Log) placeOnce(ctx context.Context, r Record, msg *nats.Msg) (Receipt, error) {
 	l.placing.RLock()
 	defer l.placing.RUnlock()
 	past, err := l.past(ctx, l.store.Recent, r.JID)
@@ -38,7 +58,7 @@ func (l *Log) place(ctx context.Context, r Record, msg *nats.Msg) (Receipt, erro
 	// The stream's guard ends at the archive's boundary.
 	claim := func(subject subjects.Subject) (uint64, *found, error) {
 		if taken, err := l.archived(ctx, past, subject); taken != nil || err != nil {
-			return 0, taken, err
+			return taken.unlessItIs(msg, err)
 		}
 		return l.claim(ctx, subject, msg)
 	}
@@ -122,26 +142,41 @@ func (l *Log) compare(ctx context.Context, id identity, taken *found) (Outcome, 
 
 // claim writes msg if its subject is empty, and else returns what is there.
 // The guard is on the literal subject: on a cluster, a guard with a wildcard
-// misses writes in flight. A write that timed out is not repeated here, so a
-// taken subject never holds msg itself.
+// misses writes in flight.
 func (l *Log) claim(ctx context.Context, subject subjects.Subject, msg *nats.Msg) (seq uint64, taken *found, err error) {
+	msg.Subject = subject.String()
+	if seq, err = l.publish(ctx, msg, 0); !streams.Taken(err) {
+		return seq, nil, err
+	}
+	if taken, err = l.last(ctx, msg.Subject); taken == nil && err == nil {
+		err = errUnsettled // it has been archived since
+	}
+	return taken.unlessItIs(msg, err)
+}
+
+// unlessItIs returns f, or only its sequence if it is msg itself, from an earlier attempt.
+func (f *found) unlessItIs(msg *nats.Msg, err error) (uint64, *found, error) {
+	if f != nil && nats.Header(f.Header).Get(headerID) == msg.Header.Get(headerID) {
+		return f.Seq, nil, err
+	}
+	return 0, f, err
+}
+
+// publish writes msg if the last message on its subject has the given sequence.
+// Its error is [streams.Taken], errUnsettled, or one of this package's.
+func (l *Log) publish(ctx context.Context, msg *nats.Msg, last uint64) (uint64, error) {
 	limited, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	msg.Subject = subject.String()
-	for {
-		ack, err := l.js.PublishMsg(limited, msg, jetstream.WithExpectLastSequencePerSubject(0))
-		switch {
-		case err == nil:
-			return ack.Sequence, nil, nil
-		case streams.Taken(err):
-			if taken, err := l.last(ctx, msg.Subject); taken != nil || err != nil {
-				return 0, taken, err
-			}
-		case !streams.InFlight(err):
-			return 0, nil, unavailable(ctx, "append", err)
-		}
-		if !pause.For(limited, time.Millisecond) {
-			return 0, nil, unavailable(ctx, "append", err)
-		}
+	ack, err := streams.Once(limited, l.js, func(ctx context.Context) (*jetstream.PubAck, error) {
+		return l.js.PublishMsg(ctx, msg, jetstream.WithExpectLastSequencePerSubject(last), jetstream.WithRetryAttempts(0))
+	})
+	switch {
+	case err == nil:
+		return ack.Sequence, nil
+	case streams.Taken(err):
+		return 0, err
+	case streams.InFlight(err), streams.Transient(err):
+		return 0, fmt.Errorf("%w (%s)", errUnsettled, err.Error())
 	}
+	return 0, unwritten(ctx, "append", err)
 }

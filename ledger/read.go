@@ -10,6 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"jobledger/internal/budget"
 	"jobledger/internal/segment"
 	"jobledger/subjects"
 )
@@ -95,18 +96,28 @@ func (l *Log) walk(ctx context.Context, f Filter, follow bool) iter.Seq2[Message
 func (l *Log) decoded(ctx context.Context, messages iter.Seq2[Message, error], patient bool) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
 		for m, err := range messages {
-			var e Event
-			if err == nil {
-				e, err = l.decode(ctx, m)
-				for patient && errors.Is(err, ErrUnavailable) && l.mayRetry(ctx) {
-					e, err = l.decode(ctx, m)
-				}
-			}
-			if !yield(e, err) || err != nil {
+			if err != nil {
+				yield(Event{}, err)
+				return
+			} else if !l.yieldDecoded(ctx, m, patient, yield) {
 				return
 			}
 		}
 	}
+}
+
+// yieldDecoded holds the memory for an event until its reader has had it.
+func (l *Log) yieldDecoded(ctx context.Context, m Message, patient bool, yield func(Event, error) bool) bool {
+	var e Event
+	release, err := budget.Pass(ctx, weight(m))
+	if err == nil {
+		defer release()
+		e, err = l.decode(ctx, m)
+	}
+	for patient && errors.Is(err, ErrUnavailable) && l.mayRetry(ctx) {
+		e, err = l.decode(ctx, m)
+	}
+	return yield(e, err) && err == nil
 }
 
 // end returns the sequence at which a read is complete. It comes from the
@@ -128,12 +139,16 @@ func (l *Log) end(ctx context.Context, f Filter) (uint64, error) {
 
 // Event returns the event with the given sequence, which may be a lost one. It
 // fails with [ErrNotFound] beyond the log's end.
-func (l *Log) Event(ctx context.Context, seq uint64) (Event, error) {
+func (l *Log) Event(ctx context.Context, seq uint64) (e Event, err error) {
 	m, err := l.message(ctx, seq)
 	if err != nil {
 		return Event{}, err
 	}
-	return l.decode(ctx, m)
+	l.yieldDecoded(ctx, m, false, func(decoded Event, failed error) bool {
+		e, err = decoded, failed
+		return true
+	})
+	return e, err
 }
 
 func (l *Log) message(ctx context.Context, seq uint64) (Message, error) {

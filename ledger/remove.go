@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/oklog/ulid/v2"
-
 	"jobledger/internal/archive"
 	"jobledger/internal/objects"
 	"jobledger/internal/pack"
@@ -49,7 +47,8 @@ func (l *Log) Remove(ctx context.Context, r Removal) (first uint64, err error) {
 	for jids := range slices.Chunk(r.JIDs, jobsAtOnce) {
 		part := r
 		part.JIDs = jids
-		seq, err := l.appendRemoval(ctx, part)
+		data, _ := ValueOf(part) // always encodes
+		seq, err := l.appendOwn(ctx, r.Kind, data)
 		if err != nil {
 			return first, err
 		} else if first == 0 {
@@ -58,20 +57,6 @@ func (l *Log) Remove(ctx context.Context, r Removal) (first uint64, err error) {
 	}
 	l.step("ordered")
 	return first, l.Archive(ctx, 0)
-}
-
-func (l *Log) appendRemoval(ctx context.Context, r Removal) (uint64, error) {
-	data, _ := ValueOf(r) // always encodes
-	record := Record{Kind: r.Kind, Occurred: time.Now(), Origin: l.origin, Data: data}
-	if err := record.check(); err != nil {
-		return 0, err
-	}
-	msg, err := encode(record, nil)
-	if err != nil {
-		return 0, err
-	}
-	seq, _, err := l.claim(ctx, subjects.Subject{Kind: r.Kind, Variant: ulid.Make().String()}, msg)
-	return seq, err
 }
 
 func removalIn(m Message) (r archive.Removal, ok bool) {
@@ -105,7 +90,7 @@ func (a *archiving) carryOut(ctx context.Context) error {
 		return nil
 	}
 	// Appends have begun to drop these jobs. Some may have come just before.
-	a.awaitAppends()
+	a.awaitAppends(ctx)
 	head, err := a.Head(ctx)
 	if err == nil {
 		err = a.extend(ctx, head)

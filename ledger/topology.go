@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"jobledger/internal/streams"
 	"jobledger/subjects"
@@ -19,8 +18,9 @@ var ErrOvertaken = errors.New("another change came first")
 // Propose appends a change to the topology, as it is, unless the stream has one
 // after the sequence seen: it then fails with [ErrOvertaken].
 //
-// That guard ends at the archive's boundary, so whether the change counts is for
-// the view to say. Use [jobledger/projections/topology.Writer], which asks it.
+// That guard ends at the archive's boundary, and an answer can be lost, so
+// whether the change counts is for the view to say.
+// Use [jobledger/projections/topology.Writer], which asks it.
 func (l *Log) Propose(ctx context.Context, change Value, seen uint64) error {
 	if l.backup != nil {
 		return errReadOnly
@@ -31,21 +31,21 @@ func (l *Log) Propose(ctx context.Context, change Value, seen uint64) error {
 	}
 	_, err := l.write(ctx, r, nil, func(msg *nats.Msg) (Receipt, error) {
 		msg.Subject = r.home().String()
-		last, err := l.last(ctx, msg.Subject)
-		if err != nil {
+		unsure := false
+		return persist(ctx, func() (Receipt, error) {
+			last, err := l.last(ctx, msg.Subject)
+			if err == nil && last.seq() <= seen {
+				_, err = l.publish(ctx, msg, last.seq())
+			}
+			switch overtaken := last.seq() > seen || streams.Taken(err); {
+			case overtaken && unsure:
+				return Receipt{}, nil // perhaps by its own earlier attempt
+			case overtaken:
+				return Receipt{}, ErrOvertaken
+			}
+			unsure = true
 			return Receipt{}, err
-		} else if last.seq() > seen {
-			return Receipt{}, ErrOvertaken
-		}
-		limited, cancel := context.WithTimeout(ctx, patience)
-		defer cancel()
-		switch _, err := l.js.PublishMsg(limited, msg, jetstream.WithExpectLastSequencePerSubject(last.seq())); {
-		case streams.Taken(err), streams.InFlight(err):
-			return Receipt{}, ErrOvertaken
-		case err != nil:
-			return Receipt{}, unavailable(ctx, "append", err)
-		}
-		return Receipt{}, nil
+		})
 	})
 	return err
 }

@@ -21,11 +21,14 @@ const (
 	NoCache Kind = "nocache" // the job's results must not be kept
 )
 
-// The kinds of the ledger's own events. Each names jobs that are taken out whole.
+// The kinds of removal. Each names jobs that are taken out whole.
 const (
 	Erase  Kind = "erase"  // on an operator's word
 	Expire Kind = "expire" // by a retention rule
 )
+
+// Token is the kind of the ledger's note that a token was created or revoked.
+const Token Kind = "token"
 
 // Topology is the kind of one change to the fleet's shape.
 const Topology Kind = "topology"
@@ -42,6 +45,8 @@ func (k Kind) OfJob() bool {
 // Removes reports whether k is [Erase] or [Expire].
 func (k Kind) Removes() bool { return k == Erase || k == Expire }
 
+func (k Kind) ofLedger() bool { return k.Removes() || k == Token }
+
 // A Subject is the parsed form of an event's subject:
 //
 //	Kind     first of its kind        with a Variant
@@ -53,6 +58,7 @@ func (k Kind) Removes() bool { return k == Erase || k == Expire }
 //	NoCache  job.<jid>.nocache        job.<jid>.nocache.<variant>
 //	Erase                             ledger.erase.<variant>
 //	Expire                            ledger.expire.<variant>
+//	Token                             ledger.token.<variant>
 //	Topology topology.change
 type Subject struct {
 	Kind   Kind
@@ -86,7 +92,7 @@ func Job(jid string) string { return "job." + Escape(jid) + ".>" }
 func (s Subject) String() string {
 	if s.Kind == Topology {
 		return topologySubject
-	} else if s.Kind.Removes() {
+	} else if s.Kind.ofLedger() {
 		return "ledger." + string(s.Kind) + "." + Escape(s.Variant)
 	}
 	verb := verbs[form{s.Kind, s.Trimmed}]
@@ -114,7 +120,7 @@ func Parse(subject string) (Subject, error) {
 		}
 	}
 	if len(tokens) == 3 {
-		if s := (Subject{Kind: Kind(tokens[1]), Variant: tokens[2]}); s.Kind.Removes() && s.String() == subject {
+		if s := (Subject{Kind: Kind(tokens[1]), Variant: tokens[2]}); s.Kind.ofLedger() && s.String() == subject {
 			return s, nil
 		}
 	}

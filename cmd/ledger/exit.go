@@ -29,7 +29,7 @@ func exitCode(e *api.Error) int {
 	switch e.Kind {
 	case kindFailed, api.Damaged:
 		return 1
-	case kindUsage, api.Invalid, api.Limit, api.Unauthorized:
+	case kindUsage, api.Invalid, api.Limit, api.Unauthorized, api.Forbidden:
 		return 2
 	case api.NotFound:
 		return 3

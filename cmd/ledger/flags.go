@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -158,4 +159,13 @@ func (a *app) formatFlag(cmd *cobra.Command, formats ...string) *string {
 		return nil
 	}
 	return &chosen
+}
+
+func sizeFlag(cmd *cobra.Command, into *uint64, name, help string) {
+	cmd.Flags().Func(name, help, func(text string) (err error) {
+		if *into, err = humanize.ParseBytes(text); err != nil || *into == 0 || *into > 1<<62 {
+			return errors.New("give a size such as 512MiB")
+		}
+		return nil
+	})
 }

@@ -1,7 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"crypto/x509"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -75,7 +78,7 @@ Exit codes: 0 success; 1 the job or the check failed; 2 bad usage or input;
 	}
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.data, "data", "", "data `directory` (LEDGER_DATA; default /var/lib/ledger for root, else ~/.local/state/ledger)")
-	flags.StringVar(&a.server, "server", "", "`URL` of a server: http(s)://… with LEDGER_TOKEN, or unix:///… (LEDGER_SERVER)")
+	flags.StringVar(&a.server, "server", "", "`URLs` of servers, with commas: http(s)://… with LEDGER_TOKEN, or unix:///… (LEDGER_SERVER)")
 	flags.BoolVar(&a.json, "json", false, "print JSON")
 	root.AddCommand(
 		a.serveCommand(), a.runCommand(), a.jidCommand(), a.importCommand(), a.replayCommand(), a.versionCommand(),
@@ -83,6 +86,7 @@ Exit codes: 0 success; 1 the job or the check failed; 2 bad usage or input;
 		group("proof", "Make and check offline proofs of jobs", a.proofMakeCommand(), a.proofCheckCommand()),
 		group("job", "Find, read and follow jobs", a.jobListCommand(), a.jobShowCommand(), a.jobWaitCommand(), a.jobWatchCommand()),
 		group("minion", "See each minion's standing and history", a.minionListCommand(), a.minionShowCommand()),
+		group("token", "Create, list and revoke the API's tokens", a.tokenCreateCommand(), a.tokenListCommand(), a.tokenRevokeCommand()),
 		group("topology", "Declare the fleet's shape, and see its health", a.topologyPlanCommand(), a.topologyApplyCommand(),
 			a.topologyChangeCommand(), a.topologyExportCommand(), a.topologyImportCommand(), a.topologyShowCommand(),
 			a.topologyTargetsCommand(), a.topologyLogCommand()),
@@ -132,6 +136,13 @@ func (a *app) connect() (*client.Client, func(), error) {
 	if server != "" {
 		a.where = server
 		c, err := client.New(server, os.Getenv("LEDGER_TOKEN"))
+		if path := os.Getenv("LEDGER_CA_FILE"); path != "" && err == nil {
+			roots := x509.NewCertPool()
+			if pem, failed := os.ReadFile(path); !roots.AppendCertsFromPEM(pem) {
+				err = usage("LEDGER_CA_FILE must name a file of certificates in PEM: %v", cmp.Or(failed, errors.New(path+" has none")))
+			}
+			c.Trust(roots)
+		}
 		return c, c.Close, err
 	}
 	dir, err := a.directory()

@@ -90,7 +90,7 @@ func (a *app) run(ctx context.Context, argv []string) error {
 }
 
 // aliveEvery is a third of the default time after which a minion is missing.
-var aliveEvery = node.DefaultSilence / 3
+var aliveEvery = node.Default.Silence / 3
 
 // showAlive keeps a long job from being declared missing. If it fails, the
 // return is still recorded, as late.

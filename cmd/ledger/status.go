@@ -11,8 +11,8 @@ import (
 func (a *app) statusCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "status",
-		Short: "Show the ledger's size, and any damage that it knows of",
-		Long: `Show the ledger's size, and any damage that it knows of; the exit code is then 1.
+		Short: "Show how the ledger stands: its size, its load, its fleet and any damage",
+		Long: `Show what the metrics say, for a person. If it knows of damage, the exit code is 1.
 It reads no events: only 'ledger replay --verify' finds all damage.`,
 		Example: `  ledger status`,
 		Args:    cobra.NoArgs,

@@ -47,11 +47,10 @@ func (a *app) topologyImportCommand() *cobra.Command {
 		Short: "Replace the topology by a dump",
 		Long: `Replace the whole topology, its counters too, by a dump in JSON or YAML: one that
 topology export printed, or Juju 0.7's. What the dump has too keeps its options
-and commands. A dump that is refused changes nothing, and the old topology can
-still be read with --at.`,
-		Example: `  ledger topology import topology.json
-  ledger topology export --at 1h | ledger topology import - --note 'undo CHG-8'`,
-		Args: one("dump, or - for standard input"),
+and commands; the rest gets none. To undo an apply, apply the earlier fleet file
+instead. A dump that is refused changes nothing.`,
+		Example: `  ledger topology import topology.json`,
+		Args:    one("dump, or - for standard input"),
 	}
 	by := author(cmd)
 	cmd.RunE = a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
@@ -68,15 +67,20 @@ still be read with --at.`,
 		if marked, err := pack.FromMarkedJSON(file.text, api.MaxDepth); err == nil && json.Valid(file.text) {
 			dump = marked
 		}
-		op, _ := ledger.ValueOf(map[string]any{"op": "parse", "args": map[string]any{"data": dump}}) // always encodes
-		changed, err := c.Change(ctx, api.Change{Change: *by, Ops: []ledger.Value{op}})
+		ask, _ := ledger.ValueOf(map[string]any{"op": "dump"}) // these always encode
+		op, _ := ledger.ValueOf(map[string]any{"op": "parse", "args": map[string]any{"data": dump}})
+		changed, err := c.Change(ctx, api.Change{Change: *by, Ops: []ledger.Value{ask, op}})
 		if err != nil && api.ErrorOf(err).Operation > 0 {
 			refusal := api.ErrorOf(err)
-			refusal.File, refusal.Operation, refusal.Message = file.name, 0, strings.TrimPrefix(refusal.Message, "operation 1: ")
+			refusal.File, refusal.Operation, refusal.Message = file.name, 0, strings.TrimPrefix(refusal.Message, "operation 2: ")
 			return fmt.Errorf("%s: %w (nothing was changed)", file.name, refusal)
 		}
+		results := changed.Results
 		changed.Results = nil
-		return a.show(changed, err, func() { a.screen.Changed(nil, changed) })
+		return a.show(changed, err, func() {
+			a.screen.Changed(nil, changed)
+			a.screen.Imported(results[0], dump)
+		})
 	})
 	return cmd
 }

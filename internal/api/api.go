@@ -121,6 +121,7 @@ type Event struct {
 	Minion     string        `json:"minion,omitempty"`
 	Origin     string        `json:"origin,omitempty"`
 	Master     string        `json:"master,omitempty"`
+	Token      string        `json:"token,omitempty"`
 	Direct     bool          `json:"direct,omitempty"`
 	Redacted   []string      `json:"redacted,omitempty"`
 	Unreadable string        `json:"unreadable,omitempty"`
@@ -133,7 +134,7 @@ type Event struct {
 func EventOf(e ledger.Event) Event {
 	return Event{
 		Seq: e.Seq, ID: e.ID, Time: cmp.Or(TimeOf(e.Occurred), TimeOf(e.Recorded)), Recorded: TimeOf(e.Recorded), Subject: e.Subject,
-		Kind: e.Kind, JID: e.JID, Minion: e.Minion, Origin: e.Origin, Master: e.Master,
+		Kind: e.Kind, JID: e.JID, Minion: e.Minion, Origin: e.Origin, Master: e.Master, Token: e.Token,
 		Direct: e.Direct, Redacted: e.Redacted, Unreadable: e.Unreadable, Lost: e.Lost, RemovedBy: e.RemovedBy, Data: e.Data,
 	}
 }

@@ -4,7 +4,10 @@ import (
 	"errors"
 	"net/http"
 
+	"jobledger/internal/budget"
 	"jobledger/internal/planner"
+	"jobledger/internal/streams"
+	"jobledger/internal/token"
 	"jobledger/ledger"
 	"jobledger/projections/topology"
 )
@@ -17,10 +20,13 @@ const (
 	Invalid      Kind = "invalid"
 	Limit        Kind = "limit"
 	Unauthorized Kind = "unauthorized"
+	Forbidden    Kind = "forbidden"
 	NotFound     Kind = "not_found" // the ledger is sure; never a wrong URL
 	NoRoute      Kind = "no_route"
 	Unavailable  Kind = "unavailable"
 	Stopping     Kind = "stopping" // this server is going away; try again at once
+	Overloaded   Kind = "overloaded"
+	Full         Kind = "full"
 	Damaged      Kind = "damaged"
 	NewerFormat  Kind = "newer_format"
 )
@@ -59,7 +65,13 @@ func ErrorOf(err error) *Error {
 		e.Kind, e.Refused = Kind(refusal.Kind), true
 	case misplanned:
 		e = Error{Kind: Kind(problem.Kind), Refused: true, File: problem.File, Line: problem.Line}
-	case errors.Is(err, ledger.ErrLimit):
+	case errors.Is(err, token.ErrRefused):
+		e.Kind = Unauthorized
+	case errors.Is(err, budget.ErrBusy):
+		e.Kind = Overloaded
+	case errors.Is(err, ledger.ErrFull), streams.Full(err):
+		e.Kind = Full
+	case errors.Is(err, ledger.ErrLimit), errors.Is(err, budget.ErrTooLarge):
 		e.Kind = Limit
 	case errors.Is(err, ledger.ErrInvalid):
 		e.Kind = Invalid
@@ -86,6 +98,12 @@ func (e *Error) Status() int {
 		return http.StatusRequestEntityTooLarge
 	case Unauthorized:
 		return http.StatusUnauthorized
+	case Forbidden:
+		return http.StatusForbidden
+	case Overloaded:
+		return http.StatusTooManyRequests
+	case Full:
+		return http.StatusInsufficientStorage
 	case Damaged:
 		return http.StatusInternalServerError
 	case NotFound, NoRoute:

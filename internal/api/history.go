@@ -1,5 +1,10 @@
 package api
 
+import (
+	"jobledger/internal/pack"
+	"jobledger/projections/job"
+)
+
 // Status is how a ledger stands.
 type Status struct {
 	Head         uint64 `json:"head"`
@@ -15,6 +20,41 @@ type Status struct {
 	// Lost counts the holes in the log, and Damage describes all that is known to be wrong.
 	Lost   uint64   `json:"lost"`
 	Damage []string `json:"damage"`
+	// Replicas is how many copies the log should have, and Current how many keep up.
+	Replicas int    `json:"replicas"`
+	Current  int    `json:"replicas_current"`
+	Leader   string `json:"leader,omitempty"`
+	// Full says why this server refuses writes, if it does for want of room.
+	Full string `json:"full,omitempty"`
+	// Census is absent while the views are far behind.
+	Census   *Census   `json:"census,omitempty"`
+	Activity *Activity `json:"activity,omitempty"`
+}
+
+// Lag returns how many events the views have yet to fold.
+func (s Status) Lag() uint64 { return s.Head - min(s.Views.Position, s.Head) }
+
+// A Census is a [job.Census]. A minion is silent after SilentAfter seconds.
+type Census struct {
+	Jobs        pack.Sorted[job.Status, int]  `json:"jobs"`
+	Verdicts    pack.Sorted[job.Verdict, int] `json:"verdicts"`
+	Minions     int                           `json:"minions"`
+	Failing     int                           `json:"minions_failing"`
+	Silent      int                           `json:"minions_silent"`
+	SilentAfter float64                       `json:"silent_after_seconds"`
+}
+
+// Activity is what one server has done since it started.
+type Activity struct {
+	Since      Time    `json:"since"`
+	Appends    uint64  `json:"appends"`
+	Duplicates uint64  `json:"duplicates"`
+	Conflicts  uint64  `json:"conflicts"`
+	Refused    uint64  `json:"refused"`
+	PerSecond  float64 `json:"appends_per_second"`
+	MeanMillis float64 `json:"append_mean_ms"`
+	JIDSwaps   uint64  `json:"jid_swaps"`
+	JIDRetries uint64  `json:"jid_retries"`
 }
 
 // A Position is a place in the log, and the time that it stands for.

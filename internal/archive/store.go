@@ -20,13 +20,14 @@ const (
 	bucketName = "LEDGER_ARCHIVE"
 	// A manifest outgrows a message, so the key holds a reference to it.
 	manifestKey = "manifest"
-	// recent is how far Recent may lag behind another process's commit.
-	recent  = 250 * time.Millisecond
+	// Recent is how far [Store.Recent] may lag behind another process's commit.
+	Recent  = 250 * time.Millisecond
 	timeout = 5 * time.Second
 )
 
 // A Store is an archive in JetStream.
 type Store struct {
+	js     jetstream.JetStream
 	bucket *objects.Bucket
 	kv     jetstream.KeyValue
 
@@ -42,7 +43,12 @@ func Open(ctx context.Context, js jetstream.JetStream, replicas int) (*Store, er
 		return nil, err
 	}
 	kv, err := streams.KeyValue(ctx, js, bucketName, replicas)
-	return &Store{bucket: bucket, kv: kv, known: &Manifest{Format: Format}}, err
+	return &Store{js: js, bucket: bucket, kv: kv, known: &Manifest{Format: Format}}, err
+}
+
+// Confirm fails unless the manifest's bucket has a leader with a majority.
+func (s *Store) Confirm(ctx context.Context) error {
+	return streams.Confirm(ctx, s.js, "KV_"+bucketName)
 }
 
 // Fetch implements [Source].
@@ -56,7 +62,7 @@ func (s *Store) Recent(ctx context.Context) (*Manifest, error) {
 	s.mu.Lock()
 	m, age := s.known, time.Since(s.knownAt)
 	s.mu.Unlock()
-	if age < recent {
+	if age < Recent {
 		return m, nil
 	}
 	return s.Manifest(ctx)

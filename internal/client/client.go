@@ -6,7 +6,8 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
+	"crypto/tls"
+	"crypto/x509"
 	"fmt"
 	"io"
 	"net"
@@ -17,73 +18,54 @@ import (
 	"time"
 
 	"jobledger/internal/api"
-	"jobledger/internal/datadir"
 	"jobledger/internal/pack"
-	"jobledger/internal/pause"
 )
 
-const (
-	// comebackTime is how long a server that was there may stay away.
-	comebackTime = 30 * time.Second
-	// answerTime is how long a server may think.
-	answerTime = time.Minute
-)
+// answerTime is how long a server may think.
+const answerTime = time.Minute
 
-// A Client talks to one ledger.
+// A Client talks to one ledger, through any of its servers.
 type Client struct {
-	base, token string
-	http        http.Client
+	token   string
+	servers []*server
+	// turn counts the moves to the next server.
+	turn atomic.Int64
 	// comesBack is set once a failed dial is worth repeating.
 	comesBack atomic.Bool
 }
 
-// New returns a client of the server at an http, https or unix URL.
-func New(server, token string) (*Client, error) {
-	c := &Client{base: "http://ledger", token: strings.TrimSpace(token)}
-	dial := (&net.Dialer{Timeout: 10 * time.Second}).DialContext
-	u, err := url.Parse(server)
-	if path, ok := strings.CutPrefix(server, "unix://"); ok && path != "" {
-		dial = func(ctx context.Context, _, _ string) (net.Conn, error) { return datadir.Dial(ctx, path) }
-	} else if err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != "" && u.User == nil {
-		c.base = strings.TrimSuffix(server, "/")
-	} else {
-		return nil, &api.Error{Kind: api.Invalid, Message: "the server must be http://HOST:PORT, https://HOST:PORT or unix:///PATH, with any token in LEDGER_TOKEN"}
-	}
-	c.dialWith(func(ctx context.Context, network, addr string) (net.Conn, error) {
-		conn, err := dial(ctx, network, addr)
+// New returns a client of the servers at http, https or unix URLs, with commas
+// between them. It uses each until that fails.
+func New(urls, token string) (*Client, error) {
+	c := &Client{token: strings.TrimSpace(token)}
+	for _, address := range splitURLs(urls) {
+		s, err := newServer(address, func() { c.comesBack.Store(true) })
 		if err != nil {
-			return nil, fmt.Errorf("cannot reach the ledger (%w): check that ledger serve is running at %s", err, server)
+			return c, err
 		}
-		c.comesBack.Store(true)
-		return conn, nil
-	})
+		c.servers = append(c.servers, s)
+	}
 	return c, nil
 }
 
 // Through returns a client that connects with dial, whose errors are final.
 func Through(dial func(context.Context) (net.Conn, error)) *Client {
-	c := &Client{base: "http://ledger"}
-	c.dialWith(func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) })
-	return c
+	return &Client{servers: []*server{dialled("http://ledger", func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) })}}
 }
 
-// dialWith marks dial's errors, so that persist can tell them from the rest.
-func (c *Client) dialWith(dial func(ctx context.Context, network, addr string) (net.Conn, error)) {
-	c.http.Transport = &http.Transport{DialContext: func(ctx context.Context, network, addr string) (net.Conn, error) {
-		conn, err := dial(ctx, network, addr)
-		if err != nil {
-			return nil, dialError{err}
-		}
-		return conn, nil
-	}}
+// Trust makes the client accept only servers whose certificates these have signed.
+func (c *Client) Trust(roots *x509.CertPool) {
+	for _, s := range c.servers {
+		s.transport.TLSClientConfig = &tls.Config{RootCAs: roots}
+	}
 }
 
 // Close closes the connections that are kept alive.
-func (c *Client) Close() { c.http.CloseIdleConnections() }
-
-type dialError struct{ error }
-
-func (e dialError) Unwrap() error { return e.error }
+func (c *Client) Close() {
+	for _, s := range c.servers {
+		s.transport.CloseIdleConnections()
+	}
+}
 
 // A call is one request, and where its answer goes.
 type call struct {
@@ -110,45 +92,6 @@ func fetch[T any](ctx context.Context, c *Client, call call) (doc T, err error) 
 	return doc, err
 }
 
-// persist repeats attempt while it fails because a server went away.
-func (c *Client) persist(ctx context.Context, attempt func() error) error {
-	var giveUp time.Time
-	for {
-		began := time.Now()
-		err := attempt()
-		if err == nil {
-			return nil
-		}
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		dial, undialled := errors.AsType[dialError](err)
-		if undialled {
-			if err = dial.error; !c.comesBack.Load() {
-				return err
-			}
-		} else if !serverLeft(err) {
-			return err
-		}
-		// An attempt that lasted, and not in dialling, had a server: the absence starts anew.
-		if giveUp.IsZero() || !undialled && time.Since(began) > time.Second {
-			giveUp = time.Now().Add(comebackTime)
-		}
-		if time.Now().After(giveUp) || !pause.For(ctx, 20*time.Millisecond) {
-			return err
-		}
-	}
-}
-
-func serverLeft(err error) bool {
-	if failure, ok := errors.AsType[*api.Error](err); ok {
-		return failure.Kind == api.Stopping
-	}
-	_, broken := errors.AsType[*net.OpError](err)
-	// net/http does not export the error for a connection closed before use.
-	return broken || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || strings.Contains(err.Error(), "server closed idle connection")
-}
-
 func (c *Client) once(ctx context.Context, call call, body []byte) (int, error) {
 	within := cmp.Or(call.within, answerTime)
 	if call.query.Has("at") {
@@ -170,7 +113,8 @@ func (c *Client) send(ctx context.Context, call call, body []byte) (*http.Respon
 }
 
 func (c *Client) sendFrom(ctx context.Context, call call, mediaType string, body io.Reader) (*http.Response, error) {
-	req, err := http.NewRequestWithContext(ctx, call.method, c.base+call.path+"?"+call.query.Encode(), body)
+	s := c.servers[c.turn.Load()%int64(len(c.servers))]
+	req, err := http.NewRequestWithContext(ctx, call.method, s.base+call.path+"?"+call.query.Encode(), body)
 	if err != nil {
 		return nil, err
 	}
@@ -179,11 +123,10 @@ func (c *Client) sendFrom(ctx context.Context, call call, mediaType string, body
 	if c.token != "" {
 		req.Header.Set("Authorization", "Bearer "+c.token)
 	}
-	resp, err := c.http.Do(req)
-	if wrapped, ok := errors.AsType[*url.Error](err); ok {
-		err = wrapped.Err
+	if len(c.servers) > 1 {
+		return s.doWhileAlive(req)
 	}
-	return resp, err
+	return s.do(req)
 }
 
 func decode(resp *http.Response, into any) error {

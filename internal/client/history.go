@@ -69,6 +69,9 @@ func (c *Client) BackupFile(ctx context.Context, name string) ([]byte, error) {
 
 // Restore installs a backup that is packed as a tar stream. It is sent once.
 func (c *Client) Restore(ctx context.Context, packed io.Reader) (doc api.Restored, _ error) {
+	if _, err := c.Status(ctx); err != nil { // which finds a server that answers
+		return doc, err
+	}
 	resp, err := c.sendFrom(ctx, call{method: http.MethodPost, path: "/v1/restore"}, api.Tar, packed)
 	if err != nil {
 		return doc, err

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -19,6 +20,7 @@ import (
 
 	"jobledger/internal/api"
 	"jobledger/internal/datadir"
+	"jobledger/internal/textfile"
 	"jobledger/internal/when"
 	"jobledger/ledger"
 	"jobledger/projections/job"
@@ -28,6 +30,41 @@ import (
 type File struct {
 	Redact    ledger.Redaction
 	Retention []Rule `yaml:",omitempty"`
+	// Flags has the other keys, each of which stands for the flag of that name.
+	Flags map[string]Setting `yaml:",inline"`
+}
+
+// A Setting is the value of a flag. A list has commas between its items.
+type Setting struct {
+	Value string
+	Line  int
+}
+
+// UnmarshalYAML implements [yaml.Unmarshaler].
+func (s *Setting) UnmarshalYAML(n *yaml.Node) error {
+	var items []string
+	if s.Line = n.Line; n.Decode(&s.Value) != nil && n.Decode(&items) == nil {
+		s.Value = strings.Join(items, ",")
+	}
+	return nil // an empty value is refused with its key
+}
+
+// checkFlags spells each key as its flag does, and refuses the rest.
+func (f File) checkFlags(flags []string) error {
+	for _, key := range slices.Sorted(maps.Keys(f.Flags)) {
+		s, name := f.Flags[key], strings.ReplaceAll(key, "_", "-")
+		switch _, twice := f.Flags[name]; {
+		case !slices.Contains(flags, name):
+			return fmt.Errorf("line %d: there is no setting %.60q; %s", max(s.Line, 1), key, shape)
+		case s.Value == "":
+			return fmt.Errorf("%s has no value that a flag could have: give it one, or leave it out", key)
+		case twice && name != key:
+			return fmt.Errorf("line %d: %s is also given as %s: keep one", s.Line, key, name)
+		}
+		delete(f.Flags, key)
+		f.Flags[name] = s
+	}
+	return nil
 }
 
 // A Rule is a [job.Rule] as people write it.
@@ -51,19 +88,22 @@ func (f File) Rules() (rules []job.Rule, _ error) {
 	return rules, nil
 }
 
-const shape = `it takes "redact", with the lists "keys", "values", "arguments" and "results", and "retention", a list of {fun, keep}`
+const shape = `it takes "redact", with the lists "keys", "values", "arguments" and "results", "retention", a list of {fun, keep}, and the flags of ledger serve --help`
 
 // goType matches where the YAML library names our types in its errors.
 var goType = regexp.MustCompile(` (?:in type|into) (?:\[\]|\w+\.)?\w+`)
 
 // Read reads and checks a configuration. A setting that it does not know is an
 // error, since a misspelt rule would let a secret through.
-func Read(path string) (File, error) {
+func Read(path string, flags ...string) (File, error) {
 	text, err := os.ReadFile(path)
 	if err != nil {
 		return File{}, &api.Error{Kind: api.Invalid, Message: fmt.Sprintf("cannot read the configuration: %v", err)}
 	}
-	f, err := parse(text)
+	f, err := parse(textfile.Normalize(text))
+	if err == nil {
+		err = f.checkFlags(flags)
+	}
 	if err != nil {
 		return File{}, &api.Error{Kind: api.Invalid, Message: fmt.Sprintf("%s: %v", path, err)}
 	}
@@ -95,9 +135,10 @@ func parse(text []byte) (f File, err error) {
 // Record makes rules those of a data directory.
 func Record(dir string, rules ledger.Redaction) error {
 	text, err := yaml.Marshal(File{Redact: rules})
-	if err == nil {
-		text = append([]byte("# Written by `ledger serve --config`.\n"), text...)
-		err = datadir.Replace(filepath.Join(dir, datadir.Redaction), text)
+	path, text := filepath.Join(dir, datadir.Redaction), append([]byte("# Written by `ledger serve --config`.\n"), text...)
+	// A server must be able to start on a full disk.
+	if old, _ := os.ReadFile(path); err == nil && !bytes.Equal(old, text) {
+		err = datadir.Replace(path, text)
 	}
 	return datadir.Unusable(dir, err)
 }

@@ -42,7 +42,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 func TestNoRuleIsLostInSilence(t *testing.T) {
 	for text, want := range map[string]string{
 		"redact:\n  result: [a]":           `line 2: field result not found; it takes "redact"`,
-		"keys: [a]":                        "line 1: field keys not found",
+		"keys: [a]":                        `line 1: there is no setting "keys"`,
 		"redact:\n  keys: a":               "line 2: cannot unmarshal",
 		"redact:\n  keys: [*_pin]":         "single quotes",
 		"redact:\n  keys: [a]\n  keys: []": "already defined",

@@ -69,3 +69,29 @@ func withShortPath[T any](path string, use func(string) (T, error)) (T, error) {
 	defer dir.Close()
 	return use(fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), filepath.Base(path)))
 }
+
+// Share opens the directory's socket, and nothing else in it, to a group.
+func Share(dir string, gid int) error {
+	info, err := os.Stat(dir)
+	if err != nil {
+		return err
+	}
+	socket := filepath.Join(dir, Socket)
+	if err := errors.Join(os.Chown(dir, -1, gid), os.Chown(socket, -1, gid)); err != nil {
+		return err
+	}
+	return errors.Join(os.Chmod(dir, info.Mode()|0o010), os.Chmod(socket, 0o660))
+}
+
+// FromOwner reports whether a connection to the socket is this user's or root's.
+func FromOwner(conn net.Conn) (owner bool) {
+	if c, ok := conn.(*net.UnixConn); ok {
+		if raw, err := c.SyscallConn(); err == nil {
+			_ = raw.Control(func(fd uintptr) { // else it is not
+				uid, err := peerUID(int(fd))
+				owner = err == nil && (uid == 0 || uid == os.Geteuid())
+			})
+		}
+	}
+	return owner
+}

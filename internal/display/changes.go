@@ -57,6 +57,13 @@ func (s *Screen) difference(d planner.Difference) {
 	for _, step := range d.Steps {
 		s.step(step)
 	}
+	if len(d.Steps) > 10 {
+		totals := map[string]int{}
+		for _, step := range d.Steps {
+			totals[step.Action] += len(step.Names)
+		}
+		s.Linef("In all: add %d, change %d, remove %d.", totals["add"], totals["change"], totals["remove"])
+	}
 	if len(d.Kept) > 0 {
 		s.Linef("Not in the file, and kept until you give --prune:")
 	}
@@ -132,6 +139,33 @@ func (s *Screen) Revision(r api.Revision) {
 		s.Linef("Note: %s", Safe(r.Note))
 	}
 	for _, op := range r.Ops {
-		s.Linef("  %s %s", Safe(pack.Text(op.Get("op"))), op.Get("args"))
+		s.Linef("  %s", s.fit(Safe(pack.Text(op.Get("op")))+" "+op.Get("args").String(), 2))
 	}
+}
+
+// Imported prints what an import has done that its author may not expect.
+func (s *Screen) Imported(before, after ledger.Value) {
+	// only returns the keys of one map that the other lacks, or has with a lower number.
+	only := func(one, other ledger.Value) (keys []string) {
+		numbers := map[string]float64{}
+		for key, value := range pack.Pairs(other) {
+			numbers[pack.Text(key)] = pack.Number(value)
+		}
+		for key, value := range pack.Pairs(one) {
+			if n, ok := numbers[pack.Text(key)]; !ok || n < pack.Number(value) {
+				keys = append(keys, pack.Text(key))
+			}
+		}
+		return keys
+	}
+	say := func(what string, keys []string) {
+		if keys != nil {
+			s.Linef("  %s: %s", what, s.names(keys, len(what)+4))
+		}
+	}
+	for _, what := range []string{"machines", "services", "relations"} {
+		say("removed "+what, only(before.Get(what), after.Get(what)))
+	}
+	say("new services, which have no options or commands", only(after.Get("services"), before.Get("services")))
+	say("names whose units' sequences may be given out again", only(before.Get("unit-sequence"), after.Get("unit-sequence")))
 }

@@ -88,6 +88,9 @@ func (s *Screen) gist(e api.Event) string {
 		if user := inline(e.Data.Get("user")); user != "" {
 			gist += " (by " + user + ")"
 		}
+	case subjects.Token:
+		field := func(name string) string { return inline(e.Data.Get(name)) }
+		gist = fmt.Sprintf("%s token %s, %s (by %s)", field("action"), field("id"), strings.TrimSpace(field("role")+" "+field("minion")), field("user"))
 	case subjects.Topology:
 		gist = fmt.Sprintf("%s on revision %s (by %s)", count(pack.Len(e.Data.Get("ops")), "operation"), e.Data.Get("base"), inline(e.Data.Get("user")))
 	default:

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-
 	"jobledger/internal/api"
 )
 
@@ -13,21 +11,6 @@ import (
 func (s *Screen) Lines(text string) {
 	for line := range strings.Lines(text) {
 		s.Linef("%s", Safe(strings.TrimSuffix(line, "\n")))
-	}
-}
-
-// Ledger prints how a ledger stands.
-func (s *Screen) Ledger(l api.Status) {
-	s.Linef("%-9s %d", "Events", l.Head)
-	s.Linef("%-9s %s, %s", "Stream", count(int(l.LiveEvents), "event"), humanize.IBytes(l.LiveBytes))
-	s.Linef("%-9s %s in %s, %s", "Archive", count(int(l.Archived), "event"), count(l.Segments, "segment"), humanize.IBytes(l.SegmentBytes))
-	s.Linef("%-9s at event %d; %d set aside", "Views", l.Views.Position, l.Views.SetAside)
-	s.Linef("%-9s %s", "Key", Safe(l.PublicKey))
-	if len(l.Damage) == 0 {
-		s.Linef("%-9s none known", "Damage")
-	}
-	for _, what := range l.Damage {
-		s.Linef("%-9s %s", "Damage", s.paint("failed", Safe(what)))
 	}
 }
 

@@ -24,7 +24,7 @@ func resolve(given string, names []string) (string, error) {
 	}
 	switch found := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !strings.HasSuffix(name, ":"+given) }); len(found) {
 	case 0:
-		return "", fmt.Errorf("service %.200q: %w; ledger topology show lists them", given, ledger.ErrNotFound)
+		return "", fmt.Errorf("service %.200q: %w; there are [%.300s]", given, ledger.ErrNotFound, strings.Join(names, ", "))
 	case 1:
 		return found[0], nil
 	default:

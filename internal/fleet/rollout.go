@@ -49,6 +49,8 @@ func Stages(t *topology.Topology, command string, chosen []string, way Order) ([
 				return nil, fmt.Errorf("%w: the command %s of %s: %w", ledger.ErrInvalid, command, stage.Service, err)
 			}
 			stages[stage.Service] = stage
+		} else if chosen != nil {
+			return nil, fmt.Errorf("the command %.100q of %s: %w; leave that service out", command, nameOf(t, id), ledger.ErrNotFound)
 		}
 	}
 	if len(stages) == 0 {

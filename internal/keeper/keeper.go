@@ -33,10 +33,12 @@ type Policy struct {
 	// CheckpointDir, if set, gets a checkpoint at each interval in which the log grew.
 	CheckpointDir   string
 	CheckpointEvery time.Duration
+	// SilentAfter is how long a minion may give no answer before it counts as silent.
+	SilentAfter time.Duration
 }
 
 // Default is the policy of an operator who says nothing.
-var Default = Policy{LiveEvents: 250_000, LiveBytes: 1 << 30, CheckpointEvery: time.Hour}
+var Default = Policy{LiveEvents: 250_000, LiveBytes: 1 << 30, CheckpointEvery: time.Hour, SilentAfter: 24 * time.Hour}
 
 // A Keeper keeps one log. Any number may share it.
 type Keeper struct {
@@ -45,12 +47,18 @@ type Keeper struct {
 	Views  *projections.Store
 	Signer *checkpoint.Signer
 	Logger *slog.Logger
+	// Room, if set, is that of [ledger.Options].
+	Room func(size int) error
+	// OnOutage, if set, is called every few seconds while the log does not answer.
+	OnOutage func()
 
 	// removing keeps this server's removals out of its audits.
 	removing sync.Mutex
 	audited  atomic.Pointer[api.Report]
 	latest   atomic.Pointer[api.Status]
 	missed   atomic.Pointer[string]
+	outage   atomic.Pointer[error]
+	census   atomic.Pointer[api.Census]
 	oldest   atomic.Pointer[time.Time]
 }
 
@@ -68,12 +76,14 @@ func (k *Keeper) Run(ctx context.Context) {
 			for wait := tick; pause.For(ctx, wait); {
 				wait = interval
 				if err := task(ctx); err != nil && ctx.Err() == nil {
-					k.Logger.Error("cannot "+what, "error", err)
-					wait = backoff
+					if wait = backoff; k.outage.Load() == nil { // else the probe has said why
+						k.Logger.Error("cannot "+what, "error", err)
+					}
 				}
 			}
 		})
 	}
+	tasks.Go(func() { k.probe(ctx) })
 	every(tick, "archive", k.bounder())
 	every(time.Second, "look for damage", k.watcher())
 	every(time.Second, "scrub the views", k.scrubber())
@@ -156,49 +166,6 @@ func (k *Keeper) signer() func(context.Context) error {
 		}
 		return err
 	}
-}
-
-// Status returns how the ledger stands.
-func (k *Keeper) Status(ctx context.Context) (api.Status, error) {
-	s, err := k.Log.Stats(ctx)
-	if err != nil {
-		return api.Status{}, err
-	}
-	doc := api.Status{
-		Head: s.Head, LiveEvents: s.LiveEvents, LiveBytes: s.LiveBytes, Archived: s.Archived, Segments: s.Segments, SegmentBytes: s.SegmentBytes,
-		Views: api.ViewsOf(k.Views.Status()), PublicKey: k.Signer.PublicKey, Lost: s.Lost, Damage: append([]string{}, s.Damage...),
-	}
-	if oldest := k.oldest.Load(); oldest != nil {
-		doc.Oldest = api.TimeOf(*oldest)
-	}
-	note := func(what string) {
-		if what != "" && !slices.Contains(doc.Damage, what) {
-			doc.Damage = append(doc.Damage, what)
-		}
-	}
-	note(k.Views.Divergence())
-	if missed := k.missed.Load(); missed != nil {
-		note(*missed)
-	}
-	if report := k.audited.Load(); report != nil && !report.OK {
-		note("the last audit failed: " + report.Damage[0].Message)
-	}
-	k.latest.Store(&doc)
-	return doc, nil
-}
-
-// Missed notes that a job lacked an event which the views remember. A reader of
-// one job sees no hole, so the log cannot tell.
-func (k *Keeper) Missed(jid, what string) {
-	k.missed.CompareAndSwap(nil, new(fmt.Sprintf("job %q: %s", jid, what)))
-}
-
-// Latest returns the status as it was last asked for, which is each second.
-func (k *Keeper) Latest() api.Status {
-	if s := k.latest.Load(); s != nil {
-		return *s
-	}
-	return api.Status{}
 }
 
 // Verify audits the ledger, and keeps the verdict for [Keeper.Status].

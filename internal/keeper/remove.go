@@ -100,7 +100,7 @@ func (k *Keeper) trace(ctx context.Context, jid string) (traces, error) {
 		t.stored, t.removedBy = t.stored || e.RemovedBy == 0, max(t.removedBy, e.RemovedBy)
 	}
 	// The views may have a job whose events the log has lost.
-	if j, err := job.Show(ctx, k.Log, k.Views, jid); err == nil {
+	if j, err := job.Show(ctx, k.Log, k.Views, jid, job.Nobody); err == nil {
 		t.stored = true
 		for _, child := range j.Children {
 			t.related[child.Summary.JID] = true

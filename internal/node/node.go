@@ -1,14 +1,15 @@
 // Package node assembles a running ledger on a data directory, and settles
 // which of the processes that want the directory gets to run it.
 //
-// One process holds the owner lock, runs NATS and serves the socket; all others
-// are its clients. `ledger serve` holds the serve lock as well. While it does,
-// no command takes the directory, and one that has it gives it up.
+// One process holds the owner lock, runs NATS or connects to it, and serves the
+// socket; all others are its clients. `ledger serve` holds the serve lock as well.
+// While it does, no command takes the directory, and one that has it gives it up.
 package node
 
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -16,13 +17,15 @@ import (
 	"sync"
 	"time"
 
-	"jobledger/embedded"
+	"jobledger/internal/api"
 	"jobledger/internal/checkpoint"
+	"jobledger/internal/cluster"
 	"jobledger/internal/config"
 	"jobledger/internal/datadir"
 	"jobledger/internal/keeper"
 	"jobledger/internal/merkle"
 	"jobledger/internal/server"
+	"jobledger/internal/token"
 	"jobledger/jid"
 	"jobledger/ledger"
 	"jobledger/projections"
@@ -31,8 +34,40 @@ import (
 	"jobledger/projections/topology"
 )
 
-// DefaultSilence is how long a minion may be silent before it is missing.
-const DefaultSilence = 15 * time.Minute
+// Config says how to run a ledger.
+type Config struct {
+	Dir string
+	// Cluster, if it has URLs, takes the place of the embedded NATS.
+	Cluster  cluster.Options
+	Replicas int
+	// SyncInterval, NATSListen and MinFree are for the embedded NATS. With a
+	// MinFree of 0, the disk's size decides.
+	SyncInterval time.Duration
+	NATSListen   string
+	MinFree      uint64
+
+	// Listen is the API's address, or empty for none. Beyond loopback it needs
+	// TLSCert and TLSKey, or Plaintext.
+	Listen, TLSCert, TLSKey string
+	Plaintext               bool
+	// SocketGroup is a group that may use the socket as a master does.
+	SocketGroup string
+	// Memory is the bytes that the process may use, or 0 if that is not known.
+	Memory uint64
+
+	// Silence and ProbeRetries are those of [job.Closer].
+	Silence      time.Duration
+	ProbeRetries int
+	keeper.Policy
+	// Redaction, if not nil, replaces the rules that the directory records.
+	Redaction *ledger.Redaction
+	Logger    *slog.Logger
+
+	adminToken string
+}
+
+// Default is the configuration of an operator who says nothing.
+var Default = Config{Silence: 15 * time.Minute, Policy: keeper.Default}
 
 // drainTime is how long a stopping node lets requests finish.
 const drainTime = 10 * time.Second
@@ -40,102 +75,99 @@ const drainTime = 10 * time.Second
 // A node is the owner of a directory: NATS, the views and the API.
 type node struct {
 	logger  *slog.Logger
-	nats    *embedded.Server
+	nats    *backend
 	views   *projections.Store
+	tokens  *token.Store
 	api     *server.Server
 	endLife context.CancelFunc
-	servers []*http.Server
+	fronts  []*front
 	serving sync.WaitGroup
-	failed  chan error
 }
 
-// start fails with [embedded.ErrLocked] if the directory has an owner.
-func start(ctx context.Context, dir string, opts embedded.Options, closer job.Closer, policy keeper.Policy) (_ *node, err error) {
+// start fails with [datadir.ErrLocked] if the directory has an owner.
+func start(ctx context.Context, cfg Config) (_ *node, err error) {
 	life, endLife := context.WithCancel(context.Background())
-	n := &node{logger: opts.Logger, endLife: endLife, failed: make(chan error, 2)}
+	n := &node{logger: cfg.Logger, endLife: endLife}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, n.close())
 		}
 	}()
-	if n.nats, err = embedded.Start(dir, opts); err != nil {
+	if n.nats, err = openBackend(ctx, cfg); err != nil {
 		return nil, err
 	}
-	rules, err := config.Recorded(dir)
-	if err != nil {
-		return nil, err
-	}
-	n.logger.Info("redaction rules beside the defaults",
-		"keys", len(rules.Keys), "values", len(rules.Values), "arguments", len(rules.Arguments), "results", len(rules.Results))
-	log, err := ledger.Open(ctx, n.nats.JetStream(), ledger.Options{Redaction: rules})
-	if err != nil {
-		return nil, err
-	}
-	jids, err := jid.Open(ctx, n.nats.JetStream(), jid.Options{})
+	log, jids, err := n.openStreams(ctx, cfg)
 	if err != nil {
 		return nil, err
 	}
 	views := []projections.View{load.View, job.View, topology.View, merkle.View}
-	n.views, err = projections.Open(filepath.Join(dir, datadir.Views), log, projections.Options{Views: views, Logger: n.logger})
+	n.views, err = projections.Open(filepath.Join(cfg.Dir, datadir.Views), log, projections.Options{Views: views, Logger: n.logger})
 	if err != nil {
 		return nil, err
 	}
-	signer, err := checkpoint.LoadSigner(dir)
+	signer, err := checkpoint.LoadSigner(cfg.Dir)
 	if err != nil {
 		return nil, err
 	}
-	socket, err := datadir.Listen(dir)
+	socket, err := datadir.Listen(cfg.Dir)
 	if err != nil {
 		return nil, err
 	}
-	closer.Log, closer.Store = log, n.views
-	k := &keeper.Keeper{Policy: policy, Log: log, Views: n.views, Signer: signer, Logger: n.logger}
+	k := &keeper.Keeper{Policy: cfg.Policy, Log: log, Views: n.views, Signer: signer, Logger: n.logger, Room: n.nats.room, OnOutage: n.nats.move}
 	n.serving.Go(func() { k.Run(life) })
-	n.api = server.New(life, server.Parts{JIDs: jids, Closer: closer, Keeper: k, Views: views, Logger: n.logger})
-	n.serve(socket, n.api)
+	closer := job.Closer{Log: log, Store: n.views, Silence: cfg.Silence, ProbeRetries: cfg.ProbeRetries}
+	n.api = server.New(life, server.Parts{JIDs: jids, Closer: closer, Keeper: k, Views: views, Tokens: n.tokens, Memory: int64(cfg.Memory), Logger: n.logger})
+	n.serve(socket, n.api, func(conn net.Conn) token.Role {
+		if cfg.SocketGroup == "" || datadir.FromOwner(conn) {
+			return token.Admin
+		}
+		return token.Write
+	})
 	return n, nil
 }
 
-func (n *node) serve(l net.Listener, h http.Handler) {
-	s := &http.Server{
-		Handler:           h,
-		ReadHeaderTimeout: 10 * time.Second,
-		MaxHeaderBytes:    64 << 10,
-		ErrorLog:          slog.NewLogLogger(n.logger.Handler(), slog.LevelWarn),
+func (n *node) openStreams(ctx context.Context, cfg Config) (*ledger.Log, *jid.Allocator, error) {
+	rules, err := config.Recorded(cfg.Dir)
+	if err != nil {
+		return nil, nil, err
 	}
-	// Shutdown would wait five seconds for a connection that never said anything.
-	var silent sync.Map
-	s.ConnState = func(c net.Conn, state http.ConnState) {
-		if state == http.StateNew {
-			silent.Store(c, nil)
-		} else {
-			silent.Delete(c)
-		}
+	js, opts := n.nats.js, ledger.Options{Redaction: rules, Replicas: n.nats.replicas, Room: n.nats.room}
+	log, err := ledger.Open(ctx, js, opts)
+	if err != nil {
+		return nil, nil, refusal(err)
 	}
-	s.RegisterOnShutdown(func() {
-		for c := range silent.Range {
-			_ = c.(net.Conn).Close()
-		}
-	})
-	n.servers = append(n.servers, s)
-	n.serving.Go(func() { n.failed <- s.Serve(l) })
+	jids, err := jid.Open(ctx, js, jid.Options{Replicas: log.Replicas()})
+	if err == nil {
+		n.tokens, err = token.Open(ctx, js, log)
+	}
+	if err != nil {
+		return nil, nil, refusal(err)
+	}
+	n.logger.Info("the log is open", "replicas", log.Replicas(), slog.Group("redaction_rules",
+		"keys", len(rules.Keys), "values", len(rules.Values), "arguments", len(rules.Arguments), "results", len(rules.Results)))
+	return log, jids, nil
+}
+
+func invalid(format string, args ...any) error {
+	return &api.Error{Kind: api.Invalid, Message: fmt.Sprintf(format, args...)}
+}
+
+// serve serves callers who need no token.
+func (n *node) serve(l net.Listener, h http.Handler, role func(net.Conn) token.Role) {
+	n.fronts = append(n.fronts, newFront(l, h, n.logger, func(ctx context.Context, conn net.Conn) context.Context {
+		return server.Trust(ctx, role(conn))
+	}))
 }
 
 // close stops the node, and gives up the directory last.
 func (n *node) close() (err error) {
 	n.endLife()
-	ctx, cancel := context.WithTimeout(context.Background(), drainTime)
-	defer cancel()
 	var draining sync.WaitGroup
-	for _, s := range n.servers {
-		draining.Go(func() {
-			if s.Shutdown(ctx) != nil {
-				_ = s.Close() // those callers try again
-			}
-		})
+	for _, f := range n.fronts {
+		draining.Go(f.close) // also so that the socket is gone before the next owner makes its own
 	}
 	draining.Wait()
-	n.serving.Wait() // also so that the socket is gone before the next owner makes its own
+	n.serving.Wait()
 	if n.api != nil {
 		n.api.Close()
 	}
@@ -143,7 +175,7 @@ func (n *node) close() (err error) {
 		err = n.views.Close()
 	}
 	if n.nats != nil {
-		err = errors.Join(err, n.nats.Close())
+		err = errors.Join(err, n.nats.close())
 	}
 	return err
 }

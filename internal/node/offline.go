@@ -8,6 +8,7 @@ import (
 
 	"jobledger/internal/backup"
 	"jobledger/internal/server"
+	"jobledger/internal/token"
 	"jobledger/ledger"
 )
 
@@ -29,8 +30,8 @@ func OpenBackup(ctx context.Context, dir string) (*Backup, error) {
 	b := &Backup{conns: make(chan net.Conn), closed: make(chan struct{})}
 	b.close = sync.OnceFunc(func() { close(b.closed) })
 	life, endLife := context.WithCancel(context.Background())
-	b.node = node{logger: slog.New(slog.DiscardHandler), endLife: endLife, failed: make(chan error, 1)}
-	b.node.serve(pipeListener{b}, server.ForBackup(life, log))
+	b.node = node{logger: slog.New(slog.DiscardHandler), endLife: endLife}
+	b.node.serve(pipeListener{b}, server.ForBackup(life, log), func(net.Conn) token.Role { return token.Admin })
 	return b, nil
 }
 

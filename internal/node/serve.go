@@ -4,111 +4,180 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
-	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/gofrs/flock"
 
-	"jobledger/embedded"
-	"jobledger/internal/api"
+	"jobledger/internal/cluster"
 	"jobledger/internal/config"
 	"jobledger/internal/datadir"
-	"jobledger/internal/keeper"
 	"jobledger/internal/pause"
-	"jobledger/ledger"
-	"jobledger/projections/job"
+	"jobledger/internal/server"
+	"jobledger/internal/token"
 )
 
-// Config is what `ledger serve` is told.
-type Config struct {
-	Dir string
-	// Listen and NATSListen are loopback addresses, or empty for none.
-	Listen, NATSListen string
-	SyncInterval       time.Duration
-	// Silence and ProbeRetries are those of [job.Closer].
-	Silence      time.Duration
-	ProbeRetries int
-	keeper.Policy
-	// Redaction, if not nil, replaces the rules that the directory records.
-	Redaction *ledger.Redaction
-	Logger    *slog.Logger
+// A service is one run of `ledger serve`. It outlives a node whose disk has failed.
+type service struct {
+	Config
+	gid int
+	tcp *front // or nil
+	url string
 }
 
 // Serve runs the ledger until ctx ends, and then stops it cleanly.
-func Serve(ctx context.Context, cfg Config) error {
-	if err := errors.Join(checkLoopback("--listen", cfg.Listen), checkLoopback("--nats-listen", cfg.NATSListen)); err != nil {
+func Serve(ctx context.Context, cfg Config) (err error) {
+	s := &service{Config: cfg}
+	if err := cfg.check(); err != nil {
 		return err
+	} else if cfg.SocketGroup != "" {
+		if s.gid, err = groupID(cfg.SocketGroup); err != nil {
+			return err
+		}
 	}
 	lock, err := announce(ctx, cfg.Dir)
 	if err != nil {
 		return err
 	}
 	defer lock.Close()
-	token, err := datadir.Token(cfg.Dir)
-	if err != nil {
+	if err := s.prepare(); err != nil {
 		return err
 	}
-	var tcp net.Listener
 	if cfg.Listen != "" {
-		if tcp, err = net.Listen("tcp", cfg.Listen); err != nil {
-			return &api.Error{Kind: api.Invalid, Message: fmt.Sprintf("%v: free that address, or choose another with --listen", err)}
+		l, url, err := cfg.listen()
+		if err != nil {
+			return err
 		}
-		defer tcp.Close()
+		s.tcp, s.url = newFront(l, server.Waiting(errors.New("it is starting")), cfg.Logger, nil), url
+		defer s.tcp.close()
 	}
-
-	if cfg.CheckpointDir != "" {
-		if err := os.MkdirAll(cfg.CheckpointDir, 0o755); err != nil {
-			return &api.Error{Kind: api.Invalid, Message: fmt.Sprintf("%v: choose another --checkpoint-dir", err)}
+	if cfg.SyncInterval != 0 && cfg.Cluster.URLs == "" {
+		cfg.Logger.Warn("a power failure can lose acknowledged writes", "sync", cfg.SyncInterval)
+	}
+	for again := false; ; again = true {
+		n, err := s.await(ctx, again)
+		if n == nil {
+			return err
 		}
-	}
-	if cfg.Redaction != nil {
-		if err := config.Record(cfg.Dir, *cfg.Redaction); err != nil {
+		if broken, err := s.run(ctx, n); !broken {
 			return err
 		}
 	}
+}
 
-	opts := embedded.Options{SyncInterval: cfg.SyncInterval, Listen: cfg.NATSListen, Token: token, Logger: cfg.Logger}
-	closer := job.Closer{Silence: cfg.Silence, ProbeRetries: cfg.ProbeRetries}
-	n, err := start(ctx, cfg.Dir, opts, closer, cfg.Policy)
-	for deadline := time.Now().Add(handoverTime); errors.Is(err, embedded.ErrLocked) && time.Now().Before(deadline) && pause.For(ctx, poll); {
-		n, err = start(ctx, cfg.Dir, opts, closer, cfg.Policy)
-	}
-	if ctx.Err() != nil && n == nil {
-		return nil
-	}
-	if err != nil {
+func (s *service) prepare() (err error) {
+	if s.adminToken, err = datadir.Token(s.Dir); err != nil {
 		return err
 	}
+	if s.CheckpointDir != "" {
+		if err := os.MkdirAll(s.CheckpointDir, 0o755); err != nil {
+			return invalid("%v: choose another --checkpoint-dir", err)
+		}
+	}
+	if s.Redaction != nil {
+		return config.Record(s.Dir, *s.Redaction)
+	}
+	return nil
+}
 
-	where := []any{"data", cfg.Dir, "socket", filepath.Join(cfg.Dir, datadir.Socket)}
-	if tcp != nil {
-		n.serve(tcp, n.api.WithToken(token))
-		where = append(where, "url", "http://"+tcp.Addr().String(), "token_file", filepath.Join(cfg.Dir, datadir.AdminToken))
+func (s *service) answerWith(h http.Handler) {
+	if s.tcp != nil {
+		s.tcp.use(h)
 	}
-	if addr := n.nats.Addr(); addr != nil {
-		where = append(where, "nats", "nats://"+addr.String())
-	}
-	if cfg.SyncInterval != 0 {
-		cfg.Logger.Warn("a power failure can lose acknowledged writes", "sync", cfg.SyncInterval)
-	}
-	n.serving.Go(n.api.CloseJobs)
-	cfg.Logger.Info("serving", where...)
+}
 
-	for err == nil && pause.For(ctx, poll) {
-		select {
-		case err = <-n.failed:
+// await starts a node, and waits for what passes: the directory's last owner, a
+// cluster that is starting, and after a failure of the disk, anything. It returns
+// no node and no error if ctx ends first.
+func (s *service) await(ctx context.Context, again bool) (*node, error) {
+	began, logged := time.Now(), time.Time{}
+	for {
+		n, err := s.open(ctx)
+		delay := time.Second / 2
+		switch {
+		case err == nil:
+			return n, nil
+		case ctx.Err() != nil:
+			return nil, nil
+		case errors.Is(err, datadir.ErrLocked) && time.Since(began) < handoverTime:
+			delay = poll
+		case again, s.Cluster.URLs != "" && cluster.Starting(err):
+			if s.answerWith(server.Waiting(errors.New("it is waiting for NATS: see its log"))); time.Since(logged) > 10*time.Second {
+				s.Logger.Warn("waiting for NATS", "reason", err)
+				logged = time.Now()
+			}
 		default:
-			// A server that only seems well would hold up every writer.
-			if err = n.nats.Err(); err != nil {
-				err = fmt.Errorf("cannot write to %s: make room or mend the disk, then start again: %w", cfg.Dir, err)
+			return nil, err
+		}
+		pause.For(ctx, delay)
+	}
+}
+
+func (s *service) open(ctx context.Context) (*node, error) {
+	n, err := start(ctx, s.Config)
+	if err != nil {
+		return nil, err
+	}
+	host, _ := os.Hostname() // it only tells servers' tokens apart
+	file := filepath.Join(s.Dir, datadir.AdminToken)
+	own, err := n.tokens.Adopt(ctx, s.adminToken, host+":"+file)
+	if err == nil && own.State(time.Now()) != token.Active {
+		s.Logger.Warn("the token in this file is revoked; for a new one, delete it and restart", "file", file)
+	}
+	if err == nil && s.SocketGroup != "" {
+		if err = datadir.Share(s.Dir, s.gid); err != nil {
+			err = invalid("cannot open the socket to the group %s (%v): make this user a member of it", s.SocketGroup, err)
+		}
+	}
+	if err != nil {
+		return nil, errors.Join(err, n.close())
+	}
+	return n, nil
+}
+
+// run serves from a node until ctx ends or its disk fails, and closes it.
+func (s *service) run(ctx context.Context, n *node) (broken bool, err error) {
+	s.answerWith(n.api)
+	n.serving.Go(n.api.CloseJobs)
+	s.Logger.Info("serving", s.addresses(n)...)
+	fronts := n.fronts
+	if s.tcp != nil {
+		fronts = append(fronts, s.tcp)
+	}
+	for err == nil && pause.For(ctx, poll) {
+		// NATS takes no more writes after one has failed, and may stop answering at all.
+		if failure := n.nats.failure(); failure != nil {
+			s.Logger.Error("a write to disk has failed, so NATS starts again; make room or mend the disk", "data", s.Dir, "error", failure)
+			s.answerWith(server.Waiting(errors.New("it is starting again, after a write to disk has failed")))
+			_ = n.close() // what it cannot save is folded again
+			return true, nil
+		}
+		for _, f := range fronts {
+			select {
+			case <-f.failed:
+				err = f.err
+			default:
 			}
 		}
 	}
-	cfg.Logger.Info("stopping")
-	return errors.Join(err, n.close())
+	s.Logger.Info("stopping")
+	n.fronts = fronts
+	return false, errors.Join(err, n.close())
+}
+
+func (s *service) addresses(n *node) []any {
+	where := []any{"data", s.Dir, "socket", filepath.Join(s.Dir, datadir.Socket)}
+	if s.tcp != nil {
+		where = append(where, "url", s.url, "token_file", filepath.Join(s.Dir, datadir.AdminToken))
+	}
+	if n.nats.server == nil {
+		return append(where, "nats", "nats://"+n.nats.js.Conn().ConnectedAddr())
+	} else if addr := n.nats.server.Addr(); addr != nil {
+		return append(where, "nats", "nats://"+addr.String())
+	}
+	return where
 }
 
 // announce takes the serve lock. Commands hold it for an instant to see
@@ -127,17 +196,4 @@ func announce(ctx context.Context, dir string) (*flock.Flock, error) {
 		return nil, datadir.Unusable(dir, err)
 	}
 	return nil, fmt.Errorf("another ledger serve is running on %s: use it, stop it, or choose another directory with --data", dir)
-}
-
-// checkLoopback refuses an address on which a token would travel in the clear.
-func checkLoopback(flag, addr string) error {
-	if addr == "" {
-		return nil
-	}
-	host, _, err := net.SplitHostPort(addr)
-	if err != nil || host != "localhost" && !net.ParseIP(host).IsLoopback() {
-		return &api.Error{Kind: api.Invalid, Message: fmt.Sprintf(
-			"%s %q is not a loopback address and port, such as 127.0.0.1:7420; to serve other hosts, put a TLS proxy in front", flag, addr)}
-	}
-	return nil
 }

@@ -13,11 +13,8 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"jobledger/embedded"
 	"jobledger/internal/datadir"
-	"jobledger/internal/keeper"
 	"jobledger/internal/pause"
-	"jobledger/projections/job"
 )
 
 const (
@@ -59,7 +56,7 @@ func (v *Visitor) Dial(ctx context.Context) (net.Conn, error) {
 		}
 		switch err := v.takeOver(); {
 		case err == nil:
-		case !errors.Is(err, embedded.ErrLocked):
+		case !errors.Is(err, datadir.ErrLocked):
 			return nil, err
 		case time.Now().After(deadline):
 			return nil, fmt.Errorf("%w and has not opened its socket in %s: wait for it, or stop it", err, handoverTime)
@@ -78,9 +75,11 @@ func (v *Visitor) takeOver() error {
 		return err
 	}
 	if v.serverWaits() {
-		return fmt.Errorf("%s: %w", v.dir, embedded.ErrLocked)
+		return fmt.Errorf("%s: %w", v.dir, datadir.ErrLocked)
 	}
-	n, err := start(v.ctx, v.dir, embedded.Options{Logger: v.logger}, job.Closer{Silence: DefaultSilence}, keeper.Default)
+	cfg := Default
+	cfg.Dir, cfg.Logger = v.dir, v.logger
+	n, err := start(v.ctx, cfg)
 	if err != nil {
 		return err
 	}

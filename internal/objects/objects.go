@@ -109,13 +109,28 @@ func refOf(info *jetstream.ObjectInfo) Ref {
 func (b *Bucket) Find(ctx context.Context, name string) (Ref, string, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	info, err := b.store.GetInfo(ctx, name)
-	if errors.Is(err, jetstream.ErrObjectNotFound) || errors.Is(err, jetstream.ErrBadObjectMeta) || streams.Corrupt(err) {
-		return Ref{}, "", fmt.Errorf("%w: %w", ErrDamaged, err)
-	} else if err != nil {
+	info, err := confirmed(ctx, b, func() (*jetstream.ObjectInfo, error) {
+		info, err := streams.Ask(ctx, b.js, func(ctx context.Context) (*jetstream.ObjectInfo, error) { return b.store.GetInfo(ctx, name) })
+		if errors.Is(err, jetstream.ErrObjectNotFound) || errors.Is(err, jetstream.ErrBadObjectMeta) || streams.Corrupt(err) {
+			err = fmt.Errorf("%w: %w", ErrDamaged, err)
+		}
+		return info, err
+	})
+	if err != nil {
 		return Ref{}, "", err
 	}
 	return refOf(info), info.Description, nil
+}
+
+// confirmed believes a cluster's report of damage only the second time.
+func confirmed[T any](ctx context.Context, b *Bucket, read func() (T, error)) (T, error) {
+	found, err := read()
+	if !errors.Is(err, ErrDamaged) || b.stream.CachedInfo().Config.Replicas <= 1 {
+		return found, err
+	} else if err := streams.Confirm(ctx, b.js, "OBJ_"+b.name); err != nil {
+		return found, err
+	}
+	return read()
 }
 
 // Get returns an object's content. If a quick reading falls short, it asks the
@@ -123,6 +138,10 @@ func (b *Bucket) Find(ctx context.Context, name string) (Ref, string, error) {
 func (b *Bucket) Get(ctx context.Context, r Ref) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
+	return confirmed(ctx, b, func() ([]byte, error) { return b.get(ctx, r) })
+}
+
+func (b *Bucket) get(ctx context.Context, r Ref) ([]byte, error) {
 	content := make([]byte, 0, min(max(r.Size, 0), 16<<20))
 	if r.Size > chunkSize/8 {
 		for m := range streams.Skim(ctx, b.stream, b.chunks(r.NUID), false) {

@@ -98,7 +98,9 @@ func (p *planner) selectByRule(s *Service, rule *tree.Node, defaultType string) 
 			tests = append(tests, p.selectByTag(s, f.Key, f.Value))
 		}
 	case kind == "nodes":
-		tests = p.testNodes(p.nameSet(s, values))
+		if tests = p.testNodes(p.nameSet(s, values)); len(tests) > 1 && rule.Get("match").Text() == "all" {
+			p.warnf(rule, "no node is all of %d: did you mean match: any?", len(tests))
+		}
 	default:
 		tests = p.testServices(s, p.nameSet(s, values))
 	}

@@ -84,6 +84,15 @@ func (p *Plan) Apply(t *topology.Topology, leftovers Leftovers) (Difference, err
 	return Difference{stepsOf(a.done), stepsOf(a.kept)}, nil
 }
 
+// Doubt returns why a difference should not be recorded, or nil: a key that looks
+// misspelt may be all that its removals come from.
+func (p *Plan) Doubt(d Difference) error {
+	if p.misspelt != nil && slices.ContainsFunc(d.Steps, func(s Step) bool { return s.Action == "remove" }) {
+		return p.misspelt
+	}
+	return nil
+}
+
 // check keeps a refusal as a problem of the line that led to it.
 func (a *applier) check(line int, err error) {
 	if refusal, ok := errors.AsType[*topology.Error](err); ok && a.err == nil {
@@ -162,6 +171,12 @@ func (a *applier) addRelations() {
 		for _, d := range s.Deps {
 			if !d.Disabled {
 				a.relate(d, joined)
+				continue
+			}
+			for _, r := range joined {
+				if own := r.Members[a.ids[s]]; own.Name == d.Name && own.Role != topology.Server && a.leftovers == Keep {
+					a.configureRelation(d, r.ID, topology.RelationConfig{Disabled: true})
+				}
 			}
 		}
 	}

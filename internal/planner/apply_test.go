@@ -138,6 +138,10 @@ func TestTheDifference(t *testing.T) {
 	if got := fmt.Sprint(roles["prod:db"].Options, slices.Collect(maps.Values(nodesOf(roles["prod:web"])))); got != `{"at":"a","port":1} [[b]]` {
 		t.Errorf("got %s", got)
 	}
+	apply(&top, strings.Replace(next, "single: true", "disabled: true", 1), planner.Keep)
+	if deps := fleet.Roles(&top, "a")["prod:web"].Deps; len(deps) > 0 || !top.HasRelation("prod:web/d~2") {
+		t.Errorf("a dependency that is disabled gives %v", deps)
+	}
 	if _, err := lt.Must(planner.Make("f", []byte(prod("", "a/b: true")))).Apply(&top, planner.Keep); !strings.HasPrefix(err.Error(), "f:2: invalid_argument") {
 		t.Errorf("a name with a slash: %v", err)
 	}

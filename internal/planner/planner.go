@@ -18,7 +18,8 @@ type Plan struct {
 	// Warnings are by line.
 	Warnings []Problem
 
-	file string
+	file     string
+	misspelt *Problem
 }
 
 // A Service is one service of a cluster. Its ID is "cluster:name".

@@ -198,6 +198,8 @@ func TestWarnings(t *testing.T) {
 		prod("", "s: {affinity: {type: nodes, values: elsewhere}}"):                 `there is no node "elsewhere"`,
 		prod("", "s: {commands: {go: {fun: a.b, args: [1]}}}"):                      `did you mean "arg"?`,
 		prod("pg: {}", "db: {module: pg}, s: {deps: {d: db}}"):                      `did you mean {service: "prod:db"}?`,
+		prod("", "s: {affinity: {type: nodes, match: all, values: [a, b]}}"):        "did you mean match: any?",
+		prod("", "s: {commands: {go: echo hi}}"):                                    "is no Salt function",
 		prod("postgress: {}", "postgres: true"):                                     "is one of them misspelt?",
 		"cluster: {prod: true}":                                                     `did you mean "clusters"?`,
 		"nodes: {a: {tag: {role: x}}}":                                              `did you mean "tags"?`,

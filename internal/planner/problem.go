@@ -131,7 +131,10 @@ func (p *planner) checkKeys(m *tree.Node, where string, v vocabulary) {
 			meant = synonyms[f.Key]
 		}
 		if meant != "" {
-			p.warnf(f.Value, "%s has the key %.60q, which has no effect: did you mean %q?", where, f.Key, meant)
+			const format = "%s has the key %.60q, which has no effect: did you mean %q?"
+			if p.warnf(f.Value, format, where, f.Key, meant); p.misspelt == nil {
+				p.misspelt = &Problem{p.file, f.Value.Line, InvalidConfig, fmt.Sprintf(format+" Until it is mended, nothing is pruned.", where, f.Key, meant)}
+			}
 		} else if !v.open {
 			p.warnf(f.Value, "%s has the key %.60q, which has no effect: it takes %s", where, f.Key, strings.Join(fitting, ", "))
 		}

@@ -85,6 +85,9 @@ func (p *planner) readCommands(s *Service) *tree.Node {
 				p.failf(step, InvalidCommand, "a step of %s's command %s is %s: write a Salt function, or a map with fun, arg and kwarg",
 					s.ID, f.Key, step.Describe())
 			}
+			if strings.ContainsAny(step.Text(), " \t") {
+				p.warnf(step, "the step %.60q is no Salt function, so no rollout will take it: write {fun: …, arg: […]}", step.Text())
+			}
 			p.checkKeys(step, "a step of the command "+f.Key, stepKeys)
 		}
 		commands = append(commands, tree.Field{Key: f.Key, Value: tree.List(steps...)})

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"jobledger/internal/api"
+	"jobledger/internal/budget"
 	"jobledger/internal/timeline"
 	"jobledger/ledger"
 	"jobledger/subjects"
@@ -25,7 +26,7 @@ const (
 func (s *Server) listEvents(r *request) (any, error) {
 	page, follow := r.page(), r.flag("follow")
 	q := timeline.Query{User: r.query.Get("user"), Since: r.time("since"), Until: r.time("until"), Kinds: choices(r, "kind",
-		subjects.Publish, subjects.Return, subjects.Expect, subjects.Missing, subjects.NoCache, subjects.Erase, subjects.Expire, subjects.Topology)}
+		subjects.Publish, subjects.Return, subjects.Expect, subjects.Missing, subjects.NoCache, subjects.Erase, subjects.Expire, subjects.Topology, subjects.Token)}
 	filter := ledger.Filter{
 		JID: r.query.Get("jid"), Minion: r.query.Get("minion"),
 		After: r.sequence("after", r.query.Get("after")), Through: r.sequence("through", r.query.Get("through")),
@@ -42,7 +43,7 @@ func (s *Server) listEvents(r *request) (any, error) {
 		return nil, r.err
 	}
 	if follow && page.Cursor != "" {
-		if err := s.awaitEvent(r.Context(), filter); err != nil {
+		if err := s.awaitEvent(r, filter); err != nil {
 			return nil, err
 		}
 	}
@@ -75,7 +76,12 @@ func (s *Server) readPage(ctx context.Context, filter ledger.Filter, q *timeline
 		if err == nil {
 			selected, err = q.Selects(ctx, s.log, e)
 		}
-		if err != nil {
+		if err == nil && selected {
+			err = budget.Keep(ctx, len(e.Data))
+		}
+		if errors.Is(err, budget.ErrTooLarge) {
+			return doc, e.Seq - 1, nil // it starts the next page
+		} else if err != nil {
 			return doc, 0, err
 		} else if selected {
 			doc.Items, size = append(doc.Items, api.EventOf(e)), size+len(e.Data)
@@ -87,9 +93,11 @@ func (s *Server) readPage(ctx context.Context, filter ledger.Filter, q *timeline
 	return doc, filter.Through, nil
 }
 
-func (s *Server) awaitEvent(ctx context.Context, filter ledger.Filter) error {
-	ctx, release := s.interruptible(ctx)
-	defer release()
+func (s *Server) awaitEvent(r *request, filter ledger.Filter) error {
+	ctx, err := s.linger(r)
+	if err != nil {
+		return err
+	}
 	ctx, cancel := context.WithTimeout(ctx, pageTime)
 	defer cancel()
 	for _, err := range s.log.Follow(ctx, ledger.Filter{JID: filter.JID, After: filter.After}) {

@@ -35,11 +35,9 @@ func (r *request) into(doc any, example string) error {
 }
 
 func (s *Server) getStatus(r *request) (any, error) {
-	// A log that ends too early shows only when the views are held against it.
-	ctx, cancel := context.WithTimeout(r.Context(), statusPatience)
-	defer cancel()
-	_ = s.views.Sync(ctx) // else the status says how far they are
-	return s.keeper.Status(r.Context())
+	status, err := s.keeper.Survey(r.Context())
+	status.Activity = s.metrics.activity()
+	return status, err
 }
 
 func (s *Server) getCheckpoint(ctx context.Context, r *request) (any, error) {
@@ -113,9 +111,10 @@ func (s *Server) getBackupFile(r *request) (any, error) {
 }
 
 func (s *Server) restore(ctx context.Context, r *request) (any, error) {
-	restored, err := backup.Restore(ctx, s.log, s.jids, r.Body)
+	body := r.body()
+	restored, err := backup.Restore(ctx, s.log, s.jids, body)
 	if ctx.Err() == nil {
-		_, _ = io.Copy(io.Discard, r.Body) // a sender that is cut off would miss the answer
+		_, _ = io.Copy(io.Discard, body) // a sender that is cut off would miss the answer
 	}
 	return restored, err
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"jobledger/internal/api"
+	"jobledger/internal/budget"
 	"jobledger/internal/fleet"
 	"jobledger/internal/glob"
 	"jobledger/internal/pack"
@@ -21,14 +22,12 @@ import (
 func (r *request) jobQuery() job.Query {
 	return job.Query{
 		Page: r.page(), Fun: r.query.Get("fun"), Target: r.query.Get("tgt"), User: r.query.Get("user"), Minion: r.query.Get("minion"),
-		Statuses: choices(r, "status", job.StatusRunning, job.StatusFailed, job.StatusIncomplete, job.StatusOK),
+		Statuses: choices(r, "status", everyStatus...),
 		Metadata: r.query["metadata"], Since: r.time("since"), Until: r.time("until"), Lookups: r.flag("all"),
 	}
 }
 
-func (r *request) verdicts() []job.Verdict {
-	return choices(r, "verdict", job.Pending, job.OK, job.Changed, job.Drifted, job.Failed, job.Missing)
-}
+func (r *request) verdicts() []job.Verdict { return choices(r, "verdict", everyVerdict...) }
 
 func (s *Server) listJobs(r *request, views *projections.Store) (any, error) {
 	q := r.jobQuery()
@@ -55,7 +54,7 @@ func (s *Server) getJob(r *request) (any, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	j, err := s.showJob(r)
+	j, err := s.showJob(r, r.asksFor(verdicts))
 	if err == nil {
 		err = keepMinions(&j, r.query["minion"])
 	}
@@ -73,13 +72,26 @@ func withVerdicts(j job.Job, verdicts []job.Verdict) api.Job {
 	return api.JobOf(j)
 }
 
-func (s *Server) showJob(r *request) (j job.Job, err error) {
+// asksFor returns the filter of the minions that may be in the answer.
+func (r *request) asksFor(verdicts []job.Verdict) job.Filter {
+	var patterns []func(string) bool
+	for _, name := range r.query["minion"] {
+		matches := glob.Compile(name)
+		patterns = append(patterns, func(id string) bool { return id == name || matches(id) })
+	}
+	return func(minion string, v job.Verdict) bool {
+		named := patterns == nil || slices.ContainsFunc(patterns, func(matches func(string) bool) bool { return matches(minion) })
+		return named && (verdicts == nil || slices.Contains(verdicts, v))
+	}
+}
+
+func (s *Server) showJob(r *request, only job.Filter) (j job.Job, err error) {
 	if !r.query.Has("at") {
-		j, err = job.Show(r.Context(), s.log, s.views, r.path("jid"))
+		j, err = job.Show(r.Context(), s.log, s.views, r.path("jid"), only)
 	} else if at, failed := s.position(r); failed != nil {
 		return j, failed
 	} else {
-		j, err = job.ShowAt(r.Context(), s.log, s.views, r.path("jid"), at.Seq)
+		j, err = job.ShowAt(r.Context(), s.log, s.views, r.path("jid"), at.Seq, only)
 	}
 	if j.Damage != nil {
 		s.keeper.Missed(j.JID, j.Damage[0])
@@ -138,15 +150,18 @@ func (s *Server) waitJob(r *request) (any, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	ctx, release := s.interruptible(r.Context())
-	defer release()
+	ctx, err := s.linger(r)
+	if err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	j, err := job.Wait(ctx, s.log, r.path("jid"))
+	j, err := job.Wait(ctx, s.log, r.path("jid"), r.asksFor(verdicts))
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		// The wait may not have finished even its first reading.
 		r.status = http.StatusAccepted
+		budget.Settle(ctx)
 		return s.getJob(r)
 	case err != nil:
 		return nil, err

@@ -1,7 +1,9 @@
 package server
 
 import (
+	"context"
 	"net/http"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -10,53 +12,150 @@ import (
 
 	"jobledger/internal/api"
 	"jobledger/internal/keeper"
+	"jobledger/jid"
+	"jobledger/ledger"
+	"jobledger/projections/job"
+	"jobledger/subjects"
 )
 
 // No label takes a value that a caller chooses.
 type metrics struct {
 	registry *prometheus.Registry
+	started  time.Time
 	appends  *prometheus.CounterVec
+	latency  prometheus.Histogram
 	refused  *prometheus.CounterVec
 	jids     prometheus.Counter
 	requests *prometheus.HistogramVec
 }
 
-func newMetrics(k *keeper.Keeper) *metrics {
+func newMetrics(k *keeper.Keeper, jids *jid.Allocator) *metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	add := promauto.With(registry)
-	gauge := func(name, help string, value func() uint64) {
-		add.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return float64(value()) })
-	}
-	gauge("ledger_view_position", "Sequence of the last event in the views.", func() uint64 { return k.Views.Status().Position })
-	gauge("ledger_events_set_aside", "Events in the log that cannot be understood.", func() uint64 { return k.Views.Status().SetAside })
-	gauge("ledger_damage", "Pieces of damage that ledger status lists.", func() uint64 { return uint64(len(k.Latest().Damage)) })
-	gauge("ledger_events_lost", "Holes in the log.", func() uint64 { return k.Latest().Lost })
-	gauge("ledger_live_events", "Events in the stream.", func() uint64 { return k.Latest().LiveEvents })
-	gauge("ledger_live_bytes", "Bytes in the stream.", func() uint64 { return k.Latest().LiveBytes })
-	gauge("ledger_archived_events", "Sequence of the last event in the archive.", func() uint64 { return k.Latest().Archived })
-	gauge("ledger_segment_bytes", "Bytes in the archive's segments.", func() uint64 { return k.Latest().SegmentBytes })
-	gauge("ledger_oldest_job_timestamp_seconds", "Time of the oldest job, or 0.", func() uint64 { return uint64(max(k.Latest().Oldest.Parse().Unix(), 0)) })
-	return &metrics{
-		registry: registry,
+	addGauges(add, k)
+	add.NewCounterFunc(prometheus.CounterOpts{Name: "ledger_jid_swaps_total", Help: "Swaps of the JID counter that this server has won."}, func() float64 {
+		won, _ := jids.Swaps()
+		return float64(won)
+	})
+	add.NewCounterFunc(prometheus.CounterOpts{Name: "ledger_jid_retries_total", Help: "Swaps that it has had to repeat."}, func() float64 {
+		_, repeated := jids.Swaps()
+		return float64(repeated)
+	})
+	buckets := prometheus.ExponentialBuckets(0.00025, 4, 9)
+	m := &metrics{
+		registry: registry, started: time.Now(),
 		appends: add.NewCounterVec(prometheus.CounterOpts{Name: "ledger_appends_total", Help: "Records accepted through the API."},
 			[]string{"kind", "outcome"}),
+		latency: add.NewHistogram(prometheus.HistogramOpts{Name: "ledger_append_duration_seconds", Help: "Time to store such a record.", Buckets: buckets}),
 		refused: add.NewCounterVec(prometheus.CounterOpts{Name: "ledger_appends_refused_total", Help: "Records that the API did not accept."},
 			[]string{"reason"}),
 		jids: add.NewCounter(prometheus.CounterOpts{Name: "ledger_jids_issued_total", Help: "JIDs issued through the API."}),
-		requests: add.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "ledger_http_request_duration_seconds", Help: "Time to answer a request.",
-			Buckets: prometheus.ExponentialBuckets(0.00025, 4, 9),
-		}, []string{"route", "code"}),
+		requests: add.NewHistogramVec(prometheus.HistogramOpts{Name: "ledger_http_request_duration_seconds", Help: "Time to answer a request.", Buckets: buckets},
+			[]string{"route", "code"}),
 	}
+	// A counter that appears with its first count shows no increase.
+	for _, kind := range []subjects.Kind{subjects.Publish, subjects.Return} {
+		for _, outcome := range []ledger.Outcome{ledger.Stored, ledger.Duplicate, ledger.Conflict} {
+			m.appends.WithLabelValues(string(kind), string(outcome))
+		}
+	}
+	for _, reason := range []api.Kind{api.Invalid, api.Limit, api.Forbidden, api.Overloaded, api.Full, api.Unavailable} {
+		m.refused.WithLabelValues(string(reason))
+	}
+	return m
+}
+
+// addGauges adds what `ledger status` says of the log and the views.
+func addGauges(add promauto.Factory, k *keeper.Keeper) {
+	gauge := func(name, help string, labels prometheus.Labels, value func(api.Status, api.Census) float64) {
+		add.NewGaugeFunc(prometheus.GaugeOpts{Name: "ledger_" + name, Help: help, ConstLabels: labels}, func() float64 {
+			status := k.Latest()
+			if status.Views = api.ViewsOf(k.Views.Status()); status.Census == nil {
+				return value(status, api.Census{})
+			}
+			return value(status, *status.Census)
+		})
+	}
+	ofLog := func(name, help string, value func(api.Status) uint64) {
+		gauge(name, help, nil, func(s api.Status, _ api.Census) float64 { return float64(value(s)) })
+	}
+	ofCensus := func(name, help string, labels prometheus.Labels, value func(api.Census) int) {
+		gauge(name, help, labels, func(_ api.Status, c api.Census) float64 { return float64(value(c)) })
+	}
+	flag := map[bool]uint64{true: 1}
+	ofLog("log_available", "1, or 0 while NATS has no majority that this server can reach.", func(api.Status) uint64 { return flag[k.Outage() == nil] })
+	ofLog("disk_full", "1 while the embedded ledger refuses writes for want of room.", func(s api.Status) uint64 { return flag[s.Full != ""] })
+	ofLog("replicas", "Copies that the log should have.", func(s api.Status) uint64 { return uint64(s.Replicas) })
+	ofLog("replicas_current", "Copies that keep up.", func(s api.Status) uint64 { return uint64(s.Current) })
+	ofLog("view_position", "Sequence of the last event in the views.", func(s api.Status) uint64 { return s.Views.Position })
+	ofLog("view_lag_events", "Events that the views have yet to fold.", api.Status.Lag)
+	ofLog("events_set_aside", "Events in the log that cannot be understood.", func(s api.Status) uint64 { return s.Views.SetAside })
+	ofLog("damage", "Pieces of damage that ledger status lists.", func(s api.Status) uint64 { return uint64(len(s.Damage)) })
+	ofLog("events_lost", "Holes in the log.", func(s api.Status) uint64 { return s.Lost })
+	ofLog("live_events", "Events in the stream.", func(s api.Status) uint64 { return s.LiveEvents })
+	ofLog("live_bytes", "Bytes in the stream.", func(s api.Status) uint64 { return s.LiveBytes })
+	ofLog("archived_events", "Sequence of the last event in the archive.", func(s api.Status) uint64 { return s.Archived })
+	ofLog("segment_bytes", "Bytes in the archive's segments.", func(s api.Status) uint64 { return s.SegmentBytes })
+	ofLog("oldest_job_timestamp_seconds", "Time of the oldest job, or 0.", func(s api.Status) uint64 { return uint64(max(s.Oldest.Parse().Unix(), 0)) })
+	ofCensus("minions", "Minions that any job has named.", nil, func(c api.Census) int { return c.Minions })
+	ofCensus("minions_failing", "Those whose latest state run failed.", nil, func(c api.Census) int { return c.Failing })
+	ofCensus("minions_silent", "Those that have not answered within --silent-after.", nil, func(c api.Census) int { return c.Silent })
+	for _, status := range everyStatus {
+		ofCensus("jobs", "Jobs in the ledger.", prometheus.Labels{"status": string(status)}, func(c api.Census) int { return c.Jobs[status] })
+	}
+	for _, verdict := range everyVerdict {
+		ofCensus("returns", "Minions' parts in those jobs.", prometheus.Labels{"verdict": string(verdict)}, func(c api.Census) int { return c.Verdicts[verdict] })
+	}
+}
+
+var (
+	everyStatus  = []job.Status{job.StatusRunning, job.StatusFailed, job.StatusIncomplete, job.StatusOK}
+	everyVerdict = []job.Verdict{job.Pending, job.OK, job.Changed, job.Drifted, job.Failed, job.Missing}
+)
+
+func (m *metrics) accept(kind subjects.Kind, outcome ledger.Outcome, took time.Duration) {
+	m.appends.WithLabelValues(string(kind), string(outcome)).Inc()
+	m.latency.Observe(took.Seconds())
 }
 
 func (m *metrics) refuse(err error) { m.refused.WithLabelValues(string(api.ErrorOf(err).Kind)).Inc() }
 
-func (m *metrics) handler() http.Handler {
-	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
+// activity reads the counters, so that a person and Prometheus are told the same.
+func (m *metrics) activity() *api.Activity {
+	a := &api.Activity{Since: api.TimeOf(m.started)}
+	counters := map[string]*uint64{"ledger_appends_refused_total": &a.Refused, "ledger_jid_swaps_total": &a.JIDSwaps, "ledger_jid_retries_total": &a.JIDRetries}
+	outcomes := map[string]*uint64{string(ledger.Duplicate): &a.Duplicates, string(ledger.Conflict): &a.Conflicts}
+	families, _ := m.registry.Gather() // one that fails is left out
+	for _, family := range families {
+		for _, series := range family.GetMetric() {
+			into := counters[family.GetName()]
+			if h := series.GetHistogram(); family.GetName() == "ledger_append_duration_seconds" && h.GetSampleCount() > 0 {
+				a.Appends, a.MeanMillis = h.GetSampleCount(), 1000*h.GetSampleSum()/float64(h.GetSampleCount())
+			} else if family.GetName() == "ledger_appends_total" {
+				into = outcomes[series.GetLabel()[1].GetValue()]
+			}
+			if into != nil {
+				*into += uint64(series.GetCounter().GetValue())
+			}
+		}
+	}
+	a.PerSecond = float64(a.Appends) / time.Since(m.started).Seconds()
+	return a
 }
 
 func (m *metrics) instrument(route string, h http.Handler) http.Handler {
 	return promhttp.InstrumentHandlerDuration(m.requests.MustCurryWith(prometheus.Labels{"route": route}), h)
+}
+
+// getMetrics gives the gauges as they last were, if the log does not answer soon.
+func (s *Server) getMetrics(r *request) (any, error) {
+	if s.outage() == nil {
+		ctx, cancel := context.WithTimeout(r.Context(), 3*time.Second)
+		defer cancel()
+		_, _ = s.keeper.Survey(ctx)
+	}
+	_ = http.NewResponseController(r.w).SetWriteDeadline(time.Now().Add(strideTime))
+	promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{}).ServeHTTP(r.w, r.Request)
+	return nil, nil
 }

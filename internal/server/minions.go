@@ -1,8 +1,6 @@
 package server
 
 import (
-	"fmt"
-
 	"jobledger/internal/api"
 	"jobledger/projections"
 	"jobledger/projections/job"
@@ -32,15 +30,10 @@ func (s *Server) listHistory(r *request, views *projections.Store) (any, error) 
 }
 
 func (s *Server) listCauses(r *request, views *projections.Store) (any, error) {
-	q, page := job.MinionQuery{SilentSince: r.time("silent_since")}, r.page()
-	skip := r.sequence("cursor", page.Cursor)
+	q := job.MinionQuery{SilentSince: r.time("silent_since")}
 	if r.err != nil {
 		return nil, r.err
 	}
 	causes, err := job.Causes(r.Context(), views, q)
-	var next string
-	if causes = causes[min(skip, uint64(len(causes))):]; len(causes) > page.Limit {
-		causes, next = causes[:page.Limit], fmt.Sprint(skip+uint64(page.Limit))
-	}
-	return api.PageOf(causes, next, func(c job.Cause) api.Cause { return api.Cause(c) }), err
+	return pageOf(r, causes, err, func(c job.Cause) api.Cause { return api.Cause(c) })
 }

@@ -75,10 +75,7 @@ type past struct {
 	idle  *time.Timer
 }
 
-const (
-	pastLinger     = time.Minute
-	statusPatience = 2 * time.Second
-)
+const pastLinger = time.Minute
 
 func (p *past) take(ctx context.Context, key pastKey, now *projections.Store) (_ *projections.Store, release func(), err error) {
 	select {

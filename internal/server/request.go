@@ -1,11 +1,8 @@
 package server
 
 import (
-	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -14,7 +11,7 @@ import (
 	"time"
 
 	"jobledger/internal/api"
-	"jobledger/internal/pack"
+	"jobledger/internal/token"
 	"jobledger/internal/when"
 	"jobledger/ledger"
 	"jobledger/projections"
@@ -27,6 +24,14 @@ type request struct {
 	query  url.Values
 	err    error
 	status int
+	caller token.Token
+
+	limits *limits
+	// leave gives up its place among the requests or the streams, and held the rest.
+	leave func()
+	held  []func()
+	// consumed is true once its body has been asked for.
+	consumed bool
 }
 
 func invalid(format string, args ...any) error {
@@ -127,53 +132,13 @@ func (r *request) page() projections.Page {
 	return projections.Page{Limit: r.number("limit", 100, api.MaxPage), Cursor: r.query.Get("cursor")}
 }
 
-var errTooLarge = fmt.Errorf("%w: the request is larger than the limit of %d MiB", ledger.ErrLimit, ledger.MaxData>>20)
-
-// document returns the request's body as checked msgpack.
-func (r *request) document() ([]byte, error) {
-	if r.ContentLength > api.MaxRequest {
-		return nil, errTooLarge
+// pageOf returns the request's page of a list that has been read whole, or has failed to.
+func pageOf[From, To any](r *request, all []From, err error, convert func(From) To) (any, error) {
+	page := r.page()
+	skip := r.sequence("cursor", page.Cursor)
+	var next string
+	if all = all[min(skip, uint64(len(all))):]; r.err == nil && len(all) > page.Limit {
+		all, next = all[:page.Limit], fmt.Sprint(skip+uint64(page.Limit))
 	}
-	body := bytes.NewBuffer(make([]byte, 0, max(r.ContentLength, 0)+bytes.MinRead))
-	if _, err := body.ReadFrom(io.LimitReader(r.Body, api.MaxRequest+1)); err != nil {
-		return nil, invalid("the body was cut short: %v", err)
-	}
-	if body.Len() > api.MaxRequest {
-		return nil, errTooLarge
-	}
-
-	doc := body.Bytes()
-	var err error
-	if strings.Contains(r.Header.Get("Content-Type"), "msgpack") {
-		err = pack.Check(doc, api.MaxDepth)
-	} else {
-		doc, err = pack.FromMarkedJSON(bytes.TrimPrefix(doc, []byte("\ufeff")), api.MaxDepth)
-	}
-	switch {
-	case errors.Is(err, pack.ErrTooDeep):
-		return nil, fmt.Errorf("%w: the body is nested deeper than the limit of %d levels", ledger.ErrLimit, ledger.MaxDepth)
-	case err != nil:
-		return nil, invalid("the body is malformed: %v; send JSON, or msgpack as %s", err, api.Msgpack)
-	}
-	return doc, nil
-}
-
-// respond writes doc in the encoding that the request accepts. It fails only
-// before it has written anything.
-func (r *request) respond(doc any) error {
-	w := r.w
-	body, err := pack.Marshal(doc)
-	if err != nil {
-		return err
-	}
-	mediaType := api.Msgpack
-	if !strings.Contains(r.Header.Get("Accept"), "msgpack") {
-		mediaType, body = api.JSON, append(pack.AppendJSON(nil, body), '\n')
-	}
-	w.Header().Set("Content-Type", mediaType)
-	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.WriteHeader(r.status)
-	_, _ = w.Write(body) // a caller who has left needs no answer
-	return nil
+	return api.PageOf(all, next, convert), cmp.Or(r.err, err)
 }

@@ -26,6 +26,7 @@ import (
 	"jobledger/internal/keeper"
 	lt "jobledger/internal/ledgertest"
 	"jobledger/internal/merkle"
+	"jobledger/internal/token"
 	"jobledger/jid"
 	"jobledger/ledger"
 	"jobledger/projections"
@@ -57,10 +58,23 @@ func setup(t *testing.T, more ...projections.View) fixture {
 	s := New(life, Parts{
 		JIDs: lt.Must(jid.Open(life, js, jid.Options{})), Closer: job.Closer{Log: log, Store: views, Silence: time.Minute},
 		Keeper: &keeper.Keeper{Log: log, Views: views, Signer: lt.Must(checkpoint.LoadSigner(t.TempDir()))},
-		Views:  all, Logger: slog.New(slog.DiscardHandler),
+		Tokens: lt.Must(token.Open(life, js, log)), Views: all, Logger: slog.New(slog.DiscardHandler),
 	})
 	t.Cleanup(s.Close)
 	return fixture{t, s, spec, lt.Must(legacy.NewRouter(spec)), stop, map[string]bool{}}
+}
+
+// ServeHTTP serves the owner of the socket.
+func (f fixture) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	f.Server.ServeHTTP(w, r.WithContext(Trust(r.Context(), token.Admin)))
+}
+
+func (f fixture) patterns() (all []string) {
+	for _, routes := range f.routes() {
+		all = slices.AppendSeq(all, maps.Keys(routes))
+	}
+	slices.Sort(all)
+	return all
 }
 
 // call makes a request such as "POST /v1/jids {}", and returns the answer.
@@ -178,7 +192,11 @@ func TestRoutesAndTheOpenAPIFileAgree(t *testing.T) {
 	f.expect(200, "GET /v1/events?after=3", `"removed_by":`, `"kind":"erase"`)
 	f.expect(200, "GET /v1/jobs/J/proof")
 	f.expect(200, `POST /v1/verify {"checkpoints":[]}`, `"ok":true`)
-	f.expect(200, "GET /v1/status", `"damage":[]`)
+	f.expect(200, `POST /v1/tokens {"name":"ci","role":"read","expires":"1d"}`, `"token":"ledger_`, `"expires"`)
+	f.expect(200, "POST /v1/tokens/ci/revoke {}", `"state":"revoked"`)
+	f.expect(200, "GET /v1/tokens", `"name":"ci"`)
+	f.expect(200, "GET /v1/events?kind=token", `"action":"create"`, `"action":"revoke"`)
+	f.expect(200, "GET /v1/status", `"damage":[]`, `"jobs":{"failed":1},"verdicts":{"failed":1,"missing":1},"minions":2,"minions_failing":1`, `"duplicates":1,"conflicts":1`)
 	f.expect(200, "POST /v1/backup")
 	listed := lt.Must(archive.Parse(lt.Must(f.log.BackupFile(t.Context(), archive.BackupManifest))))
 	f.expect(200, "GET /v1/backup/"+archive.SegmentFile(listed.Segments[0].Object))
@@ -197,31 +215,13 @@ func TestRoutesAndTheOpenAPIFileAgree(t *testing.T) {
 					names = append(names, p.Value.Name)
 				}
 			}
-			if path != "/metrics" {
-				f.expect(400, method+" "+path+"?other=1", "takes: "+cmp.Or(strings.Join(names, ", "), "none")+`"`)
-			}
+			f.expect(400, method+" "+path+"?other=1", "takes: "+cmp.Or(strings.Join(names, ", "), "none")+`"`)
 		}
 	}
 	slices.Sort(described)
-	for what, routes := range map[string][]string{"served": slices.Sorted(maps.Keys(f.routes())), "tried": slices.Sorted(maps.Keys(f.succeeded))} {
+	for what, routes := range map[string][]string{"served": f.patterns(), "tried": slices.Sorted(maps.Keys(f.succeeded))} {
 		if !slices.Equal(routes, described) {
 			t.Errorf("%s: %q\ndescribed: %q", what, routes, described)
-		}
-	}
-}
-
-func TestTokenGuardsAllButTheHealthChecks(t *testing.T) {
-	f := setup(t)
-	guarded := f.WithToken("right")
-	for route := range f.routes() {
-		method, path, _ := strings.Cut(route, " ")
-		for _, header := range []string{"", "Bearer", "Bearer wrong", "Basic right", "Bearer right"} {
-			r := httptest.NewRequest(method, path+"?other=1", nil)
-			r.Header.Set("Authorization", header)
-			open := path == "/healthz" || path == "/readyz" || header == "Bearer right"
-			if refused := f.status(guarded, r) == http.StatusUnauthorized; refused == open {
-				t.Errorf("%s with %q: refused is %v", route, header, refused)
-			}
 		}
 	}
 }

@@ -129,44 +129,55 @@ func (s *Server) change(ctx context.Context, r *request) (any, error) {
 	return api.Changed{Revision: revision.Number, Changed: changed, Results: results}, err
 }
 
-// planOf plans a request's fleet file, and returns the edit that applies it and fills in doc.
-func planOf(r *request, doc *api.Applied) (topology.Change, func(*topology.Topology) error, error) {
-	var f api.FleetFile
-	if err := r.decodeChange(&f, &f.Change, "text", "file", "prune"); err != nil {
-		return f.Change, nil, err
+// A planning is a request's fleet file, and what has become of it.
+type planning struct {
+	api.FleetFile
+	plan *planner.Plan
+	doc  api.Applied
+}
+
+func (r *request) planning() (p *planning, err error) {
+	p = &planning{}
+	if err := cmp.Or(r.decodeChange(&p.FleetFile, &p.Change, "text", "file", "prune"), r.hold(r.limits.plans, 1)); err != nil {
+		return nil, err
 	}
-	plan, err := planner.Make(cmp.Or(f.File, "the fleet file"), []byte(f.Text))
+	p.plan, err = planner.Make(cmp.Or(p.File, "the fleet file"), []byte(p.Text))
+	return p, err
+}
+
+func (p *planning) applyTo(t *topology.Topology) (err error) {
 	leftovers := planner.Keep
-	if f.Prune {
+	if p.Prune {
 		leftovers = planner.Prune
 	}
-	return f.Change, func(t *topology.Topology) (err error) {
-		doc.Warnings = append([]planner.Problem{}, plan.Warnings...)
-		doc.Difference, err = plan.Apply(t, leftovers)
-		return err
-	}, err
+	p.doc.Warnings = append([]planner.Problem{}, p.plan.Warnings...)
+	p.doc.Difference, err = p.plan.Apply(t, leftovers)
+	return err
 }
 
 func (s *Server) plan(ctx context.Context, r *request) (any, error) {
-	var doc api.Applied
-	_, edit, err := planOf(r, &doc)
+	p, err := r.planning()
 	if err != nil {
 		return nil, err
 	}
 	err = topology.Read(ctx, s.views, topology.Now, func(t *topology.Topology, revision topology.Revision) error {
-		doc.Revision = revision.Number
-		return edit(t)
+		p.doc.Revision = revision.Number
+		return p.applyTo(t)
 	})
-	return doc, err
+	return p.doc, err
 }
 
 func (s *Server) apply(ctx context.Context, r *request) (any, error) {
-	var doc api.Applied
-	c, edit, err := planOf(r, &doc)
+	p, err := r.planning()
 	if err != nil {
 		return nil, err
 	}
-	revision, changed, err := s.writer.Update(ctx, c, edit)
-	doc.Revision, doc.Changed = revision.Number, changed
-	return doc, err
+	revision, changed, err := s.writer.Update(ctx, p.Change, func(t *topology.Topology) error {
+		if err := p.applyTo(t); err != nil {
+			return err
+		}
+		return p.plan.Doubt(p.doc.Difference)
+	})
+	p.doc.Revision, p.doc.Changed = revision.Number, changed
+	return p.doc, err
 }

@@ -37,6 +37,8 @@ func (f fixture) tryTopology() {
 	f.expect(200, "GET /v1/topology/pillar/web02", `"dsn":"postgres://db01.example.com:5432/shop"`, `"deps":{"db":{"cluster":"prod"`)
 	f.expect(200, "GET /v1/topology/rollout?command=stop&reverse=true&service=db&service=proxy",
 		`[{"service":"prod:proxy","after":[]`, `{"service":"prod:db","after":["prod:proxy"],"minions":["db01"],"steps":[{"fun":"state.apply","arg":["example.stop"]`)
+	f.expect(404, "GET /v1/topology/rollout?command=strat&service=db", "of prod:db")
+	f.expect(422, "POST /v1/topology/apply "+fleetFile(strings.Replace(example, "clusters:", "cluster:", 1), true), "nothing is pruned")
 	f.expect(404, "GET /v1/topology/rollout?command=strat", "[start, stop]")
 	f.expect(400, `POST /v1/events {"kind":"topology","data":{}}`, "only the ledger itself")
 }
@@ -64,8 +66,10 @@ func TestWhichJobDecidesForAUnit(t *testing.T) {
 		{"state.apply", `"service":"prod:app"`, stateOK, "ok 3", "failed 1"},
 		{"state.apply", "", stateOK, "ok 4", "ok 4"},
 		{"service.start", `"service":"prod:proxy"`, failed, "ok 4", "failed 5"},
-		{"cmd.run", "", failed, "failed 6", "failed 6"},
-		{"saltutil.find_job", "", passed, "failed 6", "failed 6"},
+		{"test.ping", `"service":"prod:proxy"`, passed, "ok 4", "failed 5"},
+		{"state.apply", `"parent":"a test run"`, stateOK, "ok 4", "failed 5"},
+		{"cmd.run", "", failed, "failed 8", "failed 8"},
+		{"saltutil.find_job", "", passed, "failed 8", "failed 8"},
 		{"cmd.run", "", passed, "ok 4", "failed 5"},
 		{"test.sleep", "", "", "ok 4", "failed 5"},
 	} {

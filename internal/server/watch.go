@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"jobledger/internal/api"
+	"jobledger/internal/budget"
 	"jobledger/internal/pack"
 	"jobledger/internal/payload"
 	"jobledger/ledger"
@@ -33,7 +34,11 @@ func (s *Server) watch(r *request) (any, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	ctx, cancel := s.interruptible(r.Context())
+	ctx, err := s.linger(r)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	head, err := s.log.Head(ctx)
 	switch {
@@ -45,33 +50,54 @@ func (s *Server) watch(r *request) (any, error) {
 		filter.After = head
 	}
 
-	messages := make(chan []byte)
+	messages := make(chan message)
 	go func() {
 		defer close(messages)
 		for e, err := range s.log.Follow(ctx, filter) {
 			if err != nil {
 				return // the watcher reconnects, and is told why if that fails
 			}
-			if e.Kind == "" || e.Kind == subjects.Topology || !all && payload.IsLookup(pack.Text(payload.Fun(e.Data))) || minion != "" && !concerns(e, minion) {
+			if !e.Kind.OfJob() && !e.Kind.Removes() || !all && payload.IsLookup(pack.Text(payload.Fun(e.Data))) || minion != "" && !concerns(e, minion) {
 				continue
 			}
-			doc, _ := pack.Marshal(api.HappeningOf(e)) // always encodes
+			m, err := s.messageOf(ctx, e)
+			if err != nil {
+				return
+			}
 			select {
-			case messages <- append(pack.AppendJSON(fmt.Appendf(nil, "id: %d\ndata: ", e.Seq), doc), "\n\n"...):
+			case messages <- m:
 			case <-ctx.Done():
+				m.release()
 			}
 		}
 	}()
 	// The first id lets a watcher resume without a gap before it has seen an event.
-	stream(ctx, r.w, fmt.Appendf(nil, "id: %d\n\n", filter.After), messages)
+	stream(ctx, r.w, message{fmt.Appendf(nil, "id: %d\n\n", filter.After), func() {}}, messages)
 	return nil, nil
+}
+
+// A message is a server-sent event, with the memory that it holds.
+type message struct {
+	text    []byte
+	release func()
+}
+
+func (s *Server) messageOf(ctx context.Context, e ledger.Event) (m message, err error) {
+	if m.release = func() {}; len(e.Data) > budget.Small {
+		if m.release, err = s.limits.answers.Take(ctx, int64(len(e.Data))); err != nil {
+			return m, err
+		}
+	}
+	doc, _ := pack.Marshal(api.HappeningOf(e)) // always encodes
+	m.text = append(pack.AppendJSON(fmt.Appendf(nil, "id: %d\ndata: ", e.Seq), doc), "\n\n"...)
+	return m, nil
 }
 
 func concerns(e ledger.Event, minion string) bool {
 	return e.Minion == minion || e.Kind != subjects.Return && slices.Contains(payload.Minions(e.Data), minion)
 }
 
-func stream(ctx context.Context, w http.ResponseWriter, message []byte, messages <-chan []byte) {
+func stream(ctx context.Context, w http.ResponseWriter, next message, messages <-chan message) {
 	w.Header().Set("Content-Type", api.Stream)
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("Connection", "close") // it is left with a deadline
@@ -90,16 +116,17 @@ func stream(ctx context.Context, w http.ResponseWriter, message []byte, messages
 
 	for more := true; more; {
 		_ = control.SetWriteDeadline(time.Now().Add(watcherPatience))
-		if ctx.Err() != nil {
-			return
+		err := ctx.Err()
+		if err == nil {
+			_, err = w.Write(next.text)
 		}
-		if _, err := w.Write(message); err != nil || control.Flush() != nil {
+		if next.release(); err != nil || control.Flush() != nil {
 			return
 		}
 		select {
-		case message, more = <-messages:
+		case next, more = <-messages:
 		case <-time.After(keepAlive):
-			message = []byte(":\n\n")
+			next = message{[]byte(":\n\n"), func() {}}
 		}
 	}
 }

@@ -20,6 +20,9 @@ func (s *Server) newJIDs(r *request) (any, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
+	if err := s.keeper.CheckRoom(); err != nil {
+		return nil, err
+	}
 	jids, err := s.jids.NextN(r.Context(), count)
 	s.metrics.jids.Add(float64(len(jids)))
 	return api.JIDs{JIDs: jids}, err
@@ -31,7 +34,7 @@ func (s *Server) appendOne(r *request) (any, error) {
 		s.metrics.refuse(err)
 		return nil, err
 	}
-	return s.append(r.Context(), doc)
+	return s.append(r, doc)
 }
 
 // appendBatch goes on after a record that is refused, and stops when the log
@@ -53,11 +56,11 @@ func (s *Server) appendBatch(r *request) (any, error) {
 	}
 	receipts := make([]api.Receipt, len(records))
 	for i, record := range records {
-		if receipts[i], err = s.append(r.Context(), record); err == nil {
+		if receipts[i], err = s.append(r, record); err == nil {
 			continue
 		}
 		receipts[i].Error = api.ErrorOf(err)
-		if !slices.Contains([]api.Kind{api.Invalid, api.Limit}, receipts[i].Error.Kind) {
+		if !slices.Contains([]api.Kind{api.Invalid, api.Limit, api.Forbidden}, receipts[i].Error.Kind) {
 			return nil, err
 		}
 	}
@@ -65,19 +68,23 @@ func (s *Server) appendBatch(r *request) (any, error) {
 }
 
 // append stores a record that has arrived whole, even if its writer has left.
-func (s *Server) append(ctx context.Context, doc []byte) (api.Receipt, error) {
+func (s *Server) append(r *request, doc []byte) (api.Receipt, error) {
 	var receipt ledger.Receipt
+	began := time.Now()
 	record, err := recordOf(doc)
 	if errors.Is(err, errNotAJob) {
 		return api.Receipt{Outcome: api.Ignored}, nil
 	} else if err == nil {
-		receipt, err = s.log.Append(context.WithoutCancel(ctx), record)
+		err = r.mayWrite(record)
+	}
+	if err == nil {
+		receipt, err = s.log.Append(context.WithoutCancel(r.Context()), record)
 	}
 	if err != nil {
 		s.metrics.refuse(err)
 		return api.Receipt{}, err
 	}
-	s.metrics.appends.WithLabelValues(string(record.Kind), string(receipt.Outcome)).Inc()
+	s.metrics.accept(record.Kind, receipt.Outcome, time.Since(began))
 	return api.Receipt{Seq: receipt.Seq, Outcome: receipt.Outcome}, nil
 }
 

@@ -81,7 +81,15 @@ func Skim(ctx context.Context, s jetstream.Stream, filter string, headersOnly bo
 // DeleteConsumer leaves no consumer to expire, even if ctx has ended: a stream
 // allows 1,000 by default.
 func DeleteConsumer(ctx context.Context, s jetstream.Stream, name string) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-	defer cancel()
-	_ = s.DeleteConsumer(ctx, name)
+	remove := func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), Attempt)
+		defer cancel()
+		_ = s.DeleteConsumer(ctx, name)
+	}
+	// A cluster takes a round of its own for that, and never answers for a dead server.
+	if s.CachedInfo().Config.Replicas > 1 {
+		go remove()
+	} else {
+		remove()
+	}
 }

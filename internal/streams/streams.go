@@ -7,48 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
-
-// Ensure returns the stream that cfg names, and creates it on disk if it is
-// missing. It changes no stream that exists, and refuses one that is unsafe.
-//
-// Buckets are made here too, as the streams that they are: nats.go would turn
-// on direct gets, which any replica may answer from an old state.
-func Ensure(ctx context.Context, js jetstream.JetStream, cfg jetstream.StreamConfig) (jetstream.Stream, error) {
-	cfg.Storage, cfg.Discard = jetstream.FileStorage, jetstream.DiscardNew
-	s, err := js.Stream(ctx, cfg.Name)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		if s, err = js.CreateStream(ctx, cfg); errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
-			s, err = js.Stream(ctx, cfg.Name)
-		}
-	}
-	if err != nil {
-		return nil, fmt.Errorf("open stream %s: %w", cfg.Name, err)
-	}
-	if setting := unsafeSetting(s.CachedInfo().Config); setting != "" {
-		return nil, fmt.Errorf("stream %s could lose or hide events: change its %s", cfg.Name, setting)
-	}
-	return s, nil
-}
-
-func unsafeSetting(c jetstream.StreamConfig) string {
-	switch {
-	case c.Storage != jetstream.FileStorage:
-		return "storage to file"
-	case c.Retention != jetstream.LimitsPolicy:
-		return "retention to limits"
-	case c.AllowDirect:
-		return "allow_direct to false"
-	case c.MaxAge != 0:
-		return "max_age to 0"
-	case c.Discard == jetstream.DiscardOld && (c.MaxMsgs > 0 || c.MaxBytes > 0):
-		return "discard policy to new"
-	}
-	return ""
-}
 
 // Taken reports whether a write was refused because its subject's last
 // sequence was not the expected one. The refusal is final.
@@ -60,15 +23,23 @@ func InFlight(err error) bool {
 	return hasCode(err, jetstream.JSErrCodeStreamWrongLastSequenceConstant)
 }
 
-func hasCode(err error, code jetstream.ErrorCode) bool {
+// Full reports whether a write was refused for want of room: in the stream, in
+// the account or on the server.
+func Full(err error) bool {
+	const accountResources, insufficientResources, storageResources, storeFailed = 10002, 10023, 10047, 10077
+	return hasCode(err, accountResources, insufficientResources, storageResources) ||
+		hasCode(err, storeFailed) && (strings.Contains(err.Error(), "maximum") || strings.Contains(err.Error(), "no space left"))
+}
+
+func hasCode(err error, codes ...jetstream.ErrorCode) bool {
 	api, ok := errors.AsType[*jetstream.APIError](err)
-	return ok && api.ErrorCode == code
+	return ok && slices.Contains(codes, api.ErrorCode)
 }
 
 // Info returns a stream's current configuration and state. Unlike
 // [jetstream.Stream.Info], it is safe for concurrent use.
 func Info(ctx context.Context, js jetstream.JetStream, name string) (*jetstream.StreamInfo, error) {
-	s, err := js.Stream(ctx, name)
+	s, err := Ask(ctx, js, func(ctx context.Context) (jetstream.Stream, error) { return js.Stream(ctx, name) })
 	if err != nil {
 		return nil, err
 	}
@@ -101,18 +72,29 @@ func Authoritative(info *jetstream.StreamInfo) bool {
 	return heard > max(info.Config.Replicas, len(c.Replicas)+1)/2
 }
 
-// KeyValue returns a bucket that keeps the last value of each key, and creates
-// it if it is missing.
-func KeyValue(ctx context.Context, js jetstream.JetStream, bucket string, replicas int) (jetstream.KeyValue, error) {
-	_, err := Ensure(ctx, js, jetstream.StreamConfig{
-		Name: "KV_" + bucket, Subjects: []string{"$KV." + bucket + ".>"}, MaxMsgsPerSubject: 1, DenyDelete: true, Replicas: replicas,
-	})
-	if err != nil {
-		return nil, err
+// Current counts the replicas that keep up with an authoritative leader, itself included.
+func Current(info *jetstream.StreamInfo) int {
+	current := 1
+	if info.Cluster != nil {
+		for _, peer := range info.Cluster.Replicas {
+			// Under load a healthy one is always a few writes behind.
+			if !peer.Offline && peer.Active > 0 && peer.Active < lease && (peer.Current || peer.Lag < 100) {
+				current++
+			}
+		}
 	}
-	kv, err := js.KeyValue(ctx, bucket)
-	if err != nil {
-		return nil, fmt.Errorf("open bucket %s: %w", bucket, err)
+	return current
+}
+
+// ErrNoMajority reports that no leader of a stream is known to have one.
+var ErrNoMajority = errors.New("NATS has no leader in touch with a majority of its servers")
+
+// Confirm returns nil if a denial that a stream has just given can be asked again
+// and believed. A leader that has been replaced denies what its successor has.
+func Confirm(ctx context.Context, js jetstream.JetStream, name string) error {
+	info, err := Info(ctx, js, name)
+	if err == nil && !Authoritative(info) {
+		err = fmt.Errorf("stream %s: %w", name, ErrNoMajority)
 	}
-	return kv, nil
+	return err
 }

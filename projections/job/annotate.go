@@ -94,26 +94,26 @@ func children(rows *projections.Rows, jid string, through uint64, expanded map[s
 
 // Show is [Read] with [Annotate]. It also finds a job of which the log has lost
 // every event, if the view remembers it.
-func Show(ctx context.Context, log *ledger.Log, store *projections.Store, jid string) (Job, error) {
+func Show(ctx context.Context, log *ledger.Log, store *projections.Store, jid string, only ...Filter) (Job, error) {
 	head, err := log.Head(ctx)
 	if err != nil {
 		return Job{}, err
 	}
-	return show(ctx, log, store, jid, head)
+	return show(ctx, log, store, jid, head, only)
 }
 
 // ShowAt is [Show] as it was at a sequence. It reads only the events of that
 // job and of its children.
-func ShowAt(ctx context.Context, log *ledger.Log, store *projections.Store, jid string, seq uint64) (Job, error) {
-	j, err := show(ctx, log, store, jid, seq)
+func ShowAt(ctx context.Context, log *ledger.Log, store *projections.Store, jid string, seq uint64, only ...Filter) (Job, error) {
+	j, err := show(ctx, log, store, jid, seq, only)
 	if err == nil {
 		err = rewind(ctx, log, j.Children, seq)
 	}
 	return j, err
 }
 
-func show(ctx context.Context, log *ledger.Log, store *projections.Store, jid string, seq uint64) (Job, error) {
-	r, err := read(ctx, log, jid, seq)
+func show(ctx context.Context, log *ledger.Log, store *projections.Store, jid string, seq uint64, only []Filter) (Job, error) {
+	r, err := read(ctx, log, jid, seq, only...)
 	if err != nil {
 		return Job{}, err
 	}
@@ -135,7 +135,7 @@ func show(ctx context.Context, log *ledger.Log, store *projections.Store, jid st
 
 func rewind(ctx context.Context, log *ledger.Log, tree []Child, seq uint64) error {
 	for i, child := range tree {
-		r, err := read(ctx, log, child.Summary.JID, seq)
+		r, err := read(ctx, log, child.Summary.JID, seq, Nobody)
 		if err != nil {
 			return err
 		}

@@ -3,6 +3,7 @@ package job
 import (
 	"cmp"
 	"context"
+	"strings"
 	"time"
 
 	"jobledger/internal/payload"
@@ -58,7 +59,8 @@ func (x examiner) classOf(jid string) class {
 	if !ok {
 		var h head
 		x.rows.Get(heads+jid, &h)
-		c = class{payload.RolloutOf(h.Metadata).Service != "", !h.terms()[workJob]}
+		part := payload.RolloutOf(h.Metadata)
+		c = class{part.Parent != "" || part.Service != "", !h.terms()[workJob]}
 		x.jobs[jid] = c
 	}
 	return c
@@ -86,6 +88,7 @@ func (x examiner) examine(minion string, seen time.Time, services []string) Chec
 		case class.lookup || latest != nil:
 		case st.Verdict == Pending:
 			waiting = cmp.Or(waiting, run)
+		case st.Verdict == Missing && answered: // it has been heard from since
 		case !class.step || st.Verdict == Missing: // silence is the whole machine's
 			latest = run
 		}
@@ -97,10 +100,11 @@ func (x examiner) examine(minion string, seen time.Time, services []string) Chec
 	c.Latest = cmp.Or(decide(latest, stateRun), waiting)
 	for _, service := range services {
 		telling := stateRun
-		if step := x.lastStep(minion, service); step != nil && (stateRun == nil || step.Time.After(stateRun.Time)) {
+		step, ping := x.lastStep(minion, service)
+		if step != nil && (stateRun == nil || step.Time.After(stateRun.Time)) {
 			telling = step
 		}
-		c.Services[service] = cmp.Or(decide(latest, telling), waiting)
+		c.Services[service] = cmp.Or(decide(latest, cmp.Or(telling, ping)), waiting)
 	}
 	return c
 }
@@ -127,19 +131,22 @@ func (x examiner) lastStateRun(minion string) *Run {
 	return nil
 }
 
-// lastStep returns the last that has ended on the minion.
-func (x examiner) lastStep(minion, service string) *Run {
+// lastStep returns the last that has ended on the minion. A test run names no
+// service, and is none. A ping that went well is returned only as such.
+func (x examiner) lastStep(minion, service string) (step, ping *Run) {
 	steps := term{byMetadata, payload.RolloutKey + ".service=" + service}
 	if _, ok := x.stepped[service]; !ok {
 		x.stepped[service] = hasRows(x.rows, steps.prefix())
 	}
 	if !x.stepped[service] {
-		return nil
+		return nil, nil
 	}
 	for at := range allOf([]seeker{anyOf(x.rows, steps), anyOf(x.rows, term{byMinion, minion})}, "", "") {
-		if st, run := x.standing(at, minion); st.Verdict != Pending {
-			return run
+		if st, run := x.standing(at, minion); st.Verdict == OK && strings.HasPrefix(st.Fun, "test.") {
+			ping = cmp.Or(ping, run)
+		} else if st.Verdict != Pending && (ping == nil || st.Verdict != Missing) {
+			return run, ping
 		}
 	}
-	return nil
+	return nil, ping
 }

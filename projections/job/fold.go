@@ -31,6 +31,7 @@ var View = projections.View{
 			link(rows, s)
 			enlist(rows, s)
 			survey(rows, s)
+			total(rows, s.before, s.after)
 		}
 	},
 }
@@ -59,6 +60,8 @@ const (
 	minions = "m" // minion → minionRow
 	runs    = "r" // minion, time, jid → runRow
 	latests = "l" // fun, minion, time, seq
+
+	totals = "t" // one totalsRow
 )
 
 // table is what one job's fold needs of its rows: the store's, or memory.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"jobledger/internal/budget"
 	"jobledger/internal/rowkey"
 	"jobledger/internal/states"
 	"jobledger/ledger"
@@ -178,6 +179,9 @@ func Latest(ctx context.Context, log *ledger.Log, store *projections.Store, fun 
 		case e.Lost:
 			return nil, "", fmt.Errorf("%w: event %d, a latest return of %s, is lost: see ledger status", ledger.ErrDamaged, seq, fun)
 		case e.RemovedBy == 0:
+			if err := budget.Keep(ctx, len(e.Data)); err != nil {
+				return nil, "", err
+			}
 			events = append(events, e)
 		}
 	}

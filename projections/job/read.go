@@ -9,17 +9,25 @@ import (
 	"strings"
 	"time"
 
+	"jobledger/internal/budget"
 	"jobledger/internal/pack"
 	"jobledger/internal/payload"
 	"jobledger/ledger"
 	"jobledger/subjects"
 )
 
+// A Filter says whose results a reader needs. The others are judged as ever, and
+// then dropped from memory: their [Minion.Return] is absent.
+type Filter func(minion string, v Verdict) bool
+
+// Nobody is the filter of a reader who needs only verdicts.
+func Nobody(string, Verdict) bool { return false }
+
 // Read returns one job with every return acknowledged before the call. It
 // fails with [ledger.ErrNotFound] if the log has no publish or return of it,
 // or if the job was removed.
-func Read(ctx context.Context, log *ledger.Log, jid string) (Job, error) {
-	r, err := readAll(ctx, log, jid)
+func Read(ctx context.Context, log *ledger.Log, jid string, only ...Filter) (Job, error) {
+	r, err := readAll(ctx, log, jid, only)
 	if err != nil {
 		return Job{}, err
 	}
@@ -41,8 +49,8 @@ const publishGrace = 5 * time.Second
 //
 // If ctx ends first, Wait returns the job as it stands with ctx's error, which
 // also matches [ledger.ErrNotFound] if the job had not appeared.
-func Wait(ctx context.Context, log *ledger.Log, jid string) (Job, error) {
-	r, err := readAll(ctx, log, jid)
+func Wait(ctx context.Context, log *ledger.Log, jid string, only ...Filter) (Job, error) {
+	r, err := readAll(ctx, log, jid, only)
 	if err != nil {
 		return Job{}, err
 	}
@@ -63,6 +71,7 @@ func Wait(ctx context.Context, log *ledger.Log, jid string) (Job, error) {
 // A reader folds the events of one job in memory.
 type reader struct {
 	jid    string
+	only   []Filter
 	rows   memory
 	events map[uint64]*ledger.Event
 	// last is the sequence through which the log has been read.
@@ -71,48 +80,63 @@ type reader struct {
 }
 
 // readAll reads a job as it is now, and fails if it was removed.
-func readAll(ctx context.Context, log *ledger.Log, jid string) (*reader, error) {
+func readAll(ctx context.Context, log *ledger.Log, jid string, only []Filter) (*reader, error) {
 	head, err := log.Head(ctx)
 	if err != nil {
 		return nil, err
 	}
-	r, err := read(ctx, log, jid, head)
+	r, err := read(ctx, log, jid, head, only...)
 	if err == nil && r.removedBy != 0 {
 		err = removed(ctx, log, jid, r.removedBy)
 	}
 	return r, err
 }
 
-func read(ctx context.Context, log *ledger.Log, jid string, through uint64) (*reader, error) {
+func read(ctx context.Context, log *ledger.Log, jid string, through uint64, only ...Filter) (*reader, error) {
 	if jid == "" {
 		return nil, fmt.Errorf("%w: the JID is empty", ledger.ErrInvalid)
 	} else if len(jid) > subjects.MaxID { // an empty log is not asked
 		return nil, fmt.Errorf("%w: the JID has %d bytes and the limit is %d", ledger.ErrLimit, len(jid), subjects.MaxID)
 	}
-	r := &reader{jid: jid, rows: memory{}, events: map[uint64]*ledger.Event{}}
+	r := &reader{jid: jid, only: only, rows: memory{}, events: map[uint64]*ledger.Event{}}
 	if through == 0 {
 		return r, nil
 	}
 	for e, err := range log.Read(ctx, ledger.Filter{JID: jid, Through: through}) {
+		if err == nil {
+			err = r.add(ctx, e)
+		}
 		if err != nil {
 			return nil, err
 		}
-		r.add(e)
 	}
 	r.last = through
 	return r, nil
 }
 
-func (r *reader) add(e ledger.Event) {
+// eventSize is about what an event costs a reader, beside its data.
+const eventSize = 512
+
+func (r *reader) add(ctx context.Context, e ledger.Event) error {
 	switch r.last, r.removedBy = e.Seq, max(r.removedBy, e.RemovedBy); {
 	case e.Lost && e.Subject == "":
 		r.lost = append(r.lost, e.Unreadable)
 	case e.Lost:
 		r.lost = append(r.lost, fmt.Sprintf("event %d: %s", e.Seq, e.Unreadable))
 	case e.Kind != "":
+		if fold(r.rows, e); e.Kind == subjects.Return && !r.needs(e) {
+			e.Data = pack.Set(e.Data, "return", nil)
+		}
 		r.events[e.Seq] = &e
-		fold(r.rows, e)
 	}
+	return budget.Keep(ctx, eventSize+len(e.Data))
+}
+
+// needs is always true of a runner's result, which holds its arguments too.
+func (r *reader) needs(e ledger.Event) bool {
+	var s standing
+	r.rows.Get(pairKey(standings, r.jid, e.Minion), &s)
+	return !slices.ContainsFunc(r.only, func(f Filter) bool { return !f(e.Minion, s.Verdict) }) || payload.Envelope(e.Data) != nil
 }
 
 // completeAt returns the time from which the job counts as complete, unless
@@ -140,10 +164,12 @@ func (r *reader) follow(ctx context.Context, log *ledger.Log, until time.Time) e
 		if limited.Err() != nil {
 			return ctx.Err()
 		}
+		if err == nil {
+			err = r.add(ctx, e)
+		}
 		if err != nil {
 			return err
 		}
-		r.add(e)
 		if _, ok := r.completeAt(); ok || !until.IsZero() {
 			break
 		}

@@ -15,6 +15,7 @@ func remove(rows *projections.Rows, jid string) {
 	if !rows.Get(tallies+jid, &n) {
 		return
 	}
+	total(rows, n, tally{})
 	listed := map[term]bool{}
 	if h := new(head); rows.Get(heads+jid, h) {
 		listed = h.terms()

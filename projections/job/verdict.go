@@ -51,7 +51,12 @@ func judge(data ledger.Value) judgement {
 	case several(c.retcode), several(c.success), several(fun) && several(c.value):
 		return c.judgeEach(fun)
 	}
-	return c.judge()
+	j := c.judge()
+	// Salt gives False the retcode 0, and it is how service.start and its like fail.
+	if j.Verdict == OK && pack.IsFalse(c.value) && payload.RolloutOf(payload.Metadata(data)).Parent != "" {
+		j.Verdict, j.Reason = Failed, "the step returned False"
+	}
+	return j
 }
 
 func several(field ledger.Value) bool { return pack.Len(field) > 0 && !pack.IsText(field) }

@@ -52,7 +52,9 @@ var shapes = map[string]struct {
 // checkFields holds a map against the fields that it may have. Those that end in
 // a question mark may be absent or null.
 func checkFields(v ledger.Value, what string, fields []string) error {
-	takes := func() string { return cmp.Or(strings.Join(fields, ", "), "nothing") }
+	takes := func() string {
+		return cmp.Or(strings.ReplaceAll(strings.Join(fields, ", "), "?", " (optional)"), "nothing")
+	}
 	if pack.KindOf(v) != pack.Map {
 		return refuse(ErrInvalidArgument, "%s must be a map with %s", what, takes())
 	}

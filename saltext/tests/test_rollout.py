@@ -123,6 +123,19 @@ def test_a_failure_blocks_only_its_dependents(fleet, ledger):
     assert [(s["name"], s["dependents"]) for s in failing] == [("prod:app", ["prod:proxy"])]
 
 
+def test_false_fails_a_step_and_a_resume_after_an_edit_repeats_none(fleet, ledger):
+    with_command(ledger, db=["test.ping", "test.true"], app="test.false")
+    assert rollout(fleet, "go", code=1)["services"][1]["failed"]["web01"] == "the step returned False"
+    with_command(ledger, db=["test.version", "test.true"], app="test.true")
+    assert "steps of prod:db have changed" in rollout(fleet, "go", "resume=True", code=2)["error"]["message"]
+    with_command(ledger, db=["test.ping", "test.version"], app="test.true")
+    report = rollout(fleet, "go", "resume=True")
+    assert [step for step, _ in steps(ledger.json("job", "show", report["jid"]))[1:]] == [
+        "prod:db step 2",
+        "prod:app step 1",
+    ]
+
+
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 def test_an_interrupted_rollout_resumes(fleet, ledger, tmp_path, stop):
     log, gate = tmp_path / "log", tmp_path / "gate"
@@ -133,7 +146,7 @@ def test_an_interrupted_rollout_resumes(fleet, ledger, tmp_path, stop):
     with subprocess.Popen(command, start_new_session=True) as first:
         harness.until(lambda: log.read_text().count("app") == 2, "the second service")
         if stop == signal.SIGKILL:
-            assert "is running" in rollout(fleet, "go", code=2)["error"]["message"]
+            assert "is running" in rollout(fleet, "go", "services=db", code=2)["error"]["message"]
         os.killpg(first.pid, stop)
     with subprocess.Popen([*command, "--out=json"], stdout=subprocess.PIPE) as second:
         resuming = ("job", "list", "--status", "running", "--metadata", "ledger_rollout.resumes")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from typing import Any, Mapping, NamedTuple
 
 # With the spool's sync, a call then gives up within two seconds.
@@ -13,7 +14,8 @@ _SPOOL_MAX_BYTES = 1 << 30
 class Settings(NamedTuple):
     """Where the ledger is, how to talk to it, and what to do without it."""
 
-    url: str
+    url: str  # or several, with commas
+    ca_file: str
     token: str
     timeout: float
     mirrors: tuple[str, ...]
@@ -21,6 +23,10 @@ class Settings(NamedTuple):
     spool_max_bytes: int
     # A wrong setting fails each request and not the reading, so that the spool still takes the records.
     fault: str
+
+    def urls(self) -> list[str]:
+        """Return the servers. A comma ends a URL only where another begins: a path may have one."""
+        return [url.strip() for url in re.split(r",(?=\s*\w+://)", self.url)]
 
 
 def read(opts: Mapping[str, Any]) -> Settings:
@@ -42,11 +48,13 @@ def read(opts: Mapping[str, Any]) -> Settings:
 
     token = str(option("token") or "").strip()
     if not (token.isascii() and token.isprintable()):
-        faults.append("ledger.token must be the one line in the server's admin.token")
+        faults.append("ledger.token must be the one line that `ledger token create` prints")
+    url = option("url") or f"unix://{_data_directory()}/ledger.sock"
     mirrors = option("mirrors") or []
     names = mirrors if isinstance(mirrors, (list, tuple)) else str(mirrors).split(",")
     return Settings(
-        url=str(option("url") or f"unix://{_data_directory()}/ledger.sock"),
+        url=",".join(map(str, url)) if isinstance(url, (list, tuple)) else str(url),
+        ca_file=str(option("ca_file") or ""),
         token=token,
         timeout=number("timeout", "seconds", _TIMEOUT),
         mirrors=tuple(dict.fromkeys(str(name).strip() for name in names)),

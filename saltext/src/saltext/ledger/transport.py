@@ -7,9 +7,12 @@ module anew many times in one process, while this one is imported once.
 from __future__ import annotations
 
 import contextlib
+import functools
 import http.client
 import os
 import socket
+import ssl
+import time
 import urllib.parse
 
 from saltext.ledger.errors import LedgerError, RefusedError, SilenceError
@@ -24,6 +27,8 @@ _BUFFERED, _SLOWEST_BYTES_A_SECOND = 8 << 20, 4 << 20
 # A connection is either here or with the one thread that took it. list.pop and
 # list.append are atomic, so there is no lock that a fork could inherit held.
 _idle: dict[str, list[http.client.HTTPConnection]] = {}
+# For each ledger.url, how often this process has moved on to the next server.
+_turns: dict[str, int] = {}
 
 
 def _forget_parents_connections() -> None:
@@ -54,19 +59,32 @@ class _UnixConnection(http.client.HTTPConnection):
             os.close(directory)
 
 
-def _open(settings: Settings) -> http.client.HTTPConnection:
-    if settings.url.startswith("unix://"):
-        return _UnixConnection(settings.url[len("unix://") :], settings.timeout)
+@functools.lru_cache(maxsize=None)
+def _trusting(ca_file: str) -> ssl.SSLContext:
+    try:
+        return ssl.create_default_context(cafile=ca_file or None)
+    except OSError as exc:
+        raise LedgerError(f"ledger.ca_file must be a file of certificates in PEM: {exc}", "invalid") from None
+
+
+def _open(settings: Settings, server: str) -> http.client.HTTPConnection:
+    if server.startswith("unix://"):
+        return _UnixConnection(server[len("unix://") :], settings.timeout)
     with contextlib.suppress(ValueError, http.client.InvalidURL):
-        url = urllib.parse.urlsplit(settings.url)
-        if url.netloc and "@" not in url.netloc and url.scheme in ("http", "https"):
-            kind = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
-            return kind(url.netloc, timeout=settings.timeout)
-    raise LedgerError("ledger.url must be unix:///PATH, http://HOST:PORT or https://HOST:PORT", "invalid")
+        url = urllib.parse.urlsplit(server)
+        if url.netloc and "@" not in url.netloc and url.scheme == "http":
+            return http.client.HTTPConnection(url.netloc, timeout=settings.timeout)
+        if url.netloc and "@" not in url.netloc and url.scheme == "https":
+            context = _trusting(settings.ca_file)
+            return http.client.HTTPSConnection(url.netloc, timeout=settings.timeout, context=context)
+    raise LedgerError(
+        "ledger.url must be unix:///PATH, http://HOST:PORT or https://HOST:PORT, or a list of those",
+        "invalid",
+    )
 
 
-def _prefix(settings: Settings) -> str:
-    return "" if settings.url.startswith("unix://") else urllib.parse.urlsplit(settings.url).path.rstrip("/")
+def _prefix(server: str) -> str:
+    return "" if server.startswith("unix://") else urllib.parse.urlsplit(server).path.rstrip("/")
 
 
 def _ask(
@@ -85,24 +103,55 @@ def _ask(
 
 
 def exchange(settings: Settings, method: str, path: str, body: bytes, patience: float) -> tuple[int, bytes]:
-    """Make one request, and return its status and msgpack. It bears ``patience`` seconds of silence."""
+    """
+    Make one request, and return its status and msgpack. It stays with a server until that fails.
+
+    It bears ``patience`` seconds of silence from one server, and half as much from one more:
+    Salt is waiting, and sends a command again after five.
+    """
     if settings.fault:
         raise LedgerError(settings.fault, "invalid")
+    servers = settings.urls()
+    turn, deadline = _turns.get(settings.url, 0), time.monotonic() + 1.5 * patience
+    for _ in servers:
+        failure = None
+        try:
+            status, answer = _exchange_with(
+                settings, servers[turn % len(servers)], method, path, body, patience
+            )
+            if status not in (http.HTTPStatus.SERVICE_UNAVAILABLE, http.HTTPStatus.TOO_MANY_REQUESTS):
+                break
+        except LedgerError as exc:
+            if exc.kind != "unavailable":
+                raise
+            failure = exc
+        _turns[settings.url] = turn = turn + 1
+        patience = min(patience, deadline - time.monotonic())
+        if patience <= 0:
+            break
+    if failure:
+        raise failure
+    return status, answer
+
+
+def _exchange_with(
+    settings: Settings, server: str, method: str, path: str, body: bytes, patience: float
+) -> tuple[int, bytes]:
     headers = {"Accept": MSGPACK, "Content-Type": MSGPACK}
     if settings.token:
         headers["Authorization"] = f"Bearer {settings.token}"
 
-    idle = _idle.setdefault(settings.url, [])
+    idle = _idle.setdefault(server, [])
     while True:
         try:
             connection, reused = idle.pop(), True
         except IndexError:
-            connection, reused = _open(settings), False
+            connection, reused = _open(settings, server), False
         try:
             connection.timeout = patience
             if connection.sock:
                 connection.sock.settimeout(patience)
-            response = _ask(connection, method, _prefix(settings) + path, body, headers)
+            response = _ask(connection, method, _prefix(server) + path, body, headers)
             answer = response.read()
         except (OSError, ValueError, http.client.HTTPException) as exc:
             connection.close()
@@ -110,14 +159,12 @@ def exchange(settings: Settings, method: str, path: str, body: bytes, patience: 
             if reused and not silent:
                 continue  # the server restarted; every request is safe to repeat
             raise (SilenceError if silent else LedgerError)(
-                f"cannot reach the ledger at {settings.url} ({exc}): "
+                f"cannot reach the ledger at {server} ({exc}): "
                 "check that `ledger serve` is running, and ledger.url"
             ) from None
         idle.append(connection)
         if response.getheader("Content-Type") == MSGPACK:
             return response.status, answer
         if response.status == http.HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
-            raise RefusedError(
-                f"a proxy at {settings.url} takes no {len(body)} bytes: raise its limit", "limit"
-            )
-        raise LedgerError(f"{settings.url} answered {response.status}, and not as a ledger: check ledger.url")
+            raise RefusedError(f"a proxy at {server} takes no {len(body)} bytes: raise its limit", "limit")
+        raise LedgerError(f"{server} answered {response.status}, and not as a ledger: check ledger.url")

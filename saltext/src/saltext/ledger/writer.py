@@ -37,7 +37,8 @@ class Writer:
     def mark_nocache(self, jid: Any) -> None:
         """See to it that no result of a job is stored."""
         nocache.mark(self._settings, jid)
-        self.record("nocache", jid, {})
+        if not self.on_minion:  # whose token writes only returns, and those say nocache themselves
+            self.record("nocache", jid, {})
 
     def record(self, kind: str, jid: Any, data: Mapping[str, Any], minion: Any = None) -> None:
         """Store what Salt gave its job cache, or a minion its returner."""

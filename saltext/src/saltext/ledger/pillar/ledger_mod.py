@@ -42,6 +42,10 @@ def ext_pillar(minion_id: str, pillar: Any, *_unused: Any, key: str = "ledger") 
     path = os.path.join(__opts__["cachedir"], "ledger_pillar", f"{name}.v1")
     try:
         answer = Client(settings.read(__opts__)).get(f"/v1/topology/pillar/{segment(minion_id)}")
+        if answer["revision"] == 0 and (_recall(path) or answer)["revision"] > 0:
+            raise LedgerError(
+                "the ledger has no topology, and had one: check its data, or apply the fleet file"
+            )
     except LedgerError as exc:
         kept = _recall(path)
         if kept is None:

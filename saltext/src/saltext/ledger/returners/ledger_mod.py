@@ -6,8 +6,8 @@ Keep the master's job cache in a ledger.
     master_job_cache: ledger
 
     # Only if the ledger is not on this user's default socket:
-    ledger.url: http://127.0.0.1:7420
-    ledger.token: <the content of admin.token>
+    ledger.url: [https://ledger1:7420, https://ledger2:7420]
+    ledger.token: <from `ledger token create --role write`>
 
     # Other returners that get every write too:
     ledger.mirrors: [local_cache]

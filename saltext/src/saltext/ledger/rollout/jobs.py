@@ -34,7 +34,10 @@ class Jobs:
             try:
                 return call()
             except LedgerError as exc:
-                if exc.kind not in ("unavailable", "stopping", *also) or time.monotonic() > deadline:
+                if (
+                    exc.kind not in ("unavailable", "stopping", "overloaded", *also)
+                    or time.monotonic() > deadline
+                ):
                     raise
             drain.ensure(self._settings)
             time.sleep(0.5)

@@ -47,6 +47,8 @@ class Request(NamedTuple):
                 raise LedgerError("services has an empty name: name them, or leave it out for all", "invalid")
         if resume is not None and not isinstance(resume, bool):
             resume = str(resume)
+        if test and resume:
+            raise LedgerError("a test run resumes nothing: leave out resume or test", "invalid")
         return cls(str(command), services, reverse, batch and str(batch), test, failhard, resume)
 
     def batches(self, minions: list[str]) -> list[list[str]]:

@@ -40,11 +40,15 @@ class Rollout:
         plan = self._jobs.client.get(
             "/v1/topology/rollout", command=request.command, service=request.services, reverse=request.reverse
         )
-        names = request.services and sorted(stage["service"] for stage in plan["stages"])
-        key = digest(request.command, names, request.reverse, request.test)
-        ours = {"command": request.command, "key": key, "revision": plan["revision"], "test": request.test}
-        with self._alone(key):
-            resumed = self._begin(ours)
+        ours = {
+            "command": request.command,
+            "key": digest(request.command, request.reverse),
+            "services": sorted(stage["service"] for stage in plan["stages"]),
+            "revision": plan["revision"],
+            "test": request.test,
+        }
+        with self._alone([] if request.test else ours["services"]):
+            resumed = self._begin(ours, plan["stages"])
             try:
                 services = self._run_stages(plan["stages"])
             except LedgerError as exc:
@@ -58,25 +62,28 @@ class Rollout:
         return report
 
     @contextlib.contextmanager
-    def _alone(self, key: str) -> Iterator[None]:
-        """Hold a lock that ends with this process, so that none that is running is resumed."""
-        directory = os.path.join(self._opts["cachedir"], "ledger_rollouts")
-        private.make_directory(directory)
-        with open(os.path.join(directory, key), "ab", opener=private.opener) as file:
-            try:
-                fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except (BlockingIOError, PermissionError):
-                raise LedgerError(
-                    f"the same rollout is running on this master: see ledger job list --fun {_FUN}", "invalid"
-                ) from None
+    def _alone(self, services: list[str]) -> Iterator[None]:
+        """Lock one byte for each service. That ends with this process, so none that runs is resumed."""
+        with open(
+            os.path.join(self._opts["cachedir"], "ledger_rollout.lock"), "ab", opener=private.opener
+        ) as file:
+            for service in services:
+                try:
+                    fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, int(digest(service)[:12], 16))
+                except (BlockingIOError, PermissionError):
+                    raise LedgerError(
+                        f"a rollout of {service} is running on this master: see ledger job list --fun {_FUN}",
+                        "invalid",
+                    ) from None
             yield
 
-    def _begin(self, ours: dict[str, Any]) -> str | None:
+    def _begin(self, ours: dict[str, Any], stages: list[dict[str, Any]]) -> str | None:
         """Record the parent, which Salt would do only at its end. Return the JID that it resumes."""
         self._jobs.await_spool()
-        resumed = earlier.find(self._jobs.client, self._request.resume, ours)
+        resumed = not self._request.test and earlier.find(self._jobs.client, self._request.resume, ours)
         if resumed:
             ours, self._started = {**ours, "resumes": resumed["jid"]}, list(earlier.started(resumed))
+            earlier.check_steps(self._started, stages)
         load = {"fun": _FUN, "arg": self._request.arguments(), "tgt": self._master, "user": self._user}
         self._jobs.record(
             "publish", self._jid, {**load, "metadata": {METADATA_KEY: ours}, "minions": [self._master]}
@@ -99,29 +106,24 @@ class Rollout:
 
     def _run_stage(self, stage: dict[str, Any]) -> dict[str, Any]:
         """A minion that fails a step is left out of the later ones; the others go on."""
-        service, unwell, lines = stage["service"], {}, []
-        steps = [(digest(number, step), number, step) for number, step in enumerate(stage["steps"], 1)]
-        finished = {key: self._finished(service, key) for key, _, _ in steps}
+        service, keys = stage["service"], earlier.step_keys(stage["steps"])
+        finished = {key: self._finished(service, key) for key in keys}
+        unwell: dict[str, Any] = {}
+        lines = [] if stage["minions"] else ["none: it runs on no machine"]
         batches = self._request.batches(stage["minions"])
         while batches and not (unwell and self._request.failhard):
             batch = batches.pop(0)
-            for key, number, step in steps:
-                minions = [name for name in batch if name not in unwell]
-                todo = [name for name in minions if name not in finished[key]]
+            for number, (key, step) in enumerate(zip(keys, stage["steps"]), 1):
                 label = f"step {number}, {step['fun']}"
-                if len(todo) < len(minions):
-                    lines.append(f"{label}: finished earlier on {_few(sorted(set(minions) - set(todo)))}")
+                if skipped := [name for name in batch if name in finished[key]]:
+                    lines.append(f"{label}: finished earlier on {_few(skipped)}")
+                todo = [name for name in batch if name not in unwell and name not in finished[key]]
                 if todo and self._request.test and not step["testable"]:
                     lines.append(f"{label}: would run on {_few(todo)}")
                 elif todo:
-                    part = {
-                        "parent": self._jid,
-                        "service": service,
-                        "step": key,
-                        "label": f"{service} step {number}",
-                    }
-                    kwarg = {**step["kwarg"], "test": True} if self._request.test else step["kwarg"]
-                    jid = self._jobs.start(todo, {**step, "kwarg": kwarg}, {METADATA_KEY: part})
+                    jid = self._start(
+                        todo, step, f"{service} step {number}", {"service": service, "step": key}
+                    )
                     unwell.update(self._jobs.settle(jid, todo))
                     lines.append(f"{label}: job {jid} on {_few(todo)}")
         report: dict[str, Any] = {"status": _status({m["verdict"] for m in unwell.values()}), "steps": lines}
@@ -130,6 +132,11 @@ class Rollout:
         if batches:
             report["not_started"] = [name for batch in batches for name in batch]
         return report
+
+    def _start(self, minions: list[str], step: dict[str, Any], label: str, part: dict[str, str]) -> str:
+        if self._request.test:  # it says nothing of how its service stands
+            step, part = {**step, "kwarg": {**step["kwarg"], "test": True}}, {}
+        return self._jobs.start(minions, step, {METADATA_KEY: {"parent": self._jid, "label": label, **part}})
 
     def _finished(self, service: str, step: str) -> set[str]:
         """Return the minions on which a step has gone well. It waits where that still runs."""

@@ -27,7 +27,7 @@ __jid__: str
 __user__: str
 
 _STATUS_CODES = {"failed": 1, "incomplete": 4}
-_ERROR_CODES = {"invalid": 2, "limit": 2, "unauthorized": 2, "not_found": 3}
+_ERROR_CODES = {"invalid": 2, "limit": 2, "unauthorized": 2, "forbidden": 2, "not_found": 3}
 _APPEAR_SECONDS, _POLL_SECONDS = 10, 30
 
 

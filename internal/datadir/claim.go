@@ -1,4 +1,4 @@
-package embedded
+package datadir
 
 import (
 	"bytes"
@@ -10,8 +10,6 @@ import (
 	"path/filepath"
 
 	"github.com/gofrs/flock"
-
-	"jobledger/internal/datadir"
 )
 
 // ErrLocked reports that another process runs a server on the directory.
@@ -21,39 +19,48 @@ const directoryFormat = 1
 
 // identity is what a data directory records about itself.
 type identity struct {
-	Format int    `json:"format"`
-	Mode   string `json:"mode"`
+	Format int  `json:"format"`
+	Mode   Mode `json:"mode"`
 }
 
-// claim locks dir and checks that it is ours to open. nats-server takes no
-// lock of its own, and two on one directory would destroy it.
-func claim(dir string) (*flock.Flock, error) {
-	if err := datadir.Prepare(dir); err != nil {
+// A Mode says where a directory's events are.
+type Mode string
+
+// The modes.
+const (
+	Embedded Mode = "embedded"
+	Cluster  Mode = "cluster"
+)
+
+// Claim locks dir and checks that it is of a mode, which a new one then records.
+// nats-server takes no lock of its own, and two on one directory would destroy it.
+func Claim(dir string, mode Mode) (*flock.Flock, error) {
+	if err := Prepare(dir); err != nil {
 		return nil, err
 	}
-	lock := flock.New(filepath.Join(dir, datadir.OwnerLock))
+	lock := flock.New(filepath.Join(dir, OwnerLock))
 	if ok, err := lock.TryLock(); err != nil {
-		return nil, datadir.Unusable(dir, err)
+		return nil, Unusable(dir, err)
 	} else if !ok {
 		pid, _ := os.ReadFile(lock.Path())
 		return nil, fmt.Errorf("%s: %w (pid %s)", dir, ErrLocked, bytes.TrimSpace(pid))
 	}
 	_ = os.WriteFile(lock.Path(), fmt.Appendln(nil, os.Getpid()), 0o600) // only for messages
-	if err := checkIdentity(dir); err != nil {
+	if err := checkIdentity(dir, mode); err != nil {
 		return nil, errors.Join(err, lock.Unlock())
 	}
 	return lock, nil
 }
 
-func checkIdentity(dir string) error {
-	path := filepath.Join(dir, datadir.Identity)
+func checkIdentity(dir string, mode Mode) error {
+	path := filepath.Join(dir, Identity)
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		text = fmt.Appendf(nil, "{\"format\": %d, \"mode\": \"embedded\"}\n", directoryFormat)
-		err = datadir.WriteOnce(path, text)
+		text = fmt.Appendf(nil, "{\"format\": %d, \"mode\": %q}\n", directoryFormat, mode)
+		err = WriteOnce(path, text)
 	}
 	if err != nil {
-		return datadir.Unusable(dir, err)
+		return Unusable(dir, err)
 	}
 	var id identity
 	switch err := json.Unmarshal(text, &id); {
@@ -61,8 +68,10 @@ func checkIdentity(dir string) error {
 		return fmt.Errorf("%s is damaged; restore it, or delete it if the directory holds an embedded ledger: %w", path, err)
 	case id.Format > directoryFormat:
 		return fmt.Errorf("%s has format %d and this version reads %d: upgrade the ledger", dir, id.Format, directoryFormat)
-	case id.Mode != "embedded":
-		return fmt.Errorf("%s belongs to a ledger in mode %q, not an embedded one: start its server", dir, id.Mode)
+	case id.Mode == Embedded && mode != Embedded:
+		return fmt.Errorf("%s holds an embedded ledger: give --nats a new directory, and move the events with ledger backup and restore", dir)
+	case id.Mode != mode:
+		return fmt.Errorf("%s belongs to a ledger in mode %q, not an embedded one: start ledger serve with its --nats, or use --server", dir, id.Mode)
 	}
 	return nil
 }

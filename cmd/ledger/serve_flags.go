@@ -1,0 +1,99 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"jobledger/internal/config"
+	"jobledger/internal/node"
+	"jobledger/internal/tree"
+)
+
+func serveFlags(cmd *cobra.Command, cfg *node.Config) {
+	flags := cmd.Flags()
+	flags.String("config", "", "YAML `file` with any of these flags, and rules for redaction and retention")
+	flags.StringVar(&cfg.Listen, "listen", "127.0.0.1:7420", "`address` of the API, or off")
+	flags.StringVar(&cfg.TLSCert, "tls-cert", "", "`file` with the API's certificate, which is read again each minute")
+	flags.StringVar(&cfg.TLSKey, "tls-key", "", "`file` with its key")
+	flags.BoolVar(&cfg.Plaintext, "allow-plaintext", false, "listen beyond loopback without TLS")
+	flags.StringVar(&cfg.SocketGroup, "socket-group", "", "`group` that may use the socket, with the role write")
+	sizeFlag(cmd, &cfg.Memory, "memory", "`size` of memory to stay within (default GOMEMLIMIT, the cgroup's limit or the machine's)")
+
+	flags.StringVar(&cfg.Cluster.URLs, "nats", "", "`URLs` of NATS servers, the nearest first, in place of the embedded one")
+	flags.IntVar(&cfg.Replicas, "replicas", 0, "`count` of copies that the streams must have (default 3 on a cluster)")
+	flags.StringVar(&cfg.Cluster.Domain, "nats-domain", "", "JetStream `domain`")
+	flags.StringVar(&cfg.Cluster.Creds, "nats-creds", "", "`file` with a NATS user's JWT and seed")
+	flags.StringVar(&cfg.Cluster.NKey, "nats-nkey", "", "`file` with a NATS user's seed")
+	flags.StringVar(&cfg.Cluster.User, "nats-user", "", "`name` of a NATS user")
+	flags.StringVar(&cfg.Cluster.Password, "nats-password", "", "its `password`, which is safer in the variable or the file")
+	flags.StringVar(&cfg.Cluster.Token, "nats-token", "", "NATS `token`, likewise")
+	flags.StringVar(&cfg.Cluster.CA, "nats-ca", "", "`file` with the authority of NATS's certificates")
+	flags.StringVar(&cfg.Cluster.Cert, "nats-cert", "", "`file` with a client certificate for NATS")
+	flags.StringVar(&cfg.Cluster.Key, "nats-key", "", "`file` with its key")
+	flags.StringVar(&cfg.Cluster.Monitors, "nats-monitor", "", "`URLs` of NATS's monitoring ports, to check that it syncs each write")
+
+	flags.StringVar(&cfg.NATSListen, "nats-listen", "", "loopback `address` for clients of the embedded NATS, who need admin.token (default none)")
+	sizeFlag(cmd, &cfg.MinFree, "min-free", "`size` of free disk below which the embedded ledger refuses writes (default 5%, at most 256MiB)")
+	flags.Func("sync", "`when` writes reach the disk: always, before each is acknowledged, or an interval such as 1s (default always)",
+		func(text string) (err error) {
+			if text == "always" {
+				cfg.SyncInterval = 0
+			} else if cfg.SyncInterval, err = time.ParseDuration(text); err != nil || cfg.SyncInterval <= 0 {
+				return errors.New("give always, or an interval such as 1s")
+			}
+			return nil
+		})
+
+	flags.Uint64Var(&cfg.LiveEvents, "live-events", cfg.LiveEvents, "`count` of events above which the oldest move from the stream to the archive")
+	sizeFlag(cmd, &cfg.LiveBytes, "live-bytes", "`size` of the stream above which they do too (default 1GiB)")
+	flags.StringVar(&cfg.CheckpointDir, "checkpoint-dir", "", "`directory` to write signed checkpoints to (default none)")
+	durationFlag(cmd, &cfg.CheckpointEvery, "checkpoint-every", "`duration` between those checkpoints (default 1h)")
+	durationFlag(cmd, &cfg.Silence, "silence", "`duration` after which a minion that is silent in a job is missing (default 15m)")
+	durationFlag(cmd, &cfg.SilentAfter, "silent-after", "`duration` without any answer after which status and metrics count a minion as silent (default 24h)")
+	flags.IntVar(&cfg.ProbeRetries, "probe-retries", 0, "find_job probes in a row that a minion may leave unanswered; -1 ignores them")
+}
+
+// readSettings gives each flag that was left out its variable, or else its key in the file.
+func readSettings(flags *pflag.FlagSet, cfg *node.Config) (err error) {
+	var names []string
+	flags.VisitAll(func(f *pflag.Flag) {
+		if f.Name == "help" || f.Name == "server" {
+			return
+		} else if f.Name != "config" {
+			names = append(names, f.Name)
+		}
+		variable := "LEDGER_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
+		if value := os.Getenv(variable); value != "" && !f.Changed && err == nil {
+			err = setFlag(flags, f.Name, value, variable)
+		}
+	})
+	if err != nil || !flags.Changed("config") {
+		return err
+	}
+	path := flags.Lookup("config").Value.String()
+	file, err := config.Read(path, names...)
+	for _, name := range names {
+		if s, ok := file.Flags[name]; ok && !flags.Changed(name) && err == nil {
+			err = setFlag(flags, name, s.Value, path+": line "+strconv.Itoa(s.Line))
+		}
+	}
+	cfg.Redaction = &file.Redact
+	cfg.Retention, _ = file.Rules() // Read has checked them
+	return err
+}
+
+func setFlag(flags *pflag.FlagSet, name, value, where string) error {
+	if on, ok := tree.String(value).Bool(); ok && flags.Lookup(name).Value.Type() == "bool" {
+		value = strconv.FormatBool(on)
+	}
+	if err := flags.Set(name, value); err != nil {
+		return usage("%s: %v", where, err)
+	}
+	return nil
+}

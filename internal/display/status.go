@@ -1,0 +1,61 @@
+package display
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"jobledger/internal/api"
+	"jobledger/internal/when"
+	"jobledger/projections/job"
+)
+
+// Ledger prints how a ledger stands.
+func (s *Screen) Ledger(l api.Status) {
+	field := func(name, format string, args ...any) { s.Linef("%-9s %s", name, fmt.Sprintf(format, args...)) }
+	field("Events", "%d", l.Head)
+	field("Stream", "%s, %s", count(int(l.LiveEvents), "event"), humanize.IBytes(l.LiveBytes))
+	field("Archive", "%s in %s, %s", count(int(l.Archived), "event"), count(l.Segments, "segment"), humanize.IBytes(l.SegmentBytes))
+	if l.Replicas > 1 {
+		field("Replicas", "%s, led by %s", s.paint(map[bool]string{true: "failed"}[l.Current < l.Replicas], fmt.Sprintf("%d of %d keep up", l.Current, l.Replicas)), Safe(l.Leader))
+	}
+	field("Views", "at event %d, %d behind; %d set aside", l.Views.Position, l.Lag(), l.Views.SetAside)
+	if c := l.Census; c != nil {
+		var jobs []string
+		for _, status := range []job.Status{job.StatusFailed, job.StatusIncomplete, job.StatusRunning, job.StatusOK} {
+			jobs = append(jobs, fmt.Sprint(c.Jobs[status], " ", status))
+		}
+		field("Jobs", "%s", strings.Join(jobs, ", "))
+		if len(c.Verdicts) > 0 {
+			field("Returns", "%s", s.tally(api.Summary{Counts: c.Verdicts}, ""))
+		}
+		field("Minions", "%d: %d failing, %d silent for %s", c.Minions, c.Failing, c.Silent, when.Format(time.Duration(c.SilentAfter*float64(time.Second))))
+	}
+	if a := l.Activity; a != nil {
+		field("Server", "since %s", s.clock(a.Since))
+		field("Appends", "%d, %.1f a second, %.1f ms each; %s, %s, %d refused",
+			a.Appends, a.PerSecond, a.MeanMillis, count(int(a.Duplicates), "duplicate"), count(int(a.Conflicts), "conflict"), a.Refused)
+		field("JIDs", "%s, %d repeated", count(int(a.JIDSwaps), "swap"), a.JIDRetries)
+	}
+	field("Key", "%s", Safe(l.PublicKey))
+	if l.Full != "" {
+		field("Disk", "%s", s.paint("failed", Safe(l.Full)))
+	}
+	if len(l.Damage) == 0 {
+		field("Damage", "none known")
+	}
+	for _, what := range l.Damage {
+		field("Damage", "%s", s.paint("failed", Safe(what)))
+	}
+}
+
+// Tokens prints a table of tokens.
+func (s *Screen) Tokens(tokens []api.Token) {
+	rows := make([][]string, len(tokens))
+	for i, t := range tokens {
+		rows[i] = []string{t.ID, strings.TrimSpace(string(t.Role) + " " + t.Minion), t.State, s.clock(t.Created), s.clock(t.Expires), t.Name}
+	}
+	s.table([]column{{title: "ID"}, {title: "ROLE", least: 16}, {title: "STATE"}, {title: "CREATED", spare: 1}, {title: "EXPIRES", spare: 2}, {title: "NAME", least: 12}}, rows)
+}

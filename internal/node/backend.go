@@ -1,0 +1,85 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"jobledger/embedded"
+	"jobledger/internal/cluster"
+	"jobledger/internal/datadir"
+	"jobledger/internal/streams"
+	"jobledger/ledger"
+)
+
+// A backend is a node's NATS, and its hold on the directory.
+type backend struct {
+	js       jetstream.JetStream
+	replicas int
+	close    func() error
+	// Only an embedded one has these two, and only a cluster move.
+	server *embedded.Server
+	room   func(size int) error
+	move   func()
+}
+
+func openBackend(ctx context.Context, cfg Config) (*backend, error) {
+	if cfg.Cluster.URLs == "" {
+		s, err := embedded.Start(cfg.Dir, embedded.Options{SyncInterval: cfg.SyncInterval, Listen: cfg.NATSListen, Token: cfg.adminToken, Logger: cfg.Logger})
+		if err != nil {
+			return nil, err
+		}
+		return &backend{js: s.JetStream(), close: s.Close, server: s, room: cfg.checkRoom}, nil
+	}
+	lock, err := datadir.Claim(cfg.Dir, datadir.Cluster)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := cluster.Connect(ctx, cfg.Cluster, cfg.Logger)
+	if err != nil {
+		return nil, errors.Join(err, lock.Unlock())
+	}
+	b := &backend{js: conn.JetStream(), replicas: cfg.Replicas, move: conn.Move, close: func() error {
+		conn.Close()
+		return lock.Unlock()
+	}}
+	if b.replicas == 0 && conn.Clustered() {
+		b.replicas = 3
+	}
+	return b, nil
+}
+
+// failure returns why the embedded NATS can store no more, or nil.
+func (b *backend) failure() error {
+	if b.server == nil {
+		return nil
+	}
+	return b.server.Err()
+}
+
+// checkRoom refuses a write before the disk does: after one that has failed, NATS
+// has to start again. What is left is for the views, and for making room.
+func (cfg Config) checkRoom(size int) error {
+	free, disk, err := datadir.Space(cfg.Dir)
+	reserve := cmp.Or(cfg.MinFree, min(disk/20, 256<<20))
+	if err != nil || disk == 0 || free >= reserve+uint64(size) {
+		return nil // where the system cannot tell, the write will
+	}
+	return fmt.Errorf("%w: the disk of %s has %s free, and keeps %s back: make room, and writes resume by themselves",
+		ledger.ErrFull, cfg.Dir, humanize.IBytes(free), humanize.IBytes(reserve))
+}
+
+// refusal marks the failures to open the streams that only an operator can mend.
+func refusal(err error) error {
+	const notClustered = 10074
+	if api, ok := errors.AsType[*jetstream.APIError](err); ok && api.ErrorCode == notClustered {
+		return invalid("%v: give --replicas 1, or make the NATS servers a cluster", err)
+	} else if errors.Is(err, streams.ErrUnsafe) {
+		return invalid("%v, as with nats stream edit", err)
+	}
+	return err
+}

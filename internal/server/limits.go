@@ -1,0 +1,66 @@
+package server
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"jobledger/internal/budget"
+)
+
+// usualMemory is what a server makes do with, however much more it may use.
+// Only answers and streams grow beyond their share of it.
+const usualMemory = 1 << 30
+
+// limits bound what requests hold together. A byte in flight takes about three in memory.
+type limits struct {
+	// requests and streams are counts; a request is in one or the other.
+	requests, streams *budget.Pool
+	// The rest are bytes. Small bodies have their own, so that they never wait for
+	// large ones. Large events that are being read share with those.
+	small, large, answers *budget.Pool
+	plans                 *budget.Pool
+}
+
+// smallBody is the largest body that counts as small.
+const smallBody = 1 << 20
+
+func newLimits(memory int64) limits {
+	memory = cmp.Or(memory, usualMemory)
+	usual := min(memory, usualMemory)
+	return limits{
+		requests: budget.NewPool("requests", 128, 10*time.Second),
+		streams:  budget.NewPool("watchers, waiters and large uploads", min(memory>>23, 512), 0),
+		small:    budget.NewPool("writes", usual/32, 10*time.Second),
+		large:    budget.NewPool("large events", usual/10, 30*time.Second),
+		answers:  budget.NewPool("large answers", memory/10, 5*time.Second),
+		plans:    budget.NewPool("fleet files", 1, 30*time.Second),
+	}
+}
+
+// queueFor moves the request to a place in a pool of requests or streams.
+func (r *request) queueFor(places *budget.Pool) error {
+	leave, err := places.Take(r.Context(), 1)
+	if err == nil {
+		r.leave()
+		r.leave = leave
+	}
+	return err
+}
+
+// hold takes from a pool until the request is answered.
+func (r *request) hold(pool *budget.Pool, n int64) error {
+	release, err := pool.Take(r.Context(), n)
+	if err == nil {
+		r.held = append(r.held, release)
+	}
+	return err
+}
+
+func (r *request) release() {
+	for _, release := range slices.Backward(r.held) {
+		release()
+	}
+	r.leave()
+	r.held = nil
+}

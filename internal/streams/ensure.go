@@ -1,0 +1,82 @@
+package streams
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// ErrUnsafe reports a stream whose settings could lose or hide what it holds.
+var ErrUnsafe = errors.New("could lose or hide events")
+
+// Ensure returns the stream that cfg names, and creates it on disk if it is
+// missing. It changes no stream that exists, and refuses one that is unsafe.
+//
+// Buckets are made here too, as the streams that they are: nats.go would turn
+// on direct gets, which any replica may answer from an old state.
+func Ensure(ctx context.Context, js jetstream.JetStream, cfg jetstream.StreamConfig) (jetstream.Stream, error) {
+	cfg.Storage, cfg.Discard = jetstream.FileStorage, jetstream.DiscardNew
+	s, err := js.Stream(ctx, cfg.Name)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		if s, err = js.CreateStream(ctx, cfg); errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
+			s, err = js.Stream(ctx, cfg.Name)
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open stream %s: %w", cfg.Name, err)
+	}
+	if settings := unsafeSettings(s.CachedInfo().Config, cfg); settings != nil {
+		return nil, fmt.Errorf("stream %s %w: change its %s", cfg.Name, ErrUnsafe, strings.Join(settings, ", and its "))
+	}
+	return patient{s, js}, nil
+}
+
+// unsafeSettings holds a stream's settings against those that it would be made with.
+func unsafeSettings(c, want jetstream.StreamConfig) (settings []string) {
+	lacksSubject := slices.ContainsFunc(want.Subjects, func(subject string) bool { return !slices.Contains(c.Subjects, subject) })
+	for _, rule := range []struct {
+		broken bool
+		fix    string
+	}{
+		{c.Storage != jetstream.FileStorage, "storage to file"},
+		{c.Retention != jetstream.LimitsPolicy, "retention to limits"},
+		{c.AllowDirect, "allow_direct to false"},
+		{c.MaxAge != 0, "max_age to 0"},
+		{c.Discard == jetstream.DiscardOld && (c.MaxMsgs > 0 || c.MaxBytes > 0), "discard policy to new"},
+		{c.MaxMsgsPerSubject > 0 && want.MaxMsgsPerSubject == 0, "max_msgs_per_subject to -1"},
+		{c.AllowRollup && !want.AllowRollup, "allow_rollup_hdrs to false"},
+		{c.AllowMsgTTL, "allow_msg_ttl to false, by making it anew"},
+		{c.PersistMode == jetstream.AsyncPersistMode, "persist_mode to default, by making it anew"},
+		{c.DenyPurge && !want.DenyDelete, "deny_purge to false, by making it anew"},
+		{c.DenyDelete && !want.DenyDelete, "deny_delete to false, by making it anew"},
+		{c.NoAck, "no_ack to false"},
+		{c.SubjectTransform != nil, "subject_transform to none"},
+		{lacksSubject, "subjects to " + strings.Join(want.Subjects, " ")},
+		{c.Replicas < want.Replicas, fmt.Sprintf("num_replicas from %d to %d", c.Replicas, want.Replicas)},
+	} {
+		if rule.broken {
+			settings = append(settings, rule.fix)
+		}
+	}
+	return settings
+}
+
+// KeyValue returns a bucket that keeps the last value of each key, and creates
+// it if it is missing.
+func KeyValue(ctx context.Context, js jetstream.JetStream, bucket string, replicas int) (jetstream.KeyValue, error) {
+	_, err := Ensure(ctx, js, jetstream.StreamConfig{
+		Name: "KV_" + bucket, Subjects: []string{"$KV." + bucket + ".>"}, MaxMsgsPerSubject: 1, DenyDelete: true, Replicas: replicas,
+	})
+	if err != nil {
+		return nil, err
+	}
+	kv, err := js.KeyValue(ctx, bucket)
+	if err != nil {
+		return nil, fmt.Errorf("open bucket %s: %w", bucket, err)
+	}
+	return patientKV{kv, js}, nil
+}

@@ -151,7 +151,7 @@ func (e *Event) readBody(m Message) (err error) {
 		// A body has one frame that says its size, and gets no more room than that.
 		var frame zstd.Header
 		if frame.Decode(data) != nil || !frame.HasFCS || frame.FrameContentSize > maxBody {
-			return errors.New("the body does not say how large it is, or is too large")
+			return errors.New("decompress the body: it does not say how large it is, or is too large")
 		}
 		if data, err = decompressor().DecodeAll(data, make([]byte, 0, frame.FrameContentSize)); err != nil {
 			return fmt.Errorf("decompress the body: %w", err)

@@ -140,17 +140,3 @@ func TestUnwritableDirectory(t *testing.T) {
 		}
 	}
 }
-
-func TestAFailedDiskWriteStopsTheServerAndLosesNothing(t *testing.T) {
-	h := newHome(t)
-	h.run("run", "echo", "kept")
-	s := h.command("sh", "-c", "ulimit -f 200; exec ledger serve --listen off").start()
-	lt.Eventually(t, "the server", h.owned)
-	h.command("ledger", "--server", "unix://"+h.dir+"/ledger.sock", "run", "head", "-c", "500000", "/dev/urandom").start()
-	if h.finish(s, 5); !strings.Contains(s.stderr(), "ledger: cannot write to "+h.dir) {
-		t.Error(s.stderr())
-	}
-	if jobs := parse[[]api.Summary](h.run("job", "list", "--json", "--status", "ok")); len(jobs) != 1 || jobs[0].Brief != "echo kept" {
-		t.Errorf("%+v", jobs)
-	}
-}

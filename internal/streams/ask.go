@@ -52,8 +52,8 @@ func Once[T any](ctx context.Context, js jetstream.JetStream, request func(conte
 	return request(ctx)
 }
 
-// Ask repeats a request that is safe to repeat, until it is answered or ctx ends.
-// A context without a deadline gets ten seconds.
+// Ask repeats a request that is safe to repeat, until a cluster answers it or ctx
+// ends. A context without a deadline gets ten seconds.
 func Ask[T any](ctx context.Context, js jetstream.JetStream, request func(context.Context) (T, error)) (T, error) {
 	if _, ok := ctx.Deadline(); !ok {
 		var cancel context.CancelFunc
@@ -62,7 +62,7 @@ func Ask[T any](ctx context.Context, js jetstream.JetStream, request func(contex
 	}
 	for {
 		answer, err := Once(ctx, js, request)
-		if !Transient(err) || !pause.For(ctx, 50*time.Millisecond) {
+		if !Transient(err) || !Shared(js) || !pause.For(ctx, 50*time.Millisecond) {
 			return answer, err
 		}
 	}

@@ -54,7 +54,9 @@ func Shred(ctx context.Context, s jetstream.Stream, filter string, through uint6
 // may leave any out, so the caller must have a way to tell.
 func Skim(ctx context.Context, s jetstream.Stream, filter string, headersOnly bool) iter.Seq[jetstream.Msg] {
 	return func(yield func(jetstream.Msg) bool) {
-		consumer, err := s.CreateConsumer(ctx, jetstream.ConsumerConfig{
+		limited, cancel := context.WithTimeout(ctx, 2*Attempt)
+		defer cancel()
+		consumer, err := s.CreateConsumer(limited, jetstream.ConsumerConfig{
 			FilterSubject: filter, HeadersOnly: headersOnly,
 			AckPolicy: jetstream.AckNonePolicy, InactiveThreshold: time.Minute, MemoryStorage: true, Replicas: 1,
 		})

@@ -1,0 +1,210 @@
+package faults
+
+import (
+	"flag"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"jobledger/internal/api"
+	lt "jobledger/internal/ledgertest"
+)
+
+var (
+	seed   = flag.Uint64("seed", 1, "decides the order of the faults, their victims and the load")
+	rounds = flag.Int("rounds", 0, "how often to go through all faults; 0 goes once through the short list")
+)
+
+// A fault strikes, calls struck, and mends what it has done.
+type fault struct {
+	name  string
+	short bool
+	run   func(l *load, random *rand.Rand, struck func(spared ...int))
+}
+
+func others(i int) []int { return []int{(i + 1) % 3, (i + 2) % 3} }
+
+// anyLeader returns the NATS server that leads the log, or now and then another stream.
+func anyLeader(l *load, random *rand.Rand) int {
+	return l.leader([]string{"LEDGER", "LEDGER", "LEDGER", "KV_LEDGER_JIDS", "KV_LEDGER_ARCHIVE"}[random.IntN(5)])
+}
+
+func cutAll(links ...*proxy) (mend func()) {
+	var mends []func()
+	for _, link := range links {
+		mends = append(mends, link.cut())
+	}
+	return func() {
+		for _, mend := range mends {
+			mend()
+		}
+	}
+}
+
+func (r *rig) isolate(i int) (mend func()) {
+	a, b := others(i)[0], others(i)[1]
+	return cutAll(r.routes[i][a], r.routes[i][b], r.routes[a][i], r.routes[b][i])
+}
+
+var faults = []fault{
+	{"a NATS leader is killed", false, func(l *load, random *rand.Rand, struck func(...int)) {
+		d := l.nats[anyLeader(l, random)]
+		d.end(syscall.SIGKILL)
+		struck(0, 1, 2)
+		d.start()
+	}},
+	{"a NATS leader is killed, and comes back with an empty disk", true, func(l *load, random *rand.Rand, struck func(...int)) {
+		d := l.nats[anyLeader(l, random)]
+		d.end(syscall.SIGKILL)
+		struck(0, 1, 2)
+		lt.Check(os.RemoveAll(d.dir))
+		d.start()
+	}},
+	{"a NATS leader is paused", true, func(l *load, random *rand.Rand, struck func(...int)) {
+		d := l.nats[anyLeader(l, random)]
+		d.signal(syscall.SIGSTOP)
+		struck(0, 1, 2)
+		d.signal(syscall.SIGCONT)
+	}},
+	{"the log's leader is cut off, with a ledger server beside it", true, func(l *load, _ *rand.Rand, struck func(...int)) {
+		i := l.leader("LEDGER")
+		// Its server has nowhere else to go, and is read from all along.
+		defer cutAll(l.uplinks[i][others(i)[0]], l.uplinks[i][others(i)[1]])()
+		l.awaitWrite(time.Now(), i)
+		defer l.isolate(i)()
+		struck(others(i)...)
+		time.Sleep(callerPatience)
+	}},
+	{"a NATS leader is cut off", false, func(l *load, random *rand.Rand, struck func(...int)) {
+		defer l.isolate(anyLeader(l, random))()
+		struck(0, 1, 2)
+	}},
+	{"a ledger server is killed, and comes back with an empty disk", true, func(l *load, random *rand.Rand, struck func(...int)) {
+		i := random.IntN(3)
+		l.ledgers[i].end(syscall.SIGKILL)
+		struck(others(i)...)
+		lt.Check(os.RemoveAll(l.ledgers[i].dir))
+		l.ledgers[i].start()
+	}},
+	{"a ledger server is killed", false, func(l *load, random *rand.Rand, struck func(...int)) {
+		i := random.IntN(3)
+		l.ledgers[i].end(syscall.SIGKILL)
+		struck(others(i)...)
+		l.ledgers[i].start()
+	}},
+	{"a ledger server is paused", true, func(l *load, random *rand.Rand, struck func(...int)) {
+		i := random.IntN(3)
+		l.ledgers[i].signal(syscall.SIGSTOP)
+		struck(others(i)...)
+		time.Sleep(callerPatience + time.Duration(random.Int64N(int64(callerPatience))))
+		l.ledgers[i].signal(syscall.SIGCONT)
+	}},
+	{"a ledger server is cut off from NATS", false, func(l *load, random *rand.Rand, struck func(...int)) {
+		i := random.IntN(3)
+		defer cutAll(l.uplinks[i][:]...)()
+		struck(others(i)...)
+		time.Sleep(2 * callerPatience)
+	}},
+	{"all servers are restarted one by one", true, func(l *load, _ *rand.Rand, struck func(...int)) {
+		for _, d := range append(l.nats[:], l.ledgers[:]...) {
+			d.end(syscall.SIGTERM)
+			struck(0, 1, 2)
+			d.start()
+			l.awaitHealth()
+		}
+	}},
+	{"two NATS servers are killed", true, func(l *load, random *rand.Rand, _ func(...int)) {
+		victims := others(random.IntN(3))
+		for _, i := range victims {
+			l.nats[i].end(syscall.SIGKILL)
+		}
+		l.expectRefusals()
+		for _, i := range victims {
+			l.nats[i].start()
+		}
+	}},
+}
+
+// expectRefusals checks that, without a majority, calls say so.
+func (l *load) expectRefusals() {
+	time.Sleep(2 * time.Second) // so long, a leader that survives knows that it has no successor
+	for i, request := range []string{"POST /v1/events", "POST /v1/jids", "GET /v1/jobs"} {
+		began := time.Now()
+		err := l.call(i, request, returnOf("without a majority", "m", "keep"), nil)
+		if err == nil || api.ErrorOf(err).Kind != api.Unavailable || !strings.Contains(err.Error(), "majority") {
+			l.violate("without a majority, %s gives %v", request, err)
+		}
+		l.refusals = append(l.refusals, time.Since(began))
+	}
+}
+
+func TestFaults(t *testing.T) {
+	config := filepath.Join(t.TempDir(), "ledger.yaml")
+	lt.Check(os.WriteFile(config, []byte("live-events: 400\nsilence: 1s\nretention: [{fun: drop, keep: 3s}]"), 0o600))
+	l := startLoad(newRig(t, lt.Build(t, nil), "--config", config), *seed, 40*time.Millisecond)
+	random, resumed := rand.New(rand.NewPCG(*seed, 0)), map[string][]time.Duration{}
+	for range max(*rounds, 1) {
+		for _, i := range random.Perm(len(faults)) {
+			if f := faults[i]; f.short || *rounds > 0 {
+				t.Log(time.Now().Format("15:04:05.000"), f.name)
+				f.run(l, random, func(spared ...int) {
+					at := time.Now()
+					resumed[f.name] = append(resumed[f.name], l.awaitWrite(at, spared...).Sub(at))
+				})
+				l.awaitHealth()
+				for server := range 3 {
+					l.awaitWrite(time.Now(), server)
+				}
+			}
+		}
+	}
+	l.finish()
+	l.awaitQuiet()
+	l.checkHistories()
+	l.checkServers()
+	events := l.checkLog()
+	for _, violation := range l.violations {
+		t.Error(violation)
+	}
+
+	t.Logf("seed %d, %s: %d events, %d reads, %d JID ranges, %d calls on the topology; without a majority, calls took %v",
+		*seed, time.Since(l.began).Round(time.Second), events, l.reads, len(l.jids), len(l.changes), l.refusals)
+	for _, name := range slices.Sorted(maps.Keys(resumed)) {
+		times := slices.Sorted(slices.Values(resumed[name]))
+		t.Logf("%-62s %3d times; writes resumed after %4.1f s (median), %4.1f s (worst)", name, len(times), times[len(times)/2].Seconds(), times[len(times)-1].Seconds())
+	}
+}
+
+// The suite's own test: with a fault built into the ledger, its checks must fail.
+func TestItCatchesAFaultyLedger(t *testing.T) {
+	if *rounds > 0 {
+		t.Skip("it is part of the short run")
+	}
+	l := startLoad(newRig(t, lt.Build(t, map[string][][2]string{
+		"internal/streams/ensure.go": {
+			{"\ts, err := js.Stream(ctx, cfg.Name)", "\tcfg.AllowDirect = true\n\ts, err := js.Stream(ctx, cfg.Name)"},
+			{"{c.AllowDirect,", "{false,"},
+		},
+		"jid/allocator.go": {{"_, err := a.kv.Update(ctx, key, []byte(Format(first.Add(time.Duration(n-1)*time.Microsecond))), revision)",
+			"_, err := a.kv.Put(ctx, key, []byte(Format(first.Add(time.Duration(n-1)*time.Microsecond))))\n\t_ = revision"}},
+	})), *seed, 0)
+	for fault, sign := range map[string]string{"stale direct gets": "missed a write", "a JID without the swap": "JID ranges is not linearizable: Illegal"} {
+		l.until("the suite to catch "+fault, func() (err error) {
+			l.checkHistories()
+			l.locked(func() {
+				if i := slices.IndexFunc(l.violations, func(v string) bool { return strings.Contains(v, sign) }); i >= 0 {
+					t.Logf("%s, after %s: %s", fault, time.Since(l.began).Round(time.Second), l.violations[i])
+				} else {
+					err = os.ErrNotExist
+				}
+			})
+			return err
+		})
+	}
+}

@@ -1,0 +1,213 @@
+package faults
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"jobledger/internal/api"
+	lt "jobledger/internal/ledgertest"
+	"jobledger/internal/streams"
+)
+
+// A daemon is a process that can be started again.
+type daemon struct {
+	name, dir, addr, log string
+	argv, env            []string
+	cmd                  *exec.Cmd
+}
+
+func (d *daemon) start() {
+	log := lt.Must(os.OpenFile(d.log, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600))
+	defer log.Close()
+	d.cmd = exec.Command(d.argv[0], d.argv[1:]...)
+	d.cmd.Env, d.cmd.Stdout, d.cmd.Stderr = d.env, log, log
+	lt.Check(d.cmd.Start())
+}
+
+func (d *daemon) signal(s syscall.Signal) { _ = d.cmd.Process.Signal(s) } // it may have ended
+
+func (d *daemon) end(s syscall.Signal) {
+	d.signal(s)
+	_ = d.cmd.Wait()
+}
+
+// A rig is three NATS servers with the example's configuration, and a ledger
+// server beside each. Every link between them has a proxy.
+type rig struct {
+	*testing.T
+	nats, ledgers [3]*daemon
+	monitors      [3]string
+	// routes[i][j] is from NATS server i to j, and uplinks[i][j] from ledger server i to j.
+	routes, uplinks [3][3]*proxy
+	token           string
+	http            *http.Client
+}
+
+const password = "for-this-test"
+
+// newRig starts the ledger servers first, so that they have to wait for the cluster.
+func newRig(t *testing.T, ledgerBinary string, flags ...string) *rig {
+	r, root := &rig{T: t, http: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 32}}}, t.TempDir()
+	addresses := lt.FreePorts(12)
+	clients, peers, apis := addresses[0:3], addresses[3:6], addresses[6:9]
+	copy(r.monitors[:], addresses[9:])
+	natsBinary, nowhere := lt.NATSServer(), newProxy(t, "")
+	for i := range 3 {
+		n := &daemon{name: fmt.Sprint("n", i), addr: clients[i]}
+		n.dir = filepath.Join(root, n.name)
+		// Servers would dial each other past the proxies, at the addresses that they hear of.
+		n.argv = []string{natsBinary, "--config", "../../docs/examples/nats.conf", "--cluster_advertise", nowhere.addr}
+		variables := map[string]string{
+			"NAME": n.name, "STORE": n.dir, "CLIENTS": clients[i], "PEERS": peers[i], "MONITOR": r.monitors[i],
+			"LEDGER_PASSWORD": password, "WEB01_PASSWORD": password,
+		}
+		var urls []string
+		for step := range 3 {
+			j := (i + step) % 3
+			r.uplinks[i][j] = newProxy(t, clients[j])
+			if urls = append(urls, "nats://"+r.uplinks[i][j].addr); step > 0 {
+				r.routes[i][j] = newProxy(t, peers[j])
+				variables[fmt.Sprint("ROUTE_", step)] = "nats://" + r.routes[i][j].addr
+			}
+		}
+		for name, value := range variables {
+			n.env = append(n.env, fmt.Sprintf("NATS_%s=%q", name, value))
+		}
+		l := &daemon{name: fmt.Sprint("ledger", i), addr: apis[i], env: []string{"LEDGER_NATS_PASSWORD=" + password}}
+		l.dir = filepath.Join(root, l.name)
+		l.argv = append([]string{
+			ledgerBinary, "serve", "--data", l.dir, "--listen", l.addr, "--nats", strings.Join(urls, ","), "--replicas", "3",
+			"--nats-user", "ledger", "--nats-monitor", "http://" + r.monitors[i],
+		}, flags...)
+		r.nats[i], r.ledgers[i] = n, l
+	}
+	for _, d := range append(r.ledgers[:], r.nats[:]...) {
+		d.log = filepath.Join(root, d.name+".log")
+		d.start()
+		t.Cleanup(func() { r.bury(d) })
+	}
+	for i := range r.ledgers {
+		r.awaitReady(i)
+	}
+	r.token = strings.TrimSpace(string(lt.Must(os.ReadFile(filepath.Join(r.ledgers[0].dir, "admin.token")))))
+	var made api.Token
+	r.until("a token", func() error { return r.call(0, "POST /v1/tokens", api.TokenOrder{Role: "admin"}, &made) })
+	r.token = made.Secret
+	return r
+}
+
+func (r *rig) bury(d *daemon) {
+	if d.end(syscall.SIGKILL); r.Failed() {
+		text := lt.Must(os.ReadFile(d.log))
+		if keep := os.Getenv("FAULT_LOGS"); keep != "" {
+			lt.Check(os.WriteFile(filepath.Join(keep, d.name+".log"), text, 0o600))
+		}
+		r.Logf("the log of %s ends:\n%s", d.name, text[max(0, len(text)-1500):])
+	}
+}
+
+// until repeats an attempt until it succeeds.
+func (r *rig) until(what string, attempt func() error) {
+	r.Helper()
+	deadline := time.Now().Add(2 * time.Minute)
+	for err := attempt(); err != nil; err = attempt() {
+		if time.Now().After(deadline) {
+			r.Fatalf("gave up waiting for %s: %v", what, err)
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
+}
+
+func (r *rig) awaitReady(i int) {
+	r.until(r.ledgers[i].name, func() error { return r.call(i, "GET /readyz", nil, nil) })
+}
+
+// call makes one request of a ledger server, and never repeats it.
+func (r *rig) call(i int, request string, body, into any) error {
+	return r.callWithin(30*time.Second, i, request, body, into)
+}
+
+func (r *rig) callWithin(patience time.Duration, i int, request string, body, into any) error {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	method, path, _ := strings.Cut(request, " ")
+	var content io.Reader
+	if body != nil {
+		content = strings.NewReader(string(lt.Must(json.Marshal(body))))
+	}
+	req := lt.Must(http.NewRequestWithContext(ctx, method, "http://"+r.ledgers[i].addr+path, content))
+	req.Header.Set("Authorization", "Bearer "+r.token)
+	resp, err := r.http.Do(req)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	text, err := io.ReadAll(resp.Body)
+	if failure := (api.Failure{}); err == nil && resp.StatusCode >= http.StatusBadRequest {
+		lt.Check(json.Unmarshal(text, &failure))
+		return failure.Error
+	} else if err != nil || into == nil {
+		return err
+	}
+	return json.Unmarshal(text, into)
+}
+
+func (r *rig) connect(i int, user string, options ...nats.Option) (*nats.Conn, error) {
+	return nats.Connect("nats://"+r.nats[i].addr, append(options, nats.UserInfo(user, password))...)
+}
+
+// leader returns the NATS server that leads a stream.
+func (r *rig) leader(stream string) (i int) {
+	r.until("the leader of "+stream, func() error {
+		conn, err := r.connect(0, "ledger")
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		info, err := streams.Info(r.Context(), lt.Must(jetstream.New(conn)), stream)
+		if err == nil {
+			_, err = fmt.Sscanf(info.Cluster.Leader, "n%d", &i)
+		}
+		return err
+	})
+	return i
+}
+
+// awaitHealth waits until all is as it should be, so that faults come one at a time.
+func (r *rig) awaitHealth() {
+	for i := range 3 {
+		r.until(r.nats[i].name, func() error {
+			resp, err := r.http.Get("http://" + r.monitors[i] + "/healthz")
+			if err != nil {
+				return err
+			}
+			defer resp.Body.Close()
+			if text, _ := io.ReadAll(resp.Body); resp.StatusCode != http.StatusOK {
+				return fmt.Errorf("%s", text)
+			}
+			return nil
+		})
+	}
+	for i := range 3 {
+		r.until("three replicas", func() error {
+			var s api.Status
+			if err := r.call(i, "GET /v1/status", nil, &s); err != nil || s.Current == 3 {
+				return err
+			}
+			return fmt.Errorf("%d keep up", s.Current)
+		})
+	}
+}

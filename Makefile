@@ -7,18 +7,35 @@ SALT   ?= 3008
 GOLANGCI_VERSION := v2.15.0
 GOLANGCI         := $(BUILD)/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 
-.PHONY: salts build test test-go test-salt lint fmt clean
+# `make soak` goes through every fault so often; a seed repeats their order.
+ROUNDS ?= 8
+SEED   ?= $(shell date +%s)
+PROMTOOL ?= promtool
+
+.PHONY: salts build dist test test-go test-salt soak lint check-alerts fmt clean
 .PRECIOUS: $(BUILD)/venv-%/ready
 
 build:
 	CGO_ENABLED=0 go build -o $(BUILD)/ledger ./cmd/ledger
 
+dist: $(BUILD)/venv-lint/ready
+	rm -rf dist $(BUILD)/wheel
+	for os in linux darwin; do for arch in amd64 arm64; do \
+		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -ldflags '-s -w' -o dist/ledger-$$os-$$arch ./cmd/ledger || exit; \
+	done; done
+	cp -R saltext $(BUILD)/wheel
+	$(BUILD)/venv-lint/bin/pip wheel --quiet --no-deps --wheel-dir dist $(BUILD)/wheel
+
 test: test-go test-salt
 
 salts: $(SALT:%=$(BUILD)/venv-salt-%/ready)
 
+# One package more than there are cores, since the fault suite mostly waits.
 test-go:
-	go test -race -timeout 15m ./...
+	go test -race -timeout 15m -p $$(($$(getconf _NPROCESSORS_ONLN) + 1)) ./...
+
+soak:
+	go test -timeout 0 -v ./internal/faults -run TestFaults -rounds $(ROUNDS) -seed $(SEED) -bench Overload -benchtime 1x
 
 # The lines run side by side: their tests mostly wait for Salt's processes.
 test-salt: build
@@ -28,13 +45,16 @@ test-salt: build
 test-salt-%: $(BUILD)/venv-salt-%/ready
 	rm -rf $(BUILD)/saltext-$* && cp -R saltext $(BUILD)/saltext-$*
 	$(BUILD)/venv-salt-$*/bin/pip install --quiet --force-reinstall $(BUILD)/saltext-$*
-	cd saltext && LEDGER_BIN=$(BUILD)/ledger $(BUILD)/venv-salt-$*/bin/pytest $(PYTEST_FLAGS)
+	cd saltext && LEDGER_BIN=$(BUILD)/ledger NATS_BIN=$$(CGO_ENABLED=0 go tool -n nats-server) $(BUILD)/venv-salt-$*/bin/pytest $(PYTEST_FLAGS)
 
 lint: $(GOLANGCI) $(BUILD)/venv-lint/ready
 	CGO_ENABLED=0 $(GOLANGCI) run
 	$(BUILD)/venv-lint/bin/ruff check .
 	$(BUILD)/venv-lint/bin/ruff format --check .
 	cd saltext && $(BUILD)/venv-lint/bin/mypy
+
+check-alerts:
+	$(PROMTOOL) check rules --lint-fatal docs/examples/alerts.yaml
 
 fmt: $(GOLANGCI) $(BUILD)/venv-lint/ready
 	$(GOLANGCI) fmt
@@ -50,4 +70,4 @@ $(BUILD)/venv-%/ready: saltext/requirements/%.txt
 	touch $@
 
 clean:
-	rm -rf $(BUILD)
+	rm -rf $(BUILD) dist

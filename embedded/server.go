@@ -4,6 +4,7 @@ package embedded
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -11,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -19,6 +21,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"jobledger/internal/datadir"
+	"jobledger/internal/pause"
 )
 
 // ErrLocked reports that another process runs a server on the directory.
@@ -39,45 +42,43 @@ type Options struct {
 }
 
 // A Server is a running nats-server with JetStream.
+//
+// After a write to disk has failed, nats-server takes no more, and may stop
+// answering. The Server then starts it again, and its connection follows.
 type Server struct {
-	lock *flock.Flock
-	nats *server.Server
-	js   jetstream.JetStream
-	log  *natsLog
+	lock    *flock.Flock
+	cfg     *server.Options
+	logger  *slog.Logger
+	js      jetstream.JetStream
+	current atomic.Pointer[server.Server]
+
+	stop     context.CancelFunc
+	watching sync.WaitGroup
 }
 
 // Start runs a server on dir, which it creates if need be. It fails with
 // [ErrLocked] if another process has the directory, and refuses one that
 // belongs to another user, to a cluster or to a newer version.
 func Start(dir string, opts Options) (_ *Server, err error) {
-	cfg, err := natsOptions(dir, opts)
-	if err != nil {
+	s := &Server{logger: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))}
+	if s.cfg, err = natsOptions(dir, opts); err != nil {
 		return nil, err
 	}
-	s := &Server{}
 	if s.lock, err = datadir.Claim(dir, datadir.Embedded); err != nil {
 		return nil, err
 	}
+	ctx, stop := context.WithCancel(context.Background())
+	s.stop = stop
 	defer func() {
 		if err != nil {
 			err = errors.Join(fmt.Errorf("start NATS in %s: %w", dir, err), s.Close())
 		}
 	}()
-
-	if s.nats, err = server.NewServer(cfg); err != nil {
+	log, err := s.run()
+	if err != nil {
 		return nil, err
 	}
-	log := &natsLog{to: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))}
-	s.log = log
-	s.nats.SetLogger(log, false, false)
-	s.nats.Start() // returns when the streams are recovered, or after a fatal error
-	if err := s.Err(); err != nil {
-		return nil, err
-	}
-	if !s.nats.ReadyForConnections(time.Minute) {
-		return nil, errors.New("it was not ready after a minute")
-	}
-	conn, err := nats.Connect("", nats.InProcessServer(s.nats), nats.Token(opts.Token),
+	conn, err := nats.Connect("", nats.InProcessServer(inProcess{s}), nats.Token(opts.Token),
 		nats.Timeout(time.Minute), nats.MaxReconnects(-1), nats.ReconnectWait(50*time.Millisecond),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Warnf("%v", err) }))
 	if err != nil {
@@ -86,8 +87,47 @@ func Start(dir string, opts Options) (_ *Server, err error) {
 	if s.js, err = jetstream.New(conn); err != nil {
 		return nil, err
 	}
+	s.watching.Go(func() { s.watch(ctx, log) })
 	return s, nil
 }
+
+// run starts nats-server, in place of any that is running.
+func (s *Server) run() (*natsLog, error) {
+	s.shutDown()
+	log := &natsLog{to: s.logger}
+	log.failed, log.fail = context.WithCancelCause(context.Background())
+	next, err := server.NewServer(s.cfg.Clone())
+	if err != nil {
+		log.fail(err)
+		return log, err
+	}
+	s.current.Store(next)
+	next.SetLogger(log, false, false)
+	next.Start() // returns when the streams are recovered, or after a fatal error
+	if log.failed.Err() == nil && !next.ReadyForConnections(time.Minute) {
+		log.fail(errors.New("it was not ready after a minute"))
+	}
+	return log, context.Cause(log.failed)
+}
+
+func (s *Server) watch(ctx context.Context, log *natsLog) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-log.failed.Done():
+		}
+		s.logger.Error("NATS has failed, and starts again: make room, or mend the disk", "data", s.cfg.StoreDir, "error", context.Cause(log.failed))
+		if !pause.For(ctx, time.Second) {
+			return
+		}
+		log, _ = s.run() // its log has the failure too
+	}
+}
+
+type inProcess struct{ *Server }
+
+func (p inProcess) InProcessConn() (net.Conn, error) { return p.current.Load().InProcessConn() }
 
 func natsOptions(dir string, opts Options) (*server.Options, error) {
 	cfg := &server.Options{
@@ -127,35 +167,32 @@ func natsOptions(dir string, opts Options) (*server.Options, error) {
 func (s *Server) JetStream() jetstream.JetStream { return s.js }
 
 // Addr returns the address that other NATS clients connect to, or nil.
-func (s *Server) Addr() net.Addr { return s.nats.Addr() }
-
-// Err returns why the server can store no more, or nil. After a failed write
-// to disk, nats-server takes none until it is started again.
-func (s *Server) Err() error {
-	s.log.mu.Lock()
-	defer s.log.mu.Unlock()
-	return s.log.err
-}
+func (s *Server) Addr() net.Addr { return s.current.Load().Addr() }
 
 // Close stops the server and gives up the directory.
 func (s *Server) Close() error {
+	s.stop()
+	s.watching.Wait()
 	if s.js != nil {
 		s.js.Conn().Close()
 	}
-	if s.nats != nil {
-		s.nats.Shutdown()
-		s.nats.WaitForShutdown()
-	}
+	s.shutDown()
 	return s.lock.Unlock()
+}
+
+func (s *Server) shutDown() {
+	if running := s.current.Load(); running != nil {
+		running.Shutdown()
+		running.WaitForShutdown()
+	}
 }
 
 // natsLog drops nats-server's notices, and its traces, which would hold
 // payloads. It keeps the first fatal error, which is reported in no other way.
 type natsLog struct {
-	to *slog.Logger
-
-	mu  sync.Mutex
-	err error
+	to     *slog.Logger
+	failed context.Context
+	fail   context.CancelCauseFunc
 }
 
 func (*natsLog) Noticef(string, ...any) {}
@@ -177,7 +214,5 @@ func (l *natsLog) Errorf(format string, args ...any) {
 func (l *natsLog) Fatalf(format string, args ...any) {
 	err := fmt.Errorf(format, args...)
 	l.to.Error("nats-server", "message", err)
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.err = cmp.Or(l.err, err)
+	l.fail(err)
 }

@@ -11,7 +11,7 @@ func TestSyncsAlwaysUnlessRelaxed(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if cfg := s.nats.JetStreamConfig(); cfg.SyncAlways != (interval == 0) || interval != 0 && cfg.SyncInterval != interval {
+		if cfg := s.current.Load().JetStreamConfig(); cfg.SyncAlways != (interval == 0) || interval != 0 && cfg.SyncInterval != interval {
 			t.Errorf("interval %s: %+v", interval, cfg)
 		}
 		if err := s.Close(); err != nil {

@@ -56,7 +56,7 @@ type runner struct {
 	ctx     context.Context
 	stop    context.CancelCauseFunc
 
-	db      *pebble.DB
+	db      *database
 	queries sync.WaitGroup
 	// progress copies at.Status, for those who must not wait for a long fold.
 	progress atomic.Pointer[Status]
@@ -107,9 +107,9 @@ func (r *runner) run() error {
 	r.mu.Unlock()
 	r.queries.Wait()
 	if keep {
-		flush(r.db)
+		r.db.flush()
 	}
-	if err := r.db.Close(); err != nil {
+	if err := r.db.close(); err != nil {
 		r.logger.Warn("close the view store", "error", err)
 	}
 	return cause

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -44,9 +45,11 @@ func codeOf(err error) int {
 type home struct {
 	*testing.T
 	dir string
+	// env holds more variables, with spaces between them.
+	env string
 }
 
-func newHome(t *testing.T) home { return home{t, filepath.Join(t.TempDir(), "data")} }
+func newHome(t *testing.T) home { return home{T: t, dir: filepath.Join(t.TempDir(), "data")} }
 
 // A process writes its output to files, which a test may read while it runs.
 type process struct {
@@ -57,7 +60,7 @@ type process struct {
 func (h home) command(program string, args ...string) *process {
 	logs := h.TempDir()
 	p := &process{Cmd: exec.CommandContext(h.Context(), program, args...), out: filepath.Join(logs, "out"), err: filepath.Join(logs, "err")}
-	p.Env = append(os.Environ(), "LEDGER_DATA="+h.dir)
+	p.Env = append(append(os.Environ(), "LEDGER_DATA="+h.dir), strings.Fields(h.env)...)
 	stdout, stderr := lt.Must(os.Create(p.out)), lt.Must(os.Create(p.err))
 	p.Stdout, p.Stderr = stdout, stderr
 	h.Cleanup(func() { _, _, _ = p.Wait(), stdout.Close(), stderr.Close() })
@@ -95,10 +98,13 @@ type served struct {
 }
 
 func (h home) serve(flags ...string) served {
-	p := h.start(append([]string{"serve", "--listen", "127.0.0.1:0", "--nats-listen", "127.0.0.1:0"}, flags...)...)
+	if !slices.ContainsFunc(flags, func(flag string) bool { return flag == "--nats" || strings.HasPrefix(flag, "--nats=") }) {
+		flags = append(flags, "--nats-listen", "127.0.0.1:0")
+	}
+	p := h.start(append([]string{"serve", "--listen", "127.0.0.1:0"}, flags...)...)
 	var found []string
 	lt.Eventually(h, "the server", func() bool {
-		found = regexp.MustCompile(`url=(\S+).* nats=(\S+)\n|^ledger: .*\n`).FindStringSubmatch(p.stderr())
+		found = regexp.MustCompile(`(?m)url=(\S+).* nats=(\S+)\n|^ledger: .*\n`).FindStringSubmatch(p.stderr())
 		return found != nil
 	})
 	if found[1] == "" {

@@ -18,20 +18,52 @@ import (
 	lt "jobledger/internal/ledgertest"
 )
 
-func TestScripts(t *testing.T) {
-	testscript.Run(t, testscript.Params{
-		Dir:                 "testdata/script",
+func scripts(setup func(*testscript.Env), names ...string) testscript.Params {
+	for i, name := range names {
+		names[i] = "testdata/script/" + name + ".txtar"
+	}
+	return testscript.Params{
+		Files:               names,
 		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("LEDGER_DATA", filepath.Join(env.WorkDir, "data"))
 			env.Setenv("REPO", lt.Must(filepath.Abs("../..")))
 			env.Setenv("TZ", "UTC")
+			setup(env)
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "terminal": terminal, "fits": fits, "history": writeHistory,
 		},
-	})
+	}
+}
+
+// behaviour names the scripts that hold for any ledger.
+func behaviour() []string { return []string{"history", "import", "reports", "run", "text", "topology"} }
+
+func TestScripts(t *testing.T) {
+	testscript.Run(t, scripts(func(*testscript.Env) {}, append(behaviour(), "usage")...))
+}
+
+// The rest go without the race detector, which would make them take minutes.
+func TestScriptsOfLargeFleets(t *testing.T) {
+	testscript.Run(t, scripts(withPlainBuild(lt.Build(t, nil)), "fleet", "wide"))
+}
+
+func withPlainBuild(binary string) func(*testscript.Env) {
+	return func(env *testscript.Env) { env.Setenv("PATH", filepath.Dir(binary)+":"+env.Getenv("PATH")) }
+}
+
+// Each script has a server of its own, in an account of its own on one cluster.
+func TestScriptsOnACluster(t *testing.T) {
+	binary, cluster := lt.Build(t, nil), lt.NewCluster(t, behaviour()...)
+	testscript.Run(t, scripts(func(env *testscript.Env) {
+		withPlainBuild(binary)(env)
+		h, account := home{T: t, dir: env.Getenv("LEDGER_DATA")}, strings.TrimPrefix(filepath.Base(env.WorkDir), "script-")
+		p := h.command(binary, "serve", "--listen=off", "--nats", cluster.Servers[0].ClientURL(), "--nats-user", account, "--replicas=3").start()
+		env.Defer(func() { h.stop(served{process: p}) })
+		lt.Eventually(t, "the server", func() bool { return strings.Contains(p.stderr(), "msg=serving") })
+	}, behaviour()...))
 }
 
 func number(text string) int { return lt.Must(strconv.Atoi(text)) }

@@ -129,7 +129,7 @@ func TestUnwritableDirectory(t *testing.T) {
 	lt.Check(os.WriteFile(binary, lt.Must(os.ReadFile(lt.Must(os.Executable()))), 0o755))
 	lt.Check(os.Chmod(dir, 0o555))
 	defer func() { lt.Check(os.Chmod(dir, 0o700)) }()
-	h := home{t, filepath.Join(dir, "data")}
+	h := home{T: t, dir: filepath.Join(dir, "data")}
 	for _, args := range [][]string{{"serve", "--listen", "off"}, {"job", "list"}} {
 		p := h.command(binary, args...)
 		if os.Geteuid() == 0 {

@@ -30,7 +30,7 @@ func (h home) feed(lines ...string) {
 
 func TestManyCommandsAtOnce(t *testing.T) {
 	// The socket's path is longer than a socket address can hold.
-	h := home{t, filepath.Join(t.TempDir(), strings.Repeat("long", 30))}
+	h := home{T: t, dir: filepath.Join(t.TempDir(), strings.Repeat("long", 30))}
 	var runs, draws []*process
 	for i := range 8 {
 		runs, draws = append(runs, h.start("run", "echo", fmt.Sprint(i))), append(draws, h.start("jid", "--count", "50"))

@@ -61,7 +61,11 @@ func Connect(ctx context.Context, o Options, logger *slog.Logger) (*Conn, error)
 		nats.PingInterval(time.Second), nats.MaxPingsOutstanding(2), nats.FlusherTimeout(3*time.Second),
 		// A write that is held back would arrive after its writer has given up.
 		nats.ReconnectBufSize(-1),
-		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { logger.Warn("disconnected from NATS", "error", err) }),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
+			if err != nil { // else it is moving
+				logger.Warn("disconnected from NATS", "error", err)
+			}
+		}),
 		nats.ReconnectHandler(func(c *nats.Conn) { logger.Info("connected to NATS", "server", c.ConnectedServerName()) }),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { logger.Warn("NATS", "error", err) }),
 	)...)
@@ -93,6 +97,8 @@ func (o Options) credentials() (options []nats.Option, _ error) {
 	switch {
 	case (o.Cert == "") != (o.Key == ""):
 		return nil, misconfigured("give --nats-cert and --nats-key together")
+	case strings.ContainsAny(o.Domain, ".*> "):
+		return nil, misconfigured("--nats-domain is one word, as in jetstream { domain } in NATS's configuration")
 	case o.Password != "" && o.User == "":
 		return nil, misconfigured("--nats-password needs --nats-user")
 	case o.Creds != "" && o.NKey != "":

@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"errors"
 	"flag"
 	"maps"
 	"math/rand/v2"
@@ -81,6 +82,7 @@ var faults = []fault{
 		struck(others(i)...)
 		time.Sleep(callerPatience)
 	}},
+	{"a NATS follower stalls again and again", true, stall},
 	{"a NATS leader is cut off", false, func(l *load, random *rand.Rand, struck func(...int)) {
 		defer l.isolate(anyLeader(l, random))()
 		struck(0, 1, 2)
@@ -131,6 +133,21 @@ var faults = []fault{
 	}},
 }
 
+// stall makes a replica lag while its clients stay with it, which is when a read
+// that any replica may answer is stale.
+func stall(l *load, random *rand.Rand, struck func(...int)) {
+	leader := l.leader("LEDGER")
+	d := l.nats[others(leader)[random.IntN(2)]]
+	for range 3 {
+		d.signal(syscall.SIGSTOP)
+		l.ballast(leader)
+		time.Sleep(300 * time.Millisecond)
+		d.signal(syscall.SIGCONT)
+		time.Sleep(100 * time.Millisecond)
+	}
+	struck(0, 1, 2)
+}
+
 // expectRefusals checks that, without a majority, calls say so.
 func (l *load) expectRefusals() {
 	time.Sleep(2 * time.Second) // so long, a leader that survives knows that it has no successor
@@ -161,6 +178,7 @@ func TestFaults(t *testing.T) {
 				for server := range 3 {
 					l.awaitWrite(time.Now(), server)
 				}
+				time.Sleep(time.Duration(min(*rounds, 3)) * time.Second)
 			}
 		}
 	}
@@ -193,15 +211,17 @@ func TestItCatchesAFaultyLedger(t *testing.T) {
 		},
 		"jid/allocator.go": {{"_, err := a.kv.Update(ctx, key, []byte(Format(first.Add(time.Duration(n-1)*time.Microsecond))), revision)",
 			"_, err := a.kv.Put(ctx, key, []byte(Format(first.Add(time.Duration(n-1)*time.Microsecond))))\n\t_ = revision"}},
-	})), *seed, 0)
+	})), *seed, 10*time.Millisecond)
+	random := rand.New(rand.NewPCG(*seed, 0))
 	for fault, sign := range map[string]string{"stale direct gets": "missed a write", "a JID without the swap": "JID ranges is not linearizable: Illegal"} {
 		l.until("the suite to catch "+fault, func() (err error) {
+			stall(l, random, func(...int) {})
 			l.checkHistories()
 			l.locked(func() {
 				if i := slices.IndexFunc(l.violations, func(v string) bool { return strings.Contains(v, sign) }); i >= 0 {
 					t.Logf("%s, after %s: %s", fault, time.Since(l.began).Round(time.Second), l.violations[i])
 				} else {
-					err = os.ErrNotExist
+					err = errors.New("no check has failed")
 				}
 			})
 			return err

@@ -2,7 +2,9 @@ package faults
 
 import (
 	"context"
+	cryptorand "crypto/rand"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -11,6 +13,7 @@ import (
 	"github.com/anishathalye/porcupine"
 
 	"jobledger/internal/api"
+	lt "jobledger/internal/ledgertest"
 	"jobledger/internal/pause"
 	"jobledger/jid"
 	"jobledger/ledger"
@@ -38,7 +41,10 @@ type load struct {
 	acknowledgedAt [3][]span // of writes, by the server that took them
 }
 
-type span struct{ from, to time.Time }
+type span struct {
+	request  string
+	from, to time.Time
+}
 
 const (
 	jobSize = 25
@@ -100,7 +106,7 @@ func (l *load) insist(home int, request string, body, into any) {
 		began := time.Now()
 		err := l.callWithin(callerPatience, i, request, body, into)
 		if err == nil {
-			l.locked(func() { l.acknowledgedAt[i] = append(l.acknowledgedAt[i], span{began, time.Now()}) })
+			l.acknowledged(i, request, began)
 			return
 		} else if isKind(err, api.Invalid, api.Damaged) || api.ErrorOf(err).Refused || time.Now().After(deadline) {
 			l.violate("%s %v: %v", request, body, err)
@@ -108,6 +114,10 @@ func (l *load) insist(home int, request string, body, into any) {
 		}
 		time.Sleep(50 * time.Millisecond)
 	}
+}
+
+func (l *load) acknowledged(server int, request string, began time.Time) {
+	l.locked(func() { l.acknowledgedAt[server] = append(l.acknowledgedAt[server], span{request, began, time.Now()}) })
 }
 
 func isKind(err error, kinds ...api.Kind) bool { return slices.Contains(kinds, api.ErrorOf(err).Kind) }
@@ -119,11 +129,12 @@ func returnOf(jid, minion, fun string) api.Record {
 	return api.Record{Kind: subjects.Return, JID: jid, Minion: minion, Data: data}
 }
 
-// write reads each return back at once, from any server.
+// write reads each return back at once from any server, and goes on meanwhile.
 func (l *load) write(_ context.Context, home, n int, random *rand.Rand) {
 	l.insist(home, "POST /v1/events", returnOf(jobOf(home, n), fmt.Sprint("m", n%jobSize), "keep"), nil)
 	l.locked(func() { l.returns[jobOf(home, n)], l.latest[home] = n%jobSize+1, jobOf(home, n) })
-	l.readLatest(random.IntN(3), home)
+	server := random.IntN(3)
+	l.workers.Go(func() { l.readLatest(server, home) })
 }
 
 // readLatest reads a writer's latest job, from the log or else from the views.
@@ -134,14 +145,14 @@ func (l *load) readLatest(server, writer int) {
 		id, path = l.latest[writer], []string{"", "/summary"}[l.reads%2]
 		least = l.returns[id]
 	})
-	var job api.Summary
+	var job api.Job
 	if id == "" {
 		return
 	} else if err := l.callWithin(callerPatience, server, "GET /v1/jobs/"+id+path, nil, &job); err != nil && !isKind(err, api.NotFound, api.Damaged) {
 		return
 	}
-	if l.locked(func() { l.reads++ }); job.Counts["ok"] < least {
-		l.violate("a read of %s%s on server %d missed a write: it has %d of %d", id, path, server, job.Counts["ok"], least)
+	if l.locked(func() { l.reads++ }); job.Counts["ok"] < least || job.Damage != nil { // which is how the views make up for a short read of the log
+		l.violate("a read of %s%s on server %d missed a write: it has %d of %d, and the damage %q", id, path, server, job.Counts["ok"], least, job.Damage)
 	}
 }
 
@@ -152,6 +163,16 @@ func (l *load) expire(ctx context.Context, home, n int, _ *rand.Rand) {
 	pause.For(ctx, 5*time.Second)
 }
 
+// ballast writes a few megabytes, which a replica takes longer to store than to receive.
+func (l *load) ballast(server int) {
+	id, noise := "b"+cryptorand.Text(), make([]byte, 900<<10)
+	for i := range 8 {
+		lt.Must(cryptorand.Read(noise))
+		data, _ := ledger.ValueOf(map[string]any{"fun": "drop", "return": noise})
+		l.insist(server, "POST /v1/events", api.Record{Kind: subjects.Return, JID: id, Minion: fmt.Sprint(i), Data: data}, nil)
+	}
+}
+
 // drawJIDs asks for long ranges, which run ahead of the clock: all servers have
 // the same, and it alone would keep single JIDs in order.
 func (l *load) drawJIDs(_ context.Context, home, _ int, random *rand.Rand) {
@@ -160,6 +181,7 @@ func (l *load) drawJIDs(_ context.Context, home, _ int, random *rand.Rand) {
 	if l.callWithin(callerPatience, home, fmt.Sprint("POST /v1/jids?count=", 1+random.IntN(jid.MaxCount/2)), nil, &got) == nil {
 		op := porcupine.Operation{ClientId: home, Call: called, Return: l.now(), Output: [2]string{got.JIDs[0], got.JIDs[len(got.JIDs)-1]}}
 		l.locked(func() { l.jids = append(l.jids, op) })
+		l.acknowledged(home, "POST /v1/jids", l.began.Add(time.Duration(called)))
 	}
 }
 
@@ -206,23 +228,24 @@ var topologyModel = porcupine.Model{
 	},
 }
 
-// awaitWrite returns when a write that began after a moment was acknowledged by
-// any of some servers.
-func (l *load) awaitWrite(after time.Time, servers ...int) (first time.Time) {
-	l.until("a write", func() (err error) {
+// awaitWrite returns by when some servers had, between them, acknowledged an event,
+// a JID and a change of the topology that all began after a moment.
+func (l *load) awaitWrite(after time.Time, servers ...int) time.Time {
+	first := map[string]time.Time{}
+	l.until("writes", func() error {
 		l.locked(func() {
 			for _, i := range servers {
 				for _, s := range l.acknowledgedAt[i] {
-					if s.from.After(after) && (first.IsZero() || s.to.Before(first)) {
-						first = s.to
+					if at, ok := first[s.request]; s.from.After(after) && (!ok || s.to.Before(at)) {
+						first[s.request] = s.to
 					}
 				}
 			}
 		})
-		if first.IsZero() {
-			err = fmt.Errorf("none of the servers %v has taken one", servers)
+		if len(first) < 3 {
+			return fmt.Errorf("the servers %v have taken only %v", servers, first)
 		}
-		return err
+		return nil
 	})
-	return first
+	return slices.MaxFunc(slices.Collect(maps.Values(first)), time.Time.Compare)
 }

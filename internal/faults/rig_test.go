@@ -37,9 +37,9 @@ func (d *daemon) start() {
 	lt.Check(d.cmd.Start())
 }
 
-func (d *daemon) signal(s syscall.Signal) { _ = d.cmd.Process.Signal(s) } // it may have ended
+func (d *daemon) signal(s os.Signal) { _ = d.cmd.Process.Signal(s) } // it may have ended
 
-func (d *daemon) end(s syscall.Signal) {
+func (d *daemon) end(s os.Signal) {
 	d.signal(s)
 	_ = d.cmd.Wait()
 }

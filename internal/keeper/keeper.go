@@ -5,6 +5,7 @@ package keeper
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -76,8 +77,11 @@ func (k *Keeper) Run(ctx context.Context) {
 			for wait := tick; pause.For(ctx, wait); {
 				wait = interval
 				if err := task(ctx); err != nil && ctx.Err() == nil {
-					if wait = backoff; k.outage.Load() == nil { // else the probe has said why
-						k.Logger.Error("cannot "+what, "error", err)
+					if wait = backoff; errors.Is(err, ledger.ErrUnavailable) {
+						wait = probeTime // an election passes, and the probe reports an outage
+					}
+					if k.Outage() == nil {
+						k.Logger.Warn("cannot "+what, "error", err)
 					}
 				}
 			}

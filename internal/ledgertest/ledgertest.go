@@ -89,7 +89,8 @@ type Cluster struct {
 }
 
 // NewCluster returns a cluster that is ready for streams with three replicas.
-func NewCluster(t testing.TB) Cluster {
+// Each further account has a user of its name, with no password.
+func NewCluster(t testing.TB, accounts ...string) Cluster {
 	var c Cluster
 	var routes []*url.URL
 	ports := []*net.TCPAddr{FreePort(), FreePort(), FreePort()}
@@ -97,11 +98,19 @@ func NewCluster(t testing.TB) Cluster {
 		routes = append(routes, &url.URL{Scheme: "nats", Host: addr.String()})
 	}
 	for i, addr := range ports {
-		s := Must(server.NewServer(&server.Options{
+		opts := &server.Options{
 			ServerName: fmt.Sprint("n", i), Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, NoLog: true,
 			JetStream: true, StoreDir: t.TempDir(), Routes: routes,
 			Cluster: server.ClusterOpts{Name: "test", Host: "127.0.0.1", Port: addr.Port},
-		}))
+		}
+		if accounts != nil {
+			config := "no_auth_user: usual\naccounts {\n"
+			for _, name := range append([]string{"usual"}, accounts...) {
+				config += fmt.Sprintf("%s {jetstream: enabled, users: [{user: %[1]s}]}\n", name)
+			}
+			Check(opts.ProcessConfigString(config + "}"))
+		}
+		s := Must(server.NewServer(opts))
 		s.Start()
 		t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
 		Eventually(t, "a server", func() bool { return s.ReadyForConnections(time.Second) })

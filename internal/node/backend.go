@@ -53,14 +53,6 @@ func openBackend(ctx context.Context, cfg Config) (*backend, error) {
 	return b, nil
 }
 
-// failure returns why the embedded NATS can store no more, or nil.
-func (b *backend) failure() error {
-	if b.server == nil {
-		return nil
-	}
-	return b.server.Err()
-}
-
 // checkRoom refuses a write before the disk does: after one that has failed, NATS
 // has to start again. What is left is for the views, and for making room.
 func (cfg Config) checkRoom(size int) error {

@@ -19,7 +19,7 @@ import (
 	"jobledger/internal/token"
 )
 
-// A service is one run of `ledger serve`. It outlives a node whose disk has failed.
+// A service is one run of `ledger serve`. It answers on TCP before it has a node.
 type service struct {
 	Config
 	gid int
@@ -56,15 +56,11 @@ func Serve(ctx context.Context, cfg Config) (err error) {
 	if cfg.SyncInterval != 0 && cfg.Cluster.URLs == "" {
 		cfg.Logger.Warn("a power failure can lose acknowledged writes", "sync", cfg.SyncInterval)
 	}
-	for again := false; ; again = true {
-		n, err := s.await(ctx, again)
-		if n == nil {
-			return err
-		}
-		if broken, err := s.run(ctx, n); !broken {
-			return err
-		}
+	n, err := s.await(ctx)
+	if n == nil {
+		return err
 	}
+	return s.run(ctx, n)
 }
 
 func (s *service) prepare() (err error) {
@@ -88,10 +84,9 @@ func (s *service) answerWith(h http.Handler) {
 	}
 }
 
-// await starts a node, and waits for what passes: the directory's last owner, a
-// cluster that is starting, and after a failure of the disk, anything. It returns
-// no node and no error if ctx ends first.
-func (s *service) await(ctx context.Context, again bool) (*node, error) {
+// await starts a node, and waits for what passes: the directory's last owner, and a
+// cluster that is starting. It returns no node and no error if ctx ends first.
+func (s *service) await(ctx context.Context) (*node, error) {
 	began, logged := time.Now(), time.Time{}
 	for {
 		n, err := s.open(ctx)
@@ -103,7 +98,7 @@ func (s *service) await(ctx context.Context, again bool) (*node, error) {
 			return nil, nil
 		case errors.Is(err, datadir.ErrLocked) && time.Since(began) < handoverTime:
 			delay = poll
-		case again, s.Cluster.URLs != "" && cluster.Starting(err):
+		case s.Cluster.URLs != "" && cluster.Starting(err):
 			if s.answerWith(server.Waiting(errors.New("it is waiting for NATS: see its log"))); time.Since(logged) > 10*time.Second {
 				s.Logger.Warn("waiting for NATS", "reason", err)
 				logged = time.Now()
@@ -137,34 +132,24 @@ func (s *service) open(ctx context.Context) (*node, error) {
 	return n, nil
 }
 
-// run serves from a node until ctx ends or its disk fails, and closes it.
-func (s *service) run(ctx context.Context, n *node) (broken bool, err error) {
+// run serves from a node until ctx ends or a listener fails, and closes it.
+func (s *service) run(ctx context.Context, n *node) (err error) {
 	s.answerWith(n.api)
 	n.serving.Go(n.api.CloseJobs)
 	s.Logger.Info("serving", s.addresses(n)...)
-	fronts := n.fronts
 	if s.tcp != nil {
-		fronts = append(fronts, s.tcp)
+		n.fronts = append(n.fronts, s.tcp)
 	}
-	for err == nil && pause.For(ctx, poll) {
-		// NATS takes no more writes after one has failed, and may stop answering at all.
-		if failure := n.nats.failure(); failure != nil {
-			s.Logger.Error("a write to disk has failed, so NATS starts again; make room or mend the disk", "data", s.Dir, "error", failure)
-			s.answerWith(server.Waiting(errors.New("it is starting again, after a write to disk has failed")))
-			_ = n.close() // what it cannot save is folded again
-			return true, nil
-		}
-		for _, f := range fronts {
-			select {
-			case <-f.failed:
-				err = f.err
-			default:
-			}
-		}
+	socket, last := n.fronts[0], n.fronts[len(n.fronts)-1]
+	select {
+	case <-ctx.Done():
+	case <-socket.failed:
+		err = socket.err
+	case <-last.failed:
+		err = last.err
 	}
 	s.Logger.Info("stopping")
-	n.fronts = fronts
-	return false, errors.Join(err, n.close())
+	return errors.Join(err, n.close())
 }
 
 func (s *service) addresses(n *node) []any {

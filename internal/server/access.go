@@ -9,7 +9,9 @@ import (
 
 	"jobledger/internal/api"
 	"jobledger/internal/budget"
+	"jobledger/internal/pack"
 	"jobledger/internal/pause"
+	"jobledger/internal/payload"
 	"jobledger/internal/token"
 	"jobledger/internal/when"
 	"jobledger/ledger"
@@ -82,7 +84,8 @@ func (r *request) forbid(format string, args ...any) error {
 
 // mayWrite confines a minion's token.
 func (r *request) mayWrite(record ledger.Record) error {
-	if r.caller.Role == token.Minion && (record.Kind != subjects.Return || record.Minion != r.caller.Minion) {
+	own := record.Kind == subjects.Return && record.Minion == r.caller.Minion && !payload.OnMaster(pack.Text(payload.Fun(record.Data)))
+	if r.caller.Role == token.Minion && !own {
 		return r.forbid("writes only the returns of %q", r.caller.Minion)
 	}
 	return nil

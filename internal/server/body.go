@@ -16,22 +16,21 @@ import (
 	"jobledger/ledger"
 )
 
-// A client has to send or take a stride within strideTime, or it is dropped.
+// stride is what a client has to send or take in each strideTime of its limits.
 const stride = 256 << 10
-
-var strideTime = 10 * time.Second
 
 // paced is a body that must keep coming.
 type paced struct {
 	io.Reader
 	control *http.ResponseController
+	within  time.Duration
 	left    int
 }
 
 func (p *paced) Read(b []byte) (int, error) {
 	if p.left <= 0 {
 		p.left = stride
-		_ = p.control.SetReadDeadline(time.Now().Add(strideTime)) // a recorder has none
+		_ = p.control.SetReadDeadline(time.Now().Add(p.within)) // a recorder has none
 	}
 	n, err := p.Reader.Read(b)
 	if p.left -= n; errors.Is(err, io.EOF) {
@@ -42,7 +41,7 @@ func (p *paced) Read(b []byte) (int, error) {
 
 func (r *request) body() io.Reader {
 	r.consumed = true
-	return &paced{Reader: r.Body, control: http.NewResponseController(r.w)}
+	return &paced{Reader: r.Body, control: http.NewResponseController(r.w), within: r.limits.strideTime}
 }
 
 var errTooLarge = fmt.Errorf("%w: the request is larger than the limit of %d MiB", ledger.ErrLimit, ledger.MaxData>>20)
@@ -120,7 +119,7 @@ func (r *request) respond(doc any) error {
 	r.w.WriteHeader(r.status)
 	control := http.NewResponseController(r.w)
 	for part := range slices.Chunk(body, stride) {
-		_ = control.SetWriteDeadline(time.Now().Add(strideTime))
+		_ = control.SetWriteDeadline(time.Now().Add(r.limits.strideTime))
 		if _, err := r.w.Write(part); err != nil {
 			break // a caller who has left needs no answer
 		}
@@ -139,7 +138,7 @@ func (r *request) refuse(failure *api.Error) {
 	}
 	// A sender that is cut off in the middle of its body would miss the answer.
 	if control := http.NewResponseController(r.w); !r.consumed && r.ContentLength != 0 && r.Header.Get("Expect") == "" {
-		_ = control.SetReadDeadline(time.Now().Add(strideTime / 2))
+		_ = control.SetReadDeadline(time.Now().Add(r.limits.strideTime / 2))
 		_, _ = io.CopyN(io.Discard, r.Body, api.MaxRequest)
 	}
 	_ = r.respond(api.Failure{Error: failure}) // strings always encode

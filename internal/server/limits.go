@@ -20,6 +20,8 @@ type limits struct {
 	// large ones. Large events that are being read share with those.
 	small, large, answers *budget.Pool
 	plans                 *budget.Pool
+	// strideTime is how long a slow client may hold any of that.
+	strideTime time.Duration
 }
 
 // smallBody is the largest body that counts as small.
@@ -30,11 +32,13 @@ func newLimits(memory int64) limits {
 	usual := min(memory, usualMemory)
 	return limits{
 		requests: budget.NewPool("requests", 128, 10*time.Second),
-		streams:  budget.NewPool("watchers, waiters and large uploads", min(memory>>23, 512), 0),
+		streams:  budget.NewPool("watchers, waiters and large uploads", min(memory>>22, 512), 0),
 		small:    budget.NewPool("writes", usual/32, 10*time.Second),
 		large:    budget.NewPool("large events", usual/10, 30*time.Second),
 		answers:  budget.NewPool("large answers", memory/10, 5*time.Second),
 		plans:    budget.NewPool("fleet files", 1, 30*time.Second),
+
+		strideTime: 10 * time.Second,
 	}
 }
 

@@ -155,7 +155,7 @@ func (s *Server) getMetrics(r *request) (any, error) {
 		defer cancel()
 		_, _ = s.keeper.Survey(ctx)
 	}
-	_ = http.NewResponseController(r.w).SetWriteDeadline(time.Now().Add(strideTime))
+	_ = http.NewResponseController(r.w).SetWriteDeadline(time.Now().Add(r.limits.strideTime))
 	promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{}).ServeHTTP(r.w, r.Request)
 	return nil, nil
 }

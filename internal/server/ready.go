@@ -1,6 +1,7 @@
 package server
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"jobledger/internal/api"
 	"jobledger/internal/pause"
 	"jobledger/internal/readiness"
+	"jobledger/ledger"
 	"jobledger/projections"
 )
 
@@ -71,8 +73,9 @@ func (s *Server) CloseJobs() {
 		}
 		last = now
 		if err := s.closer.Sweep(s.life, since, now); err != nil && s.life.Err() == nil {
-			s.logger.Warn("cannot look for silent minions", "error", err)
-			last = time.Time{}
+			if last = (time.Time{}); s.outage() == nil && !errors.Is(err, ledger.ErrFull) {
+				s.logger.Warn("cannot look for silent minions", "error", err)
+			}
 		}
 	}
 }

@@ -1,0 +1,56 @@
+# Prometheus rules. Scrape each server's /metrics as the job "ledger", with a token of the role read.
+groups:
+  - name: ledger
+    rules:
+      - alert: LedgerDown
+        expr: up{job="ledger"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "{{ $labels.instance }} does not answer; masters that have no other server are spooling."}
+      - alert: LedgerWithoutMajority
+        expr: ledger_log_available == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: "{{ $labels.instance }} reaches no majority of the NATS servers."}
+      - alert: LedgerReplicaBehind
+        expr: ledger_replicas_current < ledger_replicas
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "A NATS server is down or behind; one more would stop the ledger."}
+      - alert: LedgerFull
+        expr: ledger_disk_full == 1 or increase(ledger_appends_refused_total{reason="full"}[5m]) > 0
+        labels: {severity: critical}
+        annotations: {summary: "{{ $labels.instance }} refuses writes for want of room."}
+      - alert: LedgerDamaged
+        expr: ledger_damage > 0 or ledger_events_lost > 0
+        labels: {severity: critical}
+        annotations: {summary: "Run ledger status and ledger replay --verify on {{ $labels.instance }}."}
+      - alert: LedgerViewsLag
+        expr: ledger_view_lag_events > 10000
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "Reads on {{ $labels.instance }} wait for its views."}
+      - alert: LedgerOverloaded
+        expr: increase(ledger_http_request_duration_seconds_count{code=~"429"}[5m]) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.instance }} keeps turning requests away."}
+      - alert: LedgerAppendsSlow
+        expr: histogram_quantile(0.99, sum by (instance, le) (rate(ledger_append_duration_seconds_bucket[5m]))) > 0.5
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "Appends on {{ $labels.instance }} near Salt's ledger.timeout."}
+      - alert: LedgerEventsSetAside
+        expr: ledger_events_set_aside > max_over_time(ledger_events_set_aside[1d] offset 1h)
+        labels: {severity: warning}
+        annotations: {summary: "A publisher sends what cannot be read; ledger replay shows why."}
+      - alert: MinionsFailing
+        expr: max(ledger_minions_failing) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations: {summary: "See ledger minion list --failing --by-cause."}
+      - alert: MinionsSilent
+        expr: max(ledger_minions_silent) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations: {summary: "See ledger minion list --silent 24h."}

@@ -1,4 +1,12 @@
-# For `ledger serve --config`. Each list adds to the default rules; see docs/redaction.md.
+# For `ledger serve --config`. Any flag can be a key here:
+#
+#   listen: ":7420"
+#   tls-cert: /etc/ledger/cert.pem
+#   tls-key: /etc/ledger/key.pem
+#   nats: [nats://n1:4222, nats://n2:4222, nats://n3:4222]
+#   nats-creds: /etc/ledger/ledger.creds
+
+# Each list adds to the default rules; see docs/redaction.md.
 redact:
   keys: ['*_pin', 'license*']
   values:

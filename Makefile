@@ -30,9 +30,9 @@ test: test-go test-salt
 
 salts: $(SALT:%=$(BUILD)/venv-salt-%/ready)
 
-# One package more than there are cores, since the fault suite mostly waits.
+# One package more than there are cores, since the fault suite mostly waits. Vetting is for lint.
 test-go:
-	go test -race -timeout 15m -p $$(($$(getconf _NPROCESSORS_ONLN) + 1)) ./...
+	go test -race -vet=off -timeout 15m -p $$(($$(getconf _NPROCESSORS_ONLN) + 1)) ./...
 
 soak:
 	go test -timeout 0 -v ./internal/faults -run TestFaults -rounds $(ROUNDS) -seed $(SEED) -bench Overload -benchtime 1x

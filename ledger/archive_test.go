@@ -260,3 +260,24 @@ func TestALostManifestSweepsNoSegment(t *testing.T) {
 		t.Errorf("archiving: %v", err)
 	}
 }
+
+func TestALogThatOutlivesItsStreamsHarmsNoOther(t *testing.T) {
+	old, js := lt.Log(t)
+	for _, minion := range []string{"a", "b", "c"} {
+		lt.Must(old.Return(t.Context(), "J", minion, ledger.Result{}))
+	}
+	lt.Check(old.Archive(t.Context(), 3))
+	for _, name := range []string{"LEDGER", "KV_LEDGER_ARCHIVE", "OBJ_LEDGER_ARCHIVE"} {
+		lt.Check(js.DeleteStream(t.Context(), name))
+	}
+	fresh := lt.Must(ledger.Open(t.Context(), js, ledger.Options{}))
+	lt.Must(fresh.Return(t.Context(), "K", "a", ledger.Result{}))
+
+	_, err := old.Head(t.Context())
+	if failed := old.Archive(t.Context(), 0); !errors.Is(err, ledger.ErrUnavailable) || !errors.Is(failed, ledger.ErrUnavailable) {
+		t.Errorf("got %v and %v", err, failed)
+	}
+	if events := lt.Events(t, fresh, ledger.Filter{}); len(events) != 1 || events[0].JID != "K" {
+		t.Errorf("the new log has %+v", events)
+	}
+}

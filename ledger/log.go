@@ -9,6 +9,7 @@ package ledger
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -63,6 +64,9 @@ const (
 	// A writer raises it before it appends an event of a newer format.
 	formatKey = "ledger.format"
 
+	// idKey tells the stream from one that is made in its place.
+	idKey = "ledger.id"
+
 	// patience is how long a call retries JetStream before it gives up.
 	patience = 5 * time.Second
 )
@@ -112,7 +116,7 @@ func Open(ctx context.Context, js jetstream.JetStream, opts Options) (*Log, erro
 	stream, err := streams.Ensure(ctx, js, jetstream.StreamConfig{
 		Name:     streamName,
 		Subjects: []string{"job.>", "topology.>", "ledger.>"},
-		Metadata: map[string]string{formatKey: strconv.Itoa(format)},
+		Metadata: map[string]string{formatKey: strconv.Itoa(format), idKey: rand.Text()},
 		Replicas: opts.Replicas,
 	})
 	if err != nil {
@@ -198,6 +202,9 @@ func (l *Log) Head(ctx context.Context) (uint64, error) {
 	return info.State.LastSeq, nil
 }
 
+// All that a log remembers is of its own stream, and would do harm in another.
+var errReplaced = fmt.Errorf("%w: the stream %s has been made anew since this server opened it: restart the server", ErrUnavailable, streamName)
+
 // info returns the stream's state, as a leader that is sure of it sees it.
 func (l *Log) info(ctx context.Context) (*jetstream.StreamInfo, error) {
 	limited, cancel := context.WithTimeout(ctx, patience)
@@ -205,6 +212,9 @@ func (l *Log) info(ctx context.Context) (*jetstream.StreamInfo, error) {
 	for {
 		info, err := streams.Info(limited, l.js, streamName)
 		if err == nil && streams.Authoritative(info) {
+			if info.Config.Metadata[idKey] != l.stream.CachedInfo().Config.Metadata[idKey] {
+				return nil, errReplaced
+			}
 			return info, checkFormat(info)
 		}
 		if err == nil {
@@ -231,7 +241,7 @@ func unavailable(ctx context.Context, doing string, cause error) error {
 // unwritten is unavailable for a write, which can also fail for want of room.
 func unwritten(ctx context.Context, doing string, cause error) error {
 	if streams.Full(cause) {
-		return fmt.Errorf("%w: %s: %s: make room on the NATS servers, or raise their max_file_store", ErrFull, doing, cause.Error())
+		return fmt.Errorf("%w: %s: %s", ErrFull, doing, streams.FullHint)
 	}
 	return unavailable(ctx, doing, cause)
 }

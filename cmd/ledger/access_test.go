@@ -81,5 +81,6 @@ func TestAFlagBeatsAVariableWhichBeatsTheFile(t *testing.T) {
 		h.stop(s)
 	}
 	h.refuses(`line 2: there is no setting "lisen"`, "--config", file(t, "sync: always\nlisen: off"))
+	h.refuses("single quotes", "--config", file(t, "nats-password: *hunter2"))
 	h.refuses(`line 1: invalid argument "soon"`, "--config", file(t, "silence: soon"))
 }

@@ -132,6 +132,8 @@ func TestAnUnsafeNATSIsRefusedByItsSetting(t *testing.T) {
 	h.run("run", "echo", "kept")
 	if p := h.start("run", "true"); h.finish(p, 5) != "" || !strings.Contains(p.stderr(), "is full") || !strings.Contains(h.run("job", "show", "last"), "kept") {
 		t.Errorf("at its limit: %s", p.stderr())
+	} else if got := h.run("status"); !strings.Contains(got, "max_file_store") {
+		t.Errorf("at its limit: %s", got)
 	}
 	cfg.MaxMsgs = -1
 	lt.Must(js.UpdateStream(t.Context(), cfg))
@@ -146,22 +148,28 @@ func TestTheExampleConfinesAPublisher(t *testing.T) {
 	accounts := example[strings.Index(example, "\naccounts {")+1:]
 	s := runNATS(t, "NATS_LEDGER_PASSWORD: l\nNATS_WEB01_PASSWORD: w\nJS}\n"+accounts)
 	h := newHome(t)
+	h.refuses("lacks permissions", "--nats", s.ClientURL(), "--nats-user=web01", "--nats-password=w")
 	h.serve("--nats", s.ClientURL(), "--nats-user=ledger", "--nats-password=l")
-	denied := make(chan error, 100)
+	denied := make(chan string, 100)
 	conn := lt.Must(nats.Connect(s.ClientURL(), nats.UserInfo("web01", "w"), nats.CustomInboxPrefix("_INBOX_web01"),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { denied <- err })))
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { denied <- err.Error() })))
 	defer conn.Close()
+	expectDenial := func(subject string) {
+		if got := <-denied; !strings.Contains(got, "Permissions Violation") || !strings.Contains(got, subject) {
+			t.Errorf("%s: %s", subject, got)
+		}
+	}
 
 	for _, subject := range []string{
 		"job.J.ret.db01", "job.J.new", "job.J.nocache", "job.J.conflict.web01.x", "topology.change", "ledger.erase.x",
 		"$KV.LEDGER_JIDS.last", "$KV.LEDGER_TOKENS.x", "$JS.API.STREAM.PURGE.LEDGER",
 	} {
 		lt.Check(conn.Publish(subject, []byte("{}")))
-		<-denied
+		expectDenial(subject)
 	}
 	for _, subject := range []string{"job.>", "_INBOX.>"} {
 		lt.Must(conn.SubscribeSync(subject))
-		<-denied
+		expectDenial(subject)
 	}
 	// Its acknowledgement does not become another's return, and it cannot roll the stream up.
 	lt.Check(conn.PublishRequest("job.K.ret.web01", "job.K.ret.db01", []byte(`{"return": 1}`)))

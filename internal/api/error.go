@@ -2,6 +2,7 @@ package api
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 
 	"jobledger/internal/budget"
@@ -69,8 +70,10 @@ func ErrorOf(err error) *Error {
 		e.Kind = Unauthorized
 	case errors.Is(err, budget.ErrBusy):
 		e.Kind = Overloaded
-	case errors.Is(err, ledger.ErrFull), streams.Full(err):
+	case errors.Is(err, ledger.ErrFull):
 		e.Kind = Full
+	case streams.Full(err):
+		e.Kind, err = Full, fmt.Errorf("%w: %s", ledger.ErrFull, streams.FullHint)
 	case errors.Is(err, ledger.ErrLimit), errors.Is(err, budget.ErrTooLarge):
 		e.Kind = Limit
 	case errors.Is(err, ledger.ErrInvalid):

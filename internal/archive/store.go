@@ -73,10 +73,16 @@ func (s *Store) Manifest(ctx context.Context) (*Manifest, error) {
 	var failed uint64
 	for {
 		asked := time.Now()
+		s.mu.Lock()
+		seen := s.known.revision
+		s.mu.Unlock()
 		limited, cancel := context.WithTimeout(ctx, timeout)
 		entry, err := s.kv.Get(limited, manifestKey)
 		cancel()
-		if errors.Is(err, jetstream.ErrKeyNotFound) {
+		// The one in hand would then have the stream purged of what no archive holds.
+		if missing := errors.Is(err, jetstream.ErrKeyNotFound); missing && seen > 0 || err == nil && entry.Revision() < seen {
+			return nil, errors.New("the archive's manifest is older than one that this server has seen: if that lasts, restart the server")
+		} else if missing {
 			return s.remember(&Manifest{Format: Format}, asked), nil
 		} else if err != nil {
 			return nil, err

@@ -8,6 +8,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -30,8 +31,9 @@ type Client struct {
 	servers []*server
 	// turn counts the moves to the next server.
 	turn atomic.Int64
-	// comesBack is set once a failed dial is worth repeating.
+	// comesBack is set once a failed dial is worth repeating, which none is if final.
 	comesBack atomic.Bool
+	final     bool
 }
 
 // New returns a client of the servers at http, https or unix URLs, with commas
@@ -39,7 +41,7 @@ type Client struct {
 func New(urls, token string) (*Client, error) {
 	c := &Client{token: strings.TrimSpace(token)}
 	for _, address := range splitURLs(urls) {
-		s, err := newServer(address, func() { c.comesBack.Store(true) })
+		s, err := newServer(address)
 		if err != nil {
 			return c, err
 		}
@@ -50,7 +52,7 @@ func New(urls, token string) (*Client, error) {
 
 // Through returns a client that connects with dial, whose errors are final.
 func Through(dial func(context.Context) (net.Conn, error)) *Client {
-	return &Client{servers: []*server{dialled("http://ledger", func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) })}}
+	return &Client{final: true, servers: []*server{dialled("http://ledger", func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) })}}
 }
 
 // Trust makes the client accept only servers whose certificates these have signed.
@@ -123,15 +125,20 @@ func (c *Client) sendFrom(ctx context.Context, call call, mediaType string, body
 	if c.token != "" {
 		req.Header.Set("Authorization", "Bearer "+c.token)
 	}
+	do := s.do
 	if len(c.servers) > 1 {
-		return s.doWhileAlive(req)
+		do = s.doWhileAlive
 	}
-	return s.do(req)
+	resp, err := do(req)
+	if _, undialled := errors.AsType[dialError](err); !undialled && !c.final {
+		c.comesBack.Store(true)
+	}
+	return resp, err
 }
 
 func decode(resp *http.Response, into any) error {
 	if resp.Header.Get("Content-Type") != api.Msgpack {
-		return fmt.Errorf("the answer (%s) is not a ledger's: check the server's address", resp.Status)
+		return fmt.Errorf("the answer (%s) is not a ledger's: check the server's address, and whether it needs https://", resp.Status)
 	}
 	body, err := io.ReadAll(resp.Body)
 	if err != nil {

@@ -36,7 +36,7 @@ func splitURLs(urls string) (all []string) {
 	return all
 }
 
-func newServer(address string, reached func()) (*server, error) {
+func newServer(address string) (*server, error) {
 	base, dial := "http://ledger", (&net.Dialer{Timeout: 10 * time.Second}).DialContext
 	u, err := url.Parse(address)
 	if path, ok := strings.CutPrefix(address, "unix://"); ok && path != "" {
@@ -52,7 +52,6 @@ func newServer(address string, reached func()) (*server, error) {
 		if err != nil {
 			return nil, fmt.Errorf("cannot reach the ledger (%w): check that ledger serve is running at %s", err, address)
 		}
-		reached()
 		return conn, nil
 	}), nil
 }
@@ -75,7 +74,9 @@ func (e dialError) Unwrap() error { return e.error }
 func (s *server) do(req *http.Request) (*http.Response, error) {
 	resp, err := s.transport.RoundTrip(req)
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
-		err = fmt.Errorf("%w: name the file of its authority in LEDGER_CA_FILE, and use a host name that it has", err)
+		err = dialError{fmt.Errorf("%s: %w: name the file of its authority in LEDGER_CA_FILE, and use a host name that it has", s.base, err)}
+	} else if _, plain := errors.AsType[tls.RecordHeaderError](err); plain {
+		err = dialError{fmt.Errorf("%s does not speak TLS: use http://, or give that server --tls-cert", s.base)}
 	}
 	return resp, err
 }

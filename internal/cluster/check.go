@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/mod/semver"
 
@@ -47,6 +48,8 @@ func (c *Conn) checkJetStream(ctx context.Context, domain string) error {
 		switch {
 		case err == nil:
 			return nil
+		case errors.Is(c.js.Conn().LastError(), nats.ErrPermissionViolation):
+			return misconfigured("this NATS user lacks permissions (%v): give the ledger one that may do all in its account", c.js.Conn().LastError())
 		case errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount):
 			return misconfigured("this NATS account has no JetStream: set jetstream: enabled in it")
 		case !errors.Is(err, jetstream.ErrJetStreamNotEnabled):

@@ -122,6 +122,8 @@ func parse(text []byte) (f File, err error) {
 			return f, errors.Join(err, f.Redact.Check())
 		case ok:
 			return f, fmt.Errorf("%s; %s", goType.ReplaceAllString(strings.Join(mismatch.Errors, "; "), ""), shape)
+		case err != nil && strings.Contains(err.Error(), "unknown anchor"): // which may be a password
+			return f, errors.New("a value starts with *: put it in single quotes")
 		case err != nil:
 			return f, fmt.Errorf("%w; put each pattern in single quotes, and indent with spaces", err)
 		case next != nil && found:

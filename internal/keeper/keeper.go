@@ -58,6 +58,7 @@ type Keeper struct {
 	audited  atomic.Pointer[api.Report]
 	latest   atomic.Pointer[api.Status]
 	missed   atomic.Pointer[string]
+	full     atomic.Pointer[string]
 	outage   atomic.Pointer[error]
 	census   atomic.Pointer[api.Census]
 	oldest   atomic.Pointer[time.Time]

@@ -27,6 +27,8 @@ func (k *Keeper) Status(ctx context.Context) (api.Status, error) {
 	doc.Replicas, doc.Current, doc.Leader, doc.Census = s.Replicas, s.Current, s.Leader, k.census.Load()
 	if err := k.CheckRoom(); err != nil {
 		doc.Full = err.Error()
+	} else if full := k.full.Load(); full != nil && k.Room == nil {
+		doc.Full = *full
 	}
 	if oldest := k.oldest.Load(); oldest != nil {
 		doc.Oldest = api.TimeOf(*oldest)
@@ -87,7 +89,11 @@ func (k *Keeper) probe(ctx context.Context) {
 		limited, cancel := context.WithTimeout(ctx, probeTime)
 		_, err := k.Log.Head(limited)
 		cancel()
-		if !errors.Is(err, context.DeadlineExceeded) {
+		if errors.Is(err, ledger.ErrUnavailable) { // for a reason that it has found out
+			k.refuse(err)
+			pause.For(ctx, time.Second)
+			continue
+		} else if !errors.Is(err, context.DeadlineExceeded) {
 			if failures = 0; k.outage.Swap(nil) != nil {
 				k.Logger.Info("the log answers again")
 			}
@@ -95,14 +101,18 @@ func (k *Keeper) probe(ctx context.Context) {
 			continue
 		}
 		if failures++; failures == probes {
-			err = fmt.Errorf("%w: NATS has had no leader with a majority since %s: check that most of its servers are up and can be reached",
-				ledger.ErrUnavailable, time.Now().Add(-probes*probeTime).Format(time.RFC3339))
-			k.outage.Store(&err)
-			k.Logger.Error("requests are refused", "error", err)
+			k.refuse(fmt.Errorf("%w: the stream LEDGER has had no leader with a majority since %s: check that most NATS servers are up, can be reached and have it",
+				ledger.ErrUnavailable, time.Now().Add(-probes*probeTime).Format(time.RFC3339)))
 		}
 		if k.OnOutage != nil {
 			k.OnOutage()
 		}
+	}
+}
+
+func (k *Keeper) refuse(why error) {
+	if k.outage.Swap(&why) == nil {
+		k.Logger.Error("requests are refused", "error", why)
 	}
 }
 
@@ -120,4 +130,13 @@ func (k *Keeper) CheckRoom() error {
 		return nil
 	}
 	return k.Room(0)
+}
+
+// Appended takes note of how an append has ended: a cluster tells in no other way that it is full.
+func (k *Keeper) Appended(err error) {
+	if errors.Is(err, ledger.ErrFull) {
+		k.full.Store(new(err.Error()))
+	} else if err == nil && k.full.Load() != nil {
+		k.full.Store(nil)
+	}
 }

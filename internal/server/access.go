@@ -54,6 +54,10 @@ func (s *Server) guard(needs token.Role, h handler) handler {
 			return err
 		} else if !r.caller.Role.Covers(needs) {
 			return r.forbid("%s needs the role %s", r.Pattern, strings.Replace(string(needs), string(token.Minion), string(token.Write), 1))
+		} else if r.caller.Role == token.Minion {
+			if err := r.limits.minions.enter(r); err != nil {
+				return err
+			}
 		}
 		ctx = budget.With(ledger.WithToken(r.Context(), r.caller.ID), &budget.Account{Passing: s.limits.large, Kept: s.limits.answers})
 		defer budget.Settle(ctx)
@@ -82,10 +86,16 @@ func (r *request) forbid(format string, args ...any) error {
 		"%s has the role %s, and %s: get another with ledger token create", who, r.caller.Role, fmt.Sprintf(format, args...))}
 }
 
-// mayWrite confines a minion's token.
-func (r *request) mayWrite(record ledger.Record) error {
+// confine holds a minion's token to its own returns, and to times that have come:
+// lists go by those.
+func (r *request) confine(record *ledger.Record) error {
+	if r.caller.Role != token.Minion {
+		return nil
+	} else if now := time.Now(); record.Occurred.After(now) {
+		record.Occurred = now
+	}
 	own := record.Kind == subjects.Return && record.Minion == r.caller.Minion && !payload.OnMaster(pack.Text(payload.Fun(record.Data)))
-	if r.caller.Role == token.Minion && !own {
+	if !own {
 		return r.forbid("writes only the returns of %q", r.caller.Minion)
 	}
 	return nil
@@ -126,7 +136,7 @@ func (s *Server) createToken(r *request) (any, error) {
 	if order.Expires != "" {
 		life, err := when.Duration(order.Expires)
 		if err != nil || life <= 0 {
-			return nil, invalid("expires must be a duration such as 12h or 90d")
+			return nil, invalid("expires must be a duration such as 12h or 90d, and less than 290 years")
 		}
 		t.Expires = time.Now().Add(life).UTC()
 	}

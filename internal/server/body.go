@@ -76,7 +76,7 @@ func (r *request) read() ([]byte, error) {
 func (r *request) admit(size int64) error {
 	if size <= smallBody {
 		return r.hold(r.limits.small, size)
-	} else if err := r.queueFor(r.limits.streams); err != nil { // it may wait for long
+	} else if err := r.queueFor(r.limits.uploads); err != nil { // it may wait for long
 		return err
 	}
 	return r.hold(r.limits.large, size)

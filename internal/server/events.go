@@ -79,11 +79,12 @@ func (s *Server) readPage(ctx context.Context, filter ledger.Filter, q *timeline
 		if err == nil && selected {
 			err = budget.Keep(ctx, len(e.Data))
 		}
-		if errors.Is(err, budget.ErrTooLarge) {
+		switch {
+		case errors.Is(err, budget.ErrTooLarge):
 			return doc, e.Seq - 1, nil // it starts the next page
-		} else if err != nil {
+		case err != nil:
 			return doc, 0, err
-		} else if selected {
+		case selected:
 			doc.Items, size = append(doc.Items, api.EventOf(e)), size+len(e.Data)
 		}
 		if scanned++; len(doc.Items) == limit || size > pageBytes || scanned == pageScan || time.Since(began) > pageTime {

@@ -2,7 +2,9 @@ package server
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"jobledger/internal/budget"
@@ -14,8 +16,9 @@ const usualMemory = 1 << 30
 
 // limits bound what requests hold together. A byte in flight takes about three in memory.
 type limits struct {
-	// requests and streams are counts; a request is in one or the other.
-	requests, streams *budget.Pool
+	// These are counts. A request is in one of the first three.
+	requests, streams, uploads *budget.Pool
+	minions                    *shares
 	// The rest are bytes. Small bodies have their own, so that they never wait for
 	// large ones. Large events that are being read share with those.
 	small, large, answers *budget.Pool
@@ -32,7 +35,9 @@ func newLimits(memory int64) limits {
 	usual := min(memory, usualMemory)
 	return limits{
 		requests: budget.NewPool("requests", 128, 10*time.Second),
-		streams:  budget.NewPool("watchers, waiters and large uploads", min(memory>>22, 512), 0),
+		streams:  budget.NewPool("watchers and waiters", min(memory>>22, 512), 0),
+		uploads:  budget.NewPool("large uploads", 256, 0),
+		minions:  &shares{held: map[string]int{}},
 		small:    budget.NewPool("writes", usual/32, 10*time.Second),
 		large:    budget.NewPool("large events", usual/10, 30*time.Second),
 		answers:  budget.NewPool("large answers", memory/10, 5*time.Second),
@@ -40,6 +45,32 @@ func newLimits(memory int64) limits {
 
 		strideTime: 10 * time.Second,
 	}
+}
+
+// shares count the requests of each minion's token, so that none of those, which
+// lie on every host, can fill a pool.
+type shares struct {
+	mu   sync.Mutex
+	held map[string]int
+}
+
+const minionShare = 4
+
+func (s *shares) enter(r *request) error {
+	r.held = append(r.held, func() { s.add(r.caller.ID, -1) })
+	if s.add(r.caller.ID, 1) > minionShare {
+		return fmt.Errorf("%w with this token's requests: send at most %d at once", budget.ErrBusy, minionShare)
+	}
+	return nil
+}
+
+func (s *shares) add(id string, n int) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.held[id] += n; s.held[id] == 0 {
+		delete(s.held, id)
+	}
+	return s.held[id]
 }
 
 // queueFor moves the request to a place in a pool of requests or streams.

@@ -31,7 +31,8 @@ func TestWhatIsExhaustedIsRefusedWithRetryAfter(t *testing.T) {
 	}{
 		"requests":     {&f.limits.requests, "GET /v1/jobs", "GET /metrics"},
 		"streams":      {&f.limits.streams, "GET /v1/jobs/J/wait", "GET /v1/jobs/J/summary"},
-		"watchers":     {&f.limits.streams, "GET /v1/watch", returnOfSize("a", 1)},
+		"watchers":     {&f.limits.streams, "GET /v1/watch", returnOfSize("a", 2<<20)},
+		"uploads":      {&f.limits.uploads, returnOfSize("e", 2<<20), returnOfSize("f", 1)},
 		"small bodies": {&f.limits.small, returnOfSize("b", 1), "GET /v1/jobs"},
 		"large bodies": {&f.limits.large, returnOfSize("c", 2<<20), returnOfSize("d", 1)},
 		"large events": {&f.limits.large, "GET /v1/jobs/J", "GET /v1/jobs"},

@@ -85,9 +85,9 @@ func addGauges(add promauto.Factory, k *keeper.Keeper) {
 	}
 	flag := map[bool]uint64{true: 1}
 	ofLog("log_available", "1, or 0 while NATS has no majority that this server can reach.", func(api.Status) uint64 { return flag[k.Outage() == nil] })
-	ofLog("disk_full", "1 while the embedded ledger refuses writes for want of room.", func(s api.Status) uint64 { return flag[s.Full != ""] })
+	ofLog("disk_full", "1 while this server refuses writes for want of room.", func(s api.Status) uint64 { return flag[s.Full != ""] })
 	ofLog("replicas", "Copies that the log should have.", func(s api.Status) uint64 { return uint64(s.Replicas) })
-	ofLog("replicas_current", "Copies that keep up.", func(s api.Status) uint64 { return uint64(s.Current) })
+	ofLog("replicas_current", "Copies that are known to keep up.", func(s api.Status) uint64 { return uint64(s.Current) * flag[k.Outage() == nil] })
 	ofLog("view_position", "Sequence of the last event in the views.", func(s api.Status) uint64 { return s.Views.Position })
 	ofLog("view_lag_events", "Events that the views have yet to fold.", api.Status.Lag)
 	ofLog("events_set_aside", "Events in the log that cannot be understood.", func(s api.Status) uint64 { return s.Views.SetAside })

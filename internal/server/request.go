@@ -30,8 +30,9 @@ type request struct {
 	// leave gives up its place among the requests or the streams, and held the rest.
 	leave func()
 	held  []func()
-	// consumed is true once its body has been asked for.
-	consumed bool
+	// consumed is true once its body has been asked for, and counted once the
+	// metrics have its records.
+	consumed, counted bool
 }
 
 func invalid(format string, args ...any) error {

@@ -139,6 +139,9 @@ func (s *Server) answer(h handler) http.Handler {
 		if failure.Kind == api.Unavailable && failure.Waiting == nil && s.outage() == nil {
 			s.logger.Warn("request failed", "route", r.Pattern, "error", err)
 		}
+		if strings.HasPrefix(r.Pattern, "POST /v1/events") && !req.counted {
+			s.metrics.refuse(failure)
+		}
 		req.refuse(failure)
 	})
 }

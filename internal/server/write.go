@@ -31,7 +31,6 @@ func (s *Server) newJIDs(r *request) (any, error) {
 func (s *Server) appendOne(r *request) (any, error) {
 	doc, err := r.document()
 	if err != nil {
-		s.metrics.refuse(err)
 		return nil, err
 	}
 	return s.append(r, doc)
@@ -71,14 +70,16 @@ func (s *Server) appendBatch(r *request) (any, error) {
 func (s *Server) append(r *request, doc []byte) (api.Receipt, error) {
 	var receipt ledger.Receipt
 	began := time.Now()
+	r.counted = true
 	record, err := recordOf(doc)
 	if errors.Is(err, errNotAJob) {
 		return api.Receipt{Outcome: api.Ignored}, nil
 	} else if err == nil {
-		err = r.mayWrite(record)
+		err = r.confine(&record)
 	}
 	if err == nil {
 		receipt, err = s.log.Append(context.WithoutCancel(r.Context()), record)
+		s.keeper.Appended(err)
 	}
 	if err != nil {
 		s.metrics.refuse(err)

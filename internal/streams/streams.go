@@ -23,6 +23,9 @@ func InFlight(err error) bool {
 	return hasCode(err, jetstream.JSErrCodeStreamWrongLastSequenceConstant)
 }
 
+// FullHint says what to do when a write is [Full].
+const FullHint = "NATS is at a limit: raise its max_file_store, or that of the account or the stream"
+
 // Full reports whether a write was refused for want of room: in the stream, in
 // the account or on the server.
 func Full(err error) bool {

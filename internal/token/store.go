@@ -67,7 +67,7 @@ func unavailable(err error) error {
 	if err == nil || errors.Is(err, context.Canceled) {
 		return err
 	} else if streams.Full(err) {
-		return fmt.Errorf("%w: store a token: %w", ledger.ErrFull, err)
+		return fmt.Errorf("%w: store a token: %s", ledger.ErrFull, streams.FullHint)
 	}
 	return fmt.Errorf("%w: NATS does not answer about tokens (%s): check that a majority of its servers are up", ledger.ErrUnavailable, err.Error())
 }

@@ -169,6 +169,9 @@ def test_scheduled_job(fleets, ledger):
     def work(fleet):
         add = ["schedule.add", "tick", "function=test.version", "seconds=86400", "run_on_start=True"]
         assert fleet.run("salt", "db-01", *add).returncode == 0
+        # Nobody waits for this job, and local_cache lists it before it has stored its end.
+        listed = ("jobs.list_jobs", [], {"search_function": "test.version"})
+        harness.until(lambda: "EndTime" in json.dumps(fleet.drive("runners", listed)), "the job's end")
 
     jid, returns = same_on_both(fleets, "test.version", work)
     assert list(returns) == ["db-01"]

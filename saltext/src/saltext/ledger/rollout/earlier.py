@@ -42,7 +42,7 @@ def find(client: Client, resume: bool | str | None, ours: Mapping[str, Any]) -> 
     since = []  # the later rollouts over any of the same services
     jid = resume if isinstance(resume, str) else None
     for other in [] if jid else _overlapping(client, ours, None if resume else _RESUMABLE):
-        if part(other)["key"] == ours["key"]:
+        if part(other).get("key") == ours["key"]:
             jid = other["jid"]
             break
         since.append(other["jid"])
@@ -72,7 +72,7 @@ def find(client: Client, resume: bool | str | None, ours: Mapping[str, Any]) -> 
 def _overlapping(client: Client, ours: Mapping[str, Any], since: str | None) -> Iterator[Any]:
     """Yield the real rollouts over any of the same services, newest first."""
     for job in client.items("/v1/jobs", metadata=f"{METADATA_KEY}.test=false", since=since):
-        if set(part(job)["services"]) & set(ours["services"]):
+        if set(part(job).get("services") or ()) & set(ours["services"]):
             yield job
 
 

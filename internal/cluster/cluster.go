@@ -144,7 +144,7 @@ func (o Options) explain(err error) error {
 // Starting reports whether opening the ledger's streams has failed in a way that
 // a cluster which is still starting would explain.
 func Starting(err error) bool {
-	return errors.Is(err, ErrStarting) || errors.Is(err, ledger.ErrUnavailable) || streams.Transient(err)
+	return errors.Is(err, ErrStarting) || errors.Is(err, ledger.ErrUnavailable) || streams.Transient(err) || streams.Appearing(err)
 }
 
 // JetStream returns the JetStream of the options' domain.

@@ -6,12 +6,25 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"jobledger/internal/pause"
 )
 
 // ErrUnsafe reports a stream whose settings could lose or hide what it holds.
 var ErrUnsafe = errors.New("could lose or hide events")
+
+// creation is how long a stream that another process creates may take to appear.
+const creation = 5 * time.Second
+
+// Appearing reports whether opening a stream has failed as it does while another
+// process creates it.
+func Appearing(err error) bool {
+	return errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) ||
+		errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, jetstream.ErrBucketNotFound)
+}
 
 // Ensure returns the stream that cfg names, and creates it on disk if it is
 // missing. It changes no stream that exists, and refuses one that is unsafe.
@@ -22,9 +35,11 @@ func Ensure(ctx context.Context, js jetstream.JetStream, cfg jetstream.StreamCon
 	cfg.Storage, cfg.Discard = jetstream.FileStorage, jetstream.DiscardNew
 	s, err := js.Stream(ctx, cfg.Name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		if s, err = js.CreateStream(ctx, cfg); errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
-			s, err = js.Stream(ctx, cfg.Name)
-		}
+		s, err = js.CreateStream(ctx, cfg)
+	}
+	// While another process creates a stream, its name is in use and it is not found.
+	for limit := time.Now().Add(creation); Appearing(err) && time.Now().Before(limit) && pause.For(ctx, 20*time.Millisecond); {
+		s, err = js.Stream(ctx, cfg.Name)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("open stream %s: %w", cfg.Name, err)

@@ -209,7 +209,11 @@ func (r *runner) query(ctx context.Context, view string, fn func(*Rows)) error {
 		return err
 	}
 	if head < folded {
-		r.stop(diverged("it ends at event %d, and they had reached %d", head, folded))
+		cause, err := r.explainLead(ctx, head, folded)
+		if err != nil {
+			return err
+		}
+		r.stop(cause)
 	} else if r.through != nil {
 		head = min(head, *r.through)
 	}

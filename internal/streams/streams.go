@@ -62,8 +62,12 @@ func Authoritative(info *jetstream.StreamInfo) bool {
 		return true
 	}
 	c := info.Cluster
+	// One that is elected sets LeaderSince once it has stored its predecessor's writes.
+	if c == nil || c.Leader == "" || c.LeaderSince == nil {
+		return false
+	}
 	// Replicas lists every member but the one that answered.
-	if c == nil || c.Leader == "" || slices.ContainsFunc(c.Replicas, func(p *jetstream.PeerInfo) bool { return p.Name == c.Leader }) {
+	if slices.ContainsFunc(c.Replicas, func(p *jetstream.PeerInfo) bool { return p.Name == c.Leader }) {
 		return false
 	}
 	heard := 1

@@ -90,9 +90,10 @@ type Options struct {
 type Log struct {
 	js      jetstream.JetStream
 	stream  jetstream.Stream
+	witness *streams.Witness
 	bodies  *objects.Bucket
 	store   *archive.Store
-	backup  *archive.Backup // in place of the four above
+	backup  *archive.Backup // in place of the five above
 	archive *archive.Reader
 	origin  string
 	rules   *redact.Rules
@@ -129,6 +130,7 @@ func Open(ctx context.Context, js jetstream.JetStream, opts Options) (*Log, erro
 		opts.Origin, _ = os.Hostname() // an origin is optional
 	}
 	l := &Log{js: js, stream: stream, origin: opts.Origin, rules: rules, archiving: make(chan struct{}, 1), step: func(string) {}}
+	l.witness = streams.NewWitness(js, streamName)
 	if l.room = opts.Room; l.room == nil {
 		l.room = func(int) error { return nil }
 	}
@@ -210,15 +212,12 @@ func (l *Log) info(ctx context.Context) (*jetstream.StreamInfo, error) {
 	limited, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for {
-		info, err := streams.Info(limited, l.js, streamName)
-		if err == nil && streams.Authoritative(info) {
+		info, err := l.witness.Info(limited)
+		if err == nil {
 			if info.Config.Metadata[idKey] != l.stream.CachedInfo().Config.Metadata[idKey] {
 				return nil, errReplaced
 			}
 			return info, checkFormat(info)
-		}
-		if err == nil {
-			err = streams.ErrNoMajority
 		}
 		if errors.Is(err, nats.ErrConnectionClosed) || !pause.For(limited, 50*time.Millisecond) {
 			return nil, unavailable(ctx, "find the head of the log", err)

@@ -27,9 +27,10 @@ const (
 
 // A Store is an archive in JetStream.
 type Store struct {
-	js     jetstream.JetStream
-	bucket *objects.Bucket
-	kv     jetstream.KeyValue
+	witness *streams.Witness // of kv
+	js      jetstream.JetStream
+	bucket  *objects.Bucket
+	kv      jetstream.KeyValue
 
 	mu      sync.Mutex
 	known   *Manifest
@@ -43,13 +44,11 @@ func Open(ctx context.Context, js jetstream.JetStream, replicas int) (*Store, er
 		return nil, err
 	}
 	kv, err := streams.KeyValue(ctx, js, bucketName, replicas)
-	return &Store{js: js, bucket: bucket, kv: kv, known: &Manifest{Format: Format}}, err
+	return &Store{js: js, bucket: bucket, kv: kv, witness: streams.NewWitness(js, "KV_"+bucketName), known: &Manifest{Format: Format}}, err
 }
 
 // Confirm fails unless the manifest's bucket has a leader with a majority.
-func (s *Store) Confirm(ctx context.Context) error {
-	return streams.Confirm(ctx, s.js, "KV_"+bucketName)
-}
+func (s *Store) Confirm(ctx context.Context) error { return s.witness.Confirm(ctx) }
 
 // Fetch implements [Source].
 func (s *Store) Fetch(ctx context.Context, r objects.Ref) ([]byte, error) {

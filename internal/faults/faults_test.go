@@ -20,6 +20,7 @@ import (
 var (
 	seed   = flag.Uint64("seed", 1, "decides the order of the faults, their victims and the load")
 	rounds = flag.Int("rounds", 0, "how often to go through all faults; 0 goes once through the short list")
+	only   = flag.String("only", "", "keeps the faults whose names contain this")
 )
 
 // A fault strikes, calls struck, and mends what it has done.
@@ -168,7 +169,7 @@ func TestFaults(t *testing.T) {
 	random, resumed := rand.New(rand.NewPCG(*seed, 0)), map[string][]time.Duration{}
 	for range max(*rounds, 1) {
 		for _, i := range random.Perm(len(faults)) {
-			if f := faults[i]; f.short || *rounds > 0 {
+			if f := faults[i]; (f.short || *rounds > 0) && strings.Contains(f.name, *only) {
 				t.Log(time.Now().Format("15:04:05.000"), f.name)
 				f.run(l, random, func(spared ...int) {
 					at := time.Now()

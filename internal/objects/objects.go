@@ -56,6 +56,7 @@ func (r Ref) Check(content []byte) error {
 
 // A Bucket is one object store.
 type Bucket struct {
+	witness *streams.Witness
 	js      jetstream.JetStream
 	name    string
 	stream  jetstream.Stream
@@ -65,7 +66,7 @@ type Bucket struct {
 
 // Open returns a bucket, and creates it if it is missing.
 func Open(ctx context.Context, js jetstream.JetStream, name string, replicas int) (*Bucket, error) {
-	b := &Bucket{js: js, name: name, sending: make(chan struct{}, atOnce)}
+	b := &Bucket{witness: streams.NewWitness(js, "OBJ_"+name), js: js, name: name, sending: make(chan struct{}, atOnce)}
 	var err error
 	b.stream, err = streams.Ensure(ctx, js, jetstream.StreamConfig{
 		Name: "OBJ_" + name, Subjects: []string{b.chunks(">"), b.metas(">")}, AllowRollup: true, Replicas: replicas,
@@ -127,7 +128,7 @@ func confirmed[T any](ctx context.Context, b *Bucket, read func() (T, error)) (T
 	found, err := read()
 	if !errors.Is(err, ErrDamaged) || b.stream.CachedInfo().Config.Replicas <= 1 {
 		return found, err
-	} else if err := streams.Confirm(ctx, b.js, "OBJ_"+b.name); err != nil {
+	} else if err := b.witness.Confirm(ctx); err != nil {
 		return found, err
 	}
 	return read()

@@ -5,10 +5,8 @@ package streams
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
@@ -49,37 +47,7 @@ func Info(ctx context.Context, js jetstream.JetStream, name string) (*jetstream.
 	return s.CachedInfo(), nil
 }
 
-// lease is how recently a leader must have heard from a majority. nats-server
-// sends heartbeats each second and holds no election within four of the last,
-// so no other leader can have acknowledged a write in that time.
-const lease = 2 * time.Second
-
-// Authoritative reports whether info holds every write acknowledged before it
-// was requested. A member without a leader answers too, and a leader that is
-// cut off goes on answering for many seconds.
-func Authoritative(info *jetstream.StreamInfo) bool {
-	if info.Config.Replicas <= 1 {
-		return true
-	}
-	c := info.Cluster
-	// One that is elected sets LeaderSince once it has stored its predecessor's writes.
-	if c == nil || c.Leader == "" || c.LeaderSince == nil {
-		return false
-	}
-	// Replicas lists every member but the one that answered.
-	if slices.ContainsFunc(c.Replicas, func(p *jetstream.PeerInfo) bool { return p.Name == c.Leader }) {
-		return false
-	}
-	heard := 1
-	for _, peer := range c.Replicas {
-		if peer.Active > 0 && peer.Active < lease {
-			heard++
-		}
-	}
-	return heard > max(info.Config.Replicas, len(c.Replicas)+1)/2
-}
-
-// Current counts the replicas that keep up with an authoritative leader, itself included.
+// Current counts the replicas that keep up with a leader that is believed, itself included.
 func Current(info *jetstream.StreamInfo) int {
 	current := 1
 	if info.Cluster != nil {
@@ -91,17 +59,4 @@ func Current(info *jetstream.StreamInfo) int {
 		}
 	}
 	return current
-}
-
-// ErrNoMajority reports that no leader of a stream is known to have one.
-var ErrNoMajority = errors.New("NATS has no leader in touch with a majority of its servers")
-
-// Confirm returns nil if a denial that a stream has just given can be asked again
-// and believed. A leader that has been replaced denies what its successor has.
-func Confirm(ctx context.Context, js jetstream.JetStream, name string) error {
-	info, err := Info(ctx, js, name)
-	if err == nil && !Authoritative(info) {
-		err = fmt.Errorf("stream %s: %w", name, ErrNoMajority)
-	}
-	return err
 }

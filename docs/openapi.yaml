@@ -182,6 +182,58 @@ paths:
       responses:
         "200": { $ref: "#/components/responses/Job" }
         default: { $ref: "#/components/responses/Failure" }
+  /v1/jobs/{jid}/outcomes:
+    get:
+      summary: A job with its minions grouped by outcome, without their results
+      description: It comes from the views, so it is quick however large the results are. Fetch one from /v1/events/{seq}.
+      parameters:
+        - $ref: "#/components/parameters/jid"
+        - { name: minion, in: query, description: Only this minion, schema: { type: string } }
+        - $ref: "#/components/parameters/at"
+      responses:
+        "200":
+          description: The job, with arg and groups
+          content: { application/json: { schema: { $ref: "#/components/schemas/Job" } } }
+        default: { $ref: "#/components/responses/Failure" }
+  /v1/trend:
+    get:
+      summary: Jobs and verdicts over time, by when each job began, without look-ups
+      parameters:
+        - { name: since, in: query, description: "The first period starts at this minute (default a day before until)", schema: { $ref: "#/components/schemas/When" } }
+        - { name: until, in: query, description: "The last period holds this time (default now)", schema: { $ref: "#/components/schemas/When" } }
+        - { name: step, in: query, description: "The length of each of at most 1,000 periods, in whole minutes", schema: { type: string, default: 1h } }
+        - $ref: "#/components/parameters/at"
+      responses:
+        "200":
+          description: All periods, oldest first
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                additionalProperties: false
+                properties:
+                  items:
+                    type: array
+                    items:
+                      type: object
+                      required: [start, jobs, verdicts]
+                      additionalProperties: false
+                      properties:
+                        start: { $ref: "#/components/schemas/Time" }
+                        jobs: { type: object, additionalProperties: { type: integer }, description: By status }
+                        verdicts: { type: object, additionalProperties: { type: integer }, description: Their minions by verdict }
+        default: { $ref: "#/components/responses/Failure" }
+  /v1/events/{seq}:
+    get:
+      summary: One event
+      parameters:
+        - { name: seq, in: path, required: true, schema: { type: integer } }
+      responses:
+        "200":
+          description: Done
+          content: { application/json: { schema: { $ref: "#/components/schemas/Event" } } }
+        default: { $ref: "#/components/responses/Failure" }
   /v1/close-old-jobs:
     post:
       summary: After an import, declare the pending minions of old jobs missing
@@ -229,8 +281,10 @@ paths:
     get:
       summary: List minions by id
       parameters:
+        - { name: id, in: query, description: "A glob, or an id as it is", schema: { type: string } }
         - $ref: "#/components/parameters/verdict"
         - $ref: "#/components/parameters/silent_since"
+        - { name: runs, in: query, description: "Add so many of each one's latest state runs: at most 10,000 in a page", schema: { type: integer, minimum: 1, maximum: 100 } }
         - $ref: "#/components/parameters/at"
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
@@ -565,6 +619,8 @@ paths:
   /v1/status:
     get:
       summary: The ledger's size, and the damage that it knows of
+      parameters:
+        - { name: quick, in: query, description: "Take no new census, and so wait for no view", schema: { type: boolean } }
       responses:
         "200":
           description: Done
@@ -828,6 +884,8 @@ components:
         counts: { type: object, additionalProperties: { type: integer }, description: Minions by verdict }
         arg: { $ref: "#/components/schemas/Any" }
         minions: { type: object, additionalProperties: { $ref: "#/components/schemas/Minion" } }
+        groups: { type: array, items: { $ref: "#/components/schemas/Group" }, description: "The worst verdict first, then the largest" }
+        slowest: { $ref: "#/components/schemas/Group" }
         damage: { type: array, items: { type: string }, description: "What the answer lacks or may lack" }
         unknown_targets: { type: array, items: { type: string }, description: Names in a list target that the master did not know }
         parent: { type: string, description: The orchestration or rollout that started it }
@@ -866,6 +924,23 @@ components:
         late: { type: boolean, description: The return occurred after the minion was declared missing }
         syndic: { type: string }
         running_at: { $ref: "#/components/schemas/Time" }
+    Group:
+      type: object
+      required: [verdict, minions, returns]
+      additionalProperties: false
+      description: Minions with one outcome, described by the first. As slowest, the one whose states took longest.
+      properties:
+        verdict: { $ref: "#/components/schemas/Verdict" }
+        reason: { type: string }
+        states: { $ref: "#/components/schemas/States" }
+        minions: { type: array, items: { type: string } }
+        late: { type: boolean }
+        unexpected: { type: boolean }
+        trimmed: { type: boolean }
+        returns:
+          type: array
+          description: The return that stands, and those that conflict with it
+          items: { type: object, required: [seq, bytes], properties: { seq: { type: integer }, bytes: { type: integer } } }
     Run:
       type: object
       nullable: true
@@ -885,6 +960,7 @@ components:
         id: { type: string }
         last_seen: { type: string, format: date-time, nullable: true }
         last_run: { $ref: "#/components/schemas/Run" }
+        runs: { type: array, items: { $ref: "#/components/schemas/Run" }, description: Newest first }
         failing:
           type: array
           items:
@@ -914,9 +990,10 @@ components:
         late: { type: boolean }
     Cause:
       type: object
-      required: [state, function, message, minions]
+      required: [state, function, message, minions, since]
       additionalProperties: false
       properties:
+        since: { type: string, format: date-time, description: When the state began to fail on the first of them }
         state: { type: string, description: Empty if the run failed as a whole }
         function: { type: string }
         message: { type: string }

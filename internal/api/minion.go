@@ -10,6 +10,7 @@ type Standing struct {
 	ID       string `json:"id"`
 	LastSeen *Time  `json:"last_seen"`
 	LastRun  *Run   `json:"last_run"`
+	Runs     []Run  `json:"runs,omitempty"`
 }
 
 // A Run is a state run. Where it is only referred to, it has no outcome.
@@ -21,15 +22,17 @@ type Run struct {
 
 // StandingOf returns the document of h.
 func StandingOf(h job.Health) Standing {
-	doc := Standing{ID: h.ID}
+	doc := Standing{ID: h.ID, Runs: each(h.Runs, runOf)}
 	if !h.Seen.IsZero() {
 		doc.LastSeen = new(TimeOf(h.Seen))
 	}
-	if run := h.LastRun; run != nil {
-		doc.LastRun = &Run{JID: run.JID, Time: TimeOf(run.Time), Outcome: outcomeOf(run.Outcome)}
+	if h.LastRun != nil {
+		doc.LastRun = new(runOf(*h.LastRun))
 	}
 	return doc
 }
+
+func runOf(r job.Run) Run { return Run{r.JID, TimeOf(r.Time), outcomeOf(r.Outcome)} }
 
 // A Diagnosis is a minion's standing, and what fails in its last state run.
 type Diagnosis struct {
@@ -82,4 +85,10 @@ type Cause struct {
 	Function string   `json:"function"`
 	Message  string   `json:"message"`
 	Minions  []string `json:"minions"`
+	Since    Time     `json:"since"`
+}
+
+// CauseOf returns the document of c.
+func CauseOf(c job.Cause) Cause {
+	return Cause{c.State, c.Function, c.Message, c.Minions, TimeOf(c.Since)}
 }

@@ -64,6 +64,18 @@ func (s *Server) listEvents(r *request) (any, error) {
 	return doc, err
 }
 
+func (s *Server) getEvent(r *request) (any, error) {
+	seq := r.sequence("the sequence", r.path("seq"))
+	if r.err != nil {
+		return nil, r.err
+	}
+	e, err := s.log.Event(r.Context(), seq)
+	if err == nil {
+		err = budget.Keep(r.Context(), len(e.Data))
+	}
+	return api.EventOf(e), err
+}
+
 // readPage also returns the sequence through which it has looked.
 func (s *Server) readPage(ctx context.Context, filter ledger.Filter, q *timeline.Query, limit int) (api.Page[api.Event], uint64, error) {
 	doc := api.Page[api.Event]{Items: []api.Event{}}

@@ -35,7 +35,13 @@ func (r *request) into(doc any, example string) error {
 }
 
 func (s *Server) getStatus(r *request) (any, error) {
-	status, err := s.keeper.Survey(r.Context())
+	look := s.keeper.Survey
+	if r.flag("quick") {
+		look = s.keeper.Status
+	} else if r.err != nil {
+		return nil, r.err
+	}
+	status, err := look(r.Context())
 	status.Activity = s.metrics.activity()
 	return status, err
 }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -47,6 +48,21 @@ func (s *Server) listJobs(r *request, views *projections.Store) (any, error) {
 func (s *Server) getSummary(r *request) (any, error) {
 	summary, err := job.Summarize(r.Context(), s.views, r.path("jid"))
 	return api.SummaryOf(summary), err
+}
+
+func (s *Server) getOutcomes(r *request, views *projections.Store) (any, error) {
+	roll, err := job.TakeRoll(r.Context(), s.log, views, r.path("jid"), r.query.Get("minion"))
+	return api.RollOf(roll), err
+}
+
+func (s *Server) getTrend(r *request, views *projections.Store) (any, error) {
+	until := cmp.Or(r.time("until"), time.Now())
+	since, step := cmp.Or(r.time("since"), until.Add(-24*time.Hour)), r.duration("step", time.Hour, 366*24*time.Hour)
+	if r.err != nil {
+		return nil, r.err
+	}
+	periods, err := job.Trend(r.Context(), views, since, until, step)
+	return api.PageOf(periods, "", api.PeriodOf), err
 }
 
 func (s *Server) getJob(r *request) (any, error) {

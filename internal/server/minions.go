@@ -7,7 +7,10 @@ import (
 )
 
 func (s *Server) listMinions(r *request, views *projections.Store) (any, error) {
-	q := job.MinionQuery{Page: r.page(), Verdicts: r.verdicts(), SilentSince: r.time("silent_since")}
+	q := job.MinionQuery{Page: r.page(), Verdicts: r.verdicts(), SilentSince: r.time("silent_since"), ID: r.query.Get("id"), Runs: r.number("runs", 0, 100)}
+	if q.Runs*q.Limit > api.MaxPage {
+		r.fail("a page has at most %d runs in all: lower runs or limit", api.MaxPage)
+	}
 	if r.err != nil {
 		return nil, r.err
 	}
@@ -35,5 +38,5 @@ func (s *Server) listCauses(r *request, views *projections.Store) (any, error) {
 		return nil, r.err
 	}
 	causes, err := job.Causes(r.Context(), views, q)
-	return pageOf(r, causes, err, func(c job.Cause) api.Cause { return api.Cause(c) })
+	return pageOf(r, causes, err, api.CauseOf)
 }

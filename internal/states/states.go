@@ -3,6 +3,8 @@ package states
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -115,6 +117,17 @@ func Lines(v []byte) string {
 // Blocked reports whether the state failed only because another did.
 func (s State) Blocked() bool { return strings.HasPrefix(s.Comment(), "One or more requisite failed") }
 
+// SortByBlame puts the worst results first, and before all the failures that are no other's fault.
+func SortByBlame(run []State) {
+	rank := func(s State) Result {
+		if s.Result == Failed && !s.Blocked() {
+			return Failed + 1
+		}
+		return s.Result
+	}
+	slices.SortStableFunc(run, func(a, b State) int { return cmp.Compare(rank(b), rank(a)) })
+}
+
 // Message says on one line why the state failed. A command's comment says only
 // that it ran, so the end of its error output is added.
 func (s State) Message() string {
@@ -123,6 +136,29 @@ func (s State) Message() string {
 		message += ": " + lastLine(stderr)
 	}
 	return message
+}
+
+// Shape is equal for runs in which the same states did the same, and failed for the
+// same reasons: no two runs are equal in their times. It is empty for no run.
+func Shape(run []State, minion string) string {
+	if run == nil {
+		return ""
+	}
+	var notable []string
+	for _, s := range run {
+		if s.Result == Unchanged {
+			continue
+		}
+		id, function, _ := Split(s.Key)
+		line := fmt.Sprint(s.Result, id, function)
+		if s.Result == Failed {
+			line += s.Message()
+		}
+		notable = append(notable, Anonymize(line, minion))
+	}
+	slices.Sort(notable)
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", notable))
+	return string(sum[:12])
 }
 
 // Gist puts a message on one line. Of a traceback it keeps the last.

@@ -51,14 +51,7 @@ func Annotate(ctx context.Context, store *projections.Store, j *Job) error {
 
 func annotate(rows *projections.Rows, j *Job) {
 	recall(rows, j)
-	prefix := pairKey(parents, j.JID, "")
-	for seq := range rows.Ascend(prefix, "") {
-		if seq <= rowkey.Seq(j.Seq) {
-			rows.Get(prefix+seq, &j.Parent)
-		}
-		break
-	}
-	j.Children = children(rows, j.JID, j.Seq, map[string]bool{})
+	j.Parent, j.Children = parentOf(rows, j.JID, j.Seq), children(rows, j.JID, j.Seq, map[string]bool{})
 	if !hasRows(rows, pairKey(signs, j.JID, "")) {
 		return
 	}
@@ -68,6 +61,18 @@ func annotate(rows *projections.Rows, j *Job) {
 			j.Minions[id] = m
 		}
 	}
+}
+
+// parentOf returns the first job to claim another as its child.
+func parentOf(rows *projections.Rows, jid string, through uint64) (parent string) {
+	prefix := pairKey(parents, jid, "")
+	for seq := range rows.Ascend(prefix, "") {
+		if seq <= rowkey.Seq(through) {
+			rows.Get(prefix+seq, &parent)
+		}
+		break
+	}
+	return parent
 }
 
 // maxTree bounds the jobs whose children are shown.

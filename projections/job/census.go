@@ -22,10 +22,23 @@ type totalsRow struct {
 	Verdicts pack.Sorted[Verdict, int]
 }
 
-// total replaces one job's part in the totals.
+// total replaces one job's part in the totals, and in those of its minute.
 func total(rows *projections.Rows, before, after tally) {
+	recount(rows, totals, before, after)
+	if from, to := minuteKey(before), minuteKey(after); from == to {
+		recount(rows, to, before, after)
+	} else {
+		recount(rows, from, before, tally{})
+		recount(rows, to, tally{}, after)
+	}
+}
+
+func recount(rows *projections.Rows, key string, before, after tally) {
+	if key == "" {
+		return
+	}
 	t := totalsRow{map[Status]int{}, map[Verdict]int{}}
-	rows.Get(totals, &t)
+	rows.Get(key, &t)
 	for sign, n := range map[int]tally{-1: before, 1: after} {
 		if n.Known {
 			add(t.Jobs, n.Counts.Status(), sign)
@@ -35,9 +48,9 @@ func total(rows *projections.Rows, before, after tally) {
 		}
 	}
 	if len(t.Jobs)+len(t.Verdicts) == 0 {
-		rows.Delete(totals)
+		rows.Delete(key)
 	} else {
-		rows.Put(totals, t)
+		rows.Put(key, t)
 	}
 }
 

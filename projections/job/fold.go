@@ -9,6 +9,7 @@ import (
 	"jobledger/internal/pack"
 	"jobledger/internal/payload"
 	"jobledger/internal/rowkey"
+	"jobledger/internal/states"
 	"jobledger/ledger"
 	"jobledger/projections"
 	"jobledger/subjects"
@@ -16,7 +17,7 @@ import (
 
 // View is the job view, for [projections.Open].
 var View = projections.View{
-	Name: "job", Version: 5, AllEvents: true,
+	Name: "job", Version: 6, AllEvents: true,
 	Fold: func(rows *projections.Rows, e ledger.Event) {
 		if e.Kind.Removes() {
 			for jid := range payload.Removed(e.Data) {
@@ -61,7 +62,8 @@ const (
 	runs    = "r" // minion, time, jid → runRow
 	latests = "l" // fun, minion, time, seq
 
-	totals = "t" // one totalsRow
+	totals  = "t" // one totalsRow
+	minutes = "n" // time → totalsRow
 )
 
 // table is what one job's fold needs of its rows: the store's, or memory.
@@ -73,9 +75,9 @@ type table interface {
 // tally is the part of a job that changes with each return.
 type tally struct {
 	Counts counts
-	// Known is true once the job has a head, and Time is a copy of the head's.
-	Known bool
-	Time  time.Time
+	// Known is true once the job has a head. Lookup and Time follow from that.
+	Known, Lookup bool
+	Time          time.Time
 	// Last is when its latest event occurred.
 	Last time.Time
 }
@@ -106,11 +108,14 @@ type standing struct {
 	Master  string    `json:"g,omitempty"`
 	Time    time.Time `json:"t,omitempty"`
 	Returns []answer  `json:"a,omitempty"` // the first stands; the rest conflict with it
+	// Shape is the [states.Shape] of a state run.
+	Shape string `json:"h,omitempty"`
 }
 
 type answer struct {
 	Seq     uint64 `json:"s"`
 	Digest  string `json:"d"`
+	Size    int    `json:"b"`
 	Trimmed int    `json:"z,omitempty"` // the size of a trimmed copy
 }
 
@@ -216,7 +221,7 @@ func (s *step) expect() {
 // conflicts with nothing.
 func (s *step) observe() {
 	digest := payload.Result(s.Data)
-	a := answer{Seq: s.Seq, Digest: string(digest[:16])}
+	a := answer{Seq: s.Seq, Digest: string(digest[:16]), Size: len(s.Data)}
 	if payload.Trimmed(s.Data) {
 		a.Trimmed = len(s.Data.Get("return"))
 	}
@@ -234,6 +239,7 @@ func (s *step) observe() {
 		j := judge(s.Data)
 		s.was, s.judged = *st, &j
 		st.Returns, st.Verdict, st.Reason, st.States, st.Master = []answer{a}, j.Verdict, j.Reason, j.States, s.Master
+		st.Shape = states.Shape(j.states, s.Minion)
 		if st.Fun, st.Time = pack.Text(s.Data.Get("fun")), credibleTime(s.Event); len(st.Fun) > maxTerm {
 			st.Fun = ""
 		}

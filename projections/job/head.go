@@ -2,6 +2,7 @@ package job
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"jobledger/internal/pack"
@@ -77,6 +78,7 @@ func (s *step) editHead(edit func(head) head) {
 	}
 	h := edit(old)
 	s.head, s.after.Known, s.after.Time = &h, true, h.Time
+	s.after.Lookup = payload.IsLookup(pack.Text(h.Fun))
 	s.t.Put(heads+s.JID, h)
 }
 
@@ -111,6 +113,19 @@ func (h head) replacedBy(next head) head {
 		next.Masters, next.Conflict = h.Masters, h.Conflict
 	}
 	return next
+}
+
+// unknown returns the names in a list target that are none of the job's minions.
+// First is the event that the head was taken from.
+func (h head) unknown(first ledger.Event, known func(minion string) bool) []string {
+	if h.TargetType != "list" || payload.Unanswerable(first.JID, first.Data) {
+		return nil
+	}
+	names := strings.Split(pack.Text(h.Target), ",")
+	for name := range pack.Items(h.Target) {
+		names = append(names, pack.Text(name))
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" || known(name) })
 }
 
 // maxMasters bounds the masters that are listed for one job.

@@ -50,6 +50,8 @@ type Regression struct {
 	FirstFailed RunRef
 }
 
+const diagnosedRuns = 48
+
 // Diagnose returns how one minion stands, and what is failing on it. It fails
 // with [jobledger/ledger.ErrNotFound] if no job ever named the minion.
 func Diagnose(ctx context.Context, store *projections.Store, minion string) (h Health, failing []Regression, err error) {
@@ -59,6 +61,7 @@ func Diagnose(ctx context.Context, store *projections.Store, minion string) (h H
 		var last runRow
 		rows.Get(minions+minion, &row)
 		h, last = row.health(rows, minion)
+		h.Runs = latestRuns(rows, minion, diagnosedRuns)
 		found, failing = row.Jobs > 0, trace(rows, minion, last.Failures)
 	})
 	if err == nil && !found {
@@ -73,24 +76,39 @@ func trace(rows *projections.Rows, minion string, failures []failure) []Regressi
 	for i, f := range failures {
 		traced[i].Failure = f.public()
 	}
-	prefix, left := runs+rowkey.Part(minion), len(failures)
-	for at := range rows.Descend(prefix, "") {
+	left := len(failures)
+	for run, row := range runsOf(rows, minion, "") {
 		if left == 0 {
 			break
 		}
-		var run runRow
-		rows.Get(prefix+at, &run)
-		ref := RunRef{JID: at[rowkey.Width:], Time: rowkey.ParseTime(at)}
 		for i, f := range failures {
-			switch {
+			switch ref := (RunRef{run.JID, run.Time}); {
 			case traced[i].LastPassed.JID != "":
-			case slices.ContainsFunc(run.Failures, func(old failure) bool { return old.Mark == f.Mark }):
+			case row.has(f):
 				traced[i].FirstFailed = ref
-			case f.Key == "" && len(run.Failures) == 0, run.passed(f.Mark):
+			case row.clears(f):
 				traced[i].LastPassed = ref
 				left--
 			}
 		}
 	}
 	return traced
+}
+
+// failedBefore reports whether a minion was left with a failure at a time.
+func failedBefore(rows *projections.Rows, minion string, f failure, at time.Time) bool {
+	for _, row := range runsOf(rows, minion, rowkey.Time(at)) {
+		if row.has(f) || row.clears(f) {
+			return row.has(f)
+		}
+	}
+	return false
+}
+
+func (r runRow) has(f failure) bool {
+	return slices.ContainsFunc(r.Failures, func(own failure) bool { return own.Mark == f.Mark })
+}
+
+func (r runRow) clears(f failure) bool {
+	return f.Key == "" && len(r.Failures) == 0 || r.passed(f.Mark)
 }

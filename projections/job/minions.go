@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"jobledger/internal/budget"
+	"jobledger/internal/glob"
 	"jobledger/internal/rowkey"
 	"jobledger/internal/states"
 	"jobledger/ledger"
@@ -29,6 +30,8 @@ type Health struct {
 	Seen time.Time
 	// LastRun is its latest state run, or nil.
 	LastRun *Run
+	// Runs are its latest state runs, newest first: as many as a query asks for, or 48 from [Diagnose].
+	Runs []Run
 }
 
 // A MinionQuery selects the minions that pass all of its filters.
@@ -38,18 +41,44 @@ type MinionQuery struct {
 	Verdicts []Verdict
 	// SilentSince selects those that have not been seen since then, or ever.
 	SilentSince time.Time
+	// ID is a glob, or an id as it is.
+	ID string
+	// Runs is how many [Health.Runs] each minion should come with.
+	Runs int
 }
 
 // health returns how a minion stands, and its last state run.
 func (r minionRow) health(rows *projections.Rows, id string) (h Health, last runRow) {
 	h = Health{ID: id, Seen: r.Seen.UTC()}
-	prefix := runs + rowkey.Part(id)
-	for at := range rows.Descend(prefix, "") {
-		rows.Get(prefix+at, &last)
-		h.LastRun = &Run{JID: at[rowkey.Width:], Time: rowkey.ParseTime(at), Outcome: last.Outcome}
+	for run, row := range runsOf(rows, id, "") {
+		h.LastRun, last = &run, row
 		break
 	}
 	return h, last
+}
+
+// runsOf yields a minion's state runs from below a position, newest first.
+func runsOf(rows *projections.Rows, minion, below string) iter.Seq2[Run, runRow] {
+	return func(yield func(Run, runRow) bool) {
+		prefix := runs + rowkey.Part(minion)
+		for at := range rows.Descend(prefix, below) {
+			var row runRow
+			if rows.Get(prefix+at, &row); !yield(Run{JID: at[rowkey.Width:], Time: rowkey.ParseTime(at), Outcome: row.Outcome}, row) {
+				return
+			}
+		}
+	}
+}
+
+func latestRuns(rows *projections.Rows, minion string, n int) (latest []Run) {
+	if n > 0 {
+		for run := range runsOf(rows, minion, "") {
+			if latest = append(latest, run); len(latest) == n {
+				break
+			}
+		}
+	}
+	return latest
 }
 
 // known yields the ids that are part of any job.
@@ -66,12 +95,16 @@ func known(rows *projections.Rows, cursor string) iter.Seq2[string, minionRow] {
 
 func (q MinionQuery) search(rows *projections.Rows, cursor string) iter.Seq2[string, Health] {
 	return func(yield func(string, Health) bool) {
+		matches := glob.Compile(cmp.Or(q.ID, "*"))
 		for id, row := range known(rows, cursor) {
-			if row.Real == 0 || !q.SilentSince.IsZero() && !row.Seen.Before(q.SilentSince) {
+			if row.Real == 0 || !q.SilentSince.IsZero() && !row.Seen.Before(q.SilentSince) || q.ID != "" && id != q.ID && !matches(id) {
 				continue
 			}
 			h, _ := row.health(rows, id)
-			if (len(q.Verdicts) == 0 || h.LastRun != nil && slices.Contains(q.Verdicts, h.LastRun.Verdict)) && !yield(id, h) {
+			if len(q.Verdicts) > 0 && (h.LastRun == nil || !slices.Contains(q.Verdicts, h.LastRun.Verdict)) {
+				continue
+			}
+			if h.Runs = latestRuns(rows, id, q.Runs); !yield(id, h) {
 				return
 			}
 		}
@@ -99,6 +132,8 @@ func (f failure) public() Failure {
 type Cause struct {
 	State, Function, Message string
 	Minions                  []string
+	// Since is the earliest [Regression.FirstFailed] of that state among them.
+	Since time.Time
 }
 
 // Causes groups the selected minions by what failed in their latest state run,
@@ -122,8 +157,15 @@ func Causes(ctx context.Context, store *projections.Store, q MinionQuery) (cause
 					i, places[key] = len(causes), len(causes)
 					causes = append(causes, Cause{State: key.State, Function: key.Function, Message: key.Message})
 				}
-				if c := &causes[i]; len(c.Minions) == 0 || c.Minions[len(c.Minions)-1] != id {
+				c := &causes[i]
+				if len(c.Minions) == 0 || c.Minions[len(c.Minions)-1] != id {
 					c.Minions = append(c.Minions, id)
+				}
+				// Few can have begun earlier than another, and one look tells which.
+				if c.Since.IsZero() || failedBefore(rows, id, f, c.Since) {
+					if first := trace(rows, id, []failure{f})[0].FirstFailed.Time; c.Since.IsZero() || first.Before(c.Since) {
+						c.Since = first
+					}
 				}
 			}
 		}

@@ -81,6 +81,7 @@ func TestWhoseLastRunFailed(t *testing.T) {
 	for want, q := range map[string]job.MinionQuery{
 		"[drifts ghost m1 m2 m3 mended]": {},
 		"[m1 m2 m3]":                     {Verdicts: []job.Verdict{job.Failed}},
+		"[m1 m2 m3 mended]":              {ID: "m*"},
 		"[drifts]":                       {Verdicts: []job.Verdict{job.Drifted}},
 		"[drifts ghost m1 m2 mended]":    {SilentSince: hour(3)},
 		"[m1 m2]":                        {SilentSince: hour(3), Verdicts: []job.Verdict{job.Failed}},
@@ -95,12 +96,33 @@ func TestWhoseLastRunFailed(t *testing.T) {
 		}
 	}
 	causes := fmt.Sprint(lt.Must(job.Causes(t.Context(), f.store, job.MinionQuery{})))
-	if want := "[{log f.x no room on <minion> [m1 m2]} {a test.x a said so [m3]}]"; causes != want {
+	if want := "[{log f.x no room on <minion> [m1 m2] 2026-01-01 02:00:00 +0000 UTC} {a test.x a said so [m3] 2026-01-01 05:00:00 +0000 UTC}]"; causes != want {
 		t.Errorf("causes: %s", causes)
 	}
 	parts, _, err := job.History(t.Context(), f.store, job.Query{Minion: "m1", User: "alice"})
 	if err != nil || len(parts) != 1 || parts[0].Verdict != job.Failed || parts[0].Job.Target.String() != `"*"` {
 		t.Errorf("%+v, %v", parts, err)
+	}
+}
+
+func TestACauseDatesFromItsLongestFailure(t *testing.T) {
+	f := setup(t)
+	for minion, history := range map[string][]string{
+		"a": {"x true", "x true", "x true", "x true", "x false", "x false"},
+		"b": {"x false", "x false", "x false", "x false", "x true", "x false"},
+		"c": {"x true", "x true", "x false", "other true", "x false", "x false"},
+		"d": {"x true", "x true", "x true", "x false", "x false", "x false"},
+	} {
+		for i, state := range history {
+			f.send(fmt.Sprint(i), applied(minion, i, run(state)))
+		}
+	}
+	if causes := lt.Must(job.Causes(t.Context(), f.store, job.MinionQuery{})); len(causes) != 1 || causes[0].Since != hour(2) {
+		t.Errorf("%+v", causes)
+	}
+	found, _, err := job.Minions(t.Context(), f.store, job.MinionQuery{ID: "b", Runs: 2})
+	if runs := found[0].Runs; err != nil || len(runs) != 2 || runs[0].Verdict != job.Failed || runs[1].JID != "4" {
+		t.Errorf("%+v, %v", found, err)
 	}
 }
 

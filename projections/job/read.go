@@ -207,13 +207,7 @@ func (r *reader) job() (Job, error) {
 		}
 		j.Minions[id] = m
 	}
-	if h.TargetType == "list" && !payload.Unanswerable(r.jid, r.events[h.Seq].Data) {
-		names := strings.Split(pack.Text(h.Target), ",")
-		for name := range pack.Items(h.Target) {
-			names = append(names, pack.Text(name))
-		}
-		j.Unknown = slices.DeleteFunc(names, func(name string) bool { return name == "" || j.Minions[name].Verdict != "" })
-	}
+	j.Unknown = h.unknown(*r.events[h.Seq], func(id string) bool { return j.Minions[id].Verdict != "" })
 	return j, nil
 }
 

@@ -2,12 +2,14 @@ package main
 
 import (
 	"cmp"
+	"fmt"
 	"log/slog"
 	"math"
 	"runtime/debug"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"jobledger/internal/node"
 )
@@ -16,9 +18,12 @@ func (a *app) serveCommand() *cobra.Command {
 	cfg := node.Default
 	cmd := &cobra.Command{
 		Use:   "serve",
-		Short: "Serve the API and metrics, from an embedded ledger or a NATS cluster",
-		Long: `Serve the API and metrics until SIGTERM or SIGINT. The ledger is embedded, unless
---nats names a cluster: all servers on one are the same ledger.
+		Short: "Serve the page, the API and metrics, from an embedded ledger or a NATS cluster",
+		Long: `Serve the page, the API and metrics until SIGTERM or SIGINT. The ledger is embedded,
+unless --nats names a cluster: all servers on one are the same ledger.
+
+It prints a link that signs one browser in to the page, within an hour. With
+--demo, that shows a simulated fleet from a temporary directory.
 
 The socket ledger.sock in the data directory is open to its owner. TCP needs a
 token: the one that the first start writes to admin.token there, or one from
@@ -31,6 +36,7 @@ The directory records the redaction rules of --config. They hold for every
 command that opens it, until serve is given another configuration. Retention
 rules hold only while serve runs with them.`,
 		Example: `  ledger serve
+  ledger serve --demo
   ledger serve --config /etc/ledger/ledger.yaml
   ledger serve --nats nats://n1,nats://n2,nats://n3 --replicas 3 --nats-creds ledger.creds`,
 		Args: cobra.NoArgs,
@@ -38,10 +44,17 @@ rules hold only while serve runs with them.`,
 			if a.server != "" {
 				return usage("serve runs a server and connects to none: use --listen, not --server")
 			}
+			var typed []*pflag.Flag
+			cmd.Flags().Visit(func(f *pflag.Flag) { typed = append(typed, f) })
 			if err := readSettings(cmd.Flags(), &cfg); err != nil {
 				return err
 			}
-			if cfg.Dir, err = a.directory(); err != nil {
+			if cfg.Simulated {
+				cfg, err = demoConfig(cfg, typed)
+			} else {
+				cfg.Dir, err = a.directory()
+			}
+			if err != nil {
 				return err
 			}
 			if cfg.Silence <= 0 || cfg.SilentAfter <= 0 || cfg.CheckpointEvery <= 0 || cfg.LiveEvents == 0 {
@@ -52,15 +65,31 @@ rules hold only while serve runs with them.`,
 			if cfg.Listen == "off" {
 				cfg.Listen = ""
 			}
-			if cfg.Logger = slog.New(slog.NewTextHandler(a.stderr, nil)); a.json {
-				cfg.Logger = slog.New(slog.NewJSONHandler(a.stderr, nil))
+			opts := &slog.HandlerOptions{}
+			if cfg.Simulated {
+				opts.Level = slog.LevelWarn // so that the link stands alone
+			}
+			if cfg.Logger = slog.New(slog.NewTextHandler(a.stderr, opts)); a.json {
+				cfg.Logger = slog.New(slog.NewJSONHandler(a.stderr, opts))
 			}
 			cfg.Memory, cfg.Cluster.Relaxed = limitMemory(cfg.Memory), cfg.SyncInterval != 0
+			if cfg.Started = a.announce; cfg.Simulated {
+				return a.serveDemo(cmd.Context(), cfg)
+			}
 			return node.Serve(cmd.Context(), cfg)
 		},
 	}
 	serveFlags(cmd, &cfg)
 	return cmd
+}
+
+// announce prints the link to the page. Nobody need be there to read it.
+func (a *app) announce(link string) {
+	if a.json {
+		_ = writeJSON(a.stdout, map[string]string{"link": link})
+	} else {
+		_, _ = fmt.Fprintln(a.stdout, "Open the page (this link works once):", link)
+	}
 }
 
 const leastMemory = 256 << 20

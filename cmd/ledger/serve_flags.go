@@ -18,7 +18,8 @@ import (
 func serveFlags(cmd *cobra.Command, cfg *node.Config) {
 	flags := cmd.Flags()
 	flags.String("config", "", "YAML `file` with any of these flags, and rules for redaction and retention")
-	flags.StringVar(&cfg.Listen, "listen", "127.0.0.1:7420", "`address` of the API, or off")
+	flags.StringVar(&cfg.Listen, "listen", "127.0.0.1:7420", "`address` of the page and the API, or off")
+	flags.BoolVar(&cfg.Simulated, "demo", false, "run a simulated fleet in a temporary directory, on a free port unless --listen is given")
 	flags.StringVar(&cfg.TLSCert, "tls-cert", "", "`file` with the API's certificate, which is read again each minute")
 	flags.StringVar(&cfg.TLSKey, "tls-key", "", "`file` with its key")
 	flags.BoolVar(&cfg.Plaintext, "allow-plaintext", false, "listen beyond loopback without TLS")

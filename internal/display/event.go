@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/mattn/go-runewidth"
 
 	"jobledger/internal/api"
@@ -40,12 +41,12 @@ func (s *Screen) Event(e api.Event) {
 		when = e.Time.Parse().Local().Format("01-02 15:04:05")
 	}
 	start := s.eventStart(e.Seq, when, Safe(e.Subject))
-	s.Linef("%s%s", start, s.fit(s.gist(e), runewidth.StringWidth(start)))
+	s.Linef("%s%s", start, s.fit(Gist(e), runewidth.StringWidth(start)))
 }
 
 // Happening prints a job event on one line, as it is watched.
 func (s *Screen) Happening(h api.Happening) {
-	label, what := string(h.Kind), s.gist(h.Event)
+	label, what := string(h.Kind), Gist(h.Event)
 	if h.Kind == subjects.Return {
 		if label = string(h.Verdict); h.Verdict != "ok" || h.States != nil {
 			what = Safe(h.Reason)
@@ -58,41 +59,45 @@ func (s *Screen) Happening(h api.Happening) {
 	s.Linef("%s%s  %s", start, s.paint(label, fmt.Sprintf("%-7s", label)), s.fit(what, len(start)+9))
 }
 
-// gist returns what an event says, as one safe line.
-func (s *Screen) gist(e api.Event) string {
+// Gist returns what an event says, as one safe line.
+func Gist(e api.Event) string {
 	var gist string
 	switch e.Kind {
 	case subjects.Publish:
-		gist = inline(e.Data.Get("fun"))
+		gist = Inline(e.Data.Get("fun"))
 		for _, part := range [][2]string{{" on ", "tgt"}, {" by ", "user"}} {
-			if text := inline(e.Data.Get(part[1])); text != "" {
+			if text := Inline(e.Data.Get(part[1])); text != "" {
 				gist += part[0] + text
 			}
 		}
 	case subjects.Return:
-		gist = e.Data.Get("return").String()
+		if result := e.Data.Get("return"); len(result) > 1<<20 {
+			gist = "a result of " + humanize.Bytes(uint64(len(result)))
+		} else {
+			gist = result.String()
+		}
 		if retcode := e.Data.Get("retcode"); pack.IsNonzero(retcode) {
 			gist = "retcode " + retcode.String() + ": " + gist
 		}
 	case subjects.Expect:
 		gist = "expects " + strings.Join(payload.Minions(e.Data), ",")
 	case subjects.Missing:
-		gist = inline(e.Data.Get("reason")) + ": " + strings.Join(payload.Minions(e.Data), ",")
+		gist = Inline(e.Data.Get("reason")) + ": " + strings.Join(payload.Minions(e.Data), ",")
 	case subjects.NoCache:
 		gist = "results are not kept"
 	case subjects.Erase, subjects.Expire:
-		gist = fmt.Sprintf("%s: %s", inline(e.Data.Get("jids")), inline(e.Data.Get("reason")))
+		gist = fmt.Sprintf("%s: %s", Inline(e.Data.Get("jids")), Inline(e.Data.Get("reason")))
 		if n := pack.Len(e.Data.Get("jids")); n > 3 {
-			gist = fmt.Sprintf("%d jobs: %s", n, inline(e.Data.Get("reason")))
+			gist = fmt.Sprintf("%d jobs: %s", n, Inline(e.Data.Get("reason")))
 		}
-		if user := inline(e.Data.Get("user")); user != "" {
+		if user := Inline(e.Data.Get("user")); user != "" {
 			gist += " (by " + user + ")"
 		}
 	case subjects.Token:
-		field := func(name string) string { return inline(e.Data.Get(name)) }
+		field := func(name string) string { return Inline(e.Data.Get(name)) }
 		gist = fmt.Sprintf("%s token %s, %s (by %s)", field("action"), field("id"), strings.TrimSpace(field("role")+" "+field("minion")), field("user"))
 	case subjects.Topology:
-		gist = fmt.Sprintf("%s on revision %s (by %s)", count(pack.Len(e.Data.Get("ops")), "operation"), e.Data.Get("base"), inline(e.Data.Get("user")))
+		gist = fmt.Sprintf("%s on revision %s (by %s)", count(pack.Len(e.Data.Get("ops")), "operation"), e.Data.Get("base"), Inline(e.Data.Get("user")))
 	default:
 		if gist = "set aside: " + e.Unreadable; e.Lost {
 			gist = "LOST: " + e.Unreadable

@@ -25,9 +25,8 @@ type graphNode struct {
 }
 
 type graphEdge struct {
-	from, to        int
-	label           string
-	plain, disabled bool // a plain one has no direction
+	from, to int
+	Edge
 }
 
 // fills go with the verdict that each label also spells out.
@@ -54,17 +53,31 @@ func graphOf(o api.Overview) (g graph) {
 		}
 		g.nodes = append(g.nodes, graphNode{lines, fills[string(service.Verdict)]})
 	}
+	for _, e := range Edges(o) {
+		g.edges = append(g.edges, graphEdge{index[e.From], index[e.To], e})
+	}
+	return g
+}
+
+// An Edge is a line between two services, which points at the dependency unless it is Plain.
+type Edge struct {
+	From, To, Label string
+	Plain, Disabled bool
+}
+
+// Edges returns the lines that the relations are drawn as.
+func Edges(o api.Overview) (edges []Edge) {
 	for _, r := range o.Relations {
 		names := slices.Sorted(maps.Keys(r.Services))
 		first := slices.IndexFunc(names, func(name string) bool { return r.Services[name].Role == topology.Client })
 		for i, name := range names {
 			if from := names[max(first, 0)]; i != max(first, 0) || r.Services[name].Role == topology.Peer && len(names) == 1 {
 				plain := first < 0 || r.Services[name].Role != topology.Server
-				g.edges = append(g.edges, graphEdge{index[from], index[name], r.Services[from].Name, plain, r.Disabled})
+				edges = append(edges, Edge{from, name, r.Services[from].Name, plain, r.Disabled})
 			}
 		}
 	}
-	return g
+	return edges
 }
 
 // Dot draws the services for Graphviz. An arrow points at a dependency.
@@ -77,13 +90,13 @@ func (s *Screen) Dot(o api.Overview) {
 	}
 	for _, e := range g.edges {
 		var style string
-		if e.plain {
+		if e.Plain {
 			style += ", dir=none"
 		}
-		if e.disabled {
+		if e.Disabled {
 			style += ", style=dotted"
 		}
-		s.Linef(`  s%d -> s%d [label="%s"%s];`, e.from, e.to, escape(Safe(e.label)), style)
+		s.Linef(`  s%d -> s%d [label="%s"%s];`, e.from, e.to, escape(Safe(e.Label)), style)
 	}
 	s.Linef("}")
 }
@@ -97,12 +110,12 @@ func (s *Screen) Mermaid(o api.Overview) {
 	}
 	for _, e := range g.edges {
 		arrow := "-->"
-		if e.disabled {
+		if e.Disabled {
 			arrow = "-.->"
-		} else if e.plain {
+		} else if e.Plain {
 			arrow = "---"
 		}
-		s.Linef(`  s%d %s|"%s"| s%d`, e.from, arrow, mermaidText(Safe(e.label)), e.to)
+		s.Linef(`  s%d %s|"%s"| s%d`, e.from, arrow, mermaidText(Safe(e.Label)), e.to)
 	}
 }
 

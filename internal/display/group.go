@@ -44,11 +44,11 @@ func (g group) remarks(s *Screen) string {
 	return strings.Join(append([]string{""}, all...), "; ")
 }
 
-// unwrapped returns a minion's result, or a runner's without its envelope.
-func unwrapped(j api.Job, m api.Minion) ledger.Value {
-	inner := m.Value.Get("return")
-	if inner == nil || !payload.OnMaster(pack.Text(j.Fun)) {
-		return m.Value
+// Unwrapped returns a minion's result, or a runner's without its envelope.
+func Unwrapped(fun, result ledger.Value) ledger.Value {
+	inner := result.Get("return")
+	if inner == nil || !payload.OnMaster(pack.Text(fun)) {
+		return result
 	}
 	if run := states.Orchestrated(inner); run != nil {
 		return run
@@ -61,33 +61,19 @@ func stateRun(j api.Job, m api.Minion) []states.State {
 	if m.States == nil {
 		return nil
 	}
-	return states.Parse(unwrapped(j, m), m.States.Drifted > 0)
+	return states.Parse(Unwrapped(j.Fun, m.Value), m.States.Drifted > 0)
 }
 
-// sameness is equal for minions with the same outcome. State runs always differ
-// in times and process ids, so they go by which states did what, and why.
+// sameness is equal for minions with the same outcome.
 func sameness(j api.Job, id string, m api.Minion) string {
 	key := fmt.Sprint(m.Verdict, group{Minion: m}.flags(), m.RunningAt != "", states.Anonymize(m.Reason, id))
 	if m.Conflict {
 		return key + id
 	}
-	run := stateRun(j, m)
-	if run == nil {
-		return fmt.Sprint(key, pack.Digest(m.Value))
+	if run := stateRun(j, m); run != nil {
+		return key + states.Shape(run, id)
 	}
-	var notable []string
-	for _, state := range run {
-		stateID, function, _ := states.Split(state.Key)
-		line := fmt.Sprint(state.Result, stateID, function)
-		if state.Result == states.Failed {
-			line += state.Message()
-		}
-		if state.Result != states.Unchanged {
-			notable = append(notable, states.Anonymize(line, id))
-		}
-	}
-	slices.Sort(notable)
-	return fmt.Sprintf("%s%q", key, notable)
+	return fmt.Sprint(key, pack.Digest(m.Value))
 }
 
 // groupMinions returns groups with the worst verdict first, then the largest.

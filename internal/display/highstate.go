@@ -1,7 +1,6 @@
 package display
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -89,13 +88,7 @@ func (s *Screen) state(state states.State) {
 
 // terse prints a line for each state that did something, failures first.
 func (s *Screen) terse(run []states.State) {
-	rank := func(state states.State) int {
-		if state.Result == states.Failed && !state.Blocked() {
-			return len(results)
-		}
-		return int(state.Result)
-	}
-	slices.SortStableFunc(run, func(a, b states.State) int { return cmp.Compare(rank(b), rank(a)) })
+	states.SortByBlame(run)
 	for _, state := range run {
 		if state.Result != states.Unchanged {
 			id, function, _ := states.Split(state.Key)

@@ -8,6 +8,7 @@ import (
 	"jobledger/internal/api"
 	"jobledger/internal/pack"
 	"jobledger/internal/states"
+	"jobledger/ledger"
 	"jobledger/projections/job"
 )
 
@@ -59,8 +60,8 @@ func (s *Screen) jobHeader(j api.Job) {
 		}
 	}
 	field("Job", j.JID)
-	field("Function", command(j.Fun, arguments(j)))
-	if target := inline(j.Target); target != "" {
+	field("Function", command(j.Fun, Arguments(j.Brief, j.Args)))
+	if target := Inline(j.Target); target != "" {
 		s.Linef("%-9s %s", "Target", s.fit(Safe(target), 10))
 	}
 	field("User", j.User)
@@ -86,13 +87,13 @@ func (s *Screen) jobHeader(j api.Job) {
 	}
 }
 
-// arguments returns all of a job's arguments, where its brief has only some.
-func arguments(j api.Job) string {
-	if !strings.HasSuffix(j.Brief, "…") {
-		return j.Brief
+// Arguments returns all of a job's, where its brief has only some. They are not yet safe.
+func Arguments(brief string, args ledger.Value) string {
+	if !strings.HasSuffix(brief, "…") {
+		return brief
 	}
 	var words []string
-	for arg := range pack.Items(j.Args) {
+	for arg := range pack.Items(args) {
 		words = append(words, cmp.Or(pack.Text(arg), string(pack.AppendJSON(nil, arg))))
 	}
 	return strings.Join(words, " ")
@@ -142,7 +143,7 @@ func (s *Screen) result(j api.Job, g group, detail Detail) {
 			s.part(g, "-", value, detail)
 		}
 	default:
-		s.nested("    ", unwrapped(j, g.Minion))
+		s.nested("    ", Unwrapped(j.Fun, g.Value))
 	}
 	for _, other := range g.Conflicts {
 		s.Linef("  A different return came at %s:", s.clock(other.Time))
@@ -209,7 +210,7 @@ func (s *Screen) tree(indent string, children []api.Child) {
 		what := "not in the ledger"
 		if j := c.Job; j != nil {
 			status := string(j.Status)
-			what = s.paint(status, status) + s.tally(*j, ": ") + "  " + s.fit(Safe(command(j.Fun, j.Brief)+" on "+inline(j.Target)), 50)
+			what = s.paint(status, status) + s.tally(*j, ": ") + "  " + s.fit(Safe(command(j.Fun, j.Brief)+" on "+Inline(j.Target)), 50)
 		}
 		s.Linef("%s%s%s  %s  %s", indent, branch, Safe(c.Step), Safe(c.JID), what)
 		s.tree(indent+below, c.Children)

@@ -16,7 +16,7 @@ func (s *Screen) Jobs(jobs []api.Summary) {
 		// A spreadsheet would take "2/3" for a date.
 		format := map[bool]string{false: "%d/%d", true: "%d of %d"}[s.csv]
 		returned, total := j.Progress()
-		rows[i] = []string{j.JID, s.clock(j.Time), string(j.Status), fmt.Sprintf(format, returned, total), j.User, inline(j.Target), command(j.Fun, j.Brief)}
+		rows[i] = []string{j.JID, s.clock(j.Time), string(j.Status), fmt.Sprintf(format, returned, total), j.User, Inline(j.Target), command(j.Fun, j.Brief)}
 	}
 	s.table([]column{
 		{title: "JID"}, {title: "TIME", spare: 1}, {title: "STATUS", verdicts: true}, {title: "RETURNED", spare: 2},
@@ -25,7 +25,7 @@ func (s *Screen) Jobs(jobs []api.Summary) {
 }
 
 func command(fun ledger.Value, brief string) string {
-	return strings.TrimSpace(inline(fun) + " " + brief)
+	return strings.TrimSpace(Inline(fun) + " " + brief)
 }
 
 // Minions prints a table of minions.

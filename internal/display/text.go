@@ -34,9 +34,9 @@ func Safe(s string) string {
 	return b.String()
 }
 
-// inline returns a value as one line that is not yet safe: text as it is, a
+// Inline returns a value as one line that is not yet safe: text as it is, a
 // list of texts with commas, and the rest as JSON.
-func inline(v ledger.Value) string {
+func Inline(v ledger.Value) string {
 	switch pack.KindOf(v) {
 	case pack.Absent, pack.Null:
 		return ""
@@ -45,7 +45,7 @@ func inline(v ledger.Value) string {
 	case pack.Array:
 		var items []string
 		for item := range pack.Items(v) {
-			items = append(items, inline(item))
+			items = append(items, Inline(item))
 		}
 		return strings.Join(items, ",")
 	}

@@ -1,6 +1,7 @@
 package display
 
 import (
+	"io"
 	"strings"
 
 	"jobledger/internal/pack"
@@ -9,6 +10,32 @@ import (
 
 // maxIndent is the depth at which the rest of a value is printed as JSON.
 const maxIndent = 60
+
+// Outline returns a value as the screen shows it, in safe lines of at most so many
+// bytes, and whether that is all of it.
+func Outline(v ledger.Value, most int) (text string, whole bool) {
+	if pack.IsText(v) && len(v) > 2*most+8 {
+		v = pack.FromText(pack.Text(v)[:2*most+1])
+	}
+	out := &capped{room: most}
+	s := New(out)
+	s.nested("", v)
+	whole = s.Flush() == nil
+	return strings.ToValidUTF8(out.text.String(), ""), whole
+}
+
+type capped struct {
+	text strings.Builder
+	room int
+}
+
+func (c *capped) Write(b []byte) (int, error) {
+	n, _ := c.text.Write(b[:min(len(b), c.room-c.text.Len())])
+	if n < len(b) {
+		return n, io.ErrShortWrite
+	}
+	return n, nil
+}
 
 // nested prints a value as an indented outline, much as Salt does.
 func (s *Screen) nested(indent string, v ledger.Value) {

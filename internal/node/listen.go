@@ -5,8 +5,10 @@ import (
 	"crypto/tls"
 	"log/slog"
 	"net"
+	"os"
 	"os/user"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -57,6 +59,17 @@ func (cfg Config) listen() (net.Listener, string, error) {
 		return l, "http://" + l.Addr().String(), nil
 	}
 	return tls.NewListener(l, &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: certs.get}), "https://" + l.Addr().String(), nil
+}
+
+// reachable returns a URL with the host's name in place of an address that stands for all.
+func reachable(base string) string {
+	scheme, address, _ := strings.Cut(base, "://")
+	host, port, _ := net.SplitHostPort(address) // it is a listener's
+	if net.ParseIP(host).IsUnspecified() {
+		name, _ := os.Hostname()
+		host = cmp.Or(name, "localhost")
+	}
+	return scheme + "://" + net.JoinHostPort(host, port)
 }
 
 // certificates reads its files again now and then, so that a renewal needs no restart.

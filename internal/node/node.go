@@ -63,6 +63,11 @@ type Config struct {
 	Redaction *ledger.Redaction
 	Logger    *slog.Logger
 
+	// Started, if set, gets a link that signs in to the page, once that is served.
+	Started func(link string)
+	// Simulated labels the page as showing no real fleet.
+	Simulated bool
+
 	adminToken string
 }
 

@@ -17,6 +17,7 @@ import (
 	"jobledger/internal/pause"
 	"jobledger/internal/server"
 	"jobledger/internal/token"
+	"jobledger/internal/web"
 	"jobledger/ledger"
 )
 
@@ -26,6 +27,8 @@ type service struct {
 	gid int
 	tcp *front // or nil
 	url string
+	// own is the id of the token in its directory, if that works.
+	own string
 }
 
 // Serve runs the ledger until ctx ends, and then stops it cleanly.
@@ -54,7 +57,7 @@ func Serve(ctx context.Context, cfg Config) (err error) {
 		s.tcp, s.url = newFront(l, server.Waiting(errors.New("it is starting")), cfg.Logger, nil), url
 		defer s.tcp.close()
 	}
-	if cfg.SyncInterval != 0 && cfg.Cluster.URLs == "" {
+	if cfg.SyncInterval != 0 && cfg.Cluster.URLs == "" && !cfg.Simulated {
 		cfg.Logger.Warn("a power failure can lose acknowledged writes", "sync", cfg.SyncInterval)
 	}
 	n, err := s.await(ctx)
@@ -124,6 +127,8 @@ func (s *service) open(ctx context.Context) (*node, error) {
 		err = nil
 	} else if err == nil && own.State(time.Now()) != token.Active {
 		s.Logger.Warn("the token in this file is revoked; for a new one, delete it and restart", "file", file)
+	} else {
+		s.own = own.ID
 	}
 	if err == nil && s.SocketGroup != "" {
 		if err = datadir.Share(s.Dir, s.gid); err != nil {
@@ -138,11 +143,19 @@ func (s *service) open(ctx context.Context) (*node, error) {
 
 // run serves from a node until ctx ends or a listener fails, and closes it.
 func (s *service) run(ctx context.Context, n *node) (err error) {
-	s.answerWith(n.api)
+	site := web.New(web.Parts{
+		API: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			n.api.ServeHTTP(w, r.WithContext(server.Trust(r.Context(), token.Read)))
+		}),
+		Tokens: n.tokens, SilentAfter: s.SilentAfter, Simulated: s.Simulated, Logger: s.Logger,
+	})
+	s.answerWith(site.Before(n.api))
 	n.serving.Go(n.api.CloseJobs)
 	s.Logger.Info("serving", s.addresses(n)...)
 	if s.tcp != nil {
-		n.fronts = append(n.fronts, s.tcp)
+		if n.fronts = append(n.fronts, s.tcp); s.Started != nil {
+			s.Started(reachable(s.url) + site.Invite(s.own))
+		}
 	}
 	socket, last := n.fronts[0], n.fronts[len(n.fronts)-1]
 	select {

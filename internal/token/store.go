@@ -182,7 +182,7 @@ func (s *Store) Adopt(ctx context.Context, secret, home string) (Token, error) {
 func (s *Store) entries(ctx context.Context) (all []entry, _ error) {
 	for seq := uint64(1); ; {
 		m, err := streams.Ask(ctx, s.js, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
-			return streams.Next(ctx, s.stream, ">", seq)
+			return streams.Next(ctx, s.stream, "$KV."+bucket+".*", seq)
 		})
 		if m == nil {
 			return all, unavailable(err)

@@ -1,0 +1,82 @@
+package web
+
+import (
+	"fmt"
+	"mime"
+	"strconv"
+	"strings"
+	"time"
+
+	"jobledger/internal/api"
+	"jobledger/internal/display"
+)
+
+type eventsPage struct {
+	api.Roll
+	Events []eventRow
+	Pager  pager
+}
+
+type eventRow struct {
+	api.Event
+	Gist string
+}
+
+func showEvents(v *visit) (any, error) {
+	r, err := v.roll("")
+	if err == nil {
+		err = v.hold(v.site.large) // their data comes with them
+	}
+	if err != nil {
+		return nil, err
+	}
+	page, err := ask[api.Page[api.Event]](v, "/v1/events", "jid", r.JID, "through", v.moment().Get("at"), "limit", listRows, "cursor", v.Param("cursor"))
+	if v.Title = "Events · " + v.Title; r.Status != "running" || page.Next != "" {
+		v.Every = 0
+	} else if v.Every > 0 {
+		v.Every = 2 * time.Second
+	}
+	p := eventsPage{Roll: r, Pager: v.byCursor(page.Next)}
+	for _, e := range page.Items {
+		p.Events = append(p.Events, eventRow{e, clip(display.Gist(e), 300)})
+	}
+	return p, err
+}
+
+// downloadEvent passes the API's own answer on.
+func downloadEvent(v *visit) (any, error) {
+	seq, err := strconv.ParseUint(v.Param("seq"), 10, 63)
+	if err != nil || seq == 0 || seq > v.Status.Head {
+		return nil, invalid("seq must be that of an event, from 1 to %d", v.Status.Head)
+	}
+	v.attach(fmt.Sprint("event-", seq), ".json")
+	return nil, v.call(v.w, api.JSON, fmt.Sprint("/v1/events/", seq), nil)
+}
+
+func downloadProof(v *visit) (any, error) {
+	jid, err := v.required("jid")
+	if err == nil {
+		err = v.hold(v.site.large)
+	}
+	if err != nil {
+		return nil, err
+	}
+	proof, err := ask[api.File](v, "/v1/jobs/"+segment(jid)+"/proof")
+	if err == nil {
+		v.attach(jid, ".proof")
+		v.w.Header().Set("Content-Type", "application/octet-stream")
+		v.send(proof.Content)
+	}
+	return nil, err
+}
+
+// attach makes the answer a file, whose name is harmless on any system.
+func (v *visit) attach(name, extension string) {
+	name = strings.Map(func(r rune) rune {
+		if r == '-' || r >= '0' && r <= '9' || r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' {
+			return r
+		}
+		return '_'
+	}, name)
+	v.w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name[:min(len(name), 100)] + extension}))
+}

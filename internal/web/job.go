@@ -1,0 +1,148 @@
+package web
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"jobledger/internal/api"
+	"jobledger/internal/display"
+	"jobledger/internal/glob"
+	"jobledger/internal/pack"
+	"jobledger/internal/states"
+	"jobledger/projections/job"
+)
+
+const (
+	// maxCells bounds the grid, which then keeps the worst.
+	maxCells = 20_000
+	// Up to namedCells have room for their ids, and up to roomyCells for a finger.
+	namedCells = 60
+	roomyCells = 1000
+	groupRows  = 25
+	// The first openGroups come with their results, if those are small.
+	openGroups  = 4
+	smallResult = 128 << 10
+)
+
+type jobPage struct {
+	api.Roll
+	Arguments, Tags string
+	Grid            grid
+	Outcomes        []outcome
+	Pager           pager
+	// Slow is the result of the slowest minion, if that is small.
+	Slow *result
+}
+
+type grid struct {
+	Size   string
+	Cells  []cell
+	Hidden int
+}
+
+// A cell is one minion in a grid, or one run in a heat map.
+type cell struct {
+	Verdict     job.Verdict
+	Label, Link string
+}
+
+// An outcome is a group, narrowed to the minions that the page asks for.
+type outcome struct {
+	api.Group
+	// First is the minion whose result stands for all.
+	First string
+	// Key finds it again in the page's next version.
+	Key    string
+	Open   bool
+	Result *result
+}
+
+// Small reports whether its result loads without being asked for.
+func (o outcome) Small() bool { return len(o.Returns) == 1 && o.Returns[0].Size <= smallResult }
+
+func (v *visit) roll(minion string) (api.Roll, error) {
+	jid, err := v.required("jid")
+	if err != nil {
+		return api.Roll{}, err
+	}
+	r, err := view[api.Roll](v, "/v1/jobs/"+segment(jid)+"/outcomes", "minion", minion)
+	if err == nil && v.Every > 0 && !moving(&r.Summary, r.Children) {
+		v.Every = 4 * time.Second // only a late return can change it
+	}
+	v.Title = clip(display.Inline(r.Fun), 60) + " · " + clip(jid, 60)
+	return r, err
+}
+
+func moving(j *api.Summary, children []api.Child) bool {
+	return j != nil && j.Status == job.StatusRunning || slices.ContainsFunc(children, func(c api.Child) bool { return moving(c.Job, c.Children) })
+}
+
+func showJob(v *visit) (any, error) {
+	r, err := v.roll("")
+	if err != nil {
+		return nil, err
+	}
+	p := jobPage{Roll: r, Arguments: display.Arguments(r.Brief, r.Args)}
+	if pack.Len(r.Metadata) > 0 {
+		p.Tags = r.Metadata.String()
+	}
+	outcomes := narrow(r.Groups, job.Verdict(v.Param("verdict")), v.Param("minion"))
+	p.Grid = gridOf(v, r.JID, outcomes)
+	p.Outcomes, p.Pager = bySkip(v, outcomes, groupRows)
+	for i := range p.Outcomes[:min(len(p.Outcomes), openGroups)] {
+		o := &p.Outcomes[i]
+		// Where something went wrong, the rest would only be in the way.
+		if o.Open = o.Verdict == job.Failed || o.Verdict == outcomes[0].Verdict || o.States == nil; o.Open && o.Small() {
+			if o.Result, err = resultOf(v, r.Summary, o.First, o.Group, o.Returns[0]); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if s := r.Slowest; s != nil && s.Returns[0].Size <= 8*smallResult {
+		p.Slow, err = resultOf(v, r.Summary, s.Minions[0], *s, s.Returns[0])
+	}
+	return p, err
+}
+
+// narrow keeps the minions with a verdict and with an id that matches, where those are given.
+func narrow(groups []api.Group, verdict job.Verdict, pattern string) (outcomes []outcome) {
+	matches, seen := glob.Compile(pattern), map[string]int{}
+	for _, g := range groups {
+		like := string(g.Verdict) + states.Anonymize(g.Reason, g.Minions[0])
+		seen[like]++
+		o := outcome{Group: g, First: g.Minions[0], Key: key(fmt.Sprint(like, seen[like]))}
+		if pattern != "" {
+			o.Minions = slices.DeleteFunc(slices.Clone(g.Minions), func(id string) bool { return id != pattern && !matches(id) })
+		}
+		if len(o.Minions) > 0 && (verdict == "" || verdict == g.Verdict) {
+			outcomes = append(outcomes, o)
+		}
+	}
+	return outcomes
+}
+
+// key returns an element's id for any text.
+func key(text string) string { return fmt.Sprintf("k%.8x", sha256.Sum256([]byte(text))) }
+
+// gridOf orders minions by id, so that each keeps its place as returns arrive.
+func gridOf(v *visit, jid string, outcomes []outcome) (g grid) {
+	link := v.Link("result", "jid", jid) + "&minion="
+	for _, o := range outcomes {
+		shown := o.Minions[:min(len(o.Minions), maxCells-len(g.Cells))]
+		for _, id := range shown {
+			g.Cells = append(g.Cells, cell{o.Verdict, display.Safe(id), link + url.QueryEscape(id)})
+		}
+		g.Hidden += len(o.Minions) - len(shown)
+	}
+	slices.SortFunc(g.Cells, func(a, b cell) int { return strings.Compare(a.Label, b.Label) })
+	if g.Size = "dense"; len(g.Cells) <= namedCells {
+		g.Size = "named"
+	} else if len(g.Cells) <= roomyCells {
+		g.Size = "roomy"
+	}
+	return g
+}

@@ -1,0 +1,77 @@
+package web
+
+import (
+	"slices"
+	"strconv"
+
+	"jobledger/internal/api"
+	"jobledger/projections/job"
+)
+
+type overview struct {
+	Running, Latest api.Page[api.Summary]
+	Causes          api.Page[api.Cause]
+	Minions         int
+	Failing         int
+	Drifted, Silent some[api.Standing]
+	Chart           chart
+}
+
+// some counts a list, and keeps its start.
+type some[T any] struct {
+	N     int
+	First []T
+}
+
+const overviewRows = 8
+
+func (s *some[T]) add(item T) {
+	if s.N++; len(s.First) < overviewRows {
+		s.First = append(s.First, item)
+	}
+}
+
+func showOverview(v *visit) (_ any, err error) {
+	v.Title = "Overview"
+	var o overview
+	rows := strconv.Itoa(overviewRows)
+	if o.Latest, err = view[api.Page[api.Summary]](v, "/v1/jobs", "status", "ok,failed,incomplete", "limit", rows); err != nil {
+		return nil, err
+	}
+	if o.Running, err = view[api.Page[api.Summary]](v, "/v1/jobs", "status", "running", "limit", "100"); err != nil {
+		return nil, err
+	}
+	if o.Causes, err = view[api.Page[api.Cause]](v, "/v1/causes", "limit", rows); err != nil {
+		return nil, err
+	}
+	if err := o.countMinions(v); err != nil {
+		return nil, err
+	}
+	o.Chart, err = chartOf(v)
+	return o, err
+}
+
+// Shown returns the running jobs that there is room for.
+func (o overview) Shown() []api.Summary {
+	return slices.Clip(o.Running.Items[:min(len(o.Running.Items), overviewRows)])
+}
+
+// countMinions reads them once: each filter would cost the API as much.
+func (o *overview) countMinions(v *visit) error {
+	for cursor := ""; ; {
+		page, err := view[api.Page[api.Standing]](v, "/v1/minions", "limit", strconv.Itoa(api.MaxPage), "cursor", cursor)
+		for _, m := range page.Items {
+			if o.Minions++; v.Silent(m.LastSeen) {
+				o.Silent.add(m)
+			}
+			if m.LastRun != nil && m.LastRun.Verdict == job.Failed {
+				o.Failing++
+			} else if m.LastRun != nil && m.LastRun.Verdict == job.Drifted {
+				o.Drifted.add(m)
+			}
+		}
+		if cursor = page.Next; cursor == "" {
+			return err
+		}
+	}
+}

@@ -1,0 +1,91 @@
+package web
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"embed"
+	"encoding/hex"
+	"html/template"
+	"io/fs"
+	"net/http"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/klauspost/compress/gzip"
+)
+
+//go:embed templates static
+var files embed.FS
+
+// templates holds each page's own, by its name, with those that all share.
+var templates = func() map[string]*template.Template {
+	shared := template.Must(template.New("").Funcs(functions).ParseFS(files, "templates/shared/*.html"))
+	names, _ := fs.Glob(files, "templates/*.html") // the pattern is well formed
+	all := map[string]*template.Template{}
+	for _, name := range names {
+		all[strings.TrimSuffix(path.Base(name), ".html")] = template.Must(template.Must(shared.Clone()).ParseFS(files, name))
+	}
+	return all
+}()
+
+// version is part of the addresses of the style and the script, so that they can be cached.
+func version() string {
+	sum := sha256.New()
+	for _, name := range []string{"static/style.css", "static/live.js"} {
+		content, _ := files.ReadFile(name) // it is embedded
+		sum.Write(content)
+	}
+	return hex.EncodeToString(sum.Sum(nil)[:6])
+}
+
+func serveStatic(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Cache-Control", "max-age=86400")
+	http.ServeFileFS(w, r, files, "static/"+r.PathValue("file"))
+}
+
+// render fails only before it has written anything.
+func (v *visit) render(name string, content any) error {
+	var body bytes.Buffer
+	if err := templates[name].ExecuteTemplate(&body, "layout", v.With(content)); err != nil {
+		return err
+	}
+	h := v.w.Header()
+	h.Set("Content-Type", "text/html; charset=utf-8")
+	// The size of a compressed page would tell another site how well its query
+	// matches the secrets beside it.
+	if strings.Contains(v.r.Header.Get("Accept-Encoding"), "gzip") && !strings.HasSuffix(v.r.Header.Get("Sec-Fetch-Site"), "-site") {
+		h.Set("Content-Encoding", "gzip")
+		v.send(compressed(body.Bytes()))
+	} else {
+		v.send(body.Bytes())
+	}
+	return nil
+}
+
+func compressed(content []byte) []byte {
+	var out bytes.Buffer
+	w, _ := gzip.NewWriterLevel(&out, gzip.BestSpeed) // the level is valid
+	_, _ = w.Write(content)                           // memory does not fail
+	_ = w.Close()
+	return out.Bytes()
+}
+
+// A browser has to take a stride in each strideTime, or gives up its place.
+const (
+	stride     = 256 << 10
+	strideTime = 10 * time.Second
+)
+
+func (v *visit) send(body []byte) {
+	v.w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	v.w.WriteHeader(v.code)
+	for part := range slices.Chunk(body, stride) {
+		_ = http.NewResponseController(v.w).SetWriteDeadline(time.Now().Add(strideTime)) // a recorder has none
+		if _, err := v.w.Write(part); err != nil {
+			return
+		}
+	}
+}

@@ -1,0 +1,207 @@
+package web
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"jobledger/internal/api"
+	"jobledger/internal/display"
+	"jobledger/internal/pack"
+	"jobledger/internal/states"
+	"jobledger/projections/job"
+)
+
+const (
+	// shownBytes is how much of one result a page shows. All of it can be downloaded.
+	shownBytes = 1 << 20
+	// stateBytes is what a state's row counts for, beside its text.
+	stateBytes   = 200
+	slowStates   = 5
+	maxConflicts = 5
+)
+
+// A result is one return, as state runs and text.
+type result struct {
+	Minion, Retcode string
+	Event           api.Event
+	Size            int
+	// Absent says why there is nothing to show.
+	Absent string
+	Runs   []run
+	Text   string
+	// room is what is left of shownBytes, and below 0 once something is cut.
+	room int
+}
+
+// A run has the states that did something, failures first, and then the Quiet rest.
+type run struct {
+	Label                   string
+	Notable, Quiet, Slowest []state
+}
+
+type state struct {
+	ID, Function, Name, SLS string
+	Verdict                 job.Verdict
+	Millis                  float64
+	// Share is its time, in percent of the slowest state's.
+	Share            float64
+	Comment, Changes string
+	Diff             []line
+}
+
+type line struct{ Class, Text string }
+
+var verdicts = [...]job.Verdict{states.Unchanged: job.OK, states.Changed: job.Changed, states.WouldChange: job.Drifted, states.Failed: job.Failed}
+
+type resultPage struct {
+	api.Roll
+	Group   api.Group
+	Results []*result
+}
+
+func showResult(v *visit) (any, error) {
+	minion, err := v.required("minion")
+	if err != nil {
+		return nil, err
+	}
+	r, err := v.roll(minion)
+	if err != nil {
+		return nil, err
+	}
+	p := resultPage{Roll: r, Group: r.Groups[0]}
+	refs := p.Group.Returns[:min(len(p.Group.Returns), 1+maxConflicts)]
+	if v.Title = clip(minion, 60) + " · " + v.Title; len(refs) > 0 {
+		v.Every = 0 // a return never changes
+	}
+	if slices.ContainsFunc(refs, func(ref api.ReturnRef) bool { return ref.Size > shownBytes }) {
+		if err := v.hold(v.site.large); err != nil {
+			return nil, err
+		}
+	}
+	for _, ref := range refs {
+		one, err := resultOf(v, r.Summary, minion, p.Group, ref)
+		if p.Results = append(p.Results, one); err != nil {
+			return nil, err
+		}
+	}
+	return p, nil
+}
+
+func resultOf(v *visit, j api.Summary, minion string, g api.Group, ref api.ReturnRef) (*result, error) {
+	e, err := ask[api.Event](v, fmt.Sprint("/v1/events/", ref.Seq))
+	if err != nil {
+		return nil, err
+	}
+	data := e.Data
+	e.Data = nil
+	r := &result{Minion: minion, Event: e, Size: ref.Size, Retcode: clip(display.Inline(data.Get("retcode")), 60), room: shownBytes}
+	value := display.Unwrapped(j.Fun, data.Get("return"))
+	switch {
+	case e.Lost || e.Kind == "":
+		r.Absent = "The log no longer has this return: " + cmp.Or(e.Unreadable, "it was removed") + "."
+	case slices.Contains(e.Redacted, "return"):
+		r.Absent = "The result was not kept."
+	case value == nil:
+		r.Absent = "The return has no result."
+	case g.States == nil:
+		r.Text = r.outline(value)
+	case !r.addRun("", value, g.States):
+		r.addEach(value, g.States)
+	}
+	return r, nil
+}
+
+// Cut reports whether some of it is not shown.
+func (r *result) Cut() bool { return r.room < 0 }
+
+func (r *result) outline(value []byte) string {
+	text, whole := display.Outline(value, max(r.room, 0))
+	if r.room -= len(text); !whole {
+		r.room = -1
+	}
+	return text
+}
+
+// addEach adds the results of a job of several functions.
+func (r *result) addEach(value []byte, n *api.States) {
+	add := func(label string, part, entry []byte) {
+		if !r.addRun(label, part, n) {
+			r.Text += r.outline(entry)
+		}
+	}
+	for fun, part := range pack.Pairs(value) {
+		add(pack.Text(fun), part, pack.MapOf(fun, part))
+	}
+	for part := range pack.Items(value) {
+		add("", part, pack.List(part))
+	}
+	if pack.KindOf(value) != pack.Map && pack.KindOf(value) != pack.Array {
+		r.Text = r.outline(value)
+	}
+}
+
+// addRun reports false if the value is no state run.
+func (r *result) addRun(label string, value []byte, n *api.States) bool {
+	all := states.Parse(value, n.Drifted > 0)
+	if all == nil {
+		return false
+	}
+	added := run{Label: label}
+	slowest := slices.SortedStableFunc(slices.Values(all), func(a, b states.State) int { return cmp.Compare(b.Millis, a.Millis) })
+	for _, s := range slowest[:min(len(slowest), slowStates)] {
+		if row := stateOf(s); s.Millis > 0 {
+			row.Share = 100 * s.Millis / slowest[0].Millis
+			added.Slowest = append(added.Slowest, row)
+		}
+	}
+	states.SortByBlame(all)
+	for _, s := range all {
+		if r.room -= stateBytes; r.room < 0 {
+			break
+		} else if s.Result == states.Unchanged {
+			added.Quiet = append(added.Quiet, stateOf(s))
+		} else {
+			added.Notable = append(added.Notable, r.inFull(s))
+		}
+	}
+	r.Runs = append(r.Runs, added)
+	return true
+}
+
+func stateOf(s states.State) state {
+	id, function, name := states.Split(s.Key)
+	if name == id {
+		name = ""
+	}
+	return state{ID: id, Function: function, Name: name, SLS: pack.Text(pack.Get(s.Fields, "__sls__")), Verdict: verdicts[s.Result], Millis: s.Millis}
+}
+
+func (r *result) inFull(s states.State) state {
+	row, changes := stateOf(s), pack.Get(s.Fields, "changes")
+	if comment := strings.TrimSpace(s.Comment()); comment != "" {
+		row.Comment = r.outline(pack.FromText(comment))
+	}
+	if diff := pack.Get(changes, "diff"); pack.IsText(diff) && strings.Contains(pack.Text(diff), "\n") {
+		row.Diff, changes = diffOf(r.outline(diff)), pack.Set(changes, "diff", nil)
+		r.room -= 20 * len(row.Diff) // for their markup
+	}
+	if pack.Len(changes) > 0 {
+		row.Changes = r.outline(changes)
+	}
+	return row
+}
+
+// diffOf marks the lines of a unified diff.
+func diffOf(text string) (lines []line) {
+	class, inHunk := map[byte]string{'+': "added", '-': "removed", '@': "hunk"}, !strings.HasPrefix(text, "---")
+	for l := range strings.Lines(text) {
+		if inHunk = inHunk || l[0] == '@'; inHunk {
+			lines = append(lines, line{class[l[0]], l})
+		} else if len(strings.TrimSpace(l)) > len("---") { // Salt leaves the names empty
+			lines = append(lines, line{"hunk", l})
+		}
+	}
+	return lines
+}

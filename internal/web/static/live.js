@@ -1,0 +1,158 @@
+// Keeps a page up to date, loads results on demand, and moves through grids by key.
+// Every page works without it. It writes no markup: all of that is the server's.
+"use strict";
+
+const content = document.getElementById("content");
+const toggle = document.getElementById("live");
+const offline = document.getElementById("offline");
+const page = { ...document.body.dataset };
+let paused = false, busy = false, timer;
+
+// get resolves with the finished request, whose status is 0 if it failed.
+function get(url, tag) {
+  return new Promise((resolve) => {
+    const request = new XMLHttpRequest();
+    request.open("GET", url);
+    request.responseType = "document";
+    // The past takes as long as its log is.
+    request.timeout = document.getElementById("past") ? 0 : 30000;
+    request.setRequestHeader("Ledger-Refresh", "1");
+    if (tag) request.setRequestHeader("If-None-Match", tag);
+    request.onloadend = () => resolve(request);
+    request.send();
+  });
+}
+
+// A page asks again and again rather than hold a stream: that survives any restart
+// and proxy, and leaves the browser's six connections to other tabs.
+async function refresh() {
+  if (busy || paused || document.hidden || !Number(page.every)) return;
+  busy = true;
+  const began = performance.now();
+  const { status, response } = await get(location.href, page.tag);
+  const fresh = response?.getElementById("content");
+  busy = false;
+  if (status === 401 || (fresh && "signedIn" in response.body.dataset && !toggle)) return location.reload();
+  // What was shown stays through an outage, and is marked as old.
+  const lost = status !== 304 && (!fresh || status >= 429);
+  offline.textContent = lost ? `Not up to date. ${response?.querySelector("#problem .sentence")?.textContent ?? "The server does not answer"}. Trying again…` : "";
+  offline.hidden = !lost || (Boolean(fresh) && Boolean(document.getElementById("problem")));
+  if (fresh && !lost && !paused) {
+    patch(content, fresh);
+    document.title = response.title;
+    Object.assign(page, response.body.dataset);
+    loadOpened();
+  }
+  // A page that is slow to make is asked for less often.
+  schedule(Math.min(3 * (performance.now() - began), 10000));
+}
+
+function schedule(atLeast = 0) {
+  clearTimeout(timer);
+  timer = setTimeout(refresh, Math.max(Number(page.every), atLeast));
+  if (!toggle) return;
+  toggle.hidden = !Number(page.every);
+  toggle.textContent = paused ? "Paused" : offline.hidden ? "Live" : "Offline";
+  toggle.className = toggle.textContent.toLowerCase();
+}
+
+// patch makes one node like another, and keeps what the visitor has opened, typed,
+// focused or loaded.
+function patch(old, fresh) {
+  if (old.isEqualNode(fresh) || old.nodeName === "FORM") return;
+  if (old.nodeType !== Node.ELEMENT_NODE) return void (old.nodeValue = fresh.nodeValue);
+  if (old.dataset.source && old.dataset.source === fresh.dataset.source && fresh.querySelector("[data-load]")) return;
+  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    const value = fresh.getAttribute(name);
+    if (name === "open" || value === old.getAttribute(name)) continue;
+    if (value === null) old.removeAttribute(name);
+    else old.setAttribute(name, value);
+  }
+  const wanted = [...fresh.childNodes];
+  const ids = new Set(wanted.map((node) => node.id));
+  const known = new Map();
+  for (const node of [...old.children].filter((node) => node.id)) {
+    if (ids.has(node.id)) known.set(node.id, node);
+    else node.remove();
+  }
+  let at = old.firstChild;
+  for (const node of wanted) {
+    const match = node.id ? known.get(node.id) : at && !at.id && at.nodeName === node.nodeName && at;
+    if (!match) {
+      old.insertBefore(node, at);
+      continue;
+    }
+    // Moving a node would take its focus, so what has no id makes way.
+    while (at !== match && !at.id) at = remove(at);
+    if (at === match) at = at.nextSibling;
+    else old.insertBefore(match, at);
+    patch(match, node);
+  }
+  while (at) at = remove(at);
+}
+
+function remove(node) {
+  const next = node.nextSibling;
+  node.remove();
+  return next;
+}
+
+async function load(link) {
+  if (link.ariaBusy) return;
+  link.ariaBusy = "true";
+  const results = (await get(link.href)).response?.getElementById("results");
+  if (results) {
+    const focused = document.activeElement === link, holder = link.parentNode;
+    link.replaceWith(...results.children);
+    if (focused) holder.querySelector("a")?.focus();
+  } else {
+    link.ariaBusy = null;
+    link.textContent = "It could not be loaded. Open it by itself";
+    link.dataset.load = "failed";
+  }
+}
+
+function loadOpened() {
+  document.querySelectorAll("details[open] [data-load=open]").forEach(load);
+}
+
+// A grid is one stop for Tab, and the arrow keys move among its cells.
+function move(event) {
+  const grid = event.target.closest("[data-cells]");
+  if (!grid || !/^(Arrow|Home|End)/.test(event.key) || event.altKey || event.metaKey) return;
+  const cells = [...grid.querySelectorAll("a[tabindex='-1']")].filter((cell) => cell.getClientRects().length);
+  const at = cells.indexOf(event.target);
+  if (at < 0 && event.target !== grid) return;
+  let to = { Home: 0, End: cells.length - 1, ArrowLeft: at - 1, ArrowRight: at + 1 }[event.key];
+  if (to === undefined && at >= 0) {
+    const from = event.target.getBoundingClientRect(), step = event.key === "ArrowDown" ? 1 : -1;
+    for (to = at + step; cells[to]; to += step) {
+      const box = cells[to].getBoundingClientRect();
+      if (box.bottom !== from.bottom && (box.left - from.left) * step >= -1) break;
+    }
+  }
+  cells[at < 0 ? Math.max(to ?? 0, 0) : to]?.focus();
+  event.preventDefault();
+}
+
+document.addEventListener("toggle", loadOpened, true);
+document.addEventListener("visibilitychange", refresh);
+document.addEventListener("keydown", (event) => {
+  const menu = document.querySelector(".menu[open]");
+  if (event.key !== "Escape" || !menu) return move(event);
+  menu.open = false;
+  menu.querySelector("summary").focus();
+});
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("[data-load=click], [data-load=open]");
+  if (!event.target.closest(".menu")) document.querySelector(".menu[open]")?.removeAttribute("open");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  load(link);
+});
+toggle?.addEventListener("click", () => {
+  paused = !paused;
+  schedule();
+});
+schedule();
+loadOpened();

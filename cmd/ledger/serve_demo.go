@@ -56,9 +56,11 @@ func (a *app) serveDemo(ctx context.Context, cfg node.Config) (err error) {
 	}
 	defer c.Close()
 	tasks, ctx := errgroup.WithContext(ctx)
+	fleet := demo.New(c)
+	cfg.Backdate = fleet.Backdate
 	cfg.Started = func(link string) {
 		tasks.Go(func() error {
-			fleet, err := demo.Start(ctx, c)
+			err := fleet.Start(ctx)
 			if ctx.Err() != nil {
 				return nil
 			} else if err != nil {

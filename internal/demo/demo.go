@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"sort"
+	"sync/atomic"
 	"time"
 
 	"jobledger/internal/api"
@@ -29,30 +31,56 @@ type Simulation struct {
 	release int
 	// planned are the records that have yet to be written.
 	planned []api.Record
+	past    atomic.Pointer[[]mark]
 }
 
-// Start declares the fleet, and records its last day and a half.
-func Start(ctx context.Context, c *client.Client) (*Simulation, error) {
-	s := &Simulation{client: c, random: rand.New(rand.NewPCG(1, 1)), began: time.Now(), release: 10}
+// A mark is an event of the made-up past.
+type mark struct {
+	at  time.Time
+	seq uint64
+}
+
+// New returns a simulation that has written nothing.
+func New(c *client.Client) *Simulation {
+	return &Simulation{client: c, random: rand.New(rand.NewPCG(1, 1)), began: time.Now(), release: 10}
+}
+
+// Start declares the fleet, and records its last 30 hours.
+func (s *Simulation) Start(ctx context.Context) error {
 	file := api.FleetFile{File: "the simulated fleet", Text: fleetFile()}
 	file.User = "simulation"
-	if _, err := c.Apply(ctx, file); err != nil {
-		return nil, err
+	if _, err := s.client.Apply(ctx, file); err != nil {
+		return err
 	}
-	for turn, at := 0, s.began.Add(-36*time.Hour); at.Before(s.began.Add(-10 * time.Minute)); turn, at = turn+1, at.Add(30*time.Minute) {
+	for turn, at := 0, s.began.Add(-30*time.Hour); at.Before(s.began.Add(-5 * time.Minute)); turn, at = turn+1, at.Add(12*time.Minute) {
 		s.round(turn, at.Add(s.upTo(time.Minute)), time.Minute)
 	}
-	return s, s.write(ctx, s.began)
+	past, err := s.write(ctx, s.began)
+	s.past.Store(&past)
+	return err
+}
+
+// Backdate returns the last event that had occurred by a time of the made-up past,
+// or 0 for any other time.
+func (s *Simulation) Backdate(t time.Time) uint64 {
+	past := s.past.Load()
+	if past == nil || t.After(s.began) {
+		return 0
+	}
+	if n := sort.Search(len(*past), func(i int) bool { return (*past)[i].at.After(t) }); n > 0 {
+		return (*past)[n-1].seq
+	}
+	return 0
 }
 
 // Run keeps jobs running until ctx ends.
 func (s *Simulation) Run(ctx context.Context) error {
 	for turn, next := 0, time.Now(); pause.For(ctx, time.Second/5); {
 		if now := time.Now(); now.After(next) {
-			s.round(turn, now, 12*time.Second)
-			turn, next = turn+1, now.Add(24*time.Second)
+			s.round(turn, now, 20*time.Second)
+			turn, next = turn+1, now.Add(34*time.Second)
 		}
-		if err := s.write(ctx, time.Now()); err != nil && ctx.Err() == nil {
+		if _, err := s.write(ctx, time.Now()); err != nil && ctx.Err() == nil {
 			return err
 		}
 	}
@@ -60,22 +88,23 @@ func (s *Simulation) Run(ctx context.Context) error {
 }
 
 // write appends what has occurred by a time, in order.
-func (s *Simulation) write(ctx context.Context, now time.Time) error {
+func (s *Simulation) write(ctx context.Context, now time.Time) (written []mark, _ error) {
 	slices.SortStableFunc(s.planned, func(a, b api.Record) int { return cmp.Compare(a.Occurred, b.Occurred) })
 	due, _ := slices.BinarySearchFunc(s.planned, api.TimeOf(now), func(r api.Record, t api.Time) int { return cmp.Compare(r.Occurred, t) })
 	for batch := range slices.Chunk(s.planned[:due], api.MaxBatch) {
 		receipts, err := s.client.AppendBatch(ctx, batch)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		for _, r := range receipts {
+		for i, r := range receipts {
 			if r.Error != nil {
-				return r.Error
+				return nil, r.Error
 			}
+			written = append(written, mark{batch[i].Occurred.Parse(), r.Seq})
 		}
 	}
 	s.planned = slices.Delete(s.planned, 0, due)
-	return nil
+	return written, nil
 }
 
 func (s *Simulation) upTo(d time.Duration) time.Duration {
@@ -108,7 +137,7 @@ func (s *Simulation) round(turn int, at time.Time, pace time.Duration) {
 	s.plan(apply, at, 2*pace)
 	s.plan(errands[s.random.IntN(len(errands))], at.Add(pace/3), pace)
 	if turn%3 == 1 {
-		s.plan(job{fun: "state.apply", target: "cache*", user: "audit", test: true, args: []any{object{"__kwarg__": true, "test": true}}}, at.Add(pace), pace)
+		s.plan(job{fun: "state.apply", target: "cache*", user: "audit", test: true, args: []any{object{"__kwarg__": true, "test": true}}}, at.Add(pace*2/3), pace)
 	}
 }
 

@@ -64,8 +64,8 @@ type trouble struct {
 const silence = ""
 
 var troubles = []trouble{
-	{"web0[479]", "app-packages", 3 * time.Hour, 0},
-	{"db02", "log-directory", 9 * time.Hour, 0},
+	{"web0[479]", "app-packages", 150 * time.Minute, 0},
+	{"db02", "log-directory", 5 * time.Hour, 0},
 	{"api0[2-7]", "app-service", 17 * time.Hour, 15 * time.Hour},
 	{"worker0[15]", "app-packages", 12 * time.Hour, 11 * time.Hour},
 	{"build02", silence, 26 * time.Hour, 0},

@@ -65,8 +65,9 @@ type Config struct {
 
 	// Started, if set, gets a link that signs in to the page, once that is served.
 	Started func(link string)
-	// Simulated labels the page as showing no real fleet.
+	// Simulated and Backdate are those of [web.Parts].
 	Simulated bool
+	Backdate  func(time.Time) uint64
 
 	adminToken string
 }

@@ -147,7 +147,7 @@ func (s *service) run(ctx context.Context, n *node) (err error) {
 		API: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			n.api.ServeHTTP(w, r.WithContext(server.Trust(r.Context(), token.Read)))
 		}),
-		Tokens: n.tokens, SilentAfter: s.SilentAfter, Simulated: s.Simulated, Logger: s.Logger,
+		Tokens: n.tokens, SilentAfter: s.SilentAfter, Simulated: s.Simulated, Backdate: s.Backdate, Logger: s.Logger,
 	})
 	s.answerWith(site.Before(n.api))
 	n.serving.Go(n.api.CloseJobs)

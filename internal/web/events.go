@@ -3,12 +3,14 @@ package web
 import (
 	"fmt"
 	"mime"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"jobledger/internal/api"
 	"jobledger/internal/display"
+	"jobledger/subjects"
 )
 
 type eventsPage struct {
@@ -38,9 +40,19 @@ func showEvents(v *visit) (any, error) {
 	}
 	p := eventsPage{Roll: r, Pager: v.byCursor(page.Next)}
 	for _, e := range page.Items {
-		p.Events = append(p.Events, eventRow{e, clip(display.Gist(e), 300)})
+		p.Events = append(p.Events, eventRow{e, clip(gistOf(e, r.Groups), 300)})
 	}
 	return p, err
+}
+
+// gistOf gives a state run's verdict, since its first line says nothing.
+func gistOf(e api.Event, groups []api.Group) string {
+	for _, g := range groups {
+		if e.Kind == subjects.Return && g.States != nil && len(g.Returns) == 1 && slices.Contains(g.Minions, e.Minion) {
+			return fmt.Sprint(g.Verdict, ": ", g.Reason)
+		}
+	}
+	return display.Gist(e)
 }
 
 // downloadEvent passes the API's own answer on.

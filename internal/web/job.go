@@ -22,6 +22,7 @@ const (
 	// Up to namedCells have room for their ids, and up to roomyCells for a finger.
 	namedCells = 60
 	roomyCells = 1000
+	shortID    = 12
 	groupRows  = 25
 	// The first openGroups come with their results, if those are small.
 	openGroups  = 4
@@ -39,7 +40,9 @@ type jobPage struct {
 }
 
 type grid struct {
-	Size   string
+	Size string
+	// Long is set if an id needs a wide cell.
+	Long   bool
 	Cells  []cell
 	Hidden int
 }
@@ -134,6 +137,7 @@ func gridOf(v *visit, jid string, outcomes []outcome) (g grid) {
 	for _, o := range outcomes {
 		shown := o.Minions[:min(len(o.Minions), maxCells-len(g.Cells))]
 		for _, id := range shown {
+			g.Long = g.Long || len(id) > shortID
 			g.Cells = append(g.Cells, cell{o.Verdict, display.Safe(id), link + url.QueryEscape(id)})
 		}
 		g.Hidden += len(o.Minions) - len(shown)

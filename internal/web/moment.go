@@ -28,6 +28,10 @@ func (v *visit) travel() (moved bool, _ error) {
 			v.query.Set("at", stamp(t))
 			return true, nil
 		}
+		if backdate := v.site.parts.Backdate; backdate != nil && backdate(t) > 0 {
+			v.Past, v.Now = &api.Position{Seq: backdate(t), Time: api.TimeOf(t)}, t.Local()
+			return false, nil
+		}
 	}
 	position, err := ask[api.Position](v, "/v1/position", "at", at)
 	if err != nil {
@@ -51,8 +55,11 @@ type choice struct {
 // Leaps returns links to this page at earlier moments.
 func (v *visit) Leaps() (leaps []choice) {
 	for _, leap := range [][2]string{{"1 minute", "1m"}, {"15 minutes", "15m"}, {"1 hour", "1h"}, {"1 day", "1d"}, {"1 week", "1w"}} {
-		t, _ := when.Time(leap[1], v.Now)
-		leaps = append(leaps, choice{Label: leap[0], Link: v.Here("at", stamp(t), "cursor", "")})
+		at := leap[1] // in the present, it counts from the click
+		if t, _ := when.Time(at, v.Now); v.Past != nil {
+			at = stamp(t)
+		}
+		leaps = append(leaps, choice{Label: leap[0], Link: v.Here("at", at, "cursor", "")})
 	}
 	return leaps
 }

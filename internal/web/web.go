@@ -28,7 +28,10 @@ type Parts struct {
 	SilentAfter time.Duration
 	// Simulated labels each page as showing no real fleet.
 	Simulated bool
-	Logger    *slog.Logger
+	// Backdate, if set, returns the last event by a time in a past that was made up and
+	// recorded all at once, or 0 for any other time.
+	Backdate func(time.Time) uint64
+	Logger   *slog.Logger
 }
 
 // A Site serves the pages of one ledger.

@@ -39,6 +39,7 @@ async function refresh() {
   offline.hidden = !lost || (Boolean(fresh) && Boolean(document.getElementById("problem")));
   if (fresh && !lost && !paused) {
     patch(content, fresh);
+    document.querySelector("#time:not([open]) > div")?.replaceWith(response.querySelector("#time > div"));
     document.title = response.title;
     Object.assign(page, response.body.dataset);
     loadOpened();

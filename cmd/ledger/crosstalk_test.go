@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"jobledger/internal/api"
+	"jobledger/internal/client"
 	lt "jobledger/internal/ledgertest"
 	"jobledger/jid"
 	"jobledger/ledger"
@@ -18,19 +19,24 @@ import (
 
 var fleet = []string{"büro pc*1", "db-01", "web01.example.com"}
 
-// flood is a program that fires jobs at the fleet as fast as it can.
+// flood is a program that fires jobs at the fleet as fast as the views take them.
+// Under the race detector, Pebble records a stack for each read of a file, and the
+// fold would fall behind for good.
 func flood() {
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
 	defer cancel()
 	js := connectNATS(ctx, os.Args[1], os.Args[2])
 	log, jids := lt.Must(ledger.Open(ctx, js, ledger.Options{})), lt.Must(jid.Open(ctx, js, jid.Options{}))
-	for range 1_000_000 {
+	c := lt.Must(client.New(os.Args[3], os.Args[2]))
+	for i := range 1_000_000 {
 		id := lt.Must(jids.Next(ctx))
 		lt.Must(log.Publish(ctx, id, ledger.Call{Fun: "test.echo", Minions: fleet}))
 		for _, minion := range fleet {
 			lt.Must(log.Return(ctx, id, minion, ledger.Result{Value: "noise"}))
 		}
-		fmt.Println(id)
+		if fmt.Println(id); i%20 == 0 {
+			lt.Must(c.Summary(ctx, id))
+		}
 	}
 }
 
@@ -39,7 +45,7 @@ func TestNoCrosstalk(t *testing.T) {
 	s := h.serve()
 	js := connectNATS(ctx, s.nats, s.token)
 	log, jids := lt.Must(ledger.Open(ctx, js, ledger.Options{})), lt.Must(jid.Open(ctx, js, jid.Options{}))
-	noise := h.command("flood", s.nats, s.token).start()
+	noise := h.command("flood", s.nats, s.token, s.url).start()
 	lt.Eventually(t, "the flood", func() bool { return noise.stdout() != "" })
 
 	// following reports whether both waiters are at the job's filter.

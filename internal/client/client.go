@@ -100,7 +100,7 @@ func (c *Client) once(ctx context.Context, call call, body []byte) (int, error) 
 		within = forever // the past is folded anew
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, within, &api.Error{Kind: api.Unavailable, Message: fmt.Sprintf(
-		"the ledger did not answer within %s: check that its process, named in owner.lock in its data directory, is not stopped", within.Round(time.Second))})
+		"the ledger did not answer within %s: see with ledger status whether its views lag, and check that its process, named in owner.lock in its data directory, is not stopped", within.Round(time.Second))})
 	defer cancel()
 	resp, err := c.send(ctx, call, body)
 	if err != nil {

@@ -5,6 +5,7 @@
 const content = document.getElementById("content");
 const toggle = document.getElementById("live");
 const offline = document.getElementById("offline");
+const time = document.getElementById("time");
 const page = { ...document.body.dataset };
 let paused = false, busy = false, timer;
 
@@ -14,6 +15,7 @@ function get(url, tag) {
     const request = new XMLHttpRequest();
     request.open("GET", url);
     request.responseType = "document";
+    request.overrideMimeType("text/html"); // a 304 has no type, and would be read as XML
     // The past takes as long as its log is.
     request.timeout = document.getElementById("past") ? 0 : 30000;
     request.setRequestHeader("Ledger-Refresh", "1");
@@ -39,7 +41,7 @@ async function refresh() {
   offline.hidden = !lost || (Boolean(fresh) && Boolean(document.getElementById("problem")));
   if (fresh && !lost && !paused) {
     patch(content, fresh);
-    document.querySelector("#time:not([open]) > div")?.replaceWith(response.querySelector("#time > div"));
+    if (time && !time.open) patch(time, response.getElementById("time"));
     document.title = response.title;
     Object.assign(page, response.body.dataset);
     loadOpened();
@@ -60,7 +62,7 @@ function schedule(atLeast = 0) {
 // patch makes one node like another, and keeps what the visitor has opened, typed,
 // focused or loaded.
 function patch(old, fresh) {
-  if (old.isEqualNode(fresh) || old.nodeName === "FORM") return;
+  if (old.isEqualNode(fresh) || (old.nodeName === "FORM" && content.contains(old))) return;
   if (old.nodeType !== Node.ELEMENT_NODE) return void (old.nodeValue = fresh.nodeValue);
   if (old.dataset.source && old.dataset.source === fresh.dataset.source && fresh.querySelector("[data-load]")) return;
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {

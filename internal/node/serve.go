@@ -122,12 +122,13 @@ func (s *service) open(ctx context.Context) (*node, error) {
 	host, _ := os.Hostname() // it only tells servers' tokens apart
 	file := filepath.Join(s.Dir, datadir.AdminToken)
 	own, err := n.tokens.Adopt(ctx, s.adminToken, host+":"+file)
-	if errors.Is(err, ledger.ErrFull) { // it can still be read, with other tokens
+	switch {
+	case errors.Is(err, ledger.ErrFull): // it can still be read, with other tokens
 		s.Logger.Warn("the token in this file does not work until there is room and the server is restarted", "file", file, "error", err)
 		err = nil
-	} else if err == nil && own.State(time.Now()) != token.Active {
+	case err == nil && own.State(time.Now()) != token.Active:
 		s.Logger.Warn("the token in this file is revoked; for a new one, delete it and restart", "file", file)
-	} else {
+	default:
 		s.own = own.ID
 	}
 	if err == nil && s.SocketGroup != "" {

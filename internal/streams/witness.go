@@ -66,13 +66,13 @@ func NewWitness(js jetstream.JetStream, name string) *Witness {
 // up to 1.5 s.
 func (w *Witness) Info(ctx context.Context) (*jetstream.StreamInfo, error) {
 	for {
-		info, believed, err := w.look(ctx)
-		if err != nil {
+		switch info, believed, err := w.look(ctx); {
+		case err != nil:
 			return nil, err
-		} else if believed {
+		case believed:
 			w.keepWatch(info)
 			return info, nil
-		} else if !pause.For(ctx, 50*time.Millisecond) {
+		case !pause.For(ctx, 50*time.Millisecond):
 			return nil, fmt.Errorf("stream %s: %w", w.name, ErrNoMajority)
 		}
 	}

@@ -14,8 +14,9 @@ import (
 	"jobledger/subjects"
 )
 
-// highstate records a job that is still waiting for m6, in events 1 to 6.
-func (r rig) highstate(jid string) {
+// highstate records the job j1, still waiting for m6, in events 1 to 6.
+func (r rig) highstate() {
+	const jid = "j1"
 	r.publish(jid, "state.apply", "m1", "m2", "m3", "m4", "m5", "m6")
 	r.answer(jid, "m1", stateRun("motd", true, "in the correct state", nil), 0)
 	r.answer(jid, "m2", stateRun("motd", true, "updated", object{"diff": "--- \n+++ \n@@ -1 +1 @@\n-old\n+new\n"}), 0)
@@ -26,7 +27,7 @@ func (r rig) highstate(jid string) {
 
 func TestOverview(t *testing.T) {
 	r := newRig(t)
-	r.highstate("j1")
+	r.highstate()
 	r.signedIn().get("./").is(http.StatusOK).
 		says("tiles", "Running now 1", "Failing 2 of 6 minions", "Drifted 1", "Silent 1").
 		says("running", "state.apply", "5 of 6 returned", "by alice").
@@ -37,7 +38,7 @@ func TestOverview(t *testing.T) {
 
 func TestOneJob(t *testing.T) {
 	r := newRig(t)
-	r.highstate("j1")
+	r.highstate()
 	v := r.signedIn()
 	p := v.get("job?jid=j1").is(http.StatusOK).says("facts", "Target *", "User alice").says("grid", "5 of 6 returned", "m1 m2 m3 m4 m5 m6").
 		says("outcomes", "failed 2 minions", "m4 m5", "no space on m4", "drifted m3", "changed m2", "ok m1").says("slow", "motd", "12 ms")
@@ -77,7 +78,7 @@ func TestABigReturnLoadsOnDemand(t *testing.T) {
 
 func TestAnOrchestrationIsATree(t *testing.T) {
 	r := newRig(t)
-	r.highstate("j1")
+	r.highstate()
 	r.publish("top", "runner.state.orchestrate", "master")
 	r.answer("top", "master", object{"fun": "runner.state.orchestrate", "success": true, "return": object{"outputter": "highstate", "retcode": 0, "data": object{"master": object{
 		"salt_|-deploy_|-deploy_|-state": object{"result": true, "changes": object{}, "__jid__": "j1", "__run_num__": 0},
@@ -122,7 +123,7 @@ func TestMinions(t *testing.T) {
 	r := newRig(t)
 	r.publish("j0", "state.apply", "m4")
 	r.answer("j0", "m4", stateRun("motd", true, "", nil), 0)
-	r.highstate("j1")
+	r.highstate()
 	v := r.signedIn()
 	if cells := v.get("minions?only=failing&id=*4").links("title"); !slices.Equal(cells, []string{"result?jid=j0&minion=m4", "result?jid=j1&minion=m4"}) {
 		t.Errorf("the heat map has %q", cells)
@@ -150,7 +151,7 @@ nodes: {m1: {tags: {role: web}}, m4: {tags: {role: db}}}
 clusters: {c: {services: {
   db: {affinity: {type: tags, values: {role: db}}},
   web: {affinity: {type: tags, values: {role: web}}, deps: {db: {module: db}}}}}}`}))
-	r.highstate("j1")
+	r.highstate()
 	v := r.signedIn()
 	v.get("topology").says("graph", "c:web to c:db", "c:db 1 unit failed", "c:web 1 unit ok · at risk")
 	v.get("service?name=c:db").says("facts", "Puts at risk c:web").says("units", "failed c:db/0 m4")
@@ -161,7 +162,7 @@ clusters: {c: {services: {
 
 func TestThePast(t *testing.T) {
 	r := newRig(t)
-	r.highstate("j1")
+	r.highstate()
 	r.declare("later", "m1")
 	v := r.signedIn()
 	v.get("./?at=4").says("past", "after event 4").says("tiles", "Failing 0", "Drifted 1")

@@ -46,7 +46,7 @@ def find(client: Client, resume: bool | str | None, ours: Mapping[str, Any]) -> 
             jid = other["jid"]
             break
         since.append(other["jid"])
-    job = jid and client.get(f"/v1/jobs/{segment(jid)}")
+    job: Any = client.get(f"/v1/jobs/{segment(jid)}") if jid else None
     if resume and (not job or job["status"] == "ok"):
         raise LedgerError("no such rollout is unfinished: leave resume out", "not_found")
     if resume and part(job).get("key") != ours["key"]:

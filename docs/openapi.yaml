@@ -185,10 +185,11 @@ paths:
   /v1/jobs/{jid}/outcomes:
     get:
       summary: A job with its minions grouped by outcome, without their results
-      description: It comes from the views, so it is quick however large the results are. Fetch one from /v1/events/{seq}.
+      description: Without at it comes from the views, so it is quick however large the results are. Fetch one from /v1/events/{seq}.
       parameters:
         - $ref: "#/components/parameters/jid"
         - { name: minion, in: query, description: Only this minion, schema: { type: string } }
+        - { name: like, in: query, description: Only minions whose ids match this glob, schema: { type: string } }
         - $ref: "#/components/parameters/at"
       responses:
         "200":
@@ -284,7 +285,7 @@ paths:
         - { name: id, in: query, description: "A glob, or an id as it is", schema: { type: string } }
         - $ref: "#/components/parameters/verdict"
         - $ref: "#/components/parameters/silent_since"
-        - { name: runs, in: query, description: "Add so many of each one's latest state runs: at most 10,000 in a page", schema: { type: integer, minimum: 1, maximum: 100 } }
+        - { name: runs, in: query, description: "Add so many of each one's latest state runs, missed ones too: at most 10,000 in a page", schema: { type: integer, minimum: 1, maximum: 100 } }
         - $ref: "#/components/parameters/at"
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
@@ -933,6 +934,7 @@ components:
         verdict: { $ref: "#/components/schemas/Verdict" }
         reason: { type: string }
         states: { $ref: "#/components/schemas/States" }
+        key: { type: string, description: It stays the same as minions join }
         minions: { type: array, items: { type: string } }
         late: { type: boolean }
         unexpected: { type: boolean }

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/cookiejar"
+	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -72,6 +74,15 @@ func (s served) metrics(t *testing.T) string {
 	req := lt.Must(http.NewRequestWithContext(t.Context(), http.MethodGet, s.url+"/metrics", nil))
 	req.Header.Set("Authorization", "Bearer "+s.token)
 	resp, err := http.DefaultClient.Do(req)
+	lt.Check(err)
+	defer resp.Body.Close()
+	return string(lt.Must(io.ReadAll(resp.Body)))
+}
+
+// page signs in, and returns one.
+func (s served) page(address string) string {
+	browser := http.Client{Jar: lt.Must(cookiejar.New(nil))}
+	resp, err := browser.PostForm(s.url+"/ui/sign-in", url.Values{"token": {s.token}, "next": {address}})
 	lt.Check(err)
 	defer resp.Body.Close()
 	return string(lt.Must(io.ReadAll(resp.Body)))
@@ -155,6 +166,11 @@ func TestDamageIsCaught(t *testing.T) {
 			if c.job != "" {
 				h.matches("the job", h.run("job", "show", c.job), `(?m)^Damage .*`+c.says)
 				h.finish(h.start("status"), 1)
+				// Views that were folded again do not know that there was a return.
+				page := s.page("job?jid=" + c.job)
+				if h.matches("the page", page, `(?s)The log is damaged.*(The log no longer has this return|no return yet)`); strings.Contains(page, "0001-") {
+					t.Errorf("the page makes up a time: %s", page)
+				}
 			}
 			h.matches("the audit", h.finish(h.start("replay", "--verify", "--checkpoint", kept), 1), c.finds)
 			h.matches("the status", h.finish(h.start("status"), 1), `(?m)^Damage +\w`)

@@ -15,12 +15,13 @@ type Roll struct {
 	Children []Child      `json:"children,omitempty"`
 	Groups   []Group      `json:"groups"`
 	Slowest  *Group       `json:"slowest,omitempty"`
+	Damage   []string     `json:"damage,omitempty"`
 }
 
 // RollOf returns the document of r.
 func RollOf(r job.Roll) Roll {
 	doc := Roll{
-		Summary: SummaryOf(r.Summary), Args: r.Args, Unknown: r.Unknown,
+		Summary: SummaryOf(r.Summary), Args: r.Args, Unknown: r.Unknown, Damage: r.Damage,
 		Parent: r.Parent, Children: each(r.Children, childOf), Groups: each(r.Groups, groupOf),
 	}
 	if r.Slowest != nil {
@@ -32,6 +33,7 @@ func RollOf(r job.Roll) Roll {
 // A Group is a [job.Group].
 type Group struct {
 	Outcome
+	Key        string      `json:"key,omitempty"`
 	Minions    []string    `json:"minions"`
 	Late       bool        `json:"late,omitempty"`
 	Unexpected bool        `json:"unexpected,omitempty"`
@@ -46,7 +48,7 @@ type ReturnRef struct {
 }
 
 func groupOf(g job.Group) Group {
-	return Group{outcomeOf(g.Outcome), g.Minions, g.Late, g.Unexpected, g.Trimmed, each(g.Returns, func(r job.ReturnRef) ReturnRef { return ReturnRef(r) })}
+	return Group{outcomeOf(g.Outcome), g.Key, g.Minions, g.Late, g.Unexpected, g.Trimmed, each(g.Returns, func(r job.ReturnRef) ReturnRef { return ReturnRef(r) })}
 }
 
 // A Period is a [job.Period].

@@ -50,8 +50,17 @@ func (s *Server) getSummary(r *request) (any, error) {
 	return api.SummaryOf(summary), err
 }
 
-func (s *Server) getOutcomes(r *request, views *projections.Store) (any, error) {
-	roll, err := job.TakeRoll(r.Context(), s.log, views, r.path("jid"), r.query.Get("minion"))
+func (s *Server) getOutcomes(r *request) (any, error) {
+	q := job.RollQuery{JID: r.path("jid"), Minion: r.query.Get("minion"), Like: r.query.Get("like")}
+	if !r.query.Has("at") {
+		roll, err := job.TakeRoll(r.Context(), s.log, s.views, q)
+		return api.RollOf(roll), err
+	}
+	at, err := s.position(r)
+	if err != nil {
+		return nil, err
+	}
+	roll, err := job.TakeRollAt(r.Context(), s.log, s.views, q, at.Seq)
 	return api.RollOf(roll), err
 }
 

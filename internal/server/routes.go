@@ -35,7 +35,7 @@ func (s *Server) routes() map[token.Role]map[string]handler {
 			"GET /v1/jobs/{jid}":                  s.handle(s.getJob, "minion verdict at"),
 			"GET /v1/jobs/{jid}/wait":             s.handle(s.waitJob, "timeout verdict"),
 			"GET /v1/jobs/{jid}/summary":          s.handle(s.getSummary, ""),
-			"GET /v1/jobs/{jid}/outcomes":         s.handle(s.viewing(s.getOutcomes), "minion at"),
+			"GET /v1/jobs/{jid}/outcomes":         s.handle(s.getOutcomes, "minion like at"),
 			"GET /v1/trend":                       s.handle(s.viewing(s.getTrend), "since until step at"),
 			"GET /v1/minions":                     s.handle(s.viewing(s.listMinions), "id verdict silent_since runs at"+page),
 			"GET /v1/minions/{id}":                s.handle(s.viewing(s.getMinion), "at"),

@@ -25,7 +25,7 @@ type eventRow struct {
 }
 
 func showEvents(v *visit) (any, error) {
-	r, err := v.roll("")
+	r, err := v.roll()
 	if err == nil {
 		err = v.hold(v.site.large) // their data comes with them
 	}
@@ -47,6 +47,9 @@ func showEvents(v *visit) (any, error) {
 
 // gistOf gives a state run's verdict, since its first line says nothing.
 func gistOf(e api.Event, groups []api.Group) string {
+	if e.Lost {
+		return display.Gist(e)
+	}
 	for _, g := range groups {
 		if e.Kind == subjects.Return && g.States != nil && len(g.Returns) == 1 && slices.Contains(g.Minions, e.Minion) {
 			return fmt.Sprint(g.Verdict, ": ", g.Reason)

@@ -71,7 +71,12 @@ func millis(ms float64) string {
 }
 
 // clock returns a time in the server's zone, which filters are read in too.
-func clock(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05 MST") }
+func clock(t time.Time) string {
+	if t.IsZero() { // that of a lost event
+		return "unknown"
+	}
+	return t.Local().Format("2006-01-02 15:04:05 MST")
+}
 
 // Ago returns how long a time was before the moment that is shown.
 func (v *visit) Ago(t api.Time) string {

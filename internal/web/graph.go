@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mattn/go-runewidth"
+
 	"jobledger/internal/api"
 	"jobledger/internal/dag"
 	"jobledger/internal/display"
@@ -14,17 +16,19 @@ import (
 
 // A graph is a drawing of services, each to the left of those that it depends on.
 type graph struct {
-	Width, Height int
-	Nodes         []node
-	Edges         []edge
-	Hidden        int
+	Width, Height, NodeWidth int
+	// Cluster is left out of the labels, if all have the same.
+	Cluster string
+	Nodes   []node
+	Edges   []edge
+	Hidden  int
 }
 
 type node struct {
 	serviceRow
-	X, Y        int
-	Link, Note  string
-	Peers, Here bool
+	X, Y              int
+	Link, Label, Note string
+	Peers, Here       bool
 }
 
 type edge struct {
@@ -33,9 +37,11 @@ type edge struct {
 	Plain, Disabled, AtRisk bool
 }
 
-// The measures of a graph, in pixels. The template draws a node of this size.
+// The measures of a graph, in pixels. The template draws a node of this height.
 const (
-	nodeWidth, nodeHeight = 196, 68
+	leastWidth, nodeHeight = 196, 68
+	// A label has at most maxLabel letters, each of at most about letterWidth.
+	maxLabel, letterWidth = 44, 9
 	columnGap, margin     = 64, 12
 	// A node takes nodeRoom units of a column, and an edge that passes it one.
 	unit, nodeRoom = 14, 6
@@ -53,6 +59,7 @@ func graphOf(v *visit, o api.Overview, services []serviceRow, here string) (g gr
 		index[s.Name] = i
 		g.Nodes = append(g.Nodes, node{serviceRow: s, Link: v.Link("service", "name", s.Name), Note: noteOn(s), Here: s.Name == here})
 	}
+	g.label()
 	var pairs [][2]int
 	for _, e := range display.Edges(o) {
 		from, drawn := index[e.From]
@@ -70,14 +77,37 @@ func graphOf(v *visit, o api.Overview, services []serviceRow, here string) (g gr
 	}
 	layout := dag.Arrange(len(services), pairs, nodeRoom)
 	for i, p := range layout.Nodes {
-		g.Nodes[i].X, g.Nodes[i].Y = left(p), middle(p)-nodeHeight/2
+		g.Nodes[i].X, g.Nodes[i].Y = g.left(p), middle(p)-nodeHeight/2
 	}
 	for i, route := range layout.Routes {
-		g.Edges[i].Path = pathOf(route)
+		g.Edges[i].Path = g.pathOf(route)
 	}
-	g.Width, g.Height = 2*margin+layout.Columns*(nodeWidth+columnGap)-columnGap, int(layout.Height*unit)+margin
+	g.Width, g.Height = 2*margin+layout.Columns*(g.NodeWidth+columnGap)-columnGap, int(layout.Height*unit)+margin
 	return g
 }
+
+// label names the nodes, and makes them wide enough for that.
+func (g *graph) label() {
+	if g.NodeWidth = leastWidth; len(g.Nodes) > 0 {
+		cluster, _, _ := strings.Cut(g.Nodes[0].Name, ":")
+		if !slices.ContainsFunc(g.Nodes, func(n node) bool { return !strings.HasPrefix(n.Name, cluster+":") || n.Name == cluster+":" }) {
+			g.Cluster = cluster
+		}
+	}
+	for i, n := range g.Nodes {
+		label := display.Safe(n.Name)
+		if g.Cluster != "" {
+			label = display.Safe(n.Name[len(g.Cluster)+1:])
+		}
+		if excess := runewidth.StringWidth(label) - maxLabel; excess > 0 { // names differ at their ends
+			label = runewidth.TruncateLeft(label, excess+1, "…")
+		}
+		g.Nodes[i].Label, g.NodeWidth = label, max(g.NodeWidth, 48+letterWidth*runewidth.StringWidth(label))
+	}
+}
+
+// Inside returns a node's width without some margins.
+func (g graph) Inside(margins int) int { return g.NodeWidth - margins }
 
 func noteOn(s serviceRow) string {
 	if len(s.Units) == 0 {
@@ -90,18 +120,19 @@ func noteOn(s serviceRow) string {
 	return count(len(s.Units), "unit") + " " + string(cmp.Or(worst.Verdict, job.Verdict("without jobs")))
 }
 
-func left(p dag.Place) int   { return margin + p.Column*(nodeWidth+columnGap) }
+func (g *graph) left(p dag.Place) int { return margin + p.Column*(g.NodeWidth+columnGap) }
+
 func middle(p dag.Place) int { return margin/2 + int(p.Y*unit) }
 
 // pathOf curves through the gaps between columns, and runs straight across them.
-func pathOf(route []dag.Place) string {
-	exit, entry := nodeWidth, 0
+func (g *graph) pathOf(route []dag.Place) string {
+	exit, entry := g.NodeWidth, 0
 	if route[0].Column > route[1].Column { // it closes a cycle
 		exit, entry = entry, exit
 	}
 	var path strings.Builder
 	for i, to := range route[1:] {
-		x0, y0, x1, y1 := left(route[i])+exit, middle(route[i]), left(to)+entry, middle(to)
+		x0, y0, x1, y1 := g.left(route[i])+exit, middle(route[i]), g.left(to)+entry, middle(to)
 		fmt.Fprintf(&path, "%c%d %dC%d %d %[4]d %[6]d %[7]d %[6]d", "ML"[min(i, 1)], x0, y0, (x0+x1)/2, y0, y1, x1)
 	}
 	return path.String()

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"net/url"
@@ -10,9 +11,7 @@ import (
 
 	"jobledger/internal/api"
 	"jobledger/internal/display"
-	"jobledger/internal/glob"
 	"jobledger/internal/pack"
-	"jobledger/internal/states"
 	"jobledger/projections/job"
 )
 
@@ -27,6 +26,8 @@ const (
 	// The first openGroups come with their results, if those are small.
 	openGroups  = 4
 	smallResult = 128 << 10
+	// Any group whose result is tiny shows the start of it while closed.
+	tinyResult = 8 << 10
 )
 
 type jobPage struct {
@@ -53,13 +54,9 @@ type cell struct {
 	Label, Link string
 }
 
-// An outcome is a group, narrowed to the minions that the page asks for.
+// An outcome is a group, with the result of its first minion if that is loaded.
 type outcome struct {
 	api.Group
-	// First is the minion whose result stands for all.
-	First string
-	// Key finds it again in the page's next version.
-	Key    string
 	Open   bool
 	Result *result
 }
@@ -67,12 +64,12 @@ type outcome struct {
 // Small reports whether its result loads without being asked for.
 func (o outcome) Small() bool { return len(o.Returns) == 1 && o.Returns[0].Size <= smallResult }
 
-func (v *visit) roll(minion string) (api.Roll, error) {
+func (v *visit) roll(filter ...string) (api.Roll, error) {
 	jid, err := v.required("jid")
 	if err != nil {
 		return api.Roll{}, err
 	}
-	r, err := view[api.Roll](v, "/v1/jobs/"+segment(jid)+"/outcomes", "minion", minion)
+	r, err := view[api.Roll](v, "/v1/jobs/"+segment(jid)+"/outcomes", filter...)
 	if err == nil && v.Every > 0 && !moving(&r.Summary, r.Children) {
 		v.Every = 4 * time.Second // only a late return can change it
 	}
@@ -85,22 +82,34 @@ func moving(j *api.Summary, children []api.Child) bool {
 }
 
 func showJob(v *visit) (any, error) {
-	r, err := v.roll("")
-	if err != nil {
+	verdict := job.Verdict(v.Param("verdict"))
+	if !slices.Contains(barOrder, verdict) {
+		return nil, invalid("verdict must be failed, missing, drifted, changed, ok or pending")
+	}
+	r, err := v.roll("like", v.search("minion"))
+	if err != nil && v.Param("jid") == "last" && api.ErrorOf(err).Kind == api.NotFound {
+		return nil, v.goToLastJob(err)
+	} else if err != nil {
 		return nil, err
 	}
 	p := jobPage{Roll: r, Arguments: display.Arguments(r.Brief, r.Args)}
 	if pack.Len(r.Metadata) > 0 {
 		p.Tags = r.Metadata.String()
 	}
-	outcomes := narrow(r.Groups, job.Verdict(v.Param("verdict")), v.Param("minion"))
+	var outcomes []outcome
+	for _, g := range r.Groups {
+		if verdict == "" || g.Verdict == verdict {
+			outcomes = append(outcomes, outcome{Group: g})
+		}
+	}
 	p.Grid = gridOf(v, r.JID, outcomes)
 	p.Outcomes, p.Pager = bySkip(v, outcomes, groupRows)
-	for i := range p.Outcomes[:min(len(p.Outcomes), openGroups)] {
+	for i := range p.Outcomes {
 		o := &p.Outcomes[i]
 		// Where something went wrong, the rest would only be in the way.
-		if o.Open = o.Verdict == job.Failed || o.Verdict == outcomes[0].Verdict || o.States == nil; o.Open && o.Small() {
-			if o.Result, err = resultOf(v, r.Summary, o.First, o.Group, o.Returns[0]); err != nil {
+		o.Open = i < openGroups && (o.Verdict == job.Failed || o.Verdict == outcomes[0].Verdict || o.States == nil)
+		if o.Small() && (o.Open || o.States == nil && o.Returns[0].Size <= tinyResult) {
+			if o.Result, err = resultOf(v, r.Summary, o.Minions[0], o.Group, o.Returns[0]); err != nil {
 				return nil, err
 			}
 		}
@@ -111,21 +120,14 @@ func showJob(v *visit) (any, error) {
 	return p, err
 }
 
-// narrow keeps the minions with a verdict and with an id that matches, where those are given.
-func narrow(groups []api.Group, verdict job.Verdict, pattern string) (outcomes []outcome) {
-	matches, seen := glob.Compile(pattern), map[string]int{}
-	for _, g := range groups {
-		like := string(g.Verdict) + states.Anonymize(g.Reason, g.Minions[0])
-		seen[like]++
-		o := outcome{Group: g, First: g.Minions[0], Key: key(fmt.Sprint(like, seen[like]))}
-		if pattern != "" {
-			o.Minions = slices.DeleteFunc(slices.Clone(g.Minions), func(id string) bool { return id != pattern && !matches(id) })
-		}
-		if len(o.Minions) > 0 && (verdict == "" || verdict == g.Verdict) {
-			outcomes = append(outcomes, o)
-		}
+// goToLastJob fails with otherwise if there is none.
+func (v *visit) goToLastJob(otherwise error) error {
+	last, err := view[api.Page[api.Summary]](v, "/v1/jobs", "limit", "1")
+	if len(last.Items) == 0 {
+		return cmp.Or(err, otherwise)
 	}
-	return outcomes
+	redirect(v.w, v.Here("jid", last.Items[0].JID))
+	return nil
 }
 
 // key returns an element's id for any text.

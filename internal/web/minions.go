@@ -49,7 +49,7 @@ func showMinions(v *visit) (any, error) {
 		return nil, invalid("only must be failing, drifted or silent")
 	}
 	page, err := view[api.Page[api.Standing]](v, "/v1/minions",
-		append(filter, "id", v.Param("id"), "runs", strconv.Itoa(heatRuns), "limit", "100", "cursor", v.Param("cursor"))...)
+		append(filter, "id", v.search("id"), "runs", strconv.Itoa(heatRuns), "limit", "100", "cursor", v.Param("cursor"))...)
 	l := minionList{Pager: v.byCursor(page.Next)}
 	for _, only := range [][2]string{{"", "All"}, {"failing", "Failing"}, {"drifted", "Drifted"}, {"silent", "Silent"}} {
 		l.Only = append(l.Only, choice{only[1], v.Here("only", only[0], "cursor", ""), only[0] == v.Param("only")})
@@ -67,6 +67,17 @@ func heatOf(v *visit, m api.Standing) heatRow {
 		row.Cells = append(row.Cells, cell{run.Verdict, label, v.Link("result", "jid", run.JID, "minion", m.ID)})
 	}
 	return row
+}
+
+type causeList struct {
+	Causes []api.Cause
+	Pager  pager
+}
+
+func showCauses(v *visit) (any, error) {
+	v.Title = "Failing, by cause"
+	page, err := view[api.Page[api.Cause]](v, "/v1/causes", "limit", "20", "cursor", v.Param("cursor"))
+	return causeList{page.Items, v.byCursor(page.Next)}, err
 }
 
 type minionPage struct {

@@ -2,6 +2,7 @@ package web_test
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -42,7 +43,8 @@ func TestOneJob(t *testing.T) {
 	v := r.signedIn()
 	p := v.get("job?jid=j1").is(http.StatusOK).says("facts", "Target *", "User alice").says("grid", "5 of 6 returned", "m1 m2 m3 m4 m5 m6").
 		says("outcomes", "failed 2 minions", "m4 m5", "no space on m4", "drifted m3", "changed m2", "ok m1").says("slow", "motd", "12 ms")
-	v.get("job?jid=j1&verdict=failed&minion=*5").says("cells", "m5").lacks("cells", "m4")
+	v.get("job?jid=last&verdict=failed&minion=5").says("cells", "m5").says("outcomes", "no space on m5").lacks("outcomes", "m4")
+	v.get("job?jid=j1&verdict=bad").is(http.StatusBadRequest)
 	if diff := v.get("result?jid=j1&minion=m2").body; !strings.Contains(diff, "<span class=\"removed\">-old\n</span><span class=\"added\">&#43;new") {
 		t.Errorf("no diff in %s", diff)
 	}
@@ -62,6 +64,25 @@ func TestOneJob(t *testing.T) {
 	})
 	r.answer("j1", "m6", "Pillar failed to render", 5)
 	v.get("job?jid=j1", "If-None-Match", tagOf(p)).is(http.StatusOK).says("grid", "6 of 6 returned")
+}
+
+func TestResultsThatDifferCanBeScanned(t *testing.T) {
+	r := newRig(t)
+	for i := range 8 {
+		r.answer("j1", fmt.Sprint("m", i), fmt.Sprint("up ", i, " days"), 0)
+	}
+	run := stateRun("a", true, "onlyif condition is false", nil)
+	warned := stateRun("b", true, "", nil)
+	for _, fields := range warned {
+		fields.(object)["warnings"] = []string{"it is deprecated"}
+	}
+	maps.Copy(run, warned)
+	r.answer("j2", "m", run, 0)
+	v := r.signedIn()
+	if body := v.get("job?jid=j1").body; !strings.Contains(body, ">up 7 days</code></summary>") {
+		t.Errorf("the last result is hidden: %s", body)
+	}
+	v.get("job?jid=j2").says("outcomes", "it is deprecated", "1 state had nothing to do", "onlyif condition is false")
 }
 
 func TestABigReturnLoadsOnDemand(t *testing.T) {
@@ -128,6 +149,11 @@ func TestMinions(t *testing.T) {
 	if cells := v.get("minions?only=failing&id=*4").links("title"); !slices.Equal(cells, []string{"result?jid=j0&minion=m4", "result?jid=j1&minion=m4"}) {
 		t.Errorf("the heat map has %q", cells)
 	}
+	lt.Must(r.client.Append(t.Context(), record(subjects.Missing, "j1", "", object{"minions": []string{"m6"}, "reason": "silent"})))
+	if cells := v.get("minions?id=m6").links("title"); !slices.Equal(cells, []string{"result?jid=j1&minion=m6"}) {
+		t.Errorf("the heat map has %q for a run that was missed", cells)
+	}
+	v.get("causes/").says("causes", "motd", "no space on <minion> m4 m5")
 	v.get("minions?only=drifted").says("minions", "m3 drifted").lacks("minions", "m4")
 	v.get("minions?only=silent").says("minions", "m6 No state run never").lacks("minions", "m4")
 	v.get("minion?id=m4").says("failing", "motd", "no space on m4", "First failed", "Last passed").says("history", "failed state.apply", "ok state.apply")
@@ -153,7 +179,7 @@ clusters: {c: {services: {
   web: {affinity: {type: tags, values: {role: web}}, deps: {db: {module: db}}}}}}`}))
 	r.highstate()
 	v := r.signedIn()
-	v.get("topology").says("graph", "c:web to c:db", "c:db 1 unit failed", "c:web 1 unit ok · at risk")
+	v.get("topology").says("graph", "c:web to c:db", "db 1 unit failed", "web 1 unit ok · at risk", "All are in the cluster c.")
 	v.get("service?name=c:db").says("facts", "Puts at risk c:web").says("units", "failed c:db/0 m4")
 	v.get("machines").says("machines", "failed m4 c:db/0", "failed m5 undeclared")
 	v.get("service?name=db2").is(http.StatusNotFound)

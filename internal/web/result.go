@@ -30,7 +30,8 @@ type result struct {
 	// Absent says why there is nothing to show.
 	Absent string
 	Runs   []run
-	Text   string
+	// Gist is the start of Text, as one line.
+	Text, Gist string
 	// room is what is left of shownBytes, and below 0 once something is cut.
 	room int
 }
@@ -46,9 +47,11 @@ type state struct {
 	Verdict                 job.Verdict
 	Millis                  float64
 	// Share is its time, in percent of the slowest state's.
-	Share            float64
-	Comment, Changes string
-	Diff             []line
+	Share                      float64
+	Comment, Changes, Warnings string
+	// Child is set for a step of an orchestration, whose changes are another job's results.
+	Child bool
+	Diff  []line
 }
 
 type line struct{ Class, Text string }
@@ -66,16 +69,15 @@ func showResult(v *visit) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	r, err := v.roll(minion)
+	r, err := v.roll("minion", minion)
 	if err != nil {
 		return nil, err
 	}
 	p := resultPage{Roll: r, Group: r.Groups[0]}
 	refs := p.Group.Returns[:min(len(p.Group.Returns), 1+maxConflicts)]
-	if v.Title = clip(minion, 60) + " · " + v.Title; len(refs) > 0 {
-		v.Every = 0 // a return never changes
-	}
+	v.Title = clip(minion, 60) + " · " + v.Title
 	if slices.ContainsFunc(refs, func(ref api.ReturnRef) bool { return ref.Size > shownBytes }) {
+		v.Every = 0 // it is too large to read again and again
 		if err := v.hold(v.site.large); err != nil {
 			return nil, err
 		}
@@ -107,6 +109,7 @@ func resultOf(v *visit, j api.Summary, minion string, g api.Group, ref api.Retur
 		r.Absent = "The return has no result."
 	case g.States == nil:
 		r.Text = r.outline(value)
+		r.Gist = clip(strings.Join(strings.Fields(r.Text[:min(len(r.Text), 400)]), " "), 120)
 	case !r.addRun("", value, g.States):
 		r.addEach(value, g.States)
 	}
@@ -160,8 +163,11 @@ func (r *result) addRun(label string, value []byte, n *api.States) bool {
 	for _, s := range all {
 		if r.room -= stateBytes; r.room < 0 {
 			break
-		} else if s.Result == states.Unchanged {
-			added.Quiet = append(added.Quiet, stateOf(s))
+		} else if s.Result == states.Unchanged && pack.Len(pack.Get(s.Fields, "warnings")) == 0 {
+			row := stateOf(s)
+			row.Comment = clip(states.Gist(s.Comment()), 120)
+			r.room -= len(row.Comment)
+			added.Quiet = append(added.Quiet, row)
 		} else {
 			added.Notable = append(added.Notable, r.inFull(s))
 		}
@@ -175,13 +181,16 @@ func stateOf(s states.State) state {
 	if name == id {
 		name = ""
 	}
-	return state{ID: id, Function: function, Name: name, SLS: pack.Text(pack.Get(s.Fields, "__sls__")), Verdict: verdicts[s.Result], Millis: s.Millis}
+	return state{ID: id, Function: function, Name: name, SLS: pack.Text(pack.Get(s.Fields, "__sls__")), Verdict: verdicts[s.Result], Millis: s.Millis, Child: s.ChildJID != ""}
 }
 
 func (r *result) inFull(s states.State) state {
 	row, changes := stateOf(s), pack.Get(s.Fields, "changes")
 	if comment := strings.TrimSpace(s.Comment()); comment != "" {
 		row.Comment = r.outline(pack.FromText(comment))
+	}
+	if warnings := pack.Get(s.Fields, "warnings"); pack.Len(warnings) > 0 {
+		row.Warnings = r.outline(warnings)
 	}
 	if diff := pack.Get(changes, "diff"); pack.IsText(diff) && strings.Contains(pack.Text(diff), "\n") {
 		row.Diff, changes = diffOf(r.outline(diff)), pack.Set(changes, "diff", nil)

@@ -57,7 +57,9 @@ const firstWait = 3 * time.Second
 func (s *Site) serve(v *visit) error {
 	name := cmp.Or(v.r.PathValue("page"), home)
 	if strings.Contains(name, "/") {
-		redirect(v.w, strings.Repeat("../", strings.Count(name, "/"))) // relative links would fail down there
+		// Relative links would fail down there.
+		first, _, _ := strings.Cut(name, "/")
+		redirect(v.w, strings.Repeat("../", strings.Count(name, "/"))+ownLink(first+"?"+v.r.URL.RawQuery))
 		return nil
 	}
 	p, known := pages[name]
@@ -102,7 +104,7 @@ func (s *Site) show(v *visit, p page) error {
 		defer cancel()
 	}
 	pool := s.present
-	if v.Past != nil {
+	if oneJob := v.query.Has("jid"); v.Past != nil && !oneJob { // which needs only its own events
 		pool = s.past
 	}
 	var content any

@@ -74,7 +74,7 @@ func TestTextStaysText(t *testing.T) {
 		}
 	}
 	v.crawl(check)
-	for _, name := range []string{"", "jobs", "job", "result", "events", "minions", "minion", "topology", "service", "machines"} {
+	for _, name := range []string{"", "jobs", "job", "result", "events", "minions", "minion", "causes", "topology", "service", "machines"} {
 		if !showing[name] {
 			t.Errorf("the page %q never showed the text", name)
 		}

@@ -103,7 +103,7 @@ func showMachines(v *visit) (any, error) {
 	v.Title = "Machines"
 	o, err := v.topology()
 	p := machinesPage{Overview: o, Rows: slices.Clone(o.Machines), ServiceOf: map[string]string{}}
-	if pattern := v.Param("id"); pattern != "" {
+	if pattern := v.search("id"); pattern != "" {
 		matches := glob.Compile(pattern)
 		p.Rows = slices.DeleteFunc(p.Rows, func(m api.Machine) bool { return m.ID != pattern && !matches(m.ID) })
 	}

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"jobledger/internal/api"
@@ -49,6 +50,9 @@ func (v *visit) With(it any) scope { return scope{v, it} }
 
 // lagAlarm is more than a burst of returns puts the views behind for a moment.
 const lagAlarm = 2000
+
+// Passing reports whether the page shows a failure that should pass.
+func (v *visit) Passing() bool { return v.Every > 0 && v.code != http.StatusNotFound }
 
 // Lagging reports whether the views are far behind the log.
 func (v *visit) Lagging() bool { return v.Status.Lag() >= lagAlarm }
@@ -97,6 +101,15 @@ func (v *visit) required(name string) (string, error) {
 		return "", invalid("this page needs %s= in its address", name)
 	}
 	return v.Param(name), nil
+}
+
+// search returns the glob for what was typed in a search box: plain text may be any part of an id.
+func (v *visit) search(name string) string {
+	text := strings.TrimSpace(v.Param(name))
+	if text == "" || strings.ContainsAny(text, "*?[") {
+		return text
+	}
+	return "*" + text + "*"
 }
 
 // hold takes a place in a pool until the page is sent.

@@ -74,6 +74,7 @@ var pages = map[string]page{
 	"event":    {"jobs", "seq", downloadEvent},
 	"proof":    {"jobs", "jid", downloadProof},
 	"minions":  {"minions", "id only cursor", showMinions},
+	"causes":   {"minions", "cursor", showCauses},
 	"minion":   {"minions", "id fun since until all cursor", showMinion},
 	"topology": {"topology", "skip", showTopology},
 	"service":  {"topology", "name skip", showService},

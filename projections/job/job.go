@@ -139,4 +139,6 @@ type Minion struct {
 	Event *ledger.Event
 	// Conflicts are later returns that differ. They change no verdict.
 	Conflicts []*ledger.Event
+
+	standing standing
 }

@@ -36,7 +36,7 @@ func recall(rows *projections.Rows, j *Job) {
 	if h.Seq <= j.Seq && (j.Status == "" || h.Published && !j.Published) {
 		counts := j.Counts
 		j.Summary, j.Counts = summary, counts
-		j.lacks(fmt.Sprintf("event %d, which started the job, is lost", h.Seq))
+		j.lacks(startLost(h.Seq))
 	} else if maps.Equal(summary.Counts, j.Counts) {
 		return
 	}
@@ -44,7 +44,7 @@ func recall(rows *projections.Rows, j *Job) {
 	for id := range rows.Ascend(prefix, "") {
 		var st standing
 		if m := j.Minions[id]; m.Event == nil && rows.Get(prefix+id, &st) && st.Returns != nil && st.Returns[0].Seq <= j.Seq {
-			m.Outcome, m.Lost = st.outcome(), true
+			m.Outcome, m.Lost, m.standing = st.outcome(), true, st
 			j.Minions[id] = m
 			j.lacks(fmt.Sprintf("event %d, the return of %s, is lost", st.Returns[0].Seq, id))
 		}
@@ -56,6 +56,10 @@ func recall(rows *projections.Rows, j *Job) {
 		}
 		j.Status = j.Counts.Status()
 	}
+}
+
+func startLost(seq uint64) string {
+	return fmt.Sprintf("event %d, which started the job, is lost", seq)
 }
 
 // maxDamage bounds the losses that a job lists.

@@ -10,6 +10,7 @@ import (
 
 	"jobledger/internal/budget"
 	"jobledger/internal/glob"
+	"jobledger/internal/pack"
 	"jobledger/internal/rowkey"
 	"jobledger/internal/states"
 	"jobledger/ledger"
@@ -30,7 +31,8 @@ type Health struct {
 	Seen time.Time
 	// LastRun is its latest state run, or nil.
 	LastRun *Run
-	// Runs are its latest state runs, newest first: as many as a query asks for, or 48 from [Diagnose].
+	// Runs are its latest state runs, newest first, with those that it missed: as many
+	// as a query asks for, or 48 from [Diagnose].
 	Runs []Run
 }
 
@@ -70,15 +72,30 @@ func runsOf(rows *projections.Rows, minion, below string) iter.Seq2[Run, runRow]
 	}
 }
 
+// latestRuns also has those that the minion never answered, at their job's time.
 func latestRuns(rows *projections.Rows, minion string, n int) (latest []Run) {
-	if n > 0 {
-		for run := range runsOf(rows, minion, "") {
-			if latest = append(latest, run); len(latest) == n {
-				break
-			}
+	if n == 0 {
+		return nil
+	}
+	for run := range runsOf(rows, minion, "") {
+		if latest = append(latest, run); len(latest) == n {
+			break
 		}
 	}
-	return latest
+	left := n
+	for at := range (Query{Minion: minion, Fun: "state.*"}).search(rows, "") {
+		var st standing
+		if jid := at[rowkey.Width:]; rows.Get(pairKey(standings, jid, minion), &st) && st.Verdict == Missing {
+			if j, _, _ := summaryOf(rows, jid); runsStates(pack.Text(j.Fun)) {
+				latest = append(latest, Run{JID: jid, Time: j.Time, Outcome: st.outcome()})
+			}
+		}
+		if left--; left == 0 {
+			break
+		}
+	}
+	slices.SortStableFunc(latest, func(a, b Run) int { return b.Time.Compare(a.Time) })
+	return latest[:min(len(latest), n)]
 }
 
 // known yields the ids that are part of any job.
@@ -93,11 +110,17 @@ func known(rows *projections.Rows, cursor string) iter.Seq2[string, minionRow] {
 	}
 }
 
+// idLike returns the test of a glob, or of an id as it is. An empty one passes all.
+func idLike(pattern string) func(string) bool {
+	matches := glob.Compile(pattern)
+	return func(id string) bool { return pattern == "" || id == pattern || matches(id) }
+}
+
 func (q MinionQuery) search(rows *projections.Rows, cursor string) iter.Seq2[string, Health] {
 	return func(yield func(string, Health) bool) {
-		matches := glob.Compile(cmp.Or(q.ID, "*"))
+		selected := idLike(q.ID)
 		for id, row := range known(rows, cursor) {
-			if row.Real == 0 || !q.SilentSince.IsZero() && !row.Seen.Before(q.SilentSince) || q.ID != "" && id != q.ID && !matches(id) {
+			if row.Real == 0 || !q.SilentSince.IsZero() && !row.Seen.Before(q.SilentSince) || !selected(id) {
 				continue
 			}
 			h, _ := row.health(rows, id)

@@ -197,7 +197,7 @@ func (r *reader) job() (Job, error) {
 		if !ok || s.Verdict == "" {
 			continue
 		}
-		m := Minion{Outcome: s.outcome(), Unexpected: h.Published && !s.Expected, Late: s.Late, Syndic: s.Syndic}
+		m := Minion{Outcome: s.outcome(), Unexpected: h.Published && !s.Expected, Late: s.Late, Syndic: s.Syndic, standing: s}
 		for i, a := range s.Returns {
 			if e := r.events[a.Seq]; i == 0 {
 				m.Event, m.Return, m.Trimmed = e, e.Data.Get("return"), a.Trimmed > 0

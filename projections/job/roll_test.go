@@ -3,6 +3,7 @@ package job_test
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"testing"
 	"time"
 
@@ -19,7 +20,7 @@ func TestARollGroupsEqualOutcomes(t *testing.T) {
 	f.send("J", `new {"fun":"f","arg":[1],"tgt":"m1,typo","tgt_type":"list","minions":["m1","m2","m3","m4","m5","m6","m7","m8","m9"]}`,
 		state("m1", "true", 1), state("m2", "false", 2), state("m3", "false", 9), state("m4", "true", 4),
 		`ret.m5 {"return":1}`, `ret.m6 {"return":1}`, `ret.m7 {"return":2}`, `ret.m8 {"return":1}`, `ret.m8 {"return":3}`, `ret.other {"return":1}`)
-	r := lt.Must(job.TakeRoll(t.Context(), f.log, f.store, "J", ""))
+	r := lt.Must(job.TakeRoll(t.Context(), f.log, f.store, job.RollQuery{JID: "J"}))
 	var got string
 	for _, g := range r.Groups {
 		got += fmt.Sprint(g.Verdict, g.Minions, len(g.Returns), " ")
@@ -30,12 +31,22 @@ func TestARollGroupsEqualOutcomes(t *testing.T) {
 	if got := fmt.Sprint(r.Slowest.Minions, r.Args, r.Unknown, r.Groups[3].Returns); got != "[m3] [1] [typo] [{6 9}]" {
 		t.Error(got)
 	}
-	if one := lt.Must(job.TakeRoll(t.Context(), f.log, f.store, "J", "m6")); len(one.Groups) != 1 || one.Groups[0].Returns[0].Seq != 7 {
+	if one := lt.Must(job.TakeRoll(t.Context(), f.log, f.store, job.RollQuery{JID: "J", Minion: "m6"})); len(one.Groups) != 1 || one.Groups[0].Returns[0].Seq != 7 {
 		t.Errorf("%+v", one.Groups)
 	}
-	for _, ids := range [][2]string{{"J", "m"}, {"K", ""}} {
-		if _, err := job.TakeRoll(t.Context(), f.log, f.store, ids[0], ids[1]); !errors.Is(err, ledger.ErrNotFound) {
-			t.Error(ids, err)
+	if some := lt.Must(job.TakeRoll(t.Context(), f.log, f.store, job.RollQuery{JID: "J", Like: "*3"})).Groups; len(some) != 1 || some[0].Key != r.Groups[0].Key || some[0].Returns[0].Seq != 4 {
+		t.Errorf("%+v", some)
+	}
+	if folded := lt.Must(job.TakeRollAt(t.Context(), f.log, f.store, job.RollQuery{JID: "J"}, 11)); !reflect.DeepEqual(folded.Groups, r.Groups) {
+		t.Errorf("the log gives %+v, and the view %+v", folded.Groups, r.Groups)
+	}
+	if then := lt.Must(job.TakeRollAt(t.Context(), f.log, f.store, job.RollQuery{JID: "J", Minion: "m3"}, 3)).Groups; len(then) != 1 || then[0].Verdict != job.Pending {
+		t.Errorf("%+v", then)
+	}
+	for _, q := range []job.RollQuery{{JID: "J", Minion: "m"}, {JID: "K"}} {
+		_, err := job.TakeRoll(t.Context(), f.log, f.store, q)
+		if _, errAt := job.TakeRollAt(t.Context(), f.log, f.store, q, 11); !errors.Is(err, ledger.ErrNotFound) || !errors.Is(errAt, ledger.ErrNotFound) {
+			t.Error(q, err, errAt)
 		}
 	}
 }

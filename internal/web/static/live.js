@@ -138,6 +138,18 @@ function move(event) {
   event.preventDefault();
 }
 
+// A browser shows a title only to a pointer.
+function readOut(event) {
+  const readout = document.getElementById("readout"), cell = event.target;
+  readout.hidden = event.type === "focusout" || !cell.matches("[data-cells] a[tabindex='-1']:focus-visible");
+  if (!readout.hidden) readout.textContent = cell.title || cell.textContent;
+}
+
+document.addEventListener("focusin", readOut);
+document.addEventListener("focusout", readOut);
+time?.addEventListener("input", (event) => {
+  if (event.target.type === "range") document.getElementById("chosen").textContent = event.target.value;
+});
 document.addEventListener("toggle", loadOpened, true);
 document.addEventListener("visibilitychange", refresh);
 document.addEventListener("keydown", (event) => {

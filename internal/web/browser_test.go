@@ -96,6 +96,7 @@ func testAnOperator(t *testing.T, binary string) {
 	t.Log("watches a return arrive, with a script in its id and its result")
 	b.run(mark)
 	b.do(chromedp.Focus(css("#cells")), chromedp.KeyEvent(kb.End), chromedp.KeyEvent(kb.ArrowLeft))
+	b.sees("#readout", "web1: pending")
 	r.answer("j2", script, "result: "+script, 1)
 	b.sees("#cells .failed", script)
 	b.sees("#outcomes pre", "result: "+script)
@@ -121,23 +122,17 @@ func testAnOperator(t *testing.T, binary string) {
 
 	t.Log("goes back in time by keyboard")
 	b.do(chromedp.SendKeys(css("#time summary"), kb.Enter), chromedp.Focus(css("#time [type=range]")))
-	b.do(chromedp.KeyEvent(kb.Home), chromedp.KeyEvent(kb.ArrowRight), chromedp.KeyEvent(kb.ArrowRight), chromedp.KeyEvent(kb.Tab), chromedp.KeyEvent(kb.Enter))
+	b.do(chromedp.KeyEvent(kb.Home), chromedp.KeyEvent(kb.ArrowRight), chromedp.KeyEvent(kb.ArrowRight))
+	b.sees("#time label", "To event 3 of")
+	b.do(chromedp.KeyEvent(kb.Tab), chromedp.KeyEvent(kb.Enter))
 	b.sees("#past", "after event 3")
 	b.sees("#grid h2", "0 of 3 returned") // the first event is the token's
 
 	t.Log("watches 10,000 minions answer")
-	minions := make([]string, 10_000)
-	var returns []api.Record
-	for i := range minions {
-		minions[i] = fmt.Sprintf("node%05d.example.test", i)
-		returns = append(returns, record(subjects.Return, "wide", minions[i], object{"return": true, "retcode": i % 100 / 99}))
-	}
-	r.publish("wide", "test.ping", minions...)
+	answerAll := r.wideJob()
 	b.do(chromedp.Navigate(r.base + "job?jid=wide"))
 	b.until(`document.querySelectorAll("#cells .pending").length === 10000`)
-	for batch := range slices.Chunk(returns, api.MaxBatch) {
-		lt.Must(r.client.AppendBatch(t.Context(), batch))
-	}
+	answerAll()
 	b.until(`document.querySelectorAll("#cells .ok").length === 9900 && document.querySelectorAll("#cells .failed").length === 100`)
 
 	t.Log("is signed out when the token is revoked")
@@ -146,6 +141,41 @@ func testAnOperator(t *testing.T, binary string) {
 	admin := strings.TrimSpace(string(lt.Must(os.ReadFile(filepath.Join(dir, "admin.token")))))
 	if logs := p.output() + again.output(); strings.Contains(logs, token.Secret) || strings.Contains(logs, admin) {
 		t.Errorf("a token is in the log: %s", logs)
+	}
+}
+
+// wideJob publishes the job "wide" to 10,000 minions, of which one in a hundred will fail.
+func (r rig) wideJob() (answerAll func()) {
+	minions := make([]string, 10_000)
+	var returns []api.Record
+	for i := range minions {
+		minions[i] = fmt.Sprintf("node%05d.example.test", i)
+		returns = append(returns, record(subjects.Return, "wide", minions[i], object{"return": true, "retcode": i % 100 / 99}))
+	}
+	r.publish("wide", "test.ping", minions...)
+	return func() {
+		for batch := range slices.Chunk(returns, api.MaxBatch) {
+			lt.Must(r.client.AppendBatch(r.Context(), batch))
+		}
+	}
+}
+
+func BenchmarkGrid(b *testing.B) {
+	dir := b.TempDir()
+	r, tab := rigOf(b, dir, serve(b, lt.Build(b, nil), "--data", dir, "--listen", "127.0.0.1:0").link(b)), newBrowser(b)
+	r.wideJob()()
+	tab.do(chromedp.Navigate(r.link))
+	const painted = `new Promise(done => requestAnimationFrame(() => setTimeout(done)))`
+	for name, steps := range map[string][]chromedp.Action[chromedp.Void]{
+		"open":   {chromedp.Navigate(r.base + "job?jid=wide"), chromedp.Evaluate[chromedp.Void](painted, chromedp.EvalAwaitPromise)},
+		"update": {chromedp.Evaluate[chromedp.Void](`page.tag = ""; document.querySelector("#cells a").className = ""; refresh().then(() => `+painted+`)`, chromedp.EvalAwaitPromise)},
+	} {
+		tab.do(chromedp.Navigate(r.base + "job?jid=wide"))
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				tab.do(steps...)
+			}
+		})
 	}
 }
 
@@ -166,7 +196,7 @@ func testTheDemo(t *testing.T, binary string) {
 
 	// No page is wider than a phone.
 	b.do(chromedp.EmulateViewport(360, 740))
-	for _, address := range []string{"./", "jobs", job, "events" + job[len("job"):], "minions", "minion?id=web04", "topology", "service?name=shop:api", "machines"} {
+	for _, address := range []string{"./", "jobs", job, "events" + job[len("job"):], "minions", "causes", "minion?id=web04", "topology", "service?name=shop:api", "machines"} {
 		v.get(address).is(http.StatusOK)
 		b.do(chromedp.Navigate(r.base + address))
 		if excess := lt.Must(chromedp.Run(b.ctx, chromedp.Evaluate[int](`document.documentElement.scrollWidth - innerWidth`))); excess > 0 {

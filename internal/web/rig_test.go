@@ -27,12 +27,12 @@ type object = map[string]any
 
 // A rig is a running ledger, with the link that it printed.
 type rig struct {
-	*testing.T
+	testing.TB
 	client     *client.Client
 	link, base string
 }
 
-func rigOf(t *testing.T, dir, link string) rig {
+func rigOf(t testing.TB, dir, link string) rig {
 	c := lt.Must(client.New("unix://"+filepath.Join(dir, datadir.Socket), ""))
 	t.Cleanup(c.Close)
 	base, _, _ := strings.Cut(link, "enter?")
@@ -105,7 +105,7 @@ func (r rig) signedIn() visitor {
 }
 
 type page struct {
-	*testing.T
+	testing.TB
 	status int
 	header http.Header
 	// address is where the redirects led, from the first page.
@@ -121,7 +121,7 @@ func (v visitor) do(method, address, body string, headers ...string) page {
 	resp, err := v.http.Do(req)
 	lt.Check(err)
 	defer resp.Body.Close()
-	return page{v.T, resp.StatusCode, resp.Header, strings.TrimPrefix(resp.Request.URL.String(), v.base), string(lt.Must(io.ReadAll(resp.Body)))}
+	return page{v.TB, resp.StatusCode, resp.Header, strings.TrimPrefix(resp.Request.URL.String(), v.base), string(lt.Must(io.ReadAll(resp.Body)))}
 }
 
 // get waits for a page however long it takes, as the script does.

@@ -141,8 +141,8 @@ func (a *archiving) commit(ctx context.Context, segments []archive.Segment, pend
 // awaitAppends lets those appends finish that may have seen an older manifest.
 // A purge frees their subjects, and they would miss a repeat or a removal.
 //
-// Those of other processes are given time. One that is held up for longer may
-// store a repeat, which the views count once.
+// Those of other processes are given time. One that is held up for longer meets
+// the id from [Log.nameBySubject], while JetStream remembers that.
 func (l *Log) awaitAppends(ctx context.Context) {
 	if streams.Shared(l.js) {
 		pause.For(ctx, archive.Recent+streams.Attempt)

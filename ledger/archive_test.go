@@ -103,6 +103,21 @@ func TestRepeatsAcrossTheBoundary(t *testing.T) {
 	})
 }
 
+// A writer has found nothing in the archive, and its message is then held up.
+func TestARepeatThatOutlastsThePurgeIsRefused(t *testing.T) {
+	ctx, js := t.Context(), lt.NewCluster(t).JS[1]
+	log := lt.Must(ledger.Open(ctx, js, ledger.Options{Replicas: 3}))
+	sent := lt.Must(js.Conn().SubscribeSync("job.>"))
+	lt.Must(log.Return(ctx, "J", "m", ledger.Result{Value: 1}))
+	held := lt.Must(sent.NextMsgWithContext(ctx))
+	lt.Check(sent.Unsubscribe())
+	lt.Check(log.Archive(ctx, everything))
+	held.Reply = ""
+	if ack := lt.Must(js.PublishMsg(ctx, held)); !ack.Duplicate || lt.Must(log.Head(ctx)) != 1 {
+		t.Errorf("it was stored again: %+v", ack)
+	}
+}
+
 // Row 15: https://github.com/saltstack/salt/issues/69037
 func TestWritersReadersAndRivalArchiversAtOnce(t *testing.T) {
 	each(t, func(t *testing.T, log *ledger.Log, js jetstream.JetStream) {

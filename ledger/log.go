@@ -64,7 +64,8 @@ const (
 	// A writer raises it before it appends an event of a newer format.
 	formatKey = "ledger.format"
 
-	// idKey tells the stream from one that is made in its place.
+	// idKey tells the stream from one that is made in its place. Its value keys
+	// message ids, so it must stay within the ledger's account.
 	idKey = "ledger.id"
 
 	// patience is how long a call retries JetStream before it gives up.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
+	"encoding/base64"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -145,6 +146,7 @@ func (l *Log) compare(ctx context.Context, id identity, taken *found) (Outcome, 
 // misses writes in flight.
 func (l *Log) claim(ctx context.Context, subject subjects.Subject, msg *nats.Msg) (seq uint64, taken *found, err error) {
 	msg.Subject = subject.String()
+	l.nameBySubject(msg)
 	if seq, err = l.publish(ctx, msg, 0); !streams.Taken(err) {
 		return seq, nil, err
 	}
@@ -152,6 +154,17 @@ func (l *Log) claim(ctx context.Context, subject subjects.Subject, msg *nats.Msg
 		err = errUnsettled // it has been archived since
 	}
 	return taken.unlessItIs(msg, err)
+}
+
+// nameBySubject lets a subject stay taken for JetStream's duplicate window, though
+// it is purged. That refuses a repeat which has been held up in another process or
+// on the wire. The name is keyed, so that no direct publisher can take it first.
+func (l *Log) nameBySubject(msg *nats.Msg) {
+	if key := l.stream.CachedInfo().Config.Metadata[idKey]; key != "" && streams.Shared(l.js) {
+		mac := hmac.New(sha256.New, []byte(key))
+		mac.Write([]byte(msg.Subject))
+		msg.Header.Set(jetstream.MsgIDHeader, base64.RawURLEncoding.EncodeToString(mac.Sum(nil)[:15]))
+	}
 }
 
 // unlessItIs returns f, or only its sequence if it is msg itself, from an earlier attempt.
@@ -171,6 +184,8 @@ func (l *Log) publish(ctx context.Context, msg *nats.Msg, last uint64) (uint64, 
 		return l.js.PublishMsg(ctx, msg, jetstream.WithExpectLastSequencePerSubject(last), jetstream.WithRetryAttempts(0))
 	})
 	switch {
+	case err == nil && ack.Duplicate:
+		return 0, streams.ErrDuplicate
 	case err == nil:
 		return ack.Sequence, nil
 	case streams.Taken(err):

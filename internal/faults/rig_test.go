@@ -113,6 +113,7 @@ func (r *rig) bury(d *daemon) {
 	if d.end(syscall.SIGKILL); r.Failed() {
 		text := lt.Must(os.ReadFile(d.log))
 		if keep := os.Getenv("FAULT_LOGS"); keep != "" {
+			lt.Check(os.MkdirAll(keep, 0o700))
 			lt.Check(os.WriteFile(filepath.Join(keep, d.name+".log"), text, 0o600))
 		}
 		r.Logf("the log of %s ends:\n%s", d.name, text[max(0, len(text)-1500):])

@@ -13,12 +13,18 @@ import (
 
 // Taken reports whether a write was refused because its subject's last
 // sequence was not the expected one. The refusal is final.
-func Taken(err error) bool { return hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence) }
+func Taken(err error) bool {
+	return hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence) || errors.Is(err, ErrDuplicate)
+}
+
+// ErrDuplicate stands for an acknowledgement that says so. It counts as [Taken].
+var ErrDuplicate = errors.New("the stream has had a message with that id")
 
 // InFlight reports whether a guarded write was refused because another write
 // to its subject is not yet settled. It is worth trying again.
 func InFlight(err error) bool {
-	return hasCode(err, jetstream.JSErrCodeStreamWrongLastSequenceConstant)
+	const idInProcess = 10158
+	return hasCode(err, jetstream.JSErrCodeStreamWrongLastSequenceConstant, idInProcess)
 }
 
 // FullHint says what to do when a write is [Full].

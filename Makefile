@@ -4,15 +4,16 @@ PYTHON ?= python3
 # The lines of Salt to test against: 3008, 3006 or both.
 SALT   ?= 3008
 
-GOLANGCI_VERSION := v2.15.0
-GOLANGCI         := $(BUILD)/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
+GOLANGCI_VERSION := 2.12.2
+GOLANGCI         := $(BUILD)/golangci-lint-$(GOLANGCI_VERSION)/bin/golangci-lint
 
 # `make soak` goes through every fault so often; a seed repeats their order.
 ROUNDS ?= 8
 SEED   ?= $(shell date +%s)
 PROMTOOL ?= promtool
+BENCH    ?= Returns|Lists|Ingest|Rebuild|JIDs
 
-.PHONY: salts build dist test test-go test-salt soak lint check-alerts fmt clean
+.PHONY: salts build dist test test-go test-salt soak bench bench-scale lint check-alerts fmt clean
 .PRECIOUS: $(BUILD)/venv-%/ready
 
 build:
@@ -37,21 +38,29 @@ test-go:
 soak:
 	go test -timeout 0 -v ./internal/faults -run TestFaults -rounds $(ROUNDS) -seed $(SEED) -bench Overload -benchtime 1x
 
+bench: install-salt-$(firstword $(SALT))
+	cd internal/bench && go test -timeout 0 -bench '$(BENCH)' -benchtime 1x -python $(BUILD)/venv-salt-$(firstword $(SALT))/bin/python $(BENCH_FLAGS)
+
+bench-scale:
+	cd internal/bench && go test -timeout 0 -bench Scale -benchtime 1x $(BENCH_FLAGS)
+
 # The lines run side by side: their tests mostly wait for Salt's processes.
 test-salt: build
 	$(MAKE) --no-print-directory --jobs --output-sync --keep-going $(SALT:%=test-salt-%)
 
 # The extension is installed from a copy, so that its build leaves nothing behind.
-test-salt-%: $(BUILD)/venv-salt-%/ready
+install-salt-%: $(BUILD)/venv-salt-%/ready
 	rm -rf $(BUILD)/saltext-$* && cp -R saltext $(BUILD)/saltext-$*
 	$(BUILD)/venv-salt-$*/bin/pip install --quiet --force-reinstall $(BUILD)/saltext-$*
+
+test-salt-%: install-salt-%
 	cd saltext && LEDGER_BIN=$(BUILD)/ledger NATS_BIN=$$(CGO_ENABLED=0 go tool -n nats-server) $(BUILD)/venv-salt-$*/bin/pytest $(PYTEST_FLAGS)
 
 lint: $(GOLANGCI) $(BUILD)/venv-lint/ready
 	CGO_ENABLED=0 $(GOLANGCI) run
 	$(BUILD)/venv-lint/bin/ruff check .
 	$(BUILD)/venv-lint/bin/ruff format --check .
-	cd saltext && $(BUILD)/venv-lint/bin/mypy
+	cd saltext && $(BUILD)/venv-lint/bin/mypy && $(BUILD)/venv-lint/bin/mypy bench
 
 check-alerts:
 	$(PROMTOOL) check rules --lint-fatal docs/examples/alerts.yaml
@@ -61,12 +70,14 @@ fmt: $(GOLANGCI) $(BUILD)/venv-lint/ready
 	$(BUILD)/venv-lint/bin/ruff check --select I --fix --quiet .
 	$(BUILD)/venv-lint/bin/ruff format .
 
+# Building it takes minutes, so conda-forge's build comes first where that is at hand.
 $(GOLANGCI):
-	CGO_ENABLED=0 GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
+	command -v micromamba && micromamba create --quiet --yes --prefix $(dir $(@D)) --channel conda-forge golangci-lint=$(GOLANGCI_VERSION) || \
+		CGO_ENABLED=0 GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_VERSION)
 
 $(BUILD)/venv-%/ready: saltext/requirements/%.txt
 	$(PYTHON) -m venv --clear $(@D)
-	$(@D)/bin/pip install --quiet --requirement $<
+	$(@D)/bin/pip install --quiet --no-compile --requirement $<
 	touch $@
 
 clean:

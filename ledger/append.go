@@ -53,21 +53,32 @@ func (l *Log) Append(ctx context.Context, r Record) (Receipt, error) {
 	if err != nil {
 		return Receipt{}, err
 	}
-	return l.write(ctx, r, redacted, func(msg *nats.Msg) (Receipt, error) { return l.place(ctx, r, msg) })
-}
-
-// write makes r's message, with its body in the object store if it is large,
-// and has send publish it.
-func (l *Log) write(ctx context.Context, r Record, redacted []string, send func(*nats.Msg) (Receipt, error)) (Receipt, error) {
-	if err := l.room(len(r.Data)); err != nil {
-		return Receipt{}, err
-	}
-	msg, err := encode(ctx, r, redacted)
+	msg, err := l.draft(ctx, r, redacted)
 	if err != nil {
 		return Receipt{}, err
 	}
-	if len(msg.Data) <= min(maxMessage, int(l.js.Conn().MaxPayload()))-headerRoom {
-		return send(msg)
+	return l.send(ctx, r, msg, l.place)
+}
+
+// draft makes r's message, if there is room for it.
+func (l *Log) draft(ctx context.Context, r Record, redacted []string) (*nats.Msg, error) {
+	if err := l.room(len(r.Data)); err != nil {
+		return nil, err
+	}
+	return encode(ctx, r, redacted)
+}
+
+func (l *Log) fits(msg *nats.Msg) bool {
+	return len(msg.Data) <= min(maxMessage, int(l.js.Conn().MaxPayload()))-headerRoom
+}
+
+// send has place publish r's message, with its body in the object store if it is large.
+func (l *Log) send(ctx context.Context, r Record, msg *nats.Msg, place func(context.Context, Record, *nats.Msg) (Receipt, error)) (Receipt, error) {
+	if r.Kind == subjects.NoCache {
+		defer time.Sleep(markerLag)
+	}
+	if l.fits(msg) {
+		return place(ctx, r, msg)
 	}
 
 	p, err := l.putBody(ctx, r.home().String(), rand.Text(), msg.Data)
@@ -79,7 +90,7 @@ func (l *Log) write(ctx context.Context, r Record, redacted []string, send func(
 		return Receipt{}, err
 	}
 	// After an error the event may exist, so its body has to stay.
-	receipt, err := send(msg)
+	receipt, err := place(ctx, r, msg)
 	if receipt.Outcome == Duplicate || receipt.Outcome == Removed || errors.Is(err, ErrOvertaken) {
 		l.dropBody(ctx, p)
 	}

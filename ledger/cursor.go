@@ -155,22 +155,23 @@ func (c *cursor) readStream(ctx context.Context) error {
 	}
 	defer feed.close(ctx)
 	for c.seq < c.end {
-		// With a JID every step is a gap, so one look at the boundary serves many.
-		batch, err := feed.next(ctx, c.filter.JID != "")
-		if err != nil {
+		batch, err := feed.next(ctx)
+		var moved bool
+		switch {
+		case err != nil:
+		case len(batch) == 0:
+			moved, err = c.askLeader(ctx)
+		case c.filter.JID != "": // every step is then a gap, and one look at the boundary serves them all
+			moved, err = c.overtaken(ctx)
+		}
+		if moved || err != nil {
 			return err
 		}
-		if len(batch) == 0 || c.filter.JID == "" && batch[0].Seq > c.seq+1 {
-			if moved, err := c.askLeader(ctx); moved || err != nil || len(batch) > 0 {
-				return err
-			}
-		} else if c.filter.JID != "" {
-			if overtaken, err := c.overtaken(ctx); overtaken || err != nil {
-				return err
-			}
-		}
 		for _, m := range batch {
-			if err := c.pass(m); err != nil {
+			if c.filter.JID == "" && m.Seq > c.seq+1 {
+				_, err := c.askLeader(ctx)
+				return err
+			} else if err := c.pass(m); err != nil || c.seq == c.end {
 				return err
 			}
 		}

@@ -28,9 +28,9 @@ func Decode(m Message) Event {
 		return e
 	}
 	s, err := subjects.Parse(m.Subject)
-	e.ID, e.Occurred, e.JID, e.Minion = derivedID(m), m.Recorded, s.JID, s.Minion
+	e.Occurred, e.JID, e.Minion = m.Recorded, s.JID, s.Minion
 	if m.Stub != nil {
-		e.ID, e.RemovedBy, e.Occurred = "", m.Stub.By, m.Stub.Occurred
+		e.RemovedBy, e.Occurred = m.Stub.By, m.Stub.Occurred
 		return e
 	}
 	e.Kind = s.Kind
@@ -47,6 +47,9 @@ func Decode(m Message) Event {
 	}
 	if err == nil {
 		err = e.check()
+	}
+	if e.ID == "" {
+		e.ID = derivedID(m)
 	}
 	if err != nil {
 		e.Kind, e.Data, e.Occurred, e.Unreadable = "", nil, e.Recorded, err.Error()

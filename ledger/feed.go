@@ -25,6 +25,7 @@ type feed struct {
 	name      string
 	messages  jetstream.MessagesContext
 	delivered uint64
+	batch     []Message
 	// empty is true until the first call, if there was nothing to deliver.
 	empty bool
 }
@@ -67,19 +68,20 @@ func (f *feed) close(ctx context.Context) {
 	streams.DeleteConsumer(ctx, f.stream, f.name)
 }
 
-// next returns the next message, or with many all that are waiting, within
-// reason. It returns none if the consumer is idle, and fails if one went astray.
-func (f *feed) next(ctx context.Context, many bool) (batch []Message, _ error) {
+// next returns the messages that are waiting, within reason, until it is called
+// again. It returns none if the consumer is idle, and fails if one went astray.
+func (f *feed) next(ctx context.Context) ([]Message, error) {
 	if f.empty {
 		f.empty = false
 		return nil, nil
 	}
 	limited, cancel := context.WithTimeout(ctx, idle)
 	defer cancel()
-	for size := 0; ; {
-		m, err := f.messages.Next(jetstream.NextContext(limited))
+	f.batch = f.batch[:0]
+	for size, until := 0, jetstream.NextContext(limited); ; {
+		m, err := f.messages.Next(until)
 		if err != nil && limited.Err() != nil {
-			return batch, ctx.Err()
+			return f.batch, ctx.Err()
 		} else if err != nil {
 			return nil, err
 		}
@@ -90,9 +92,9 @@ func (f *feed) next(ctx context.Context, many bool) (batch []Message, _ error) {
 		if f.delivered++; meta.Sequence.Consumer != f.delivered {
 			return nil, errors.New("a message was lost on the way")
 		}
-		batch = append(batch, Message{Seq: meta.Sequence.Stream, Recorded: meta.Timestamp.UTC(), Subject: m.Subject(), Header: m.Headers(), Data: m.Data()})
-		if size += len(m.Data()) + 512; !many || meta.NumPending == 0 || size > readAhead {
-			return batch, nil
+		f.batch = append(f.batch, Message{Seq: meta.Sequence.Stream, Recorded: meta.Timestamp.UTC(), Subject: m.Subject(), Header: m.Headers(), Data: m.Data()})
+		if size += len(m.Data()) + 512; meta.NumPending == 0 || size > readAhead/8 {
+			return f.batch, nil
 		}
 	}
 }

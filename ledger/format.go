@@ -34,13 +34,6 @@ const (
 	compressFrom = 400
 )
 
-// body is a message's content, but for its "data". The salt makes every digest of it unguessable,
-// so that erasing a body leaves nothing to confirm a guess against.
-type body struct {
-	Salt     []byte   `json:"salt"`
-	Redacted []string `json:"redacted,omitempty"`
-}
-
 // Neither constructor fails with these options.
 var (
 	compressor = sync.OnceValue(func() *zstd.Encoder {
@@ -58,13 +51,16 @@ const maxBody = MaxData + 1<<20
 
 // encode returns the message for r, with its body inline whatever its size.
 func encode(ctx context.Context, r Record, redacted []string) (*nats.Msg, error) {
-	b := body{Salt: make([]byte, 16), Redacted: redacted}
-	_, _ = rand.Read(b.Salt) // never fails
-	data, err := ValueOf(b)
-	if err != nil {
-		return nil, err
+	// The salt makes every digest of the body unguessable, so that erasing it leaves
+	// nothing to confirm a guess against.
+	var salt [16]byte
+	_, _ = rand.Read(salt[:]) // never fails
+	fields := [][]byte{pack.FromText("salt"), pack.FromBytes(salt[:])}
+	if len(redacted) > 0 {
+		paths, _ := ValueOf(redacted) // strings always encode
+		fields = append(fields, pack.FromText("redacted"), paths)
 	}
-	data = pack.Set(data, "data", r.Data) // one copy, of the right size
+	data := pack.MapOf(append(fields, pack.FromText("data"), r.Data)...)
 	if len(data) > maxBody {
 		return nil, fmt.Errorf("%w: the body has %d bytes and the limit is %d MiB", ErrLimit, len(data), MaxData>>20)
 	}

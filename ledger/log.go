@@ -18,6 +18,7 @@ import (
 	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -104,6 +105,8 @@ type Log struct {
 	placing   sync.RWMutex
 	archiving chan struct{}
 	findings  findings
+	// unmarked says when each of the latest jobs was found to have no nocache marker.
+	unmarked *lru.Cache[string, time.Time]
 	// step is told of each point at which a crash leaves another state.
 	step func(name string)
 }
@@ -120,6 +123,8 @@ func Open(ctx context.Context, js jetstream.JetStream, opts Options) (*Log, erro
 		Subjects: []string{"job.>", "topology.>", "ledger.>"},
 		Metadata: map[string]string{formatKey: strconv.Itoa(format), idKey: rand.Text()},
 		Replicas: opts.Replicas,
+
+		AllowAtomicPublish: true,
 	})
 	if err != nil {
 		return nil, err
@@ -131,6 +136,7 @@ func Open(ctx context.Context, js jetstream.JetStream, opts Options) (*Log, erro
 		opts.Origin, _ = os.Hostname() // an origin is optional
 	}
 	l := &Log{js: js, stream: stream, origin: opts.Origin, rules: rules, archiving: make(chan struct{}, 1), step: func(string) {}}
+	l.unmarked, _ = lru.New[string, time.Time](256) // only a size below one fails
 	l.witness = streams.NewWitness(js, streamName)
 	if l.room = opts.Room; l.room == nil {
 		l.room = func(int) error { return nil }

@@ -29,7 +29,11 @@ func (l *Log) Propose(ctx context.Context, change Value, seen uint64) error {
 	if err := r.check(); err != nil {
 		return err
 	}
-	_, err := l.write(ctx, r, nil, func(msg *nats.Msg) (Receipt, error) {
+	msg, err := l.draft(ctx, r, nil)
+	if err != nil {
+		return err
+	}
+	_, err = l.send(ctx, r, msg, func(ctx context.Context, r Record, msg *nats.Msg) (Receipt, error) {
 		msg.Subject = r.home().String()
 		unsure := false
 		return persist(ctx, func() (Receipt, error) {

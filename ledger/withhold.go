@@ -65,15 +65,6 @@ func (l *Log) withhold(ctx context.Context, r Record) (Value, []string, error) {
 	return data, append(removed, masked...), nil
 }
 
-// uncached reports whether a return, or its job, is marked nocache.
-func (l *Log) uncached(ctx context.Context, r Record) (bool, error) {
-	if pack.IsTrue(r.Data.Get("nocache")) {
-		return true, nil
-	}
-	marker, err := l.find(ctx, subjects.Subject{Kind: subjects.NoCache, JID: r.JID})
-	return marker != nil, err
-}
-
 // publishedFun returns the function of a job's first publish, or nil.
 func (l *Log) publishedFun(ctx context.Context, jid string) (Value, error) {
 	m, err := l.find(ctx, subjects.Subject{Kind: subjects.Publish, JID: jid})

@@ -87,6 +87,7 @@ func openDatabase(dir string, logger *slog.Logger, damaged func(error)) (_ *data
 		Lock:               lock,
 		DisableWAL:         true,
 		CacheSize:          64 << 20,
+		MemTableSize:       16 << 20,
 		FormatMajorVersion: pebble.FormatNewest,
 		Logger:             pebbleLog{logger},
 		EventListener: &pebble.EventListener{

@@ -1,6 +1,7 @@
 package projections
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"iter"
@@ -8,6 +9,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"jobledger/internal/pack"
+	"jobledger/internal/row"
 	"jobledger/internal/rowkey"
 )
 
@@ -19,8 +21,13 @@ import (
 type Rows struct {
 	prefix string
 	from   pebble.Reader
-	to     *pebble.Batch
 	err    error
+	// Only a fold has these three.
+	to      *pebble.Batch
+	draft   *draft
+	scratch []byte
+	// at is the latest scan that is under way, which has the value of the key that it has yielded.
+	at *pebble.Iterator
 }
 
 func (r *Rows) key(key string) []byte { return []byte(r.prefix + key) }
@@ -34,29 +41,81 @@ func (r *Rows) fail(err error) {
 // Get decodes the value of key into the value that into points to, and reports
 // whether there is one. A nil into only asks whether the key exists.
 func (r *Rows) Get(key string, into any) bool {
+	value := r.value(key)
+	if record, ok := into.(row.Record); ok && len(value) > 0 {
+		r.fail(row.Read(value, record))
+	} else if into != nil && len(value) > 0 {
+		r.fail(pack.Unmarshal(value, into))
+	}
+	return len(value) > 0 && r.err == nil
+}
+
+// value returns a row's bytes, which are valid until the next call. No row is empty.
+func (r *Rows) value(key string) []byte {
+	if r.draft != nil {
+		r.bound()
+		c, known := r.draft.cell(key)
+		if !known {
+			r.draft.fill(c, r.fetch(key))
+		}
+		return c.value
+	}
+	if r.at != nil && string(r.at.Key()[len(r.prefix):]) == key {
+		value, err := r.at.ValueAndErr()
+		r.fail(err)
+		return value
+	}
+	return r.fetch(key)
+}
+
+func (r *Rows) fetch(key string) []byte {
 	value, closer, err := r.from.Get(r.key(key))
 	if err != nil {
 		if !errors.Is(err, pebble.ErrNotFound) {
 			r.fail(err)
 		}
-		return false
+		return nil
 	}
-	if into != nil {
-		r.fail(pack.Unmarshal(value, into))
-	}
-	r.fail(closer.Close())
-	return r.err == nil
+	defer func() { r.fail(closer.Close()) }()
+	return bytes.Clone(value)
 }
 
 // Put sets key to value, which is encoded as [jobledger/ledger.ValueOf] does.
 func (r *Rows) Put(key string, value any) {
-	encoded, err := pack.Marshal(value)
-	r.fail(err)
-	r.fail(r.to.Set(r.key(key), encoded, nil))
+	r.bound()
+	c, _ := r.draft.cell(key)
+	switch value := value.(type) {
+	case nil:
+		r.draft.write(c, append(c.value[:0], pack.Nil))
+	case row.Record:
+		r.scratch = row.Append(r.scratch[:0], value)
+		r.draft.write(c, append(c.value[:0], r.scratch...))
+	default:
+		encoded, err := pack.Marshal(value)
+		r.fail(err)
+		r.draft.write(c, encoded)
+	}
 }
 
 // Delete removes key.
-func (r *Rows) Delete(key string) { r.fail(r.to.Delete(r.key(key), nil)) }
+func (r *Rows) Delete(key string) {
+	c, _ := r.draft.cell(key)
+	r.draft.write(c, nil)
+}
+
+// spill brings a fold's batch up to date.
+func (r *Rows) spill() {
+	if r.draft != nil {
+		r.fail(r.draft.spill(r.to, r.prefix))
+	}
+}
+
+// bound keeps the draft small, also within one large event.
+func (r *Rows) bound() {
+	if r.draft.held > draftBytes {
+		r.spill()
+	}
+}
 
 // Ascend yields the keys that start with prefix, without it, from the least
 // that is at or above from.
@@ -72,6 +131,7 @@ func (r *Rows) Descend(prefix, before string) iter.Seq[string] {
 
 func (r *Rows) scan(prefix, lower, before string, start, step func(*pebble.Iterator) bool) iter.Seq[string] {
 	return func(yield func(string) bool) {
+		r.spill()
 		upper := r.key(prefix + before)
 		if before == "" {
 			upper = []byte(rowkey.End(string(upper)))
@@ -81,9 +141,12 @@ func (r *Rows) scan(prefix, lower, before string, start, step func(*pebble.Itera
 			r.fail(err)
 			return
 		}
-		defer func() { r.fail(it.Close()) }()
+		defer func(outer *pebble.Iterator) {
+			r.at = outer
+			r.fail(it.Close())
+		}(r.at)
 		for ok := start(it); ok && r.err == nil; ok = step(it) {
-			if !yield(string(it.Key()[len(r.prefix)+len(prefix):])) {
+			if r.at = it; !yield(string(it.Key()[len(r.prefix)+len(prefix):])) {
 				return
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -22,7 +23,7 @@ var errStale = errors.New("the views must be rebuilt")
 const (
 	// storeVersion changes when the layout or the decoding of events does.
 	storeVersion = 2
-	commitBytes  = 256 << 10
+	commitBytes  = 1 << 20
 	// Views have names, so the empty name is free for the store's own rows.
 	storeRows     = ""
 	checkpointKey = "checkpoint"
@@ -62,7 +63,8 @@ type runner struct {
 	progress atomic.Pointer[Status]
 
 	mu       sync.Mutex
-	batch    *pebble.Batch // folded but not committed
+	batch    *pebble.Batch // with the drafts, what is folded but not committed
+	rows     []*Rows       // of each view, and last the store's own
 	at       checkpoint    // including the batch
 	verified bool          // the log still holds the event at the position
 	moved    chan struct{} // closed when at or verified change; nil if nobody waits
@@ -77,9 +79,12 @@ func (s *Store) newRunner(ctx context.Context) (*runner, error) {
 		r.stop(nil)
 		return nil, err
 	}
-	r.batch = r.db.NewIndexedBatch()
+	for _, view := range append(slices.Clip(s.views), View{Name: storeRows}) {
+		r.rows = append(r.rows, &Rows{prefix: rowkey.Part(view.Name), draft: &draft{cells: map[string]*cell{}}})
+	}
+	r.begin()
 	r.at.Versions = versionsOf(s.views)
-	rows := r.rows(storeRows)
+	rows := r.own()
 	if rows.Get(checkpointKey, &r.at); rows.err != nil {
 		r.stop(rows.err)
 	} else if r.at.Versions != versionsOf(s.views) {
@@ -90,8 +95,25 @@ func (s *Store) newRunner(ctx context.Context) (*runner, error) {
 	return r, nil
 }
 
-func (r *runner) rows(view string) *Rows {
-	return &Rows{prefix: rowkey.Part(view), from: r.batch, to: r.batch}
+func (r *runner) own() *Rows { return r.rows[len(r.views)] }
+
+// begin starts a batch.
+func (r *runner) begin() {
+	r.batch = r.db.NewIndexedBatch()
+	for _, rows := range r.rows {
+		rows.from, rows.to = r.batch, r.batch
+	}
+}
+
+// unsaved returns about how many bytes a commit would write.
+func (r *runner) unsaved() (n int) {
+	for _, rows := range r.rows {
+		n += rows.draft.unwritten
+	}
+	if r.batch.Empty() {
+		return n
+	}
+	return n + r.batch.Len()
 }
 
 // run folds until the runner stops, closes the database, and returns why.
@@ -154,23 +176,21 @@ func (r *runner) fold(e ledger.Event) error {
 		r.at.SetAside++
 		r.logger.Warn("event set aside", "seq", e.Seq, "subject", e.Subject, "reason", e.Unreadable)
 	}
-	rows := r.rows(storeRows)
+	rows := r.own()
 	e = r.admit(rows, e)
-	for _, view := range r.views {
+	for i, view := range r.views {
 		if rows.err == nil && (e.Kind != "" || view.AllEvents) {
-			rows = r.rows(view.Name)
+			rows = r.rows[i]
 			view.Fold(rows, e)
 		}
 	}
 	if rows.err != nil {
-		// Half an event is in the batch: nobody may commit it.
-		r.batch.Reset()
-		r.verified = false
+		r.verified = false // so nobody commits half an event
 		return rows.err
 	}
 	r.at.Position, r.at.Mark = e.Seq, e.Hash
 	r.progress.Store(new(r.at.Status))
-	if r.batch.Len() >= commitBytes || e.Unreadable != "" && !e.Lost {
+	if r.unsaved() >= commitBytes || e.Unreadable != "" && !e.Lost {
 		return r.save()
 	}
 	return nil
@@ -178,19 +198,24 @@ func (r *runner) fold(e ledger.Event) error {
 
 // commit makes the batch visible, if there is one. It needs r.mu.
 func (r *runner) commit() error {
-	if r.batch.Empty() {
+	if r.unsaved() == 0 || !r.verified {
 		return nil
 	}
 	return r.save()
 }
 
 func (r *runner) save() error {
-	rows := r.rows(storeRows)
-	rows.Put(checkpointKey, r.at)
-	rows.fail(r.batch.Commit(pebble.NoSync))
-	rows.fail(r.batch.Close())
-	r.batch = r.db.NewIndexedBatch()
-	return rows.err
+	own := r.own()
+	own.Put(checkpointKey, r.at)
+	for _, rows := range r.rows {
+		if rows.spill(); rows.err != nil {
+			return rows.err
+		}
+	}
+	own.fail(r.batch.Commit(pebble.NoSync))
+	own.fail(r.batch.Close())
+	r.begin()
+	return own.err
 }
 
 func (r *runner) status() Status { return *r.progress.Load() }

@@ -57,22 +57,22 @@ func (r *rig) isolate(i int) (mend func()) {
 var faults = []fault{
 	{"a NATS leader is killed", false, func(l *load, random *rand.Rand, struck func(...int)) {
 		d := l.nats[anyLeader(l, random)]
-		d.end(syscall.SIGKILL)
+		d.End(syscall.SIGKILL)
 		struck(0, 1, 2)
-		d.start()
+		d.Start()
 	}},
 	{"a NATS leader is killed, and comes back with an empty disk", true, func(l *load, random *rand.Rand, struck func(...int)) {
 		d := l.nats[anyLeader(l, random)]
-		d.end(syscall.SIGKILL)
+		d.End(syscall.SIGKILL)
 		struck(0, 1, 2)
 		lt.Check(os.RemoveAll(d.dir))
-		d.start()
+		d.Start()
 	}},
 	{"a NATS leader is paused", true, func(l *load, random *rand.Rand, struck func(...int)) {
 		d := l.nats[anyLeader(l, random)]
-		d.signal(syscall.SIGSTOP)
+		d.Signal(syscall.SIGSTOP)
 		struck(0, 1, 2)
-		d.signal(syscall.SIGCONT)
+		d.Signal(syscall.SIGCONT)
 	}},
 	{"the log's leader is cut off, with a ledger server beside it", true, func(l *load, _ *rand.Rand, struck func(...int)) {
 		i := l.leader("LEDGER")
@@ -90,23 +90,23 @@ var faults = []fault{
 	}},
 	{"a ledger server is killed, and comes back with an empty disk", true, func(l *load, random *rand.Rand, struck func(...int)) {
 		i := random.IntN(3)
-		l.ledgers[i].end(syscall.SIGKILL)
+		l.ledgers[i].End(syscall.SIGKILL)
 		struck(others(i)...)
 		lt.Check(os.RemoveAll(l.ledgers[i].dir))
-		l.ledgers[i].start()
+		l.ledgers[i].Start()
 	}},
 	{"a ledger server is killed", false, func(l *load, random *rand.Rand, struck func(...int)) {
 		i := random.IntN(3)
-		l.ledgers[i].end(syscall.SIGKILL)
+		l.ledgers[i].End(syscall.SIGKILL)
 		struck(others(i)...)
-		l.ledgers[i].start()
+		l.ledgers[i].Start()
 	}},
 	{"a ledger server is paused", true, func(l *load, random *rand.Rand, struck func(...int)) {
 		i := random.IntN(3)
-		l.ledgers[i].signal(syscall.SIGSTOP)
+		l.ledgers[i].Signal(syscall.SIGSTOP)
 		struck(others(i)...)
 		time.Sleep(callerPatience + time.Duration(random.Int64N(int64(callerPatience))))
-		l.ledgers[i].signal(syscall.SIGCONT)
+		l.ledgers[i].Signal(syscall.SIGCONT)
 	}},
 	{"a ledger server is cut off from NATS", false, func(l *load, random *rand.Rand, struck func(...int)) {
 		i := random.IntN(3)
@@ -116,20 +116,20 @@ var faults = []fault{
 	}},
 	{"all servers are restarted one by one", true, func(l *load, _ *rand.Rand, struck func(...int)) {
 		for _, d := range append(l.nats[:], l.ledgers[:]...) {
-			d.end(syscall.SIGTERM)
+			d.End(syscall.SIGTERM)
 			struck(0, 1, 2)
-			d.start()
+			d.Start()
 			l.awaitHealth()
 		}
 	}},
 	{"two NATS servers are killed", true, func(l *load, random *rand.Rand, _ func(...int)) {
 		victims := others(random.IntN(3))
 		for _, i := range victims {
-			l.nats[i].end(syscall.SIGKILL)
+			l.nats[i].End(syscall.SIGKILL)
 		}
 		l.expectRefusals()
 		for _, i := range victims {
-			l.nats[i].start()
+			l.nats[i].Start()
 		}
 	}},
 }
@@ -140,10 +140,10 @@ func stall(l *load, random *rand.Rand, struck func(...int)) {
 	leader := l.leader("LEDGER")
 	d := l.nats[others(leader)[random.IntN(2)]]
 	for range 3 {
-		d.signal(syscall.SIGSTOP)
+		d.Signal(syscall.SIGSTOP)
 		l.ballast(leader)
 		time.Sleep(300 * time.Millisecond)
-		d.signal(syscall.SIGCONT)
+		d.Signal(syscall.SIGCONT)
 		time.Sleep(100 * time.Millisecond)
 	}
 	struck(0, 1, 2)

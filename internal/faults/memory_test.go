@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -31,11 +30,12 @@ func BenchmarkOverload(b *testing.B) {
 	// Text such as this gains just enough to be compressed, which takes the most memory.
 	big := lt.Must(ledger.ValueOf(ledger.Result{Value: base64.StdEncoding.EncodeToString(noise)}))
 	for b.Loop() {
-		d := &daemon{dir: b.TempDir(), addr: lt.FreePort().String(), log: filepath.Join(b.TempDir(), "log")}
-		d.argv = []string{binary, "serve", "--data", d.dir, "--listen", d.addr, "--memory", "1GiB"}
-		d.start()
-		b.Cleanup(func() { d.end(os.Kill) })
-		lt.Eventually(b, "the server", func() bool { return regexp.MustCompile("serving").Match(lt.Must(os.ReadFile(d.log))) })
+		d := &daemon{dir: b.TempDir(), addr: lt.FreePort().String()}
+		d.Log = filepath.Join(b.TempDir(), "log")
+		d.Argv = []string{binary, "serve", "--data", d.dir, "--listen", d.addr, "--memory", "1GiB"}
+		d.Start()
+		b.Cleanup(func() { d.End(os.Kill) })
+		lt.Eventually(b, "the server", func() bool { return regexp.MustCompile("serving").Match(lt.Must(os.ReadFile(d.Log))) })
 		connect := func() *client.Client {
 			return lt.Must(client.New("http://"+d.addr, string(lt.Must(os.ReadFile(filepath.Join(d.dir, "admin.token"))))))
 		}
@@ -55,8 +55,7 @@ func BenchmarkOverload(b *testing.B) {
 		}
 		senders.Wait()
 		report := func(when string) {
-			peak := regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(lt.Must(os.ReadFile(fmt.Sprintf("/proc/%d/status", d.cmd.Process.Pid))))[1]
-			mib := float64(lt.Must(strconv.Atoi(string(peak)))) / 1024
+			mib := d.PeakMiB()
 			if b.ReportMetric(mib, "peak-MiB-"+when); mib > 1024 {
 				b.Errorf("%s, the server has had %.0f MiB", when, mib)
 			}

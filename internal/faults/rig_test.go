@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -22,26 +21,9 @@ import (
 	"jobledger/internal/streams"
 )
 
-// A daemon is a process that can be started again.
 type daemon struct {
-	name, dir, addr, log string
-	argv, env            []string
-	cmd                  *exec.Cmd
-}
-
-func (d *daemon) start() {
-	log := lt.Must(os.OpenFile(d.log, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600))
-	defer log.Close()
-	d.cmd = exec.Command(d.argv[0], d.argv[1:]...)
-	d.cmd.Env, d.cmd.Stdout, d.cmd.Stderr = d.env, log, log
-	lt.Check(d.cmd.Start())
-}
-
-func (d *daemon) signal(s os.Signal) { _ = d.cmd.Process.Signal(s) } // it may have ended
-
-func (d *daemon) end(s os.Signal) {
-	d.signal(s)
-	_ = d.cmd.Wait()
+	lt.Process
+	name, dir, addr string
 }
 
 // A rig is three NATS servers with the example's configuration, and a ledger
@@ -69,7 +51,7 @@ func newRig(t *testing.T, ledgerBinary string, flags ...string) *rig {
 		n := &daemon{name: fmt.Sprint("n", i), addr: clients[i]}
 		n.dir = filepath.Join(root, n.name)
 		// Servers would dial each other past the proxies, at the addresses that they hear of.
-		n.argv = []string{natsBinary, "--config", "../../docs/examples/nats.conf", "--cluster_advertise", nowhere.addr}
+		n.Argv = []string{natsBinary, "--config", "../../docs/examples/nats.conf", "--cluster_advertise", nowhere.addr}
 		variables := map[string]string{
 			"NAME": n.name, "STORE": n.dir, "CLIENTS": clients[i], "PEERS": peers[i], "MONITOR": r.monitors[i],
 			"LEDGER_PASSWORD": password, "WEB01_PASSWORD": password,
@@ -84,19 +66,19 @@ func newRig(t *testing.T, ledgerBinary string, flags ...string) *rig {
 			}
 		}
 		for name, value := range variables {
-			n.env = append(n.env, fmt.Sprintf("NATS_%s=%q", name, value))
+			n.Env = append(n.Env, fmt.Sprintf("NATS_%s=%q", name, value))
 		}
-		l := &daemon{name: fmt.Sprint("ledger", i), addr: apis[i], env: []string{"LEDGER_NATS_PASSWORD=" + password}}
-		l.dir = filepath.Join(root, l.name)
-		l.argv = append([]string{
+		l := &daemon{name: fmt.Sprint("ledger", i), addr: apis[i]}
+		l.dir, l.Env = filepath.Join(root, l.name), []string{"LEDGER_NATS_PASSWORD=" + password}
+		l.Argv = append([]string{
 			ledgerBinary, "serve", "--data", l.dir, "--listen", l.addr, "--nats", strings.Join(urls, ","), "--replicas", "3",
 			"--nats-user", "ledger", "--nats-monitor", "http://" + r.monitors[i],
 		}, flags...)
 		r.nats[i], r.ledgers[i] = n, l
 	}
 	for _, d := range append(r.ledgers[:], r.nats[:]...) {
-		d.log = filepath.Join(root, d.name+".log")
-		d.start()
+		d.Log = filepath.Join(root, d.name+".log")
+		d.Start()
 		t.Cleanup(func() { r.bury(d) })
 	}
 	for i := range r.ledgers {
@@ -110,8 +92,8 @@ func newRig(t *testing.T, ledgerBinary string, flags ...string) *rig {
 }
 
 func (r *rig) bury(d *daemon) {
-	if d.end(syscall.SIGKILL); r.Failed() {
-		text := lt.Must(os.ReadFile(d.log))
+	if d.End(syscall.SIGKILL); r.Failed() {
+		text := lt.Must(os.ReadFile(d.Log))
 		if keep := os.Getenv("FAULT_LOGS"); keep != "" {
 			lt.Check(os.MkdirAll(keep, 0o700))
 			lt.Check(os.WriteFile(filepath.Join(keep, d.name+".log"), text, 0o600))

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 
+	"jobledger/internal/api"
 	"jobledger/internal/pack"
 	"jobledger/internal/payload"
 	"jobledger/internal/saltevents"
@@ -18,7 +19,7 @@ func (im *Importer) Events(ctx context.Context, r io.Reader) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	im.done = -1
-	events := make(chan saltevents.Event, batchRecords)
+	events := make(chan saltevents.Event, api.MaxBatch)
 	var readErr error
 	go func() {
 		defer close(events)

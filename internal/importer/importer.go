@@ -16,8 +16,7 @@ import (
 )
 
 const (
-	batchRecords = 200
-	batchBytes   = 4 << 20
+	batchBytes = 4 << 20
 	// openJobs is how many later jobs may pass before a job is closed. A return
 	// that trails by more still counts, and overrides the verdict "missing".
 	openJobs = 10_000
@@ -72,7 +71,7 @@ func (im *Importer) add(ctx context.Context, r ledger.Record, where string) erro
 		im.bad(where, errTooLarge)
 		return nil
 	}
-	if len(im.records) == batchRecords || im.size+len(r.Data) > batchBytes {
+	if len(im.records) == api.MaxBatch || im.size+len(r.Data) > batchBytes {
 		if err := im.flush(ctx); err != nil {
 			return err
 		}

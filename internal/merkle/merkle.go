@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/mod/sumdb/tlog"
 
+	"jobledger/internal/row"
 	"jobledger/internal/rowkey"
 	"jobledger/ledger"
 	"jobledger/projections"
@@ -53,7 +54,7 @@ func (e *Edge) Head() Head {
 }
 
 // View is the tree as a view, for [projections.Open].
-var View = projections.View{Name: "tree", Version: 1, AllEvents: true, Fold: fold}
+var View = projections.View{Name: "tree", Version: 2, AllEvents: true, Fold: fold}
 
 const (
 	// Nodes are stored from this level up, each of which covers a block of leaves.
@@ -70,6 +71,11 @@ type subtree struct {
 	Hash tlog.Hash
 }
 
+func (s *subtree) Fields(c *row.Coder) {
+	row.Int(c, &s.Last)
+	row.Bytes(c, s.Hash[:])
+}
+
 func edgeKey(level int) string { return edges + string(rune(level)) }
 
 func nodeKey(level int, index uint64) string { return nodes + string(rune(level)) + rowkey.Seq(index) }
@@ -83,7 +89,7 @@ func fold(rows *projections.Rows, e ledger.Event) {
 			rows.Put(nodeKey(level, leaf>>level), hash)
 		}
 	}
-	rows.Put(edgeKey(level), subtree{e.Seq, hash})
+	rows.Put(edgeKey(level), &subtree{e.Seq, hash})
 }
 
 // Covers returns the events under the row with a key, if that is a whole block.

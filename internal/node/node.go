@@ -78,6 +78,9 @@ var Default = Config{Silence: 15 * time.Minute, Policy: keeper.Default}
 // drainTime is how long a stopping node lets requests finish.
 const drainTime = 10 * time.Second
 
+// Views are all that a server folds.
+var Views = []projections.View{load.View, job.View, topology.View, merkle.View}
+
 // A node is the owner of a directory: NATS, the views and the API.
 type node struct {
 	logger  *slog.Logger
@@ -106,8 +109,7 @@ func start(ctx context.Context, cfg Config) (_ *node, err error) {
 	if err != nil {
 		return nil, err
 	}
-	views := []projections.View{load.View, job.View, topology.View, merkle.View}
-	n.views, err = projections.Open(filepath.Join(cfg.Dir, datadir.Views), log, projections.Options{Views: views, Logger: n.logger})
+	n.views, err = projections.Open(filepath.Join(cfg.Dir, datadir.Views), log, projections.Options{Views: Views, Logger: n.logger})
 	if err != nil {
 		return nil, err
 	}
@@ -122,7 +124,7 @@ func start(ctx context.Context, cfg Config) (_ *node, err error) {
 	k := &keeper.Keeper{Policy: cfg.Policy, Log: log, Views: n.views, Signer: signer, Logger: n.logger, Room: n.nats.room, OnOutage: n.nats.move}
 	n.serving.Go(func() { k.Run(life) })
 	closer := job.Closer{Log: log, Store: n.views, Silence: cfg.Silence, ProbeRetries: cfg.ProbeRetries}
-	n.api = server.New(life, server.Parts{JIDs: jids, Closer: closer, Keeper: k, Views: views, Tokens: n.tokens, Memory: int64(cfg.Memory), Logger: n.logger})
+	n.api = server.New(life, server.Parts{JIDs: jids, Closer: closer, Keeper: k, Views: Views, Tokens: n.tokens, Memory: int64(cfg.Memory), Logger: n.logger})
 	n.serve(socket, n.api, func(conn net.Conn) token.Role {
 		if cfg.SocketGroup == "" || datadir.FromOwner(conn) {
 			return token.Admin

@@ -112,6 +112,9 @@ func FromText(s string) []byte {
 	return appendText(nil, Bin, s)
 }
 
+// FromBytes encodes b as a byte string.
+func FromBytes(b []byte) []byte { return append(appendHeader(nil, Bin, len(b)), b...) }
+
 // FromBool encodes v.
 func FromBool(v bool) []byte {
 	if v {

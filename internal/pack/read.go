@@ -20,6 +20,9 @@ func IsText(b []byte) bool {
 }
 
 func textOf(b []byte) []byte {
+	if len(b) > 0 && b[0]&0xe0 == 0xa0 && int(b[0]&0x1f) < len(b) { // as nearly every key is
+		return b[1:][:b[0]&0x1f]
+	}
 	if t := first(b); t.kind == Str || t.kind == Bin {
 		return t.bytes
 	}
@@ -82,8 +85,14 @@ func Pairs(b []byte) iter.Seq2[[]byte, []byte] {
 
 // Get returns the value of a map's key, or nil. It shares b's memory.
 func Get(b []byte, key string) []byte {
-	for k, v := range Pairs(b) {
-		if string(textOf(k)) == key {
+	t, rest, _ := next(b)
+	if t.kind != Map {
+		return nil
+	}
+	for range t.children / 2 {
+		var k, v []byte
+		k, rest = cut(rest)
+		if v, rest = cut(rest); string(textOf(k)) == key {
 			return v
 		}
 	}

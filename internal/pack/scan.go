@@ -28,6 +28,9 @@ const (
 	Ext
 )
 
+// Nil is the whole encoding of null.
+const Nil = 0xc0
+
 // ErrTooDeep reports a value that nests further than its caller allows.
 var ErrTooDeep = errors.New("nested too deeply")
 
@@ -61,7 +64,7 @@ func next(b []byte) (token, []byte, error) {
 		return sized(Str, uint64(lead&0x1f), b)
 	case lead >= 0xe0:
 		return token{kind: Int, negative: true, bits: uint64(int8(lead))}, b, nil
-	case lead == 0xc0:
+	case lead == Nil:
 		return token{kind: Null}, b, nil
 	case lead == 0xc1:
 		return token{}, nil, errors.New("byte 0xc1 is not msgpack")
@@ -127,18 +130,41 @@ func sized(kind Kind, n uint64, b []byte) (token, []byte, error) {
 	return token{kind: kind, bytes: b[:n]}, b[n:], nil
 }
 
+// shorts gives, by lead byte, the size and the children of each token that needs no
+// more to tell them, and else zeros. Most are such, and skipping is most of the work.
+var shorts = func() (table [256]struct{ size, children uint8 }) {
+	for lead := range table {
+		b := append([]byte{byte(lead)}, make([]byte, 32)...)
+		if t, rest, err := next(b); err == nil && (forms[lead].width == 0 || t.kind == Int || t.kind == Float) {
+			table[lead].size, table[lead].children = uint8(len(b)-len(rest)), uint8(t.children)
+		}
+	}
+	return table
+}()
+
+const str8 = 0xd9
+
 // cut splits the first value off b.
 func cut(b []byte) (value, rest []byte) {
-	rest = b
+	n := 0
 	for left := 1; left > 0; left-- {
-		t, after, err := next(rest)
-		if err != nil {
+		if n >= len(b) {
 			return nil, nil
 		}
-		left, rest = left+t.children, after
+		if short := shorts[b[n]]; short.size > 0 {
+			n, left = n+int(short.size), left+int(short.children)
+		} else if b[n] == str8 && n+1 < len(b) {
+			n += 2 + int(b[n+1])
+		} else if t, after, err := next(b[n:]); err == nil {
+			n, left = len(b)-len(after), left+t.children
+		} else {
+			return nil, nil
+		}
 	}
-	n := len(b) - len(rest)
-	return b[:n:n], rest
+	if n > len(b) {
+		return nil, nil
+	}
+	return b[:n:n], b[n:]
 }
 
 // Check returns nil if b is exactly one value with at most depth levels of
@@ -160,7 +186,9 @@ func check(b []byte, depth int) ([]byte, error) {
 		return nil, ErrTooDeep
 	}
 	for range t.children {
-		if b, err = check(b, depth-1); err != nil {
+		if len(b) > 0 && b[0] >= 0xa0 && shorts[b[0]].size > 0 && int(shorts[b[0]].size) <= len(b) { // a scalar
+			b = b[shorts[b[0]].size:]
+		} else if b, err = check(b, depth-1); err != nil {
 			return nil, err
 		}
 	}

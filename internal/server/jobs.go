@@ -131,16 +131,20 @@ func (s *Server) admitHoles(ctx context.Context, j *job.Job, err error) error {
 	if !unknown && (err != nil || j.Damage != nil || j.Counts[job.Pending]+j.Counts[job.Missing] == 0 && (j.Published || j.SelfStarted)) {
 		return err
 	}
-	stats, failed := s.keeper.Status(ctx)
-	if failed != nil || len(stats.Damage) == 0 {
+	if !s.damaged(ctx) {
 		return err
+	} else if unknown {
+		return fmt.Errorf("%w (%s)", err, holesNote)
 	}
-	const note = "the ledger has lost events, and some may be this job's; see ledger status"
-	if unknown {
-		return fmt.Errorf("%w (%s)", err, note)
-	}
-	j.Damage = []string{note}
+	j.Damage = []string{holesNote}
 	return nil
+}
+
+const holesNote = "the ledger has lost events, and some may be this job's; see ledger status"
+
+func (s *Server) damaged(ctx context.Context) bool {
+	status, err := s.keeper.Status(ctx)
+	return err == nil && len(status.Damage) > 0
 }
 
 // keepMinions narrows a job to the minions named. A name is a glob only if it

@@ -36,21 +36,19 @@ func outlineOf(s load.Summary) api.Outline {
 }
 
 func (s *Server) getReturns(r *request) (any, error) {
-	j, err := job.Read(r.Context(), s.log, r.path("jid"))
-	if err == nil {
-		err = s.admitHoles(r.Context(), &j, nil)
+	found, err := job.ReadReturns(r.Context(), s.log, r.path("jid"))
+	if err != nil {
+		return nil, err
+	} else if found.Damage == nil && !found.Whole && s.damaged(r.Context()) {
+		found.Damage = []string{holesNote}
 	}
-	doc := api.Returns{Returns: map[string]ledger.Value{}, Damage: j.Damage}
-	for id, m := range j.Minions {
-		if m.Event != nil && (m.Return != nil || !slices.Contains(m.Event.Redacted, "return")) {
-			doc.Returns[id] = pack.Only(m.Event.Data, "return", "retcode", "success", "out")
-		}
-		if m.Trimmed {
-			doc.Trimmed = append(doc.Trimmed, id)
+	doc := api.Returns{Returns: map[string]ledger.Value{}, Trimmed: found.Trimmed, Damage: found.Damage}
+	for id, e := range found.Events {
+		if !slices.Contains(e.Redacted, "return") || e.Data.Get("return") != nil {
+			doc.Returns[id] = pack.Only(e.Data, "return", "retcode", "success", "out")
 		}
 	}
-	slices.Sort(doc.Trimmed)
-	return doc, err
+	return doc, nil
 }
 
 func (s *Server) listLatest(r *request) (any, error) {

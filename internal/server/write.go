@@ -33,7 +33,13 @@ func (s *Server) appendOne(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.append(r, doc)
+	receipts, err := s.append(r, doc)
+	if err != nil {
+		return nil, err
+	} else if refusal := receipts[0].Error; refusal != nil {
+		return nil, refusal
+	}
+	return receipts[0], nil
 }
 
 // appendBatch goes on after a record that is refused, and stops when the log
@@ -46,47 +52,56 @@ func (s *Server) appendBatch(r *request) (any, error) {
 	list := pack.Get(doc, "records")
 	if pack.KindOf(list) != pack.Array {
 		return nil, invalid(`the body must be {"records": [...]}`)
+	} else if pack.Len(list) > api.MaxBatch {
+		return nil, fmt.Errorf("%w: the batch is longer than the limit of %d records", ledger.ErrLimit, api.MaxBatch)
 	}
-	var records [][]byte
-	for record := range pack.Items(list) {
-		if records = append(records, record); len(records) > api.MaxBatch {
-			return nil, fmt.Errorf("%w: the batch is longer than the limit of %d records", ledger.ErrLimit, api.MaxBatch)
-		}
-	}
-	receipts := make([]api.Receipt, len(records))
-	for i, record := range records {
-		if receipts[i], err = s.append(r, record); err == nil {
-			continue
-		}
-		receipts[i].Error = api.ErrorOf(err)
-		if !slices.Contains([]api.Kind{api.Invalid, api.Limit, api.Forbidden}, receipts[i].Error.Kind) {
-			return nil, err
-		}
+	receipts, err := s.append(r, slices.Collect(pack.Items(list))...)
+	if err != nil {
+		return nil, err
 	}
 	return api.Receipts{Receipts: receipts}, nil
 }
 
-// append stores a record that has arrived whole, even if its writer has left.
-func (s *Server) append(r *request, doc []byte) (api.Receipt, error) {
-	var receipt ledger.Receipt
-	began := time.Now()
+// append stores records that have arrived whole, even if their writer has left. One
+// that is refused has the reason in its receipt.
+func (s *Server) append(r *request, docs ...[]byte) ([]api.Receipt, error) {
+	began, receipts := time.Now(), make([]api.Receipt, len(docs))
 	r.counted = true
-	record, err := recordOf(doc)
-	if errors.Is(err, errNotAJob) {
-		return api.Receipt{Outcome: api.Ignored}, nil
-	} else if err == nil {
-		err = r.confine(&record)
-	}
-	if err == nil {
-		receipt, err = s.log.Append(context.WithoutCancel(r.Context()), record)
-		s.keeper.Appended(err)
-	}
-	if err != nil {
+	refuse := func(i int, err error) {
 		s.metrics.refuse(err)
-		return api.Receipt{}, err
+		receipts[i].Error = api.ErrorOf(err)
 	}
-	s.metrics.accept(record.Kind, receipt.Outcome, time.Since(began))
-	return api.Receipt{Seq: receipt.Seq, Outcome: receipt.Outcome}, nil
+	var records []ledger.Record
+	var places []int
+	for i, doc := range docs {
+		record, err := recordOf(doc)
+		if err == nil {
+			err = r.confine(&record)
+		}
+		if errors.Is(err, errNotAJob) {
+			receipts[i].Outcome = api.Ignored
+		} else if err != nil {
+			refuse(i, err)
+		} else {
+			records, places = append(records, record), append(places, i)
+		}
+	}
+	for len(records) > 0 {
+		stored, err := s.log.AppendAll(context.WithoutCancel(r.Context()), records)
+		s.keeper.Appended(err)
+		for i, receipt := range stored {
+			s.metrics.accept(records[i].Kind, receipt.Outcome, time.Since(began))
+			receipts[places[i]] = api.Receipt{Seq: receipt.Seq, Outcome: receipt.Outcome}
+		}
+		if err == nil {
+			break
+		}
+		if refuse(places[len(stored)], err); !errors.Is(err, ledger.ErrInvalid) && !errors.Is(err, ledger.ErrLimit) {
+			return nil, err
+		}
+		records, places = records[len(stored)+1:], places[len(stored)+1:]
+	}
+	return receipts, nil
 }
 
 var errNotAJob = errors.New("the event is not about a job")

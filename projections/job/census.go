@@ -2,9 +2,10 @@ package job
 
 import (
 	"context"
+	"slices"
 	"time"
 
-	"jobledger/internal/pack"
+	"jobledger/internal/row"
 	"jobledger/projections"
 )
 
@@ -18,9 +19,30 @@ type Census struct {
 }
 
 type totalsRow struct {
-	Jobs     pack.Sorted[Status, int]
-	Verdicts pack.Sorted[Verdict, int]
+	Jobs     [len(statuses)]int
+	Verdicts counts
 }
+
+var statuses = [...]Status{StatusRunning, StatusFailed, StatusIncomplete, StatusOK}
+
+func (t *totalsRow) Fields(c *row.Coder) {
+	for i := range t.Jobs {
+		row.Int(c, &t.Jobs[i])
+	}
+	t.Verdicts.Fields(c)
+}
+
+// add adds a job, or with -1 takes it away.
+func (t *totalsRow) add(n tally, sign int) {
+	if n.Known {
+		t.Jobs[slices.Index(statuses[:], n.Counts.status())] += sign
+	}
+	for i, count := range n.Counts {
+		t.Verdicts[i] += sign * count
+	}
+}
+
+func (t *totalsRow) jobs() map[Status]int { return nonzero(statuses[:], t.Jobs[:]) }
 
 // total replaces one job's part in the totals, and in those of its minute.
 func total(rows *projections.Rows, before, after tally) {
@@ -37,27 +59,13 @@ func recount(rows *projections.Rows, key string, before, after tally) {
 	if key == "" {
 		return
 	}
-	t := totalsRow{map[Status]int{}, map[Verdict]int{}}
+	var t totalsRow
 	rows.Get(key, &t)
-	for sign, n := range map[int]tally{-1: before, 1: after} {
-		if n.Known {
-			add(t.Jobs, n.Counts.Status(), sign)
-		}
-		for verdict, count := range n.Counts {
-			add(t.Verdicts, verdict, sign*count)
-		}
-	}
-	if len(t.Jobs)+len(t.Verdicts) == 0 {
+	t.add(before, -1)
+	if t.add(after, 1); t == (totalsRow{}) {
 		rows.Delete(key)
 	} else {
-		rows.Put(key, t)
-	}
-}
-
-// add keeps no zero, so that equal counts are equal rows.
-func add[K ~string](counts pack.Sorted[K, int], key K, n int) {
-	if counts[key] += n; counts[key] == 0 {
-		delete(counts, key)
+		rows.Put(key, &t)
 	}
 }
 
@@ -67,7 +75,7 @@ func Count(ctx context.Context, store *projections.Store, silentSince time.Time)
 	err = store.Read(ctx, View, func(rows *projections.Rows) {
 		var t totalsRow
 		rows.Get(totals, &t)
-		c = Census{Jobs: t.Jobs, Verdicts: Counts(t.Verdicts)}
+		c = Census{Jobs: t.jobs(), Verdicts: t.Verdicts.public()}
 		for _, h := range (MinionQuery{}).search(rows, "") {
 			if c.Minions++; h.Seen.Before(silentSince) {
 				c.Silent++

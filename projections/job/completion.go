@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"jobledger/internal/pack"
+	"jobledger/internal/row"
 	"jobledger/ledger"
 	"jobledger/projections"
 	"jobledger/subjects"
@@ -30,33 +31,32 @@ type open struct {
 	Patience time.Duration
 }
 
+func (o *open) Fields(c *row.Coder) {
+	row.Time(c, &o.Last.Recorded)
+	row.Time(c, &o.Last.Occurred)
+	row.Int(c, &o.Patience)
+}
+
 // A probe waits as long as Salt does, by default ten seconds, and a little more.
 const (
 	probeTimeout = 10 * time.Second
 	probeGrace   = 5 * time.Second
 )
 
-// track keeps the jobs and minions that are waited for.
+// track keeps the jobs that are waited for.
 func track(rows *projections.Rows, s *step) {
 	now := moment{s.Recorded, s.Occurred}
-	for _, m := range s.moves {
-		if m.to == Pending {
-			rows.Put(pairKey(awaited, s.JID, m.minion), nil)
-		} else if m.from == Pending {
-			rows.Delete(pairKey(awaited, s.JID, m.minion))
-		}
-	}
 	var o open
 	switch wasOpen := rows.Get(opens+s.JID, &o); {
-	case s.after.Counts[Pending] == 0 && wasOpen:
+	case s.after.Counts.of(Pending) == 0 && wasOpen:
 		rows.Delete(opens + s.JID)
-	case s.after.Counts[Pending] > 0 && s.after.Known && s.Kind != subjects.Missing:
+	case s.after.Counts.of(Pending) > 0 && s.after.Known && s.Kind != subjects.Missing:
 		if o.Last = o.Last.orLater(now); s.head != nil && s.head.Probes != "" {
 			if o.Patience = s.head.Timeout + probeGrace; s.head.Timeout == 0 {
 				o.Patience += probeTimeout
 			}
 		}
-		rows.Put(opens+s.JID, o)
+		rows.Put(opens+s.JID, &o)
 	}
 }
 
@@ -143,8 +143,10 @@ func (c Closer) close(ctx context.Context, find func(*projections.Rows) []ledger
 // lapsed returns a record for each lapse that test finds among a job's pending minions.
 func lapsed(rows *projections.Rows, jid string, test func(probed) (lapse, bool)) (records []ledger.Record) {
 	groups := map[lapse][]string{}
-	for minion := range rows.Ascend(pairKey(awaited, jid, ""), "") {
-		if l, ok := test(probedBy(rows, jid, minion, math.MaxUint64)); ok {
+	for minion, st := range standingsOf(rows, jid, "") {
+		if st.Verdict != Pending {
+			continue
+		} else if l, ok := test(probedBy(rows, jid, minion, math.MaxUint64)); ok {
 			groups[l] = append(groups[l], minion)
 		}
 	}

@@ -2,12 +2,12 @@ package job
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
 	"jobledger/internal/pack"
 	"jobledger/internal/payload"
+	"jobledger/internal/row"
 	"jobledger/internal/rowkey"
 	"jobledger/internal/states"
 	"jobledger/ledger"
@@ -17,7 +17,7 @@ import (
 
 // View is the job view, for [projections.Open].
 var View = projections.View{
-	Name: "job", Version: 6, AllEvents: true,
+	Name: "job", Version: 7, AllEvents: true,
 	Fold: func(rows *projections.Rows, e ledger.Event) {
 		if e.Kind.Removes() {
 			for jid := range payload.Removed(e.Data) {
@@ -47,9 +47,8 @@ const (
 	terms  = "i" // field, value, time, jid
 	values = "v" // field, value
 
-	opens   = "o" // jid → open
-	awaited = "w" // jid, minion
-	steps   = "k" // jid → []launched
+	opens = "o" // jid → open
+	steps = "k" // jid → []launched
 
 	// What one job tells of another.
 	signs   = "p" // jid, minion, seq → sign
@@ -82,53 +81,11 @@ type tally struct {
 	Last time.Time
 }
 
-// counts are [Counts] that encode alike each time, as rows must.
-type counts Counts
-
-func (c counts) MarshalMsgpack() ([]byte, error) {
-	return pack.Sorted[Verdict, int](c).MarshalMsgpack()
-}
-
-func (c counts) Status() Status { return Counts(c).Status() }
-
-// standing is one minion's part in a job. It has no verdict while the minion
-// is neither expected nor has returned.
-type standing struct {
-	Verdict   Verdict   `json:"v"`
-	Reason    string    `json:"r,omitempty"`
-	States    *States   `json:"n,omitempty"`
-	Expected  bool      `json:"e,omitempty"`
-	Syndic    string    `json:"y,omitempty"`
-	MissingAt time.Time `json:"m,omitempty"`
-	Late      bool      `json:"l,omitempty"`
-	// Real is false if the id only stands for a master, in a runner's job.
-	Real bool `json:"x,omitempty"`
-	// Fun, Master and Time are those of the return that stands.
-	Fun     string    `json:"f,omitempty"`
-	Master  string    `json:"g,omitempty"`
-	Time    time.Time `json:"t,omitempty"`
-	Returns []answer  `json:"a,omitempty"` // the first stands; the rest conflict with it
-	// Shape is the [states.Shape] of a state run.
-	Shape string `json:"h,omitempty"`
-}
-
-type answer struct {
-	Seq     uint64 `json:"s"`
-	Digest  string `json:"d"`
-	Size    int    `json:"b"`
-	Trimmed int    `json:"z,omitempty"` // the size of a trimmed copy
-}
-
-// fuller reports whether a is more of the return that old is a trimmed copy of.
-func (a answer) fuller(old answer) bool {
-	return old.Trimmed > 0 && (a.Trimmed == 0 || a.Trimmed > old.Trimmed)
-}
-
-func (s standing) outcome() Outcome {
-	if s.Verdict == Pending {
-		s.Reason = "no return yet"
-	}
-	return Outcome{s.Verdict, s.Reason, s.States}
+func (n *tally) Fields(c *row.Coder) {
+	n.Counts.Fields(c)
+	row.Flags(c, &n.Known, &n.Lookup)
+	row.Time(c, &n.Time)
+	row.Time(c, &n.Last)
 }
 
 func pairKey(table, jid, minion string) string { return table + rowkey.Part(jid) + minion }
@@ -137,6 +94,7 @@ func pairKey(table, jid, minion string) string { return table + rowkey.Part(jid)
 type step struct {
 	ledger.Event
 	t             table
+	first         bool // the job has had no rows
 	before, after tally
 	oldHead, head *head      // if it changed; oldHead is nil for a new job
 	moves         []move     // the verdicts that changed
@@ -156,10 +114,8 @@ func fold(t table, e ledger.Event) *step {
 		return nil
 	}
 	s := &step{Event: e, t: t}
-	t.Get(tallies+e.JID, &s.before)
+	s.first = !t.Get(tallies+e.JID, &s.before)
 	s.after = s.before
-	s.after.Counts = counts{}
-	maps.Copy(s.after.Counts, s.before.Counts)
 	switch e.Kind {
 	case subjects.Publish:
 		s.publish()
@@ -175,7 +131,7 @@ func fold(t table, e ledger.Event) *step {
 		return nil
 	}
 	s.after.Last = latestOf(s.after.Last, credibleTime(e))
-	t.Put(tallies+e.JID, s.after)
+	t.Put(tallies+e.JID, &s.after)
 	return s
 }
 
@@ -183,19 +139,19 @@ func fold(t table, e ledger.Event) *step {
 func (s *step) update(minion string, edit func(*standing)) {
 	var st standing
 	key := pairKey(standings, s.JID, minion)
-	s.t.Get(key, &st)
+	if !s.first { // no event names a minion twice
+		s.t.Get(key, &st)
+	}
 	from := st.Verdict
 	if edit(&st); from == "" {
 		st.Real = !payload.OnMaster(pack.Text(payload.Fun(s.Data)))
 	}
-	s.t.Put(key, st)
+	s.t.Put(key, &st)
 	if st.Verdict == from {
 		return
 	}
-	if s.after.Counts[from]--; s.after.Counts[from] <= 0 {
-		delete(s.after.Counts, from)
-	}
-	s.after.Counts[st.Verdict]++
+	s.after.Counts.add(from, -1)
+	s.after.Counts.add(st.Verdict, 1)
 	s.moves = append(s.moves, move{minion, from, st.Verdict, st.Real})
 }
 
@@ -220,11 +176,8 @@ func (s *step) expect() {
 // that publishes by itself. A trimmed copy stands only until there is more, and
 // conflicts with nothing.
 func (s *step) observe() {
-	digest := payload.Result(s.Data)
-	a := answer{Seq: s.Seq, Digest: string(digest[:16]), Size: len(s.Data)}
-	if payload.Trimmed(s.Data) {
-		a.Trimmed = len(s.Data.Get("return"))
-	}
+	a, digest := answerOf(s.Event), payload.Result(s.Data)
+	a.Digest = string(digest[:16])
 	s.update(s.Minion, func(st *standing) {
 		switch {
 		case st.Returns == nil:

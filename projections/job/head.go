@@ -79,7 +79,7 @@ func (s *step) editHead(edit func(head) head) {
 	h := edit(old)
 	s.head, s.after.Known, s.after.Time = &h, true, h.Time
 	s.after.Lookup = payload.IsLookup(pack.Text(h.Fun))
-	s.t.Put(heads+s.JID, h)
+	s.t.Put(heads+s.JID, &h)
 }
 
 // publish takes the first publish as the head, in place of any return, and the
@@ -182,6 +182,6 @@ func summaryOf(t table, jid string) (Summary, head, bool) {
 	return Summary{
 		JID: jid, Fun: h.Fun, Target: h.Target, TargetType: h.TargetType, Brief: h.Brief, User: h.User,
 		Schedule: h.Schedule, Metadata: h.Metadata, Time: h.Time.UTC(), Masters: h.Masters,
-		Published: h.Published, SelfStarted: h.SelfStarted, Conflict: h.Conflict, Counts: Counts(n.Counts), Status: n.Counts.Status(),
+		Published: h.Published, SelfStarted: h.SelfStarted, Conflict: h.Conflict, Counts: n.Counts.public(), Status: n.Counts.status(),
 	}, h, true
 }

@@ -84,18 +84,21 @@ func index(rows *projections.Rows, s *step) {
 	if !s.after.Known {
 		return
 	}
-	was, is := s.oldHead.terms(), s.head.terms()
-	was[term{byStatus, string(s.before.Counts.Status())}] = true
-	is[term{byStatus, string(s.after.Counts.Status())}] = true
 	for _, m := range s.moves {
 		if m.from == "" {
-			is[term{byMinion, m.minion}] = true
+			rows.Put(term{byMinion, m.minion}.prefix()+position(s.after.Time, s.JID), nil)
 		}
 	}
+	if s.head == nil && s.before.Counts.status() == s.after.Counts.status() {
+		return
+	}
+	was, is := s.oldHead.terms(), s.head.terms()
+	was[term{byStatus, string(s.before.Counts.status())}] = true
+	is[term{byStatus, string(s.after.Counts.status())}] = true
 
 	from, to := position(s.before.Time, s.JID), position(s.after.Time, s.JID)
 	moved := !s.before.Known || from != to
-	if moved {
+	if moved && !s.first {
 		prefix := pairKey(standings, s.JID, "")
 		for minion := range rows.Ascend(prefix, "") {
 			if st := (standing{}); rows.Get(prefix+minion, &st) && st.Verdict != "" {

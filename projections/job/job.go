@@ -38,13 +38,15 @@ const (
 type Counts map[Verdict]int
 
 // Status returns the status of a job with these counts.
-func (c Counts) Status() Status {
+func (c Counts) Status() Status { return statusOf(c[Pending], c[Failed], c[Missing]) }
+
+func statusOf(pending, failed, missing int) Status {
 	switch {
-	case c[Pending] > 0:
+	case pending > 0:
 		return StatusRunning
-	case c[Failed] > 0:
+	case failed > 0:
 		return StatusFailed
-	case c[Missing] > 0:
+	case missing > 0:
 		return StatusIncomplete
 	}
 	return StatusOK

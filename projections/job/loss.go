@@ -65,8 +65,33 @@ func startLost(seq uint64) string {
 // maxDamage bounds the losses that a job lists.
 const maxDamage = 10
 
-func (j *Job) lacks(what string) {
-	if len(j.Damage) < maxDamage && !slices.Contains(j.Damage, what) {
-		j.Damage = append(j.Damage, what)
+func withLoss(damage []string, what string) []string {
+	if len(damage) < maxDamage && !slices.Contains(damage, what) {
+		return append(damage, what)
 	}
+	return damage
+}
+
+func (j *Job) lacks(what string) { j.Damage = withLoss(j.Damage, what) }
+
+// A fate is what a job's events tell of those that are gone.
+type fate struct {
+	removedBy uint64
+	lost      []string
+}
+
+func (f *fate) note(e ledger.Event) {
+	if f.removedBy = max(f.removedBy, e.RemovedBy); e.Lost && e.Subject == "" {
+		f.lost = withLoss(f.lost, e.Unreadable)
+	} else if e.Lost {
+		f.lost = withLoss(f.lost, fmt.Sprintf("event %d: %s", e.Seq, e.Unreadable))
+	}
+}
+
+// absence returns the error for a job of which no publish or return was found.
+func (f *fate) absence(jid string) error {
+	if f.lost != nil {
+		return fmt.Errorf("%w: job %q may be lost: %s", ledger.ErrDamaged, jid, f.lost[0])
+	}
+	return notFound("job", jid)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"reflect"
 	"slices"
 	"strings"
@@ -75,8 +76,8 @@ type reader struct {
 	rows   memory
 	events map[uint64]*ledger.Event
 	// last is the sequence through which the log has been read.
-	last, removedBy uint64
-	lost            []string
+	last uint64
+	fate
 }
 
 // readAll reads a job as it is now, and fails if it was removed.
@@ -93,17 +94,9 @@ func readAll(ctx context.Context, log *ledger.Log, jid string, only []Filter) (*
 }
 
 func read(ctx context.Context, log *ledger.Log, jid string, through uint64, only ...Filter) (*reader, error) {
-	if jid == "" {
-		return nil, fmt.Errorf("%w: the JID is empty", ledger.ErrInvalid)
-	} else if len(jid) > subjects.MaxID { // an empty log is not asked
-		return nil, fmt.Errorf("%w: the JID has %d bytes and the limit is %d", ledger.ErrLimit, len(jid), subjects.MaxID)
-	}
 	r := &reader{jid: jid, only: only, rows: memory{}, events: map[uint64]*ledger.Event{}}
-	if through == 0 {
-		return r, nil
-	}
-	for e, err := range log.Read(ctx, ledger.Filter{JID: jid, Through: through}) {
-		if err == nil {
+	for e, err := range eventsOf(ctx, log, jid, max(through, 1)) { // 0 would be no bound
+		if err == nil && e.Seq <= through {
 			err = r.add(ctx, e)
 		}
 		if err != nil {
@@ -114,16 +107,22 @@ func read(ctx context.Context, log *ledger.Log, jid string, through uint64, only
 	return r, nil
 }
 
+// eventsOf refuses the empty JID, which a filter takes for all jobs.
+func eventsOf(ctx context.Context, log *ledger.Log, jid string, through uint64) iter.Seq2[ledger.Event, error] {
+	if jid == "" {
+		return func(yield func(ledger.Event, error) bool) {
+			yield(ledger.Event{}, fmt.Errorf("%w: the JID is empty", ledger.ErrInvalid))
+		}
+	}
+	return log.Read(ctx, ledger.Filter{JID: jid, Through: through})
+}
+
 // eventSize is about what an event costs a reader, beside its data.
 const eventSize = 512
 
 func (r *reader) add(ctx context.Context, e ledger.Event) error {
-	switch r.last, r.removedBy = e.Seq, max(r.removedBy, e.RemovedBy); {
-	case e.Lost && e.Subject == "":
-		r.lost = append(r.lost, e.Unreadable)
-	case e.Lost:
-		r.lost = append(r.lost, fmt.Sprintf("event %d: %s", e.Seq, e.Unreadable))
-	case e.Kind != "":
+	r.note(e)
+	if r.last = e.Seq; e.Kind != "" {
 		if fold(r.rows, e); e.Kind == subjects.Return && !r.needs(e) {
 			e.Data = pack.Set(e.Data, "return", nil)
 		}
@@ -180,24 +179,19 @@ func (r *reader) follow(ctx context.Context, log *ledger.Log, until time.Time) e
 // job returns the job. With an error, that has only its JID, its Seq and its Damage.
 func (r *reader) job() (Job, error) {
 	summary, h, found := summaryOf(r.rows, r.jid)
-	j := Job{Summary: summary, Seq: r.last, Minions: map[string]Minion{}}
-	for _, what := range r.lost {
-		j.lacks(what)
-	}
-	if !found && r.lost != nil {
-		return j, fmt.Errorf("%w: job %q may be lost: %s", ledger.ErrDamaged, r.jid, r.lost[0])
-	} else if !found {
-		return j, notFound("job", r.jid)
+	j := Job{Summary: summary, Seq: r.last, Minions: map[string]Minion{}, Damage: slices.Clone(r.lost)}
+	if !found {
+		return j, r.absence(r.jid)
 	}
 	j.Args = argsOf(*r.events[h.Seq])
 	prefix := pairKey(standings, r.jid, "")
 	for key, row := range r.rows {
 		id, ok := strings.CutPrefix(key, prefix)
-		s, _ := row.(standing)
+		s, _ := row.(*standing)
 		if !ok || s.Verdict == "" {
 			continue
 		}
-		m := Minion{Outcome: s.outcome(), Unexpected: h.Published && !s.Expected, Late: s.Late, Syndic: s.Syndic, standing: s}
+		m := Minion{Outcome: s.outcome(), Unexpected: h.Published && !s.Expected, Late: s.Late, Syndic: s.Syndic, standing: *s}
 		for i, a := range s.Returns {
 			if e := r.events[a.Seq]; i == 0 {
 				m.Event, m.Return, m.Trimmed = e, e.Data.Get("return"), a.Trimmed > 0
@@ -211,7 +205,7 @@ func (r *reader) job() (Job, error) {
 	return j, nil
 }
 
-// memory is a table that keeps values as they are.
+// memory is a table that keeps the pointers which it is given.
 type memory map[string]any
 
 func (m memory) Put(key string, value any) { m[key] = value }
@@ -219,7 +213,7 @@ func (m memory) Put(key string, value any) { m[key] = value }
 func (m memory) Get(key string, into any) bool {
 	value, ok := m[key]
 	if ok && into != nil {
-		reflect.ValueOf(into).Elem().Set(reflect.ValueOf(value))
+		reflect.ValueOf(into).Elem().Set(reflect.ValueOf(value).Elem())
 	}
 	return ok
 }

@@ -19,7 +19,7 @@ func remove(rows *projections.Rows, jid string) {
 	listed := map[term]bool{}
 	if h := new(head); rows.Get(heads+jid, h) {
 		listed = h.terms()
-		listed[term{byStatus, string(n.Counts.Status())}] = true
+		listed[term{byStatus, string(n.Counts.status())}] = true
 	}
 	prefix := pairKey(standings, jid, "")
 	for _, minion := range slices.Collect(rows.Ascend(prefix, "")) {
@@ -30,7 +30,6 @@ func remove(rows *projections.Rows, jid string) {
 			unsurvey(rows, jid, minion, st)
 		}
 		rows.Delete(prefix + minion)
-		rows.Delete(pairKey(awaited, jid, minion))
 	}
 	for t := range listed {
 		rows.Delete(t.prefix() + position(n.Time, jid))

@@ -147,8 +147,6 @@ type likeness struct {
 	alone string
 }
 
-var worstFirst = []Verdict{Failed, Missing, Drifted, Pending, Changed, OK}
-
 // call groups the standings, which come in order and from q.Minion on.
 func (r *Roll) call(q RollQuery, all iter.Seq2[string, standing]) {
 	selected, places := idLike(q.Like), map[likeness]int{}
@@ -179,6 +177,6 @@ func (r *Roll) call(q RollQuery, all iter.Seq2[string, standing]) {
 		}
 	}
 	slices.SortStableFunc(r.Groups, func(a, b Group) int {
-		return cmp.Or(slices.Index(worstFirst, a.Verdict)-slices.Index(worstFirst, b.Verdict), len(b.Minions)-len(a.Minions))
+		return cmp.Or(a.Verdict.rank()-b.Verdict.rank(), len(b.Minions)-len(a.Minions))
 	})
 }

@@ -55,7 +55,7 @@ func lastProgress(rows *projections.Rows, jid string, now time.Time) time.Time {
 			break
 		}
 		// Two jobs that name each other must not keep each other open.
-		if len(seen) > 1 && !hasRows(rows, prefix) && last.Counts[Pending] > 0 {
+		if len(seen) > 1 && !hasRows(rows, prefix) && last.Counts.of(Pending) > 0 {
 			return now
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"jobledger/internal/pack"
 	"jobledger/internal/payload"
+	"jobledger/internal/row"
 	"jobledger/internal/rowkey"
 	"jobledger/internal/states"
 	"jobledger/ledger"
@@ -21,6 +22,12 @@ type minionRow struct {
 	// Jobs counts the jobs that it is part of, and Real those in which it does
 	// not just stand for a master.
 	Jobs, Real int
+}
+
+func (r *minionRow) Fields(c *row.Coder) {
+	row.Time(c, &r.Seen)
+	row.Int(c, &r.Jobs)
+	row.Int(c, &r.Real)
 }
 
 // runRow is one state run of one minion.
@@ -69,7 +76,7 @@ func see(rows *projections.Rows, e ledger.Event) {
 	var row minionRow
 	rows.Get(minions+e.Minion, &row)
 	row.Seen = latestOf(row.Seen, credibleTime(e))
-	rows.Put(minions+e.Minion, row)
+	rows.Put(minions+e.Minion, &row)
 }
 
 // countJob adds a job to those of a minion, or with -1 takes one away.
@@ -82,7 +89,7 @@ func countJob(rows *projections.Rows, minion string, isReal bool, n int) {
 	if row.Jobs == 0 && row.Seen.IsZero() {
 		rows.Delete(minions + minion)
 	} else {
-		rows.Put(minions+minion, row)
+		rows.Put(minions+minion, &row)
 	}
 }
 

@@ -47,10 +47,10 @@ func Trend(ctx context.Context, store *projections.Store, since, until time.Time
 			}
 			var t totalsRow
 			rows.Get(minutes+minute, &t)
-			for status, n := range t.Jobs {
+			for status, n := range t.jobs() {
 				periods[i].Jobs[status] += n
 			}
-			for verdict, n := range t.Verdicts {
+			for verdict, n := range t.Verdicts.public() {
 				periods[i].Verdicts[verdict] += n
 			}
 		}

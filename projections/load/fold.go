@@ -8,6 +8,7 @@ import (
 
 	"jobledger/internal/pack"
 	"jobledger/internal/payload"
+	"jobledger/internal/row"
 	"jobledger/internal/rowkey"
 	"jobledger/ledger"
 	"jobledger/projections"
@@ -15,7 +16,7 @@ import (
 )
 
 // View is the load view, for [projections.Open].
-var View = projections.View{Name: "load", Version: 3, Fold: fold}
+var View = projections.View{Name: "load", Version: 4, Fold: fold}
 
 // The tables of the view.
 const (
@@ -42,6 +43,11 @@ type activity struct {
 	End  time.Time // returns
 }
 
+func (a *activity) Fields(c *row.Coder) {
+	row.Time(c, &a.Last)
+	row.Time(c, &a.End)
+}
+
 func activityKey(last time.Time, jid string) string {
 	return byActivity + rowkey.Time(last.Truncate(time.Minute)) + jid
 }
@@ -54,7 +60,9 @@ func fold(rows *projections.Rows, e ledger.Event) {
 	case subjects.Expect:
 		expect(rows, e, payload.Minions(e.Data))
 	case subjects.Return:
-		if facts, _ := payload.Cached(e.Data); !facts.NoLoad && !rows.Get(sources+e.JID, nil) {
+		if rows.Get(sources+e.JID, nil) {
+			break
+		} else if facts, _ := payload.Cached(e.Data); !facts.NoLoad {
 			adopt(rows, e, source{})
 			// For salt-call and most schedules, the master makes the minion the target.
 			if e.Data.Get("tgt_type") != nil {
@@ -139,7 +147,7 @@ func touch(rows *projections.Rows, e ledger.Event) {
 	if end := endOf(e); end.After(a.End) {
 		a.End = end
 	}
-	rows.Put(activities+e.JID, a)
+	rows.Put(activities+e.JID, &a)
 }
 
 // endOf returns the end time that an event gives its job, or zero.

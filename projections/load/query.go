@@ -128,15 +128,32 @@ func List(ctx context.Context, store *projections.Store, q Query) ([]Summary, st
 	})
 }
 
-// candidates yields JIDs below before, descending. With a time it costs as
-// much as the jobs since then, however long the history is.
+// candidates yields JIDs below before, descending. The greatest are nearly always
+// the active ones. Once many are not, it turns to the index, so it never costs
+// more than the jobs since the time, however long the history is.
 func candidates(rows *projections.Rows, since time.Time, before string) iter.Seq[string] {
-	if since.IsZero() {
-		return rows.Descend(outlines, before)
+	return func(yield func(string) bool) {
+		idle := 0
+		for jid := range rows.Descend(activities, before) {
+			var a activity
+			if rows.Get(activities+jid, &a); !a.Last.Before(since) {
+				if !yield(jid) {
+					return
+				}
+			} else if idle++; idle == maxIdle {
+				activeSince(rows, since, jid)(yield)
+				return
+			}
+		}
 	}
+}
+
+const maxIdle = 100
+
+func activeSince(rows *projections.Rows, since time.Time, before string) iter.Seq[string] {
 	var jids []string
 	for key := range rows.Ascend(byActivity, rowkey.Time(since.Truncate(time.Minute))) {
-		if jid := key[rowkey.Width:]; before == "" || jid < before {
+		if jid := key[rowkey.Width:]; jid < before {
 			jids = append(jids, jid)
 		}
 	}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from typing import Any
 
 import msgpack
@@ -20,11 +21,17 @@ def encode(value: Any) -> bytes:
 def decode(data: bytes) -> Any:
     """Decode an answer. One value that Python cannot hold does not spoil the rest."""
     options = {"raw": False, "strict_map_key": False, "ext_hook": _extension}
+    # The collector would go through a large answer again and again, and find nothing.
+    collecting = gc.isenabled()
+    gc.disable()
     try:
         return msgpack.unpackb(data, **options)
     except TypeError:
         # Writers other than Salt may use a list or a map as a key.
         return msgpack.unpackb(data, object_pairs_hook=_with_hashable_keys, **options)
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def _extension(code: int, data: bytes) -> Any:

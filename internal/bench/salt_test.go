@@ -1,0 +1,222 @@
+//go:build linux
+
+package bench
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	lt "jobledger/internal/ledgertest"
+	"jobledger/internal/pack"
+)
+
+var (
+	python = flag.String("python", "python3", "a Python with Salt, psycopg2 and the extension")
+	rivals = flag.String("rivals", "local_cache,pgjsonb,salt_cache", "the job caches to measure beside the ledger")
+)
+
+const (
+	durable = "ledger"
+	relaxed = "ledger --sync 1s"
+)
+
+// A worker is a process of saltext/bench/worker.py.
+type worker struct {
+	orders  *json.Encoder
+	answers *json.Decoder
+}
+
+// workers are as many as a master has by default.
+type workers [5]worker
+
+func hire(b *testing.B) (all workers) {
+	for i := range all {
+		cmd := exec.CommandContext(b.Context(), *python, "../../saltext/bench/worker.py")
+		cmd.Stderr = os.Stderr
+		all[i] = worker{json.NewEncoder(lt.Must(cmd.StdinPipe())), json.NewDecoder(lt.Must(cmd.StdoutPipe()))}
+		lt.Check(cmd.Start())
+		b.Cleanup(func() { _ = cmd.Wait() }) // the context has killed it
+	}
+	return all
+}
+
+// do calls a method of the worker's, and returns the number that it gives.
+func (w worker) do(order ...any) (answer float64) {
+	lt.Check(w.orders.Encode(order))
+	lt.Check(w.answers.Decode(&answer))
+	return answer
+}
+
+// each gives the first n an order at once, with their shares of the work.
+func (all workers) each(n int, order ...any) {
+	var running sync.WaitGroup
+	for i, w := range all[:n] {
+		running.Go(func() { w.do(append(slices.Clip(order), i, n)...) })
+	}
+	running.Wait()
+}
+
+// hand gives all workers the jobs that the next orders are about.
+func (all workers) hand(b *testing.B, jobs ...madeJob) {
+	path := filepath.Join(b.TempDir(), "jobs")
+	lt.Check(os.WriteFile(path, lt.Must(pack.Marshal(jobs)), 0o600))
+	for _, w := range all {
+		w.do("take", path)
+	}
+	lt.Check(os.Remove(path))
+}
+
+// A cache is an empty job cache that all workers have loaded.
+type cache struct {
+	name, dir string
+	server    *server // if it is a ledger
+	empty     float64 // its bytes on disk at the start
+}
+
+func (all workers) open(b *testing.B, binary string) (caches []cache) {
+	for _, name := range append([]string{durable, relaxed}, strings.Split(*rivals, ",")...) {
+		c, options := cache{name: name, dir: b.TempDir()}, map[string]any{}
+		returner, flags, _ := strings.Cut(name, " ")
+		root := c.dir
+		if all[0].do("has", returner) == 0 {
+			fmt.Println("this Salt has no", returner)
+			continue
+		} else if returner == "ledger" {
+			c.server = serve(b, binary, strings.Fields(flags)...)
+			c.dir, options["ledger.url"] = c.server.dir, c.server.url
+		} else if returner == "pgjsonb" {
+			options, c.dir = postgres(b)
+		}
+		options["master_job_cache"], options["root_dir"], options["cachedir"] = returner, root, root
+		for _, w := range all {
+			w.do("open", name, options)
+		}
+		c.empty = c.size(b)
+		caches = append(caches, c)
+	}
+	return caches
+}
+
+// size stops a ledger meanwhile, so that its views are all on disk.
+func (c cache) size(b *testing.B) float64 {
+	if c.server != nil {
+		c.server.awaitReady(b)
+		c.server.End(syscall.SIGTERM)
+		defer c.server.awaitReady(b)
+		defer c.server.Start()
+	}
+	return diskUse(c.dir)
+}
+
+func raceCaches(caches []cache, work, unit string, run func(c cache, round int) float64) map[string]sample {
+	var contenders []contender
+	for _, c := range caches {
+		contenders = append(contenders, contender{c.name, func(round int) float64 { return run(c, round) }})
+	}
+	return race(work, unit, contenders...)
+}
+
+// BenchmarkReturns stores returns through Salt's store_job, reads them back, and weighs them.
+func BenchmarkReturns(b *testing.B) {
+	const minions = 1000
+	binary, all := lt.Build(b, nil), hire(b)
+	for _, w := range []struct {
+		kind
+		store, storeRelaxed, read, live, archived float64
+	}{{small, 0.8, 1.3, 2, 8, 30}, {stateRun, 0.65, 1, 1, 8, 12}} {
+		b.Run(w.fun, func(b *testing.B) {
+			describeMachine(b)
+			caches, f := all.open(b, binary), newFleet()
+			var jobs []madeJob
+			for range 2 * *rounds {
+				jobs = append(jobs, f.job(w.kind, 0, minions))
+			}
+			held := -1
+			take := func(i int) {
+				if held != i {
+					held = i
+					all.hand(b, jobs[i])
+				}
+			}
+			for i, n := range []int{1, len(all)} {
+				work := fmt.Sprintf("store_job, returns of %s (%d bytes), %d at once", w.name, len(jobs[0].Returns[0]), n)
+				rates := raceCaches(caches, work, "returns a second", func(c cache, round int) float64 {
+					take(i**rounds + round)
+					all.each(1, "publish", c.name)
+					syscall.Sync() // or the next to sync would pay for what the last left unsynced
+					return rate(minions, func() {
+						if all.each(n, "store", c.name); c.server != nil {
+							c.server.awaitReady(b) // its views count too
+						}
+					})
+				})
+				compare(rates, durable, "local_cache", w.store)
+				compare(rates, durable, "pgjsonb", 10)
+				compare(rates, relaxed, "local_cache", w.storeRelaxed)
+			}
+			rates := raceCaches(caches, fmt.Sprintf("get_jid, %d returns of %s", minions, w.name), "calls a second", func(c cache, round int) float64 {
+				take(*rounds + round)
+				return 1 / all[0].do("get_jid", c.name)
+			})
+			compare(rates, durable, "local_cache", w.read)
+			for round := range *rounds {
+				take(round)
+				for _, c := range caches {
+					all[0].do("get_jid", c.name) // so all that was stored has been read back
+				}
+			}
+
+			fmt.Printf("\nDisk, %d returns of %s, in bytes for each\n", len(jobs)*minions, w.name)
+			sizes := map[string]float64{}
+			weigh := func(name string, c cache) {
+				sizes[name] = (c.size(b) - c.empty) / float64(len(jobs)*minions)
+				fmt.Printf("  %-24s %s\n", name, figure(sizes[name]))
+			}
+			for _, c := range caches {
+				weigh(c.name, c)
+			}
+			lt.Must(caches[0].server.Archive(b.Context()))
+			weigh("ledger, archived", caches[0])
+			all[0].do("get_jid", durable)
+			verdict("local_cache against ledger", sizes["local_cache"]/sizes[durable], w.live)
+			verdict("local_cache against ledger, archived", sizes["local_cache"]/sizes["ledger, archived"], w.archived)
+		})
+	}
+}
+
+// BenchmarkLists lists jobs, as salt-run jobs.list_jobs and jobs.list_jobs_filter do.
+func BenchmarkLists(b *testing.B) {
+	const count = 20_000
+	all, f := hire(b), newFleet()
+	caches := slices.DeleteFunc(all.open(b, lt.Build(b, nil)), func(c cache) bool { return c.name == relaxed })
+	var jobs []madeJob
+	for i := range count {
+		jobs = append(jobs, f.job(small, i%1000, 1))
+	}
+	all.hand(b, jobs...)
+	for _, c := range caches {
+		if all.each(len(all), "publish", c.name); c.server != nil {
+			c.server.awaitReady(b)
+		}
+	}
+	syscall.Sync()
+	for _, w := range []struct {
+		function string
+		target   float64
+	}{{"get_jids", 10}, {"get_jids_filter", 200}} {
+		able := slices.DeleteFunc(slices.Clone(caches), func(c cache) bool { return all[0].do("offers", c.name, w.function) == 0 })
+		rates := raceCaches(able, fmt.Sprintf("%s, %d jobs", w.function, count), "calls a second", func(c cache, _ int) float64 {
+			return 1 / all[0].do(w.function, c.name)
+		})
+		compare(rates, durable, "local_cache", w.target)
+	}
+}

@@ -1,0 +1,67 @@
+package job
+
+import (
+	"context"
+	"slices"
+
+	"jobledger/internal/budget"
+	"jobledger/internal/payload"
+	"jobledger/ledger"
+	"jobledger/subjects"
+)
+
+// Returns are what a job's minions have answered.
+type Returns struct {
+	// Events has the return that stands, of each minion that has one.
+	Events map[string]*ledger.Event
+	// Trimmed lists, in order, the minions of whose return there is only a trimmed copy.
+	Trimmed []string
+	// Whole is true if the job's start is known, and all who were expected have answered.
+	Whole bool
+	// Damage says which of its events are known to be lost.
+	Damage []string
+}
+
+// ReadReturns is [Read] for those who need no verdicts, which take most of its time.
+func ReadReturns(ctx context.Context, log *ledger.Log, jid string) (Returns, error) {
+	r := Returns{Events: map[string]*ledger.Event{}}
+	var fate fate
+	var expected []string
+	var found, started bool
+	for e, err := range eventsOf(ctx, log, jid, 0) {
+		if err == nil {
+			err = budget.Keep(ctx, eventSize+len(e.Data))
+		}
+		if err != nil {
+			return Returns{}, err
+		}
+		switch fate.note(e); e.Kind {
+		case subjects.Publish, subjects.Expect:
+			if !payload.Unanswerable(jid, e.Data) {
+				expected = append(expected, payload.Minions(e.Data)...)
+			}
+			if e.Kind == subjects.Publish {
+				found, started = true, true
+			}
+		case subjects.Return:
+			if old := r.Events[e.Minion]; old == nil || answerOf(e).fuller(answerOf(*old)) {
+				r.Events[e.Minion] = &e
+			}
+			found, started = true, started || !found && payload.SelfStarted(e.Data)
+		}
+	}
+	if fate.removedBy != 0 {
+		return Returns{}, removed(ctx, log, jid, fate.removedBy)
+	} else if !found {
+		return Returns{}, fate.absence(jid)
+	}
+	for id, e := range r.Events {
+		if payload.Trimmed(e.Data) {
+			r.Trimmed = append(r.Trimmed, id)
+		}
+	}
+	slices.Sort(r.Trimmed)
+	r.Whole = started && !slices.ContainsFunc(expected, func(id string) bool { return r.Events[id] == nil })
+	r.Damage = fate.lost
+	return r, nil
+}

@@ -97,7 +97,7 @@ func (c *cursor) pass(m Message) error {
 			return nil
 		}
 	}
-	return c.emit(m)
+	return c.emit(inflated(m))
 }
 
 func (c *cursor) emit(m Message) error {

@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/klauspost/compress/zstd"
 	"github.com/nats-io/nats.go"
 	"github.com/oklog/ulid/v2"
 
@@ -151,16 +150,9 @@ func (e *Event) readBody(m Message) (err error) {
 		}
 	}
 	if nats.Header(m.Header).Get(headerEncoding) == "zstd" {
-		// A body has one frame that says its size, and gets no more room than that.
-		var frame zstd.Header
-		if frame.Decode(data) != nil || !frame.HasFCS || frame.FrameContentSize > maxBody {
-			return errors.New("decompress the body: it does not say how large it is, or is too large")
-		}
-		if data, err = decompressor().DecodeAll(data, make([]byte, 0, frame.FrameContentSize)); err != nil {
+		if data, err = decompress(data, maxBody); err != nil {
 			return fmt.Errorf("decompress the body: %w", err)
 		}
-	} else if m.Object == nil {
-		data = bytes.Clone(data) // or the event would keep its whole segment in memory
 	}
 	if err := pack.Check(data, documentDepth); err != nil {
 		return fmt.Errorf("the body is malformed: %w", err)

@@ -23,7 +23,7 @@ type Message = segment.Entry
 type Stub = segment.Stub
 
 func messageOf(m *jetstream.RawStreamMsg) Message {
-	return Message{Seq: m.Sequence, Recorded: m.Time.UTC(), Subject: m.Subject, Header: m.Header, Data: m.Data}
+	return inflated(Message{Seq: m.Sequence, Recorded: m.Time.UTC(), Subject: m.Subject, Header: m.Header, Data: m.Data})
 }
 
 // A Filter selects events. The zero value selects all.

@@ -11,6 +11,7 @@ import (
 	"jobledger/internal/pack"
 	"jobledger/internal/row"
 	"jobledger/internal/rowkey"
+	"jobledger/ledger"
 )
 
 // Rows are one view's keys and values. A fold reads and writes them; a query
@@ -42,12 +43,19 @@ func (r *Rows) fail(err error) {
 // whether there is one. A nil into only asks whether the key exists.
 func (r *Rows) Get(key string, into any) bool {
 	value := r.value(key)
-	if record, ok := into.(row.Record); ok && len(value) > 0 {
-		r.fail(row.Read(value, record))
-	} else if into != nil && len(value) > 0 {
+	if len(value) == 0 {
+		return false
+	}
+	switch into := into.(type) {
+	case nil:
+	case row.Record:
+		r.fail(row.Read(value, into))
+	case *ledger.Value:
+		*into = bytes.Clone(value)
+	default:
 		r.fail(pack.Unmarshal(value, into))
 	}
-	return len(value) > 0 && r.err == nil
+	return r.err == nil
 }
 
 // value returns a row's bytes, which are valid until the next call. No row is empty.

@@ -96,7 +96,7 @@ func (s Subject) String() string {
 		return "ledger." + string(s.Kind) + "." + Escape(s.Variant)
 	}
 	verb := verbs[form{s.Kind, s.Trimmed}]
-	tokens := []string{"job", Escape(s.JID), verb.first}
+	tokens := append(make([]string, 0, 5), "job", Escape(s.JID), verb.first)
 	if s.Kind == Return {
 		tokens = append(tokens, Escape(s.Minion))
 	}
@@ -113,13 +113,16 @@ func Parse(subject string) (Subject, error) {
 		return Subject{Kind: Topology}, nil
 	}
 	tokens := strings.Split(subject, ".")
+	isReturn := len(tokens) == 4 && tokens[0] == "job" && tokens[2] == "ret"
 	for i, token := range tokens {
 		var err error
 		if tokens[i], err = Unescape(token); err != nil {
 			return Subject{}, err
 		}
 	}
-	if len(tokens) == 3 {
+	if isReturn { // as nearly all are
+		return Subject{Kind: Return, JID: tokens[1], Minion: tokens[3]}, nil
+	} else if len(tokens) == 3 {
 		if s := (Subject{Kind: Kind(tokens[1]), Variant: tokens[2]}); s.Kind.ofLedger() && s.String() == subject {
 			return s, nil
 		}

@@ -18,6 +18,7 @@ const (
 	maxReadable = 1400
 	densePrefix = "%%"
 	emptyToken  = "%"
+	hexDigits   = "0123456789ABCDEF"
 )
 
 // Escape returns the one subject token that stands for id. Dots, wildcards,
@@ -27,15 +28,23 @@ func Escape(id string) string {
 	if id == "" {
 		return emptyToken
 	}
+	n := 0
+	for n < len(id) && id[n] < utf8.RuneSelf && plain(rune(id[n])) {
+		n++
+	}
+	if n == len(id) && n <= maxReadable {
+		return id
+	}
 	var token strings.Builder
-	token.Grow(len(id))
-	for rest := id; rest != ""; {
+	token.Grow(len(id) + 8)
+	token.WriteString(id[:n])
+	for rest := id[n:]; rest != ""; {
 		r, size := utf8.DecodeRuneInString(rest)
 		if plain(r) {
 			token.WriteString(rest[:size])
 		} else {
 			for _, c := range []byte(rest[:size]) {
-				fmt.Fprintf(&token, "%%%02X", c)
+				token.Write([]byte{'%', hexDigits[c>>4], hexDigits[c&15]})
 			}
 		}
 		rest = rest[size:]

@@ -107,5 +107,10 @@ func limitMemory(given uint64) uint64 {
 	if told == 0 || given != 0 {
 		debug.SetMemoryLimit(int64(memory / 4 * 3))
 	}
+	ballast = make([]byte, min(memory/16, 64<<20))
 	return memory
 }
+
+// ballast spares a small heap a collection after every few megabytes. It is never
+// touched, so it takes no memory.
+var ballast []byte //nolint:unused // it counts by being there

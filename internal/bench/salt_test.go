@@ -35,18 +35,13 @@ type worker struct {
 	answers *json.Decoder
 }
 
-// workers are as many as a master has by default.
-type workers [5]worker
-
-func hire(b *testing.B) (all workers) {
-	for i := range all {
-		cmd := exec.CommandContext(b.Context(), *python, "../../saltext/bench/worker.py")
-		cmd.Stderr = os.Stderr
-		all[i] = worker{json.NewEncoder(lt.Must(cmd.StdinPipe())), json.NewDecoder(lt.Must(cmd.StdoutPipe()))}
-		lt.Check(cmd.Start())
-		b.Cleanup(func() { _ = cmd.Wait() }) // the context has killed it
-	}
-	return all
+func hire(b *testing.B) worker {
+	cmd := exec.CommandContext(b.Context(), *python, "../../saltext/bench/worker.py")
+	cmd.Stderr = os.Stderr
+	w := worker{json.NewEncoder(lt.Must(cmd.StdinPipe())), json.NewDecoder(lt.Must(cmd.StdoutPipe()))}
+	lt.Check(cmd.Start())
+	b.Cleanup(func() { _ = cmd.Wait() }) // the context has killed it
+	return w
 }
 
 // do calls a method of the worker's, and returns the number that it gives.
@@ -56,38 +51,45 @@ func (w worker) do(order ...any) (answer float64) {
 	return answer
 }
 
-// each gives the first n an order at once, with their shares of the work.
-func (all workers) each(n int, order ...any) {
+// each gives all an order at once, with their shares of the work.
+func each(workers []worker, order string) {
 	var running sync.WaitGroup
-	for i, w := range all[:n] {
-		running.Go(func() { w.do(append(slices.Clip(order), i, n)...) })
+	for i, w := range workers {
+		running.Go(func() { w.do(order, i, len(workers)) })
 	}
 	running.Wait()
 }
 
-// hand gives all workers the jobs that the next orders are about.
-func (all workers) hand(b *testing.B, jobs ...madeJob) {
+// hand gives workers the jobs that the next orders are about.
+func hand(b *testing.B, workers []worker, jobs ...madeJob) {
 	path := filepath.Join(b.TempDir(), "jobs")
 	lt.Check(os.WriteFile(path, lt.Must(pack.Marshal(jobs)), 0o600))
-	for _, w := range all {
-		w.do("take", path)
+	var running sync.WaitGroup
+	for _, w := range workers {
+		running.Go(func() { w.do("take", path) })
 	}
+	running.Wait()
 	lt.Check(os.Remove(path))
 }
 
-// A cache is an empty job cache that all workers have loaded.
+// A cache is a job cache with workers of its own: in one process, Salt's loaders share their modules.
 type cache struct {
 	name, dir string
+	workers   []worker
 	server    *server // if it is a ledger
 	empty     float64 // its bytes on disk at the start
 }
 
-func (all workers) open(b *testing.B, binary string) (caches []cache) {
-	for _, name := range append([]string{durable, relaxed}, strings.Split(*rivals, ",")...) {
+func openCaches(b *testing.B, workers int, ledgers ...string) (caches []cache) {
+	binary := lt.Build(b, nil)
+	for _, name := range append(ledgers, strings.Split(*rivals, ",")...) {
 		c, options := cache{name: name, dir: b.TempDir()}, map[string]any{}
+		for range workers {
+			c.workers = append(c.workers, hire(b))
+		}
 		returner, flags, _ := strings.Cut(name, " ")
 		root := c.dir
-		if all[0].do("has", returner) == 0 {
+		if c.workers[0].do("has", returner) == 0 {
 			fmt.Println("this Salt has no", returner)
 			continue
 		} else if returner == "ledger" {
@@ -97,13 +99,23 @@ func (all workers) open(b *testing.B, binary string) (caches []cache) {
 			options, c.dir = postgres(b)
 		}
 		options["master_job_cache"], options["root_dir"], options["cachedir"] = returner, root, root
-		for _, w := range all {
-			w.do("open", name, options)
+		for _, w := range c.workers {
+			w.do("open", options)
 		}
 		c.empty = c.size(b)
 		caches = append(caches, c)
 	}
 	return caches
+}
+
+// settle waits until a ledger's views have all that was stored, and checks that its log has so many events.
+func (c cache) settle(b *testing.B, events int) {
+	if c.server != nil {
+		c.server.awaitReady(b)
+		if head := lt.Must(c.server.Status(b.Context())).Head; head != uint64(events) {
+			b.Fatalf("%s has %d events of %d", c.name, head, events)
+		}
+	}
 }
 
 // size stops a ledger meanwhile, so that its views are all on disk.
@@ -127,36 +139,32 @@ func raceCaches(caches []cache, work, unit string, run func(c cache, round int) 
 
 // BenchmarkReturns stores returns through Salt's store_job, reads them back, and weighs them.
 func BenchmarkReturns(b *testing.B) {
-	const minions = 1000
-	binary, all := lt.Build(b, nil), hire(b)
+	const minions, workers = 1000, 5 // as many as a master has by default
 	for _, w := range []struct {
 		kind
 		store, storeRelaxed, read, live, archived float64
 	}{{small, 0.8, 1.3, 2, 8, 30}, {stateRun, 0.65, 1, 1, 8, 12}} {
 		b.Run(w.fun, func(b *testing.B) {
 			describeMachine(b)
-			caches, f := all.open(b, binary), newFleet()
+			caches, f := openCaches(b, workers, durable, relaxed), newFleet()
 			var jobs []madeJob
 			for range 2 * *rounds {
 				jobs = append(jobs, f.job(w.kind, 0, minions))
 			}
-			held := -1
-			take := func(i int) {
-				if held != i {
-					held = i
-					all.hand(b, jobs[i])
-				}
+			readBack := func(c cache, job int) (seconds float64) {
+				hand(b, c.workers[:1], jobs[job])
+				return c.workers[0].do("get_jid")
 			}
-			for i, n := range []int{1, len(all)} {
+			for i, n := range []int{1, workers} {
 				work := fmt.Sprintf("store_job, returns of %s (%d bytes), %d at once", w.name, len(jobs[0].Returns[0]), n)
 				rates := raceCaches(caches, work, "returns a second", func(c cache, round int) float64 {
-					take(i**rounds + round)
-					all.each(1, "publish", c.name)
+					job := i**rounds + round
+					hand(b, c.workers[:n], jobs[job])
+					each(c.workers[:1], "publish")
 					syscall.Sync() // or the next to sync would pay for what the last left unsynced
 					return rate(minions, func() {
-						if all.each(n, "store", c.name); c.server != nil {
-							c.server.awaitReady(b) // its views count too
-						}
+						each(c.workers[:n], "store")
+						c.settle(b, (job+1)*(minions+1))
 					})
 				})
 				compare(rates, durable, "local_cache", w.store)
@@ -164,16 +172,10 @@ func BenchmarkReturns(b *testing.B) {
 				compare(rates, relaxed, "local_cache", w.storeRelaxed)
 			}
 			rates := raceCaches(caches, fmt.Sprintf("get_jid, %d returns of %s", minions, w.name), "calls a second", func(c cache, round int) float64 {
-				take(*rounds + round)
-				return 1 / all[0].do("get_jid", c.name)
+				readBack(c, round) // so all that was stored is read back
+				return 1 / readBack(c, *rounds+round)
 			})
 			compare(rates, durable, "local_cache", w.read)
-			for round := range *rounds {
-				take(round)
-				for _, c := range caches {
-					all[0].do("get_jid", c.name) // so all that was stored has been read back
-				}
-			}
 
 			fmt.Printf("\nDisk, %d returns of %s, in bytes for each\n", len(jobs)*minions, w.name)
 			sizes := map[string]float64{}
@@ -186,7 +188,7 @@ func BenchmarkReturns(b *testing.B) {
 			}
 			lt.Must(caches[0].server.Archive(b.Context()))
 			weigh("ledger, archived", caches[0])
-			all[0].do("get_jid", durable)
+			readBack(caches[0], 0)
 			verdict("local_cache against ledger", sizes["local_cache"]/sizes[durable], w.live)
 			verdict("local_cache against ledger, archived", sizes["local_cache"]/sizes["ledger, archived"], w.archived)
 		})
@@ -196,26 +198,24 @@ func BenchmarkReturns(b *testing.B) {
 // BenchmarkLists lists jobs, as salt-run jobs.list_jobs and jobs.list_jobs_filter do.
 func BenchmarkLists(b *testing.B) {
 	const count = 20_000
-	all, f := hire(b), newFleet()
-	caches := slices.DeleteFunc(all.open(b, lt.Build(b, nil)), func(c cache) bool { return c.name == relaxed })
+	caches, f := openCaches(b, 2, durable), newFleet()
 	var jobs []madeJob
 	for i := range count {
 		jobs = append(jobs, f.job(small, i%1000, 1))
 	}
-	all.hand(b, jobs...)
 	for _, c := range caches {
-		if all.each(len(all), "publish", c.name); c.server != nil {
-			c.server.awaitReady(b)
-		}
+		hand(b, c.workers, jobs...)
+		each(c.workers, "publish")
+		c.settle(b, count)
 	}
 	syscall.Sync()
 	for _, w := range []struct {
 		function string
 		target   float64
 	}{{"get_jids", 10}, {"get_jids_filter", 200}} {
-		able := slices.DeleteFunc(slices.Clone(caches), func(c cache) bool { return all[0].do("offers", c.name, w.function) == 0 })
+		able := slices.DeleteFunc(slices.Clone(caches), func(c cache) bool { return c.workers[0].do("offers", w.function) == 0 })
 		rates := raceCaches(able, fmt.Sprintf("%s, %d jobs", w.function, count), "calls a second", func(c cache, _ int) float64 {
-			return 1 / all[0].do(w.function, c.name)
+			return 1 / c.workers[0].do(w.function)
 		})
 		compare(rates, durable, "local_cache", w.target)
 	}

@@ -2,6 +2,7 @@ package pack
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"maps"
 	"math"
@@ -12,9 +13,13 @@ import (
 )
 
 // Marshal encodes a Go value. Structs go by their json tags, and a string that
-// is not UTF-8 becomes a byte string, which every msgpack reader can decode.
+// is not UTF-8 becomes a byte string, which every msgpack reader can decode. A
+// large value is copied less often if it has a method that guesses its EncodedSize.
 func Marshal(v any) ([]byte, error) {
 	var buf bytes.Buffer
+	if large, ok := v.(interface{ EncodedSize() int }); ok {
+		buf.Grow(large.EncodedSize())
+	}
 	enc := msgpack.GetEncoder()
 	defer msgpack.PutEncoder(enc)
 	enc.Reset(&buf)
@@ -40,23 +45,23 @@ func Unmarshal(b []byte, into any) error {
 // equal bytes.
 type Sorted[K ~string, V any] map[K]V
 
-// MarshalMsgpack implements [msgpack.Marshaler].
-func (m Sorted[K, V]) MarshalMsgpack() ([]byte, error) {
-	out := appendHeader(nil, Map, len(m))
+// EncodeMsgpack implements [msgpack.CustomEncoder].
+func (m Sorted[K, V]) EncodeMsgpack(enc *msgpack.Encoder) error {
+	err := enc.EncodeMapLen(len(m))
 	for _, key := range slices.Sorted(maps.Keys(m)) {
-		value, err := Marshal(m[key])
-		if err != nil {
-			return nil, err
-		}
-		out = append(append(out, FromText(string(key))...), value...)
+		err = cmp.Or(err, enc.EncodeString(string(key)), enc.Encode(m[key]))
 	}
-	return out, nil
+	return err
 }
 
 func retypeBrokenText(b []byte) ([]byte, error) {
 	var out []byte
 	copied := 0
 	for rest := b; len(rest) > 0; {
+		if size := int(shorts[rest[0]].size); size > 0 && size <= len(rest) && (rest[0]&0xe0 != 0xa0 || utf8.Valid(rest[1:size])) {
+			rest = rest[size:]
+			continue
+		}
 		t, after, err := next(rest)
 		if err != nil {
 			return nil, err

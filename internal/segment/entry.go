@@ -5,7 +5,6 @@ package segment
 import (
 	"crypto/sha256"
 	"encoding/binary"
-	"maps"
 	"slices"
 	"time"
 
@@ -43,9 +42,15 @@ func appendText[T ~string | ~[]byte](b []byte, text T) []byte {
 
 func appendHeader(b []byte, header map[string][]string) []byte {
 	b = binary.AppendUvarint(b, uint64(len(header)))
-	for _, name := range slices.Sorted(maps.Keys(header)) {
-		b = binary.AppendUvarint(appendText(b, name), uint64(len(header[name])))
-		for _, value := range header[name] {
+	names := make([]string, 0, 16)
+	for name := range header {
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	for _, name := range names {
+		values := header[name]
+		b = binary.AppendUvarint(appendText(b, name), uint64(len(values)))
+		for _, value := range values {
 			b = appendText(b, value)
 		}
 	}
@@ -59,7 +64,7 @@ func (e Entry) Digest() [sha256.Size]byte {
 		return e.Stub.Digest
 	}
 	body := sha256.Sum256(e.Data)
-	return sha256.Sum256(append(appendHeader(make([]byte, 0, 256), e.Header), body[:]...))
+	return sha256.Sum256(append(appendHeader(make([]byte, 0, 512), e.Header), body[:]...))
 }
 
 const leafFormat = 1

@@ -30,7 +30,7 @@ var ErrNewer = errors.New("it has a newer format")
 // Neither constructor fails with these options.
 var (
 	compressor = sync.OnceValue(func() *zstd.Encoder {
-		e, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1))
+		e, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(zstd.SpeedBetterCompression))
 		return e
 	})
 	decompressor = sync.OnceValue(func() *zstd.Decoder {
@@ -89,7 +89,7 @@ func (s *Segment) Subject(i int) []byte {
 	return r.text()
 }
 
-// At returns an entry. Its Data is the segment's own memory.
+// At returns an entry. Its Data is a copy, or it would keep the whole segment in memory.
 func (s *Segment) At(i int) Entry {
 	r := reader{rest: s.raw[s.places[i].offset:]}
 	return r.entry(s.First, true)
@@ -201,6 +201,8 @@ func (r *reader) entry(first uint64, whole bool) Entry {
 			e.Header[string(name)] = values
 		}
 	}
-	e.Data = r.text()
+	if data := r.text(); whole {
+		e.Data = bytes.Clone(data)
+	}
 	return e
 }

@@ -21,76 +21,75 @@ import salt.utils.job
 
 
 class Worker:
-    """Calls job caches as a master does, through Salt's loader."""
+    """Calls one job cache as a master does, through Salt's loader."""
 
     def __init__(self) -> None:
-        self._masters: dict[str, tuple[dict[str, Any], Any]] = {}
+        self._opts: dict[str, Any] = {}
+        self._minion: Any = None
         self._jobs: list[dict[str, Any]] = []
 
     def has(self, returner: str) -> bool:
         """Return whether a returner can be measured."""
         return returner == "ledger" or os.path.exists(f"{salt.returners.__path__[0]}/{returner}.py")
 
-    def open(self, cache: str, options: dict[str, Any]) -> None:
-        """Load a job cache, under a name."""
-        opts = {**salt.config.master_config(os.devnull), **options, "grains": {}}
-        minion = salt.minion.MasterMinion(opts, states=False, rend=False, ignore_config_errors=True)
-        self._masters[cache] = opts, minion
-        self._function(cache, "get_load")("0")
+    def open(self, options: dict[str, Any]) -> None:
+        """Load the job cache."""
+        self._opts = {**salt.config.master_config(os.devnull), **options, "grains": {}}
+        self._minion = salt.minion.MasterMinion(self._opts, states=False, rend=False, ignore_config_errors=True)
+        self._function("get_load")("0")
 
-    def offers(self, cache: str, function: str) -> bool:
-        """Return whether a job cache has a function."""
-        return self._function(cache, function) is not None
+    def offers(self, function: str) -> bool:
+        """Return whether the job cache has a function."""
+        return self._function(function) is not None
 
-    def _function(self, cache: str, function: str) -> Any:
-        opts, minion = self._masters[cache]
-        return minion.returners.get(f"{opts['master_job_cache']}.{function}")
+    def _function(self, function: str) -> Any:
+        return self._minion.returners.get(f"{self._opts['master_job_cache']}.{function}")
 
     def take(self, path: str) -> None:
         """Read the jobs that the next calls are about."""
+        gc.disable()
         with open(path, "rb") as file:
             self._jobs = msgpack.unpackb(file.read())
         # A real worker holds one return at a time, and its collector has no more to go through.
-        gc.collect()
         gc.freeze()
+        gc.enable()
 
-    def publish(self, cache: str, share: int, shares: int) -> None:
+    def publish(self, share: int, shares: int) -> None:
         """Store the loads of a share of the jobs."""
         for job in self._jobs[share::shares]:
-            self._function(cache, "prep_jid")(nocache=False, passed_jid=job["jid"])
-            self._function(cache, "save_load")(job["jid"], dict(job["load"]), minions=job["minions"])
+            self._function("prep_jid")(nocache=False, passed_jid=job["jid"])
+            self._function("save_load")(job["jid"], dict(job["load"]), minions=job["minions"])
 
-    def store(self, cache: str, share: int, shares: int) -> None:
+    def store(self, share: int, shares: int) -> None:
         """Store a share of the first job's returns."""
-        opts, minion = self._masters[cache]
         for load in self._jobs[0]["returns"][share::shares]:
-            salt.utils.job.store_job(opts, dict(load), mminion=minion)
+            salt.utils.job.store_job(self._opts, dict(load), mminion=self._minion)
 
-    def _timed(self, cache: str, name: str, *args: Any) -> tuple[float, Any]:
-        function = self._function(cache, name)
+    def _timed(self, name: str, *args: Any) -> tuple[float, Any]:
+        function = self._function(name)
         gc.collect()
         began = time.perf_counter()
         answer = function(*args)
         return time.perf_counter() - began, answer
 
-    def get_jid(self, cache: str) -> float:
+    def get_jid(self) -> float:
         """Return the seconds that it takes to read the first job."""
-        seconds, found = self._timed(cache, "get_jid", self._jobs[0]["jid"])
+        seconds, found = self._timed("get_jid", self._jobs[0]["jid"])
         stored = {load["id"]: load["return"] for load in self._jobs[0]["returns"]}
-        assert {minion: data["return"] for minion, data in found.items()} == stored, cache
+        assert {minion: data["return"] for minion, data in found.items()} == stored
         return seconds
 
-    def get_jids(self, cache: str) -> float:
+    def get_jids(self) -> float:
         """Return the seconds that it takes to list all jobs."""
-        seconds, found = self._timed(cache, "get_jids")
+        seconds, found = self._timed("get_jids")
         stored = {job["jid"]: job["load"]["tgt"] for job in self._jobs}
-        assert {jid: summary["Target"] for jid, summary in found.items()} == stored, cache
+        assert {jid: summary["Target"] for jid, summary in found.items()} == stored
         return seconds
 
-    def get_jids_filter(self, cache: str) -> float:
+    def get_jids_filter(self) -> float:
         """Return the seconds that it takes to list the last 50 jobs."""
-        seconds, found = self._timed(cache, "get_jids_filter", 50)
-        assert [summary["JID"] for summary in found] == [job["jid"] for job in self._jobs[-50:]], cache
+        seconds, found = self._timed("get_jids_filter", 50)
+        assert [summary["JID"] for summary in found] == [job["jid"] for job in self._jobs[-50:]]
         return seconds
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import gc
-from typing import Any
+from typing import Any, Iterator
 
 import msgpack
 import salt.exceptions
@@ -18,20 +19,27 @@ def encode(value: Any) -> bytes:
     return encoded
 
 
-def decode(data: bytes) -> Any:
-    """Decode an answer. One value that Python cannot hold does not spoil the rest."""
-    options = {"raw": False, "strict_map_key": False, "ext_hook": _extension}
-    # The collector would go through a large answer again and again, and find nothing.
+@contextlib.contextmanager
+def uncollected() -> Iterator[None]:
+    """Pause the collector, which would go through a large answer again and again, and find nothing."""
     collecting = gc.isenabled()
     gc.disable()
     try:
-        return msgpack.unpackb(data, **options)
-    except TypeError:
-        # Writers other than Salt may use a list or a map as a key.
-        return msgpack.unpackb(data, object_pairs_hook=_with_hashable_keys, **options)
+        yield
     finally:
         if collecting:
             gc.enable()
+
+
+def decode(data: bytes) -> Any:
+    """Decode an answer. One value that Python cannot hold does not spoil the rest."""
+    options = {"raw": False, "strict_map_key": False, "ext_hook": _extension}
+    with uncollected():
+        try:
+            return msgpack.unpackb(data, **options)
+        except TypeError:
+            # Writers other than Salt may use a list or a map as a key.
+            return msgpack.unpackb(data, object_pairs_hook=_with_hashable_keys, **options)
 
 
 def _extension(code: int, data: bytes) -> Any:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import time
 from typing import Any, Callable, Iterator, Mapping
 
 import salt.utils.jid
 import salt.utils.job
 
-from saltext.ledger import settings
+from saltext.ledger import codec, settings
 from saltext.ledger.client import Client, timestamp
 from saltext.ledger.errors import LedgerError
 from saltext.ledger.mirrors import ABSENT, FAILED, Mirrors
@@ -18,19 +19,33 @@ from saltext.ledger.reader import end_time
 _PROBE = "saltutil.find_job"
 
 
+def _start_time(jid: Any) -> str:
+    try:
+        return str(salt.utils.jid.jid_to_time(jid))
+    except (ValueError, IndexError):  # 20 characters, but not a date
+        return ""
+
+
+@functools.lru_cache(maxsize=16)
+def _day(digits: str) -> str:
+    """Return the date as a start time begins. Salt asks the locale for the month, which is slow."""
+    return _start_time(digits + "0" * 12)[: -len("00:00:00.000000")]
+
+
 def _summary(outline: dict[str, Any]) -> dict[str, Any]:
     summary: dict[str, Any] = salt.utils.jid.format_job_instance(outline["load"])
-    try:
-        summary["StartTime"] = salt.utils.jid.jid_to_time(outline["jid"])
-    except (ValueError, IndexError):  # 20 characters, but not a date
-        summary["StartTime"] = ""
+    jid = outline["jid"]
+    if len(jid) == 20 and isinstance(jid, str) and (day := _day(jid[:8])):
+        summary["StartTime"] = f"{day}{jid[8:10]}:{jid[10:12]}:{jid[12:14]}.{jid[14:]}"
+    else:
+        summary["StartTime"] = _start_time(jid)
     return summary
 
 
 def _merge_jobs(sources: list[dict[str, Any]]) -> dict[str, Any]:
     """Take each job from the first source that has its publish, or else from the first that has it."""
-    jobs: dict[str, Any] = {}
-    for source in sources:
+    jobs = sources[0] if sources else {}
+    for source in sources[1:]:
         for jid, summary in source.items():
             if jid not in jobs or jobs[jid].get("Target") == "unknown-target" != summary.get("Target"):
                 jobs[jid] = summary
@@ -61,14 +76,15 @@ class Listing:
         """Return a summary of each recent job."""
 
         def ours() -> dict[str, Any]:
-            jobs = {}
+            jobs, with_end = {}, self._opts.get("job_cache_store_endtime")
             for outline in self._recent():
                 summary = jobs[outline["jid"]] = _summary(outline)
-                if self._opts.get("job_cache_store_endtime") and "end" in outline:
+                if with_end and "end" in outline:
                     summary["EndTime"] = end_time(outline["end"])
             return jobs
 
-        return _merge_jobs(self._sources(ours, self._mirrors.each("get_jids")))
+        with codec.uncollected():
+            return _merge_jobs(self._sources(ours, self._mirrors.each("get_jids")))
 
     def last_jobs(self, count: int, without_probes: bool) -> list[dict[str, Any]]:
         """Return the last summaries in order of JID."""

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"jobledger/internal/inside"
 	"jobledger/internal/pack"
 	"jobledger/internal/payload"
 	"jobledger/subjects"
@@ -91,7 +92,7 @@ func (l *Log) send(ctx context.Context, r Record, msg *nats.Msg, place func(cont
 	}
 	// After an error the event may exist, so its body has to stay.
 	receipt, err := place(ctx, r, msg)
-	if receipt.Outcome == Duplicate || receipt.Outcome == Removed || errors.Is(err, ErrOvertaken) {
+	if receipt.Outcome == Duplicate || receipt.Outcome == Removed || errors.Is(err, inside.ErrOvertaken) {
 		l.dropBody(ctx, p)
 	}
 	return receipt, err

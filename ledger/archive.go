@@ -103,7 +103,7 @@ func (a *archiving) extend(ctx context.Context, through uint64) error {
 	for a.base.Through() < through {
 		var next segment.Segment
 		pending := slices.Clone(a.base.Pending)
-		for m, err := range a.Messages(ctx, Filter{After: a.base.Through(), Through: through}) {
+		for m, err := range a.walk(ctx, Filter{After: a.base.Through(), Through: through}, false) {
 			if err != nil {
 				return err
 			}

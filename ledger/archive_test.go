@@ -14,7 +14,9 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"jobledger/internal/inside"
 	lt "jobledger/internal/ledgertest"
+	"jobledger/internal/segment"
 	"jobledger/ledger"
 	"jobledger/subjects"
 )
@@ -155,7 +157,7 @@ func TestWritersReadersAndRivalArchiversAtOnce(t *testing.T) {
 		followers.Wait()
 		stop()
 		others.Wait()
-		if damage := lt.Must(reopen(t, js).CheckArchive(t.Context())); damage != nil || lt.Must(log.Stats(t.Context())).Damage != nil {
+		if damage := lt.Must(reopen(t, js).Inside(inside.Key{}).CheckArchive(t.Context())); damage != nil || lt.Must(log.Stats(t.Context())).Damage != nil {
 			t.Errorf("%v, %+v", damage, lt.Must(log.Stats(t.Context())))
 		}
 	})
@@ -219,15 +221,17 @@ func TestRestore(t *testing.T) {
 	lt.Must(from.Remove(t.Context(), ledger.Removal{Kind: subjects.Expire, JIDs: []string{"secret"}, Reason: "old"}))
 	lt.Must(from.Return(t.Context(), "live", "m", ledger.Result{}))
 	want := lt.Events(t, from, ledger.Filter{})
-	same(t, lt.Events(t, lt.Must(ledger.OpenBackup(t.Context(), from.BackupFile)), ledger.Filter{}), want)
+	same(t, lt.Events(t, lt.Must(ledger.OpenBackup(t.Context(), from.Inside(inside.Key{}).BackupFile)), ledger.Filter{}), want)
 
 	each(t, func(t *testing.T, log *ledger.Log, js jetstream.JetStream) {
 		refusal := errors.New("no")
-		if err := log.Restore(t.Context(), from.BackupFile, func(m *ledger.Message) error { return map[bool]error{true: refusal}[m == nil] }); !errors.Is(err, refusal) {
+		if err := log.Inside(inside.Key{}).Restore(t.Context(), from.Inside(inside.Key{}).BackupFile, func(m *segment.Entry) error { return map[bool]error{true: refusal}[m == nil] }); !errors.Is(err, refusal) {
 			t.Fatal(err)
 		}
 		// The crash comes before the stream is told where to go on.
-		if !crashAt(log, 1, func() { lt.Check(log.Restore(t.Context(), from.BackupFile, nil)) }) {
+		if !crashAt(log, 1, func() {
+			lt.Check(log.Inside(inside.Key{}).Restore(t.Context(), from.Inside(inside.Key{}).BackupFile, nil))
+		}) {
 			t.Fatal("no crash")
 		}
 		log = reopen(t, js)
@@ -237,7 +241,7 @@ func TestRestore(t *testing.T) {
 				t.Errorf("%s: %+v", jid, got)
 			}
 		}
-		if err := log.Restore(t.Context(), from.BackupFile, nil); !errors.Is(err, ledger.ErrInvalid) {
+		if err := log.Inside(inside.Key{}).Restore(t.Context(), from.Inside(inside.Key{}).BackupFile, nil); !errors.Is(err, ledger.ErrInvalid) {
 			t.Errorf("a second restore: %v", err)
 		}
 	})
@@ -294,5 +298,19 @@ func TestALogThatOutlivesItsStreamsHarmsNoOther(t *testing.T) {
 	}
 	if events := lt.Events(t, fresh, ledger.Filter{}); len(events) != 1 || events[0].JID != "K" {
 		t.Errorf("the new log has %+v", events)
+	}
+}
+
+func TestTheArchiveGainsWhatReturnsHaveInCommon(t *testing.T) {
+	log, js := lt.Log(t)
+	common := fmt.Sprintf("%x", noise(4000))
+	for minion := range 50 {
+		lt.Must(log.Return(t.Context(), "J", fmt.Sprint(minion), ledger.Result{Value: common}))
+	}
+	before, live := lt.Events(t, log, ledger.Filter{}), lt.Must(log.Stats(t.Context())).LiveBytes
+	lt.Check(log.Archive(t.Context(), 50))
+	same(t, lt.Events(t, log, ledger.Filter{}), before)
+	if archived := len(objectBytes(t, js, "LEDGER_ARCHIVE")); live > 50*6000 || archived > 20_000 {
+		t.Errorf("they took %d bytes in the stream, and take %d in the archive", live, archived)
 	}
 }

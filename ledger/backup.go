@@ -15,9 +15,7 @@ import (
 
 // Files reads the files of a backup by name. A missing one is [fs.ErrNotExist].
 //
-// "backup.json" lists the others. [Log.Restore] asks for each once: that first,
-// and then each segment followed by its large bodies. It takes an empty body for
-// one that is known to be lost.
+// "backup.json" lists the others.
 type Files func(ctx context.Context, name string) ([]byte, error)
 
 var errReadOnly = fmt.Errorf("%w: a backup can only be read; restore it first", ErrInvalid)
@@ -35,7 +33,7 @@ func OpenBackup(ctx context.Context, files Files) (*Log, error) {
 
 // BackupFile is the log as [Files]. Asking for "backup.json" archives everything.
 // If a file that it lists is gone, a removal has replaced it: start again.
-func (l *Log) BackupFile(ctx context.Context, name string) ([]byte, error) {
+func (l insider) BackupFile(ctx context.Context, name string) ([]byte, error) {
 	if name == archive.BackupManifest {
 		return l.backupManifest(ctx)
 	}
@@ -45,7 +43,7 @@ func (l *Log) BackupFile(ctx context.Context, name string) ([]byte, error) {
 		return nil, gone
 	}
 	if seq, err := strconv.ParseUint(match[4], 10, 64); err == nil {
-		m, err := l.message(ctx, seq)
+		m, err := l.messageAt(ctx, seq)
 		if err != nil {
 			return nil, err
 		} else if !m.PointsToObject() {
@@ -89,9 +87,12 @@ func (l *Log) backupManifest(ctx context.Context) ([]byte, error) {
 // Restore installs a backup in a log that is empty, and fails with [ErrInvalid]
 // in any other. Nothing is published anew, so times and hashes stay as they were.
 //
+// It asks for each file once: "backup.json", and then each segment followed by its
+// large bodies. It takes an empty body for one that is known to be lost.
+//
 // If accept is not nil, it is shown each message, and has the last word when it
 // is called with nil. Until then the log stays empty.
-func (l *Log) Restore(ctx context.Context, files Files, accept func(*Message) error) error {
+func (l insider) Restore(ctx context.Context, files Files, accept func(*message) error) error {
 	if l.backup != nil {
 		return errReadOnly
 	}
@@ -107,7 +108,7 @@ func (l *Log) Restore(ctx context.Context, files Files, accept func(*Message) er
 		return err
 	}
 	if accept == nil {
-		accept = func(*Message) error { return nil }
+		accept = func(*message) error { return nil }
 	}
 	listed, _ := from.manifest(ctx) // in memory
 	segments := make([]archive.Segment, len(listed.Segments))
@@ -141,7 +142,7 @@ func (l *Log) checkEmpty(ctx context.Context) error {
 	return err
 }
 
-func (l *Log) install(ctx context.Context, from *Log, s archive.Segment, accept func(*Message) error) (archive.Segment, error) {
+func (l *Log) install(ctx context.Context, from *Log, s archive.Segment, accept func(*message) error) (archive.Segment, error) {
 	listed, _ := from.manifest(ctx)
 	stored, err := from.archive.Stored(ctx, listed, s)
 	if err != nil {
@@ -160,7 +161,7 @@ func (l *Log) install(ctx context.Context, from *Log, s archive.Segment, accept 
 	return s, err
 }
 
-func (l *Log) installBody(ctx context.Context, from *Log, m Message) error {
+func (l *Log) installBody(ctx context.Context, from *Log, m message) error {
 	content, err := from.backup.File(ctx, archive.BodyFile(m.Seq))
 	if err != nil {
 		return fmt.Errorf("the body of event %d is %w", m.Seq, err)

@@ -28,7 +28,7 @@ func (p pointer) part(i int) string { return fmt.Sprintf("body/%s/%d", p.Name, i
 
 var errPointer = errors.New("the pointer to its body is malformed")
 
-func pointerOf(m Message) (p pointer, _ error) {
+func pointerOf(m message) (p pointer, _ error) {
 	if err := Value(m.Data).Decode(&p); err != nil || len(p.Name) > 64 || p.Parts > maxBody/partSize+1 {
 		return p, errPointer
 	}
@@ -43,7 +43,7 @@ func (p pointer) check(body []byte) error {
 }
 
 // ownerOf returns what a message's objects are described as: its home subject.
-func ownerOf(m Message) string {
+func ownerOf(m message) string {
 	s, _ := subjects.Parse(m.Subject)
 	return subjects.Subject{Kind: s.Kind, JID: s.JID, Minion: s.Minion}.String()
 }
@@ -73,10 +73,10 @@ func (l *Log) dropBody(ctx context.Context, p pointer) {
 	}
 }
 
-// Body returns the large body that a message points to, for [Message.Object].
+// Body returns the large body that a message points to, for its Object.
 // A body is stored before its event, so one that the store denies having will
 // not come: the error then matches [ErrDamaged].
-func (l *Log) Body(ctx context.Context, m Message) ([]byte, error) {
+func (l insider) Body(ctx context.Context, m message) ([]byte, error) {
 	p, err := pointerOf(m)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)

@@ -27,12 +27,12 @@ var (
 type cursor struct {
 	log       *Log
 	filter    Filter
-	yield     func(Message, error) bool
+	yield     func(message, error) bool
 	following bool
 	// All through seq has been passed, and the walk is over at end.
 	seq, end uint64
 	// last is the last message passed that was not lost.
-	last Message
+	last message
 	// doubted is the sequence after a gap that a cluster has reported once.
 	doubted uint64
 }
@@ -68,7 +68,7 @@ func (l *Log) mayRetry(ctx context.Context) bool {
 func (c *cursor) advance(ctx context.Context, afterFailure bool) error {
 	// JetStream reuses sequences after it has lost the end of a stream.
 	if afterFailure && c.last.Seq != 0 {
-		if m, err := c.log.message(ctx, c.last.Seq); errors.Is(err, ErrNotFound) || err == nil && !m.Recorded.Equal(c.last.Recorded) {
+		if m, err := c.log.messageAt(ctx, c.last.Seq); errors.Is(err, ErrNotFound) || err == nil && !m.Recorded.Equal(c.last.Recorded) {
 			return errRewritten
 		} else if err != nil {
 			return err
@@ -87,11 +87,11 @@ func (c *cursor) advance(ctx context.Context, afterFailure bool) error {
 }
 
 // pass yields a message, and before it the sequences that are lost.
-func (c *cursor) pass(m Message) error {
+func (c *cursor) pass(m message) error {
 	if err := c.skip(m.Seq-1, "it is gone from the log"); err != nil || m.Seq > c.end || m.Seq <= c.seq {
 		return err
 	}
-	c.seq, c.last = m.Seq, Message{Seq: m.Seq, Recorded: m.Recorded}
+	c.seq, c.last = m.Seq, message{Seq: m.Seq, Recorded: m.Recorded}
 	if c.filter.Minion != "" {
 		if s, _ := subjects.Parse(m.Subject); s.Minion != c.filter.Minion {
 			return nil
@@ -100,7 +100,7 @@ func (c *cursor) pass(m Message) error {
 	return c.emit(inflated(m))
 }
 
-func (c *cursor) emit(m Message) error {
+func (c *cursor) emit(m message) error {
 	if !c.yield(m, nil) {
 		return errEnough
 	}
@@ -114,7 +114,7 @@ func (c *cursor) skip(through uint64, why string) error {
 	}
 	for c.seq < through {
 		c.seq++
-		if err := c.emit(Message{Seq: c.seq, Lost: why}); err != nil {
+		if err := c.emit(message{Seq: c.seq, Lost: why}); err != nil {
 			return err
 		}
 	}
@@ -134,7 +134,7 @@ func (c *cursor) readSegment(ctx context.Context, m *archive.Manifest, s archive
 			return c.skip(s.Last, err.Error())
 		}
 		c.seq = min(s.Last, c.end)
-		return c.emit(Message{Seq: c.seq, Lost: err.Error()})
+		return c.emit(message{Seq: c.seq, Lost: err.Error()})
 	} else if err != nil {
 		return classify(ctx, "read the archive", err)
 	}

@@ -14,13 +14,14 @@ import (
 
 	"jobledger/internal/pack"
 	"jobledger/internal/payload"
+	"jobledger/internal/segment"
 	"jobledger/subjects"
 )
 
 // Decode returns the event in a message, whose Object must be set if it points
 // to one. Bytes that make no sense give an unreadable event, the same for
-// every reader.
-func Decode(m Message) Event {
+// every reader. Like [Log.Inside], it can be called only within this module.
+func Decode(m segment.Entry) Event {
 	e := Event{Seq: m.Seq, Subject: m.Subject, Recorded: m.Recorded, Hash: m.Hash()}
 	if m.Lost != "" {
 		e.Unreadable, e.Lost = m.Lost, true
@@ -58,7 +59,7 @@ func Decode(m Message) Event {
 
 // decode is [Decode] with what only the log can tell. An error means that the
 // reader must try again or be upgraded.
-func (l *Log) decode(ctx context.Context, m Message) (Event, error) {
+func (l *Log) decode(ctx context.Context, m message) (Event, error) {
 	version := nats.Header(m.Header).Get(headerFormat)
 	var err error
 	switch {
@@ -67,7 +68,7 @@ func (l *Log) decode(ctx context.Context, m Message) (Event, error) {
 		// publisher could stop every view with one header.
 		_, err = l.info(ctx)
 	case version != "" && m.PointsToObject():
-		if m.Object, err = l.Body(ctx, m); errors.Is(err, ErrDamaged) {
+		if m.Object, err = (insider{l}).Body(ctx, m); errors.Is(err, ErrDamaged) {
 			return l.withoutBody(ctx, m, err)
 		} else if errors.Is(err, ErrInvalid) {
 			err = nil // Decode says so
@@ -81,14 +82,14 @@ func (l *Log) decode(ctx context.Context, m Message) (Event, error) {
 
 // withoutBody returns an event whose large body is gone: as a stub if a removal
 // has taken that since the message was read, and else as lost.
-func (l *Log) withoutBody(ctx context.Context, m Message, cause error) (Event, error) {
+func (l *Log) withoutBody(ctx context.Context, m message, cause error) (Event, error) {
 	e := Decode(m)
 	past, err := l.past(ctx, l.archive.Manifest, e.JID)
 	switch {
 	case err != nil:
 		return Event{}, err
 	case past.RemovedBy != 0:
-		m.Stub = &Stub{Digest: m.Digest(), By: past.RemovedBy, Occurred: occurredOf(m)}
+		m.Stub = &segment.Stub{Digest: m.Digest(), By: past.RemovedBy, Occurred: occurredOf(m)}
 		return Decode(m), nil
 	}
 	e.Unreadable, e.Lost = cause.Error(), true
@@ -97,7 +98,7 @@ func (l *Log) withoutBody(ctx context.Context, m Message, cause error) (Event, e
 }
 
 // derivedID is the id of a message that brought none.
-func derivedID(m Message) string {
+func derivedID(m message) string {
 	var id ulid.ULID
 	_ = id.SetTime(ulid.Timestamp(m.Recorded)) // good until the year 10889
 	binary.BigEndian.PutUint64(id[8:], m.Seq)
@@ -115,7 +116,7 @@ func (e *Event) readDirect(text []byte) (err error) {
 	return nil
 }
 
-func (e *Event) readHeader(m Message) error {
+func (e *Event) readHeader(m message) error {
 	header := nats.Header(m.Header)
 	id, err := ulid.ParseStrict(header.Get(headerID))
 	if err != nil {
@@ -138,7 +139,7 @@ func (e *Event) readHeader(m Message) error {
 	return nil
 }
 
-func (e *Event) readBody(m Message) (err error) {
+func (e *Event) readBody(m message) (err error) {
 	data := m.Data
 	if m.PointsToObject() {
 		p, err := pointerOf(m)

@@ -25,7 +25,7 @@ type feed struct {
 	name      string
 	messages  jetstream.MessagesContext
 	delivered uint64
-	batch     []Message
+	batch     []message
 	// empty is true until the first call, if there was nothing to deliver.
 	empty bool
 }
@@ -70,7 +70,7 @@ func (f *feed) close(ctx context.Context) {
 
 // next returns the messages that are waiting, within reason, until it is called
 // again. It returns none if the consumer is idle, and fails if one went astray.
-func (f *feed) next(ctx context.Context) ([]Message, error) {
+func (f *feed) next(ctx context.Context) ([]message, error) {
 	if f.empty {
 		f.empty = false
 		return nil, nil
@@ -92,7 +92,7 @@ func (f *feed) next(ctx context.Context) ([]Message, error) {
 		if f.delivered++; meta.Sequence.Consumer != f.delivered {
 			return nil, errors.New("a message was lost on the way")
 		}
-		f.batch = append(f.batch, Message{Seq: meta.Sequence.Stream, Recorded: meta.Timestamp.UTC(), Subject: m.Subject(), Header: m.Headers(), Data: m.Data()})
+		f.batch = append(f.batch, message{Seq: meta.Sequence.Stream, Recorded: meta.Timestamp.UTC(), Subject: m.Subject(), Header: m.Headers(), Data: m.Data()})
 		if size += len(m.Data()) + 512; meta.NumPending == 0 || size > readAhead/8 {
 			return f.batch, nil
 		}

@@ -12,7 +12,7 @@ import (
 )
 
 // A found is the message that a look-up by subject gave. Nil is none.
-type found struct{ Message }
+type found struct{ message }
 
 func (f *found) seq() uint64 {
 	if f == nil {
@@ -52,7 +52,7 @@ func (l *Log) archived(ctx context.Context, past archive.Past, subject subjects.
 	if seq == 0 {
 		return nil, nil
 	}
-	m, err := l.message(ctx, seq)
+	m, err := l.messageAt(ctx, seq)
 	if err != nil {
 		return nil, err
 	}

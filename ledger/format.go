@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/oklog/ulid/v2"
 
+	"jobledger/internal/inside"
 	"jobledger/internal/pack"
 	"jobledger/internal/segment"
 	"jobledger/subjects"
@@ -40,7 +41,7 @@ const (
 // Neither constructor fails with these options.
 var (
 	compressor = sync.OnceValue(func() *zstd.Encoder {
-		e, _ := zstd.NewWriter(nil)
+		e, _ := zstd.NewWriter(nil, zstd.WithLowerEncoderMem(true))
 		return e
 	})
 	decompressor = sync.OnceValue(func() *zstd.Decoder {
@@ -76,7 +77,7 @@ func encode(ctx context.Context, r Record, redacted []string) (*nats.Msg, error)
 	if r.Master != "" {
 		msg.Header.Set(headerMaster, subjects.Escape(r.Master))
 	}
-	if token, _ := ctx.Value(tokenKey{}).(string); token != "" {
+	if token := inside.Token(ctx); token != "" {
 		msg.Header.Set(headerToken, subjects.Escape(token))
 	}
 	if len(data) >= compressFrom && mayCompress(data) {
@@ -108,7 +109,7 @@ const maxInflated = 1 << 20
 // inflated returns a message of the stream as the rest of the ledger knows it: with its
 // body plain, unless that is large. So hashes cover what was written, and a segment is
 // compressed as a whole, which gains what a fleet's returns have in common.
-func inflated(m Message) Message {
+func inflated(m message) message {
 	if !slices.Equal(m.Header[headerEncoding], []string{"zstd"}) || m.PointsToObject() {
 		return m
 	}
@@ -129,7 +130,7 @@ func decompress(data []byte, limit uint64) ([]byte, error) {
 }
 
 // weight returns the most memory that a message's body takes once it is decoded.
-func weight(m Message) int {
+func weight(m message) int {
 	packed := nats.Header(m.Header).Get(headerEncoding) == "zstd"
 	var frame zstd.Header
 	switch {

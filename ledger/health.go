@@ -69,7 +69,7 @@ func (l *Log) Stats(ctx context.Context) (s Stats, _ error) {
 }
 
 // CheckArchive reads every segment anew, and returns what is wrong with each.
-func (l *Log) CheckArchive(ctx context.Context) (damage []error, _ error) {
+func (l insider) CheckArchive(ctx context.Context) (damage []error, _ error) {
 	for next := uint64(1); ; {
 		m, err := l.manifest(ctx)
 		if errors.Is(err, ErrDamaged) {

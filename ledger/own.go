@@ -9,16 +9,8 @@ import (
 	"jobledger/subjects"
 )
 
-type tokenKey struct{}
-
-// WithToken returns a context whose writes record the id of the token that the
-// caller has checked. The log itself knows no tokens.
-func WithToken(ctx context.Context, id string) context.Context {
-	return context.WithValue(ctx, tokenKey{}, id)
-}
-
 // NoteToken appends a map that says what became of a token. It must hold no secret.
-func (l *Log) NoteToken(ctx context.Context, note Value) error {
+func (l insider) NoteToken(ctx context.Context, note Value) error {
 	if l.backup != nil {
 		return errReadOnly
 	}

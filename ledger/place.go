@@ -118,7 +118,7 @@ func (r Record) identity() (id identity) {
 
 // compare returns what a record is to the first of its subject.
 func (l *Log) compare(ctx context.Context, id identity, taken *found) (Outcome, error) {
-	e, err := l.decode(ctx, taken.Message)
+	e, err := l.decode(ctx, taken.message)
 	if err != nil || e.Kind == "" {
 		return Stored, err
 	}

@@ -15,15 +15,11 @@ import (
 	"jobledger/subjects"
 )
 
-// A Message is an event as it is stored: what [Decode] reads, and the leaves of
-// the log's Merkle tree are made of.
-type Message = segment.Entry
+// A message is an event as it is stored, and a leaf of the log's Merkle tree.
+type message = segment.Entry
 
-// A Stub is what is left of a [Message] whose job was removed.
-type Stub = segment.Stub
-
-func messageOf(m *jetstream.RawStreamMsg) Message {
-	return inflated(Message{Seq: m.Sequence, Recorded: m.Time.UTC(), Subject: m.Subject, Header: m.Header, Data: m.Data})
+func messageOf(m *jetstream.RawStreamMsg) message {
+	return inflated(message{Seq: m.Sequence, Recorded: m.Time.UTC(), Subject: m.Subject, Header: m.Header, Data: m.Data})
 }
 
 // A Filter selects events. The zero value selects all.
@@ -58,7 +54,7 @@ func (f Filter) subject() string {
 // acknowledged before the iteration began, and then ends. It yields an error
 // at most once, as its last step.
 func (l *Log) Read(ctx context.Context, f Filter) iter.Seq2[Event, error] {
-	return l.decoded(ctx, l.Messages(ctx, f), false)
+	return l.decoded(ctx, l.walk(ctx, f, false), false)
 }
 
 // Follow is like [Log.Read], but goes on to yield events as they are appended,
@@ -70,12 +66,12 @@ func (l *Log) Follow(ctx context.Context, f Filter) iter.Seq2[Event, error] {
 }
 
 // Messages is like [Log.Read], but decodes nothing and fetches no large body.
-func (l *Log) Messages(ctx context.Context, f Filter) iter.Seq2[Message, error] {
+func (l insider) Messages(ctx context.Context, f Filter) iter.Seq2[message, error] {
 	return l.walk(ctx, f, false)
 }
 
-func (l *Log) walk(ctx context.Context, f Filter, follow bool) iter.Seq2[Message, error] {
-	return func(yield func(Message, error) bool) {
+func (l *Log) walk(ctx context.Context, f Filter, follow bool) iter.Seq2[message, error] {
+	return func(yield func(message, error) bool) {
 		c := &cursor{log: l, filter: f, yield: yield, following: follow, seq: f.After, end: math.MaxUint64}
 		err := f.check()
 		if err == nil && !follow {
@@ -88,12 +84,12 @@ func (l *Log) walk(ctx context.Context, f Filter, follow bool) iter.Seq2[Message
 			err = c.run(ctx)
 		}
 		if err != nil {
-			yield(Message{}, err)
+			yield(message{}, err)
 		}
 	}
 }
 
-func (l *Log) decoded(ctx context.Context, messages iter.Seq2[Message, error], patient bool) iter.Seq2[Event, error] {
+func (l *Log) decoded(ctx context.Context, messages iter.Seq2[message, error], patient bool) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
 		for m, err := range messages {
 			if err != nil {
@@ -107,7 +103,7 @@ func (l *Log) decoded(ctx context.Context, messages iter.Seq2[Message, error], p
 }
 
 // yieldDecoded holds the memory for an event until its reader has had it.
-func (l *Log) yieldDecoded(ctx context.Context, m Message, patient bool, yield func(Event, error) bool) bool {
+func (l *Log) yieldDecoded(ctx context.Context, m message, patient bool, yield func(Event, error) bool) bool {
 	var e Event
 	release, err := budget.Pass(ctx, weight(m))
 	if err == nil {
@@ -140,7 +136,7 @@ func (l *Log) end(ctx context.Context, f Filter) (uint64, error) {
 // Event returns the event with the given sequence, which may be a lost one. It
 // fails with [ErrNotFound] beyond the log's end.
 func (l *Log) Event(ctx context.Context, seq uint64) (e Event, err error) {
-	m, err := l.message(ctx, seq)
+	m, err := l.messageAt(ctx, seq)
 	if err != nil {
 		return Event{}, err
 	}
@@ -151,7 +147,7 @@ func (l *Log) Event(ctx context.Context, seq uint64) (e Event, err error) {
 	return e, err
 }
 
-func (l *Log) message(ctx context.Context, seq uint64) (Message, error) {
+func (l *Log) messageAt(ctx context.Context, seq uint64) (message, error) {
 	if l.backup == nil && seq > 0 {
 		limited, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
@@ -163,11 +159,11 @@ func (l *Log) message(ctx context.Context, seq uint64) (Message, error) {
 		}
 	}
 	if seq > 0 {
-		for m, err := range l.Messages(ctx, Filter{After: seq - 1, Through: seq}) {
+		for m, err := range l.walk(ctx, Filter{After: seq - 1, Through: seq}, false) {
 			return m, err
 		}
 	}
-	return Message{}, fmt.Errorf("event %d: %w", seq, ErrNotFound)
+	return message{}, fmt.Errorf("event %d: %w", seq, ErrNotFound)
 }
 
 // SeqAt returns the sequence of the last event that was recorded by a time, or 0.
@@ -176,10 +172,10 @@ func (l *Log) SeqAt(ctx context.Context, at time.Time) (uint64, error) {
 	high, err := l.Head(ctx)
 	for err == nil && low < high {
 		middle := low + (high-low+1)/2
-		var m Message
+		var m message
 		// A lost event has no time, and counts as being as late as the next.
-		if m, err = l.message(ctx, middle); m.Lost != "" {
-			for m, err = range l.Messages(ctx, Filter{After: middle, Through: high}) {
+		if m, err = l.messageAt(ctx, middle); m.Lost != "" {
+			for m, err = range l.walk(ctx, Filter{After: middle, Through: high}, false) {
 				if m.Lost == "" {
 					break
 				}

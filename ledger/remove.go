@@ -59,7 +59,7 @@ func (l *Log) Remove(ctx context.Context, r Removal) (first uint64, err error) {
 	return first, l.Archive(ctx, 0)
 }
 
-func removalIn(m Message) (r archive.Removal, ok bool) {
+func removalIn(m message) (r archive.Removal, ok bool) {
 	if s, _ := subjects.Parse(m.Subject); !s.Kind.Removes() {
 		return r, false
 	}
@@ -146,7 +146,7 @@ func (a *archiving) rewrite(ctx context.Context, s archive.Segment, by map[strin
 	for i := range old.Len() {
 		m := old.At(i)
 		if seq := by[archive.JIDOf(old.Subject(i))]; seq != 0 && m.Stub == nil {
-			m.Stub, changed = &Stub{Digest: m.Digest(), By: seq, Occurred: occurredOf(m)}, true
+			m.Stub, changed = &segment.Stub{Digest: m.Digest(), By: seq, Occurred: occurredOf(m)}, true
 		}
 		next.Add(m)
 	}
@@ -158,7 +158,7 @@ func (a *archiving) rewrite(ctx context.Context, s archive.Segment, by map[strin
 
 // occurredOf returns when a message's event occurred, or zero if views set it
 // aside. It needs no large body, which an earlier attempt may have deleted.
-func occurredOf(m Message) time.Time {
+func occurredOf(m message) time.Time {
 	if m.PointsToObject() {
 		var e Event
 		if e.readHeader(m) == nil {

@@ -2,26 +2,22 @@ package ledger
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/nats-io/nats.go"
 
+	"jobledger/internal/inside"
 	"jobledger/internal/streams"
 	"jobledger/subjects"
 )
 
-// ErrOvertaken reports that another change to the topology came first, and that
-// nothing was appended.
-var ErrOvertaken = errors.New("another change came first")
-
 // Propose appends a change to the topology, as it is, unless the stream has one
-// after the sequence seen: it then fails with [ErrOvertaken].
+// after the sequence seen: it then fails with [inside.ErrOvertaken].
 //
 // That guard ends at the archive's boundary, and an answer can be lost, so
 // whether the change counts is for the view to say.
 // Use [jobledger/projections/topology.Writer], which asks it.
-func (l *Log) Propose(ctx context.Context, change Value, seen uint64) error {
+func (l insider) Propose(ctx context.Context, change Value, seen uint64) error {
 	if l.backup != nil {
 		return errReadOnly
 	}
@@ -45,7 +41,7 @@ func (l *Log) Propose(ctx context.Context, change Value, seen uint64) error {
 			case overtaken && unsure:
 				return Receipt{}, nil // perhaps by its own earlier attempt
 			case overtaken:
-				return Receipt{}, ErrOvertaken
+				return Receipt{}, inside.ErrOvertaken
 			}
 			unsure = true
 			return Receipt{}, err

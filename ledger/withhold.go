@@ -71,6 +71,6 @@ func (l *Log) publishedFun(ctx context.Context, jid string) (Value, error) {
 	if m == nil {
 		return nil, err
 	}
-	e, err := l.decode(ctx, m.Message)
+	e, err := l.decode(ctx, m.message)
 	return e.Data.Get("fun"), err
 }

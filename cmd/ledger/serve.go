@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"os"
 	"runtime/debug"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
@@ -107,10 +108,13 @@ func limitMemory(given uint64) uint64 {
 	if told == 0 || given != 0 {
 		debug.SetMemoryLimit(int64(memory / 4 * 3))
 	}
-	ballast = make([]byte, min(memory/16, 64<<20))
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+		ballast = make([]byte, min(memory/16, 128<<20))
+	}
 	return memory
 }
 
-// ballast spares a small heap a collection after every few megabytes. It is never
-// touched, so it takes no memory.
+// With the ballast, garbage grows to half of the heap plus 64 MiB: a large heap does not
+// double, and a small one is not collected all the time. Untouched, it takes no memory.
 var ballast []byte //nolint:unused // it counts by being there

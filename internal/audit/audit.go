@@ -11,6 +11,7 @@ import (
 
 	"jobledger/internal/api"
 	"jobledger/internal/archive"
+	"jobledger/internal/inside"
 	"jobledger/internal/merkle"
 	"jobledger/internal/payload"
 	"jobledger/ledger"
@@ -42,7 +43,7 @@ type audit struct {
 func Verify(ctx context.Context, log *ledger.Log, views *projections.Store, heads []merkle.Head) (api.Report, error) {
 	a := &audit{log: log, report: api.Report{Extends: []uint64{}, Damage: []api.Finding{}}}
 	a.removals, _ = lru.New[uint64, map[string]bool](256) // only a size below one fails
-	broken, err := log.CheckArchive(ctx)
+	broken, err := log.Inside(inside.Key{}).CheckArchive(ctx)
 	for _, damage := range broken {
 		a.find(api.Finding{Kind: kindSegment, Message: damage.Error()})
 	}

@@ -12,6 +12,7 @@ import (
 	"jobledger/embedded"
 	"jobledger/internal/archive"
 	"jobledger/internal/audit"
+	"jobledger/internal/inside"
 	lt "jobledger/internal/ledgertest"
 	"jobledger/internal/merkle"
 	"jobledger/internal/objects"
@@ -79,9 +80,9 @@ func TestAStubNeedsItsRemoval(t *testing.T) {
 	for _, by := range []uint64{erasure, 2, 99} {
 		var forged segment.Segment
 		var tree merkle.Edge
-		for m, err := range log.Messages(t.Context(), ledger.Filter{}) {
+		for m, err := range log.Inside(inside.Key{}).Messages(t.Context(), ledger.Filter{}) {
 			if tree.Add(lt.Must(m, err).Hash()); m.Seq == 1 {
-				m.Stub = &ledger.Stub{Digest: m.Digest(), By: by}
+				m.Stub = &segment.Stub{Digest: m.Digest(), By: by}
 			}
 			forged.Add(m)
 		}

@@ -12,6 +12,7 @@ import (
 
 	"jobledger/internal/archive"
 	"jobledger/internal/checkpoint"
+	"jobledger/internal/inside"
 	"jobledger/internal/merkle"
 	"jobledger/jid"
 	"jobledger/ledger"
@@ -32,7 +33,7 @@ type Contents struct {
 
 // Describe archives all that a ledger has, and returns the manifest of its backup.
 func Describe(ctx context.Context, log *ledger.Log, views *projections.Store, signer *checkpoint.Signer, jids *jid.Allocator) ([]byte, error) {
-	text, err := log.BackupFile(ctx, archive.BackupManifest)
+	text, err := log.Inside(inside.Key{}).BackupFile(ctx, archive.BackupManifest)
 	if err != nil {
 		return nil, err
 	}

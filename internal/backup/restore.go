@@ -11,7 +11,9 @@ import (
 
 	"jobledger/internal/api"
 	"jobledger/internal/archive"
+	"jobledger/internal/inside"
 	"jobledger/internal/merkle"
+	"jobledger/internal/segment"
 	"jobledger/jid"
 	"jobledger/ledger"
 )
@@ -85,10 +87,10 @@ func Restore(ctx context.Context, log *ledger.Log, jids *jid.Allocator, packed i
 	var size uint64
 	padTo := func(seq uint64) {
 		for ; size < seq; size++ {
-			tree.Add(ledger.Message{Seq: size + 1, Lost: "lost"}.Hash())
+			tree.Add(segment.Entry{Seq: size + 1, Lost: "lost"}.Hash())
 		}
 	}
-	err = log.Restore(ctx, c.withLosses(files), func(m *ledger.Message) error {
+	err = log.Inside(inside.Key{}).Restore(ctx, c.withLosses(files), func(m *segment.Entry) error {
 		if m != nil {
 			padTo(m.Seq - 1)
 			tree.Add(m.Hash())

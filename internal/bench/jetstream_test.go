@@ -153,7 +153,7 @@ func commit(conn *nats.Conn, msgs []*nats.Msg) {
 // BenchmarkRebuild folds a log into all views, beside a consumer that only counts it.
 func BenchmarkRebuild(b *testing.B) {
 	ctx := b.Context()
-	defer runtime.KeepAlive(make([]byte, 64<<20)) // the ballast of `ledger serve`
+	defer runtime.KeepAlive(make([]byte, 64<<20)) // `ledger serve` leaves as much room for garbage
 	log, js := lt.Log(b)
 	records := newFleet().smallJobs(100)
 	inBatches(records, func(batch []api.Record) {

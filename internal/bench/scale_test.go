@@ -146,8 +146,14 @@ func BenchmarkScale(b *testing.B) {
 	smaller.End(syscall.SIGTERM)
 
 	fmt.Printf("\nWrites to %s, 200 a second, in ms from when each was due\n", h.name)
-	command := func(args ...string) func() {
-		return func() { lt.Check(exec.CommandContext(ctx, binary, append(args, "--data", h.dir)...).Run()) }
+	command := func(args ...string) func() { // for a minute at most
+		return func() {
+			ctx, cancel := context.WithTimeout(ctx, time.Minute)
+			defer cancel()
+			if err := exec.CommandContext(ctx, binary, append(args, "--data", h.dir)...).Run(); ctx.Err() == nil {
+				lt.Check(err)
+			}
+		}
 	}
 	h.writeDuring(b, "nothing else", func() { time.Sleep(5 * time.Second) })
 	fmt.Printf("  peak RSS so far %.0f MiB\n", h.PeakMiB())

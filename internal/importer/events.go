@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 
-	"jobledger/internal/api"
 	"jobledger/internal/pack"
 	"jobledger/internal/payload"
 	"jobledger/internal/saltevents"
@@ -19,7 +18,7 @@ func (im *Importer) Events(ctx context.Context, r io.Reader) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	im.done = -1
-	events := make(chan saltevents.Event, api.MaxBatch)
+	events := make(chan saltevents.Event, 200)
 	var readErr error
 	go func() {
 		defer close(events)

@@ -39,7 +39,7 @@ type Policy struct {
 }
 
 // Default is the policy of an operator who says nothing.
-var Default = Policy{LiveEvents: 250_000, LiveBytes: 1 << 30, CheckpointEvery: time.Hour, SilentAfter: 24 * time.Hour}
+var Default = Policy{LiveEvents: 50_000, LiveBytes: 1 << 30, CheckpointEvery: time.Hour, SilentAfter: 24 * time.Hour}
 
 // A Keeper keeps one log. Any number may share it.
 type Keeper struct {

@@ -7,6 +7,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/mod/sumdb/tlog"
 
+	"jobledger/internal/inside"
 	"jobledger/ledger"
 	"jobledger/projections"
 )
@@ -22,7 +23,7 @@ func NewHashes(ctx context.Context, log *ledger.Log, store *projections.Store, s
 		if ok {
 			return hashes, nil
 		}
-		for m, err := range log.Messages(ctx, ledger.Filter{After: block * blockSize, Through: min((block+1)*blockSize, size)}) {
+		for m, err := range log.Inside(inside.Key{}).Messages(ctx, ledger.Filter{After: block * blockSize, Through: min((block+1)*blockSize, size)}) {
 			if err != nil {
 				return nil, err
 			}

@@ -16,8 +16,10 @@ import (
 
 	"jobledger/internal/archive"
 	"jobledger/internal/checkpoint"
+	"jobledger/internal/inside"
 	"jobledger/internal/merkle"
 	"jobledger/internal/payload"
+	"jobledger/internal/segment"
 	"jobledger/internal/textfile"
 	"jobledger/ledger"
 	"jobledger/projections"
@@ -47,7 +49,7 @@ type leaf struct {
 	Path tlog.RecordProof `json:"path"`
 }
 
-func leafOf(m ledger.Message) leaf {
+func leafOf(m segment.Entry) leaf {
 	l := leaf{Seq: m.Seq, Recorded: m.Recorded, Subject: []byte(m.Subject), Data: m.Data, Object: m.Object}
 	for _, name := range slices.Sorted(maps.Keys(m.Header)) {
 		field := [][]byte{[]byte(name)}
@@ -62,10 +64,10 @@ func leafOf(m ledger.Message) leaf {
 	return l
 }
 
-func (l leaf) message() ledger.Message {
-	m := ledger.Message{Seq: l.Seq, Recorded: time.Unix(0, l.Recorded.UnixNano()).UTC(), Subject: string(l.Subject)}
+func (l leaf) message() segment.Entry {
+	m := segment.Entry{Seq: l.Seq, Recorded: time.Unix(0, l.Recorded.UnixNano()).UTC(), Subject: string(l.Subject)}
 	if l.RemovedBy != 0 {
-		m.Stub = &ledger.Stub{By: l.RemovedBy}
+		m.Stub = &segment.Stub{By: l.RemovedBy}
 		copy(m.Stub.Digest[:], l.Digest)
 		return m
 	}
@@ -104,16 +106,16 @@ func Make(ctx context.Context, log *ledger.Log, views *projections.Store, signer
 	return append(text, '\n'), err
 }
 
-func gather(ctx context.Context, log *ledger.Log, jid string) (messages []ledger.Message, _ error) {
+func gather(ctx context.Context, log *ledger.Log, jid string) (messages []segment.Entry, _ error) {
 	var removals []uint64
 	for filters := []ledger.Filter{{JID: jid}}; len(filters) > 0; filters = filters[1:] {
-		for m, err := range log.Messages(ctx, filters[0]) {
+		for m, err := range log.Inside(inside.Key{}).Messages(ctx, filters[0]) {
 			switch {
 			case err != nil:
 			case m.Lost != "":
 				err = fmt.Errorf("%w: %s", ledger.ErrDamaged, m.Lost)
 			case m.PointsToObject():
-				m.Object, err = log.Body(ctx, m)
+				m.Object, err = log.Inside(inside.Key{}).Body(ctx, m)
 			case m.Stub != nil && !slices.Contains(removals, m.Stub.By):
 				removals, filters = append(removals, m.Stub.By), append(filters, ledger.Filter{After: m.Stub.By - 1, Through: m.Stub.By})
 			}
@@ -126,7 +128,7 @@ func gather(ctx context.Context, log *ledger.Log, jid string) (messages []ledger
 	if messages == nil {
 		return nil, fmt.Errorf("job %q: %w", jid, ledger.ErrNotFound)
 	}
-	slices.SortFunc(messages, func(a, b ledger.Message) int { return cmp.Compare(a.Seq, b.Seq) })
+	slices.SortFunc(messages, func(a, b segment.Entry) int { return cmp.Compare(a.Seq, b.Seq) })
 	return messages, nil
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"jobledger/internal/api"
 	"jobledger/internal/budget"
+	"jobledger/internal/inside"
 	"jobledger/internal/pack"
 	"jobledger/internal/pause"
 	"jobledger/internal/payload"
@@ -59,7 +60,7 @@ func (s *Server) guard(needs token.Role, h handler) handler {
 				return err
 			}
 		}
-		ctx = budget.With(ledger.WithToken(r.Context(), r.caller.ID), &budget.Account{Passing: s.limits.large, Kept: s.limits.answers})
+		ctx = budget.With(inside.WithToken(r.Context(), r.caller.ID), &budget.Account{Passing: s.limits.large, Kept: s.limits.answers})
 		defer budget.Settle(ctx)
 		r.Request = r.WithContext(ctx)
 		return h(r)

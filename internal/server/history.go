@@ -9,6 +9,7 @@ import (
 	"jobledger/internal/audit"
 	"jobledger/internal/backup"
 	"jobledger/internal/checkpoint"
+	"jobledger/internal/inside"
 	"jobledger/internal/merkle"
 	"jobledger/internal/pack"
 	"jobledger/internal/proof"
@@ -112,7 +113,7 @@ func (s *Server) beginBackup(ctx context.Context, _ *request) (any, error) {
 }
 
 func (s *Server) getBackupFile(r *request) (any, error) {
-	content, err := s.log.BackupFile(r.Context(), fmt.Sprintf("%s/%s", r.path("kind"), r.path("name")))
+	content, err := s.log.Inside(inside.Key{}).BackupFile(r.Context(), fmt.Sprintf("%s/%s", r.path("kind"), r.path("name")))
 	return api.File{Content: content}, err
 }
 

@@ -23,6 +23,7 @@ import (
 	"jobledger/internal/api"
 	"jobledger/internal/archive"
 	"jobledger/internal/checkpoint"
+	"jobledger/internal/inside"
 	"jobledger/internal/keeper"
 	lt "jobledger/internal/ledgertest"
 	"jobledger/internal/merkle"
@@ -206,7 +207,7 @@ func TestRoutesAndTheOpenAPIFileAgree(t *testing.T) {
 	f.expect(200, "GET /v1/events?kind=token", `"action":"create"`, `"action":"revoke"`)
 	f.expect(200, "GET /v1/status", `"damage":[]`, `"jobs":{"failed":1},"verdicts":{"failed":1,"missing":1},"minions":2,"minions_failing":1`, `"duplicates":1,"conflicts":1`)
 	f.expect(200, "POST /v1/backup")
-	listed := lt.Must(archive.Parse(lt.Must(f.log.BackupFile(t.Context(), archive.BackupManifest))))
+	listed := lt.Must(archive.Parse(lt.Must(f.log.Inside(inside.Key{}).BackupFile(t.Context(), archive.BackupManifest))))
 	f.expect(200, "GET /v1/backup/"+archive.SegmentFile(listed.Segments[0].Object))
 	f.expect(404, "GET /v1/backup/bodies/1.body")
 	f.expect(400, "POST /v1/restore", "no backup")

@@ -90,7 +90,7 @@ func (s *Server) append(r *request, docs ...[]byte) ([]api.Receipt, error) {
 		stored, err := s.log.AppendAll(context.WithoutCancel(r.Context()), records)
 		s.keeper.Appended(err)
 		for i, receipt := range stored {
-			s.metrics.accept(records[i].Kind, receipt.Outcome, time.Since(began))
+			s.metrics.accept(records[i].Kind, receipt.Outcome, time.Since(began)/time.Duration(len(stored)))
 			receipts[places[i]] = api.Receipt{Seq: receipt.Seq, Outcome: receipt.Outcome}
 		}
 		if err == nil {

@@ -15,6 +15,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"jobledger/internal/inside"
 	"jobledger/internal/pause"
 	"jobledger/internal/streams"
 	"jobledger/ledger"
@@ -155,7 +156,7 @@ func (s *Store) note(ctx context.Context, action string, t Token, user string) e
 		note["expires"] = t.Expires.UTC().Format(time.RFC3339)
 	}
 	value, _ := ledger.ValueOf(note) // always encodes
-	return s.log.NoteToken(ctx, value)
+	return s.log.Inside(inside.Key{}).NoteToken(ctx, value)
 }
 
 // Adopt makes the secret in a server's own file an admin token, and revokes those

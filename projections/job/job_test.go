@@ -50,6 +50,12 @@ func (f fixture) describe(jid string) string {
 	if !reflect.DeepEqual(listed, []job.Summary{j.Summary}) {
 		f.Errorf("the view has %+v, the log %+v", listed, j.Summary)
 	}
+	returns := lt.Must(job.ReadReturns(f.Context(), f.log, jid))
+	for id, m := range j.Minions {
+		if !reflect.DeepEqual(returns.Events[id], m.Event) || slices.Contains(returns.Trimmed, id) != m.Trimmed {
+			f.Errorf("the return of %s is %+v, and read without verdicts %+v", id, m.Event, returns.Events[id])
+		}
+	}
 	flag := func(on bool, name string) string { return map[bool]string{true: "!" + name}[on] }
 	text := fmt.Sprintf("%s %s %s%s", j.Fun, j.Target, j.Status, flag(j.Conflict, "conflict"))
 	for _, id := range slices.Sorted(maps.Keys(j.Minions)) {

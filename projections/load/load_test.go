@@ -93,3 +93,28 @@ func TestList(t *testing.T) {
 		}
 	}
 }
+
+func TestListFindsActiveJobsBelowManyIdleOnes(t *testing.T) {
+	log, _ := lt.Log(t)
+	store := lt.Must(projections.Open(t.TempDir(), log, views))
+	defer store.Close()
+	var records []ledger.Record
+	var want []string
+	now := time.Now()
+	for i := 349; i >= 100; i-- {
+		r := ledger.Record{Kind: subjects.Publish, JID: fmt.Sprint(i), Occurred: now.Add(-time.Hour), Data: lt.JSON(`{"fun":"f"}`)}
+		if i%49 == 0 || i == 248 || i == 246 { // on both sides of the hundredth idle one
+			r.Occurred, want = now, append(want, r.JID)
+		}
+		records = append(records, r)
+	}
+	lt.Must(log.AppendAll(t.Context(), records))
+	page, _, err := load.List(t.Context(), store, load.Query{ActiveSince: now})
+	var got []string
+	for _, s := range page {
+		got = append(got, s.JID)
+	}
+	if !slices.Equal(got, want) || err != nil {
+		t.Errorf("got %q (%v), want %q", got, err, want)
+	}
+}

@@ -10,6 +10,7 @@ import (
 	mathrand "math/rand/v2"
 	"time"
 
+	"jobledger/internal/inside"
 	"jobledger/internal/pack"
 	"jobledger/internal/pause"
 	"jobledger/ledger"
@@ -61,7 +62,7 @@ func (w *Writer) Update(ctx context.Context, c Change, edit func(*Topology) erro
 		case err != nil || pack.Len(ops) == 0:
 			return base.public(), false, err
 		}
-		if made, err = w.propose(ctx, proposal{c, base.Number, ops}, seen); !errors.Is(err, ledger.ErrOvertaken) {
+		if made, err = w.propose(ctx, proposal{c, base.Number, ops}, seen); !errors.Is(err, inside.ErrOvertaken) {
 			return made.public(), err == nil, err
 		}
 	}
@@ -100,7 +101,7 @@ func revisionMadeBy(rows *projections.Rows, id string) (r revisionRow) {
 func (w *Writer) propose(ctx context.Context, p proposal, seen uint64) (made revisionRow, _ error) {
 	data, err := ledger.ValueOf(p)
 	if err == nil {
-		err = w.log.Propose(ctx, data, seen)
+		err = w.log.Inside(inside.Key{}).Propose(ctx, data, seen)
 	}
 	var latest revisionRow
 	if err == nil {
@@ -114,5 +115,5 @@ func (w *Writer) propose(ctx context.Context, p proposal, seen uint64) (made rev
 	case latest.Number <= p.Base:
 		return revisionRow{}, fmt.Errorf("%w: the change was appended, and the view has not taken it: see ledger status", ledger.ErrDamaged)
 	}
-	return revisionRow{}, ledger.ErrOvertaken
+	return revisionRow{}, inside.ErrOvertaken
 }

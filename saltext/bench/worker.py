@@ -35,7 +35,9 @@ class Worker:
     def open(self, options: dict[str, Any]) -> None:
         """Load the job cache."""
         self._opts = {**salt.config.master_config(os.devnull), **options, "grains": {}}
-        self._minion = salt.minion.MasterMinion(self._opts, states=False, rend=False, ignore_config_errors=True)
+        self._minion = salt.minion.MasterMinion(
+            self._opts, states=False, rend=False, ignore_config_errors=True
+        )
         self._function("get_load")("0")
 
     def offers(self, function: str) -> bool:

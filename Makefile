@@ -13,7 +13,7 @@ SEED   ?= $(shell date +%s)
 PROMTOOL ?= promtool
 BENCH    ?= Returns|Lists|Ingest|Rebuild|JIDs
 
-.PHONY: salts build dist test test-go test-salt soak bench bench-scale lint check-alerts fmt clean
+.PHONY: salts build dist test test-go test-go-race test-go-faults test-salt soak bench bench-scale lint check-alerts fmt clean
 .PRECIOUS: $(BUILD)/venv-%/ready
 
 build:
@@ -31,9 +31,15 @@ test: test-go test-salt
 
 salts: $(SALT:%=$(BUILD)/venv-salt-%/ready)
 
-# One package more than there are cores, since the fault suite mostly waits. Vetting is for lint.
+# The fault suite drives a plain binary, and mostly waits. Vetting is for lint.
 test-go:
-	go test -race -vet=off -timeout 15m -p $$(($$(getconf _NPROCESSORS_ONLN) + 1)) ./...
+	$(MAKE) --no-print-directory --jobs --keep-going test-go-race test-go-faults
+
+test-go-race:
+	go test -race -vet=off -timeout 15m $$(go list ./... | grep -v -e /internal/faults -e /internal/bench)
+
+test-go-faults:
+	CGO_ENABLED=0 go test -vet=off -timeout 15m ./internal/faults
 
 soak:
 	go test -timeout 0 -v ./internal/faults -run TestFaults -rounds $(ROUNDS) -seed $(SEED) -bench Overload -benchtime 1x

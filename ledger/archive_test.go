@@ -303,7 +303,7 @@ func TestALogThatOutlivesItsStreamsHarmsNoOther(t *testing.T) {
 
 func TestTheArchiveGainsWhatReturnsHaveInCommon(t *testing.T) {
 	log, js := lt.Log(t)
-	common := fmt.Sprintf("%x", noise(4000))
+	common := bytes.Repeat(noise(4000), 3)
 	for minion := range 50 {
 		lt.Must(log.Return(t.Context(), "J", fmt.Sprint(minion), ledger.Result{Value: common}))
 	}

@@ -97,7 +97,7 @@ func (c *cursor) pass(m message) error {
 			return nil
 		}
 	}
-	return c.emit(inflated(m))
+	return c.emit(m)
 }
 
 func (c *cursor) emit(m message) error {
@@ -171,7 +171,7 @@ func (c *cursor) readStream(ctx context.Context) error {
 			if c.filter.JID == "" && m.Seq > c.seq+1 {
 				_, err := c.askLeader(ctx)
 				return err
-			} else if err := c.pass(m); err != nil || c.seq == c.end {
+			} else if err := c.pass(inflated(m)); err != nil || c.seq == c.end {
 				return err
 			}
 		}

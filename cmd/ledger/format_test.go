@@ -19,13 +19,16 @@ func TestFormat1(t *testing.T) {
 	lt.Check(os.CopyFS(opened.dir, os.DirFS(stored("data"))))
 	restored.run("restore", stored("backup"))
 
-	opened.run("replay", "--verify", "--checkpoint", stored("kept.checkpoint"), "--key", stored("ledger.pub"))
+	audit := opened.run("replay", "--verify", "--checkpoint", stored("kept.checkpoint"), "--key", stored("ledger.pub"))
+	opened.matches("the audit", audit, "Root jTBsS2h0OS0lM5FAPo85AJtJbLQcCr3nsPvYfiiz6gM=")
+	opened.matches("the tokens", opened.run("token", "list"), "ede38ae9042eeed1 .*read")
+	opened.matches("the topology", opened.run("topology", "export"), `"a"`)
 	opened.run("replay", "--from", stored("backup"), "--verify", "--key", stored("ledger.pub"))
 	opened.run("proof", "check", stored("leak.proof"), "--key", stored("ledger.pub"))
 	restored.run("replay", "--verify")
 
-	// The backup lacks the last two events.
-	for h, lacks := range map[home]int{opened: 0, restored: 2} {
+	// The backup lacks the last five events.
+	for h, lacks := range map[home]int{opened: 0, restored: 5} {
 		events := map[any]map[string]any{}
 		for line := range strings.Lines(h.run("replay", "--json")) {
 			e := parse[map[string]any](line)

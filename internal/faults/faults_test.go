@@ -1,8 +1,8 @@
 package faults
 
 import (
-	"errors"
 	"flag"
+	"fmt"
 	"maps"
 	"math/rand/v2"
 	"os"
@@ -214,18 +214,21 @@ func TestItCatchesAFaultyLedger(t *testing.T) {
 			"_, err := a.kv.Put(ctx, key, []byte(Format(first.Add(time.Duration(n-1)*time.Microsecond))))\n\t_ = revision"}},
 	})), *seed, 10*time.Millisecond)
 	random := rand.New(rand.NewPCG(*seed, 0))
-	for fault, sign := range map[string]string{"stale direct gets": "missed a write", "a JID without the swap": "JID ranges is not linearizable: Illegal"} {
-		l.until("the suite to catch "+fault, func() (err error) {
-			stall(l, random, func(...int) {})
-			l.checkHistories()
-			l.locked(func() {
+	uncaught := map[string]string{"stale direct gets": "missed a write", "a JID without the swap": "JID ranges is not linearizable: Illegal"}
+	l.until("the suite to catch the faults", func() error {
+		stall(l, random, func(...int) {})
+		l.checkHistories()
+		l.locked(func() {
+			for fault, sign := range uncaught {
 				if i := slices.IndexFunc(l.violations, func(v string) bool { return strings.Contains(v, sign) }); i >= 0 {
 					t.Logf("%s, after %s: %s", fault, time.Since(l.began).Round(time.Second), l.violations[i])
-				} else {
-					err = errors.New("no check has failed")
+					delete(uncaught, fault)
 				}
-			})
-			return err
+			}
 		})
-	}
+		if len(uncaught) > 0 {
+			return fmt.Errorf("no check has failed for %q", slices.Collect(maps.Keys(uncaught)))
+		}
+		return nil
+	})
 }

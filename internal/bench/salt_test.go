@@ -92,10 +92,12 @@ func openCaches(b *testing.B, workers int, ledgers ...string) (caches []cache) {
 		if c.workers[0].do("has", returner) == 0 {
 			fmt.Println("this Salt has no", returner)
 			continue
-		} else if returner == "ledger" {
+		}
+		switch returner {
+		case "ledger":
 			c.server = serve(b, binary, strings.Fields(flags)...)
 			c.dir, options["ledger.url"] = c.server.dir, c.server.url
-		} else if returner == "pgjsonb" {
+		case "pgjsonb":
 			options, c.dir = postgres(b)
 		}
 		options["master_job_cache"], options["root_dir"], options["cachedir"] = returner, root, root

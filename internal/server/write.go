@@ -78,11 +78,12 @@ func (s *Server) append(r *request, docs ...[]byte) ([]api.Receipt, error) {
 		if err == nil {
 			err = r.confine(&record)
 		}
-		if errors.Is(err, errNotAJob) {
+		switch {
+		case errors.Is(err, errNotAJob):
 			receipts[i].Outcome = api.Ignored
-		} else if err != nil {
+		case err != nil:
 			refuse(i, err)
-		} else {
+		default:
 			records, places = append(records, record), append(places, i)
 		}
 	}

@@ -13,6 +13,9 @@ SEED   ?= $(shell date +%s)
 PROMTOOL ?= promtool
 BENCH    ?= Returns|Lists|Ingest|Rebuild|JIDs
 
+# Virtualenvs are compiled as they are used. With this set, every process would compile Salt anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: salts build dist test test-go test-go-race test-go-faults test-salt soak bench bench-scale lint check-alerts fmt clean
 .PRECIOUS: $(BUILD)/venv-%/ready
 

@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	lt "jobledger/internal/ledgertest"
+	"jobledger/internal/pack"
 	"jobledger/jid"
 	"jobledger/ledger"
 	"jobledger/subjects"
@@ -133,6 +134,27 @@ func TestLargeBodies(t *testing.T) {
 			t.Errorf("%d objects, want 4: the repeats must leave none", len(objects))
 		}
 	})
+}
+
+func TestCompressedBodiesAreReadInOrder(t *testing.T) {
+	log, _ := lt.Log(t)
+	var want []string
+	for i := range 60 {
+		want = append(want, strings.Repeat(fmt.Sprint(i, " "), 1+i%3*5000)) // two in three are compressed
+		lt.Must(log.Return(t.Context(), "1", fmt.Sprint("m", i), ledger.Result{Value: want[i]}))
+	}
+	for _, most := range []int{2, 60} { // a reader may leave in the middle of what has arrived
+		var got []string
+		for e, err := range log.Read(t.Context(), ledger.Filter{JID: "1"}) {
+			lt.Check(err)
+			if got = append(got, pack.Text(e.Data.Get("return"))); len(got) == most {
+				break
+			}
+		}
+		if !slices.Equal(got, want[:most]) {
+			t.Errorf("the first %d came back changed", most)
+		}
+	}
 }
 
 func TestRefusals(t *testing.T) {

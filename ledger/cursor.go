@@ -167,11 +167,11 @@ func (c *cursor) readStream(ctx context.Context) error {
 		if moved || err != nil {
 			return err
 		}
-		for _, m := range batch {
+		for m := range inflating(batch) {
 			if c.filter.JID == "" && m.Seq > c.seq+1 {
 				_, err := c.askLeader(ctx)
 				return err
-			} else if err := c.pass(inflated(m)); err != nil || c.seq == c.end {
+			} else if err := c.pass(m); err != nil || c.seq == c.end {
 				return err
 			}
 		}

@@ -158,8 +158,15 @@ func (e *Event) readBody(m message) (err error) {
 	if err := pack.Check(data, documentDepth); err != nil {
 		return fmt.Errorf("the body is malformed: %w", err)
 	}
-	e.Data = pack.Get(data, "data")
-	for path := range pack.Items(pack.Get(data, "redacted")) {
+	var redacted []byte
+	for key, value := range pack.Pairs(data) {
+		if e.Data == nil && pack.Is(key, "data") {
+			e.Data = value
+		} else if redacted == nil && pack.Is(key, "redacted") {
+			redacted = value
+		}
+	}
+	for path := range pack.Items(redacted) {
 		e.Redacted = append(e.Redacted, pack.Text(path))
 	}
 	return nil

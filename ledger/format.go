@@ -3,10 +3,7 @@ package ledger
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -101,32 +98,6 @@ func mayCompress(data []byte) bool {
 		gained += size - len(compressor().EncodeAll(data[i*(len(data)/samples):][:size], nil))
 	}
 	return gained > samples*size/16
-}
-
-// maxInflated is the largest body whose compression is only the stream's business.
-const maxInflated = 1 << 20
-
-// inflated returns a message of the stream as the rest of the ledger knows it: with its
-// body plain, unless that is large. So hashes cover what was written, and a segment is
-// compressed as a whole, which gains what a fleet's returns have in common.
-func inflated(m message) message {
-	if !slices.Equal(m.Header[headerEncoding], []string{"zstd"}) || m.PointsToObject() {
-		return m
-	}
-	if data, err := decompress(m.Data, maxInflated); err == nil {
-		m.Header, m.Data = maps.Clone(m.Header), data
-		delete(m.Header, headerEncoding)
-	}
-	return m
-}
-
-// decompress takes one frame that says its size, and gives it no more room than that.
-func decompress(data []byte, limit uint64) ([]byte, error) {
-	var frame zstd.Header
-	if frame.Decode(data) != nil || !frame.HasFCS || frame.FrameContentSize > limit {
-		return nil, errors.New("it does not say how large it is, or is too large")
-	}
-	return decompressor().DecodeAll(data, make([]byte, 0, frame.FrameContentSize))
 }
 
 // weight returns the most memory that a message's body takes once it is decoded.

@@ -24,8 +24,7 @@ func IsPlaceholder(value []byte) bool { return pack.Is(value, Masked) || pack.Is
 // Trimmed reports whether Salt's bus cut values out of a return. It goes by
 // content and not by route, because a syndic forwards what its bus carried.
 func Trimmed(data []byte) bool {
-	result := pack.Get(data, "return")
-	return bytes.Contains(result, []byte(TrimmedValue)) && trimmed(result)
+	return bytes.Contains(data, []byte(TrimmedValue)) && trimmed(pack.Get(data, "return"))
 }
 
 // trimmed looks where Salt does: into maps, and not into lists.

@@ -19,6 +19,23 @@ def runners(*calls):
     return [functions[fun](*args, **kwargs) for fun, args, kwargs in calls]
 
 
+def read_back(function):
+    """Return the last JID of the function, and what each of Salt's runners says about it."""
+    functions = salt.runner.RunnerClient(salt.config.master_config(CONFIG)).functions
+    deadline = time.monotonic() + 120
+    while not (jobs := functions["jobs.list_jobs"](search_function=function)):
+        assert time.monotonic() < deadline, f"no job of {function}"
+        time.sleep(0.5)
+    jid = max(jobs)
+    return jid, [
+        functions["jobs.lookup_jid"](jid, missing=True),
+        functions["jobs.list_job"](jid),
+        functions["jobs.print_job"](jid),
+        functions["jobs.last_run"](function=function),
+        jobs[jid],
+    ]
+
+
 def crosstalk(minions, rounds):
     """Run jobs beside a process that floods the same minions, and report what came back."""
     context = multiprocessing.get_context("fork")

@@ -59,30 +59,12 @@ def steady(answer):
     return re.sub(r'"(duration|pid|__pub_pid)": [\d.]+', r'"\1": 0', text)
 
 
-def read_back(fleet, function, pick=-1):
-    """Return a JID of the function, and what each of Salt's runners says about it."""
-
-    def listed():
-        return fleet.drive("runners", ("jobs.list_jobs", [], {"search_function": function}))[0]
-
-    jobs = harness.until(listed, f"a job of {function}")
-    jid = sorted(jobs)[pick]
-    answers = fleet.drive(
-        "runners",
-        ("jobs.lookup_jid", [jid], {"missing": True}),
-        ("jobs.list_job", [jid], {}),
-        ("jobs.print_job", [jid], {}),
-        ("jobs.last_run", [], {"function": function}),
-    )
-    return jid, [*answers, jobs[jid]]
-
-
 def same_on_both(fleets, function, work):
     """Do the work on both fleets, compare the runners' answers, and return the ledger's."""
 
     def action(fleet):
         work(fleet)
-        return read_back(fleet, function)
+        return fleet.drive("read_back", function)
 
     (jid, ours), (_, theirs) = on_both(fleets, action)
     assert steady(ours) == steady(theirs)

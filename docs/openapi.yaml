@@ -670,8 +670,8 @@ paths:
         - $ref: "#/components/parameters/jid"
       responses:
         "200":
-          description: Done
-          content: { application/json: { schema: { $ref: "#/components/schemas/File" } } }
+          description: The file itself. If it ends before its Content-Length, ask again.
+          content: { application/octet-stream: { schema: { type: string, format: binary } } }
         default: { $ref: "#/components/responses/Failure" }
   /v1/jobs/{jid}/erase:
     post:

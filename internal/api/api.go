@@ -17,6 +17,7 @@ const (
 	JSON    = "application/json"
 	Msgpack = "application/msgpack"
 	Tar     = "application/x-tar"
+	Binary  = "application/octet-stream"
 	Stream  = "text/event-stream"
 )
 

@@ -117,7 +117,7 @@ type Erased struct {
 	Related []string `json:"related"`
 }
 
-// A File is one file of a backup, or a proof.
+// A File is one file of a backup.
 type File struct {
 	Content []byte `json:"content"`
 }

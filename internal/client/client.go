@@ -137,7 +137,11 @@ func (c *Client) sendFrom(ctx context.Context, call call, mediaType string, body
 }
 
 func decode(resp *http.Response, into any) error {
-	if resp.Header.Get("Content-Type") != api.Msgpack {
+	if file, wanted := into.(*[]byte); wanted && resp.StatusCode == http.StatusOK && resp.Header.Get("Content-Type") == api.Binary {
+		var err error
+		*file, err = io.ReadAll(resp.Body)
+		return err
+	} else if resp.Header.Get("Content-Type") != api.Msgpack {
 		return fmt.Errorf("the answer (%s) is not a ledger's: check the server's address, and whether it needs https://", resp.Status)
 	}
 	body, err := io.ReadAll(resp.Body)

@@ -43,8 +43,7 @@ func (c *Client) Verify(ctx context.Context, checkpoints []string) (api.Report, 
 
 // Proof returns the file that proves a job.
 func (c *Client) Proof(ctx context.Context, jid string) ([]byte, error) {
-	doc, err := fetch[api.File](ctx, c, call{method: http.MethodGet, path: "/v1/jobs/" + segment(jid) + "/proof", within: forever})
-	return doc.Content, err
+	return fetch[[]byte](ctx, c, call{method: http.MethodGet, path: "/v1/jobs/" + segment(jid) + "/proof", within: forever})
 }
 
 // Archive moves every event into segments.

@@ -54,6 +54,7 @@ func BenchmarkOverload(b *testing.B) {
 			})
 		}
 		senders.Wait()
+		b.ReportMetric(b.Elapsed().Seconds(), "s-stored")
 		report := func(when string) {
 			mib := d.PeakMiB()
 			if b.ReportMetric(mib, "peak-MiB-"+when); mib > 1024 {
@@ -70,5 +71,7 @@ func BenchmarkOverload(b *testing.B) {
 			b.Errorf("read back %d returns, and one of %d bytes", len(all), len(one))
 		}
 		report("read")
+		lt.Must(c.Proof(b.Context(), "large"))
+		report("proved")
 	}
 }

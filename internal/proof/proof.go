@@ -3,8 +3,6 @@
 package proof
 
 import (
-	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,13 +14,11 @@ import (
 
 	"jobledger/internal/archive"
 	"jobledger/internal/checkpoint"
-	"jobledger/internal/inside"
 	"jobledger/internal/merkle"
 	"jobledger/internal/payload"
 	"jobledger/internal/segment"
 	"jobledger/internal/textfile"
 	"jobledger/ledger"
-	"jobledger/projections"
 )
 
 const format = 1
@@ -32,7 +28,7 @@ type file struct {
 	Format     int    `json:"format"`
 	JID        []byte `json:"jid"`
 	Checkpoint string `json:"checkpoint"`
-	Leaves     []leaf `json:"leaves"`
+	Leaves     []leaf `json:"leaves,omitempty"`
 }
 
 type leaf struct {
@@ -50,7 +46,7 @@ type leaf struct {
 }
 
 func leafOf(m segment.Entry) leaf {
-	l := leaf{Seq: m.Seq, Recorded: m.Recorded, Subject: []byte(m.Subject), Data: m.Data, Object: m.Object}
+	l := leaf{Seq: m.Seq, Recorded: m.Recorded, Subject: []byte(m.Subject), Data: m.Data}
 	for _, name := range slices.Sorted(maps.Keys(m.Header)) {
 		field := [][]byte{[]byte(name)}
 		for _, value := range m.Header[name] {
@@ -78,58 +74,6 @@ func (l leaf) message() segment.Entry {
 		}
 	}
 	return m
-}
-
-// Make returns the proof of a job's events, and of any removal of them.
-func Make(ctx context.Context, log *ledger.Log, views *projections.Store, signer *checkpoint.Signer, jid string) ([]byte, error) {
-	messages, err := gather(ctx, log, jid)
-	if err != nil {
-		return nil, err
-	}
-	head, err := merkle.Current(ctx, views)
-	if err != nil {
-		return nil, err
-	}
-	f := file{Format: format, JID: []byte(jid), Checkpoint: signer.Sign(head)}
-	hashes := merkle.NewHashes(ctx, log, views, head.Size)
-	for _, m := range messages {
-		l := leafOf(m)
-		if l.Path, err = tlog.ProveRecord(int64(head.Size), int64(m.Seq-1), hashes); err != nil {
-			return nil, err
-		}
-		if !l.isIn(head) {
-			return nil, fmt.Errorf("%w: event %d or one near it is not as the server first saw it; run ledger replay --verify", ledger.ErrDamaged, m.Seq)
-		}
-		f.Leaves = append(f.Leaves, l)
-	}
-	text, err := json.Marshal(f)
-	return append(text, '\n'), err
-}
-
-func gather(ctx context.Context, log *ledger.Log, jid string) (messages []segment.Entry, _ error) {
-	var removals []uint64
-	for filters := []ledger.Filter{{JID: jid}}; len(filters) > 0; filters = filters[1:] {
-		for m, err := range log.Inside(inside.Key{}).Messages(ctx, filters[0]) {
-			switch {
-			case err != nil:
-			case m.Lost != "":
-				err = fmt.Errorf("%w: %s", ledger.ErrDamaged, m.Lost)
-			case m.PointsToObject():
-				m.Object, err = log.Inside(inside.Key{}).Body(ctx, m)
-			case m.Stub != nil && !slices.Contains(removals, m.Stub.By):
-				removals, filters = append(removals, m.Stub.By), append(filters, ledger.Filter{After: m.Stub.By - 1, Through: m.Stub.By})
-			}
-			if err != nil {
-				return nil, err
-			}
-			messages = append(messages, m)
-		}
-	}
-	if messages == nil {
-		return nil, fmt.Errorf("job %q: %w", jid, ledger.ErrNotFound)
-	}
-	slices.SortFunc(messages, func(a, b segment.Entry) int { return cmp.Compare(a.Seq, b.Seq) })
-	return messages, nil
 }
 
 func (l leaf) isIn(head merkle.Head) bool {

@@ -113,18 +113,42 @@ func (r *request) respond(doc any) error {
 	if !strings.Contains(r.Header.Get("Accept"), "msgpack") {
 		mediaType, body = api.JSON, append(pack.AppendJSON(nil, body), '\n')
 	}
+	_, _ = r.begin(mediaType, int64(len(body))).Write(body) // a caller who has left needs no answer
+	return nil
+}
+
+// begin sends an answer's header, and returns the writer of its body.
+func (r *request) begin(mediaType string, length int64) io.Writer {
 	r.w.Header().Set("Content-Type", mediaType)
-	r.w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	r.w.Header().Set("Content-Length", strconv.FormatInt(length, 10))
 	r.w.Header().Set("X-Content-Type-Options", "nosniff")
 	r.w.WriteHeader(r.status)
-	control := http.NewResponseController(r.w)
-	for part := range slices.Chunk(body, stride) {
-		_ = control.SetWriteDeadline(time.Now().Add(r.limits.strideTime))
-		if _, err := r.w.Write(part); err != nil {
-			break // a caller who has left needs no answer
+	return &taken{w: r.w, within: r.limits.strideTime}
+}
+
+// taken is a body that its client must keep taking. Only the time in Write counts against that.
+type taken struct {
+	w      http.ResponseWriter
+	within time.Duration
+	// These are of the stride under way.
+	sent  int
+	spent time.Duration
+}
+
+func (t *taken) Write(b []byte) (written int, _ error) {
+	for part := range slices.Chunk(b, stride) {
+		if t.sent >= stride {
+			t.sent, t.spent = 0, 0
 		}
+		began := time.Now()
+		_ = http.NewResponseController(t.w).SetWriteDeadline(began.Add(t.within - t.spent)) // a recorder has none
+		n, err := t.w.Write(part)
+		if written += n; err != nil {
+			return written, err
+		}
+		t.sent, t.spent = t.sent+n, t.spent+time.Since(began)
 	}
-	return nil
+	return written, nil
 }
 
 // refuse answers with a failure.

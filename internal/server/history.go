@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bufio"
 	"context"
 	"fmt"
 	"io"
@@ -83,8 +84,15 @@ func (s *Server) verify(ctx context.Context, r *request) (any, error) {
 }
 
 func (s *Server) getProof(ctx context.Context, r *request) (any, error) {
-	content, err := proof.Make(ctx, s.log, s.views, s.keeper.Signer, r.path("jid"))
-	return api.File{Content: content}, err
+	p, err := proof.Make(ctx, s.log, s.views, s.keeper.Signer, r.path("jid"))
+	if err != nil {
+		return nil, err
+	}
+	w := bufio.NewWriterSize(r.begin(api.Binary, p.Size), 32<<10)
+	if p.Write(ctx, w) == nil { // else it falls short of its length, and the caller asks again
+		_ = w.Flush()
+	}
+	return nil, nil
 }
 
 func (s *Server) archive(ctx context.Context, _ *request) (any, error) {

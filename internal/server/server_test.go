@@ -19,6 +19,7 @@ import (
 	"github.com/getkin/kin-openapi/openapi3filter"
 	"github.com/getkin/kin-openapi/routers"
 	"github.com/getkin/kin-openapi/routers/legacy"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"jobledger/internal/api"
 	"jobledger/internal/archive"
@@ -40,6 +41,7 @@ import (
 type fixture struct {
 	*testing.T
 	*Server
+	js        jetstream.JetStream
 	spec      *openapi3.T
 	router    routers.Router
 	stop      context.CancelFunc
@@ -62,7 +64,7 @@ func setup(t *testing.T, more ...projections.View) fixture {
 		Tokens: lt.Must(token.Open(life, js, log)), Views: all, Logger: slog.New(slog.DiscardHandler),
 	})
 	t.Cleanup(s.Close)
-	return fixture{t, s, spec, lt.Must(legacy.NewRouter(spec)), stop, map[string]bool{}}
+	return fixture{t, s, js, spec, lt.Must(legacy.NewRouter(spec)), stop, map[string]bool{}}
 }
 
 // ServeHTTP serves the owner of the socket.

@@ -2,6 +2,7 @@ package web
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -36,14 +37,8 @@ func askWith[T any](v *visit, path string, query url.Values) (doc T, _ error) {
 		return doc, err
 	} else if a.status == http.StatusOK {
 		return doc, pack.Unmarshal(a.Bytes(), &doc)
-	} else if err := v.ctx.Err(); err != nil {
-		return doc, err
 	}
-	var failure api.Failure
-	if pack.Unmarshal(a.Bytes(), &failure) != nil || failure.Error == nil {
-		return doc, fmt.Errorf("the API answered %d to %.200s", a.status, path)
-	}
-	return doc, failure.Error
+	return doc, a.failure(v.ctx, path)
 }
 
 func (v *visit) call(w http.ResponseWriter, mediaType, path string, query url.Values) error {
@@ -71,4 +66,14 @@ func (a *answer) WriteHeader(status int) {
 	length, _ := strconv.Atoi(a.header.Get("Content-Length"))
 	a.status = status
 	a.Grow(length)
+}
+
+func (a *answer) failure(ctx context.Context, path string) error {
+	var failure api.Failure
+	if err := ctx.Err(); err != nil {
+		return err
+	} else if pack.Unmarshal(a.Bytes(), &failure) != nil || failure.Error == nil {
+		return fmt.Errorf("the API answered %d to %.200s", a.status, path)
+	}
+	return failure.Error
 }

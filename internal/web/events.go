@@ -2,7 +2,9 @@ package web
 
 import (
 	"fmt"
+	"maps"
 	"mime"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -70,20 +72,39 @@ func downloadEvent(v *visit) (any, error) {
 
 func downloadProof(v *visit) (any, error) {
 	jid, err := v.required("jid")
-	if err == nil {
-		err = v.hold(v.site.large)
-	}
 	if err != nil {
 		return nil, err
 	}
-	proof, err := ask[api.File](v, "/v1/jobs/"+segment(jid)+"/proof")
-	if err == nil {
-		v.attach(jid, ".proof")
-		v.w.Header().Set("Content-Type", "application/octet-stream")
-		v.send(proof.Content)
+	d, path := &download{answer{header: http.Header{}}, v, jid}, "/v1/jobs/"+segment(jid)+"/proof"
+	if err := v.call(d, api.Msgpack, path, nil); err != nil || d.status == http.StatusOK {
+		return nil, err
 	}
-	return nil, err
+	return nil, d.failure(v.ctx, path)
 }
+
+// A download passes a proof on as it comes, and keeps a failure back for a page.
+type download struct {
+	answer
+	v   *visit
+	jid string
+}
+
+func (d *download) WriteHeader(status int) {
+	if d.status = status; status == http.StatusOK {
+		maps.Copy(d.v.w.Header(), d.header)
+		d.v.attach(d.jid, ".proof")
+	}
+}
+
+func (d *download) Write(b []byte) (int, error) {
+	if d.status == http.StatusOK {
+		return d.v.w.Write(b)
+	}
+	return d.answer.Write(b)
+}
+
+// Unwrap lets the API set deadlines.
+func (d *download) Unwrap() http.ResponseWriter { return d.v.w }
 
 // attach makes the answer a file, whose name is harmless on any system.
 func (v *visit) attach(name, extension string) {

@@ -51,6 +51,7 @@ func TestOneJob(t *testing.T) {
 	v.get("events?jid=j1").says("events", "1", "publish", "state.apply on * by alice", "return m5 failed: 1 of 1 state")
 	v.get("job?jid=j2").is(http.StatusNotFound).says("problem", `"j2"`)
 
+	v.get("proof?jid=j2").is(http.StatusNotFound).says("problem", `"j2"`)
 	proof := v.get("proof?jid=j1").is(http.StatusOK)
 	if want := lt.Must(r.client.Proof(t.Context(), "j1")); proof.body != string(want) || proof.header.Get("Content-Disposition") != "attachment; filename=j1.proof" {
 		t.Errorf("the proof is %v %.200q", proof.header, proof.body)

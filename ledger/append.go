@@ -58,6 +58,9 @@ func (l *Log) Append(ctx context.Context, r Record) (Receipt, error) {
 	if err != nil {
 		return Receipt{}, err
 	}
+	if r.Kind == subjects.NoCache {
+		defer time.Sleep(markerLag)
+	}
 	return l.send(ctx, r, msg, l.place)
 }
 
@@ -75,9 +78,6 @@ func (l *Log) fits(msg *nats.Msg) bool {
 
 // send has place publish r's message, with its body in the object store if it is large.
 func (l *Log) send(ctx context.Context, r Record, msg *nats.Msg, place func(context.Context, Record, *nats.Msg) (Receipt, error)) (Receipt, error) {
-	if r.Kind == subjects.NoCache {
-		defer time.Sleep(markerLag)
-	}
 	if l.fits(msg) {
 		return place(ctx, r, msg)
 	}

@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -16,7 +17,8 @@ import (
 // they are new. It stops at the first that fails, and returns the receipts of those
 // before it with that error.
 func (l *Log) AppendAll(ctx context.Context, records []Record) ([]Receipt, error) {
-	b := &batch{Log: l, taken: map[string]bool{}}
+	b := &batch{Log: l, taken: map[string]bool{}, marked: map[string]bool{}}
+	defer b.awaitMarkers()
 	for _, r := range records {
 		if err := b.add(ctx, r); err != nil {
 			return b.receipts, err
@@ -37,6 +39,8 @@ type batch struct {
 	msgs    []*nats.Msg
 	taken   map[string]bool // their subjects
 	size    int
+
+	marked map[string]bool // the jobs whose nocache markers may not hold yet
 }
 
 const (
@@ -51,6 +55,11 @@ func (b *batch) add(ctx context.Context, r Record) error {
 		if err := b.flushPublishes(ctx); err != nil {
 			return err
 		}
+	}
+	if r.Kind == subjects.NoCache {
+		b.marked[r.JID] = true
+	} else if b.marked[r.JID] && (r.Kind == subjects.Return || payload.IsReturn(r.Data)) {
+		b.awaitMarkers()
 	}
 	r, redacted, err := b.prepare(ctx, r)
 	var msg *nats.Msg
@@ -74,6 +83,13 @@ func (b *batch) add(ctx context.Context, r Record) error {
 	b.records, b.msgs = append(b.records, r), append(b.msgs, msg)
 	b.taken[msg.Subject], b.size = true, b.size+len(msg.Data)
 	return nil
+}
+
+func (b *batch) awaitMarkers() {
+	if len(b.marked) > 0 {
+		time.Sleep(markerLag)
+		clear(b.marked)
+	}
 }
 
 func (b *batch) settle(r Receipt, err error) error {

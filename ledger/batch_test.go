@@ -37,7 +37,7 @@ func TestABatchIsItsRecordsOneByOne(t *testing.T) {
 		slices.Concat(returnsOf("beside", one), returnsOf("new", two), returnsOf("new", one)),
 		slices.Concat(returnsOf("archived", one), returnsOf("archived", two)),
 		slices.Concat(returnsOf("erased", two), returnsOf("after", one)),
-		slices.Concat(ofJob("uncached", subjects.NoCache, `{}`), returnsOf("uncached", one)),
+		slices.Concat(returnsOf("uncached", one)[:1], ofJob("uncached", subjects.NoCache, `{}`), returnsOf("uncached", one)[1:]),
 		slices.Concat(ofJob("masked", subjects.Publish, `{"fun":"vault.read"}`), returnsOf("masked", one)),
 		slices.Concat(returnsOf("trimmed", one), returnsOf("trimmed", `{"return":"VALUE_TRIMMED"}`)),
 	}
@@ -104,7 +104,11 @@ func TestAMarkerHoldsAtOnceOnAnotherServer(t *testing.T) {
 	for job := range 5 {
 		jid := fmt.Sprint(job)
 		lt.Must(other.Append(t.Context(), returnsOf(jid, `{"return":1}`)[0]))
-		lt.Must(log.Append(t.Context(), ofJob(jid, subjects.NoCache, `{}`)[0]))
+		if marker := ofJob(jid, subjects.NoCache, `{}`); job%2 == 0 {
+			lt.Must(log.Append(t.Context(), marker[0]))
+		} else {
+			lt.Must(log.AppendAll(t.Context(), marker))
+		}
 		receipt := lt.Must(other.Append(t.Context(), returnsOf(jid, `{"return":1}`)[1]))
 		if e := lt.Must(log.Event(t.Context(), receipt.Seq)); e.Data.Get("return") != nil {
 			t.Errorf("a return after the marker is kept: %s", e.Data)

@@ -1,5 +1,6 @@
 """Answers as the ledger gives them, and as proxies rewrite them."""
 
+import gc
 import http.client
 import socket
 import threading
@@ -7,7 +8,7 @@ import threading
 import pytest
 import salt.utils.jid
 
-from saltext.ledger import connection, listing, settings
+from saltext.ledger import codec, connection, listing, settings
 
 TYPE = b"Content-Type: application/msgpack\r\n"
 PLAIN = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n" + TYPE + b"\r\n\x91\x01"
@@ -71,3 +72,18 @@ def test_the_ledgers_answers_need_no_http_client(caches, monkeypatch):
 )
 def test_start_times_are_salts(jid):
     assert listing._summary({"jid": jid, "load": {}})["StartTime"] == salt.utils.jid.jid_to_time(jid)
+
+
+def test_threads_that_decode_leave_the_collector_on(monkeypatch):
+    first, isenabled = codec.uncollected(), gc.isenabled
+    first.__enter__()
+
+    def look_as_the_first_ends():
+        enabled = isenabled()
+        first.__exit__(None, None, None)
+        return enabled
+
+    with monkeypatch.context() as patched:
+        patched.setattr(gc, "isenabled", look_as_the_first_ends)
+        codec.decode(b"\x01")
+    assert gc.isenabled()

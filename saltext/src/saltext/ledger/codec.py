@@ -22,8 +22,9 @@ def encode(value: Any) -> bytes:
 @contextlib.contextmanager
 def uncollected() -> Iterator[None]:
     """Pause the collector, which would go through a large answer again and again, and find nothing."""
-    collecting = gc.isenabled()
-    gc.disable()
+    # Only who will resume it pauses it: else a thread could undo another's resuming.
+    if collecting := gc.isenabled():
+        gc.disable()
     try:
         yield
     finally:

@@ -10,12 +10,14 @@ import (
 	"net/url"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"jobledger/internal/api"
 	lt "jobledger/internal/ledgertest"
+	"jobledger/ledger"
 	"jobledger/subjects"
 )
 
@@ -39,6 +41,7 @@ type history struct {
 
 func fill(b *testing.B, binary string, returns int) *history {
 	h, f := &history{server: serve(b, binary), name: fmt.Sprint(returns, " returns"), began: time.Now()}, newFleet()
+	h.declare(b, "shop")
 	speed := rate(returns, func() {
 		for n := range returns / cycle {
 			j := f.job(small, 0, fleetSize)
@@ -67,6 +70,18 @@ func fill(b *testing.B, binary string, returns int) *history {
 	return h
 }
 
+// declare puts a service on every hundredth minion.
+func (h *history) declare(b *testing.B, service string) {
+	op := func(name string, args ...any) ledger.Value { return object("op", name, "args", object(args...)) }
+	ops := []ledger.Value{op("add_service", "service_id", service, "service_name", service)}
+	for n := 0; n < fleetSize; n += 100 {
+		id := minionID(n)
+		ops = append(ops, op("add_machine", "machine_id", id), op("add_service_unit", "service_id", service, "unit_id", id),
+			op("assign_service_unit_to_machine", "service_id", service, "unit_id", id, "machine_id", id))
+	}
+	lt.Must(h.Change(b.Context(), api.Change{Ops: ops}))
+}
+
 func count[T any](items iter.Seq2[T, error]) (n int) {
 	for _, err := range items {
 		lt.Check(err)
@@ -86,21 +101,22 @@ func jobList(filter string) question {
 		values := lt.Must(url.ParseQuery(filter))
 		if values.Has("minion") {
 			values.Set("minion", minionID(n*7919%fleetSize))
-		} else if values.Has("until") {
-			values.Set("until", h.began.Add(5*time.Second).Format(time.RFC3339))
+		} else if name, dated := strings.CutSuffix(filter, "=START"); dated {
+			values.Set(name, h.began.Add(5*time.Second).Format(time.RFC3339))
 		}
 		return count(h.Jobs(ctx, values, 50))
 	}}
 }
 
-// archived picks among the older half of the jobs, and live among the last five.
+// archived picks among the older half of the jobs. Only the last cycle is sure to be live.
 func archived(jids []string, n int) string { return jids[n*7919%(len(jids)/2)] }
-func live(jids []string, n int) string     { return jids[len(jids)-1-n%5] }
+func live(jids []string, _ int) string     { return jids[len(jids)-1] }
 
 func questions() []question {
 	all := []question{
 		jobList(""), jobList("fun=state.*"), jobList("tgt=db*"), jobList("user=deploy"), jobList("minion=ID"), jobList("status=failed"),
-		jobList("metadata=ticket=OPS-7"), jobList("until=START"), jobList("fun=state.*&user=deploy&status=failed"),
+		jobList("metadata=ticket=OPS-7"), jobList("since=START"), jobList("until=START"), jobList("service=shop"),
+		jobList("fun=state.*&user=deploy&status=failed"),
 		{"minion list", func(ctx context.Context, h *history, _ int) int { return count(h.Minions(ctx, nil, 50)) }},
 		{"minion list --failing", func(ctx context.Context, h *history, _ int) int {
 			return count(h.Minions(ctx, url.Values{"verdict": {"failed"}}, 50))
@@ -125,6 +141,9 @@ func questions() []question {
 // BenchmarkScale asks a ledger the same as one with a tenth of its history, writes to
 // it while it is busy, and restarts it.
 func BenchmarkScale(b *testing.B) {
+	if *scale <= 0 || *scale%1_000_000 != 0 {
+		b.Fatal("give -returns in whole millions")
+	}
 	describeMachine(b)
 	ctx, binary := b.Context(), lt.Build(b, nil)
 	smaller, h := fill(b, binary, *scale/10), fill(b, binary, *scale)

@@ -39,7 +39,7 @@ type Event struct {
 	ID       string // a ULID
 	Subject  string
 	Recorded time.Time // by JetStream's clock
-	// Token is the id of the token that it was written with, if any; see [WithToken].
+	// Token is the id of the token that it was written with, if any.
 	Token string
 	// Redacted lists the paths in Data that were removed or masked before it was stored.
 	Redacted []string

@@ -2,6 +2,7 @@ package display
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"jobledger/internal/api"
@@ -18,7 +19,7 @@ func (s *Screen) Lines(text string) {
 func (s *Screen) Report(r api.Report) {
 	s.Linef("Read %s: %d erased or expired, %d set aside.", count(int(r.Events), "event"), r.Removed, r.SetAside)
 	s.Linef("Root %s", Safe(r.Root))
-	for _, size := range r.Extends {
+	for _, size := range slices.Compact(slices.Clone(r.Extends)) {
 		s.Linef("The log extends the checkpoint of size %d.", size)
 	}
 	for _, f := range r.Damage {

@@ -16,25 +16,24 @@ import (
 )
 
 // View is the job view, for [projections.Open].
-var View = projections.View{
-	Name: "job", Version: 7, AllEvents: true,
-	Fold: func(rows *projections.Rows, e ledger.Event) {
-		if e.Kind.Removes() {
-			for jid := range payload.Removed(e.Data) {
-				remove(rows, jid)
-			}
+var View = projections.View{Name: "job", Version: 7, AllEvents: true, Fold: foldAll}
+
+func foldAll(rows *projections.Rows, e ledger.Event) {
+	if e.Kind.Removes() {
+		for jid := range payload.Removed(e.Data) {
+			remove(rows, jid)
 		}
-		see(rows, e)
-		if s := fold(rows, e); s != nil {
-			index(rows, s)
-			track(rows, s)
-			probe(rows, s)
-			link(rows, s)
-			enlist(rows, s)
-			survey(rows, s)
-			total(rows, s.before, s.after)
-		}
-	},
+	}
+	see(rows, e)
+	if s := fold(rows, e); s != nil {
+		index(rows, s)
+		track(rows, s)
+		probe(rows, s)
+		link(rows, s)
+		enlist(rows, s)
+		survey(rows, s)
+		total(rows, s.before, s.after)
+	}
 }
 
 // The tables of the view. None holds a result: those stay in the log.

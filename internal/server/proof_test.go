@@ -3,6 +3,7 @@ package server
 import (
 	"crypto/rand"
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"slices"
 	"strconv"
@@ -18,7 +19,7 @@ import (
 func (f fixture) proved(jid string) []ledger.Event {
 	f.Helper()
 	w := httptest.NewRecorder()
-	f.ServeHTTP(w, httptest.NewRequest("GET", "/v1/jobs/"+jid+"/proof", nil))
+	f.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/v1/jobs/"+jid+"/proof", nil))
 	if length := w.Header().Get("Content-Length"); w.Code != 200 || length != strconv.Itoa(w.Body.Len()) {
 		f.Fatalf("status %d, and %d bytes of %s: %.200s", w.Code, w.Body.Len(), length, w.Body)
 	}

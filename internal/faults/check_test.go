@@ -66,7 +66,7 @@ func (l *load) checkServers() {
 		reports := make([]api.Report, 3)
 		for i := range reports {
 			var status api.Status
-			if err := l.callWithin(time.Hour, i, "POST /v1/verify", api.Audit{}, &reports[i]); err != nil {
+			if err := l.callWithin(time.Duration(max(*rounds, 1))*3*time.Minute, i, "POST /v1/verify", api.Audit{}, &reports[i]); err != nil {
 				return err
 			} else if reports[i].Events != reports[0].Events {
 				return fmt.Errorf("the log has grown from %d to %d", reports[0].Events, reports[i].Events)

@@ -8,6 +8,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -165,18 +166,22 @@ func (b *Bucket) get(ctx context.Context, r Ref) ([]byte, error) {
 	return content, r.Check(content)
 }
 
-// List returns the objects whose description passes a test.
+// List returns the objects whose description passes a test. It asks the leader for each.
+// The library's list may come from a replica that is behind, and waits for ever if its consumer is lost.
 func (b *Bucket) List(ctx context.Context, wanted func(description string) bool) (refs []Ref, _ error) {
-	infos, err := b.store.List(ctx)
-	if errors.Is(err, jetstream.ErrNoObjectsFound) {
-		return nil, nil
-	}
-	for _, info := range infos {
-		if wanted(info.Description) {
-			refs = append(refs, refOf(info))
+	for seq := uint64(1); ; {
+		m, err := b.stream.GetMsg(ctx, seq, jetstream.WithGetMsgSubject(b.metas(">")))
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
+			return refs, nil
+		} else if err != nil {
+			return nil, err
 		}
+		var info jetstream.ObjectInfo
+		if json.Unmarshal(m.Data, &info) == nil && !info.Deleted && wanted(info.Description) {
+			refs = append(refs, refOf(&info))
+		}
+		seq = m.Sequence + 1
 	}
-	return refs, err
 }
 
 func (b *Bucket) subjectsOf(r Ref) []string {

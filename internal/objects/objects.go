@@ -170,6 +170,7 @@ func (b *Bucket) get(ctx context.Context, r Ref) ([]byte, error) {
 // The library's list may come from a replica that is behind, and waits for ever if its consumer is lost.
 func (b *Bucket) List(ctx context.Context, wanted func(description string) bool) (refs []Ref, _ error) {
 	for seq := uint64(1); ; {
+		// streams.Next would take a corrupt message for the end, and an erasure would miss the rest.
 		m, err := b.stream.GetMsg(ctx, seq, jetstream.WithGetMsgSubject(b.metas(">")))
 		if errors.Is(err, jetstream.ErrMsgNotFound) {
 			return refs, nil

@@ -28,7 +28,7 @@ type file struct {
 	Format     int    `json:"format"`
 	JID        []byte `json:"jid"`
 	Checkpoint string `json:"checkpoint"`
-	Leaves     []leaf `json:"leaves,omitempty"`
+	Leaves     []leaf `json:"leaves,omitempty"` // [Proof.Write] adds them by itself
 }
 
 type leaf struct {

@@ -1,4 +1,5 @@
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -9,6 +10,8 @@ import harness
 
 # Salt would hold log records back, and write them when pytest has closed the stream.
 salt._logging.shutdown_temp_handler()
+# A shell has its background jobs ignore Ctrl-C, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

@@ -1,5 +1,7 @@
 """Real masters, syndics and minions on loopback, each under a directory of its own."""
 
+import contextlib
+import fcntl
 import getpass
 import json
 import os
@@ -21,6 +23,7 @@ class Fleet:
 
     def __init__(self, root, minions=MINIONS, minion=None, **master):
         self.root, self.minions, self.processes = root, minions, {}
+        self.storing = root / "storing.lock"  # see master.py
         self.publish_port, self.ret_port = free_ports(2)
         self.common = {
             "user": getpass.getuser(),
@@ -67,15 +70,18 @@ class Fleet:
         (home / role).write_text(yaml.safe_dump({"root_dir": str(home), **self.common, **settings}))
 
     def spawn(self, name, program, home=None):
+        command = [sys.executable, program, "-c", self.root / (home or name)]
+        env = {**os.environ, "STORING_LOCK": str(self.storing)}
         with (self.root / f"{name}.out").open("a") as out:
-            command = [BIN / program, "-c", self.root / (home or name)]
-            self.processes[name] = subprocess.Popen(command, stdout=out, stderr=out, start_new_session=True)
+            self.processes[name] = subprocess.Popen(
+                command, stdout=out, stderr=out, env=env, start_new_session=True
+            )
 
     def start(self):
-        self.spawn("master", "salt-master")
+        self.spawn("master", TESTS / "master.py")
         for index, minion in enumerate(self.minions):
             self.configure(f"m{index}", "minion", id=minion, **self.minion)
-            self.spawn(f"m{index}", "salt-minion")
+            self.spawn(f"m{index}", BIN / "salt-minion")
         return self
 
     def log(self, name="master"):
@@ -89,9 +95,21 @@ class Fleet:
         for index in range(len(self.minions)):
             until(lambda index=index: "ready to receive" in self.log(f"m{index}"), f"minion {index}")
         until(all_answer, "the minions to answer")
+        assert self.storing.exists(), "this Salt stores returns past master.py"
+
+    def await_stores(self):
+        """Wait until the job cache has had every return that has been on the bus."""
+
+        def idle():
+            with contextlib.suppress(BlockingIOError), self.storing.open() as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                return True
+
+        until(lambda: not self.storing.exists() or idle(), "the master to store its returns")
 
     def restart(self, **master):
         """Restart with other settings. The minions restart too, which is quicker than their reconnecting."""
+        self.await_stores()
         self.stop()
         for stale in [*self.root.glob("*/var/log/salt/minion"), *self.root.glob("*/var/run/**/*.pid")]:
             stale.unlink()
@@ -108,7 +126,9 @@ class Fleet:
     def run(self, program, *args, home="master"):
         command = [BIN / program, "-c", self.root / home, *map(str, args)]
         env = {**os.environ, "HOME": str(self.root / home)}
-        return subprocess.run(command, capture_output=True, text=True, timeout=180, env=env)
+        done = subprocess.run(command, capture_output=True, text=True, timeout=180, env=env)
+        self.await_stores()
+        return done
 
     def salt(self, *args):
         """Run the salt command, and return what it printed for each minion."""
@@ -123,4 +143,5 @@ class Fleet:
         command = [sys.executable, TESTS / "driver.py", self.root / "master/master", action, json.dumps(args)]
         done = subprocess.run(command, capture_output=True, text=True, timeout=300)
         assert done.returncode == 0, done.stderr
+        self.await_stores()
         return json.loads(done.stdout.splitlines()[-1])

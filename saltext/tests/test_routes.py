@@ -11,7 +11,7 @@ import pytest
 import salt.version
 
 import harness
-from fleet import Fleet
+from fleet import BIN, Fleet
 
 MINION = "büro pc*1"
 
@@ -42,7 +42,7 @@ def syndic(masters):
     if salt.version.__version__ == "3008.4":
         pytest.skip("this release's syndic hangs at its start and forwards no return, with any job cache")
     top, edge = masters
-    edge.spawn("syndic", "salt-syndic", home="master")
+    edge.spawn("syndic", BIN / "salt-syndic", home="master")
     harness.until(lambda: top.salt("-t", 3, "b*", "test.true") == {MINION: True}, "the syndic")
 
 

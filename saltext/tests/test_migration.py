@@ -32,7 +32,7 @@ def ledger(shared_ledger):
 
 @pytest.fixture(scope="module")
 def fleet(short_root, ledger):
-    fleet = Fleet(short_root / "a", [MINION], {"ledger.url": ledger.url, "process_count_max": 1})
+    fleet = Fleet(short_root / "a", [MINION], {"ledger.url": ledger.url})
     try:
         fleet.start().wait()
         echo(fleet, "before")
@@ -119,6 +119,9 @@ def test_roll_back(fleet, ledger):
 
 
 def test_ext_job_cache_and_an_outage_on_the_minion(fleet, ledger):
+    # So that a job which lingers to drain would hold up the next. Not earlier: Salt's queue
+    # cuts the suffix off an outage's JID, and a killed minion can leave that queue locked.
+    fleet.minion["process_count_max"] = 1
     fleet.restart(ext_job_cache="ledger", **{"ledger.url": ledger.url})
     jid = echo(fleet, "ext")
     assert recorded(ledger, jid)["return"] == "ext"

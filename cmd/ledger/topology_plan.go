@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -37,7 +38,9 @@ options and dependencies.`,
 		applied, err := c.Plan(ctx, api.FleetFile{File: file.name, Text: string(file.text), Prune: *prune})
 		if err != nil {
 			return err
-		} else if !a.json {
+		}
+		a.warn(slices.DeleteFunc(slices.Clone(applied.Warnings), func(w planner.Problem) bool { return slices.Contains(plan.Warnings, w) }))
+		if !a.json {
 			a.screen.Plan(plan, applied)
 			return nil
 		}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"jobledger/internal/api"
+	"jobledger/internal/dag"
 	"jobledger/ledger"
 	"jobledger/projections"
 	"jobledger/projections/job"
@@ -109,6 +110,13 @@ func dependenciesOf(t *topology.Topology, service string) (deps []dependency) {
 		}
 	}
 	return deps
+}
+
+// Cycle returns the names of services of which each needs the next, and the last is
+// the first. It returns nil if there are none.
+func Cycle(t *topology.Topology) []string {
+	_, cycle := dag.Order(needs(t))
+	return cycle
 }
 
 // needs returns, by name, the other services that each depends on.

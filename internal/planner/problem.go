@@ -60,6 +60,20 @@ func (p *planner) failAt(line int, kind Kind, format string, args ...any) {
 	}
 }
 
+// CycleWarning tells of services that need each other, in the order given, once the
+// plan is applied. A plan has no cycle of its own, so leftovers close it.
+func (p *Plan) CycleWarning(cycle []string) Problem {
+	w := Problem{p.file, 1, Warning, "with the relations that are left over, " + strings.Join(cycle, " needs ") + ", and a rollout has no order: give --prune"}
+	for _, s := range p.Services {
+		if at := slices.Index(cycle, s.ID); at >= 0 {
+			if i := slices.IndexFunc(s.Deps, func(d *Dep) bool { return !d.Disabled && d.Target.ID == cycle[at+1] }); i >= 0 {
+				w.Line = s.Deps[i].line
+			}
+		}
+	}
+	return w
+}
+
 // maxWarnings also bounds the search for what a name was meant to be.
 const maxWarnings = 100
 

@@ -151,8 +151,13 @@ func (p *planning) applyTo(t *topology.Topology) (err error) {
 		leftovers = planner.Prune
 	}
 	p.doc.Warnings = append([]planner.Problem{}, p.plan.Warnings...)
-	p.doc.Difference, err = p.plan.Apply(t, leftovers)
-	return err
+	if p.doc.Difference, err = p.plan.Apply(t, leftovers); err != nil {
+		return err
+	}
+	if cycle := fleet.Cycle(t); cycle != nil {
+		p.doc.Warnings = append(p.doc.Warnings, p.plan.CycleWarning(cycle))
+	}
+	return nil
 }
 
 func (s *Server) plan(ctx context.Context, r *request) (any, error) {

@@ -1,9 +1,8 @@
-// Package objects is JetStream's object store, with two things added: a read
-// that tells damage from an outage, and a delete that overwrites.
+// Package objects is JetStream's object store, with a write that survives a change
+// of leader, a read that tells damage from an outage, and a delete that overwrites.
 package objects
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
@@ -28,8 +27,7 @@ var ErrDamaged = errors.New("missing or altered")
 const (
 	chunkSize = 512 << 10
 	timeout   = 30 * time.Second
-	// An object is sent with no flow control, and a stream drops what exceeds
-	// 128 MiB of backlog. So objects are small, and few go at once.
+	// A stream drops what exceeds 128 MiB of backlog, so few objects go at once.
 	atOnce = 4
 )
 
@@ -84,22 +82,8 @@ func Open(ctx context.Context, js jetstream.JetStream, name string, replicas int
 func (b *Bucket) chunks(token string) string { return "$O." + b.name + ".C." + token }
 func (b *Bucket) metas(token string) string  { return "$O." + b.name + ".M." + token }
 
-// Put stores content under a name that must be new.
-func (b *Bucket) Put(ctx context.Context, name, description string, content []byte) (Ref, error) {
-	select {
-	case b.sending <- struct{}{}:
-		defer func() { <-b.sending }()
-	case <-ctx.Done():
-		return Ref{}, ctx.Err()
-	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	meta := jetstream.ObjectMeta{Name: name, Description: description, Opts: &jetstream.ObjectMetaOptions{ChunkSize: chunkSize}}
-	info, err := b.store.Put(ctx, meta, bytes.NewReader(content))
-	if err != nil {
-		return Ref{}, err
-	}
-	return refOf(info), nil
+func (b *Bucket) metaOf(name string) string {
+	return b.metas(base64.URLEncoding.EncodeToString([]byte(name)))
 }
 
 func refOf(info *jetstream.ObjectInfo) Ref {
@@ -185,9 +169,7 @@ func (b *Bucket) List(ctx context.Context, wanted func(description string) bool)
 	}
 }
 
-func (b *Bucket) subjectsOf(r Ref) []string {
-	return []string{b.chunks(r.NUID), b.metas(base64.URLEncoding.EncodeToString([]byte(r.Name)))}
-}
+func (b *Bucket) subjectsOf(r Ref) []string { return []string{b.chunks(r.NUID), b.metaOf(r.Name)} }
 
 // Strays returns the subjects of all that is no part of the given objects. That
 // includes the chunks of an unfinished put, which no list of objects shows.

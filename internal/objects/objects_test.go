@@ -1,8 +1,12 @@
 package objects_test
 
 import (
+	"bytes"
+	"crypto/rand"
 	"slices"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -30,4 +34,29 @@ func TestAListNeedsNoConsumer(t *testing.T) {
 	check(first, last)
 	lt.Check(bucket.Delete(ctx, first))
 	check(last)
+}
+
+// Between two leaders nobody listens, as here while the stream lacks its subjects.
+func TestAPutThatMeetsNoLeaderAtFirstIsWhole(t *testing.T) {
+	ctx, js, content := t.Context(), lt.Embedded(t), make([]byte, 2<<20+1)
+	lt.Must(rand.Read(content))
+	bucket := lt.Must(objects.Open(ctx, js, "B", 1))
+	listening := lt.Must(js.Stream(ctx, "OBJ_B")).CachedInfo().Config
+	deaf := listening
+	deaf.Subjects = []string{"elsewhere"}
+	lt.Must(js.UpdateStream(ctx, deaf))
+	var election sync.WaitGroup
+	defer election.Wait()
+	election.Go(func() {
+		time.Sleep(150 * time.Millisecond)
+		lt.Must(js.UpdateStream(ctx, listening))
+	})
+
+	ref := lt.Must(bucket.Put(ctx, "a", "ours", content))
+	if got, err := bucket.Get(ctx, ref); err != nil || !bytes.Equal(got, content) {
+		t.Errorf("read back %d bytes: %v", len(got), err)
+	}
+	if got, err := lt.Must(js.ObjectStore(ctx, "B")).GetBytes(ctx, "a"); err != nil || !bytes.Equal(got, content) {
+		t.Errorf("NATS's own client read back %d bytes: %v", len(got), err)
+	}
 }

@@ -38,7 +38,8 @@ func (l *Log) Archive(ctx context.Context, through uint64) error {
 		}
 		run.base = m
 		// A rival's sweep takes the objects that a run has not committed.
-		if err = run.all(ctx, through); err == nil || !errors.Is(err, archive.ErrChanged) && !l.store.Moved(ctx, run.base) {
+		err = run.all(ctx, through)
+		if err == nil || !errors.Is(err, archive.ErrChanged) && !errors.Is(l.archive.Stands(ctx, run.base), archive.ErrChanged) {
 			return classify(ctx, "archive", cmp.Or(err, run.damage))
 		}
 	}
@@ -92,8 +93,8 @@ func (a *archiving) checkBoundary(ctx context.Context) error {
 	if err != nil || len(strays) == 0 {
 		return err
 	}
-	if a.store.Moved(ctx, a.base) {
-		return archive.ErrChanged
+	if err := a.archive.Stands(ctx, a.base); err != nil {
+		return err
 	}
 	return fmt.Errorf("%w: %s not in the stream, and the manifest lists no segment for that", ErrDamaged, span(a.base.Through()+1, info.State.FirstSeq-1))
 }

@@ -105,6 +105,33 @@ func TestRepeatsAcrossTheBoundary(t *testing.T) {
 	})
 }
 
+// A removal that took a bad copy for a damaged segment would leave its job there for good.
+func TestACopyThatDoesNotReadBackIsNoDamage(t *testing.T) {
+	ctx := t.Context()
+	log, js := lt.Log(t)
+	lt.Must(log.Return(ctx, "secret", "m", ledger.Result{Value: "of secret"}))
+	lt.Check(log.Archive(ctx, everything))
+	whole := lt.Must(js.Stream(ctx, "OBJ_LEDGER_ARCHIVE")).CachedInfo().Config
+	astray := whole
+	astray.SubjectTransform = &jetstream.SubjectTransformConfig{Source: "$O.LEDGER_ARCHIVE.C.*", Destination: "astray.{{wildcard(1)}}"}
+	log.OnStep(func(name string) {
+		if name == "committed" {
+			lt.Must(js.UpdateStream(ctx, astray))
+		}
+	})
+	_, err := log.Remove(ctx, ledger.Removal{Kind: subjects.Erase, JIDs: []string{"secret"}, Reason: "asked"})
+	if stats := lt.Must(log.Stats(ctx)); !errors.Is(err, ledger.ErrUnavailable) || stats.Damage != nil || !stats.Unfinished {
+		t.Errorf("%v, and then %+v", err, stats)
+	}
+
+	log.OnStep(func(string) {})
+	lt.Must(js.UpdateStream(ctx, whole))
+	lt.Check(log.Archive(ctx, 0))
+	if e := lt.Must(log.Event(ctx, 1)); e.RemovedBy != 2 {
+		t.Errorf("the next run leaves %+v", e)
+	}
+}
+
 // A writer has found nothing in the archive, and its message is then held up.
 func TestARepeatThatOutlastsThePurgeIsRefused(t *testing.T) {
 	ctx, js := t.Context(), lt.NewCluster(t).JS[1]

@@ -117,7 +117,7 @@ func (a *archiving) carryOut(ctx context.Context) error {
 		if !slices.ContainsFunc(jobs, func(j archive.Job) bool { return a.archive.MayHold(ctx, s, j) }) {
 			continue
 		}
-		if segments[i], err = a.rewrite(ctx, s, by); errors.Is(err, objects.ErrDamaged) && !a.store.Moved(ctx, a.base) {
+		if segments[i], err = a.rewrite(ctx, s, by); errors.Is(err, objects.ErrDamaged) {
 			a.met(err)
 			segments[i], a.damage = s, fmt.Errorf("the removal is recorded, but some of its events may remain, since %w", err)
 		} else if err != nil {

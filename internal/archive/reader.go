@@ -44,15 +44,22 @@ func NewReader(source Source) *Reader {
 	return r
 }
 
+// Stands returns nil if m is still the manifest, and [ErrChanged] if it has been replaced.
+func (r *Reader) Stands(ctx context.Context, m *Manifest) error {
+	now, err := r.Manifest(ctx)
+	if err == nil && now.revision != m.revision {
+		return ErrChanged
+	}
+	return err
+}
+
 // Stored returns the bytes of a segment of m. Segments that are replaced are
 // deleted at once, so one that is gone is damage only if m still stands.
 func (r *Reader) Stored(ctx context.Context, m *Manifest, s Segment) ([]byte, error) {
 	stored, err := r.Fetch(ctx, s.Object)
 	if errors.Is(err, objects.ErrDamaged) {
-		if now, err := r.Manifest(ctx); err != nil {
+		if err := r.Stands(ctx, m); err != nil {
 			return nil, err
-		} else if now.revision != m.revision {
-			return nil, ErrChanged
 		}
 	}
 	if err != nil {

@@ -138,7 +138,10 @@ func (s *Store) put(ctx context.Context, kind string, content []byte) (objects.R
 		return ref, err
 	}
 	ref.Size, ref.SHA256 = want.Size, want.SHA256
-	_, err = s.Fetch(ctx, ref)
+	if _, err = s.Fetch(ctx, ref); errors.Is(err, objects.ErrDamaged) {
+		// It is no part of the archive yet, so that is no damage. A rival's sweep may have taken it.
+		err = fmt.Errorf("a new %s does not read back: it is %s", kind, err.Error())
+	}
 	return ref, err
 }
 
@@ -191,12 +194,6 @@ func (s *Store) swap(ctx context.Context, base, next *Manifest) (_ *Manifest, er
 	}
 	s.remember(next, asked)
 	return next, nil
-}
-
-// Moved reports whether m has been replaced.
-func (s *Store) Moved(ctx context.Context, m *Manifest) bool {
-	now, err := s.Manifest(ctx)
-	return err == nil && now.revision != m.revision
 }
 
 // Strays returns the subjects of the objects that m does not name.

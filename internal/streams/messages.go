@@ -29,13 +29,7 @@ func Next(ctx context.Context, s jetstream.Stream, filter string, seq uint64) (*
 // Shred overwrites and removes the messages that match filter, through a
 // sequence. A purge would leave their bytes in a file that others still use.
 func Shred(ctx context.Context, s jetstream.Stream, filter string, through uint64) error {
-	// Listing first saves fetching each message only to learn its sequence.
-	for m := range Skim(ctx, s, filter, true) {
-		if meta, err := m.Metadata(); err == nil && meta.Sequence.Stream <= through {
-			_ = s.SecureDeleteMsg(ctx, meta.Sequence.Stream) // the loop below has the last word
-		}
-	}
-	for seq := uint64(1); ; {
+	for seq, listed := uint64(1), false; ; {
 		m, err := Next(ctx, s, filter, seq)
 		if m == nil || m.Sequence > through {
 			return err
@@ -46,7 +40,23 @@ func Shred(ctx context.Context, s jetstream.Stream, filter string, through uint6
 				return err
 			}
 		}
-		seq = m.Sequence + 1
+		// A list saves fetching each message only to learn its sequence. It takes a
+		// consumer, which costs a cluster more than small messages do.
+		if seq = m.Sequence + 1; !listed && len(m.Data) > worthAList {
+			listed = true
+			shredListed(ctx, s, filter, through)
+		}
+	}
+}
+
+const worthAList = 64 << 10
+
+// shredListed may leave any message out.
+func shredListed(ctx context.Context, s jetstream.Stream, filter string, through uint64) {
+	for m := range Skim(ctx, s, filter, true) {
+		if meta, err := m.Metadata(); err == nil && meta.Sequence.Stream <= through {
+			_ = s.SecureDeleteMsg(ctx, meta.Sequence.Stream)
+		}
 	}
 }
 

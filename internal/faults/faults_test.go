@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"maps"
@@ -9,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -84,6 +86,7 @@ var faults = []fault{
 		time.Sleep(callerPatience)
 	}},
 	{"a NATS follower stalls again and again", true, stall},
+	{"the NATS leaders hand over, under large returns", true, handOver},
 	{"a NATS leader is cut off", false, func(l *load, random *rand.Rand, struck func(...int)) {
 		defer l.isolate(anyLeader(l, random))()
 		struck(0, 1, 2)
@@ -147,6 +150,25 @@ func stall(l *load, random *rand.Rand, struck func(...int)) {
 		time.Sleep(100 * time.Millisecond)
 	}
 	struck(0, 1, 2)
+}
+
+// handOver has leaders step down, as they do for maintenance. The next comes so
+// soon that a write of many messages goes on across the gap.
+func handOver(l *load, _ *rand.Rand, struck func(...int)) {
+	conn := lt.Must(l.connect(0, "ledger"))
+	defer conn.Close()
+	for range 3 {
+		chunks := lt.Must(conn.SubscribeSync("$O.LEDGER_BODIES.C.*"))
+		lt.Check(errors.Join(chunks.AutoUnsubscribe(1), conn.Flush()))
+		var writer sync.WaitGroup
+		writer.Go(l.writeLarge)
+		lt.Must(chunks.NextMsg(time.Minute))
+		for _, stream := range []string{"OBJ_LEDGER_BODIES", "OBJ_LEDGER_ARCHIVE", "LEDGER"} {
+			lt.Check(conn.PublishRequest("$JS.API.STREAM.LEADER.STEPDOWN."+stream, conn.NewInbox(), nil))
+		}
+		struck(0, 1, 2)
+		writer.Wait()
+	}
 }
 
 // expectRefusals checks that, without a majority, calls say so.

@@ -163,6 +163,15 @@ func (l *load) expire(ctx context.Context, home, n int, _ *rand.Rand) {
 	pause.For(ctx, 5*time.Second)
 }
 
+// writeLarge writes a return that is too big for a message.
+func (l *load) writeLarge() {
+	id, noise := "l"+cryptorand.Text(), make([]byte, 3<<20)
+	lt.Must(cryptorand.Read(noise))
+	data, _ := ledger.ValueOf(map[string]any{"fun": "keep", "return": id + "m0", "padding": noise})
+	l.insist(0, "POST /v1/events", api.Record{Kind: subjects.Return, JID: id, Minion: "m0", Data: data}, nil)
+	l.locked(func() { l.returns[id] = 1 })
+}
+
 // ballast writes a few megabytes, which a replica takes longer to store than to receive.
 func (l *load) ballast(server int) {
 	id, noise := "b"+cryptorand.Text(), make([]byte, 900<<10)

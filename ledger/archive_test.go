@@ -255,6 +255,9 @@ func TestRestore(t *testing.T) {
 		if err := log.Inside(inside.Key{}).Restore(t.Context(), from.Inside(inside.Key{}).BackupFile, func(m *segment.Entry) error { return map[bool]error{true: refusal}[m == nil] }); !errors.Is(err, refusal) {
 			t.Fatal(err)
 		}
+		// What that try left is used again if it is whole, and else replaced.
+		bodies, stream := len(objectBytes(t, js, "LEDGER_BODIES")), lt.Must(js.Stream(t.Context(), "OBJ_LEDGER_BODIES"))
+		lt.Check(stream.DeleteMsg(t.Context(), lt.Must(stream.GetLastMsgForSubject(t.Context(), "$O.LEDGER_BODIES.C.>")).Sequence))
 		// The crash comes before the stream is told where to go on.
 		if !crashAt(log, 1, func() {
 			lt.Check(log.Inside(inside.Key{}).Restore(t.Context(), from.Inside(inside.Key{}).BackupFile, nil))
@@ -263,6 +266,9 @@ func TestRestore(t *testing.T) {
 		}
 		log = reopen(t, js)
 		same(t, lt.Events(t, log, ledger.Filter{}), want)
+		if got := len(objectBytes(t, js, "LEDGER_BODIES")); got != bodies {
+			t.Errorf("the large bodies take %d bytes, and took %d", got, bodies)
+		}
 		for jid, receipt := range map[string]string{"live": "{15 duplicate}", "secret": "{14 removed}", "new": "{16 stored}"} {
 			if got := lt.Must(log.Return(t.Context(), jid, "m", ledger.Result{})); fmt.Sprint(got) != receipt {
 				t.Errorf("%s: %+v", jid, got)

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -173,6 +174,11 @@ func (l *Log) installBody(ctx context.Context, from *Log, m message) error {
 	if err := p.check(content); err != nil {
 		return fmt.Errorf("event %d: %w", m.Seq, err)
 	}
+	// An earlier restore may have left it, whole or in part.
+	if left, err := l.fetchParts(ctx, ownerOf(m), p); err == nil && bytes.Equal(left, content) {
+		return nil
+	}
+	l.dropBody(ctx, p)
 	_, err = l.putBody(ctx, ownerOf(m), p.Name, content)
 	return err
 }

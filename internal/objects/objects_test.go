@@ -2,12 +2,14 @@ package objects_test
 
 import (
 	"bytes"
+	"context"
 	"crypto/rand"
 	"slices"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	lt "jobledger/internal/ledgertest"
@@ -58,5 +60,52 @@ func TestAPutThatMeetsNoLeaderAtFirstIsWhole(t *testing.T) {
 	}
 	if got, err := lt.Must(js.ObjectStore(ctx, "B")).GetBytes(ctx, "a"); err != nil || !bytes.Equal(got, content) {
 		t.Errorf("NATS's own client read back %d bytes: %v", len(got), err)
+	}
+}
+
+// meddler runs a function after each message that is stored, whose error replaces the answer.
+type meddler struct {
+	jetstream.JetStream
+	sent  int
+	after func(sent int) error
+}
+
+func (m *meddler) PublishMsg(ctx context.Context, msg *nats.Msg, opts ...jetstream.PublishOpt) (*jetstream.PubAck, error) {
+	ack, err := m.JetStream.PublishMsg(ctx, msg, opts...)
+	if err != nil {
+		return nil, err
+	}
+	m.sent++
+	return ack, m.after(m.sent)
+}
+
+func TestAPutThatIsDisturbed(t *testing.T) {
+	const messages = 5 // three chunks, of which two are equal, between two descriptions
+	ctx, js, content := t.Context(), &meddler{JetStream: lt.Embedded(t)}, make([]byte, 1<<20+1)
+	bucket := lt.Must(objects.Open(ctx, js, "B", 1))
+	listed := func() []objects.Ref {
+		return lt.Must(bucket.List(ctx, func(owner string) bool { return owner == "ours" }))
+	}
+	put := func(after func(int) error) (objects.Ref, error) {
+		if left := lt.Must(bucket.Strays(ctx, nil)); len(left) > 0 {
+			t.Fatalf("the last put left %v", left)
+		}
+		js.sent, js.after = 0, after
+		return bucket.Put(ctx, "a", "ours", content)
+	}
+
+	for at := 1; at < messages; at++ {
+		if _, err := put(func(sent int) error {
+			if sent != at {
+				return nil
+			}
+			return bucket.Delete(ctx, listed()[0]) // as an erasure finds it, also after a crash here
+		}); err == nil {
+			t.Errorf("it succeeded, though deleted after message %d", at)
+		}
+	}
+	ref, err := put(func(int) error { return nats.ErrTimeout })
+	if err != nil || js.sent != messages || !bytes.Equal(lt.Must(bucket.Get(ctx, ref)), content) {
+		t.Errorf("with every answer lost, %d messages were stored: %v", js.sent, err)
 	}
 }

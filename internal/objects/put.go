@@ -1,24 +1,24 @@
 package objects
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"jobledger/internal/pause"
 	"jobledger/internal/streams"
 )
 
-const (
-	// ackTimeout is how long one message may take.
-	ackTimeout = 10 * time.Second
-	// While a stream has no leader, a message is offered so often, at this interval.
-	offers, offerInterval = 100, 50 * time.Millisecond
-)
+// sendTimeout is how long one message may take, which outlasts an election.
+const sendTimeout = 10 * time.Second
 
 // Put stores content under a name that must be new, in the object store's format.
 //
@@ -35,34 +35,57 @@ func (b *Bucket) Put(ctx context.Context, name, description string, content []by
 	digest.Write(content)
 	info := &jetstream.ObjectInfo{
 		ObjectMeta: jetstream.ObjectMeta{Name: name, Description: description, Opts: &jetstream.ObjectMetaOptions{ChunkSize: chunkSize}},
-		Bucket:     b.name, NUID: rand.Text(), Size: uint64(len(content)), Digest: jetstream.GetObjectDigestValue(digest),
+		Bucket:     b.name, NUID: rand.Text(), Digest: jetstream.GetObjectDigestValue(digest),
+		Size: uint64(len(content)), Chunks: uint32((len(content) + chunkSize - 1) / chunkSize),
 	}
-	for chunk := range slices.Chunk(content, chunkSize) {
-		if err := b.send(ctx, b.chunks(info.NUID), chunk); err != nil {
-			b.abandon(ctx, info.NUID)
-			return Ref{}, err
-		}
-		info.Chunks++
-	}
-	meta, _ := json.Marshal(info) // always encodes
-	if err := b.send(ctx, b.metaOf(name), meta); err != nil {
-		b.abandon(ctx, info.NUID)
+	if err := b.write(ctx, info, content); err != nil {
+		// What this leaves can still be found by its description.
+		limited, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*streams.Attempt)
+		defer cancel()
+		_ = b.Delete(limited, refOf(info))
 		return Ref{}, err
 	}
 	return refOf(info), nil
 }
 
-// send waits until a message is stored. It repeats it only while nobody has received it.
-func (b *Bucket) send(ctx context.Context, subject string, data []byte) error {
-	ctx, cancel := context.WithTimeout(ctx, ackTimeout)
-	defer cancel()
-	_, err := b.js.Publish(ctx, subject, data, jetstream.WithRetryAttempts(offers), jetstream.WithRetryWait(offerInterval))
+// write describes an object before its chunks, so that [Bucket.List] shows one that
+// is cut short. It does so again after them, which fails if it was deleted meanwhile.
+func (b *Bucket) write(ctx context.Context, info *jetstream.ObjectInfo, content []byte) error {
+	meta := &nats.Msg{Subject: b.metaOf(info.Name), Header: nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupSubject}}}
+	meta.Data, _ = json.Marshal(info) // always encodes
+	described, err := b.send(ctx, meta, 0)
+	if err != nil {
+		return err
+	}
+	var last uint64
+	for chunk := range slices.Chunk(content, chunkSize) {
+		if last, err = b.send(ctx, &nats.Msg{Subject: b.chunks(info.NUID), Data: chunk}, last); err != nil {
+			return err
+		}
+	}
+	_, err = b.send(ctx, meta, described)
 	return err
 }
 
-// abandon drops the chunks of a put that has failed. A failure wastes only space.
-func (b *Bucket) abandon(ctx context.Context, nuid string) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), streams.Attempt)
+// send stores a message once, as the next on its subject after a sequence, and
+// returns its own. That guard makes it safe to repeat when an answer is lost.
+func (b *Bucket) send(ctx context.Context, msg *nats.Msg, after uint64) (uint64, error) {
+	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
-	_ = b.stream.Purge(ctx, jetstream.WithPurgeSubject(b.chunks(nuid)))
+	for {
+		ack, err := streams.Once(ctx, b.js, func(ctx context.Context) (*jetstream.PubAck, error) {
+			return b.js.PublishMsg(ctx, msg, jetstream.WithExpectLastSequencePerSubject(after), jetstream.WithRetryAttempts(0))
+		})
+		switch {
+		case err == nil:
+			return ack.Sequence, nil
+		case streams.Taken(err):
+			if last, _ := b.stream.GetLastMsgForSubject(ctx, msg.Subject); last != nil && last.Sequence > after && bytes.Equal(last.Data, msg.Data) {
+				return last.Sequence, nil
+			}
+			return 0, fmt.Errorf("the object was changed while it was written: %w", err)
+		case !streams.Transient(err) && !streams.InFlight(err) || !pause.For(ctx, 50*time.Millisecond):
+			return 0, err
+		}
+	}
 }

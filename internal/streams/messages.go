@@ -36,7 +36,7 @@ func Shred(ctx context.Context, s jetstream.Stream, filter string, through uint6
 		}
 		if err := s.SecureDeleteMsg(ctx, m.Sequence); err != nil {
 			// Another server may have been quicker.
-			if again, _ := Next(ctx, s, filter, seq); again != nil && again.Sequence == m.Sequence || ctx.Err() != nil {
+			if again, unknown := Next(ctx, s, filter, seq); unknown != nil || again != nil && again.Sequence == m.Sequence {
 				return err
 			}
 		}

@@ -25,7 +25,9 @@ func TestServersOnAClusterAreOneLedger(t *testing.T) {
 
 	cluster, a, b := lt.NewCluster(t), newHome(t), newHome(t)
 	first, second := a.serve("--nats", cluster.Servers[0].ClientURL()), b.serve("--nats", cluster.Servers[1].ClientURL(), "--replicas=1")
-	a.run("restore", backup)
+	if a.run("restore", backup); !strings.Contains(first.stderr(), "no storage limit") {
+		t.Errorf("no warning in %s", first.stderr())
+	}
 	if s := parse[api.Status](b.run("status", "--json")); s.Replicas != 3 || s.Head != 2 {
 		t.Errorf("the second server has %+v", s)
 	}

@@ -142,11 +142,42 @@ func TestAnUnsafeNATSIsRefusedByItsSetting(t *testing.T) {
 	}
 }
 
+const passwords = "NATS_LEDGER_PASSWORD: l\nNATS_WEB01_PASSWORD: w\n"
+
+// smallExample returns the example configuration, with a ten-thousandth of its room.
+func smallExample() string {
+	return strings.ReplaceAll(string(lt.Must(os.ReadFile("../../docs/examples/nats.conf"))), "GB", "00KB")
+}
+
+func TestTheExampleKeepsReadingWhenItIsFull(t *testing.T) {
+	t.Parallel()
+	var urls []string
+	peers := lt.FreePorts(3)
+	for i := range peers {
+		urls = append(urls, runNATS(t, fmt.Sprintf(
+			"NATS_NAME: n%d\nNATS_STORE: %q\nNATS_CLIENTS: %q\nNATS_MONITOR: %[3]q\nNATS_PEERS: %q\nNATS_ROUTE_1: %q\nNATS_ROUTE_2: %q\n",
+			i, t.TempDir(), "127.0.0.1:-1", peers[i], "nats://"+peers[(i+1)%3], "nats://"+peers[(i+2)%3])+passwords+smallExample()).ClientURL())
+	}
+	h := newHome(t)
+	served := h.serve("--nats", strings.Join(urls, ","), "--nats-user=ledger", "--nats-password=l")
+	h.run("run", "echo", "kept")
+	for range 200 {
+		p := h.start("run", "head", "-c", "200000", "/dev/urandom")
+		if p.Wait() == nil {
+			continue
+		}
+		if !strings.Contains(p.stderr(), "max_file") || !strings.Contains(h.run("job", "list"), "kept") || strings.Contains(served.stderr(), "no storage limit") {
+			t.Errorf("at its limit: %s\n%s", p.stderr(), served.stderr())
+		}
+		return
+	}
+	t.Error("it never filled up")
+}
+
 func TestTheExampleConfinesAPublisher(t *testing.T) {
 	t.Parallel()
-	example := string(lt.Must(os.ReadFile("../../docs/examples/nats.conf")))
-	accounts := example[strings.Index(example, "\naccounts {")+1:]
-	s := runNATS(t, "NATS_LEDGER_PASSWORD: l\nNATS_WEB01_PASSWORD: w\nJS}\n"+accounts)
+	example := smallExample()
+	s := runNATS(t, passwords+"JS}"+example[strings.Index(example, "\naccounts {"):])
 	h := newHome(t)
 	h.refuses("lacks permissions", "--nats", s.ClientURL(), "--nats-user=web01", "--nats-password=w")
 	h.serve("--nats", s.ClientURL(), "--nats-user=ledger", "--nats-password=l")

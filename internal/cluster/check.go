@@ -33,20 +33,23 @@ func (c *Conn) check(ctx context.Context, o Options, logger *slog.Logger) error 
 		return misconfigured("nats-server %s is too old: upgrade it to %s or later", version, leastVersion[1:])
 	} else if conn.MaxPayload() < leastPayload {
 		return misconfigured("NATS takes messages of only %d bytes: set its max_payload to 1MB or more", conn.MaxPayload())
-	} else if err := c.checkJetStream(ctx, o.Domain); err != nil {
+	} else if err := c.checkJetStream(ctx, o.Domain, logger); err != nil {
 		return err
 	}
 	return o.checkSync(ctx, logger)
 }
 
-func (c *Conn) checkJetStream(ctx context.Context, domain string) error {
+func (c *Conn) checkJetStream(ctx context.Context, domain string, logger *slog.Logger) error {
 	for deadline := time.Now().Add(findTime); ; {
 		limited, cancel := context.WithTimeout(ctx, 2*time.Second)
-		_, err := c.js.AccountInfo(limited)
+		account, err := c.js.AccountInfo(limited)
 		cancel()
 		alone := domain == "" && !c.Clustered()
 		switch {
 		case err == nil:
+			if c.Clustered() && account.Limits.MaxStore < 0 {
+				logger.Warn("this NATS account has no storage limit, so reads stop too when NATS is full", "to_set", "jetstream {max_file}")
+			}
 			return nil
 		case errors.Is(c.js.Conn().LastError(), nats.ErrPermissionViolation):
 			return misconfigured("this NATS user lacks permissions (%v): give the ledger one that may do all in its account", c.js.Conn().LastError())

@@ -28,7 +28,7 @@ func InFlight(err error) bool {
 }
 
 // FullHint says what to do when a write is [Full].
-const FullHint = "NATS is at a limit: raise its max_file_store, or that of the account or the stream"
+const FullHint = "NATS is at a limit: raise the account's max_file, the server's max_file_store or the stream's limit"
 
 // Full reports whether a write was refused for want of room: in the stream, in
 // the account or on the server.

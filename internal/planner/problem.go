@@ -63,11 +63,12 @@ func (p *planner) failAt(line int, kind Kind, format string, args ...any) {
 // CycleWarning tells of services that need each other, in the order given, once the
 // plan is applied. A plan has no cycle of its own, so leftovers close it.
 func (p *Plan) CycleWarning(cycle []string) Problem {
-	w := Problem{p.file, 1, Warning, "with the relations that are left over, " + strings.Join(cycle, " needs ") + ", and a rollout has no order: give --prune"}
+	needs := strings.Join(cycle, " needs ") + ", and a rollout has no order"
+	w := Problem{p.file, 1, Warning, "apart from this file, " + needs + ": remove one of those relations"}
 	for _, s := range p.Services {
 		if at := slices.Index(cycle, s.ID); at >= 0 {
 			if i := slices.IndexFunc(s.Deps, func(d *Dep) bool { return !d.Disabled && d.Target.ID == cycle[at+1] }); i >= 0 {
-				w.Line = s.Deps[i].line
+				w.Line, w.Message = s.Deps[i].line, "with the relations that are left over, "+needs+": give --prune"
 			}
 		}
 	}

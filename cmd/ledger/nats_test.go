@@ -176,8 +176,12 @@ func TestTheExampleKeepsReadingWhenItIsFull(t *testing.T) {
 
 func TestTheExampleConfinesAPublisher(t *testing.T) {
 	t.Parallel()
-	example := smallExample()
-	s := runNATS(t, passwords+"JS}"+example[strings.Index(example, "\naccounts {"):])
+	const start = "\naccounts {"
+	_, accounts, found := strings.Cut(smallExample(), start)
+	if !found {
+		t.Fatal("the example has no accounts")
+	}
+	s := runNATS(t, passwords+"JS}"+start+accounts)
 	h := newHome(t)
 	h.refuses("lacks permissions", "--nats", s.ClientURL(), "--nats-user=web01", "--nats-password=w")
 	h.serve("--nats", s.ClientURL(), "--nats-user=ledger", "--nats-password=l")

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/klauspost/compress/gzip"
@@ -20,8 +21,9 @@ import (
 //go:embed templates static
 var files embed.FS
 
-// templates holds each page's own, by its name, with those that all share.
-var templates = func() map[string]*template.Template {
+// templates returns each page's own, by its name, with those that all share.
+// They are parsed on first use, so that commands which show no page start sooner.
+var templates = sync.OnceValue(func() map[string]*template.Template {
 	shared := template.Must(template.New("").Funcs(functions).ParseFS(files, "templates/shared/*.html"))
 	names, _ := fs.Glob(files, "templates/*.html") // the pattern is well formed
 	all := map[string]*template.Template{}
@@ -29,7 +31,7 @@ var templates = func() map[string]*template.Template {
 		all[strings.TrimSuffix(path.Base(name), ".html")] = template.Must(template.Must(shared.Clone()).ParseFS(files, name))
 	}
 	return all
-}()
+})
 
 // version is part of the addresses of the style and the script, so that they can be cached.
 func version() string {
@@ -49,7 +51,7 @@ func serveStatic(w http.ResponseWriter, r *http.Request) {
 // render fails only before it has written anything.
 func (v *visit) render(name string, content any) error {
 	var body bytes.Buffer
-	if err := templates[name].ExecuteTemplate(&body, "layout", v.With(content)); err != nil {
+	if err := templates()[name].ExecuteTemplate(&body, "layout", v.With(content)); err != nil {
 		return err
 	}
 	h := v.w.Header()

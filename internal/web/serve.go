@@ -97,8 +97,8 @@ func (s *Site) serve(v *visit) error {
 }
 
 func (s *Site) show(v *visit, p page) error {
-	impatient := v.r.Header.Get("Ledger-Refresh") == "" && templates[v.name] != nil
-	if v.Past != nil && impatient || v.Lagging() && templates[v.name] != nil {
+	impatient := v.r.Header.Get("Ledger-Refresh") == "" && templates()[v.name] != nil
+	if v.Past != nil && impatient || v.Lagging() && templates()[v.name] != nil {
 		var cancel context.CancelFunc
 		v.ctx, cancel = context.WithTimeout(v.ctx, firstWait)
 		defer cancel()

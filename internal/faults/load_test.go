@@ -3,6 +3,7 @@ package faults
 import (
 	"context"
 	cryptorand "crypto/rand"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -102,14 +103,16 @@ func (l *load) violate(format string, args ...any) {
 // insist repeats a write on server after server until it is acknowledged, as a
 // spool does. So every write that is begun ends up in the log.
 func (l *load) insist(home int, request string, body, into any) {
+	// A write that is abandoned starts anew, so a large one needs time to get through.
+	patience := callerPatience * time.Duration(1+len(lt.Must(json.Marshal(body)))/(512<<10))
 	for i, deadline := home, time.Now().Add(3*time.Minute); ; i = (i + 1) % 3 {
 		began := time.Now()
-		err := l.callWithin(callerPatience, i, request, body, into)
+		err := l.callWithin(patience, i, request, body, into)
 		if err == nil {
 			l.acknowledged(i, request, began)
 			return
 		} else if isKind(err, api.Invalid, api.Damaged) || api.ErrorOf(err).Refused || time.Now().After(deadline) {
-			l.violate("%s %v: %v", request, body, err)
+			l.violate("%s %.200s: %v", request, fmt.Sprint(body), err)
 			return
 		}
 		time.Sleep(50 * time.Millisecond)

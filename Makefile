@@ -39,8 +39,10 @@ test-go:
 	$(MAKE) --no-print-directory --jobs --keep-going test-go-race test-go-faults
 
 # -race would also check the dependencies' unsafe pointers, which only costs time.
+# The two slowest packages start first, so that neither is left to run alone.
 test-go-race:
-	go test -race -gcflags='all=-d=checkptr=0 -dwarf=false' -vet=off -timeout 15m $$(go list ./... | grep -v -e /internal/faults -e /internal/bench)
+	go test -race -gcflags='all=-d=checkptr=0 -dwarf=false' -vet=off -timeout 15m ./cmd/ledger ./ledger \
+		$$(go list ./... | grep -v -e /internal/faults -e /internal/bench)
 
 test-go-faults:
 	CGO_ENABLED=0 go test -vet=off -timeout 15m ./internal/faults

@@ -48,7 +48,7 @@ test-go-faults:
 	CGO_ENABLED=0 go test -vet=off -timeout 15m ./internal/faults
 
 soak:
-	go test -timeout 0 -v ./internal/faults -run TestFaults -rounds $(ROUNDS) -seed $(SEED) -bench Overload -benchtime 1x
+	go test -timeout 0 -v ./internal/faults -run TestFaults -rounds $(ROUNDS) -seed $(SEED) -bench Overload -benchtime 1x $(if $(CGROUP),-cgroup $(CGROUP))
 
 bench: install-salt-$(firstword $(SALT))
 	cd internal/bench && go test -timeout 0 -bench '$(BENCH)' -benchtime 1x -python $(BUILD)/venv-salt-$(firstword $(SALT))/bin/python $(BENCH_FLAGS)

@@ -149,8 +149,8 @@ func (c *cursor) readSegment(ctx context.Context, m *archive.Manifest, s archive
 // readStream passes messages through one consumer. It returns nil when the
 // cursor has to find its place anew.
 func (c *cursor) readStream(ctx context.Context) error {
-	feed, err := c.log.subscribe(ctx, c.filter.subject(), c.seq+1)
-	if err != nil {
+	feed, err := c.awaitFeed(ctx)
+	if feed == nil {
 		return err
 	}
 	defer feed.close(ctx)
@@ -177,6 +177,43 @@ func (c *cursor) readStream(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// awaitFeed asks for a consumer, and until it has one passes messages one by one. A
+// cluster makes none while it elects its own leader, or on a server that has just died,
+// though the stream is well. It returns none if the cursor has no more use for it.
+func (c *cursor) awaitFeed(ctx context.Context) (*feed, error) {
+	type result struct {
+		feed *feed
+		err  error
+	}
+	made, left, start := make(chan result), make(chan struct{}), c.seq+1
+	defer close(left)
+	go func() {
+		f, err := c.log.subscribe(ctx, c.filter.subject(), start)
+		select {
+		case made <- result{f, err}:
+		case <-left:
+			if f != nil {
+				f.close(ctx)
+			}
+		}
+	}()
+	for wait := feedDelay; c.seq < c.end; {
+		select {
+		case r := <-made:
+			return r.feed, r.err
+		case <-time.After(wait):
+		}
+		before := c.seq
+		if moved, err := c.askLeader(ctx); err != nil || moved && c.seq == before {
+			return nil, err
+		}
+		if wait = feedDelay; c.seq > before {
+			wait = 0
+		}
+	}
+	return nil, nil
 }
 
 func (c *cursor) overtaken(ctx context.Context) (bool, error) {

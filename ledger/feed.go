@@ -15,6 +15,8 @@ const (
 	readAhead = 2 << 20
 	// idle is how long a consumer may be silent before the leader is asked.
 	idle = time.Second
+	// feedDelay is the same for one that is not there yet.
+	feedDelay = 100 * time.Millisecond
 )
 
 // A feed is a short-lived consumer. nats.go's ordered consumer would replace a

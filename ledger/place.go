@@ -180,6 +180,7 @@ func (f *found) unlessItIs(msg *nats.Msg, err error) (uint64, *found, error) {
 func (l *Log) publish(ctx context.Context, msg *nats.Msg, last uint64) (uint64, error) {
 	limited, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
+	sent := time.Now()
 	ack, err := streams.Once(limited, l.js, func(ctx context.Context) (*jetstream.PubAck, error) {
 		return l.js.PublishMsg(ctx, msg, jetstream.WithExpectLastSequencePerSubject(last), jetstream.WithRetryAttempts(0))
 	})
@@ -187,6 +188,7 @@ func (l *Log) publish(ctx context.Context, msg *nats.Msg, last uint64) (uint64, 
 	case err == nil && ack.Duplicate:
 		return 0, streams.ErrDuplicate
 	case err == nil:
+		l.witness.Stored(ack.Sequence, sent)
 		return ack.Sequence, nil
 	case streams.Taken(err):
 		return 0, err

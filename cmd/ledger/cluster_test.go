@@ -1,12 +1,19 @@
 package main
 
 import (
+	"context"
+	"errors"
+	"log/slog"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"jobledger/internal/api"
+	"jobledger/internal/cluster"
 	lt "jobledger/internal/ledgertest"
+	"jobledger/internal/streams"
+	"jobledger/ledger"
 )
 
 // through runs a command on servers.
@@ -23,15 +30,15 @@ func TestServersOnAClusterAreOneLedger(t *testing.T) {
 	old.run("run", "echo", "before the move")
 	old.run("backup", backup)
 
-	cluster, a, b := lt.NewCluster(t), newHome(t), newHome(t)
-	first, second := a.serve("--nats", cluster.Servers[0].ClientURL()), b.serve("--nats", cluster.Servers[1].ClientURL(), "--replicas=1")
+	c, a, b := lt.NewCluster(t), newHome(t), newHome(t)
+	first, second := a.serve("--nats", c.Servers[0].ClientURL()), b.serve("--nats", c.Servers[1].ClientURL(), "--replicas=1")
 	if a.run("restore", backup); !strings.Contains(first.stderr(), "no storage limit") {
 		t.Errorf("no warning in %s", first.stderr())
 	}
 	if s := parse[api.Status](b.run("status", "--json")); s.Replicas != 3 || s.Head != 2 {
 		t.Errorf("the second server has %+v", s)
 	}
-	if p := old.start("serve", "--listen=off", "--nats", cluster.Servers[0].ClientURL()); old.finish(p, 5) != "" || !strings.Contains(p.stderr(), "holds an embedded ledger") {
+	if p := old.start("serve", "--listen=off", "--nats", c.Servers[0].ClientURL()); old.finish(p, 5) != "" || !strings.Contains(p.stderr(), "holds an embedded ledger") {
 		t.Errorf("on an embedded ledger's directory: %s", p.stderr())
 	}
 
@@ -45,10 +52,52 @@ func TestServersOnAClusterAreOneLedger(t *testing.T) {
 	}
 	a.finish(first.process, -1)
 
-	first = a.serve("--nats", cluster.Servers[0].ClientURL())
+	first = a.serve("--nats", c.Servers[0].ClientURL())
 	a.through(token, 0, first.url, "status")
 	b.run("token", "revoke", "ci")
 	if got := a.through(token, 2, first.url, "status"); !strings.Contains(got, "is revoked") {
 		t.Errorf("on the other server: %s", got)
 	}
+}
+
+func TestAConnectionInAnElection(t *testing.T) {
+	t.Parallel()
+	c := lt.NewCluster(t)
+	lt.Must(ledger.Open(t.Context(), c.JS[0], ledger.Options{Replicas: 3}))
+	conn := lt.Must(cluster.Connect(t.Context(), cluster.Options{URLs: c.Servers[0].ClientURL()}, slog.New(slog.DiscardHandler)))
+	defer conn.Close()
+	js := conn.JetStream()
+
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	defer cancel()
+	cutShort := false
+	lt.Must(streams.Ask(ctx, js, func(ctx context.Context) (bool, error) {
+		if cutShort {
+			return true, nil
+		}
+		lt.Check(js.Conn().PublishRequest("$JS.API.STREAM.LEADER.STEPDOWN.LEDGER", js.Conn().NewInbox(), nil))
+		<-ctx.Done()
+		cutShort = errors.Is(ctx.Err(), context.Canceled)
+		return false, ctx.Err()
+	}))
+
+	moves := func(lasting bool) bool {
+		lt.Eventually(t, "a connection", js.Conn().IsConnected)
+		before := js.Conn().Stats().Reconnects
+		conn.Move(lasting)
+		return !js.Conn().IsConnected() || js.Conn().Stats().Reconnects > before
+	}
+	lt.Eventually(t, "it to stay with a majority", func() bool { return !moves(false) })
+	if !moves(true) {
+		t.Error("it has stayed in a lasting outage")
+	}
+}
+
+func TestAConnectionLeavesAServerThatIsAlone(t *testing.T) {
+	t.Parallel()
+	alone, other := runNATS(t, "JS}"), runNATS(t, "JS}")
+	conn := lt.Must(cluster.Connect(t.Context(), cluster.Options{URLs: alone.ClientURL() + "," + other.ClientURL()}, slog.New(slog.DiscardHandler)))
+	defer conn.Close()
+	conn.Move(false)
+	lt.Eventually(t, "the other server", func() bool { return conn.JetStream().Conn().ConnectedServerId() == other.ID() })
 }

@@ -79,6 +79,9 @@ func Connect(ctx context.Context, o Options, logger *slog.Logger) (*Conn, error)
 		c.js, err = jetstream.NewWithDomain(conn, o.Domain)
 	}
 	if err == nil {
+		c.js, err = streams.Attentive(c.js)
+	}
+	if err == nil {
 		err = c.check(ctx, o, logger)
 	}
 	if err != nil {
@@ -149,13 +152,6 @@ func Starting(err error) bool {
 
 // JetStream returns the JetStream of the options' domain.
 func (c *Conn) JetStream() jetstream.JetStream { return c.js }
-
-// Move leaves this server for the next, which may be in touch with a majority.
-func (c *Conn) Move() {
-	if conn := c.js.Conn(); conn.IsConnected() && len(conn.Servers()) > 1 {
-		_ = conn.ForceReconnect() // it fails only once closed
-	}
-}
 
 // Close ends the connection.
 func (c *Conn) Close() { c.js.Conn().Close() }

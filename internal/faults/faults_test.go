@@ -188,14 +188,13 @@ func TestFaults(t *testing.T) {
 	config := filepath.Join(t.TempDir(), "ledger.yaml")
 	lt.Check(os.WriteFile(config, []byte("live-events: 400\nsilence: 1s\nretention: [{fun: drop, keep: 3s}]"), 0o600))
 	l := startLoad(newRig(t, lt.Build(t, nil), "--config", config), *seed, 40*time.Millisecond)
-	random, resumed := rand.New(rand.NewPCG(*seed, 0)), map[string][]time.Duration{}
+	random, resumed := rand.New(rand.NewPCG(*seed, 0)), recoveries{}
 	for range max(*rounds, 1) {
 		for _, i := range random.Perm(len(faults)) {
 			if f := faults[i]; (f.short || *rounds > 0) && strings.Contains(f.name, *only) {
 				t.Log(time.Now().Format("15:04:05.000"), f.name)
 				f.run(l, random, func(spared ...int) {
-					at := time.Now()
-					resumed[f.name] = append(resumed[f.name], l.awaitWrite(at, spared...).Sub(at))
+					resumed[f.name] = append(resumed[f.name], l.awaitRecovery(spared))
 				})
 				l.awaitHealth()
 				for server := range 3 {
@@ -216,10 +215,7 @@ func TestFaults(t *testing.T) {
 
 	t.Logf("seed %d, %s: %d events, %d reads, %d JID ranges, %d calls on the topology; without a majority, calls took %v",
 		*seed, time.Since(l.began).Round(time.Second), events, l.reads, len(l.jids), len(l.changes), l.refusals)
-	for _, name := range slices.Sorted(maps.Keys(resumed)) {
-		times := slices.Sorted(slices.Values(resumed[name]))
-		t.Logf("%-62s %3d times; writes resumed after %4.1f s (median), %4.1f s (worst)", name, len(times), times[len(times)/2].Seconds(), times[len(times)-1].Seconds())
-	}
+	resumed.report(t)
 }
 
 // The suite's own test: with a fault built into the ledger, its checks must fail.

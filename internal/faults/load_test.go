@@ -5,7 +5,6 @@ import (
 	cryptorand "crypto/rand"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -238,26 +237,4 @@ var topologyModel = porcupine.Model{
 		}
 		return output == units, units
 	},
-}
-
-// awaitWrite returns by when some servers had, between them, acknowledged an event,
-// a JID and a change of the topology that all began after a moment.
-func (l *load) awaitWrite(after time.Time, servers ...int) time.Time {
-	first := map[string]time.Time{}
-	l.until("writes", func() error {
-		l.locked(func() {
-			for _, i := range servers {
-				for _, s := range l.acknowledgedAt[i] {
-					if at, ok := first[s.request]; s.from.After(after) && (!ok || s.to.Before(at)) {
-						first[s.request] = s.to
-					}
-				}
-			}
-		})
-		if len(first) < 3 {
-			return fmt.Errorf("the servers %v have taken only %v", servers, first)
-		}
-		return nil
-	})
-	return slices.MaxFunc(slices.Collect(maps.Values(first)), time.Time.Compare)
 }

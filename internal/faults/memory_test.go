@@ -5,6 +5,7 @@ package faults
 import (
 	"crypto/rand"
 	"encoding/base64"
+	"flag"
 	"fmt"
 	"net/url"
 	"os"
@@ -21,6 +22,8 @@ import (
 	"jobledger/subjects"
 )
 
+var cgroup = flag.String("cgroup", "", "the directory of a cgroup with a memory limit of 1 GiB, for the server to run in without --memory")
+
 // BenchmarkOverload sends ten returns of 72 MB at once, while 60,000 minions answer
 // one job over 2,000 connections, to an embedded ledger that is told to stay within 1 GiB.
 func BenchmarkOverload(b *testing.B) {
@@ -33,6 +36,9 @@ func BenchmarkOverload(b *testing.B) {
 		d := &daemon{dir: b.TempDir(), addr: lt.FreePort().String()}
 		d.Log = filepath.Join(b.TempDir(), "log")
 		d.Argv = []string{binary, "serve", "--data", d.dir, "--listen", d.addr, "--memory", "1GiB"}
+		if *cgroup != "" {
+			d.Argv = append([]string{"/bin/sh", "-c", `echo $$ > "$0/cgroup.procs" && exec "$@"`, *cgroup}, d.Argv[:len(d.Argv)-2]...)
+		}
 		d.Start()
 		b.Cleanup(func() { d.End(os.Kill) })
 		lt.Eventually(b, "the server", func() bool { return regexp.MustCompile("serving").Match(lt.Must(os.ReadFile(d.Log))) })

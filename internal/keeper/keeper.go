@@ -50,8 +50,9 @@ type Keeper struct {
 	Logger *slog.Logger
 	// Room, if set, is that of [ledger.Options].
 	Room func(size int) error
-	// OnOutage, if set, is called every few seconds while the log does not answer.
-	OnOutage func()
+	// OnOutage, if set, is called every few seconds while the log does not answer,
+	// and told whether that has lasted longer than an election.
+	OnOutage func(lasting bool)
 
 	// removing keeps this server's removals out of its audits.
 	removing sync.Mutex

@@ -105,7 +105,7 @@ func (k *Keeper) probe(ctx context.Context) {
 				ledger.ErrUnavailable, time.Now().Add(-probes*probeTime).Format(time.RFC3339)))
 		}
 		if k.OnOutage != nil {
-			k.OnOutage()
+			k.OnOutage(failures > probes)
 		}
 	}
 }

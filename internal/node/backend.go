@@ -24,7 +24,7 @@ type backend struct {
 	// Only an embedded one has these two, and only a cluster move.
 	server *embedded.Server
 	room   func(size int) error
-	move   func()
+	move   func(lasting bool)
 }
 
 func openBackend(ctx context.Context, cfg Config) (*backend, error) {

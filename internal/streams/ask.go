@@ -61,8 +61,13 @@ func Ask[T any](ctx context.Context, js jetstream.JetStream, request func(contex
 		defer cancel()
 	}
 	for {
-		answer, err := Once(ctx, js, request)
-		if !Transient(err) || !Shared(js) || !pause.For(ctx, 50*time.Millisecond) {
+		term, cancel := untilElection(ctx, js)
+		answer, err := Once(term, js, request)
+		overtaken := term.Err() != nil && ctx.Err() == nil
+		cancel()
+		if errors.Is(err, context.Canceled) && overtaken {
+			continue
+		} else if !Transient(err) || !Shared(js) || !pause.For(ctx, 50*time.Millisecond) {
 			return answer, err
 		}
 	}

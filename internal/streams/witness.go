@@ -33,13 +33,15 @@ var ErrNoMajority = errors.New("NATS has no leader in touch with a majority of i
 // A leader's own word is not enough. It dates what it hears by when it reads it, so
 // one that wakes from a pause, or is reconnected, seems to have just heard from all,
 // though it has been replaced. It is believed only while it answers without a gap,
-// and after a gap only once a majority has spoken again, later than any backlog.
+// and after a gap only once a majority has spoken again, later than any backlog, or
+// has stored a write that we have only just sent.
 type Witness struct {
 	js   jetstream.JetStream
 	name string
 
 	mu       sync.Mutex
 	reigns   map[reign]sighting
+	stored   write
 	asked    time.Time
 	watching bool
 }
@@ -56,9 +58,24 @@ type sighting struct {
 	believed    bool
 }
 
+// A write is a message that a majority has stored, and when it was sent, by our clock.
+type write struct {
+	seq  uint64
+	sent time.Time
+}
+
 // NewWitness returns a witness of the stream with a name.
 func NewWitness(js jetstream.JetStream, name string) *Witness {
 	return &Witness{js: js, name: name, reigns: map[reign]sighting{}}
+}
+
+// Stored tells the witness that a message, sent at a time, was given a sequence.
+func (w *Witness) Stored(seq uint64, sent time.Time) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if seq > w.stored.seq {
+		w.stored = write{seq, sent}
+	}
 }
 
 // Info returns a state of the stream that holds every write acknowledged before the
@@ -109,7 +126,9 @@ func (w *Witness) believes(info *jetstream.StreamInfo, asked, answered time.Time
 	if !unbroken {
 		s.began = info.TimeStamp
 	}
-	if s.believed = s.believed || info.TimeStamp.Sub(s.began)-silence >= backlog; asked.After(s.last) {
+	// A leader that has the write was in touch with a majority after that was sent.
+	proven := info.State.LastSeq >= w.stored.seq && answered.Sub(w.stored.sent) < lease
+	if s.believed = s.believed || proven || info.TimeStamp.Sub(s.began)-silence >= backlog; asked.After(s.last) {
 		s.last = asked
 	}
 	w.reigns[r] = s

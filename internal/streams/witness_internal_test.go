@@ -39,3 +39,29 @@ func TestWhenALeaderIsBelieved(t *testing.T) {
 		}
 	}
 }
+
+func TestAWriteJustStoredProvesALeader(t *testing.T) {
+	const ms = time.Millisecond
+	for _, look := range []struct {
+		what    string
+		lastSeq uint64
+		age     time.Duration
+		want    bool
+	}{
+		{"it has the write", 7, 10 * ms, true},
+		{"and later ones", 9, 1900 * ms, true},
+		{"its successor took the write", 6, 10 * ms, false},
+		{"the write is older than the lease", 7, 2000 * ms, false},
+	} {
+		w, now := NewWitness(nil, ""), time.Now()
+		w.Stored(7, now.Add(-look.age))
+		w.Stored(5, now) // answers can cross
+		info := &jetstream.StreamInfo{
+			Config: jetstream.StreamConfig{Replicas: 3}, State: jetstream.StreamState{LastSeq: look.lastSeq}, TimeStamp: now,
+			Cluster: &jetstream.ClusterInfo{Leader: "a", LeaderSince: &now, Replicas: []*jetstream.PeerInfo{{Name: "x", Active: ms}, {Name: "y"}}},
+		}
+		if got := w.believes(info, now, now); got != look.want {
+			t.Errorf("%s: believed is %t", look.what, got)
+		}
+	}
+}

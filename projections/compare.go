@@ -14,18 +14,13 @@ import (
 	"jobledger/ledger"
 )
 
-// A Difference is a row that the store has otherwise than a fresh fold.
-type Difference struct {
-	// View is empty for the store's own rows.
-	View, Key string
-}
-
 // Compare folds the log afresh, as far as the store has, and calls report for
 // each row that differs, while that returns true. It returns how far both are.
+// The store's own rows have no view.
 //
 // The fresh fold sees stubs where a job is removed meanwhile, and then differs.
 // If the store's files prove broken, it fails with [ledger.ErrDamaged].
-func (s *Store) Compare(ctx context.Context, report func(Difference) bool) (position uint64, err error) {
+func (s insider) Compare(ctx context.Context, report func(view, key string) bool) (position uint64, err error) {
 	outer := s.read(ctx, storeRows, func(live *Rows) {
 		if err != nil {
 			return // the store has rebuilt itself, and would agree now
@@ -39,7 +34,7 @@ func (s *Store) Compare(ctx context.Context, report func(Difference) bool) (posi
 	return position, errors.Join(outer, err)
 }
 
-func (s *Store) compareAt(ctx context.Context, live *Rows, position uint64, report func(Difference) bool) error {
+func (s *Store) compareAt(ctx context.Context, live *Rows, position uint64, report func(view, key string) bool) error {
 	fresh, err := s.At(position)
 	if err != nil {
 		return err
@@ -60,7 +55,7 @@ func (s *Store) compareAt(ctx context.Context, live *Rows, position uint64, repo
 	})
 }
 
-func differences(a, b *pebble.Iterator, report func(Difference) bool) {
+func differences(a, b *pebble.Iterator, report func(view, key string) bool) {
 	// It counts unreadable events, which a removal turns into stubs.
 	own := []byte(rowkey.Part(storeRows) + checkpointKey)
 	for inA, inB := a.First(), b.First(); (inA || inB) && a.Error() == nil && b.Error() == nil; {
@@ -73,7 +68,7 @@ func differences(a, b *pebble.Iterator, report func(Difference) bool) {
 		case !bytes.Equal(a.Value(), b.Value()) && !bytes.Equal(a.Key(), own) && a.Error() == nil && b.Error() == nil:
 			key = a.Key()
 		}
-		if key != nil && !report(differenceAt(key)) {
+		if key != nil && !report(rowOf(key)) {
 			return
 		}
 		if order <= 0 {
@@ -85,12 +80,12 @@ func differences(a, b *pebble.Iterator, report func(Difference) bool) {
 	}
 }
 
-func differenceAt(key []byte) Difference {
-	length, n := binary.Uvarint(key)
-	if n <= 0 || length > uint64(len(key)-n) {
-		return Difference{Key: string(key)}
+func rowOf(stored []byte) (view, key string) {
+	length, n := binary.Uvarint(stored)
+	if n <= 0 || length > uint64(len(stored)-n) {
+		return "", string(stored)
 	}
-	return Difference{View: string(key[n:][:length]), Key: string(key[n+int(length):])}
+	return string(stored[n:][:length]), string(stored[n+int(length):])
 }
 
 // pastPattern names the directories of the stores that [Store.At] opens.

@@ -32,7 +32,7 @@ func (r *runner) admit(rows *Rows, e ledger.Event) ledger.Event {
 }
 
 // RemovedBy returns the sequence of the event that erased or expired a job, or 0.
-func (s *Store) RemovedBy(ctx context.Context, jid string) (seq uint64, err error) {
+func (s insider) RemovedBy(ctx context.Context, jid string) (seq uint64, err error) {
 	err = s.read(ctx, storeRows, func(rows *Rows) { rows.Get(removedKey+jid, &seq) })
 	return seq, err
 }

@@ -14,7 +14,7 @@ import (
 	"jobledger/internal/datadir"
 	"jobledger/internal/demo"
 	"jobledger/internal/node"
-	"jobledger/projections/job"
+	"jobledger/internal/report"
 )
 
 // demoFlags are those that a demo takes. The rest are for a real ledger, which
@@ -39,7 +39,7 @@ func demoConfig(given node.Config, typed []*pflag.Flag) (node.Config, error) {
 	}
 	cfg.TLSCert, cfg.TLSKey, cfg.Plaintext, cfg.Memory = given.TLSCert, given.TLSKey, given.Plaintext, given.Memory
 	// However long it is left running, it stays small.
-	cfg.Retention = []job.Rule{{Fun: "*", Keep: 48 * time.Hour}}
+	cfg.Retention = []report.Rule{{Fun: "*", Keep: 48 * time.Hour}}
 	cfg.Simulated, cfg.SyncInterval = true, time.Second
 	return cfg, nil
 }

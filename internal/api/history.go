@@ -34,7 +34,7 @@ type Status struct {
 // Lag returns how many events the views have yet to fold.
 func (s Status) Lag() uint64 { return s.Head - min(s.Views.Position, s.Head) }
 
-// A Census is a [job.Census]. A minion is silent after SilentAfter seconds.
+// A Census counts all that the job view holds. A minion is silent after SilentAfter seconds.
 type Census struct {
 	Jobs        pack.Sorted[job.Status, int]  `json:"jobs"`
 	Verdicts    pack.Sorted[job.Verdict, int] `json:"verdicts"`

@@ -2,11 +2,12 @@ package api
 
 import (
 	"jobledger/internal/pack"
+	"jobledger/internal/report"
 	"jobledger/ledger"
 	"jobledger/projections/job"
 )
 
-// A Roll is a [job.Roll].
+// A Roll is a [report.Roll].
 type Roll struct {
 	Summary
 	Args     ledger.Value `json:"arg"`
@@ -19,10 +20,10 @@ type Roll struct {
 }
 
 // RollOf returns the document of r.
-func RollOf(r job.Roll) Roll {
+func RollOf(r report.Roll[job.Job, job.Outcome]) Roll {
 	doc := Roll{
-		Summary: SummaryOf(r.Summary), Args: r.Args, Unknown: r.Unknown, Damage: r.Damage,
-		Parent: r.Parent, Children: each(r.Children, childOf), Groups: each(r.Groups, groupOf),
+		Summary: SummaryOf(r.Job.Summary), Args: r.Job.Args, Unknown: r.Job.Unknown, Damage: r.Job.Damage,
+		Parent: r.Job.Parent, Children: each(r.Job.Children, childOf), Groups: each(r.Groups, groupOf),
 	}
 	if r.Slowest != nil {
 		doc.Slowest = new(groupOf(*r.Slowest))
@@ -30,7 +31,7 @@ func RollOf(r job.Roll) Roll {
 	return doc
 }
 
-// A Group is a [job.Group].
+// A Group is a [report.Group].
 type Group struct {
 	Outcome
 	Key        string      `json:"key,omitempty"`
@@ -41,17 +42,17 @@ type Group struct {
 	Returns    []ReturnRef `json:"returns"`
 }
 
-// A ReturnRef is a [job.ReturnRef].
+// A ReturnRef is a [report.ReturnRef].
 type ReturnRef struct {
 	Seq  uint64 `json:"seq"`
 	Size int    `json:"bytes"`
 }
 
-func groupOf(g job.Group) Group {
-	return Group{outcomeOf(g.Outcome), g.Key, g.Minions, g.Late, g.Unexpected, g.Trimmed, each(g.Returns, func(r job.ReturnRef) ReturnRef { return ReturnRef(r) })}
+func groupOf(g report.Group[job.Outcome]) Group {
+	return Group{outcomeOf(g.Outcome), g.Key, g.Minions, g.Late, g.Unexpected, g.Trimmed, each(g.Returns, func(r report.ReturnRef) ReturnRef { return ReturnRef(r) })}
 }
 
-// A Period is a [job.Period].
+// A Period is a [report.Period].
 type Period struct {
 	Start    Time                          `json:"start"`
 	Jobs     pack.Sorted[job.Status, int]  `json:"jobs"`
@@ -59,6 +60,6 @@ type Period struct {
 }
 
 // PeriodOf returns the document of p.
-func PeriodOf(p job.Period) Period {
-	return Period{TimeOf(p.Start), p.Jobs, pack.Sorted[job.Verdict, int](p.Verdicts)}
+func PeriodOf(p report.Period[job.Status, job.Verdict]) Period {
+	return Period{TimeOf(p.Start), p.Jobs, p.Verdicts}
 }

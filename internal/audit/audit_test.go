@@ -65,7 +65,7 @@ func TestRemovalsLeaveTheRowsOfTheirStubs(t *testing.T) {
 		}
 	}
 	jobs, _, err := job.List(t.Context(), views, job.Query{Lookups: true})
-	if ids, _, _ := job.MinionIDs(t.Context(), views, projections.Page{}); err != nil || jobs != nil || ids != nil {
+	if ids, _, _ := job.Inside(inside.Key{}).MinionIDs(t.Context(), views, projections.Page{}); err != nil || jobs != nil || ids != nil {
 		t.Errorf("left: %v, %q, %v", jobs, ids, err)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"jobledger/internal/api"
+	"jobledger/internal/inside"
 	"jobledger/internal/merkle"
 	"jobledger/ledger"
 	"jobledger/projections"
@@ -18,7 +19,7 @@ func (a *audit) checkViews(ctx context.Context, views *projections.Store) error 
 	// The views still show what a damaged log has lost, which is no fault of theirs.
 	whole := !slices.ContainsFunc(a.report.Damage, func(f api.Finding) bool { return f.Kind != kindCheckpoint })
 	err := views.Sync(ctx)
-	if note := views.Divergence(); note != "" {
+	if note := views.Inside(inside.Key{}).Divergence(); note != "" {
 		a.find(api.Finding{Kind: kindDiverged, Message: note})
 	}
 	if err != nil || !whole {
@@ -27,10 +28,10 @@ func (a *audit) checkViews(ctx context.Context, views *projections.Store) error 
 
 	counts, examples := map[string]int{}, map[string]string{}
 	var blocks []api.Finding
-	position, err := views.Compare(ctx, func(d projections.Difference) bool {
-		counts[d.View]++
-		examples[d.View] = cmp.Or(examples[d.View], d.Key)
-		if first, last, ok := merkle.Covers(d.Key); ok && d.View == merkle.View.Name && len(blocks) < maxFindings {
+	position, err := views.Inside(inside.Key{}).Compare(ctx, func(view, key string) bool {
+		counts[view]++
+		examples[view] = cmp.Or(examples[view], key)
+		if first, last, ok := merkle.Covers(key); ok && view == merkle.View.Name && len(blocks) < maxFindings {
 			blocks = append(blocks, api.Finding{First: first, Last: last})
 		}
 		return true

@@ -17,6 +17,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"jobledger/internal/api"
+	"jobledger/internal/inside"
 	lt "jobledger/internal/ledgertest"
 	"jobledger/internal/node"
 	"jobledger/internal/streams"
@@ -169,7 +170,7 @@ func BenchmarkRebuild(b *testing.B) {
 	rates := race("Rebuilding the views", "events a second",
 		contender{"ledger", func(int) float64 {
 			speed := rate(len(records), func() { lt.Check(store.Rebuild(ctx)) })
-			if c := lt.Must(job.Count(ctx, store, time.Time{})).Verdicts; c[job.OK]+c[job.Failed] != len(records)-100 {
+			if c := lt.Must(job.Inside(inside.Key{}).Count(ctx, store, time.Time{})).Verdicts; c[job.OK]+c[job.Failed] != len(records)-100 {
 				b.Fatalf("the views have %v", c)
 			}
 			return speed

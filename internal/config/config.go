@@ -20,10 +20,10 @@ import (
 
 	"jobledger/internal/api"
 	"jobledger/internal/datadir"
+	"jobledger/internal/report"
 	"jobledger/internal/textfile"
 	"jobledger/internal/when"
 	"jobledger/ledger"
-	"jobledger/projections/job"
 )
 
 // A File is the content of a configuration file.
@@ -67,23 +67,23 @@ func (f File) checkFlags(flags []string) error {
 	return nil
 }
 
-// A Rule is a [job.Rule] as people write it.
+// A Rule is a [report.Rule] as people write it.
 type Rule struct{ Fun, Keep string }
 
 // Rules returns the retention rules.
-func (f File) Rules() (rules []job.Rule, _ error) {
+func (f File) Rules() (rules []report.Rule, _ error) {
 	for i, r := range f.Retention {
 		keep, err := when.Duration(r.Keep)
 		switch {
 		case r.Fun == "":
 			return nil, fmt.Errorf("retention rule %d names no fun: give a glob, or '*' for the rest", i+1)
-		case slices.ContainsFunc(rules, func(earlier job.Rule) bool { return earlier.Fun == "*" || earlier.Fun == r.Fun }):
+		case slices.ContainsFunc(rules, func(earlier report.Rule) bool { return earlier.Fun == "*" || earlier.Fun == r.Fun }):
 			return nil, fmt.Errorf("retention rule %d can never apply, since the first that matches decides: move it up", i+1)
 		case r.Keep == "forever":
 		case err != nil || keep == 0:
 			return nil, fmt.Errorf("retention rule %d keeps for %q: write such as 12h, 7d, 2y or forever", i+1, r.Keep)
 		}
-		rules = append(rules, job.Rule{Fun: r.Fun, Keep: keep})
+		rules = append(rules, report.Rule{Fun: r.Fun, Keep: keep})
 	}
 	return rules, nil
 }

@@ -8,6 +8,8 @@ import (
 
 	"jobledger/internal/api"
 	"jobledger/internal/dag"
+	"jobledger/internal/inside"
+	"jobledger/internal/report"
 	"jobledger/projections"
 	"jobledger/projections/job"
 	"jobledger/projections/topology"
@@ -34,7 +36,7 @@ func Overview(ctx context.Context, store *projections.Store) (o api.Overview, _ 
 			hosted[u.Machine] = append(hosted[u.Machine], s.Name)
 		}
 	}
-	checkups, err := job.Checkups(ctx, store, hosted)
+	checkups, err := job.Inside(inside.Key{}).Checkups(ctx, store, hosted)
 	judge(o.Services, checkups, graph)
 	o.Machines = machinesOf(declared, checkups, o.Services)
 	return o, err
@@ -78,7 +80,7 @@ func relationsOf(t *topology.Topology) []api.Relation {
 var bestFirst = []job.Verdict{"", job.OK, job.Changed, job.Pending, job.Drifted, job.Missing, job.Failed}
 
 // judge gives units and services their verdicts, and traces each failure to the dependents.
-func judge(services []api.Service, checkups map[string]job.Checkup, graph map[string][]string) {
+func judge(services []api.Service, checkups map[string]report.Checkup[job.Run], graph map[string][]string) {
 	neededBy, affected := dag.Reversed(graph), map[string][]string{}
 	for i := range services {
 		s := &services[i]
@@ -100,7 +102,7 @@ func judge(services []api.Service, checkups map[string]job.Checkup, graph map[st
 	}
 }
 
-func machinesOf(declared []string, checkups map[string]job.Checkup, services []api.Service) []api.Machine {
+func machinesOf(declared []string, checkups map[string]report.Checkup[job.Run], services []api.Service) []api.Machine {
 	units := map[string][]string{}
 	for _, s := range services {
 		for _, u := range s.Units {

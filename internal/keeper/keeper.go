@@ -19,8 +19,10 @@ import (
 	"jobledger/internal/audit"
 	"jobledger/internal/checkpoint"
 	"jobledger/internal/datadir"
+	"jobledger/internal/inside"
 	"jobledger/internal/merkle"
 	"jobledger/internal/pause"
+	"jobledger/internal/report"
 	"jobledger/ledger"
 	"jobledger/projections"
 	"jobledger/projections/job"
@@ -30,7 +32,7 @@ import (
 type Policy struct {
 	// The stream holds no more than these for longer than it takes to archive.
 	LiveEvents, LiveBytes uint64
-	Retention             []job.Rule
+	Retention             []report.Rule
 	// CheckpointDir, if set, gets a checkpoint at each interval in which the log grew.
 	CheckpointDir   string
 	CheckpointEvery time.Duration
@@ -94,7 +96,7 @@ func (k *Keeper) Run(ctx context.Context) {
 	every(time.Second, "look for damage", k.watcher())
 	every(time.Second, "scrub the views", k.scrubber())
 	every(min(cmp.Or(k.expiryInterval(), time.Minute), time.Minute), "find the oldest job", func(ctx context.Context) error {
-		oldest, err := job.Oldest(ctx, k.Views)
+		oldest, err := job.Inside(inside.Key{}).Oldest(ctx, k.Views)
 		k.oldest.Store(&oldest)
 		return err
 	})

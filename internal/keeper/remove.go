@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"jobledger/internal/api"
+	"jobledger/internal/inside"
 	"jobledger/internal/pack"
 	"jobledger/internal/payload"
 	"jobledger/internal/when"
@@ -38,7 +39,7 @@ func (k *Keeper) expire(ctx context.Context) error {
 	defer k.removing.Unlock()
 	for i := 0; i < len(k.Retention); {
 		rule := k.Retention[i]
-		jids, err := job.Expired(ctx, k.Views, k.Retention, i, time.Now(), expireAtOnce)
+		jids, err := job.Inside(inside.Key{}).Expired(ctx, k.Views, k.Retention, i, time.Now(), expireAtOnce)
 		if err == nil && jids != nil {
 			reason := fmt.Sprintf("jobs of %s are kept for %s", rule.Fun, when.Format(rule.Keep))
 			if _, err = k.Log.Remove(ctx, ledger.Removal{Kind: subjects.Expire, JIDs: jids, Reason: reason}); err == nil {

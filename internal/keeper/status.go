@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"jobledger/internal/api"
+	"jobledger/internal/inside"
 	"jobledger/internal/pack"
 	"jobledger/internal/pause"
 	"jobledger/ledger"
@@ -38,7 +39,7 @@ func (k *Keeper) Status(ctx context.Context) (api.Status, error) {
 			doc.Damage = append(doc.Damage, what)
 		}
 	}
-	note(k.Views.Divergence())
+	note(k.Views.Inside(inside.Key{}).Divergence())
 	if missed := k.missed.Load(); missed != nil {
 		note(*missed)
 	}
@@ -71,7 +72,7 @@ const surveyTime = 2 * time.Second
 func (k *Keeper) Survey(ctx context.Context) (api.Status, error) {
 	limited, cancel := context.WithTimeout(ctx, surveyTime)
 	defer cancel()
-	if c, err := job.Count(limited, k.Views, time.Now().Add(-k.SilentAfter)); err == nil {
+	if c, err := job.Inside(inside.Key{}).Count(limited, k.Views, time.Now().Add(-k.SilentAfter)); err == nil {
 		k.census.Store(&api.Census{
 			Jobs: c.Jobs, Verdicts: pack.Sorted[job.Verdict, int](c.Verdicts),
 			Minions: c.Minions, Failing: c.Failing, Silent: c.Silent, SilentAfter: k.SilentAfter.Seconds(),

@@ -14,7 +14,9 @@ import (
 	"jobledger/internal/budget"
 	"jobledger/internal/fleet"
 	"jobledger/internal/glob"
+	"jobledger/internal/inside"
 	"jobledger/internal/pack"
+	"jobledger/internal/report"
 	"jobledger/ledger"
 	"jobledger/projections"
 	"jobledger/projections/job"
@@ -51,16 +53,16 @@ func (s *Server) getSummary(r *request) (any, error) {
 }
 
 func (s *Server) getOutcomes(r *request) (any, error) {
-	q := job.RollQuery{JID: r.path("jid"), Minion: r.query.Get("minion"), Like: r.query.Get("like")}
+	q := report.RollQuery{JID: r.path("jid"), Minion: r.query.Get("minion"), Like: r.query.Get("like")}
 	if !r.query.Has("at") {
-		roll, err := job.TakeRoll(r.Context(), s.log, s.views, q)
+		roll, err := job.Inside(inside.Key{}).TakeRoll(r.Context(), s.log, s.views, q)
 		return api.RollOf(roll), err
 	}
 	at, err := s.position(r)
 	if err != nil {
 		return nil, err
 	}
-	roll, err := job.TakeRollAt(r.Context(), s.log, s.views, q, at.Seq)
+	roll, err := job.Inside(inside.Key{}).TakeRollAt(r.Context(), s.log, s.views, q, at.Seq)
 	return api.RollOf(roll), err
 }
 
@@ -70,7 +72,7 @@ func (s *Server) getTrend(r *request, views *projections.Store) (any, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	periods, err := job.Trend(r.Context(), views, since, until, step)
+	periods, err := job.Inside(inside.Key{}).Trend(r.Context(), views, since, until, step)
 	return api.PageOf(periods, "", api.PeriodOf), err
 }
 
@@ -195,7 +197,7 @@ func (s *Server) waitJob(r *request) (any, error) {
 	case err != nil:
 		return nil, err
 	}
-	err = job.Annotate(r.Context(), s.views, &j)
+	err = job.Inside(inside.Key{}).Annotate(r.Context(), s.views, &j)
 	return withVerdicts(j, verdicts), err
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"jobledger/internal/api"
+	"jobledger/internal/inside"
 	"jobledger/internal/pack"
 	"jobledger/ledger"
 	"jobledger/projections/job"
@@ -36,7 +37,7 @@ func outlineOf(s load.Summary) api.Outline {
 }
 
 func (s *Server) getReturns(r *request) (any, error) {
-	found, err := job.ReadReturns(r.Context(), s.log, r.path("jid"))
+	found, err := job.Inside(inside.Key{}).ReadReturns(r.Context(), s.log, r.path("jid"))
 	if err != nil {
 		return nil, err
 	} else if found.Damage == nil && !found.Whole && s.damaged(r.Context()) {
@@ -59,7 +60,7 @@ func (s *Server) listLatest(r *request) (any, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	events, next, err := job.Latest(r.Context(), s.log, s.views, r.query.Get("fun"), page)
+	events, next, err := job.Inside(inside.Key{}).Latest(r.Context(), s.log, s.views, r.query.Get("fun"), page)
 	return api.PageOf(events, next, api.EventOf), err
 }
 
@@ -68,6 +69,6 @@ func (s *Server) listMinionIDs(r *request) (any, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	ids, next, err := job.MinionIDs(r.Context(), s.views, page)
+	ids, next, err := job.Inside(inside.Key{}).MinionIDs(r.Context(), s.views, page)
 	return api.PageOf(ids, next, func(id string) string { return id }), err
 }

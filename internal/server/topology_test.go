@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"jobledger/internal/inside"
 	lt "jobledger/internal/ledgertest"
 	"jobledger/ledger"
-	"jobledger/projections"
 )
 
 func fleetFile(text string, prune bool) string {
@@ -145,8 +145,8 @@ func TestARolloutIsATreeAndLivesWhileItsStepsDo(t *testing.T) {
 	}
 	for _, jid := range []string{"s1", "new"} {
 		f.call(200, "POST /v1/jobs/"+jid+`/erase {"reason":"r"}`)
-		lt.Must(f.views.Compare(t.Context(), func(d projections.Difference) bool {
-			t.Errorf("without %s, a fresh fold differs in %q", jid, d.Key)
+		lt.Must(f.views.Inside(inside.Key{}).Compare(t.Context(), func(view, key string) bool {
+			t.Errorf("without %s, a fresh fold differs in %q", jid, key)
 			return false
 		}))
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"jobledger/internal/inside"
 	"jobledger/internal/rowkey"
 	"jobledger/internal/states"
 	"jobledger/ledger"
@@ -42,10 +43,8 @@ func link(rows *projections.Rows, s *step) {
 	}
 }
 
-// Annotate adds to a job what only other jobs can tell, as of its Seq: its
-// parent, its children, and when probes last found it running. It also adds what
-// the view remembers of events that the log has lost.
-func Annotate(ctx context.Context, store *projections.Store, j *Job) error {
+// Annotate adds to a job what [Show] has beyond [Read], as of its Seq.
+func (insider) Annotate(ctx context.Context, store *projections.Store, j *Job) error {
 	return store.Read(ctx, View, func(rows *projections.Rows) { annotate(rows, j) })
 }
 
@@ -97,8 +96,9 @@ func children(rows *projections.Rows, jid string, through uint64, expanded map[s
 	return tree
 }
 
-// Show is [Read] with [Annotate]. It also finds a job of which the log has lost
-// every event, if the view remembers it.
+// Show is [Read] with what only other jobs can tell: its parent, its children, and
+// when probes last found it running. It also has what the view remembers of events
+// that the log has lost, even if those are all.
 func Show(ctx context.Context, log *ledger.Log, store *projections.Store, jid string, only ...Filter) (Job, error) {
 	head, err := log.Head(ctx)
 	if err != nil {
@@ -125,14 +125,14 @@ func show(ctx context.Context, log *ledger.Log, store *projections.Store, jid st
 	j, unknown := r.job()
 	if r.removedBy == 0 {
 		// The view knows of a removal before the log's events are replaced.
-		if r.removedBy, err = store.RemovedBy(ctx, jid); err != nil {
+		if r.removedBy, err = store.Inside(inside.Key{}).RemovedBy(ctx, jid); err != nil {
 			return Job{}, err
 		}
 	}
 	if r.removedBy != 0 {
 		return Job{}, removed(ctx, log, jid, r.removedBy)
 	}
-	if err := Annotate(ctx, store, &j); err != nil || j.Status != "" {
+	if err := (insider{}).Annotate(ctx, store, &j); err != nil || j.Status != "" {
 		return j, err
 	}
 	return Job{}, unknown

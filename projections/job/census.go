@@ -9,8 +9,8 @@ import (
 	"jobledger/projections"
 )
 
-// A Census counts all that the view holds, probes and look-ups included.
-type Census struct {
+// A census counts all that the view holds, probes and look-ups included.
+type census struct {
 	Jobs map[Status]int
 	// Verdicts counts each minion once for each of its jobs.
 	Verdicts Counts
@@ -71,11 +71,11 @@ func recount(rows *projections.Rows, key string, before, after tally) {
 
 // Count takes a census, in which a minion is silent unless it has answered since a
 // time. It costs as much as there are minions.
-func Count(ctx context.Context, store *projections.Store, silentSince time.Time) (c Census, err error) {
+func (insider) Count(ctx context.Context, store *projections.Store, silentSince time.Time) (c census, err error) {
 	err = store.Read(ctx, View, func(rows *projections.Rows) {
 		var t totalsRow
 		rows.Get(totals, &t)
-		c = Census{Jobs: t.jobs(), Verdicts: t.Verdicts.public()}
+		c = census{Jobs: t.jobs(), Verdicts: t.Verdicts.public()}
 		for _, h := range (MinionQuery{}).search(rows, "") {
 			if c.Minions++; h.Seen.Before(silentSince) {
 				c.Silent++

@@ -11,27 +11,15 @@ import (
 	"jobledger/projections"
 )
 
-// A Checkup is how a minion stands, and how each of its services does.
-type Checkup struct {
-	// Seen is when its latest return occurred, or zero if it never answered.
-	Seen time.Time
-	// Master and Syndic are those that it last answered through, if known.
-	Master, Syndic string
-	// Latest is the job that decides for the minion, or nil.
-	Latest *Run
-	// Services holds the job that decides for each service, or nil.
-	Services map[string]*Run
-}
-
 // Checkups returns a checkup of each minion that is part of any job, and of the
 // services that are named for it.
 //
 // A minion's latest job decides, with two exceptions. A step of a rollout speaks
 // only for its own service. And a job that went well, such as a ping, does not
 // hide how the last state run or step went.
-func Checkups(ctx context.Context, store *projections.Store, services map[string][]string) (all map[string]Checkup, err error) {
+func (insider) Checkups(ctx context.Context, store *projections.Store, services map[string][]string) (all map[string]checkup, err error) {
 	err = store.Read(ctx, View, func(rows *projections.Rows) {
-		all = map[string]Checkup{}
+		all = map[string]checkup{}
 		x := examiner{rows: rows, jobs: map[string]class{}, stepped: map[string]bool{}}
 		for id, row := range known(rows, "") {
 			if row.Real > 0 {
@@ -72,8 +60,8 @@ func (x examiner) standing(at, minion string) (st standing, run *Run) {
 	return st, &Run{JID: jid, Time: cmp.Or(st.Time, st.MissingAt, rowkey.ParseTime(at)).UTC(), Outcome: st.outcome()}
 }
 
-func (x examiner) examine(minion string, seen time.Time, services []string) Checkup {
-	c := Checkup{Seen: seen, Services: map[string]*Run{}}
+func (x examiner) examine(minion string, seen time.Time, services []string) checkup {
+	c := checkup{Seen: seen, Services: map[string]*Run{}}
 	var latest, waiting *Run
 	answered, passed := false, 0
 	for at := range x.rows.Descend(term{byMinion, minion}.prefix(), "") {

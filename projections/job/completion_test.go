@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"jobledger/internal/inside"
 	lt "jobledger/internal/ledgertest"
 	"jobledger/ledger"
 	"jobledger/projections"
@@ -92,7 +93,7 @@ func TestAProbeThatFindsTheJobKeepsAMinionPending(t *testing.T) {
 	f.is("J", "running a=pending b=missing")
 
 	j := lt.Must(job.Read(t.Context(), f.log, "J"))
-	if lt.Check(job.Annotate(t.Context(), f.store, &j)); !j.Minions["a"].RunningAt.Equal(running) || !j.Minions["b"].RunningAt.IsZero() {
+	if lt.Check(job.Inside(inside.Key{}).Annotate(t.Context(), f.store, &j)); !j.Minions["a"].RunningAt.Equal(running) || !j.Minions["b"].RunningAt.IsZero() {
 		t.Errorf("%+v", j.Minions)
 	}
 	if listed := f.list(job.Query{}); fmt.Sprint(listed) != "[J]" {

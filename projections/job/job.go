@@ -89,7 +89,7 @@ type Job struct {
 	// Unknown lists the names in a list target that are none of its minions: a
 	// master does not send to an id whose key it lacks.
 	Unknown []string
-	// Parent and Children place the job in an orchestration or a rollout. [Annotate] sets them.
+	// Parent and Children place the job in an orchestration or a rollout. [Show] sets them.
 	Parent   string
 	Children []Child
 }
@@ -127,12 +127,12 @@ type Minion struct {
 	// Salt's bus cut large values.
 	Trimmed bool
 	// Lost is true if the log has lost the return. Its outcome is then what the
-	// view remembers. [Annotate] sets it.
+	// view remembers. [Show] sets it.
 	Lost bool
 	// Syndic is the syndic that the minion is behind, if any.
 	Syndic string
 	// RunningAt is when a minion that has not returned last showed the job
-	// running. [Annotate] sets it.
+	// running. [Show] sets it.
 	RunningAt time.Time
 	// Return is the result. It is absent until there is one, and in a job that
 	// is marked nocache.

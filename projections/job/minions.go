@@ -206,7 +206,7 @@ func lastRunOf(rows *projections.Rows, h Health) (row runRow) {
 
 // MinionIDs returns the sorted ids of all that were expected or have returned,
 // masters included, and the cursor of the next page if there is one.
-func MinionIDs(ctx context.Context, store *projections.Store, page projections.Page) ([]string, string, error) {
+func (insider) MinionIDs(ctx context.Context, store *projections.Store, page projections.Page) ([]string, string, error) {
 	return projections.List(ctx, store, View, page, func(rows *projections.Rows, cursor string) iter.Seq2[string, string] {
 		return func(yield func(string, string) bool) {
 			for id := range known(rows, cursor) {
@@ -220,7 +220,7 @@ func MinionIDs(ctx context.Context, store *projections.Store, page projections.P
 
 // Latest returns each minion's latest return of a function, in the order of
 // their ids, and the cursor of the next page if there is one.
-func Latest(ctx context.Context, log *ledger.Log, store *projections.Store, fun string, page projections.Page) ([]ledger.Event, string, error) {
+func (insider) Latest(ctx context.Context, log *ledger.Log, store *projections.Store, fun string, page projections.Page) ([]ledger.Event, string, error) {
 	found, next, err := projections.List(ctx, store, View, page, func(rows *projections.Rows, cursor string) iter.Seq2[string, uint64] {
 		return func(yield func(string, uint64) bool) {
 			for id := range known(rows, cursor) {

@@ -7,22 +7,15 @@ import (
 
 	"jobledger/internal/glob"
 	"jobledger/internal/pack"
+	"jobledger/internal/report"
 	"jobledger/internal/rowkey"
 	"jobledger/projections"
 )
 
-// A Rule says how long jobs are kept after their last event.
-type Rule struct {
-	// Fun is a glob. "*" also covers the jobs whose function is not known.
-	Fun string
-	// Keep is 0 for ever.
-	Keep time.Duration
-}
-
 // Expired returns up to limit jobs that rules[i] no longer keeps at now. The
 // first rule that matches a function decides for it, and a job of several goes
 // by the one that is kept longest. A running job is always kept.
-func Expired(ctx context.Context, store *projections.Store, rules []Rule, i int, now time.Time, limit int) (jids []string, err error) {
+func (insider) Expired(ctx context.Context, store *projections.Store, rules []report.Rule, i int, now time.Time, limit int) (jids []string, err error) {
 	if rules[i].Keep == 0 {
 		return nil, nil
 	}
@@ -74,7 +67,7 @@ func (h head) functions() (funs []string) {
 }
 
 // Oldest returns the time of the oldest job, or zero if there is none.
-func Oldest(ctx context.Context, store *projections.Store) (oldest time.Time, err error) {
+func (insider) Oldest(ctx context.Context, store *projections.Store) (oldest time.Time, err error) {
 	err = store.Read(ctx, View, func(rows *projections.Rows) {
 		for at := range rows.Ascend(anyJob.prefix(), "") {
 			oldest = rowkey.ParseTime(at)

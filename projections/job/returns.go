@@ -10,8 +10,8 @@ import (
 	"jobledger/subjects"
 )
 
-// Returns are what a job's minions have answered.
-type Returns struct {
+// returned is what a job's minions have answered.
+type returned struct {
 	// Events has the return that stands, of each minion that has one.
 	Events map[string]*ledger.Event
 	// Trimmed lists, in order, the minions of whose return there is only a trimmed copy.
@@ -23,8 +23,8 @@ type Returns struct {
 }
 
 // ReadReturns is [Read] for those who need no verdicts, which take most of its time.
-func ReadReturns(ctx context.Context, log *ledger.Log, jid string) (Returns, error) {
-	r := Returns{Events: map[string]*ledger.Event{}}
+func (insider) ReadReturns(ctx context.Context, log *ledger.Log, jid string) (returned, error) {
+	r := returned{Events: map[string]*ledger.Event{}}
 	var fate fate
 	var expected []string
 	var found, started bool
@@ -33,7 +33,7 @@ func ReadReturns(ctx context.Context, log *ledger.Log, jid string) (Returns, err
 			err = budget.Keep(ctx, eventSize+len(e.Data))
 		}
 		if err != nil {
-			return Returns{}, err
+			return returned{}, err
 		}
 		switch fate.note(e); e.Kind {
 		case subjects.Publish, subjects.Expect:
@@ -51,9 +51,9 @@ func ReadReturns(ctx context.Context, log *ledger.Log, jid string) (Returns, err
 		}
 	}
 	if fate.removedBy != 0 {
-		return Returns{}, removed(ctx, log, jid, fate.removedBy)
+		return returned{}, removed(ctx, log, jid, fate.removedBy)
 	} else if !found {
-		return Returns{}, fate.absence(jid)
+		return returned{}, fate.absence(jid)
 	}
 	for id, e := range r.Events {
 		if payload.Trimmed(e.Data) {

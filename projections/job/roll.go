@@ -9,104 +9,67 @@ import (
 	"maps"
 	"slices"
 
+	"jobledger/internal/inside"
+	"jobledger/internal/report"
 	"jobledger/internal/states"
 	"jobledger/ledger"
 	"jobledger/projections"
 )
 
-// A Roll is a job with the outcome of each minion, but none of their results.
-type Roll struct {
-	Summary
-	Args     ledger.Value
-	Unknown  []string
-	Parent   string
-	Children []Child
-	// Groups have the worst verdict first, and then the largest.
-	Groups []Group
-	// Slowest is the one minion whose states took longest, or nil.
-	Slowest *Group
-	// Damage says what the log has lost of the job's start.
-	Damage []string
-}
-
-// A RollQuery selects a job, and some of its minions.
-type RollQuery struct {
-	JID string
-	// Minion is one id, which the job must have. Like is a glob, or an id as it is.
-	Minion, Like string
-}
-
-// A Group is the minions with one outcome: equal results, or state runs in which
-// the same states changed or failed for the same reasons. The rest is the first's.
-type Group struct {
-	Outcome
-	// Key stays the same as minions join.
-	Key                       string
-	Minions                   []string
-	Late, Unexpected, Trimmed bool
-	// Returns are the one that stands, and those that conflict with it.
-	Returns []ReturnRef
-}
-
-// A ReturnRef says where in the log a return is, and how many bytes it has.
-type ReturnRef struct {
-	Seq  uint64
-	Size int
-}
-
 // TakeRoll returns a job's roll. It costs as much as there are minions, however
 // large their results are.
-func TakeRoll(ctx context.Context, log *ledger.Log, store *projections.Store, q RollQuery) (r Roll, err error) {
+func (insider) TakeRoll(ctx context.Context, log *ledger.Log, store *projections.Store, q report.RollQuery) (r roll, err error) {
 	jid := q.JID
 	var h head
 	var found bool
 	err = store.Read(ctx, View, func(rows *projections.Rows) {
-		r = Roll{}
-		if r.Summary, h, found = summaryOf(rows, jid); found {
-			r.Parent, r.Children = parentOf(rows, jid, latest), children(rows, jid, latest, map[string]bool{})
-			r.call(q, standingsOf(rows, jid, q.Minion))
+		r = roll{}
+		if r.Job.Summary, h, found = summaryOf(rows, jid); found {
+			r.Job.Parent, r.Job.Children = parentOf(rows, jid, latest), children(rows, jid, latest, map[string]bool{})
+			callRoll(&r, q, standingsOf(rows, jid, q.Minion))
 		}
 	})
 	switch {
 	case err != nil:
-		return Roll{}, err
+		return roll{}, err
 	case !found:
-		return Roll{}, absent(ctx, log, store, jid)
+		return roll{}, absent(ctx, log, store, jid)
 	}
 	first, err := log.Event(ctx, h.Seq)
 	if first.Lost {
-		r.Damage = []string{startLost(h.Seq)}
+		r.Job.Damage = []string{startLost(h.Seq)}
 	}
-	if r.Args = argsOf(first); q.Minion+q.Like == "" {
+	if r.Job.Args = argsOf(first); q.Minion+q.Like == "" {
 		known := map[string]bool{}
 		for _, g := range r.Groups {
 			for _, id := range g.Minions {
 				known[id] = true
 			}
 		}
-		r.Unknown = h.unknown(first, func(id string) bool { return known[id] })
+		r.Job.Unknown = h.unknown(first, func(id string) bool { return known[id] })
 	}
-	return r, cmp.Or(err, q.check(r))
+	return r, cmp.Or(err, checkRoll(r, q))
 }
 
-// TakeRollAt is [TakeRoll] as it was at a sequence. It costs as much as [ShowAt].
-func TakeRollAt(ctx context.Context, log *ledger.Log, store *projections.Store, q RollQuery, seq uint64) (Roll, error) {
+// TakeRollAt is TakeRoll as it was at a sequence. It costs as much as [ShowAt].
+func (insider) TakeRollAt(ctx context.Context, log *ledger.Log, store *projections.Store, q report.RollQuery, seq uint64) (roll, error) {
 	j, err := ShowAt(ctx, log, store, q.JID, seq, Nobody)
 	if err != nil {
-		return Roll{}, err
+		return roll{}, err
 	}
-	r := Roll{Summary: j.Summary, Args: j.Args, Unknown: j.Unknown, Parent: j.Parent, Children: j.Children, Damage: j.Damage}
-	r.call(q, func(yield func(string, standing) bool) {
+	r := roll{Job: j}
+	r.Job.Minions = nil
+	callRoll(&r, q, func(yield func(string, standing) bool) {
 		for _, id := range slices.Sorted(maps.Keys(j.Minions)) {
 			if id >= q.Minion && !yield(id, j.Minions[id].standing) {
 				return
 			}
 		}
 	})
-	return r, q.check(r)
+	return r, checkRoll(r, q)
 }
 
-func (q RollQuery) check(r Roll) error {
+func checkRoll(r roll, q report.RollQuery) error {
 	if q.Minion != "" && r.Groups == nil {
 		return fmt.Errorf("minion %q in job %q: %w", q.Minion, q.JID, ledger.ErrNotFound)
 	}
@@ -131,7 +94,7 @@ const latest = 1<<64 - 1
 
 // absent says why a job is not in the view.
 func absent(ctx context.Context, log *ledger.Log, store *projections.Store, jid string) error {
-	by, err := store.RemovedBy(ctx, jid)
+	by, err := store.Inside(inside.Key{}).RemovedBy(ctx, jid)
 	if err != nil || by == 0 {
 		return cmp.Or(err, notFound("job", jid))
 	}
@@ -147,8 +110,8 @@ type likeness struct {
 	alone string
 }
 
-// call groups the standings, which come in order and from q.Minion on.
-func (r *Roll) call(q RollQuery, all iter.Seq2[string, standing]) {
+// callRoll groups the standings, which come in order and from q.Minion on.
+func callRoll(r *roll, q report.RollQuery, all iter.Seq2[string, standing]) {
 	selected, places := idLike(q.Like), map[likeness]int{}
 	for id, st := range all {
 		if q.Minion != "" && id != q.Minion {
@@ -156,17 +119,17 @@ func (r *Roll) call(q RollQuery, all iter.Seq2[string, standing]) {
 		} else if !selected(id) {
 			continue
 		}
-		g := Group{Outcome: st.outcome(), Minions: []string{id}, Late: st.Late, Unexpected: r.Published && !st.Expected}
-		like := likeness{verdict: g.Verdict, reason: states.Anonymize(g.Reason, id), late: g.Late, unexpected: g.Unexpected}
+		g := group{Outcome: st.outcome(), Minions: []string{id}, Late: st.Late, Unexpected: r.Job.Published && !st.Expected}
+		like := likeness{verdict: g.Outcome.Verdict, reason: states.Anonymize(g.Outcome.Reason, id), late: g.Late, unexpected: g.Unexpected}
 		for i, a := range st.Returns {
-			if g.Returns = append(g.Returns, ReturnRef{a.Seq, a.Size}); i > 0 {
+			if g.Returns = append(g.Returns, report.ReturnRef{Seq: a.Seq, Size: a.Size}); i > 0 {
 				like.alone = id
 				continue
 			}
 			g.Trimmed = a.Trimmed > 0
 			like.result, like.trimmed = cmp.Or(st.Shape, a.Digest), g.Trimmed
 		}
-		if g.States != nil && (r.Slowest == nil || g.States.Duration > r.Slowest.States.Duration) {
+		if g.Outcome.States != nil && (r.Slowest == nil || g.Outcome.States.Duration > r.Slowest.Outcome.States.Duration) {
 			r.Slowest = new(g)
 		}
 		if i, ok := places[like]; ok {
@@ -176,7 +139,7 @@ func (r *Roll) call(q RollQuery, all iter.Seq2[string, standing]) {
 			places[like], r.Groups = len(r.Groups), append(r.Groups, g)
 		}
 	}
-	slices.SortStableFunc(r.Groups, func(a, b Group) int {
-		return cmp.Or(a.Verdict.rank()-b.Verdict.rank(), len(b.Minions)-len(a.Minions))
+	slices.SortStableFunc(r.Groups, func(a, b group) int {
+		return cmp.Or(a.Outcome.Verdict.rank()-b.Outcome.Verdict.rank(), len(b.Minions)-len(a.Minions))
 	})
 }

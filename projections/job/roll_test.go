@@ -7,7 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"jobledger/internal/inside"
 	lt "jobledger/internal/ledgertest"
+	"jobledger/internal/report"
 	"jobledger/ledger"
 	"jobledger/projections/job"
 )
@@ -20,32 +22,32 @@ func TestARollGroupsEqualOutcomes(t *testing.T) {
 	f.send("J", `new {"fun":"f","arg":[1],"tgt":"m1,typo","tgt_type":"list","minions":["m1","m2","m3","m4","m5","m6","m7","m8","m9"]}`,
 		state("m1", "true", 1), state("m2", "false", 2), state("m3", "false", 9), state("m4", "true", 4),
 		`ret.m5 {"return":1}`, `ret.m6 {"return":1}`, `ret.m7 {"return":2}`, `ret.m8 {"return":1}`, `ret.m8 {"return":3}`, `ret.other {"return":1}`)
-	r := lt.Must(job.TakeRoll(t.Context(), f.log, f.store, job.RollQuery{JID: "J"}))
+	r := lt.Must(job.Inside(inside.Key{}).TakeRoll(t.Context(), f.log, f.store, report.RollQuery{JID: "J"}))
 	var got string
 	for _, g := range r.Groups {
-		got += fmt.Sprint(g.Verdict, g.Minions, len(g.Returns), " ")
+		got += fmt.Sprint(g.Outcome.Verdict, g.Minions, len(g.Returns), " ")
 	}
 	if want := "failed[m2 m3] 1 pending[m9] 0 ok[m1 m4] 1 ok[m5 m6] 1 ok[m7] 1 ok[m8] 2 ok[other] 1 "; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
-	if got := fmt.Sprint(r.Slowest.Minions, r.Args, r.Unknown, r.Groups[3].Returns); got != "[m3] [1] [typo] [{6 9}]" {
+	if got := fmt.Sprint(r.Slowest.Minions, r.Job.Args, r.Job.Unknown, r.Groups[3].Returns); got != "[m3] [1] [typo] [{6 9}]" {
 		t.Error(got)
 	}
-	if one := lt.Must(job.TakeRoll(t.Context(), f.log, f.store, job.RollQuery{JID: "J", Minion: "m6"})); len(one.Groups) != 1 || one.Groups[0].Returns[0].Seq != 7 {
+	if one := lt.Must(job.Inside(inside.Key{}).TakeRoll(t.Context(), f.log, f.store, report.RollQuery{JID: "J", Minion: "m6"})); len(one.Groups) != 1 || one.Groups[0].Returns[0].Seq != 7 {
 		t.Errorf("%+v", one.Groups)
 	}
-	if some := lt.Must(job.TakeRoll(t.Context(), f.log, f.store, job.RollQuery{JID: "J", Like: "*3"})).Groups; len(some) != 1 || some[0].Key != r.Groups[0].Key || some[0].Returns[0].Seq != 4 {
+	if some := lt.Must(job.Inside(inside.Key{}).TakeRoll(t.Context(), f.log, f.store, report.RollQuery{JID: "J", Like: "*3"})).Groups; len(some) != 1 || some[0].Key != r.Groups[0].Key || some[0].Returns[0].Seq != 4 {
 		t.Errorf("%+v", some)
 	}
-	if folded := lt.Must(job.TakeRollAt(t.Context(), f.log, f.store, job.RollQuery{JID: "J"}, 11)); !reflect.DeepEqual(folded.Groups, r.Groups) {
+	if folded := lt.Must(job.Inside(inside.Key{}).TakeRollAt(t.Context(), f.log, f.store, report.RollQuery{JID: "J"}, 11)); !reflect.DeepEqual(folded.Groups, r.Groups) {
 		t.Errorf("the log gives %+v, and the view %+v", folded.Groups, r.Groups)
 	}
-	if then := lt.Must(job.TakeRollAt(t.Context(), f.log, f.store, job.RollQuery{JID: "J", Minion: "m3"}, 3)).Groups; len(then) != 1 || then[0].Verdict != job.Pending {
+	if then := lt.Must(job.Inside(inside.Key{}).TakeRollAt(t.Context(), f.log, f.store, report.RollQuery{JID: "J", Minion: "m3"}, 3)).Groups; len(then) != 1 || then[0].Outcome.Verdict != job.Pending {
 		t.Errorf("%+v", then)
 	}
-	for _, q := range []job.RollQuery{{JID: "J", Minion: "m"}, {JID: "K"}} {
-		_, err := job.TakeRoll(t.Context(), f.log, f.store, q)
-		if _, errAt := job.TakeRollAt(t.Context(), f.log, f.store, q, 11); !errors.Is(err, ledger.ErrNotFound) || !errors.Is(errAt, ledger.ErrNotFound) {
+	for _, q := range []report.RollQuery{{JID: "J", Minion: "m"}, {JID: "K"}} {
+		_, err := job.Inside(inside.Key{}).TakeRoll(t.Context(), f.log, f.store, q)
+		if _, errAt := job.Inside(inside.Key{}).TakeRollAt(t.Context(), f.log, f.store, q, 11); !errors.Is(err, ledger.ErrNotFound) || !errors.Is(errAt, ledger.ErrNotFound) {
 			t.Error(q, err, errAt)
 		}
 	}
@@ -58,7 +60,7 @@ func TestATrendCountsEachJobAtItsStart(t *testing.T) {
 	f.send("beyond", stamped("ret.a", hour(4), `,"fun":"f"`))
 	f.send("probe", stamped("ret.a", hour(2), `,"fun":"saltutil.find_job"`))
 	var got string
-	for _, p := range lt.Must(job.Trend(t.Context(), f.store, hour(1), hour(3), time.Hour)) {
+	for _, p := range lt.Must(job.Inside(inside.Key{}).Trend(t.Context(), f.store, hour(1), hour(3), time.Hour)) {
 		got += fmt.Sprint(p.Start.Hour(), p.Jobs, p.Verdicts, "; ")
 	}
 	if want := "1 map[running:1] map[failed:1 pending:1]; 2 map[] map[]; 3 map[ok:1] map[ok:1]; "; got != want {

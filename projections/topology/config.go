@@ -89,7 +89,7 @@ func (t *Topology) ServiceConfig(id string) ServiceConfig {
 // ConfigureUnit sets the options that a unit has beside or in place of its
 // service's. They are not merged any deeper.
 func (t *Topology) ConfigureUnit(service, id string, options ledger.Value) error {
-	_, err := t.ServiceUnit(service, id)
+	_, err := t.serviceUnit(service, id)
 	if err := cmp.Or(err, checkMap("options", options)); err != nil {
 		return err
 	}

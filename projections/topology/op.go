@@ -108,13 +108,13 @@ func (a args) scope() Scope {
 
 var endpointFields = []string{"service_name", "relation_name", "relation_type", "relation_scope?"}
 
-func (a args) endpoints() (endpoints []Endpoint, _ error) {
+func (a args) endpoints() (endpoints []endpoint, _ error) {
 	for item := range pack.Items(a.value("endpoints")) {
 		if err := checkFields(item, "an endpoint", endpointFields); err != nil {
 			return nil, err
 		}
 		e := args(item)
-		endpoints = append(endpoints, Endpoint{e.text("service_name"), e.text("relation_name"), e.text("relation_type"), e.scope()})
+		endpoints = append(endpoints, endpoint{e.text("service_name"), e.text("relation_name"), e.text("relation_type"), e.scope()})
 	}
 	return endpoints, nil
 }

@@ -25,7 +25,7 @@ func ofUnit(params string, part func(*Topology, Unit) any) operation {
 	return query(params, func(t *Topology, a args) (any, error) {
 		u, err := t.Unit(a.unit())
 		if a.value("service_id") != nil {
-			u, err = t.ServiceUnit(a.service(), a.unit())
+			u, err = t.serviceUnit(a.service(), a.unit())
 		}
 		return part(t, u), err
 	})
@@ -44,7 +44,7 @@ func between(part func(id string) any) operation {
 		if err != nil {
 			return nil, err
 		}
-		id, err := t.RelationBetween(endpoints...)
+		id, err := t.relationBetween(endpoints...)
 		return part(id), err
 	})
 }
@@ -126,7 +126,7 @@ var operations = map[string]operation{
 		return []any{p.Service, name, p.Sequence, p.ID}
 	}),
 	"find_service_unit_with_sequence": query("service_id sequence", func(t *Topology, a args) (any, error) {
-		id, err := t.UnitNumbered(a.service(), a.sequence())
+		id, err := t.unitNumbered(a.service(), a.sequence())
 		return orNull(id), err
 	}),
 	"get_service_unit_id_from_name": query("unit_name", func(t *Topology, a args) (any, error) {

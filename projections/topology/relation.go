@@ -202,15 +202,15 @@ func (t *Topology) ServiceRelations(service string) ([]Relation, error) {
 	return joined, nil
 }
 
-// An Endpoint is one service's end of a relation, by names.
-type Endpoint struct {
+// An endpoint is one service's end of a relation, by names.
+type endpoint struct {
 	ServiceName, RelationName, Interface string
 	Scope                                Scope
 }
 
-// RelationBetween returns the least id of a relation that has all the endpoints,
+// relationBetween returns the least id of a relation that has all the endpoints,
 // or "". One of container scope also matches a global endpoint.
-func (t *Topology) RelationBetween(endpoints ...Endpoint) (string, error) {
+func (t *Topology) relationBetween(endpoints ...endpoint) (string, error) {
 	if len(endpoints) == 0 {
 		return "", refuse(ErrInvalidArgument, "the list of endpoints is empty")
 	}
@@ -222,7 +222,7 @@ func (t *Topology) RelationBetween(endpoints ...Endpoint) (string, error) {
 	first, _ := t.ServiceNamed(endpoints[0].ServiceName)
 	for _, id := range relationsOf.sorted(t, first) {
 		r, _ := relations.get(t, "", id)
-		lacks := func(e Endpoint) bool {
+		lacks := func(e endpoint) bool {
 			service, _ := t.ServiceNamed(e.ServiceName)
 			m, ok := r.Members[service]
 			return !ok || m.Name != e.RelationName || r.Interface != e.Interface || r.Scope != e.Scope && r.Scope != Container

@@ -99,7 +99,7 @@ func (t *Topology) move(id, from, to string) {
 
 // RemoveUnit removes a unit, assigned or not. It fails with [ErrHasSubordinates].
 func (t *Topology) RemoveUnit(service, id string) error {
-	if _, err := t.ServiceUnit(service, id); err != nil {
+	if _, err := t.serviceUnit(service, id); err != nil {
 		return err
 	} else if inside := t.Subordinates(id); len(inside) > 0 {
 		return refuse(ErrHasSubordinates, "unit %q contains %q: remove its subordinates first", id, inside[0])
@@ -127,7 +127,7 @@ func (t *Topology) dropUnit(id string) {
 // AssignUnit puts a unit on a machine. It fails with [ErrUnitIsSubordinate], or
 // with [ErrUnitAlreadyAssigned] even if the machine is the same.
 func (t *Topology) AssignUnit(service, id, machine string) error {
-	u, err := t.ServiceUnit(service, id)
+	u, err := t.serviceUnit(service, id)
 	if err == nil {
 		err = t.checkMachine(machine)
 	}
@@ -148,7 +148,7 @@ func (t *Topology) AssignUnit(service, id, machine string) error {
 
 // UnassignUnit takes a unit off its machine. It fails with [ErrUnitNotAssigned].
 func (t *Topology) UnassignUnit(service, id string) error {
-	u, err := t.ServiceUnit(service, id)
+	u, err := t.serviceUnit(service, id)
 	if err != nil {
 		return err
 	} else if u.Machine == "" {
@@ -181,8 +181,8 @@ func (t *Topology) Unit(id string) (Unit, error) {
 	}, nil
 }
 
-// ServiceUnit returns a unit, which is not found if another service has it.
-func (t *Topology) ServiceUnit(service, id string) (Unit, error) {
+// serviceUnit returns a unit, which is not found if another service has it.
+func (t *Topology) serviceUnit(service, id string) (Unit, error) {
 	if _, err := t.ServiceName(service); err != nil {
 		return Unit{}, err
 	}
@@ -193,8 +193,8 @@ func (t *Topology) ServiceUnit(service, id string) (Unit, error) {
 	return u, err
 }
 
-// UnitNumbered returns the id of a service's unit with a sequence, or "".
-func (t *Topology) UnitNumbered(service string, sequence int) (string, error) {
+// unitNumbered returns the id of a service's unit with a sequence, or "".
+func (t *Topology) unitNumbered(service string, sequence int) (string, error) {
 	_, err := t.ServiceName(service)
 	id, _ := unitBySequence.get(t, service, strconv.Itoa(sequence))
 	return id, err
@@ -212,7 +212,7 @@ func (t *Topology) UnitNamed(name string) (string, error) {
 	if !ok {
 		return "", refuse(ErrServiceNotFound, "there is no service named %.200q", serviceName)
 	}
-	return t.UnitNumbered(service, sequence)
+	return t.unitNumbered(service, sequence)
 }
 
 // Subordinates returns the units that a unit contains.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"jobledger/internal/inside"
 	lt "jobledger/internal/ledgertest"
 	"jobledger/ledger"
 	"jobledger/projections"
@@ -78,8 +79,8 @@ func TestJujusCasesThroughTheLogWithEveryPastState(t *testing.T) {
 			t.Fatalf("at %d: got %s, want %s", seq, got, want)
 		}
 	}
-	lt.Must(s.store.Compare(t.Context(), func(d projections.Difference) bool {
-		t.Errorf("a fresh fold differs in %q", d.Key)
+	lt.Must(s.store.Inside(inside.Key{}).Compare(t.Context(), func(view, key string) bool {
+		t.Errorf("a fresh fold differs in %q", key)
 		return false
 	}))
 }

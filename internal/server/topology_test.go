@@ -145,7 +145,7 @@ func TestARolloutIsATreeAndLivesWhileItsStepsDo(t *testing.T) {
 	}
 	for _, jid := range []string{"s1", "new"} {
 		f.call(200, "POST /v1/jobs/"+jid+`/erase {"reason":"r"}`)
-		lt.Must(f.views.Inside(inside.Key{}).Compare(t.Context(), func(view, key string) bool {
+		lt.Must(f.views.Inside(inside.Key{}).Compare(t.Context(), func(_, key string) bool {
 			t.Errorf("without %s, a fresh fold differs in %q", jid, key)
 			return false
 		}))

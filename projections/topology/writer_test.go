@@ -79,7 +79,7 @@ func TestJujusCasesThroughTheLogWithEveryPastState(t *testing.T) {
 			t.Fatalf("at %d: got %s, want %s", seq, got, want)
 		}
 	}
-	lt.Must(s.store.Inside(inside.Key{}).Compare(t.Context(), func(view, key string) bool {
+	lt.Must(s.store.Inside(inside.Key{}).Compare(t.Context(), func(_, key string) bool {
 		t.Errorf("a fresh fold differs in %q", key)
 		return false
 	}))

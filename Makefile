@@ -38,10 +38,11 @@ salts: $(SALT:%=$(BUILD)/venv-salt-%/ready)
 test-go:
 	$(MAKE) --no-print-directory --jobs --keep-going test-go-race test-go-faults
 
-# -race would also check the dependencies' unsafe pointers, which only costs time.
+# -race would also check the dependencies' unsafe pointers, which only costs time,
+# and give Pebble a zstd in C, which no release has.
 # The two slowest packages start first, so that neither is left to run alone.
 test-go-race:
-	go test -race -gcflags='all=-d=checkptr=0 -dwarf=false' -vet=off -timeout 15m ./cmd/ledger ./ledger \
+	go test -race -tags pebblegozstd -gcflags='all=-d=checkptr=0 -dwarf=false' -vet=off -timeout 15m ./cmd/ledger ./ledger \
 		$$(go list ./... | grep -v -e /internal/faults -e /internal/bench)
 
 test-go-faults:

@@ -187,7 +187,11 @@ func (l *load) expectRefusals() {
 func TestFaults(t *testing.T) {
 	config := filepath.Join(t.TempDir(), "ledger.yaml")
 	lt.Check(os.WriteFile(config, []byte("live-events: 400\nsilence: 1s\nretention: [{fun: drop, keep: 3s}]"), 0o600))
-	l := startLoad(newRig(t, lt.Build(t, nil), "--config", config), *seed, 40*time.Millisecond)
+	pace := 40 * time.Millisecond
+	if *rounds == 0 { // it shares the machine with other tests
+		pace *= 2
+	}
+	l := startLoad(newRig(t, lt.Build(t, nil), "--config", config), *seed, pace)
 	random, resumed := rand.New(rand.NewPCG(*seed, 0)), recoveries{}
 	for range max(*rounds, 1) {
 		for _, i := range random.Perm(len(faults)) {

@@ -190,7 +190,8 @@ func (c *cursor) awaitFeed(ctx context.Context) (*feed, error) {
 	made, left, start := make(chan result), make(chan struct{}), c.seq+1
 	defer close(left)
 	go func() {
-		f, err := c.log.subscribe(ctx, c.filter.subject(), start)
+		// A request that is abandoned would leave its consumer behind.
+		f, err := c.log.subscribe(context.WithoutCancel(ctx), c.filter.subject(), start)
 		select {
 		case made <- result{f, err}:
 		case <-left:
@@ -239,14 +240,17 @@ func (c *cursor) askLeader(ctx context.Context) (bool, error) {
 	}
 	if next != nil {
 		head = next.Sequence - 1
+	} else if c.filter.JID != "" && head < c.end {
+		return false, nil // it will ask again, and so need not believe this
 	}
-	if c.filter.JID == "" && head > c.seq {
-		// A leader that has been replaced answers for a moment more, and lacks the latest.
-		if c.log.Replicas() > 1 && c.doubted != c.seq+1 {
-			c.doubted = c.seq + 1
-			pause.For(ctx, streams.Attempt)
-			return true, c.log.store.Confirm(ctx)
-		}
+	lost := c.filter.JID == "" && head > c.seq
+	// A leader that has been replaced answers for a moment more, and lacks the latest.
+	if (lost || next == nil) && c.log.Replicas() > 1 && c.doubted != c.seq+1 {
+		c.doubted = c.seq + 1
+		pause.For(ctx, streams.Attempt)
+		return true, c.log.store.Confirm(ctx)
+	}
+	if lost {
 		c.log.met(fmt.Errorf("%s gone from the stream", span(c.seq+1, head)))
 	}
 	if next != nil {

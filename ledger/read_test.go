@@ -166,36 +166,6 @@ func TestAFailedFetchIsRetriedNotSetAside(t *testing.T) {
 	}
 }
 
-// consumerless never answers a request for a consumer, as a cluster that elects its own leader.
-type consumerless struct{ jetstream.JetStream }
-
-type consumerlessStream struct{ jetstream.Stream }
-
-func (c consumerless) Stream(ctx context.Context, name string) (jetstream.Stream, error) {
-	s, err := c.JetStream.Stream(ctx, name)
-	return consumerlessStream{s}, err
-}
-
-func (consumerlessStream) CreateConsumer(ctx context.Context, _ jetstream.ConsumerConfig) (jetstream.Consumer, error) {
-	<-ctx.Done()
-	return nil, ctx.Err()
-}
-
-func TestReadsGoOnWithoutAConsumer(t *testing.T) {
-	log := lt.Must(ledger.Open(t.Context(), consumerless{lt.Embedded(t)}, ledger.Options{}))
-	next, stop := iter.Pull2(log.Follow(t.Context(), ledger.Filter{}))
-	defer stop()
-	for i, id := range []string{"a", "b", "a"} {
-		seq := lt.Must(log.Return(t.Context(), id, fmt.Sprint(i), ledger.Result{})).Seq
-		if e, err, _ := next(); err != nil || e.Seq != seq || e.JID != id {
-			t.Fatalf("got %+v, %v", e, err)
-		}
-	}
-	if events := lt.Events(t, log, ledger.Filter{JID: "a"}); len(events) != 2 || events[1].Seq != 3 {
-		t.Errorf("job a has %+v", events)
-	}
-}
-
 func TestANewerFormatAsksForAnUpgrade(t *testing.T) {
 	log, js := lt.Log(t)
 	cfg := lt.Must(js.Stream(t.Context(), "LEDGER")).CachedInfo().Config

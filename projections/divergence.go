@@ -56,7 +56,7 @@ func (s *Store) noteDivergence(cause error) {
 
 // Divergence says how the log once differed from what the store had folded, or
 // is empty. The store rebuilt itself then, and remembers until [Store.Rebuild].
-func (s insider) Divergence() string {
+func (s *Store) Divergence() string {
 	note, _ := os.ReadFile(s.divergenceFile()) // absent, as a rule
 	return string(note)
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"jobledger/internal/inside"
 	lt "jobledger/internal/ledgertest"
 	"jobledger/ledger"
 	"jobledger/projections"
@@ -44,8 +43,8 @@ func TestALeaderThatIsBehindIsNoDamage(t *testing.T) {
 	view.sum(t, store)
 
 	js.answers.Store(3)
-	if sum := view.sum(t, store); sum != 2 || store.Inside(inside.Key{}).Divergence() != "" || view.folds.Load() != 2 {
-		t.Errorf("behind a replica: sum %d, %d folds, divergence %q", sum, view.folds.Load(), store.Inside(inside.Key{}).Divergence())
+	if sum := view.sum(t, store); sum != 2 || store.Divergence() != "" || view.folds.Load() != 2 {
+		t.Errorf("behind a replica: sum %d, %d folds, divergence %q", sum, view.folds.Load(), store.Divergence())
 	}
 
 	js.justElected.Store(true)
@@ -57,5 +56,5 @@ func TestALeaderThatIsBehindIsNoDamage(t *testing.T) {
 	js.justElected.Store(false)
 	js.answers.Store(math.MaxInt64)
 	_ = store.Read(t.Context(), view.View, func(*projections.Rows) {})
-	lt.Eventually(t, "a lasting gap to be reported", func() bool { return store.Inside(inside.Key{}).Divergence() != "" })
+	lt.Eventually(t, "a lasting gap to be reported", func() bool { return store.Divergence() != "" })
 }

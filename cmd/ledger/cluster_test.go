@@ -64,7 +64,9 @@ func TestAConnectionInAnElection(t *testing.T) {
 	t.Parallel()
 	c := lt.NewCluster(t)
 	lt.Must(ledger.Open(t.Context(), c.JS[0], ledger.Options{Replicas: 3}))
-	conn := lt.Must(cluster.Connect(t.Context(), cluster.Options{URLs: c.Servers[0].ClientURL()}, slog.New(slog.DiscardHandler)))
+	// By these names, the servers differ from those that NATS advertises.
+	urls := strings.ReplaceAll(c.Servers[0].ClientURL()+","+c.Servers[1].ClientURL()+","+c.Servers[2].ClientURL(), "127.0.0.1", "localhost")
+	conn := lt.Must(cluster.Connect(t.Context(), cluster.Options{URLs: urls}, slog.New(slog.DiscardHandler)))
 	defer conn.Close()
 	js := conn.JetStream()
 

@@ -19,7 +19,7 @@ func (a *audit) checkViews(ctx context.Context, views *projections.Store) error 
 	// The views still show what a damaged log has lost, which is no fault of theirs.
 	whole := !slices.ContainsFunc(a.report.Damage, func(f api.Finding) bool { return f.Kind != kindCheckpoint })
 	err := views.Sync(ctx)
-	if note := views.Inside(inside.Key{}).Divergence(); note != "" {
+	if note := views.Divergence(); note != "" {
 		a.find(api.Finding{Kind: kindDiverged, Message: note})
 	}
 	if err != nil || !whole {

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"net/url"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -20,27 +19,21 @@ func (c *Conn) Move(lasting bool) {
 	}
 }
 
-// reachesMajority sends conn a message by way of each other server, and counts what arrives.
+// reachesMajority sends conn a message by way of each server that it was given, and counts what arrives.
 func reachesMajority(conn *nats.Conn) bool {
 	deadline := time.Now().Add(echoTime)
-	ours, err := url.Parse(conn.ConnectedUrl())
-	if err != nil {
-		return false
-	}
 	echoes, err := conn.SubscribeSync(conn.NewInbox())
 	if err != nil {
 		return false
 	}
 	defer func() { _ = echoes.Unsubscribe() }()
-	servers := conn.Servers()
+	// Those that NATS advertises are mostly the same servers again, by other addresses.
+	servers := conn.Opts.Servers
 	for _, server := range servers {
-		if other, err := url.Parse(server); err == nil && other.Host != ours.Host {
-			other.User = ours.User
-			go echo(conn.Opts, other.String(), echoes.Subject, deadline)
-		}
+		go echo(conn.Opts, server, echoes.Subject, deadline)
 	}
-	heard := map[string]bool{conn.ConnectedServerId(): true} // a server may have several addresses
-	for len(heard) <= len(servers)/2 {
+	heard := map[string]bool{conn.ConnectedServerId(): true}
+	for len(heard) <= max(len(servers)/2, 1) {
 		m, err := echoes.NextMsg(time.Until(deadline))
 		if err != nil {
 			return false

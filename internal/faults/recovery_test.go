@@ -12,9 +12,9 @@ import (
 	lt "jobledger/internal/ledgertest"
 )
 
-// A recovery is how long writes took to resume, and how much of that came after
-// NATS's last election, which is the ledger's own part.
-type recovery struct{ whole, own time.Duration }
+// A recovery is how long writes took to resume: on any server and on the slowest. Of
+// the first, afterElection came after the last election of any stream's leader.
+type recovery struct{ first, slowest, afterElection time.Duration }
 
 // recoveries are listed by fault.
 type recoveries map[string][]recovery
@@ -26,12 +26,13 @@ var electedLine = regexp.MustCompile(`(\d{4}/\S+ \S+) \[INF\] JetStream cluster 
 
 func (l *load) awaitRecovery(spared []int) recovery {
 	struck := time.Now()
-	elected, resumed := struck, l.awaitWrite(struck, spared...)
-	// Writes may go on for a moment on what servers remember, so the soak looks again.
-	if later := struck.Add(remembered); *rounds > 0 && resumed.Before(later) {
-		time.Sleep(time.Until(later))
-		if again := l.awaitWrite(later, spared...); again.Sub(later) > time.Second/2 {
-			resumed = again
+	elected, resumed := struck, l.awaitSteadyWrites(struck, spared...)
+	slowest := resumed
+	for _, i := range spared {
+		if *rounds == 0 {
+			break
+		} else if at := l.awaitSteadyWrites(struck, i); at.After(slowest) {
+			slowest = at
 		}
 	}
 	for _, d := range l.nats {
@@ -41,9 +42,21 @@ func (l *load) awaitRecovery(spared []int) recovery {
 			}
 		}
 	}
-	r := recovery{resumed.Sub(struck), resumed.Sub(elected)}
-	l.Logf("writes resumed after %.2f s, of which %.2f s after the last election", r.whole.Seconds(), r.own.Seconds())
+	r := recovery{resumed.Sub(struck), slowest.Sub(struck), resumed.Sub(elected)}
+	l.Logf("writes resumed after %.2f s, %.2f s after the last election; on the slowest server after %.2f s", r.first.Seconds(), r.afterElection.Seconds(), r.slowest.Seconds())
 	return r
+}
+
+// awaitSteadyWrites is awaitWrite, but the soak looks again: writes may go on for a
+// moment on what servers remember, and stall only then.
+func (l *load) awaitSteadyWrites(struck time.Time, servers ...int) time.Time {
+	resumed, later := l.awaitWrite(struck, servers...), struck.Add(remembered)
+	if *rounds > 0 {
+		if again := l.awaitWrite(later, servers...); again.Sub(later) > time.Second/2 {
+			return again
+		}
+	}
+	return resumed
 }
 
 // awaitWrite returns by when some servers had, between them, acknowledged an event,
@@ -70,12 +83,14 @@ func (l *load) awaitWrite(after time.Time, servers ...int) time.Time {
 
 func (all recoveries) report(t *testing.T) {
 	for _, name := range slices.Sorted(maps.Keys(all)) {
-		var whole, own []float64
+		var first []float64
+		var worst recovery
 		for _, r := range all[name] {
-			whole, own = append(whole, r.whole.Seconds()), append(own, r.own.Seconds())
+			first = append(first, r.first.Seconds())
+			worst.slowest, worst.afterElection = max(worst.slowest, r.slowest), max(worst.afterElection, r.afterElection)
 		}
-		slices.Sort(whole)
-		t.Logf("%-62s %3d times; writes resumed after %4.1f s (median), %4.1f s (worst); at worst %.1f s after the last election",
-			name, len(whole), whole[len(whole)/2], slices.Max(whole), slices.Max(own))
+		slices.Sort(first)
+		t.Logf("%-62s %3d times; writes resumed after %4.1f s (median), %4.1f s (worst), at most %.1f s after the last election; on the slowest server %4.1f s",
+			name, len(first), first[len(first)/2], slices.Max(first), worst.afterElection.Seconds(), worst.slowest.Seconds())
 	}
 }

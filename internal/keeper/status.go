@@ -39,7 +39,7 @@ func (k *Keeper) Status(ctx context.Context) (api.Status, error) {
 			doc.Damage = append(doc.Damage, what)
 		}
 	}
-	note(k.Views.Inside(inside.Key{}).Divergence())
+	note(k.Views.Divergence())
 	if missed := k.missed.Load(); missed != nil {
 		note(*missed)
 	}

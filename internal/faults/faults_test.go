@@ -120,7 +120,7 @@ var faults = []fault{
 	{"all servers are restarted one by one", true, func(l *load, _ *rand.Rand, struck func(...int)) {
 		for _, d := range append(l.nats[:], l.ledgers[:]...) {
 			d.End(syscall.SIGTERM)
-			struck(0, 1, 2)
+			struck(slices.DeleteFunc([]int{0, 1, 2}, func(i int) bool { return l.ledgers[i] == d })...)
 			d.Start()
 			l.awaitHealth()
 		}

@@ -51,6 +51,8 @@ type archiving struct {
 	base *archive.Manifest
 	// damage is what kept a removal from being complete.
 	damage error
+	// removed is true once a removal has left old segments to sweep.
+	removed bool
 }
 
 func (a *archiving) all(ctx context.Context, through uint64) error {
@@ -79,6 +81,9 @@ func (a *archiving) all(ctx context.Context, through uint64) error {
 		}
 	}
 	a.step("purged")
+	if a.removed {
+		return a.thoroughly(ctx, func() error { return a.store.Sweep(ctx, a.base) })
+	}
 	return a.store.Sweep(ctx, a.base)
 }
 

@@ -35,9 +35,10 @@ type cursor struct {
 	last message
 	// doubted is the sequence after a gap that a cluster has reported once.
 	doubted uint64
+	tally   tally
 }
 
-// run returns nil when the end is reached or the caller has had enough.
+// run returns nil when the end is reached, and errEnough when the caller has had that.
 func (c *cursor) run(ctx context.Context) error {
 	var stuckSince time.Time
 	for failed := false; c.seq < c.end; {
@@ -46,9 +47,7 @@ func (c *cursor) run(ctx context.Context) error {
 		switch failed = err != nil && !errors.Is(err, archive.ErrChanged); {
 		case !failed:
 			continue
-		case errors.Is(err, errEnough):
-			return nil
-		case errors.Is(err, errRewritten), errors.Is(err, ErrNewerFormat):
+		case errors.Is(err, errEnough), errors.Is(err, errRewritten), errors.Is(err, ErrNewerFormat):
 			return err
 		case c.seq > before || stuckSince.IsZero():
 			stuckSince = time.Now()
@@ -92,6 +91,7 @@ func (c *cursor) pass(m message) error {
 		return err
 	}
 	c.seq, c.last = m.Seq, message{Seq: m.Seq, Recorded: m.Recorded}
+	c.tally.meet(m)
 	if c.filter.Minion != "" {
 		if s, _ := subjects.Parse(m.Subject); s.Minion != c.filter.Minion {
 			return nil
@@ -247,7 +247,6 @@ func (c *cursor) askLeader(ctx context.Context) (bool, error) {
 	// A leader that has been replaced answers for a moment more, and lacks the latest.
 	if (lost || next == nil) && c.log.Replicas() > 1 && c.doubted != c.seq+1 {
 		c.doubted = c.seq + 1
-		pause.For(ctx, streams.Attempt)
 		return true, c.log.store.Confirm(ctx)
 	}
 	if lost {

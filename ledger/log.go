@@ -215,11 +215,14 @@ func (l *Log) Head(ctx context.Context) (uint64, error) {
 var errReplaced = fmt.Errorf("%w: the stream %s has been made anew since this server opened it: restart the server", ErrUnavailable, streamName)
 
 // info returns the stream's state, as a leader that is sure of it sees it.
-func (l *Log) info(ctx context.Context) (*jetstream.StreamInfo, error) {
+func (l *Log) info(ctx context.Context) (*jetstream.StreamInfo, error) { return l.infoOn(ctx, "") }
+
+// infoOn counts only the subjects that match a filter.
+func (l *Log) infoOn(ctx context.Context, filter string) (*jetstream.StreamInfo, error) {
 	limited, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for {
-		info, err := l.witness.Info(limited)
+		info, err := l.witness.Info(limited, filter)
 		if err == nil {
 			if info.Config.Metadata[idKey] != l.stream.CachedInfo().Config.Metadata[idKey] {
 				return nil, errReplaced

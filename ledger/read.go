@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"math"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -72,18 +71,18 @@ func (l insider) Messages(ctx context.Context, f Filter) iter.Seq2[message, erro
 
 func (l *Log) walk(ctx context.Context, f Filter, follow bool) iter.Seq2[message, error] {
 	return func(yield func(message, error) bool) {
-		c := &cursor{log: l, filter: f, yield: yield, following: follow, seq: f.After, end: math.MaxUint64}
+		c := &cursor{log: l, filter: f, yield: yield, following: follow, seq: f.After}
 		err := f.check()
-		if err == nil && !follow {
-			c.end, err = l.end(ctx, f)
-		}
-		if f.Through != 0 {
-			c.end = min(c.end, f.Through)
+		if err == nil {
+			err = c.findEnd(ctx)
 		}
 		if err == nil {
 			err = c.run(ctx)
 		}
-		if err != nil {
+		if err == nil {
+			err = c.checkEnd(ctx)
+		}
+		if err != nil && !errors.Is(err, errEnough) {
 			yield(message{}, err)
 		}
 	}
@@ -114,23 +113,6 @@ func (l *Log) yieldDecoded(ctx context.Context, m message, patient bool, yield f
 		e, err = l.decode(ctx, m)
 	}
 	return yield(e, err) && err == nil
-}
-
-// end returns the sequence at which a read is complete. It comes from the
-// leader: a consumer may live on a replica that has not caught up.
-func (l *Log) end(ctx context.Context, f Filter) (uint64, error) {
-	head, err := l.Head(ctx)
-	if err != nil || f.JID == "" || l.backup != nil {
-		return head, err
-	}
-	if last, err := l.last(ctx, f.subject()); last != nil || err != nil {
-		return last.seq(), err
-	}
-	m, err := l.readable(ctx)
-	if err != nil {
-		return 0, err
-	}
-	return m.Through(), nil
 }
 
 // Event returns the event with the given sequence, which may be a lost one. It

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,19 +45,18 @@ func (l *Log) Remove(ctx context.Context, r Removal) (first uint64, err error) {
 	case len(r.Reason)+len(r.User) > maxReason:
 		return 0, fmt.Errorf("%w: the reason is longer than the limit of %d bytes", ErrLimit, maxReason)
 	}
+	var last uint64
 	for jids := range slices.Chunk(r.JIDs, jobsAtOnce) {
 		part := r
 		part.JIDs = jids
 		data, _ := ValueOf(part) // always encodes
-		seq, err := l.appendOwn(ctx, r.Kind, data)
-		if err != nil {
+		if last, err = l.appendOwn(ctx, r.Kind, data); err != nil {
 			return first, err
-		} else if first == 0 {
-			first = seq
 		}
+		first = cmp.Or(first, last)
 	}
 	l.step("ordered")
-	return first, l.Archive(ctx, 0)
+	return first, l.Archive(ctx, last)
 }
 
 func removalIn(m message) (r archive.Removal, ok bool) {
@@ -103,13 +103,7 @@ func (a *archiving) carryOut(ctx context.Context) error {
 	for _, r := range slices.Backward(a.base.Pending) {
 		for _, id := range r.JIDs {
 			by[string(id)], jobs = r.Seq, append(jobs, archive.JobOf(string(id)))
-			if r.Erases && err == nil {
-				err = streams.Shred(ctx, a.stream, subjects.Job(string(id)), a.base.Through())
-			}
 		}
-	}
-	if err != nil {
-		return err
 	}
 
 	segments := slices.Clone(a.base.Segments)
@@ -125,15 +119,39 @@ func (a *archiving) carryOut(ctx context.Context) error {
 		}
 	}
 	a.step("rewritten")
-	// The bodies go while the removal is still pending, so that none is forgotten.
+	// This comes while the removal is still pending, so that nothing is forgotten.
+	if err := a.thoroughly(ctx, func() error { return a.shred(ctx, by) }); err != nil {
+		return err
+	}
+	a.removed = true
+	return a.commit(ctx, segments, nil)
+}
+
+// shred overwrites the removed jobs' large bodies, and what the stream has of those that are erased.
+func (a *archiving) shred(ctx context.Context, by map[string]uint64) error {
+	for _, r := range a.base.Pending {
+		for i := 0; r.Erases && i < len(r.JIDs); i++ {
+			if err := streams.Shred(ctx, a.stream, subjects.Job(string(r.JIDs[i])), a.base.Through()); err != nil {
+				return err
+			}
+		}
+	}
 	bodies, err := a.bodies.List(ctx, func(owner string) bool { return by[archive.JIDOf([]byte(owner))] != 0 })
 	for i := 0; i < len(bodies) && err == nil; i++ {
 		err = a.bodies.Delete(ctx, bodies[i])
 	}
-	if err != nil {
+	return err
+}
+
+// thoroughly deletes twice on a cluster. Deleting ends when a leader denies that
+// there is more, and one that has been replaced can mislead only one of the rounds.
+func (l *Log) thoroughly(ctx context.Context, round func() error) error {
+	if err := round(); err != nil || l.Replicas() <= 1 {
+		return err
+	} else if err := l.witness.Confirm(ctx); err != nil {
 		return err
 	}
-	return a.commit(ctx, segments, nil)
+	return round()
 }
 
 // rewrite stores a copy of a segment with stubs for the removed jobs.

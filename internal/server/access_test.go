@@ -157,3 +157,19 @@ func TestRevokingEndsAWatch(t *testing.T) {
 		t.Error("the watch went on")
 	}
 }
+
+func TestARevocationOutlastsAnOlderAnswer(t *testing.T) {
+	f := setup(t)
+	made, secret, err := f.tokens.Create(f.Context(), token.Token{Role: token.Read}, "")
+	lt.Check(err)
+	bucket := lt.Must(f.js.KeyValue(f.Context(), "LEDGER_TOKENS"))
+	active := lt.Must(bucket.Get(f.Context(), made.ID)).Value()
+	lt.Must(f.tokens.Revoke(f.Context(), made.ID, ""))
+	for range 2 {
+		if status, body := f.as("Bearer "+secret, "GET /v1/jobs"); status != 401 {
+			t.Fatalf("got %d %s", status, body)
+		}
+		lt.Must(bucket.Put(f.Context(), made.ID, active))
+		time.Sleep(time.Second) // so long, a server goes by what it has read
+	}
+}

@@ -89,6 +89,8 @@ func (s patient) GetLastMsgForSubject(ctx context.Context, subject string) (*jet
 	})
 }
 
+// CreateConsumer gives each attempt another name, though that can leave a consumer to
+// expire: NATS may have placed the first on a server that is gone.
 func (s patient) CreateConsumer(ctx context.Context, cfg jetstream.ConsumerConfig) (jetstream.Consumer, error) {
 	return Ask(ctx, s.js, func(ctx context.Context) (jetstream.Consumer, error) { return s.Stream.CreateConsumer(ctx, cfg) })
 }

@@ -80,10 +80,10 @@ func (w *Witness) Stored(seq uint64, sent time.Time) {
 
 // Info returns a state of the stream that holds every write acknowledged before the
 // call, and asks until it has one or ctx ends. On a cluster, the first call takes
-// up to 1.5 s.
-func (w *Witness) Info(ctx context.Context) (*jetstream.StreamInfo, error) {
+// up to 1.5 s. With a filter, State.NumSubjects counts only those that match it.
+func (w *Witness) Info(ctx context.Context, filter string) (*jetstream.StreamInfo, error) {
 	for {
-		switch info, believed, err := w.look(ctx); {
+		switch info, believed, err := w.look(ctx, filter); {
 		case err != nil:
 			return nil, err
 		case believed:
@@ -95,18 +95,21 @@ func (w *Witness) Info(ctx context.Context) (*jetstream.StreamInfo, error) {
 	}
 }
 
-// Confirm returns nil if a denial that the stream has just given can be asked again
-// and believed. A leader that has been replaced denies what its successor has.
+// Confirm returns nil once a denial that the stream has just given can be asked again
+// and believed. A leader that wakes denies what its successor has, until it is through its backlog.
 func (w *Witness) Confirm(ctx context.Context) error {
+	if !pause.For(ctx, 2*backlog) {
+		return ctx.Err()
+	}
 	ctx, cancel := context.WithTimeout(ctx, 2*lease)
 	defer cancel()
-	_, err := w.Info(ctx)
+	_, err := w.Info(ctx, "")
 	return err
 }
 
-func (w *Witness) look(ctx context.Context) (_ *jetstream.StreamInfo, believed bool, _ error) {
+func (w *Witness) look(ctx context.Context, filter string) (_ *jetstream.StreamInfo, believed bool, _ error) {
 	asked := time.Now()
-	info, err := Info(ctx, w.js, w.name)
+	info, err := infoOn(ctx, w.js, w.name, filter)
 	return info, err == nil && w.believes(info, asked, time.Now()), err
 }
 
@@ -180,7 +183,7 @@ func (w *Witness) watch() {
 		if w.mu.Unlock(); !watching {
 			return
 		} else if idle > lease/8 {
-			_, _, _ = w.look(context.Background()) // a failure is a gap like any
+			_, _, _ = w.look(context.Background(), "") // a failure is a gap like any
 		}
 	}
 }

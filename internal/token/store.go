@@ -111,7 +111,8 @@ func (s *Store) put(ctx context.Context, e entry) error {
 func (s *Store) Check(ctx context.Context, secret string) (_ Token, err error) {
 	hash := hashOf(secret)
 	last, _ := s.seen.Get(hash)
-	if asked := time.Now(); asked.Sub(last.asked) >= trusted {
+	// A revocation is final, whatever a leader that has been replaced may say.
+	if asked := time.Now(); asked.Sub(last.asked) >= trusted && last.Revoked.IsZero() {
 		var e entry
 		if e, err = s.get(ctx, hash[:idLength]); err == nil && subtle.ConstantTimeCompare([]byte(e.Hash), []byte(hash)) == 1 {
 			last = sighting{e, asked}

@@ -73,8 +73,15 @@ func TestReadersDoNotNoticeTheArchive(t *testing.T) {
 			if stats.Archived != min(through, 13) || stats.LiveEvents != 13-stats.Archived || stats.Damage != nil || stats.Unfinished {
 				t.Errorf("through %d: %+v", through, stats)
 			}
+			// Each log is new, and on a cluster takes a while to believe its leader.
+			logs := make([]*ledger.Log, len(filters))
+			var opening sync.WaitGroup
+			for i := range logs {
+				opening.Go(func() { logs[i] = reopen(t, js) })
+			}
+			opening.Wait()
 			for i, f := range filters {
-				same(t, lt.Events(t, reopen(t, js), f), want[i])
+				same(t, lt.Events(t, logs[i], f), want[i])
 			}
 			for _, e := range want[0] {
 				same(t, []ledger.Event{lt.Must(log.Event(t.Context(), e.Seq))}, []ledger.Event{e})

@@ -38,7 +38,7 @@ func TestServersOnAClusterAreOneLedger(t *testing.T) {
 	if s := parse[api.Status](b.run("status", "--json")); s.Replicas != 3 || s.Head != 2 {
 		t.Errorf("the second server has %+v", s)
 	}
-	if p := old.start("serve", "--listen=off", "--nats", c.Servers[0].ClientURL()); old.finish(p, 5) != "" || !strings.Contains(p.stderr(), "holds an embedded ledger") {
+	if p := old.start("serve", "--listen=off", "--nats", c.Servers[0].ClientURL()); old.finish(p, 2) != "" || !strings.Contains(p.stderr(), "holds an embedded ledger") {
 		t.Errorf("on an embedded ledger's directory: %s", p.stderr())
 	}
 

@@ -87,6 +87,9 @@ func TestEachWayIntoNATS(t *testing.T) {
 			if p := h.start("job", "list"); h.finish(p, 5) != "" || !strings.Contains(p.stderr(), `mode "cluster"`) {
 				t.Errorf("without its server: %s", p.stderr())
 			}
+			if p := h.start("serve", "--listen=off"); h.finish(p, 2) != "" || !strings.Contains(p.stderr(), `mode "cluster"`) {
+				t.Errorf("without --nats: %s", p.stderr())
+			}
 		})
 	}
 }

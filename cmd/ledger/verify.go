@@ -79,7 +79,7 @@ func (a *app) readCheckpoint(file, key, ownKey string) (string, error) {
 	case c.Origin == checkpoint.OriginOf(ownKey):
 		_, err = checkpoint.Open(text, ownKey)
 	default:
-		a.notef("%s is signed by another key than this ledger's, as after a restore; check its signature with --key", file)
+		a.notef("%s is signed by another key than this server's, as after a restore, or where a cluster's servers do not share one checkpoint.key; check its signature with --key", file)
 	}
 	if err != nil {
 		return "", signatureFailure(file, err)

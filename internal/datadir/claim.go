@@ -15,6 +15,9 @@ import (
 // ErrLocked reports that another process runs a server on the directory.
 var ErrLocked = errors.New("another process has the data directory open")
 
+// A ModeError reports a directory of another [Mode] than was asked for.
+type ModeError struct{ error }
+
 const directoryFormat = 1
 
 // identity is what a data directory records about itself.
@@ -69,9 +72,9 @@ func checkIdentity(dir string, mode Mode) error {
 	case id.Format > directoryFormat:
 		return fmt.Errorf("%s has format %d and this version reads %d: upgrade the ledger", dir, id.Format, directoryFormat)
 	case id.Mode == Embedded && mode != Embedded:
-		return fmt.Errorf("%s holds an embedded ledger: give --nats a new directory, and move the events with ledger backup and restore", dir)
+		return ModeError{fmt.Errorf("%s holds an embedded ledger: give --nats a new directory, and move the events with ledger backup and restore", dir)}
 	case id.Mode != mode:
-		return fmt.Errorf("%s belongs to a ledger in mode %q, not an embedded one: start ledger serve with its --nats, or use --server", dir, id.Mode)
+		return ModeError{fmt.Errorf("%s belongs to a ledger in mode %q, not an embedded one: start ledger serve with its --nats, or use --server", dir, id.Mode)}
 	}
 	return nil
 }

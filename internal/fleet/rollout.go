@@ -53,7 +53,9 @@ func Stages(t *topology.Topology, command string, chosen []string, way Order) ([
 			return nil, fmt.Errorf("the command %.100q of %s: %w; leave that service out", command, nameOf(t, id), ledger.ErrNotFound)
 		}
 	}
-	if len(stages) == 0 {
+	if len(commands) == 0 {
+		return nil, fmt.Errorf("the command %.100q: %w; no service has any: add them with ledger topology apply", command, ledger.ErrNotFound)
+	} else if len(stages) == 0 {
 		return nil, fmt.Errorf("the command %.100q: %w; the services have [%s]", command, ledger.ErrNotFound, strings.Join(slices.Sorted(maps.Keys(commands)), ", "))
 	}
 

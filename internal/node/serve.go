@@ -116,7 +116,9 @@ func (s *service) await(ctx context.Context) (*node, error) {
 
 func (s *service) open(ctx context.Context) (*node, error) {
 	n, err := start(ctx, s.Config)
-	if err != nil {
+	if _, wrong := errors.AsType[datadir.ModeError](err); wrong {
+		return nil, invalid("%v", err) // no restart mends that
+	} else if err != nil {
 		return nil, err
 	}
 	host, _ := os.Hostname() // it only tells servers' tokens apart

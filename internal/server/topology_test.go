@@ -20,6 +20,7 @@ var example = string(lt.Must(os.ReadFile("../../docs/examples/fleet.yaml")))
 
 // tryTopology is part of the test of all routes.
 func (f fixture) tryTopology() {
+	f.expect(404, "GET /v1/topology/rollout?command=start", "ledger topology apply")
 	f.expect(200, "POST /v1/topology/plan "+fleetFile(example+"node: {}", false), `"revision":0,"changed":false`, `"kind":"warning"`)
 	f.expect(200, "POST /v1/topology/apply "+fleetFile(example, false), `"revision":1,"changed":true`)
 	f.expect(422, "POST /v1/topology/apply "+fleetFile("nodes: 1", true), `"kind":"invalid_config"`, `"line":1`)

@@ -143,11 +143,14 @@ def test_an_interrupted_rollout_resumes(fleet, ledger, tmp_path, stop):
     held = shell(f"echo app >> {log}; for i in $(seq 1200); do test -e {gate} && break; sleep 0.1; done")
     with_command(ledger, db=shell(f"echo db >> {log}"), app=held, proxy=shell(f"echo proxy >> {log}"))
     command = [BIN / "salt-run", "-c", fleet.root / "master", "ledger.rollout", "go"]
-    with subprocess.Popen(command, start_new_session=True) as first:
+    with subprocess.Popen(command, start_new_session=True, stdout=subprocess.PIPE, text=True) as first:
         harness.until(lambda: log.read_text().count("app") == 2, "the second service")
         if stop == signal.SIGKILL:
             assert "is running" in rollout(fleet, "go", "services=db", code=2)["error"]["message"]
         os.killpg(first.pid, stop)
+        said = first.communicate(timeout=120)[0]
+    if stop == signal.SIGINT:
+        assert (first.returncode, "resumes" in said, "Traceback" in said) == (130, True, False)
     with subprocess.Popen([*command, "--out=json"], stdout=subprocess.PIPE) as second:
         resuming = ("job", "list", "--status", "running", "--metadata", "ledger_rollout.resumes")
         harness.until(lambda: ledger.json(*resuming), "the second rollout")

@@ -48,7 +48,7 @@ class Client:
     def _guard(self) -> Iterator[None]:
         if self._breaker.is_open():
             raise LedgerError(
-                f"the ledger at {self._settings.url} has stopped answering: check `ledger serve`"
+                f"the ledger at {self._settings.url} has stopped answering: `ledger status` says why"
             )
         began = time.monotonic()
         try:

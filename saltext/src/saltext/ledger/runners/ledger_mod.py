@@ -233,6 +233,9 @@ def _answer() -> Iterator[_Answer]:
     except LedgerError as exc:
         answer.value = {"error": {"kind": exc.kind, "message": str(exc)}}
         answer.code = _ERROR_CODES.get(exc.kind, 5)
+    except SystemExit:  # Salt's answer to Ctrl-C, which it would print as a traceback
+        message = "interrupted; jobs that have begun go on, and running this again resumes it"
+        answer.value, answer.code = {"error": {"kind": "interrupted", "message": message}}, 130
     if answer.code:
         # salt-run reads the first, and an orchestration the second.
         answer.value["retcode"] = __context__["retcode"] = answer.code

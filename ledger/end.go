@@ -7,15 +7,15 @@ import (
 	"jobledger/internal/archive"
 )
 
-// A tally is how many subjects of a job the stream has, from a sequence on. On a
+// A tally is how many subjects of a job the stream has, from first to head. On a
 // cluster it tells whether a read of that job is complete.
 //
 // The read ends at the job's last message, but a leader that has been replaced may
 // name an earlier one, or none, and the answer does not say who gave it. The tally
 // comes with the stream's state, which does.
 type tally struct {
-	first, subjects uint64
-	met             map[string]bool
+	first, head, subjects uint64
+	met                   map[string]bool
 }
 
 func (t *tally) meet(m message) {
@@ -39,7 +39,7 @@ func (c *cursor) findEnd(ctx context.Context) (err error) {
 		c.end, err = c.log.Head(ctx)
 	}
 	if err == nil && c.filter.JID != "" && c.log.backup == nil {
-		c.end, err = c.log.endOfJob(ctx, c.filter)
+		return c.findEndOfJob(ctx)
 	}
 	c.endAt(c.end)
 	return err
@@ -51,15 +51,19 @@ func (c *cursor) endAt(seq uint64) {
 	}
 }
 
-func (l *Log) endOfJob(ctx context.Context, f Filter) (uint64, error) {
-	if last, err := l.last(ctx, f.subject()); last != nil || err != nil {
-		return last.seq(), err
-	}
-	m, err := l.readable(ctx)
+func (c *cursor) findEndOfJob(ctx context.Context) error {
+	last, err := c.log.last(ctx, c.filter.subject())
 	if err != nil {
-		return 0, err
+		return err
+	} else if last != nil && last.Seq >= c.tally.first { // only a replaced leader has an earlier one
+		c.endAt(last.Seq)
+		return nil
 	}
-	return m.Through(), nil
+	m, err := c.log.readable(ctx)
+	if err == nil {
+		c.endAt(m.Through())
+	}
+	return err
 }
 
 func (c *cursor) takeTally(ctx context.Context) error {
@@ -67,7 +71,7 @@ func (c *cursor) takeTally(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.tally = tally{first: max(info.State.FirstSeq, 1), subjects: info.State.NumSubjects, met: map[string]bool{}}
+	c.tally = tally{first: max(info.State.FirstSeq, 1), head: info.State.LastSeq, subjects: info.State.NumSubjects, met: map[string]bool{}}
 	// What comes before is in the archive, unless the manifest is stale or there is damage.
 	// A store never goes back to an older manifest than it has seen.
 	for _, manifest := range []func(context.Context) (*archive.Manifest, error){c.log.store.Recent, c.log.store.Manifest} {
@@ -81,7 +85,7 @@ func (c *cursor) takeTally(ctx context.Context) error {
 // checkEnd reads on if the cursor has ended short of its tally. It believes the
 // second end, since a damaged message counts in the tally and is never met.
 func (c *cursor) checkEnd(ctx context.Context) error {
-	if c.tally.reached() || c.filter.Through != 0 && c.end == c.filter.Through {
+	if c.tally.reached() || c.end >= c.tally.head || c.filter.Through != 0 && c.end == c.filter.Through {
 		return nil
 	}
 	if c.filter.After >= c.tally.first {
@@ -94,10 +98,8 @@ func (c *cursor) checkEnd(ctx context.Context) error {
 	if err := c.log.witness.Confirm(ctx); err != nil {
 		return classify(ctx, "read the log", err)
 	}
-	end, err := c.log.endOfJob(ctx, c.filter)
-	if err != nil {
+	if err := c.findEndOfJob(ctx); err != nil {
 		return err
 	}
-	c.endAt(end)
 	return c.run(ctx)
 }

@@ -31,7 +31,8 @@ type Filter struct {
 	JID string
 	// Minion selects the returns of one minion.
 	Minion string
-	// After and Through, if not zero, select After < Seq <= Through.
+	// After and Through, if not zero, select After < Seq <= Through. On a cluster, a
+	// [Log.Read] of one job may fetch its earlier events too, to make sure of its end.
 	After, Through uint64
 }
 

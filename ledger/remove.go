@@ -95,6 +95,9 @@ func (a *archiving) carryOut(ctx context.Context) error {
 	if err == nil {
 		err = a.extend(ctx, head)
 	}
+	if err == nil {
+		err = a.thoroughly(ctx, func() error { return a.shredErased(ctx) })
+	}
 	if err != nil {
 		return err
 	}
@@ -119,16 +122,16 @@ func (a *archiving) carryOut(ctx context.Context) error {
 		}
 	}
 	a.step("rewritten")
-	// This comes while the removal is still pending, so that nothing is forgotten.
-	if err := a.thoroughly(ctx, func() error { return a.shred(ctx, by) }); err != nil {
+	// The bodies go while the removal is still pending, so that none is forgotten.
+	if err := a.thoroughly(ctx, func() error { return a.deleteBodies(ctx, by) }); err != nil {
 		return err
 	}
 	a.removed = true
 	return a.commit(ctx, segments, nil)
 }
 
-// shred overwrites the removed jobs' large bodies, and what the stream has of those that are erased.
-func (a *archiving) shred(ctx context.Context, by map[string]uint64) error {
+// shredErased overwrites what the stream still has of the erased jobs.
+func (a *archiving) shredErased(ctx context.Context) error {
 	for _, r := range a.base.Pending {
 		for i := 0; r.Erases && i < len(r.JIDs); i++ {
 			if err := streams.Shred(ctx, a.stream, subjects.Job(string(r.JIDs[i])), a.base.Through()); err != nil {
@@ -136,6 +139,10 @@ func (a *archiving) shred(ctx context.Context, by map[string]uint64) error {
 			}
 		}
 	}
+	return nil
+}
+
+func (a *archiving) deleteBodies(ctx context.Context, by map[string]uint64) error {
 	bodies, err := a.bodies.List(ctx, func(owner string) bool { return by[archive.JIDOf([]byte(owner))] != 0 })
 	for i := 0; i < len(bodies) && err == nil; i++ {
 		err = a.bodies.Delete(ctx, bodies[i])

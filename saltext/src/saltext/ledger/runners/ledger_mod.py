@@ -185,7 +185,7 @@ def rollout(
         salt-run ledger.rollout deploy services=prod:web batch=25% test=True
         salt-run ledger.rollout stop reverse=True
     """
-    with _answer() as answer:
+    with _answer("interrupted: steps that have begun go on, and running this again resumes it") as answer:
         request = Request.read(command, services, reverse, batch, test, failhard, resume)
         answer.value = Rollout(__opts__, __jid__, __user__, request).run()
         answer.code = _STATUS_CODES.get(answer.value["status"], 0)
@@ -225,7 +225,7 @@ class _Answer:
 
 
 @contextlib.contextmanager
-def _answer() -> Iterator[_Answer]:
+def _answer(interrupted: str = "interrupted") -> Iterator[_Answer]:
     """Report failure as Salt needs it: a runner that raises makes salt-run exit 0."""
     answer = _Answer()
     try:
@@ -234,8 +234,7 @@ def _answer() -> Iterator[_Answer]:
         answer.value = {"error": {"kind": exc.kind, "message": str(exc)}}
         answer.code = _ERROR_CODES.get(exc.kind, 5)
     except SystemExit:  # Salt's answer to Ctrl-C, which it would print as a traceback
-        message = "interrupted; jobs that have begun go on, and running this again resumes it"
-        answer.value, answer.code = {"error": {"kind": "interrupted", "message": message}}, 130
+        answer.value, answer.code = {"error": {"kind": "interrupted", "message": interrupted}}, 130
     if answer.code:
         # salt-run reads the first, and an orchestration the second.
         answer.value["retcode"] = __context__["retcode"] = answer.code

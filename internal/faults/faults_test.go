@@ -232,6 +232,8 @@ func TestItCatchesAFaultyLedger(t *testing.T) {
 			{"\ts, err := js.Stream(ctx, cfg.Name)", "\tcfg.AllowDirect = true\n\ts, err := js.Stream(ctx, cfg.Name)"},
 			{"{c.AllowDirect,", "{false,"},
 		},
+		// The tally would make up for a stale get, and leave the checks nothing to catch.
+		"ledger/end.go": {{"c.log.Replicas() > 1", "false"}},
 		"jid/allocator.go": {{"_, err := a.kv.Update(ctx, key, []byte(Format(first.Add(time.Duration(n-1)*time.Microsecond))), revision)",
 			"_, err := a.kv.Put(ctx, key, []byte(Format(first.Add(time.Duration(n-1)*time.Microsecond))))\n\t_ = revision"}},
 	})), *seed, 10*time.Millisecond)

@@ -23,7 +23,7 @@ func (insider) Checkups(ctx context.Context, store *projections.Store, services 
 		x := examiner{rows: rows, jobs: map[string]class{}, stepped: map[string]bool{}}
 		for id, row := range known(rows, "") {
 			if row.Real > 0 {
-				all[id] = x.examine(id, row.Seen.UTC(), services[id])
+				all[id] = x.examine(id, row.lastSeen(rows, id), services[id])
 			}
 		}
 	})
@@ -57,7 +57,7 @@ func (x examiner) classOf(jid string) class {
 func (x examiner) standing(at, minion string) (st standing, run *Run) {
 	jid := at[rowkey.Width:]
 	x.rows.Get(pairKey(standings, jid, minion), &st)
-	return st, &Run{JID: jid, Time: cmp.Or(st.Time, st.MissingAt, rowkey.ParseTime(at)).UTC(), Outcome: st.outcome()}
+	return st, &Run{JID: jid, Time: cmp.Or(st.Time, rowkey.ParseTime(at)).UTC(), Outcome: st.outcome()}
 }
 
 func (x examiner) examine(minion string, seen time.Time, services []string) checkup {

@@ -45,7 +45,7 @@ const (
 
 // track keeps the jobs that are waited for.
 func track(rows *projections.Rows, s *step) {
-	now := moment{s.Recorded, s.Occurred}
+	now := moment{s.Recorded, s.at}
 	var o open
 	switch wasOpen := rows.Get(opens+s.JID, &o); {
 	case s.after.Counts.of(Pending) == 0 && wasOpen:

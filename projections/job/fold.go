@@ -16,7 +16,7 @@ import (
 )
 
 // View is the job view, for [projections.Open].
-var View = projections.View{Name: "job", Version: 7, AllEvents: true, Fold: foldAll}
+var View = projections.View{Name: "job", Version: 8, AllEvents: true, Fold: foldAll}
 
 func foldAll(rows *projections.Rows, e ledger.Event) {
 	if e.Kind.Removes() {
@@ -59,6 +59,7 @@ const (
 	minions = "m" // minion → minionRow
 	runs    = "r" // minion, time, jid → runRow
 	latests = "l" // fun, minion, time, seq
+	redated = "b" // minion, time, jid of a return that claimed to precede its publish
 
 	totals  = "t" // one totalsRow
 	minutes = "n" // time → totalsRow
@@ -76,15 +77,22 @@ type tally struct {
 	// Known is true once the job has a head. Lookup and Time follow from that.
 	Known, Lookup bool
 	Time          time.Time
-	// Last is when its latest event occurred.
-	Last time.Time
+	// Published is the time of its first publish that can be dated, and Last that
+	// of its latest event.
+	Published, Last time.Time
+	// Arrived is when its latest event was recorded, imports aside, and Claimed is
+	// the latest time that a writer gave.
+	Arrived, Claimed time.Time
 }
 
 func (n *tally) Fields(c *row.Coder) {
 	n.Counts.Fields(c)
 	row.Flags(c, &n.Known, &n.Lookup)
 	row.Time(c, &n.Time)
+	row.Time(c, &n.Published)
 	row.Time(c, &n.Last)
+	row.Time(c, &n.Arrived)
+	row.Time(c, &n.Claimed)
 }
 
 func pairKey(table, jid, minion string) string { return table + rowkey.Part(jid) + minion }
@@ -92,6 +100,7 @@ func pairKey(table, jid, minion string) string { return table + rowkey.Part(jid)
 // A step is one event's effect on its job, from which the rest of the view follows.
 type step struct {
 	ledger.Event
+	at            time.Time // see timeIn; no other time of the event may order anything
 	t             table
 	first         bool // the job has had no rows
 	before, after tally
@@ -114,7 +123,7 @@ func fold(t table, e ledger.Event) *step {
 	}
 	s := &step{Event: e, t: t}
 	s.first = !t.Get(tallies+e.JID, &s.before)
-	s.after = s.before
+	s.after, s.at = s.before, timeIn(s.before, e)
 	switch e.Kind {
 	case subjects.Publish:
 		s.publish()
@@ -129,7 +138,7 @@ func fold(t table, e ledger.Event) *step {
 	default:
 		return nil
 	}
-	s.after.Last = latestOf(s.after.Last, credibleTime(e))
+	s.date()
 	t.Put(tallies+e.JID, &s.after)
 	return s
 }
@@ -181,7 +190,7 @@ func (s *step) observe() {
 		switch {
 		case st.Returns == nil:
 			// A return that was only held up on its way is not late.
-			st.Late = !st.MissingAt.IsZero() && s.Occurred.After(st.MissingAt)
+			st.Late = !st.MissingAt.IsZero() && latestOf(s.at, s.Occurred).After(st.MissingAt)
 		case !a.fuller(st.Returns[0]):
 			if a.Trimmed == 0 && !slices.ContainsFunc(st.Returns, func(old answer) bool { return old.Digest == a.Digest }) {
 				st.Returns = append(st.Returns, a)
@@ -192,7 +201,8 @@ func (s *step) observe() {
 		s.was, s.judged = *st, &j
 		st.Returns, st.Verdict, st.Reason, st.States, st.Master = []answer{a}, j.Verdict, j.Reason, j.States, s.Master
 		st.Shape = states.Shape(j.states, s.Minion)
-		if st.Fun, st.Time = pack.Text(s.Data.Get("fun")), credibleTime(s.Event); len(st.Fun) > maxTerm {
+		st.Fun, st.Time = pack.Text(s.Data.Get("fun")), s.at.Truncate(time.Microsecond)
+		if len(st.Fun) > maxTerm {
 			st.Fun = ""
 		}
 		s.is = *st
@@ -207,7 +217,8 @@ func (s *step) giveUp() {
 			if st.Returns != nil || !st.MissingAt.IsZero() {
 				return
 			}
-			if st.MissingAt, st.Reason = s.Occurred, reason; st.Expected {
+			st.MissingAt, st.Time, st.Reason = s.Occurred, s.at, reason
+			if st.Expected {
 				st.Verdict = Missing
 			}
 		})

@@ -47,7 +47,7 @@ func argsOf(e ledger.Event) ledger.Value {
 
 func headOf(e ledger.Event) head {
 	h := head{
-		Seq: e.Seq, Time: e.Occurred,
+		Seq: e.Seq, Time: startOf(e),
 		Fun: payload.Fun(e.Data), Brief: brief(argsOf(e)), Metadata: payload.Metadata(e.Data),
 		User: pack.Text(e.Data.Get("user")), Schedule: pack.Text(e.Data.Get("schedule")),
 		Target: e.Data.Get("tgt"), TargetType: pack.Text(e.Data.Get("tgt_type")),
@@ -56,10 +56,6 @@ func headOf(e ledger.Event) head {
 		h.Call, h.Announced = payload.Call(e.Data), payload.Announced(e.Data)
 	} else if h.SelfStarted = payload.SelfStarted(e.Data); h.SelfStarted && h.Target == nil {
 		h.Target = pack.FromText(e.Minion)
-	}
-	// A runner is stored when it ends, but its envelope says when it began.
-	if began, ok := payload.Stamp(payload.Envelope(e.Data)); ok && began.Before(h.Time) {
-		h.Time = began
 	}
 	if pack.Text(h.Fun) == payload.Probe {
 		h.Probes = pack.Text(pack.At(argsOf(e), 0))

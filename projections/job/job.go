@@ -63,7 +63,8 @@ type Summary struct {
 	User     string
 	Schedule string // the name of the schedule that started it
 	Metadata ledger.Value
-	// Time is when the publish occurred, or else the first return.
+	// Time is when the publish occurred, or else the first return, within the
+	// bounds of [jobledger/projections.TimeOf].
 	Time time.Time
 	// Masters are the masters that its publishes came through, or else its
 	// first return. They are sorted.

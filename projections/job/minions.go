@@ -51,7 +51,7 @@ type MinionQuery struct {
 
 // health returns how a minion stands, and its last state run.
 func (r minionRow) health(rows *projections.Rows, id string) (h Health, last runRow) {
-	h = Health{ID: id, Seen: r.Seen.UTC()}
+	h = Health{ID: id, Seen: r.lastSeen(rows, id)}
 	for run, row := range runsOf(rows, id, "") {
 		h.LastRun, last = &run, row
 		break
@@ -120,7 +120,7 @@ func (q MinionQuery) search(rows *projections.Rows, cursor string) iter.Seq2[str
 	return func(yield func(string, Health) bool) {
 		selected := idLike(q.ID)
 		for id, row := range known(rows, cursor) {
-			if row.Real == 0 || !q.SilentSince.IsZero() && !row.Seen.Before(q.SilentSince) || !selected(id) {
+			if row.Real == 0 || !selected(id) || !q.SilentSince.IsZero() && !row.lastSeen(rows, id).Before(q.SilentSince) {
 				continue
 			}
 			h, _ := row.health(rows, id)

@@ -46,7 +46,7 @@ func (insider) Expired(ctx context.Context, store *projections.Store, rules []re
 			rows.Get(heads+jid, &h)
 			rows.Get(tallies+jid, &n)
 			// Salt uses the JID "nocache" again and again, so it must stay open.
-			if n.Last.Before(q.Until) && n.Counts.of(Pending) == 0 && jid != "nocache" && decides(h.functions()) {
+			if n.quietSince(now).Before(q.Until) && n.Counts.of(Pending) == 0 && jid != "nocache" && decides(h.functions()) {
 				if jids = append(jids, jid); len(jids) == limit {
 					return
 				}

@@ -59,5 +59,5 @@ func lastProgress(rows *projections.Rows, jid string, now time.Time) time.Time {
 			return now
 		}
 	}
-	return last.Last
+	return last.quietSince(now)
 }

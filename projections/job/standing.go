@@ -17,11 +17,12 @@ type standing struct {
 	States    *States
 	Expected  bool
 	Syndic    string
-	MissingAt time.Time
+	MissingAt time.Time // as the writer says; it decides Late, and orders nothing
 	Late      bool
 	// Real is false if the id only stands for a master, in a runner's job.
 	Real bool
-	// Fun, Master and Time are those of the return that stands.
+	// Fun, Master and Time are those of the return that stands. Until there is one,
+	// Time is when the minion was declared missing.
 	Fun     string
 	Master  string
 	Time    time.Time

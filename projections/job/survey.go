@@ -2,7 +2,6 @@ package job
 
 import (
 	"crypto/sha256"
-	"slices"
 	"strings"
 	"time"
 
@@ -16,7 +15,7 @@ import (
 )
 
 // minionRow is how one minion stands across all jobs. Everything in it goes by
-// when returns occurred, so the order of imports makes no difference.
+// the times of returns, so the order of imports makes no difference.
 type minionRow struct {
 	Seen time.Time
 	// Jobs counts the jobs that it is part of, and Real those in which it does
@@ -61,22 +60,28 @@ func (r runRow) passed(mark string) bool {
 	return false
 }
 
-// credibleTime is when an event occurred, but no later than it was recorded: a
-// writer whose clock is ahead must not outrank all that comes after it. It is to
-// the microsecond, as a stub has it.
-func credibleTime(e ledger.Event) time.Time {
-	return slices.MinFunc([]time.Time{e.Occurred, e.Recorded}, time.Time.Compare).Truncate(time.Microsecond)
-}
-
-// see notes that a minion has answered, which even a stub still shows.
+// see notes that a minion has answered, which even a stub still shows, to the microsecond.
 func see(rows *projections.Rows, e ledger.Event) {
 	if e.Minion == "" || e.Unreadable != "" || e.Occurred.IsZero() {
 		return
 	}
 	var row minionRow
 	rows.Get(minions+e.Minion, &row)
-	row.Seen = latestOf(row.Seen, credibleTime(e))
+	row.Seen = latestOf(row.Seen, projections.TimeOf(e).Truncate(time.Microsecond))
 	rows.Put(minions+e.Minion, &row)
+}
+
+// lastSeen returns the time of a minion's latest return. A time that a return took
+// from its publish has a row of its own, since it must go when the job is removed.
+func (r minionRow) lastSeen(rows *projections.Rows, minion string) time.Time {
+	for at := range rows.Descend(redated+rowkey.Part(minion), "") {
+		return latestOf(r.Seen, rowkey.ParseTime(at)).UTC()
+	}
+	return r.Seen.UTC()
+}
+
+func redatedKey(jid, minion string, st standing) string {
+	return redated + rowkey.Part(minion) + position(st.Time, jid)
 }
 
 // countJob adds a job to those of a minion, or with -1 takes one away.
@@ -116,6 +121,9 @@ func survey(rows *projections.Rows, s *step) {
 	unsurvey(rows, s.JID, s.Minion, s.was)
 	if s.judged.stateRun && !payload.OnMaster(pack.Text(payload.Fun(s.Data))) {
 		rows.Put(runKey(s.JID, s.Minion, s.is), runOf(s.judged, s.Minion))
+	}
+	if s.at.After(projections.TimeOf(s.Event)) {
+		lend(rows, s.JID, redatedKey(s.JID, s.Minion, s.is), nil)
 	}
 	if s.is.Fun != "" {
 		rows.Put(latestKey(s.Minion, s.is), nil)

@@ -16,7 +16,7 @@ import (
 )
 
 // View is the load view, for [projections.Open].
-var View = projections.View{Name: "load", Version: 4, Fold: fold}
+var View = projections.View{Name: "load", Version: 5, Fold: fold}
 
 // The tables of the view.
 const (
@@ -135,14 +135,15 @@ func expect(rows *projections.Rows, e ledger.Event, minions []string) {
 func touch(rows *projections.Rows, e ledger.Event) {
 	var a activity
 	known := rows.Get(activities+e.JID, &a)
-	if !known || e.Occurred.After(a.Last) {
-		if from, to := activityKey(a.Last, e.JID), activityKey(e.Occurred, e.JID); !known || from != to {
+	at := projections.TimeOf(e)
+	if !known || at.After(a.Last) {
+		if from, to := activityKey(a.Last, e.JID), activityKey(at, e.JID); !known || from != to {
 			if known {
 				rows.Delete(from)
 			}
 			rows.Put(to, nil)
 		}
-		a.Last = e.Occurred
+		a.Last = at
 	}
 	if end := endOf(e); end.After(a.End) {
 		a.End = end
@@ -156,7 +157,7 @@ func endOf(e ledger.Event) time.Time {
 		return facts.EndTime()
 	}
 	if end, ok := payload.Stamp(e.Data); ok {
-		return end
+		e.Occurred = end
 	}
-	return e.Occurred
+	return projections.TimeOf(e)
 }

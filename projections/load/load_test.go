@@ -13,6 +13,7 @@ import (
 
 	"jobledger/embedded"
 	lt "jobledger/internal/ledgertest"
+	"jobledger/jid"
 	"jobledger/ledger"
 	"jobledger/projections"
 	"jobledger/projections/load"
@@ -116,5 +117,23 @@ func TestListFindsActiveJobsBelowManyIdleOnes(t *testing.T) {
 	}
 	if !slices.Equal(got, want) || err != nil {
 		t.Errorf("got %q (%v), want %q", got, err, want)
+	}
+}
+
+func TestAWrongClockNeitherKeepsAJobActiveNorHidesIt(t *testing.T) {
+	log, _ := lt.Log(t)
+	store := lt.Must(projections.Open(t.TempDir(), log, views))
+	defer store.Close()
+	began := time.Now().Truncate(time.Second)
+	for id, year := range map[string]int{"20990101000000000000": 2099, jid.Format(began): 2001} {
+		at := time.Date(year, 1, 1, 0, 0, 0, 0, time.UTC)
+		data := lt.JSON(fmt.Sprintf(`{"fun":"f","_stamp":%q}`, at.Format(time.RFC3339)))
+		lt.Must(log.Append(t.Context(), ledger.Record{Kind: subjects.Return, JID: id, Minion: "m", Occurred: at, Data: data}))
+	}
+	for since, want := range map[time.Time]int{began: 2, began.Add(time.Hour): 0} {
+		page, _, err := load.List(t.Context(), store, load.Query{ActiveSince: since})
+		if len(page) != want || err != nil || slices.ContainsFunc(page, func(s load.Summary) bool { return time.Since(s.End).Abs() > time.Hour }) {
+			t.Errorf("active since %s: %+v (%v)", since, page, err)
+		}
 	}
 }

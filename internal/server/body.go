@@ -117,18 +117,19 @@ func (r *request) respond(doc any) error {
 	return nil
 }
 
-// begin sends an answer's header, and returns the writer of its body.
+// begin returns the writer of an answer's body. The header goes with its first bytes,
+// so until then a failure can take its place.
 func (r *request) begin(mediaType string, length int64) io.Writer {
 	r.w.Header().Set("Content-Type", mediaType)
 	r.w.Header().Set("Content-Length", strconv.FormatInt(length, 10))
 	r.w.Header().Set("X-Content-Type-Options", "nosniff")
-	r.w.WriteHeader(r.status)
-	return &taken{w: r.w, within: r.limits.strideTime}
+	return &taken{w: r.w, status: r.status, within: r.limits.strideTime}
 }
 
 // taken is a body that its client must keep taking. Only the time in Write counts against that.
 type taken struct {
 	w      http.ResponseWriter
+	status int // 0 once it is sent
 	within time.Duration
 	// These are of the stride under way.
 	sent  int
@@ -136,6 +137,10 @@ type taken struct {
 }
 
 func (t *taken) Write(b []byte) (written int, _ error) {
+	if t.status != 0 {
+		t.w.WriteHeader(t.status)
+		t.status = 0
+	}
 	for part := range slices.Chunk(b, stride) {
 		if t.sent >= stride {
 			t.sent, t.spent = 0, 0

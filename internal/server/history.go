@@ -89,10 +89,10 @@ func (s *Server) getProof(ctx context.Context, r *request) (any, error) {
 		return nil, err
 	}
 	w := bufio.NewWriterSize(r.begin(api.Binary, p.Size), 32<<10)
-	if p.Write(ctx, w) == nil { // else it falls short of its length, and the caller asks again
-		_ = w.Flush()
+	if err := p.Write(ctx, w); err != nil {
+		return nil, err
 	}
-	return nil, nil
+	return nil, w.Flush()
 }
 
 func (s *Server) archive(ctx context.Context, _ *request) (any, error) {

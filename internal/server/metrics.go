@@ -144,10 +144,6 @@ func (m *metrics) activity() *api.Activity {
 	return a
 }
 
-func (m *metrics) instrument(route string, h http.Handler) http.Handler {
-	return promhttp.InstrumentHandlerDuration(m.requests.MustCurryWith(prometheus.Labels{"route": route}), h)
-}
-
 // getMetrics gives the gauges as they last were, if the log does not answer soon.
 func (s *Server) getMetrics(r *request) (any, error) {
 	if s.outage() == nil {

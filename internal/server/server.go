@@ -4,7 +4,6 @@ package server
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -119,31 +118,6 @@ func (s *Server) handle(fn func(*request) (any, error), parameters string) handl
 		}
 		return r.respond(doc)
 	}
-}
-
-// answer runs h, and answers with its error if it has one.
-func (s *Server) answer(h handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		req := &request{Request: r, w: w, status: http.StatusOK, limits: &s.limits, leave: func() {}}
-		defer req.release()
-		err := h(req)
-		if err == nil || r.Context().Err() != nil {
-			return
-		}
-		failure := api.ErrorOf(err)
-		if cause := context.Cause(req.Context()); errors.Is(cause, token.ErrRefused) {
-			failure = api.ErrorOf(cause)
-		} else if s.life.Err() != nil && errors.Is(err, context.Canceled) {
-			failure = errStopping
-		}
-		if failure.Kind == api.Unavailable && failure.Waiting == nil && s.outage() == nil {
-			s.logger.Warn("request failed", "route", r.Pattern, "error", err)
-		}
-		if strings.HasPrefix(r.Pattern, "POST /v1/events") && !req.counted {
-			s.metrics.refuse(failure)
-		}
-		req.refuse(failure)
-	})
 }
 
 func (s *Server) outage() error {

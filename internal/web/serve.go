@@ -12,21 +12,24 @@ import (
 	"time"
 
 	"jobledger/internal/api"
+	"jobledger/internal/reply"
 	"jobledger/internal/token"
 )
 
-// answer runs h, and shows its error if it has one.
+// answer runs h, and shows its error if it has one. It does so even if the request's
+// context has ended, since the caller may still listen.
 func (s *Site) answer(h func(*visit) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		v := &visit{site: s, w: w, r: r, ctx: r.Context(), code: http.StatusOK, name: home, Now: time.Now(), Simulated: s.parts.Simulated}
+		sent := reply.To(w)
+		v := &visit{site: s, w: sent, r: r, ctx: r.Context(), code: http.StatusOK, name: home, Now: time.Now(), Simulated: s.parts.Simulated}
 		defer v.release()
-		err := h(v)
+		err := sent.Outcome(h(v))
 		if errors.Is(err, token.ErrRefused) {
 			err = v.askToSignIn("", v.Here())
-		} else if err != nil && r.Context().Err() == nil {
+		} else if err != nil {
 			err = v.fail(api.ErrorOf(err))
 		}
-		if err != nil && r.Context().Err() == nil {
+		if err != nil {
 			s.parts.Logger.Error("cannot show a page", "page", v.name, "error", err)
 			http.Error(w, "The page cannot be shown: see the server's log.", http.StatusInternalServerError)
 		}

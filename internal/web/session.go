@@ -53,6 +53,9 @@ func (s *Site) acceptInvitation(v *visit) error {
 func (s *Site) signIn(v *visit) error {
 	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, 64<<10)
 	_ = http.NewResponseController(v.w).SetReadDeadline(time.Now().Add(strideTime)) // a recorder has none
+	if err := v.r.ParseForm(); err != nil {
+		return invalid("the form is malformed or was cut short (%v): send it again", err)
+	}
 	next := ownLink(v.r.PostFormValue("next"))
 	t, err := s.parts.Tokens.Check(v.r.Context(), strings.TrimSpace(v.r.PostFormValue("token")))
 	switch {

@@ -18,7 +18,7 @@ paths:
         default: { $ref: "#/components/responses/Failure" }
   /readyz:
     get:
-      summary: The views have caught up with the log as it was at the start
+      summary: The views have caught up with the log as it was at the start, and an embedded ledger's disk takes writes
       security: []
       responses:
         "200": { $ref: "#/components/responses/Health" }
@@ -1018,7 +1018,7 @@ components:
         replicas: { type: integer }
         replicas_current: { type: integer }
         leader: { type: string }
-        full: { type: string, description: Why writes are refused for want of room }
+        full: { type: string, description: "Why writes are refused: there is no room, or the disk takes none" }
         census:
           type: object
           additionalProperties: false

@@ -10,7 +10,6 @@ import (
 	"log/slog"
 	"net"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,7 +20,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"jobledger/internal/datadir"
-	"jobledger/internal/pause"
+	"jobledger/internal/disk"
 )
 
 // ErrLocked reports that another process runs a server on the directory.
@@ -45,12 +44,15 @@ type Options struct {
 //
 // After a write to disk has failed, nats-server takes no more, and may stop
 // answering. The Server then starts it again, and its connection follows.
+// [Server.Failure] says why.
 type Server struct {
 	lock    *flock.Flock
 	cfg     *server.Options
 	logger  *slog.Logger
 	js      jetstream.JetStream
 	current atomic.Pointer[server.Server]
+	run     atomic.Pointer[run]
+	refusal atomic.Pointer[disk.Refusal]
 
 	stop     context.CancelFunc
 	watching sync.WaitGroup
@@ -74,60 +76,21 @@ func Start(dir string, opts Options) (_ *Server, err error) {
 			err = errors.Join(fmt.Errorf("start NATS in %s: %w", dir, err), s.Close())
 		}
 	}()
-	log, err := s.run()
-	if err != nil {
+	if err := s.launch(); err != nil {
 		return nil, err
 	}
 	conn, err := nats.Connect("", nats.InProcessServer(inProcess{s}), nats.Token(opts.Token),
 		nats.Timeout(time.Minute), nats.MaxReconnects(-1), nats.ReconnectWait(50*time.Millisecond),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Warnf("%v", err) }))
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { s.logger.Warn("nats-server", "message", err) }))
 	if err != nil {
 		return nil, err
 	}
 	if s.js, err = jetstream.New(conn); err != nil {
 		return nil, err
 	}
-	s.watching.Go(func() { s.watch(ctx, log) })
+	s.watching.Go(func() { s.watch(ctx) })
 	return s, nil
 }
-
-// run starts nats-server, in place of any that is running.
-func (s *Server) run() (*natsLog, error) {
-	s.shutDown()
-	log := &natsLog{to: s.logger}
-	log.failed, log.fail = context.WithCancelCause(context.Background())
-	next, err := server.NewServer(s.cfg.Clone())
-	if err != nil {
-		log.fail(err)
-		return log, err
-	}
-	s.current.Store(next)
-	next.SetLogger(log, false, false)
-	next.Start() // returns when the streams are recovered, or after a fatal error
-	if log.failed.Err() == nil && !next.ReadyForConnections(time.Minute) {
-		log.fail(errors.New("it was not ready after a minute"))
-	}
-	return log, context.Cause(log.failed)
-}
-
-func (s *Server) watch(ctx context.Context, log *natsLog) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-log.failed.Done():
-		}
-		s.logger.Error("NATS has failed, and starts again: make room, or mend the disk", "data", s.cfg.StoreDir, "error", context.Cause(log.failed))
-		if !pause.For(ctx, time.Second) {
-			return
-		}
-		log, _ = s.run() // its log has the failure too
-	}
-}
-
-type inProcess struct{ *Server }
-
-func (p inProcess) InProcessConn() (net.Conn, error) { return p.current.Load().InProcessConn() }
 
 func natsOptions(dir string, opts Options) (*server.Options, error) {
 	cfg := &server.Options{
@@ -185,34 +148,4 @@ func (s *Server) shutDown() {
 		running.Shutdown()
 		running.WaitForShutdown()
 	}
-}
-
-// natsLog drops nats-server's notices, and its traces, which would hold
-// payloads. It keeps the first fatal error, which is reported in no other way.
-type natsLog struct {
-	to     *slog.Logger
-	failed context.Context
-	fail   context.CancelCauseFunc
-}
-
-func (*natsLog) Noticef(string, ...any) {}
-func (*natsLog) Debugf(string, ...any)  {}
-func (*natsLog) Tracef(string, ...any)  {}
-
-func (l *natsLog) Warnf(format string, args ...any) {
-	l.to.Warn("nats-server", "message", fmt.Sprintf(format, args...))
-}
-
-func (l *natsLog) Errorf(format string, args ...any) {
-	if strings.Contains(format, "Critical write error") || strings.Contains(format, "will be DISABLED") {
-		l.Fatalf(format, args...)
-		return
-	}
-	l.to.Error("nats-server", "message", fmt.Sprintf(format, args...))
-}
-
-func (l *natsLog) Fatalf(format string, args ...any) {
-	err := fmt.Errorf(format, args...)
-	l.to.Error("nats-server", "message", err)
-	l.fail(err)
 }

@@ -184,7 +184,7 @@ func (a *Allocator) reserve(n int) (time.Time, error) {
 			delay, err = rand.N(time.Millisecond), errors.New("NATS does not settle another swap: check that a majority of its servers are up")
 		case streams.Transient(err):
 			// The time-out is not the caller's, so it must not match theirs.
-			delay, err = 50*time.Millisecond, fmt.Errorf("NATS does not answer (%s): check that a majority of its servers are up", err.Error())
+			delay, err = 50*time.Millisecond, fmt.Errorf("NATS does not answer (%s): %s", err.Error(), streams.Advice(err))
 		default:
 			return first, err
 		}

@@ -48,8 +48,8 @@ var (
 	// ErrUnavailable reports that JetStream did not answer, or could not vouch
 	// for its answer. The call is safe to repeat.
 	ErrUnavailable = errors.New("the ledger is unavailable")
-	// ErrFull reports that there is no room for a write. Reads go on, and so do
-	// writes once there is.
+	// ErrFull reports that there is no room for a write, or that the embedded
+	// server's disk refuses it. Reads go on, and so do writes once that has passed.
 	ErrFull = errors.New("the ledger is full")
 	// ErrDamaged reports stored data that is gone or altered.
 	ErrDamaged = errors.New("damage")
@@ -242,14 +242,16 @@ func unavailable(ctx context.Context, doing string, cause error) error {
 		return fmt.Errorf("%s: %w", doing, ctx.Err())
 	}
 	if streams.Transient(cause) {
-		return fmt.Errorf("%w: %s: NATS does not answer (%s): check that a majority of its servers are up and can be reached", ErrUnavailable, doing, cause.Error())
+		return fmt.Errorf("%w: %s: NATS does not answer (%s): %s", ErrUnavailable, doing, cause.Error(), streams.Advice(cause))
 	}
 	return fmt.Errorf("%w: %s: %s", ErrUnavailable, doing, cause.Error())
 }
 
 // unwritten is unavailable for a write, which can also fail for want of room.
 func unwritten(ctx context.Context, doing string, cause error) error {
-	if streams.Full(cause) {
+	if errors.Is(cause, ErrFull) {
+		return fmt.Errorf("%s: %w", doing, cause)
+	} else if streams.Full(cause) {
 		return fmt.Errorf("%w: %s: %s", ErrFull, doing, streams.FullHint)
 	}
 	return unavailable(ctx, doing, cause)

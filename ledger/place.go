@@ -33,7 +33,7 @@ func (l *Log) place(ctx context.Context, r Record, msg *nats.Msg) (Receipt, erro
 }
 
 // errUnsettled marks a write that may or may not have happened.
-var errUnsettled = errors.New("NATS has not acknowledged it: check that a majority of its servers are up")
+var errUnsettled = errors.New("NATS has not acknowledged it")
 
 // persist repeats an attempt at writing, which looks at the archive afresh.
 func persist[T any](ctx context.Context, attempt func() (T, error)) (T, error) {
@@ -193,7 +193,7 @@ func (l *Log) publish(ctx context.Context, msg *nats.Msg, last uint64) (uint64, 
 	case streams.Taken(err):
 		return 0, err
 	case streams.InFlight(err), streams.Transient(err):
-		return 0, fmt.Errorf("%w (%s)", errUnsettled, err.Error())
+		return 0, fmt.Errorf("%w (%s): %s", errUnsettled, err.Error(), streams.Advice(err))
 	}
 	return 0, unwritten(ctx, "append", err)
 }

@@ -10,6 +10,8 @@ import (
 	"syscall"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	lt "jobledger/internal/ledgertest"
 )
 
@@ -70,4 +72,44 @@ func TestAWriteThatFailsOnDiskLosesNothingAndStopsNothing(t *testing.T) {
 	if got := h.run("job", "list", "--status", "ok"); !strings.Contains(got, "echo kept") {
 		t.Error(got)
 	}
+}
+
+func TestADiskThatRefusesWritesIsNamedEverywhere(t *testing.T) {
+	t.Parallel()
+	h := newHome(t)
+	s := h.awaitServer(h.command("sh", "-c", "ulimit -S -f 600; exec ledger serve --listen 127.0.0.1:0 --nats-listen 127.0.0.1:0").start())
+	h.run("run", "echo", "kept")
+	const cause = "the disk refuses writes .*file too large.*ulimit -f"
+	// The first stays in the stream, and the second goes to the object store.
+	for _, size := range []string{"700000", "3000000"} {
+		got := h.through(s.token, 5, s.url, "run", "head", "-c", size, "/dev/urandom")
+		if h.matches("the error", got, cause); strings.Contains(got, "majority") {
+			t.Errorf("the error blames a cluster: %s", got)
+		}
+		h.matches("a read", h.run("job", "list"), "echo kept")
+	}
+	h.matches("the status", h.run("status"), "Disk +"+cause)
+	h.matches("readiness", s.get("/readyz"), "^503 .*"+cause)
+	for _, series := range []string{
+		"log_available 0", "disk_full 1", `disk_refusing{cause="file_too_large"} 1`, `disk_refusing{cause="no_space"} 0`, `appends_refused_total{reason="full"} 2`,
+	} {
+		h.matches("the metrics", s.get("/metrics"), "\nledger_"+series+"\n")
+	}
+
+	// A load balancer sends nothing to a server that is not ready, so no write may be needed to recover.
+	var limit unix.Rlimit
+	lt.Check(unix.Getrlimit(unix.RLIMIT_FSIZE, &limit))
+	lt.Check(unix.Prlimit(s.Process.Pid, unix.RLIMIT_FSIZE, &limit, nil))
+	lt.Eventually(t, "readiness", func() bool { return strings.HasPrefix(s.get("/readyz"), "200") })
+	h.matches("the metrics", s.get("/metrics"), "(?s)\nledger_disk_full 0.*\nledger_log_available 1")
+	h.run("run", "head", "-c", "700000", "/dev/urandom")
+	h.run("replay", "--verify")
+}
+
+func TestALedgerWithoutRoomIsNotReady(t *testing.T) {
+	t.Parallel()
+	h := newHome(t)
+	s := h.serve("--min-free", "1000PiB")
+	h.matches("readiness", s.get("/readyz"), "^503 .*make room")
+	h.matches("the metrics", s.get("/metrics"), `(?s)\nledger_disk_refusing{cause="no_space"} 1.*\nledger_log_available 0`)
 }

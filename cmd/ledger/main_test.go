@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -101,7 +103,10 @@ func (h home) serve(flags ...string) served {
 	if !slices.ContainsFunc(flags, func(flag string) bool { return flag == "--nats" || strings.HasPrefix(flag, "--nats=") }) {
 		flags = append(flags, "--nats-listen", "127.0.0.1:0")
 	}
-	p := h.start(append([]string{"serve", "--listen", "127.0.0.1:0"}, flags...)...)
+	return h.awaitServer(h.start(append([]string{"serve", "--listen", "127.0.0.1:0"}, flags...)...))
+}
+
+func (h home) awaitServer(p *process) served {
 	var found []string
 	lt.Eventually(h, "the server", func() bool {
 		found = regexp.MustCompile(`(?m)url=(\S+).* nats=(\S+)\n|^ledger: .*\n`).FindStringSubmatch(p.stderr())
@@ -111,6 +116,16 @@ func (h home) serve(flags ...string) served {
 		h.Fatal(found[0])
 	}
 	return served{p, found[1], found[2], string(bytes.TrimSpace(lt.Must(os.ReadFile(filepath.Join(h.dir, "admin.token")))))}
+}
+
+// get returns the status and the body of an answer.
+func (s served) get(path string) string {
+	r := lt.Must(http.NewRequest(http.MethodGet, s.url+path, nil))
+	r.Header.Set("Authorization", "Bearer "+s.token)
+	resp, err := http.DefaultClient.Do(r)
+	lt.Check(err)
+	defer resp.Body.Close()
+	return resp.Status + " " + string(lt.Must(io.ReadAll(resp.Body)))
 }
 
 func (h home) stop(s served) {

@@ -8,7 +8,7 @@ groups:
         labels: {severity: critical}
         annotations: {summary: "{{ $labels.instance }} does not answer; masters that have no other server are spooling."}
       - alert: LedgerWithoutMajority
-        expr: ledger_log_available == 0
+        expr: ledger_log_available == 0 unless ignoring (cause) ledger_disk_refusing == 1
         for: 1m
         labels: {severity: critical}
         annotations: {summary: "{{ $labels.instance }} reaches no majority of the NATS servers."}
@@ -20,7 +20,7 @@ groups:
       - alert: LedgerFull
         expr: ledger_disk_full == 1 or increase(ledger_appends_refused_total{reason="full"}[5m]) > 0
         labels: {severity: critical}
-        annotations: {summary: "{{ $labels.instance }} refuses writes for want of room."}
+        annotations: {summary: "{{ $labels.instance }} refuses writes; ledger status names the cause."}
       - alert: LedgerDamaged
         expr: ledger_damage > 0 or ledger_events_lost > 0
         labels: {severity: critical}

@@ -24,7 +24,7 @@ type Status struct {
 	Replicas int    `json:"replicas"`
 	Current  int    `json:"replicas_current"`
 	Leader   string `json:"leader,omitempty"`
-	// Full says why this server refuses writes, if it does for want of room.
+	// Full says why this server refuses writes, if it has no room or its disk takes none.
 	Full string `json:"full,omitempty"`
 	// Census is absent while the views are far behind.
 	Census   *Census   `json:"census,omitempty"`

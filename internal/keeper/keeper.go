@@ -52,6 +52,8 @@ type Keeper struct {
 	Logger *slog.Logger
 	// Room, if set, is that of [ledger.Options].
 	Room func(size int) error
+	// Failure, if set, says why the embedded NATS cannot store writes.
+	Failure func() error
 	// OnOutage, if set, is called every few seconds while the log does not answer,
 	// and told whether that has lasted longer than an election.
 	OnOutage func(lasting bool)

@@ -26,7 +26,7 @@ func (k *Keeper) Status(ctx context.Context) (api.Status, error) {
 		Views: api.ViewsOf(k.Views.Status()), PublicKey: k.Signer.PublicKey, Lost: s.Lost, Damage: append([]string{}, s.Damage...),
 	}
 	doc.Replicas, doc.Current, doc.Leader, doc.Census = s.Replicas, s.Current, s.Leader, k.census.Load()
-	if err := k.CheckRoom(); err != nil {
+	if err := k.Unwritable(); err != nil {
 		doc.Full = err.Error()
 	} else if full := k.full.Load(); full != nil && k.Room == nil {
 		doc.Full = *full
@@ -102,13 +102,22 @@ func (k *Keeper) probe(ctx context.Context) {
 			continue
 		}
 		if failures++; failures == probes {
-			k.refuse(fmt.Errorf("%w: the stream LEDGER has had no leader with a majority since %s: check that most NATS servers are up, can be reached and have it",
-				ledger.ErrUnavailable, time.Now().Add(-probes*probeTime).Format(time.RFC3339)))
+			k.refuse(k.explainSilence(time.Now().Add(-probes * probeTime).Format(time.RFC3339)))
 		}
 		if k.OnOutage != nil {
 			k.OnOutage(failures > probes)
 		}
 	}
+}
+
+func (k *Keeper) explainSilence(since string) error {
+	if k.Failure == nil {
+		return fmt.Errorf("%w: the stream LEDGER has had no leader with a majority since %s: check that most NATS servers are up, can be reached and have it",
+			ledger.ErrUnavailable, since)
+	} else if err := k.Failure(); err != nil {
+		return fmt.Errorf("%w: %s", ledger.ErrUnavailable, err.Error())
+	}
+	return fmt.Errorf("%w: the embedded NATS has not answered since %s: check the disk of the data directory, and the machine's load", ledger.ErrUnavailable, since)
 }
 
 func (k *Keeper) refuse(why error) {
@@ -131,6 +140,16 @@ func (k *Keeper) CheckRoom() error {
 		return nil
 	}
 	return k.Room(0)
+}
+
+// Unwritable returns why an embedded ledger takes no writes, or nil. It needs no write to find out.
+func (k *Keeper) Unwritable() error {
+	if k.Failure != nil {
+		if err := k.Failure(); err != nil {
+			return err
+		}
+	}
+	return k.CheckRoom()
 }
 
 // Appended takes note of how an append has ended: a cluster tells in no other way that it is full.

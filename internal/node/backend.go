@@ -1,19 +1,16 @@
 package node
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 
-	"github.com/dustin/go-humanize"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"jobledger/embedded"
 	"jobledger/internal/cluster"
 	"jobledger/internal/datadir"
+	"jobledger/internal/disk"
 	"jobledger/internal/streams"
-	"jobledger/ledger"
 )
 
 // A backend is a node's NATS, and its hold on the directory.
@@ -21,10 +18,11 @@ type backend struct {
 	js       jetstream.JetStream
 	replicas int
 	close    func() error
-	// Only an embedded one has these two, and only a cluster move.
-	server *embedded.Server
-	room   func(size int) error
-	move   func(lasting bool)
+	// Only an embedded one has these three, and only a cluster move.
+	server  *embedded.Server
+	room    func(size int) error
+	failure func() error
+	move    func(lasting bool)
 }
 
 func openBackend(ctx context.Context, cfg Config) (*backend, error) {
@@ -33,7 +31,10 @@ func openBackend(ctx context.Context, cfg Config) (*backend, error) {
 		if err != nil {
 			return nil, err
 		}
-		return &backend{js: s.JetStream(), close: s.Close, server: s, room: cfg.checkRoom}, nil
+		// After a write that has failed NATS has to start again, so the ledger refuses
+		// first. What is left is for the views, and for making room.
+		room := func(size int) error { return disk.CheckRoom(cfg.Dir, cfg.MinFree, size) }
+		return &backend{js: s.JetStream(), close: s.Close, server: s, room: room, failure: s.Failure}, nil
 	}
 	lock, err := datadir.Claim(cfg.Dir, datadir.Cluster)
 	if err != nil {
@@ -51,18 +52,6 @@ func openBackend(ctx context.Context, cfg Config) (*backend, error) {
 		b.replicas = 3
 	}
 	return b, nil
-}
-
-// checkRoom refuses a write before the disk does: after one that has failed, NATS
-// has to start again. What is left is for the views, and for making room.
-func (cfg Config) checkRoom(size int) error {
-	free, disk, err := datadir.Space(cfg.Dir)
-	reserve := cmp.Or(cfg.MinFree, min(disk/20, 256<<20))
-	if err != nil || disk == 0 || free >= reserve+uint64(size) {
-		return nil // where the system cannot tell, the write will
-	}
-	return fmt.Errorf("%w: the disk of %s has %s free, and keeps %s back: make room, and writes resume by themselves",
-		ledger.ErrFull, cfg.Dir, humanize.IBytes(free), humanize.IBytes(reserve))
 }
 
 // refusal marks the failures to open the streams that only an operator can mend.

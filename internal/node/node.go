@@ -121,7 +121,7 @@ func start(ctx context.Context, cfg Config) (_ *node, err error) {
 	if err != nil {
 		return nil, err
 	}
-	k := &keeper.Keeper{Policy: cfg.Policy, Log: log, Views: n.views, Signer: signer, Logger: n.logger, Room: n.nats.room, OnOutage: n.nats.move}
+	k := &keeper.Keeper{Policy: cfg.Policy, Log: log, Views: n.views, Signer: signer, Logger: n.logger, Room: n.nats.room, Failure: n.nats.failure, OnOutage: n.nats.move}
 	n.serving.Go(func() { k.Run(life) })
 	closer := job.Closer{Log: log, Store: n.views, Silence: cfg.Silence, ProbeRetries: cfg.ProbeRetries}
 	n.api = server.New(life, server.Parts{JIDs: jids, Closer: closer, Keeper: k, Views: Views, Tokens: n.tokens, Memory: int64(cfg.Memory), Logger: n.logger})

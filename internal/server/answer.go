@@ -52,7 +52,7 @@ func (s *Server) answer(h handler) answerer {
 		case ended != nil && (errors.Is(err, ended) || errors.Is(err, reply.ErrMissing) || sent.Status != 0):
 			failure = errAbandoned
 		}
-		if failure.Kind == api.Unavailable && failure.Waiting == nil && ended == nil && s.outage() == nil {
+		if failure.Kind == api.Unavailable && r.Pattern != "GET /readyz" && ended == nil && s.outage() == nil {
 			s.logger.Warn("request failed", "route", r.Pattern, "error", err)
 		}
 		if strings.HasPrefix(r.Pattern, "POST /v1/events") && !req.counted {

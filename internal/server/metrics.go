@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"jobledger/internal/api"
+	"jobledger/internal/disk"
 	"jobledger/internal/keeper"
 	"jobledger/jid"
 	"jobledger/ledger"
@@ -84,8 +86,19 @@ func addGauges(add promauto.Factory, k *keeper.Keeper) {
 		gauge(name, help, labels, func(_ api.Status, c api.Census) float64 { return float64(value(c)) })
 	}
 	flag := map[bool]uint64{true: 1}
-	ofLog("log_available", "1, or 0 while NATS has no majority that this server can reach.", func(api.Status) uint64 { return flag[k.Outage() == nil] })
-	ofLog("disk_full", "1 while this server refuses writes for want of room.", func(s api.Status) uint64 { return flag[s.Full != ""] })
+	ofLog("log_available", "1, or 0 while NATS has no majority that this server can reach, or the embedded ledger's disk refuses writes.", func(api.Status) uint64 {
+		return flag[k.Outage() == nil && k.Unwritable() == nil]
+	})
+	// The latest status is old if the disk keeps NATS from starting.
+	ofLog("disk_full", "1 while this server refuses writes for want of room, or because its disk does.", func(s api.Status) uint64 {
+		return flag[s.Full != "" || k.Unwritable() != nil]
+	})
+	for _, cause := range disk.Causes {
+		gauge("disk_refusing", "1 while the embedded ledger's disk takes no writes, for this cause.", prometheus.Labels{"cause": string(cause)}, func(api.Status, api.Census) float64 {
+			refusal, refused := errors.AsType[*disk.Refusal](k.Unwritable())
+			return float64(flag[refused && refusal.Cause == cause])
+		})
+	}
 	ofLog("replicas", "Copies that the log should have.", func(s api.Status) uint64 { return uint64(s.Replicas) })
 	ofLog("replicas_current", "Copies that are known to keep up.", func(s api.Status) uint64 { return uint64(s.Current) * flag[k.Outage() == nil] })
 	ofLog("view_position", "Sequence of the last event in the views.", func(s api.Status) uint64 { return s.Views.Position })

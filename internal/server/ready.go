@@ -42,10 +42,14 @@ func (s *Server) catchUp(views []projections.View) {
 
 func (s *Server) healthz(*request) (any, error) { return api.Health{Status: "ok"}, nil }
 
-// readyz latches with its trackers: later lag is only a metric.
+// readyz latches with its trackers: later lag is only a metric. So is an outage of a
+// cluster, which no other server would escape. The disk of an embedded ledger counts.
 func (s *Server) readyz(*request) (any, error) {
 	if s.life.Err() != nil {
 		return nil, errStopping
+	}
+	if err := s.keeper.Unwritable(); err != nil {
+		return nil, &api.Error{Kind: api.Unavailable, Message: err.Error()}
 	}
 	if waiting := s.catching.Waiting(); len(waiting) > 0 {
 		return nil, &api.Error{Kind: api.Unavailable, Waiting: waiting, Message: fmt.Sprintf(

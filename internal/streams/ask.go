@@ -44,7 +44,9 @@ func Transient(err error) bool {
 
 // Once makes one attempt at a request.
 func Once[T any](ctx context.Context, js jetstream.JetStream, request func(context.Context) (T, error)) (T, error) {
-	if Shared(js) {
+	if server, ok := js.Conn().Opts.InProcessServer.(Local); ok {
+		return locally(ctx, server, request)
+	} else if Shared(js) {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, Attempt)
 		defer cancel()
@@ -60,12 +62,14 @@ func Ask[T any](ctx context.Context, js jetstream.JetStream, request func(contex
 		ctx, cancel = context.WithTimeout(ctx, 10*time.Second)
 		defer cancel()
 	}
-	for {
+	for attempt := 1; ; attempt++ {
 		term, cancel := untilElection(ctx, js)
 		answer, err := Once(term, js, request)
 		overtaken := term.Err() != nil && ctx.Err() == nil
 		cancel()
-		if errors.Is(err, context.Canceled) && overtaken {
+		// Another's write may have caused a restart. If it happens again, this request did.
+		_, restarted := errors.AsType[interrupted](err)
+		if errors.Is(err, context.Canceled) && overtaken || restarted && attempt == 1 && ctx.Err() == nil {
 			continue
 		} else if !Transient(err) || !Shared(js) || !pause.For(ctx, 50*time.Millisecond) {
 			return answer, err

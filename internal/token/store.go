@@ -65,12 +65,12 @@ func Open(ctx context.Context, js jetstream.JetStream, log *ledger.Log) (s *Stor
 }
 
 func unavailable(err error) error {
-	if err == nil || errors.Is(err, context.Canceled) {
+	if err == nil || errors.Is(err, context.Canceled) || errors.Is(err, ledger.ErrFull) {
 		return err
 	} else if streams.Full(err) {
 		return fmt.Errorf("%w: store a token: %s", ledger.ErrFull, streams.FullHint)
 	}
-	return fmt.Errorf("%w: NATS does not answer about tokens (%s): check that a majority of its servers are up", ledger.ErrUnavailable, err.Error())
+	return fmt.Errorf("%w: NATS does not answer about tokens (%s): %s", ledger.ErrUnavailable, err.Error(), streams.Advice(err))
 }
 
 // get returns an entry without an id if there is none.

@@ -577,7 +577,7 @@ paths:
             schema:
               type: object
               properties:
-                name: { type: string }
+                name: { type: string, description: The name of an active token is refused as invalid }
                 role: { $ref: "#/components/schemas/Role" }
                 minion: { type: string, description: It makes the role minion }
                 expires: { type: string, description: A duration such as 90d }

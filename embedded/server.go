@@ -5,6 +5,7 @@ package embedded
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -36,6 +37,8 @@ type Options struct {
 	Listen string
 	// Token is what those clients must present. Listen requires it.
 	Token string
+	// Allow, if set, is asked about each client that presents the token, and may take its time.
+	Allow func() bool
 	// Logger receives nats-server's warnings and errors.
 	Logger *slog.Logger
 }
@@ -66,6 +69,8 @@ func Start(dir string, opts Options) (_ *Server, err error) {
 	if s.cfg, err = natsOptions(dir, opts); err != nil {
 		return nil, err
 	}
+	door := doorkeeper{own: rand.Text(), token: opts.Token, allow: opts.Allow}
+	s.cfg.CustomClientAuthentication = door
 	if s.lock, err = datadir.Claim(dir, datadir.Embedded); err != nil {
 		return nil, err
 	}
@@ -79,7 +84,7 @@ func Start(dir string, opts Options) (_ *Server, err error) {
 	if err := s.launch(); err != nil {
 		return nil, err
 	}
-	conn, err := nats.Connect("", nats.InProcessServer(inProcess{s}), nats.Token(opts.Token),
+	conn, err := nats.Connect("", nats.InProcessServer(inProcess{s}), nats.Token(door.own),
 		nats.Timeout(time.Minute), nats.MaxReconnects(-1), nats.ReconnectWait(50*time.Millisecond),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { s.logger.Warn("nats-server", "message", err) }))
 	if err != nil {
@@ -94,14 +99,13 @@ func Start(dir string, opts Options) (_ *Server, err error) {
 
 func natsOptions(dir string, opts Options) (*server.Options, error) {
 	cfg := &server.Options{
-		ServerName:    "ledger",
-		NoSigs:        true,
-		DontListen:    opts.Listen == "",
-		Authorization: opts.Token,
-		JetStream:     true,
-		StoreDir:      dir,
-		SyncAlways:    opts.SyncInterval == 0,
-		SyncInterval:  opts.SyncInterval,
+		ServerName:   "ledger",
+		NoSigs:       true,
+		DontListen:   opts.Listen == "",
+		JetStream:    true,
+		StoreDir:     dir,
+		SyncAlways:   opts.SyncInterval == 0,
+		SyncInterval: opts.SyncInterval,
 		// All readers share one connection, and each has up to 8 MiB on its way.
 		MaxPending: 1 << 30,
 		// The default is a share of the disk that was free at the start.

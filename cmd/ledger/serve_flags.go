@@ -39,7 +39,7 @@ func serveFlags(cmd *cobra.Command, cfg *node.Config) {
 	flags.StringVar(&cfg.Cluster.Key, "nats-key", "", "`file` with its key")
 	flags.StringVar(&cfg.Cluster.Monitors, "nats-monitor", "", "`URLs` of NATS's monitoring ports, to check that it syncs each write")
 
-	flags.StringVar(&cfg.NATSListen, "nats-listen", "", "loopback `address` for clients of the embedded NATS, who need admin.token (default none)")
+	flags.StringVar(&cfg.NATSListen, "nats-listen", "", "loopback `address` for clients of the embedded NATS, who need an active admin.token (default none)")
 	sizeFlag(cmd, &cfg.MinFree, "min-free", "`size` of free disk below which the embedded ledger refuses writes (default 5%, at most 256MiB)")
 	flags.Func("sync", "`when` writes reach the disk: always, before each is acknowledged, or an interval such as 1s (default always)",
 		func(text string) (err error) {

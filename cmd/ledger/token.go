@@ -16,7 +16,8 @@ func (a *app) tokenCreateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "create [NAME] --role ROLE|--minion ID",
 		Short: "Create a token, and print it this once",
-		Long: `Create a token for all servers, and print it. Only its hash is kept.
+		Long: `Create a token for all servers, and print it. Only its hash is kept. No two
+active tokens have the same name.
 
   read     read everything, results included
   write    for a Salt master: also allocate JIDs and write any job's events

@@ -21,6 +21,7 @@ const (
 	Socket     = "ledger.sock"
 	AdminToken = "admin.token"
 	Redaction  = "redaction.yaml" // the rules that serve was last given
+	Revoked    = "revoked.json"   // a second copy of the revocations of tokens
 	SigningKey = "checkpoint.key"
 	Views      = "views"
 )

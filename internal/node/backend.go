@@ -25,12 +25,15 @@ type backend struct {
 	move    func(lasting bool)
 }
 
-func openBackend(ctx context.Context, cfg Config) (*backend, error) {
+func openBackend(ctx context.Context, cfg Config, port *port) (*backend, error) {
 	if cfg.Cluster.URLs == "" {
-		s, err := embedded.Start(cfg.Dir, embedded.Options{SyncInterval: cfg.SyncInterval, Listen: cfg.NATSListen, Token: cfg.adminToken, Logger: cfg.Logger})
+		s, err := embedded.Start(cfg.Dir, embedded.Options{
+			SyncInterval: cfg.SyncInterval, Listen: cfg.NATSListen, Token: cfg.adminToken, Allow: port.allow, Logger: cfg.Logger,
+		})
 		if err != nil {
 			return nil, err
 		}
+		port.server = s
 		// After a write that has failed NATS has to start again, so the ledger refuses
 		// first. What is left is for the views, and for making room.
 		room := func(size int) error { return disk.CheckRoom(cfg.Dir, cfg.MinFree, size) }

@@ -85,9 +85,11 @@ var Views = []projections.View{load.View, job.View, topology.View, merkle.View}
 type node struct {
 	logger  *slog.Logger
 	nats    *backend
+	port    *port
 	views   *projections.Store
 	tokens  *token.Store
 	api     *server.Server
+	life    context.Context
 	endLife context.CancelFunc
 	fronts  []*front
 	serving sync.WaitGroup
@@ -96,13 +98,13 @@ type node struct {
 // start fails with [datadir.ErrLocked] if the directory has an owner.
 func start(ctx context.Context, cfg Config) (_ *node, err error) {
 	life, endLife := context.WithCancel(context.Background())
-	n := &node{logger: cfg.Logger, endLife: endLife}
+	n := &node{logger: cfg.Logger, life: life, endLife: endLife, port: &port{life: life, decided: make(chan struct{})}}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, n.close())
 		}
 	}()
-	if n.nats, err = openBackend(ctx, cfg); err != nil {
+	if n.nats, err = openBackend(ctx, cfg, n.port); err != nil {
 		return nil, err
 	}
 	log, jids, err := n.openStreams(ctx, cfg)
@@ -151,6 +153,11 @@ func (n *node) openStreams(ctx context.Context, cfg Config) (*ledger.Log, *jid.A
 	if err != nil {
 		return nil, nil, refusal(err)
 	}
+	n.tokens.Remember(filepath.Join(cfg.Dir, datadir.Revoked), func(id string) {
+		if id == token.IDOf(cfg.adminToken) {
+			n.port.shut()
+		}
+	})
 	n.logger.Info("the log is open", "replicas", log.Replicas(), slog.Group("redaction_rules",
 		"keys", len(rules.Keys), "values", len(rules.Values), "arguments", len(rules.Arguments), "results", len(rules.Results)))
 	return log, jids, nil

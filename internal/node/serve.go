@@ -141,6 +141,7 @@ func (s *service) open(ctx context.Context) (*node, error) {
 	if err != nil {
 		return nil, errors.Join(err, n.close())
 	}
+	n.port.open(own)
 	return n, nil
 }
 
@@ -154,6 +155,7 @@ func (s *service) run(ctx context.Context, n *node) (err error) {
 	})
 	s.answerWith(site.Before(n.api))
 	n.serving.Go(n.api.CloseJobs)
+	n.serving.Go(func() { n.tokens.Keep(n.life, s.Logger) })
 	s.Logger.Info("serving", s.addresses(n)...)
 	if s.tcp != nil {
 		if n.fronts = append(n.fronts, s.tcp); s.Started != nil {

@@ -3,17 +3,13 @@ package token
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
-	"jobledger/internal/pause"
-	"jobledger/internal/streams"
+	"jobledger/ledger"
 )
 
 // A session stands in for a token in one browser, which sends its cookies to every
@@ -76,16 +72,11 @@ func (s *Store) sessions(ctx context.Context, id string) (all []session, revisio
 	if len(id) != idLength {
 		return nil, 0, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	stored, err := s.kv.Get(ctx, sessionsKey+id)
-	if errors.Is(err, jetstream.ErrKeyNotFound) || errors.Is(err, jetstream.ErrInvalidKey) {
-		return nil, 0, nil
-	} else if err != nil {
-		return nil, 0, unavailable(err)
+	revision, err := s.read(ctx, sessionsKey+id, &all)
+	if err != nil && !errors.Is(err, ledger.ErrDamaged) { // what cannot be read has ended
+		return nil, 0, err
 	}
-	_ = json.Unmarshal(stored.Value(), &all) // what cannot be read has ended
-	return slices.DeleteFunc(all, func(e session) bool { return e.Expires.Before(time.Now()) }), stored.Revision(), nil
+	return slices.DeleteFunc(all, func(e session) bool { return e.Expires.Before(time.Now()) }), revision, nil
 }
 
 // editSessions replaces the session of a secret, so it is safe to repeat.
@@ -99,10 +90,8 @@ func (s *Store) editSessions(ctx context.Context, secret string, with ...session
 			return err
 		}
 		all = append(slices.DeleteFunc(all, func(e session) bool { return e.Hash == hash }), with...)
-		value, _ := json.Marshal(all[max(len(all)-maxSessions, 0):]) // always encodes
-		_, err = streams.Ask(ctx, s.js, func(ctx context.Context) (uint64, error) { return s.kv.Update(ctx, sessionsKey+id, value, revision) })
-		if !streams.Taken(err) && !streams.InFlight(err) || !pause.For(ctx, 10*time.Millisecond) {
-			return unavailable(err)
+		if won, err := s.swap(ctx, sessionsKey+id, all[max(len(all)-maxSessions, 0):], revision); won || err != nil {
+			return err
 		}
 	}
 }

@@ -3,30 +3,25 @@ package token
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"crypto/subtle"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"jobledger/internal/inside"
-	"jobledger/internal/pause"
 	"jobledger/internal/streams"
 	"jobledger/ledger"
 )
 
-const (
-	bucket = "LEDGER_TOKENS"
-	// trusted is how long a server goes by what it has read of a token.
-	trusted  = time.Second
-	patience = 5 * time.Second
-)
+// trusted is how long a server goes by what it has read of a token.
+const trusted = time.Second
 
 // ErrRefused reports a secret that is no token's, or whose token has ended.
 var ErrRefused = errors.New("the token")
@@ -38,25 +33,21 @@ type Store struct {
 	kv     jetstream.KeyValue
 	log    *ledger.Log
 	seen   *lru.Cache[string, sighting]
-}
 
-// An entry is never deleted, so that events can always name their token.
-type entry struct {
-	Token
-	Hash string `json:"sha256"`
-	// Home is the host and the file of a token that a server wrote for itself.
-	Home     string `json:"home,omitempty"`
-	revision uint64
+	revoked revocations
+	// recalled is true once those include all that the log has.
+	recalled  atomic.Bool
+	recalling sync.Mutex
 }
 
 type sighting struct {
-	entry
+	Token
 	asked time.Time
 }
 
 // Open returns the store on js, and creates its bucket if that is missing.
 func Open(ctx context.Context, js jetstream.JetStream, log *ledger.Log) (s *Store, err error) {
-	s = &Store{js: js, log: log}
+	s = &Store{js: js, log: log, revoked: revocations{byID: map[string]entry{}}}
 	s.seen, _ = lru.New[string, sighting](10_000) // only a size below one fails
 	if s.kv, err = streams.KeyValue(ctx, js, bucket, log.Replicas()); err == nil {
 		s.stream, err = js.Stream(ctx, "KV_"+bucket)
@@ -64,46 +55,31 @@ func Open(ctx context.Context, js jetstream.JetStream, log *ledger.Log) (s *Stor
 	return s, err
 }
 
-func unavailable(err error) error {
-	if err == nil || errors.Is(err, context.Canceled) || errors.Is(err, ledger.ErrFull) {
-		return err
-	} else if streams.Full(err) {
-		return fmt.Errorf("%w: store a token: %s", ledger.ErrFull, streams.FullHint)
+// get returns an entry without an id if there is none. A revocation is final,
+// whatever the bucket may say.
+func (s *Store) get(ctx context.Context, id string) (e entry, err error) {
+	if known, ok := s.revoked.get(id); ok {
+		return known, nil
 	}
-	return fmt.Errorf("%w: NATS does not answer about tokens (%s): %s", ledger.ErrUnavailable, err.Error(), streams.Advice(err))
+	_, err = s.read(ctx, id, &e)
+	return e, err
 }
 
-// get returns an entry without an id if there is none.
-func (s *Store) get(ctx context.Context, id string) (e entry, _ error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	stored, err := s.kv.Get(ctx, id)
-	if errors.Is(err, jetstream.ErrKeyNotFound) || errors.Is(err, jetstream.ErrInvalidKey) {
-		return e, nil
-	} else if err != nil {
-		return e, unavailable(err)
+// entries is like get for all tokens, the oldest first.
+func (s *Store) entries(ctx context.Context) ([]entry, error) {
+	if err := s.vouch(ctx); err != nil {
+		return nil, err
 	}
-	if err := json.Unmarshal(stored.Value(), &e); err != nil {
-		return entry{}, fmt.Errorf("%w: token %s cannot be read: %w", ledger.ErrDamaged, id, err)
+	all, err := s.stored(ctx)
+	if err != nil {
+		return nil, err
 	}
-	e.revision = stored.Revision()
-	return e, nil
-}
-
-// put replaces the revision that e was read at. Whoever came first wrote the same:
-// an entry is only ever created, and then revoked.
-func (s *Store) put(ctx context.Context, e entry) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	value, _ := json.Marshal(e) // always encodes
-	for {
-		_, err := streams.Ask(ctx, s.js, func(ctx context.Context) (uint64, error) { return s.kv.Update(ctx, e.ID, value, e.revision) })
-		if streams.Taken(err) {
-			return nil
-		} else if !streams.InFlight(err) || !pause.For(ctx, 10*time.Millisecond) {
-			return unavailable(err)
+	for _, known := range s.revoked.all() {
+		if e := all[known.ID]; e.Revoked.IsZero() {
+			all[known.ID] = e.revokedAs(known)
 		}
 	}
+	return slices.SortedFunc(maps.Values(all), func(a, b entry) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) }), nil
 }
 
 // Check returns the token of a secret, or fails with [ErrRefused]. If the bucket
@@ -111,13 +87,20 @@ func (s *Store) put(ctx context.Context, e entry) error {
 func (s *Store) Check(ctx context.Context, secret string) (_ Token, err error) {
 	hash := hashOf(secret)
 	last, _ := s.seen.Get(hash)
-	// A revocation is final, whatever a leader that has been replaced may say.
-	if asked := time.Now(); asked.Sub(last.asked) >= trusted && last.Revoked.IsZero() {
+	if known, ok := s.revoked.get(hash[:idLength]); ok {
+		last.Token = known.Token
+	} else if asked := time.Now(); asked.Sub(last.asked) >= trusted {
 		var e entry
-		if e, err = s.get(ctx, hash[:idLength]); err == nil && subtle.ConstantTimeCompare([]byte(e.Hash), []byte(hash)) == 1 {
-			last = sighting{e, asked}
+		_, err = s.read(ctx, hash[:idLength], &e)
+		switch {
+		case err != nil:
+		case !e.Revoked.IsZero():
+			s.revoked.add(e)
+			last.Token = e.Token
+		case subtle.ConstantTimeCompare([]byte(e.Hash), []byte(hash)) == 1:
+			last = sighting{e.Token, asked}
 			s.seen.Add(hash, last)
-		} else if err == nil {
+		default:
 			return Token{}, fmt.Errorf("%w is missing or wrong: send one from ledger token create, or the server's admin.token, "+
 				"as a bearer token (LEDGER_TOKEN; in Salt, ledger.token)", ErrRefused)
 		}
@@ -128,104 +111,16 @@ func (s *Store) Check(ctx context.Context, secret string) (_ Token, err error) {
 	return last.Token, err
 }
 
-// Create makes a token with the name, role, minion and expiry of t, and returns
-// its secret, which is kept nowhere. The note comes first, so that no token lacks one.
-func (s *Store) Create(ctx context.Context, t Token, user string) (_ Token, secret string, _ error) {
-	if err := t.check(); err != nil {
-		return t, "", err
-	}
-	secret = "ledger_" + rand.Text()
-	e := entryOf(secret, t)
-	if err := s.note(ctx, "create", e.Token, user); err != nil {
-		return t, "", err
-	}
-	return e.Token, secret, s.put(ctx, e)
-}
-
-func entryOf(secret string, t Token) entry {
-	e := entry{Token: t, Hash: hashOf(secret)}
-	e.ID, e.Created = e.Hash[:idLength], time.Now().UTC()
-	return e
-}
-
-func (s *Store) note(ctx context.Context, action string, t Token, user string) error {
-	note := map[string]any{"action": action, "id": t.ID, "name": t.Name, "role": t.Role, "user": user}
-	if t.Minion != "" {
-		note["minion"] = t.Minion
-	}
-	if !t.Expires.IsZero() {
-		note["expires"] = t.Expires.UTC().Format(time.RFC3339)
-	}
-	value, _ := ledger.ValueOf(note) // always encodes
-	return s.log.Inside(inside.Key{}).NoteToken(ctx, value)
-}
-
-// Adopt makes the secret in a server's own file an admin token, and revokes those
-// that the file held before. It appends nothing, and revives none that is revoked.
-func (s *Store) Adopt(ctx context.Context, secret, home string) (Token, error) {
-	e := entryOf(secret, Token{Name: home, Role: Admin})
-	if known, err := s.get(ctx, e.ID); err != nil || known.ID != "" {
-		return known.Token, err
-	}
-	all, err := s.entries(ctx)
-	for _, old := range all {
-		if err == nil && old.Home == home && old.Revoked.IsZero() {
-			old.Revoked = e.Created
-			err = s.put(ctx, old)
-		}
-	}
-	if e.Home = home; err == nil {
-		err = s.put(ctx, e)
-	}
-	return e.Token, err
-}
-
-// entries asks the leader for each: the bucket's own lister may read a replica that lags.
-func (s *Store) entries(ctx context.Context) (all []entry, _ error) {
-	for seq := uint64(1); ; {
-		m, err := streams.Ask(ctx, s.js, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
-			return streams.Next(ctx, s.stream, "$KV."+bucket+".*", seq)
-		})
-		if m == nil {
-			return all, unavailable(err)
-		}
-		e := entry{revision: m.Sequence}
-		if seq = m.Sequence + 1; json.Unmarshal(m.Data, &e) == nil {
-			all = append(all, e)
-		}
-	}
-}
-
 // List returns all tokens, the oldest first.
-func (s *Store) List(ctx context.Context) ([]Token, error) {
+func (s *Store) List(ctx context.Context) (tokens []Token, _ error) {
 	all, err := s.entries(ctx)
-	latest := map[string]Token{} // one that is revoked meanwhile is met twice
 	for _, e := range all {
-		latest[e.ID] = e.Token
+		tokens = append(tokens, e.Token)
 	}
-	var tokens []Token
-	for _, t := range latest {
-		tokens = append(tokens, t)
-	}
-	slices.SortFunc(tokens, func(a, b Token) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) })
 	return tokens, err
 }
 
-// Revoke ends the token with an id or a name. When it returns, no server accepts that.
-func (s *Store) Revoke(ctx context.Context, name, user string) (Token, error) {
-	e, err := s.find(ctx, name)
-	if err == nil && e.Revoked.IsZero() {
-		e.Revoked = time.Now().UTC()
-		if err = s.put(ctx, e); err == nil {
-			err = s.note(ctx, "revoke", e.Token, user)
-		}
-	}
-	if err == nil && !pause.For(ctx, trusted) {
-		err = ctx.Err()
-	}
-	return e.Token, err
-}
-
+// find returns the token with an id, or else the active one with that name, or else the last that had it.
 func (s *Store) find(ctx context.Context, name string) (entry, error) {
 	if len(name) == idLength {
 		if e, err := s.get(ctx, name); err != nil || e.ID != "" {
@@ -233,11 +128,11 @@ func (s *Store) find(ctx context.Context, name string) (entry, error) {
 		}
 	}
 	all, err := s.entries(ctx)
-	found, live := entry{}, []string{}
+	found, active := entry{}, []string{}
 	for _, e := range all {
-		if e.Name == name && e.Revoked.IsZero() {
-			found, live = e, append(live, e.ID)
-		} else if e.Name == name && found.ID == "" {
+		if e.holds(name) {
+			found, active = e, append(active, e.ID)
+		} else if e.Name == name && len(active) == 0 {
 			found = e
 		}
 	}
@@ -245,8 +140,8 @@ func (s *Store) find(ctx context.Context, name string) (entry, error) {
 	case err == nil && found.ID == "":
 		// The name is not repeated: it may be a secret.
 		err = fmt.Errorf("a token with that id or name: %w; see ledger token list", ledger.ErrNotFound)
-	case err == nil && len(live) > 1:
-		err = fmt.Errorf("%w: %s are all named %q: give an id", ledger.ErrInvalid, strings.Join(live, ", "), name)
+	case len(active) > 1: // as stored before names were unique
+		err = fmt.Errorf("%w: %s are all named %q: give an id", ledger.ErrInvalid, strings.Join(active, ", "), name)
 	}
 	return found, err
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"jobledger/ledger"
@@ -76,4 +77,11 @@ const idLength = 16
 func hashOf(secret string) string {
 	sum := sha256.Sum256([]byte(secret))
 	return hex.EncodeToString(sum[:])
+}
+
+// IDOf returns the id that a secret's token has.
+func IDOf(secret string) string { return hashOf(secret)[:idLength] }
+
+func isID(text string) bool {
+	return len(text) == idLength && strings.Trim(text, "0123456789abcdef") == ""
 }

@@ -1,0 +1,106 @@
+package token
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"jobledger/internal/pause"
+	"jobledger/internal/streams"
+	"jobledger/ledger"
+)
+
+const (
+	bucket   = "LEDGER_TOKENS"
+	patience = 5 * time.Second
+)
+
+// An entry is never deleted, so that events can always name their token.
+type entry struct {
+	Token
+	// Hash is empty if only the log has told of the token.
+	Hash string `json:"sha256"`
+	// Home is the host and the file of a token that a server wrote for itself.
+	Home string `json:"home,omitempty"`
+	// Unnoted is set from a revocation until the log has its event.
+	Unnoted *revoker `json:"unnoted,omitempty"`
+}
+
+func unavailable(err error) error {
+	if err == nil || errors.Is(err, context.Canceled) || errors.Is(err, ledger.ErrFull) {
+		return err
+	} else if streams.Full(err) {
+		return fmt.Errorf("%w: store a token: %s", ledger.ErrFull, streams.FullHint)
+	}
+	return fmt.Errorf("%w: NATS does not answer about tokens (%s): %s", ledger.ErrUnavailable, err.Error(), streams.Advice(err))
+}
+
+// read decodes the value of a key, and returns its revision, or 0 if there is none.
+func (s *Store) read(ctx context.Context, key string, into any) (revision uint64, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	stored, err := s.kv.Get(ctx, key)
+	if errors.Is(err, jetstream.ErrKeyNotFound) || errors.Is(err, jetstream.ErrInvalidKey) {
+		return 0, nil
+	} else if err != nil {
+		return 0, unavailable(err)
+	}
+	if err := json.Unmarshal(stored.Value(), into); err != nil {
+		return stored.Revision(), fmt.Errorf("%w: the key %s of the bucket %s cannot be read: %w", ledger.ErrDamaged, key, bucket, err)
+	}
+	return stored.Revision(), nil
+}
+
+// swap replaces the value that a key had at a revision. If it has not won, the caller
+// reads again: what came first may be an earlier attempt of this very write.
+func (s *Store) swap(ctx context.Context, key string, value any, revision uint64) (won bool, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	text, _ := json.Marshal(value) // always encodes
+	for {
+		_, err := streams.Ask(ctx, s.js, func(ctx context.Context) (uint64, error) { return s.kv.Update(ctx, key, text, revision) })
+		if streams.Taken(err) {
+			return false, nil
+		} else if !streams.InFlight(err) || !pause.For(ctx, 10*time.Millisecond) {
+			return err == nil, unavailable(err)
+		}
+	}
+}
+
+// edit stores what change makes of an entry, unless it reports that there is nothing
+// to do. An entry that does not exist has no id.
+func (s *Store) edit(ctx context.Context, id string, change func(*entry) bool) (entry, error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*patience)
+	defer cancel()
+	for {
+		var e entry
+		revision, err := s.read(ctx, id, &e)
+		if err != nil || !change(&e) {
+			return e, err
+		}
+		if won, err := s.swap(ctx, id, e, revision); won || err != nil {
+			return e, err
+		}
+	}
+}
+
+// stored asks the leader for each entry: the bucket's own lister may read a replica that lags.
+func (s *Store) stored(ctx context.Context) (map[string]entry, error) {
+	all := map[string]entry{}
+	for seq := uint64(1); ; {
+		m, err := streams.Ask(ctx, s.js, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
+			return streams.Next(ctx, s.stream, "$KV."+bucket+".*", seq)
+		})
+		if m == nil {
+			return all, unavailable(err)
+		}
+		var e entry
+		if seq = m.Sequence + 1; json.Unmarshal(m.Data, &e) == nil && e.ID != "" {
+			all[e.ID] = e
+		}
+	}
+}

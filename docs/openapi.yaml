@@ -703,7 +703,7 @@ paths:
         default: { $ref: "#/components/responses/Failure" }
   /v1/backup:
     post:
-      summary: Archive everything, and give the backup.json that lists a backup's files
+      summary: Archive everything, and give the backup.json that lists a backup's files, tokens and redaction rules
       responses:
         "200":
           description: Done
@@ -722,7 +722,7 @@ paths:
         default: { $ref: "#/components/responses/Failure" }
   /v1/restore:
     post:
-      summary: Install a backup in an empty ledger
+      summary: Install a backup in an empty ledger, with its tokens and redaction rules
       requestBody:
         required: true
         content:
@@ -1019,6 +1019,7 @@ components:
         replicas_current: { type: integer }
         leader: { type: string }
         full: { type: string, description: "Why writes are refused: there is no room, or the disk takes none" }
+        differences: { type: array, items: { type: string }, description: "Each checkpoint key, or set of redaction or retention rules, in which another running server differs from this one" }
         census:
           type: object
           additionalProperties: false
@@ -1106,6 +1107,14 @@ components:
         events: { type: integer }
         root: { type: string }
         lost: { type: integer }
+        access:
+          type: object
+          description: What the backup had of these. It is absent if the backup is of a version that saved none.
+          required: [tokens, redaction_rules]
+          additionalProperties: false
+          properties:
+            tokens: { type: integer }
+            redaction_rules: { type: integer }
     Names: { type: array, items: { type: string } }
     Dump: { type: object, required: [version, machines, services, unit-sequence, relations] }
     Op:

@@ -51,7 +51,7 @@ const (
 
 func (b *batch) add(ctx context.Context, r Record) error {
 	// The redaction of a return that names no function depends on its job's publish.
-	if b.rules.ByFunction() && payload.Fun(r.Data) == nil {
+	if b.rules.Load().ByFunction() && payload.Fun(r.Data) == nil {
 		if err := b.flushPublishes(ctx); err != nil {
 			return err
 		}

@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -26,7 +27,6 @@ import (
 	"jobledger/internal/budget"
 	"jobledger/internal/objects"
 	"jobledger/internal/pause"
-	"jobledger/internal/redact"
 	"jobledger/internal/segment"
 	"jobledger/internal/streams"
 )
@@ -98,7 +98,7 @@ type Log struct {
 	backup  *archive.Backup // in place of the five above
 	archive *archive.Reader
 	origin  string
-	rules   *redact.Rules
+	rules   atomic.Pointer[ruleSet]
 	room    func(size int) error
 
 	// placing is read-held from an append's look at the archive to its write.
@@ -135,7 +135,8 @@ func Open(ctx context.Context, js jetstream.JetStream, opts Options) (*Log, erro
 	if opts.Origin == "" {
 		opts.Origin, _ = os.Hostname() // an origin is optional
 	}
-	l := &Log{js: js, stream: stream, origin: opts.Origin, rules: rules, archiving: make(chan struct{}, 1), step: func(string) {}}
+	l := &Log{js: js, stream: stream, origin: opts.Origin, archiving: make(chan struct{}, 1), step: func(string) {}}
+	l.rules.Store(rules)
 	l.unmarked, _ = lru.New[string, time.Time](256) // only a size below one fails
 	l.witness = streams.NewWitness(js, streamName)
 	if l.room = opts.Room; l.room == nil {
@@ -170,6 +171,9 @@ func (l *Log) Replicas() int {
 	}
 	return l.stream.CachedInfo().Config.Replicas
 }
+
+// ID returns the secret that tells this log's stream from any other, or "" if an operator made the stream.
+func (l insider) ID() string { return l.stream.CachedInfo().Config.Metadata[idKey] }
 
 func (l *Log) manifest(ctx context.Context) (*archive.Manifest, error) {
 	m, err := l.archive.Manifest(ctx)

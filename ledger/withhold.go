@@ -32,25 +32,43 @@ func (r Redaction) Check() error {
 	return err
 }
 
-func (r Redaction) compile() (*redact.Rules, error) {
+// A ruleSet is a [Redaction] that is ready to apply.
+type ruleSet struct {
+	*redact.Rules
+	source Redaction
+}
+
+func (r Redaction) compile() (*ruleSet, error) {
 	rules, err := redact.Compile(r.Keys, r.Values, r.Arguments, r.Results)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
-	return rules, nil
+	return &ruleSet{rules, r}, nil
+}
+
+// Redaction returns the rules that appends go by.
+func (l insider) Redaction() Redaction { return l.rules.Load().source }
+
+// Redact replaces those rules.
+func (l insider) Redact(r Redaction) error {
+	rules, err := r.compile()
+	if err == nil {
+		l.rules.Store(rules)
+	}
+	return err
 }
 
 // withhold returns r's data without what must never be stored, and the paths
 // of that.
 func (l *Log) withhold(ctx context.Context, r Record) (Value, []string, error) {
 	data, removed := payload.StripCredentials(r.Data)
-	fun := payload.Fun(data)
+	fun, rules := payload.Fun(data), l.rules.Load()
 	if r.Kind == subjects.Return {
 		uncached, err := l.uncached(ctx, r)
 		if uncached {
 			data, removed = pack.Set(data, "return", nil), append(removed, "return")
 		}
-		if err == nil && fun == nil && l.rules.ByFunction() {
+		if err == nil && fun == nil && rules.ByFunction() {
 			fun, err = l.publishedFun(ctx, r.JID)
 			// A mask is for ever, and the load may yet be restored.
 			if facts, _ := payload.Cached(data); err == nil && fun == nil && facts.BadLoad {
@@ -61,7 +79,7 @@ func (l *Log) withhold(ctx context.Context, r Record) (Value, []string, error) {
 			return nil, nil, err
 		}
 	}
-	data, masked := l.rules.Apply(fun, data)
+	data, masked := rules.Apply(fun, data)
 	return data, append(removed, masked...), nil
 }
 

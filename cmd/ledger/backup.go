@@ -18,7 +18,8 @@ func (a *app) backupCommand() *cobra.Command {
 every moment, and is left as it is if the ledger does not extend that one. Jobs
 that were erased or have expired leave it.
 
-It holds all results, and no key, token or configuration.`,
+It holds all results, the redaction rules and the hashes of the tokens. It holds
+no token's secret, no checkpoint key and no other configuration.`,
 		Example: `  ledger backup /backup/ledger
   ledger replay --from /backup/ledger --verify`,
 		Args: one("directory"),

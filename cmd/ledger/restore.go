@@ -18,16 +18,22 @@ func (a *app) restoreCommand() *cobra.Command {
 		Short: "Put a backup into an empty ledger",
 		Long: `Put a backup into an empty ledger, which then gives the same answers and the same
 tree root, and only greater JIDs. A ledger that has any event is refused, and so
-is a backup that is damaged. Keep writers away until it is done.`,
+is a backup that is damaged. Keep writers away until it is done.
+
+The backup's tokens work again, unless they were revoked, and all servers apply
+its redaction rules. Tokens that you revoked after the backup must be revoked
+again, unless you first copy revoked.json into the new data directory.`,
 		Example: `  ledger restore /backup/ledger --data /var/lib/ledger.new`,
 		Args:    one("directory"),
 		RunE: a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
 			files := backup.In(args[0])
-			if _, _, err := backup.Read(ctx, files); err != nil {
+			contents, _, err := backup.Read(ctx, files)
+			if err != nil {
 				return fmt.Errorf("%s: %w", args[0], err)
 			}
 			// The server checks this too, but only after it has been sent everything.
-			if s, err := c.Status(ctx); err != nil {
+			s, err := c.Status(ctx)
+			if err != nil {
 				return err
 			} else if s.Head > 0 {
 				return failure(api.Invalid, "the ledger in %s has %d events: restore into an empty one, such as a new --data directory", a.where, s.Head)
@@ -39,7 +45,13 @@ is a backup that is damaged. Keep writers away until it is done.`,
 			if err == nil && r.Lost > 0 {
 				a.notef("the ledger had lost %d of these events when the backup was made", r.Lost)
 			}
-			return a.show(r, err, func() { a.screen.Linef("Restored %d events, with root %s.", r.Events, r.Root) })
+			if err == nil && r.Access == nil {
+				a.notef("no tokens and no redaction rules were restored, since an earlier version made the backup: create tokens, and serve with your --config")
+			}
+			if err == nil && s.PublicKey != contents.PublicKey {
+				a.notef("this ledger signs checkpoints with a new key; to go on with the old one, copy its checkpoint.key into the data directory and restart")
+			}
+			return a.show(r, err, func() { a.screen.Restored(r) })
 		}),
 	}
 }

@@ -84,7 +84,7 @@ func readSettings(flags *pflag.FlagSet, cfg *node.Config) (err error) {
 			err = setFlag(flags, name, s.Value, path+": line "+strconv.Itoa(s.Line))
 		}
 	}
-	cfg.Redaction = &file.Redact
+	cfg.Redaction, cfg.RedactionStated = &file.Redact, file.HasRedact
 	cfg.Retention, _ = file.Rules() // Read has checked them
 	return err
 }

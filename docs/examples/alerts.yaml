@@ -25,6 +25,11 @@ groups:
         expr: ledger_damage > 0 or ledger_events_lost > 0
         labels: {severity: critical}
         annotations: {summary: "Run ledger status and ledger replay --verify on {{ $labels.instance }}."}
+      - alert: LedgerServersDiffer
+        expr: ledger_server_differences > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "Another server has other rules or another key than {{ $labels.instance }}; see ledger status."}
       - alert: LedgerViewsLag
         expr: ledger_view_lag_events > 10000
         for: 10m

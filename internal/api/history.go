@@ -26,6 +26,8 @@ type Status struct {
 	Leader   string `json:"leader,omitempty"`
 	// Full says why this server refuses writes, if it has no room or its disk takes none.
 	Full string `json:"full,omitempty"`
+	// Differences describes the settings in which other running servers differ from this one.
+	Differences []string `json:"differences,omitempty"`
 	// Census is absent while the views are far behind.
 	Census   *Census   `json:"census,omitempty"`
 	Activity *Activity `json:"activity,omitempty"`
@@ -127,4 +129,12 @@ type Restored struct {
 	Events uint64 `json:"events"`
 	Root   string `json:"root"`
 	Lost   uint64 `json:"lost"`
+	// Access is absent if the backup is of a version that saved none.
+	Access *RestoredAccess `json:"access,omitempty"`
+}
+
+// RestoredAccess counts the tokens, those that have ended too, and the redaction rules of a backup.
+type RestoredAccess struct {
+	Tokens int `json:"tokens"`
+	Rules  int `json:"redaction_rules"`
 }

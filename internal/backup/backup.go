@@ -12,8 +12,10 @@ import (
 
 	"jobledger/internal/archive"
 	"jobledger/internal/checkpoint"
+	"jobledger/internal/config"
 	"jobledger/internal/inside"
 	"jobledger/internal/merkle"
+	"jobledger/internal/token"
 	"jobledger/jid"
 	"jobledger/ledger"
 	"jobledger/projections"
@@ -29,15 +31,21 @@ type Contents struct {
 	LastJID string `json:"last_jid"`
 	// LostBodies are the events whose large body the ledger had lost.
 	LostBodies []uint64 `json:"lost_bodies,omitempty"`
+	Sealed
 }
 
 // Describe archives all that a ledger has, and returns the manifest of its backup.
-func Describe(ctx context.Context, log *ledger.Log, views *projections.Store, signer *checkpoint.Signer, jids *jid.Allocator) ([]byte, error) {
+func Describe(ctx context.Context, log *ledger.Log, views *projections.Store, signer *checkpoint.Signer, jids *jid.Allocator, tokens *token.Store) ([]byte, error) {
+	// Tokens come first, so that the events have all of them, and any revocation that they lack.
+	saved, err := tokens.Save(ctx)
+	if err != nil {
+		return nil, err
+	}
 	text, err := log.Inside(inside.Key{}).BackupFile(ctx, archive.BackupManifest)
 	if err != nil {
 		return nil, err
 	}
-	c := Contents{PublicKey: signer.PublicKey}
+	c := Contents{PublicKey: signer.PublicKey, Sealed: access{saved, config.Redaction(log.Inside(inside.Key{}).Redaction())}.seal()}
 	if c.Manifest, err = archive.Parse(text); err != nil {
 		return nil, err
 	}
@@ -70,6 +78,9 @@ func Read(ctx context.Context, files ledger.Files) (Contents, merkle.Head, error
 	}
 	if err == nil {
 		_, err = jid.Parse(c.LastJID)
+	}
+	if err == nil {
+		_, err = c.open()
 	}
 	if err != nil {
 		return c, signed.Head, fmt.Errorf("%w: %s is altered: %w", ledger.ErrDamaged, archive.BackupManifest, err)

@@ -14,6 +14,7 @@ import (
 	"jobledger/internal/inside"
 	"jobledger/internal/merkle"
 	"jobledger/internal/segment"
+	"jobledger/internal/token"
 	"jobledger/jid"
 	"jobledger/ledger"
 )
@@ -76,8 +77,8 @@ func unpack(from io.Reader) ledger.Files {
 }
 
 // Restore installs a packed backup in an empty ledger, if its events give the
-// root that it was signed with.
-func Restore(ctx context.Context, log *ledger.Log, jids *jid.Allocator, packed io.Reader) (api.Restored, error) {
+// root that it was signed with. Its tokens and rules are in force before its events show.
+func Restore(ctx context.Context, log *ledger.Log, jids *jid.Allocator, guards Guards, packed io.Reader) (api.Restored, error) {
 	files := unpack(packed)
 	c, signed, err := Read(ctx, files)
 	if err != nil {
@@ -85,6 +86,8 @@ func Restore(ctx context.Context, log *ledger.Log, jids *jid.Allocator, packed i
 	}
 	var tree merkle.Edge
 	var size uint64
+	var logged token.Logged
+	var access *api.RestoredAccess
 	padTo := func(seq uint64) {
 		for ; size < seq; size++ {
 			tree.Add(segment.Entry{Seq: size + 1, Lost: "lost"}.Hash())
@@ -94,6 +97,7 @@ func Restore(ctx context.Context, log *ledger.Log, jids *jid.Allocator, packed i
 		if m != nil {
 			padTo(m.Seq - 1)
 			tree.Add(m.Hash())
+			logged.Read(*m)
 			size++
 			return nil
 		}
@@ -101,9 +105,13 @@ func Restore(ctx context.Context, log *ledger.Log, jids *jid.Allocator, packed i
 		if padTo(c.Through()); tree.Head() != signed && (c.Lost() == 0 || size != signed.Size) {
 			return fmt.Errorf("%w: the backup's events do not give the root that it was signed with", ledger.ErrDamaged)
 		}
+		var err error
+		if access, err = guards.restore(ctx, c.Sealed, logged); err != nil {
+			return err
+		}
 		return jids.Raise(ctx, c.LastJID)
 	})
-	return api.Restored{Events: size, Root: tree.Head().Root.String(), Lost: c.Lost()}, err
+	return api.Restored{Events: size, Root: tree.Head().Root.String(), Lost: c.Lost(), Access: access}, err
 }
 
 // withLosses gives an empty file, as [ledger.Log.Restore] takes it, for just the

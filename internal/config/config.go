@@ -30,6 +30,8 @@ import (
 type File struct {
 	Redact    ledger.Redaction
 	Retention []Rule `yaml:",omitempty"`
+	// HasRedact tells a section without rules from none.
+	HasRedact bool `yaml:"-"`
 	// Flags has the other keys, each of which stands for the flag of that name.
 	Flags map[string]Setting `yaml:",inline"`
 }
@@ -118,6 +120,7 @@ func parse(text []byte) (f File, err error) {
 		err := documents.Decode(&next)
 		switch mismatch, ok := errors.AsType[*yaml.TypeError](err); {
 		case errors.Is(err, io.EOF):
+			f.HasRedact = hasKey(text, "redact")
 			_, err := f.Rules()
 			return f, errors.Join(err, f.Redact.Check())
 		case ok:
@@ -132,6 +135,17 @@ func parse(text []byte) (f File, err error) {
 			f, found = *next, true
 		}
 	}
+}
+
+// hasKey reports whether any document of valid YAML has a key.
+func hasKey(text []byte, key string) bool {
+	keys := map[string]yaml.Node{}
+	for documents := yaml.NewDecoder(bytes.NewReader(text)); documents.Decode(&keys) == nil; {
+		if _, found := keys[key]; found {
+			return true
+		}
+	}
+	return false
 }
 
 // Record makes rules those of a data directory.

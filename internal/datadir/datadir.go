@@ -22,6 +22,7 @@ const (
 	AdminToken = "admin.token"
 	Redaction  = "redaction.yaml" // the rules that serve was last given
 	Revoked    = "revoked.json"   // a second copy of the revocations of tokens
+	Restored   = "restored.json"  // the redaction rules that a restore has brought
 	SigningKey = "checkpoint.key"
 	Views      = "views"
 )

@@ -40,6 +40,9 @@ func (s *Screen) Ledger(l api.Status) {
 		field("JIDs", "%s, %d repeated", count(int(a.JIDSwaps), "swap"), a.JIDRetries)
 	}
 	field("Key", "%s", Safe(l.PublicKey))
+	for _, what := range l.Differences {
+		field("Differs", "%s", s.paint("failed", Safe(what)))
+	}
 	if l.Full != "" {
 		field("Disk", "%s", s.paint("failed", Safe(l.Full)))
 	}
@@ -58,4 +61,12 @@ func (s *Screen) Tokens(tokens []api.Token) {
 		rows[i] = []string{t.ID, strings.TrimSpace(string(t.Role) + " " + t.Minion), t.State, s.clock(t.Created), s.clock(t.Expires), t.Name}
 	}
 	s.table([]column{{title: "ID"}, {title: "ROLE", least: 16}, {title: "STATE"}, {title: "CREATED", spare: 1}, {title: "EXPIRES", spare: 2}, {title: "NAME", least: 12}}, rows)
+}
+
+// Restored prints what a restore has installed.
+func (s *Screen) Restored(r api.Restored) {
+	s.Linef("Restored %d events, with root %s.", r.Events, r.Root)
+	if a := r.Access; a != nil {
+		s.Linef("Restored %s and %s.", count(a.Tokens, "token"), count(a.Rules, "redaction rule"))
+	}
 }

@@ -54,6 +54,8 @@ type Keeper struct {
 	Room func(size int) error
 	// Failure, if set, says why the embedded NATS cannot store writes.
 	Failure func() error
+	// Differences, if set, is that of [api.Status].
+	Differences func() []string
 	// OnOutage, if set, is called every few seconds while the log does not answer,
 	// and told whether that has lasted longer than an election.
 	OnOutage func(lasting bool)

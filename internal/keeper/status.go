@@ -31,6 +31,9 @@ func (k *Keeper) Status(ctx context.Context) (api.Status, error) {
 	} else if full := k.full.Load(); full != nil && k.Room == nil {
 		doc.Full = *full
 	}
+	if k.Differences != nil {
+		doc.Differences = k.Differences()
+	}
 	if oldest := k.oldest.Load(); oldest != nil {
 		doc.Oldest = api.TimeOf(*oldest)
 	}

@@ -24,6 +24,8 @@ import (
 	"jobledger/internal/datadir"
 	"jobledger/internal/keeper"
 	"jobledger/internal/merkle"
+	"jobledger/internal/peers"
+	"jobledger/internal/rules"
 	"jobledger/internal/server"
 	"jobledger/internal/token"
 	"jobledger/jid"
@@ -61,7 +63,9 @@ type Config struct {
 	keeper.Policy
 	// Redaction, if not nil, replaces the rules that the directory records.
 	Redaction *ledger.Redaction
-	Logger    *slog.Logger
+	// RedactionStated is true if those are not merely left out. They can then replace restored rules.
+	RedactionStated bool
+	Logger          *slog.Logger
 
 	// Started, if set, gets a link that signs in to the page, once that is served.
 	Started func(link string)
@@ -69,7 +73,8 @@ type Config struct {
 	Simulated bool
 	Backdate  func(time.Time) uint64
 
-	adminToken string
+	adminToken      string
+	replaceRestored bool
 }
 
 // Default is the configuration of an operator who says nothing.
@@ -88,6 +93,8 @@ type node struct {
 	port    *port
 	views   *projections.Store
 	tokens  *token.Store
+	rules   *rules.Set
+	peers   *peers.Group // nil if it is embedded
 	api     *server.Server
 	life    context.Context
 	endLife context.CancelFunc
@@ -119,14 +126,20 @@ func start(ctx context.Context, cfg Config) (_ *node, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if cfg.Cluster.URLs != "" {
+		if err := n.join(cfg, log, signer.PublicKey); err != nil {
+			return nil, err
+		}
+	}
 	socket, err := datadir.Listen(cfg.Dir)
 	if err != nil {
 		return nil, err
 	}
 	k := &keeper.Keeper{Policy: cfg.Policy, Log: log, Views: n.views, Signer: signer, Logger: n.logger, Room: n.nats.room, Failure: n.nats.failure, OnOutage: n.nats.move}
+	k.Differences = n.differences
 	n.serving.Go(func() { k.Run(life) })
 	closer := job.Closer{Log: log, Store: n.views, Silence: cfg.Silence, ProbeRetries: cfg.ProbeRetries}
-	n.api = server.New(life, server.Parts{JIDs: jids, Closer: closer, Keeper: k, Views: Views, Tokens: n.tokens, Memory: int64(cfg.Memory), Logger: n.logger})
+	n.api = server.New(life, server.Parts{JIDs: jids, Closer: closer, Keeper: k, Views: Views, Tokens: n.tokens, Redact: n.redactAlso, Memory: int64(cfg.Memory), Logger: n.logger})
 	n.serve(socket, n.api, func(conn net.Conn) token.Role {
 		if cfg.SocketGroup == "" || datadir.FromOwner(conn) {
 			return token.Admin
@@ -137,11 +150,11 @@ func start(ctx context.Context, cfg Config) (_ *node, err error) {
 }
 
 func (n *node) openStreams(ctx context.Context, cfg Config) (*ledger.Log, *jid.Allocator, error) {
-	rules, err := config.Recorded(cfg.Dir)
+	own, err := config.Recorded(cfg.Dir)
 	if err != nil {
 		return nil, nil, err
 	}
-	js, opts := n.nats.js, ledger.Options{Redaction: rules, Replicas: n.nats.replicas, Room: n.nats.room}
+	js, opts := n.nats.js, ledger.Options{Redaction: own, Replicas: n.nats.replicas, Room: n.nats.room}
 	log, err := ledger.Open(ctx, js, opts)
 	if err != nil {
 		return nil, nil, refusal(err)
@@ -149,6 +162,9 @@ func (n *node) openStreams(ctx context.Context, cfg Config) (*ledger.Log, *jid.A
 	jids, err := jid.Open(ctx, js, jid.Options{Replicas: log.Replicas()})
 	if err == nil {
 		n.tokens, err = token.Open(ctx, js, log)
+	}
+	if err == nil {
+		n.rules, err = rules.Open(ctx, js, log, cfg.Dir, cfg.replaceRestored)
 	}
 	if err != nil {
 		return nil, nil, refusal(err)
@@ -158,8 +174,9 @@ func (n *node) openStreams(ctx context.Context, cfg Config) (*ledger.Log, *jid.A
 			n.port.shut()
 		}
 	})
+	inForce := n.rules.InForce()
 	n.logger.Info("the log is open", "replicas", log.Replicas(), slog.Group("redaction_rules",
-		"keys", len(rules.Keys), "values", len(rules.Values), "arguments", len(rules.Arguments), "results", len(rules.Results)))
+		"keys", len(inForce.Keys), "values", len(inForce.Values), "arguments", len(inForce.Arguments), "results", len(inForce.Results)))
 	return log, jids, nil
 }
 

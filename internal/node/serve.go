@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"reflect"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -76,10 +77,14 @@ func (s *service) prepare() (err error) {
 			return invalid("%v: choose another --checkpoint-dir", err)
 		}
 	}
-	if s.Redaction != nil {
-		return config.Record(s.Dir, *s.Redaction)
+	if s.Redaction == nil {
+		return nil
 	}
-	return nil
+	// A restart with the same rules must not drop those that a restore has added meanwhile.
+	before, _ := config.Recorded(s.Dir) // what cannot be read is replaced
+	given := config.Redaction(*s.Redaction).Normal()
+	s.replaceRestored = s.RedactionStated && (given.Len() == 0 || !reflect.DeepEqual(given, config.Redaction(before).Normal()))
+	return config.Record(s.Dir, *s.Redaction)
 }
 
 func (s *service) answerWith(h http.Handler) {

@@ -116,7 +116,7 @@ func (s *Server) erase(ctx context.Context, r *request) (any, error) {
 }
 
 func (s *Server) beginBackup(ctx context.Context, _ *request) (any, error) {
-	content, err := backup.Describe(ctx, s.log, s.views, s.keeper.Signer, s.jids)
+	content, err := backup.Describe(ctx, s.log, s.views, s.keeper.Signer, s.jids, s.tokens)
 	return api.File{Content: content}, err
 }
 
@@ -127,7 +127,7 @@ func (s *Server) getBackupFile(r *request) (any, error) {
 
 func (s *Server) restore(ctx context.Context, r *request) (any, error) {
 	body := r.body()
-	restored, err := backup.Restore(ctx, s.log, s.jids, body)
+	restored, err := backup.Restore(ctx, s.log, s.jids, s.guards, body)
 	if ctx.Err() == nil {
 		_, _ = io.Copy(io.Discard, body) // a sender that is cut off would miss the answer
 	}

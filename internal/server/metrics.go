@@ -101,6 +101,7 @@ func addGauges(add promauto.Factory, k *keeper.Keeper) {
 	}
 	ofLog("replicas", "Copies that the log should have.", func(s api.Status) uint64 { return uint64(s.Replicas) })
 	ofLog("replicas_current", "Copies that are known to keep up.", func(s api.Status) uint64 { return uint64(s.Current) * flag[k.Outage() == nil] })
+	ofLog("server_differences", "Settings in which other running servers differ from this one.", func(s api.Status) uint64 { return uint64(len(s.Differences)) })
 	ofLog("view_position", "Sequence of the last event in the views.", func(s api.Status) uint64 { return s.Views.Position })
 	ofLog("view_lag_events", "Events that the views have yet to fold.", api.Status.Lag)
 	ofLog("events_set_aside", "Events in the log that cannot be understood.", func(s api.Status) uint64 { return s.Views.SetAside })

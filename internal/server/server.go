@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"jobledger/internal/api"
+	"jobledger/internal/backup"
 	"jobledger/internal/keeper"
 	"jobledger/internal/readiness"
 	"jobledger/internal/token"
@@ -28,6 +29,8 @@ type Parts struct {
 	Keeper *keeper.Keeper
 	Views  []projections.View
 	Tokens *token.Store
+	// Redact is that of [backup.Guards].
+	Redact func(context.Context, ledger.Redaction) error
 	// Memory is the bytes that the process may use.
 	Memory int64
 	Logger *slog.Logger
@@ -42,6 +45,7 @@ type Server struct {
 	keeper  *keeper.Keeper
 	writer  *topology.Writer
 	tokens  *token.Store
+	guards  backup.Guards
 	limits  limits
 	past    *past
 	logger  *slog.Logger
@@ -59,6 +63,7 @@ func New(life context.Context, p Parts) *Server {
 		log: p.Closer.Log, jids: p.JIDs, views: p.Closer.Store, closer: p.Closer, logger: p.Logger,
 		keeper: p.Keeper, writer: topology.NewWriter(p.Closer.Log, p.Closer.Store), past: &past{turn: make(chan struct{}, 1)},
 		tokens: p.Tokens, limits: newLimits(p.Memory), metrics: newMetrics(p.Keeper, p.JIDs), mux: http.NewServeMux(), life: life,
+		guards: backup.Guards{Tokens: p.Tokens, Redact: p.Redact},
 	}
 	for role, routes := range s.routes() {
 		for pattern, h := range routes {

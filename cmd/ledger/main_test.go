@@ -100,8 +100,13 @@ type served struct {
 }
 
 func (h home) serve(flags ...string) served {
-	if !slices.ContainsFunc(flags, func(flag string) bool { return flag == "--nats" || strings.HasPrefix(flag, "--nats=") }) {
+	has := func(name string) bool {
+		return slices.ContainsFunc(flags, func(flag string) bool { return flag == name || strings.HasPrefix(flag, name+"=") })
+	}
+	if !has("--nats") {
 		flags = append(flags, "--nats-listen", "127.0.0.1:0")
+	} else if !has("--nats-monitor") && !has("--sync") { // most tests' NATS does not sync, for speed
+		flags = append(flags, "--sync=2m")
 	}
 	return h.awaitServer(h.start(append([]string{"serve", "--listen", "127.0.0.1:0"}, flags...)...))
 }

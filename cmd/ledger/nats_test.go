@@ -121,12 +121,12 @@ func TestAnUnsafeNATSIsRefusedByItsSetting(t *testing.T) {
 	h.refuses("max_payload", url(runNATS(t, "JS}\nmax_payload: 1KB")))
 	s := runNATS(t, "JS}")
 	h.refuses("sync_interval: always", url(s), "--nats-monitor=http://"+s.MonitorAddr().String())
-	h.refuses("--replicas 1", url(s), "--replicas=3")
+	h.refuses("--replicas 1", url(s), "--replicas=3", "--sync=2m")
 
 	js := connectNATS(t.Context(), s.ClientURL(), "")
 	cfg := jetstream.StreamConfig{Name: "LEDGER", Subjects: []string{"job.>", "topology.>", "ledger.>"}, MaxAge: time.Hour, MaxMsgsPerSubject: 1}
 	lt.Must(js.CreateStream(t.Context(), cfg))
-	h.refuses("max_age to 0, and its max_msgs_per_subject", url(s))
+	h.refuses("max_age to 0, and its max_msgs_per_subject", url(s), "--sync=2m")
 
 	// One that is safe is used as it is. At its limit it refuses writes, and goes on.
 	cfg.MaxAge, cfg.MaxMsgsPerSubject, cfg.MaxMsgs, cfg.Discard = 0, -1, 2, jetstream.DiscardNew
@@ -155,14 +155,16 @@ func smallExample() string {
 func TestTheExampleKeepsReadingWhenItIsFull(t *testing.T) {
 	t.Parallel()
 	var urls []string
+	var servers []*server.Server
 	peers := lt.FreePorts(3)
 	for i := range peers {
-		urls = append(urls, runNATS(t, fmt.Sprintf(
+		servers = append(servers, runNATS(t, fmt.Sprintf(
 			"NATS_NAME: n%d\nNATS_STORE: %q\nNATS_CLIENTS: %q\nNATS_MONITOR: %[3]q\nNATS_PEERS: %q\nNATS_ROUTE_1: %q\nNATS_ROUTE_2: %q\n",
-			i, t.TempDir(), "127.0.0.1:-1", peers[i], "nats://"+peers[(i+1)%3], "nats://"+peers[(i+2)%3])+passwords+smallExample()).ClientURL())
+			i, t.TempDir(), "127.0.0.1:-1", peers[i], "nats://"+peers[(i+1)%3], "nats://"+peers[(i+2)%3])+passwords+smallExample()))
+		urls = append(urls, servers[i].ClientURL())
 	}
 	h := newHome(t)
-	served := h.serve("--nats", strings.Join(urls, ","), "--nats-user=ledger", "--nats-password=l")
+	served := h.serve("--nats", strings.Join(urls, ","), monitorsOf(servers...), "--nats-user=ledger", "--nats-password=l")
 	h.run("run", "echo", "kept")
 	for range 200 {
 		p := h.start("run", "head", "-c", "200000", "/dev/urandom")

@@ -60,7 +60,7 @@ func TestScriptsOnACluster(t *testing.T) {
 	testscript.Run(t, scripts(func(env *testscript.Env) {
 		withPlainBuild(binary)(env)
 		h, account := home{T: t, dir: env.Getenv("LEDGER_DATA")}, strings.TrimPrefix(filepath.Base(env.WorkDir), "script-")
-		p := h.command(binary, "serve", "--listen=off", "--nats", cluster.Servers[0].ClientURL(), "--nats-user", account, "--replicas=3").start()
+		p := h.command(binary, "serve", "--listen=off", "--nats", cluster.Servers[0].ClientURL(), "--nats-user", account, "--replicas=3", "--sync=2m").start()
 		env.Defer(func() { h.stop(served{process: p}) })
 		lt.Eventually(t, "the server", func() bool { return strings.Contains(p.stderr(), "msg=serving") })
 	}, behaviour()...))

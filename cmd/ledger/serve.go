@@ -40,7 +40,8 @@ rules hold only while serve runs with them.`,
 		Example: `  ledger serve
   ledger serve --demo
   ledger serve --config /etc/ledger/ledger.yaml
-  ledger serve --nats nats://n1,nats://n2,nats://n3 --replicas 3 --nats-creds ledger.creds`,
+  ledger serve --nats nats://n1,nats://n2,nats://n3 --replicas 3 --nats-creds ledger.creds \
+    --nats-monitor http://n1:8222,http://n2:8222,http://n3:8222`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if a.server != "" {

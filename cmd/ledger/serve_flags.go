@@ -37,7 +37,7 @@ func serveFlags(cmd *cobra.Command, cfg *node.Config) {
 	flags.StringVar(&cfg.Cluster.CA, "nats-ca", "", "`file` with the authority of NATS's certificates")
 	flags.StringVar(&cfg.Cluster.Cert, "nats-cert", "", "`file` with a client certificate for NATS")
 	flags.StringVar(&cfg.Cluster.Key, "nats-key", "", "`file` with its key")
-	flags.StringVar(&cfg.Cluster.Monitors, "nats-monitor", "", "`URLs` of NATS's monitoring ports, to check that it syncs each write")
+	flags.StringVar(&cfg.Cluster.Monitors, "nats-monitor", "", "`URLs` of every NATS server's monitoring port, to check that each syncs every write")
 
 	flags.StringVar(&cfg.NATSListen, "nats-listen", "", "loopback `address` for clients of the embedded NATS, who need an active admin.token (default none)")
 	sizeFlag(cmd, &cfg.MinFree, "min-free", "`size` of free disk below which the embedded ledger refuses writes (default 5%, at most 256MiB)")

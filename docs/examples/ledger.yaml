@@ -4,6 +4,7 @@
 #   tls-cert: /etc/ledger/cert.pem
 #   tls-key: /etc/ledger/key.pem
 #   nats: [nats://n1:4222, nats://n2:4222, nats://n3:4222]
+#   nats-monitor: [http://n1:8222, http://n2:8222, http://n3:8222]
 #   nats-creds: /etc/ledger/ledger.creds
 
 # Each list adds to the default rules; see docs/redaction.md.

@@ -70,9 +70,9 @@ func BenchmarkIngest(b *testing.B) {
 	binary := lt.Build(b, nil)
 	b.Run("embedded", func(b *testing.B) { raceIngest(b, "embedded", serve(b, binary), lt.Embedded(b), 1) })
 	b.Run("cluster", func(b *testing.B) {
-		urls := natsCluster(b)
+		urls, monitors := natsCluster(b)
 		js := connect(b, urls)
-		raceIngest(b, "three replicas", serve(b, binary, "--nats", urls), js, 3)
+		raceIngest(b, "three replicas", serve(b, binary, "--nats", urls, "--nats-monitor", monitors), js, 3)
 	})
 }
 

@@ -61,19 +61,19 @@ func (s *server) awaitReady(b *testing.B) {
 	})
 }
 
-// natsCluster starts three servers that sync each write, and returns their URLs.
-func natsCluster(b *testing.B) string {
-	addresses, urls := lt.FreePorts(6), ""
+// natsCluster starts three servers that sync each write, and returns their URLs, and their monitors'.
+func natsCluster(b *testing.B) (urls, monitors string) {
+	addresses := lt.FreePorts(9)
 	for i := range 3 {
 		dir := b.TempDir()
 		config := filepath.Join(dir, "nats.conf")
 		lt.Check(os.WriteFile(config, fmt.Appendf(nil,
-			"server_name: n%d\nlisten: %q\njetstream {store_dir: %q, sync_interval: always}\ncluster {name: bench, listen: %q, routes: [nats://%s]}",
-			i, addresses[i], dir, addresses[3+i], strings.Join(addresses[3:], ", nats://")), 0o600))
+			"server_name: n%d\nlisten: %q\nhttp: %q\njetstream {store_dir: %q, sync_interval: always}\ncluster {name: bench, listen: %q, routes: [nats://%s]}",
+			i, addresses[i], addresses[6+i], dir, addresses[3+i], strings.Join(addresses[3:6], ", nats://")), 0o600))
 		start(b, os.Kill, lt.NATSServer(), "--config", config)
 		urls += ",nats://" + addresses[i]
 	}
-	return urls[1:]
+	return urls[1:], "http://" + strings.Join(addresses[6:], ",http://")
 }
 
 func connect(b *testing.B, urls string) jetstream.JetStream {

@@ -32,7 +32,7 @@ type Options struct {
 	CA, Cert, Key  string
 	// Monitors are the URLs of the servers' HTTP monitoring, with commas.
 	Monitors string
-	// Relaxed accepts servers that do not sync each write.
+	// Relaxed accepts servers that are not known to sync each write.
 	Relaxed bool
 }
 

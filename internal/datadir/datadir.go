@@ -24,6 +24,7 @@ const (
 	Revoked    = "revoked.json"   // a second copy of the revocations of tokens
 	Restored   = "restored.json"  // the redaction rules that a restore has brought
 	SigningKey = "checkpoint.key"
+	Synced     = "synced.json" // the NATS servers that were found to sync each write
 	Views      = "views"
 )
 

@@ -72,7 +72,7 @@ func newRig(t *testing.T, ledgerBinary string, flags ...string) *rig {
 		l.dir, l.Env = filepath.Join(root, l.name), []string{"LEDGER_NATS_PASSWORD=" + password}
 		l.Argv = append([]string{
 			ledgerBinary, "serve", "--data", l.dir, "--listen", l.addr, "--nats", strings.Join(urls, ","), "--replicas", "3",
-			"--nats-user", "ledger", "--nats-monitor", "http://" + r.monitors[i],
+			"--nats-user", "ledger", "--nats-monitor", "http://" + strings.Join(r.monitors[:], ",http://"),
 		}, flags...)
 		r.nats[i], r.ledgers[i] = n, l
 	}

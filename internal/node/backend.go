@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"errors"
+	"path/filepath"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -53,6 +54,9 @@ func openBackend(ctx context.Context, cfg Config, port *port) (*backend, error) 
 	}}
 	if b.replicas == 0 && conn.Clustered() {
 		b.replicas = 3
+	}
+	if err := conn.CheckSync(ctx, cfg.Cluster, b.replicas, filepath.Join(cfg.Dir, datadir.Synced), cfg.Logger); err != nil {
+		return nil, errors.Join(err, b.close())
 	}
 	return b, nil
 }

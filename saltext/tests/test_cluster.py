@@ -23,6 +23,7 @@ class Nats:
         )
         self.env = {f"NATS_{name}": json.dumps(value) for name, value in settings.items()}
         self.url = f"nats://ledger:l@{clients}"
+        self.monitor = f"http://{monitor}"
         self.start()
 
     def start(self):
@@ -42,7 +43,8 @@ def cluster(tmp_path):
         for name in ("a", "b"):
             (tmp_path / name).mkdir()
             servers.append(harness.Ledger(tmp_path / name))
-            servers[-1].start("--nats", ",".join(node.url for node in nodes))
+            monitors = ",".join(node.monitor for node in nodes)
+            servers[-1].start("--nats", ",".join(node.url for node in nodes), "--nats-monitor", monitors)
         yield nodes, servers
     finally:
         for process in [each.process for each in nodes + servers]:

@@ -100,7 +100,7 @@ func oldNATS(t *testing.T) string {
 	t.Cleanup(func() { _ = l.Close() })
 	go func() {
 		for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
-			_, _ = fmt.Fprint(conn, `INFO {"version":"2.9.25","max_payload":1048576,"headers":true,"jetstream":true}`+"\r\n")
+			_, _ = fmt.Fprint(conn, `INFO {"version":"2.14.11","max_payload":1048576,"headers":true,"jetstream":true}`+"\r\n")
 			for lines := bufio.NewScanner(conn); lines.Scan(); {
 				if lines.Text() == "PING" {
 					_, _ = fmt.Fprint(conn, "PONG\r\n")
@@ -116,7 +116,7 @@ func TestAnUnsafeNATSIsRefusedByItsSetting(t *testing.T) {
 	t.Parallel()
 	h := newHome(t)
 	url := func(s *server.Server) string { return "--nats=" + s.ClientURL() }
-	h.refuses("2.9.25 is too old", "--nats", oldNATS(t))
+	h.refuses("2.14.11 is too old", "--nats", oldNATS(t))
 	h.refuses("without JetStream", url(runNATS(t, "")))
 	h.refuses("max_payload", url(runNATS(t, "JS}\nmax_payload: 1KB")))
 	s := runNATS(t, "JS}")

@@ -1,7 +1,10 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"regexp"
 	"strings"
 	"testing"
@@ -30,6 +33,16 @@ func TestOneServerMustBeKnownToSync(t *testing.T) {
 	if served := h.serve(url, monitorsOf(s)); strings.Contains(served.stderr(), "power failure") {
 		t.Errorf("a warning in %s", served.stderr())
 	}
+}
+
+func TestAnOldServerIsFoundByItsMonitor(t *testing.T) {
+	t.Parallel()
+	s := runNATS(t, "JS}")
+	varz := lt.Must(s.Varz(nil))
+	varz.Name, varz.Version = "n3", "2.12.15"
+	old := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { lt.Check(json.NewEncoder(w).Encode(varz)) }))
+	defer old.Close()
+	newHome(t).refuses(`2.12.15 is too old (on "n3"): upgrade the NATS servers to 2.15`, "--nats="+s.ClientURL(), monitorsOf(s)+","+old.URL, "--sync=2m")
 }
 
 func TestEveryServerOfAClusterMustBeKnownToSync(t *testing.T) {

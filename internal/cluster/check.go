@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	// The guards on a cluster rely on how servers from here on treat writes in flight.
-	leastVersion = "v2.12"
+	// Guards and fresh reads rely on details of the server, which the fault suite
+	// checks on this line only.
+	leastVersion = "v2.15"
 	leastPayload = 1 << 20
 	// findTime is how long a server has to find the JetStream of its cluster or domain.
 	findTime = 10 * time.Second

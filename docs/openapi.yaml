@@ -260,6 +260,44 @@ paths:
                 properties:
                   missing: { type: integer }
         default: { $ref: "#/components/responses/Failure" }
+  /v1/gaps:
+    post:
+      summary: Record that a spool has lost records
+      description: A minion's token may tell only of that minion's gaps.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              description: It needs either master or minion.
+              required: [id, cause, count, from, until]
+              properties:
+                id: { type: string, description: "Random, and the same in a repeat, which then counts once" }
+                master: { type: string }
+                minion: { type: string }
+                cause: { $ref: "#/components/schemas/GapCause" }
+                count: { type: integer, minimum: 1 }
+                from: { $ref: "#/components/schemas/Time" }
+                until: { $ref: "#/components/schemas/Time" }
+                jids: { type: array, maxItems: 1000, items: { type: string }, description: "Every job that lost a record. Leave it out unless all are known." }
+      responses:
+        "200":
+          description: The gap is in the log
+          content: { application/json: { schema: { $ref: "#/components/schemas/Receipt" } } }
+        default: { $ref: "#/components/responses/Failure" }
+  /v1/backlogs:
+    post:
+      summary: Report what waits in a master's spool
+      description: This server exports it as metrics for five minutes. Nothing is written to the log.
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/Backlog" } } }
+      responses:
+        "200":
+          description: The report as it was taken
+          content: { application/json: { schema: { $ref: "#/components/schemas/Backlog" } } }
+        default: { $ref: "#/components/responses/Failure" }
   /v1/watch:
     get:
       summary: Job events as they happen
@@ -787,7 +825,7 @@ components:
     Any: { nullable: true, description: Any value }
     Time: { type: string, format: date-time }
     Cursor: { type: string, description: "Opaque. To get the next page, repeat the request with a page's next as cursor." }
-    Kind: { type: string, enum: [publish, return, expect, missing, nocache, erase, expire, topology, token] }
+    Kind: { type: string, enum: [publish, return, expect, missing, nocache, erase, expire, topology, token, gap] }
     When: { type: string, description: "RFC 3339, an age such as 2h, or yesterday or a date in the server's zone" }
     Verdict: { type: string, enum: [pending, ok, changed, drifted, failed, missing] }
     Status: { type: string, enum: [running, failed, incomplete, ok] }
@@ -888,9 +926,35 @@ components:
         groups: { type: array, items: { $ref: "#/components/schemas/Group" }, description: "The worst verdict first, then the largest" }
         slowest: { $ref: "#/components/schemas/Group" }
         damage: { type: array, items: { type: string }, description: "What the answer lacks or may lack" }
+        gaps: { type: array, maxItems: 10, items: { $ref: "#/components/schemas/Gap" } }
         unknown_targets: { type: array, items: { type: string }, description: Names in a list target that the master did not know }
         parent: { type: string, description: The orchestration or rollout that started it }
         children: { type: array, items: { $ref: "#/components/schemas/Child" } }
+    GapCause: { type: string, enum: [dropped, refused, damaged] }
+    Gap:
+      type: object
+      description: Records that the spool of a master, or of a minion, has lost
+      required: [seq, cause, count, from, until, certain]
+      additionalProperties: false
+      properties:
+        seq: { type: integer, description: The event that tells of it }
+        master: { type: string }
+        minion: { type: string }
+        cause: { $ref: "#/components/schemas/GapCause" }
+        count: { type: integer, description: "The records, of all jobs together" }
+        from: { $ref: "#/components/schemas/Time" }
+        until: { $ref: "#/components/schemas/Time" }
+        certain: { type: boolean, description: "This job is known to have lost a record, and was not merely under way" }
+    InGap: { type: boolean, description: "The minion is pending or missing, and a spool may have lost its return" }
+    Backlog:
+      type: object
+      required: [master]
+      additionalProperties: false
+      properties:
+        master: { type: string }
+        records: { type: integer, minimum: 0 }
+        bytes: { type: integer, minimum: 0 }
+        max_bytes: { type: integer, minimum: 0 }
     Child:
       type: object
       required: [step, jid]
@@ -909,6 +973,7 @@ components:
         verdict: { $ref: "#/components/schemas/Verdict" }
         reason: { type: string }
         states: { $ref: "#/components/schemas/States" }
+        gap: { $ref: "#/components/schemas/InGap" }
         return: { $ref: "#/components/schemas/Any" }
         retcode: { $ref: "#/components/schemas/Any" }
         success: { $ref: "#/components/schemas/Any" }
@@ -934,6 +999,7 @@ components:
         verdict: { $ref: "#/components/schemas/Verdict" }
         reason: { type: string }
         states: { $ref: "#/components/schemas/States" }
+        gap: { $ref: "#/components/schemas/InGap" }
         key: { type: string, description: It stays the same as minions join }
         minions: { type: array, items: { type: string } }
         late: { type: boolean }
@@ -954,6 +1020,7 @@ components:
         verdict: { $ref: "#/components/schemas/Verdict" }
         reason: { type: string }
         states: { $ref: "#/components/schemas/States" }
+        gap: { $ref: "#/components/schemas/InGap" }
     Standing:
       type: object
       required: [id, last_seen, last_run]
@@ -989,6 +1056,7 @@ components:
         verdict: { $ref: "#/components/schemas/Verdict" }
         reason: { type: string }
         states: { $ref: "#/components/schemas/States" }
+        gap: { $ref: "#/components/schemas/InGap" }
         late: { type: boolean }
     Cause:
       type: object

@@ -103,7 +103,7 @@ func (l *Log) prepare(ctx context.Context, r Record) (Record, []string, error) {
 	switch {
 	case l.backup != nil:
 		return r, nil, errReadOnly
-	case r.Kind.Removes(), r.Kind == subjects.Topology, r.Kind == subjects.Token:
+	case r.Kind.Removes(), r.Kind == subjects.Topology, r.Kind == subjects.Token, r.Kind == subjects.Gap:
 		return r, nil, fmt.Errorf("%w: only the ledger itself writes the kind %s", ErrInvalid, r.Kind)
 	}
 	r.Origin = cmp.Or(r.Origin, l.origin)

@@ -66,6 +66,8 @@ func (r Record) check() error {
 		return cmp.Or(checkData(r.Data), checkRemoval(r.Data))
 	case subjects.Topology, subjects.Token:
 		return checkData(r.Data)
+	case subjects.Gap:
+		return checkGap(r)
 	case subjects.Return:
 		if err := checkID("minion id", r.Minion); err != nil {
 			return err

@@ -30,6 +30,9 @@ const (
 // Token is the kind of the ledger's note that a token was created or revoked.
 const Token Kind = "token"
 
+// Gap is the kind of a master's or a minion's note that its spool has lost records.
+const Gap Kind = "gap"
+
 // Topology is the kind of one change to the fleet's shape.
 const Topology Kind = "topology"
 
@@ -45,7 +48,7 @@ func (k Kind) OfJob() bool {
 // Removes reports whether k is [Erase] or [Expire].
 func (k Kind) Removes() bool { return k == Erase || k == Expire }
 
-func (k Kind) ofLedger() bool { return k.Removes() || k == Token }
+func (k Kind) ofLedger() bool { return k.Removes() || k == Token || k == Gap }
 
 // A Subject is the parsed form of an event's subject:
 //
@@ -59,6 +62,7 @@ func (k Kind) ofLedger() bool { return k.Removes() || k == Token }
 //	Erase                             ledger.erase.<variant>
 //	Expire                            ledger.expire.<variant>
 //	Token                             ledger.token.<variant>
+//	Gap                               ledger.gap.<variant>
 //	Topology topology.change
 type Subject struct {
 	Kind   Kind

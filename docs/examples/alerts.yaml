@@ -49,6 +49,19 @@ groups:
         expr: ledger_events_set_aside > max_over_time(ledger_events_set_aside[1d] offset 1h)
         labels: {severity: warning}
         annotations: {summary: "A publisher sends what cannot be read; ledger replay shows why."}
+      - alert: SaltSpoolLostRecords
+        expr: time() - max by (master, cause) (ledger_spool_last_gap_timestamp_seconds) < 3600
+        labels: {severity: critical}
+        annotations: {summary: "Records were {{ $labels.cause }} on {{ or $labels.master \"a minion\" }}; see ledger replay --kind gap."}
+      - alert: SaltSpoolNotDraining
+        expr: max by (master) (ledger_spool_backlog_records) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "Records keep waiting on {{ $labels.master }}; run salt-run ledger.status there."}
+      - alert: SaltSpoolNearlyFull
+        expr: max by (master) (ledger_spool_backlog_bytes / ledger_spool_max_bytes) > 0.8
+        labels: {severity: critical}
+        annotations: {summary: "The spool of {{ $labels.master }} will soon drop records."}
       - alert: MinionsFailing
         expr: max(ledger_minions_failing) > 0
         for: 1h

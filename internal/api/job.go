@@ -52,6 +52,7 @@ type Job struct {
 	Args     ledger.Value                `json:"arg"`
 	Minions  pack.Sorted[string, Minion] `json:"minions"`
 	Damage   []string                    `json:"damage,omitempty"`
+	Gaps     []Gap                       `json:"gaps,omitempty"`
 	Unknown  []string                    `json:"unknown_targets,omitempty"`
 	Parent   string                      `json:"parent,omitempty"`
 	Children []Child                     `json:"children,omitempty"`
@@ -78,6 +79,7 @@ type Outcome struct {
 	Verdict job.Verdict `json:"verdict,omitempty"`
 	Reason  string      `json:"reason,omitempty"`
 	States  *States     `json:"states,omitempty"`
+	Gap     bool        `json:"gap,omitempty"`
 }
 
 // States is a [job.States].
@@ -90,7 +92,7 @@ type States struct {
 }
 
 func outcomeOf(o job.Outcome) Outcome {
-	doc := Outcome{Verdict: o.Verdict, Reason: o.Reason}
+	doc := Outcome{Verdict: o.Verdict, Reason: o.Reason, Gap: o.Gap}
 	if n := o.States; n != nil {
 		doc.States = &States{n.Total, n.Failed, n.Changed, n.Drifted, float64(n.Duration) / float64(time.Millisecond)}
 	}
@@ -127,7 +129,7 @@ type Return struct {
 func JobOf(j job.Job) Job {
 	doc := Job{
 		Summary: SummaryOf(j.Summary), Args: j.Args, Minions: make(map[string]Minion, len(j.Minions)),
-		Damage: j.Damage, Unknown: j.Unknown, Parent: j.Parent, Children: each(j.Children, childOf),
+		Damage: j.Damage, Gaps: each(j.Gaps, gapOf), Unknown: j.Unknown, Parent: j.Parent, Children: each(j.Children, childOf),
 	}
 	for id, m := range j.Minions {
 		minion := Minion{

@@ -17,12 +17,13 @@ type Roll struct {
 	Groups   []Group      `json:"groups"`
 	Slowest  *Group       `json:"slowest,omitempty"`
 	Damage   []string     `json:"damage,omitempty"`
+	Gaps     []Gap        `json:"gaps,omitempty"`
 }
 
 // RollOf returns the document of r.
 func RollOf(r report.Roll[job.Job, job.Outcome]) Roll {
 	doc := Roll{
-		Summary: SummaryOf(r.Job.Summary), Args: r.Job.Args, Unknown: r.Job.Unknown, Damage: r.Job.Damage,
+		Summary: SummaryOf(r.Job.Summary), Args: r.Job.Args, Unknown: r.Job.Unknown, Damage: r.Job.Damage, Gaps: each(r.Job.Gaps, gapOf),
 		Parent: r.Job.Parent, Children: each(r.Job.Children, childOf), Groups: each(r.Groups, groupOf),
 	}
 	if r.Slowest != nil {

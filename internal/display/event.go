@@ -96,6 +96,8 @@ func Gist(e api.Event) string {
 	case subjects.Token:
 		field := func(name string) string { return Inline(e.Data.Get(name)) }
 		gist = fmt.Sprintf("%s token %s, %s (by %s)", field("action"), field("id"), strings.TrimSpace(field("role")+" "+field("minion")), field("user"))
+	case subjects.Gap:
+		gist = gapGist(e)
 	case subjects.Topology:
 		gist = fmt.Sprintf("%s on revision %s (by %s)", count(pack.Len(e.Data.Get("ops")), "operation"), e.Data.Get("base"), Inline(e.Data.Get("user")))
 	default:

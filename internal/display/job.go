@@ -79,6 +79,9 @@ func (s *Screen) jobHeader(j api.Job) {
 	if len(j.Unknown) > 0 {
 		s.Linef("%-9s not sent, as the master knows no such minion: %s", "Note", s.names(j.Unknown, 56))
 	}
+	for _, g := range j.Gaps {
+		field("Gap", Gap(g, s.clock))
+	}
 	for _, what := range j.Damage {
 		field("Damage", what)
 	}

@@ -58,6 +58,14 @@ type Period[Status, Verdict comparable] struct {
 	Verdicts map[Verdict]int
 }
 
+// Losses sums up the gaps of one master and cause.
+type Losses struct {
+	Master, Cause string
+	Records       uint64
+	// Latest is when the last of those gaps was recorded.
+	Latest time.Time
+}
+
 // A Rule says how long jobs are kept after their last event.
 type Rule struct {
 	// Fun is a glob. "*" also covers the jobs whose function is not known.

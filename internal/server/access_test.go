@@ -33,8 +33,8 @@ func (f fixture) as(secret, request string) (int, string) {
 // who lists, apart from the server's own table, who may use each route.
 var who = map[string][]string{
 	"nobody minion read write admin": {"GET /healthz", "GET /readyz"},
-	"minion write admin":             {"POST /v1/events", "POST /v1/events/batch"},
-	"write admin":                    {"POST /v1/jids", "POST /v1/close-old-jobs"},
+	"minion write admin":             {"POST /v1/events", "POST /v1/events/batch", "POST /v1/gaps"},
+	"write admin":                    {"POST /v1/jids", "POST /v1/close-old-jobs", "POST /v1/backlogs"},
 	"read write admin": {
 		"GET /metrics", "GET /v1/status", "GET /v1/position", "GET /v1/checkpoint", "GET /v1/events", "GET /v1/watch",
 		"GET /v1/jobs", "GET /v1/jobs/{jid}", "GET /v1/jobs/{jid}/wait", "GET /v1/jobs/{jid}/summary", "GET /v1/jobs/{jid}/proof", "GET /v1/jobs/{jid}/returns",

@@ -26,7 +26,7 @@ const (
 func (s *Server) listEvents(r *request) (any, error) {
 	page, follow := r.page(), r.flag("follow")
 	q := timeline.Query{User: r.query.Get("user"), Since: r.time("since"), Until: r.time("until"), Kinds: choices(r, "kind",
-		subjects.Publish, subjects.Return, subjects.Expect, subjects.Missing, subjects.NoCache, subjects.Erase, subjects.Expire, subjects.Topology, subjects.Token)}
+		subjects.Publish, subjects.Return, subjects.Expect, subjects.Missing, subjects.NoCache, subjects.Erase, subjects.Expire, subjects.Topology, subjects.Token, subjects.Gap)}
 	filter := ledger.Filter{
 		JID: r.query.Get("jid"), Minion: r.query.Get("minion"),
 		After: r.sequence("after", r.query.Get("after")), Through: r.sequence("through", r.query.Get("through")),

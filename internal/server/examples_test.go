@@ -13,6 +13,8 @@ import (
 func TestTheExamplesAndTheManualNameRealMetrics(t *testing.T) {
 	f := setup(t)
 	f.call(200, "GET /v1/jobs")
+	f.call(200, gap("1", `"master":"top"`))
+	f.call(200, `POST /v1/backlogs {"master":"top","records":1}`)
 	scraped := f.call(200, "GET /metrics")
 	read := func(name string) string { return string(lt.Must(os.ReadFile("../../docs/" + name))) }
 	if !json.Valid([]byte(read("examples/dashboard.json"))) {

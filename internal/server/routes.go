@@ -21,13 +21,15 @@ func (s *Server) routes() map[token.Role]map[string]handler {
 		token.Minion: {
 			"POST /v1/events":       s.handle(s.appendOne, ""),
 			"POST /v1/events/batch": s.handle(s.appendBatch, ""),
+			"POST /v1/gaps":         s.handle(s.noteGap, ""),
 		},
 		token.Write: {
 			"POST /v1/jids":           s.handle(s.newJIDs, "count"),
 			"POST /v1/close-old-jobs": s.handle(s.closeOld, ""),
+			"POST /v1/backlogs":       s.handle(s.noteBacklog, ""),
 		},
 		token.Read: {
-			"GET /metrics":                        s.handle(s.getMetrics, ""),
+			"GET /metrics":                        s.handle(s.scrape, ""),
 			"GET /v1/events":                      s.handle(s.listEvents, eventFilters),
 			"GET /v1/events/{seq}":                s.handle(s.getEvent, ""),
 			"GET /v1/watch":                       s.handle(s.watch, "jid minion all after"),

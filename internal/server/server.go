@@ -50,6 +50,7 @@ type Server struct {
 	past    *past
 	logger  *slog.Logger
 	metrics *metrics
+	spools  *spoolMetrics
 	mux     *http.ServeMux
 
 	// life ends when the server starts to stop, and with it every long wait.
@@ -65,6 +66,8 @@ func New(life context.Context, p Parts) *Server {
 		tokens: p.Tokens, limits: newLimits(p.Memory), metrics: newMetrics(p.Keeper, p.JIDs), mux: http.NewServeMux(), life: life,
 		guards: backup.Guards{Tokens: p.Tokens, Redact: p.Redact},
 	}
+	s.spools = &spoolMetrics{backlogs: map[string]reportedBacklog{}}
+	s.metrics.registry.MustRegister(s.spools)
 	for role, routes := range s.routes() {
 		for pattern, h := range routes {
 			s.mux.Handle(pattern, s.metrics.instrument(pattern, s.answer(s.guard(role, h))))

@@ -34,6 +34,7 @@ var functions = template.FuncMap{
 	"bytes":   func(n int) string { return humanize.Bytes(uint64(n)) },
 	"millis":  millis,
 	"clock":   func(t api.Time) string { return clock(t.Parse()) },
+	"gap":     func(g api.Gap) string { return display.Gap(g, func(t api.Time) string { return clock(t.Parse()) }) },
 	"own":     func(message, minion string) string { return strings.ReplaceAll(message, "<minion>", minion) },
 	"sample":  sampleOf,
 	"key":     key,

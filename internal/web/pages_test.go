@@ -37,6 +37,18 @@ func TestOverview(t *testing.T) {
 		says("chart", "2 failed 1 drifted 1 changed 1 ok 1 pending")
 }
 
+func TestAJobShowsItsGap(t *testing.T) {
+	r := newRig(t)
+	r.highstate()
+	gap := `{"id": "1", "master": "top", "cause": "dropped", "count": 2, "from": "2020-01-01T10:00:00Z", "until": "2020-01-01T10:10:00Z", "jids": ["j1"]}`
+	secret := r.token(api.TokenOrder{Role: "write"}).Secret
+	r.stranger().do(http.MethodPost, "/v1/gaps", gap, "Authorization", "Bearer "+secret).is(http.StatusOK)
+	p := r.signedIn().get("job?jid=j1").says("outcomes", "pending m6", "may be among the records that master top lost gap")
+	if !strings.Contains(p.body, "master top lost 2 records from") {
+		t.Errorf("no banner in %s", p.body)
+	}
+}
+
 func TestOneJob(t *testing.T) {
 	r := newRig(t)
 	r.highstate()

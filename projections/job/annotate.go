@@ -50,6 +50,7 @@ func (insider) Annotate(ctx context.Context, store *projections.Store, j *Job) e
 
 func annotate(rows *projections.Rows, j *Job) {
 	recall(rows, j)
+	markGaps(rows, j)
 	j.Parent, j.Children = parentOf(rows, j.JID, j.Seq), children(rows, j.JID, j.Seq, map[string]bool{})
 	if !hasRows(rows, pairKey(signs, j.JID, "")) {
 		return
@@ -96,9 +97,9 @@ func children(rows *projections.Rows, jid string, through uint64, expanded map[s
 	return tree
 }
 
-// Show is [Read] with what only other jobs can tell: its parent, its children, and
-// when probes last found it running. It also has what the view remembers of events
-// that the log has lost, even if those are all.
+// Show is [Read] with what only other jobs can tell: its parent, its children, its
+// gaps, and when probes last found it running. It also has what the view remembers of
+// events that the log has lost, even if those are all.
 func Show(ctx context.Context, log *ledger.Log, store *projections.Store, jid string, only ...Filter) (Job, error) {
 	head, err := log.Head(ctx)
 	if err != nil {
@@ -135,7 +136,7 @@ func show(ctx context.Context, log *ledger.Log, store *projections.Store, jid st
 	if err := (insider{}).Annotate(ctx, store, &j); err != nil || j.Status != "" {
 		return j, err
 	}
-	return Job{}, unknown
+	return Job{}, explain(unknown, j.Gaps)
 }
 
 func rewind(ctx context.Context, log *ledger.Log, tree []Child, seq uint64) error {

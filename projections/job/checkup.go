@@ -57,7 +57,7 @@ func (x examiner) classOf(jid string) class {
 func (x examiner) standing(at, minion string) (st standing, run *Run) {
 	jid := at[rowkey.Width:]
 	x.rows.Get(pairKey(standings, jid, minion), &st)
-	return st, &Run{JID: jid, Time: cmp.Or(st.Time, rowkey.ParseTime(at)).UTC(), Outcome: st.outcome()}
+	return st, &Run{JID: jid, Time: cmp.Or(st.Time, rowkey.ParseTime(at)).UTC(), Outcome: outcomeIn(x.rows, jid, minion, st)}
 }
 
 func (x examiner) examine(minion string, seen time.Time, services []string) checkup {

@@ -16,7 +16,7 @@ import (
 )
 
 // View is the job view, for [projections.Open].
-var View = projections.View{Name: "job", Version: 8, AllEvents: true, Fold: foldAll}
+var View = projections.View{Name: "job", Version: 9, AllEvents: true, Fold: foldAll}
 
 func foldAll(rows *projections.Rows, e ledger.Event) {
 	if e.Kind.Removes() {
@@ -25,6 +25,7 @@ func foldAll(rows *projections.Rows, e ledger.Event) {
 		}
 	}
 	see(rows, e)
+	noteGap(rows, e)
 	if s := fold(rows, e); s != nil {
 		index(rows, s)
 		track(rows, s)
@@ -60,6 +61,12 @@ const (
 	runs    = "r" // minion, time, jid → runRow
 	latests = "l" // fun, minion, time, seq
 	redated = "b" // minion, time, jid of a return that claimed to precede its publish
+
+	gaps       = "g" // seq → Gap
+	gapIDs     = "z" // subject
+	gapJobs    = "j" // jid, seq
+	gapPeriods = "q" // until, seq of a gap that names no jobs
+	gapTotals  = "w" // master, cause → report.Losses
 
 	totals  = "t" // one totalsRow
 	minutes = "n" // time → totalsRow

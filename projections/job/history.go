@@ -26,7 +26,7 @@ func History(ctx context.Context, store *projections.Store, q Query) ([]Part, st
 				summary, _, _ := summaryOf(rows, at[rowkey.Width:])
 				var s standing
 				rows.Get(pairKey(standings, summary.JID, q.Minion), &s)
-				if !yield(at, Part{Job: summary, Outcome: s.outcome(), Late: s.Late}) {
+				if !yield(at, Part{Job: summary, Outcome: outcomeIn(rows, summary.JID, q.Minion, s), Late: s.Late}) {
 					return
 				}
 			}

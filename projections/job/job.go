@@ -84,7 +84,9 @@ type Job struct {
 	// Seq is the sequence of the log as of which the job was read.
 	Seq uint64
 	// Damage says which of its events are known to be lost.
-	Damage  []string
+	Damage []string
+	// Gaps are the losses of spools that touch the job, or the first ten. [Show] sets them.
+	Gaps    []Gap
 	Args    ledger.Value
 	Minions map[string]Minion
 	// Unknown lists the names in a list target that are none of its minions: a
@@ -109,6 +111,9 @@ type Outcome struct {
 	Reason  string
 	// States is set for a state run or an orchestration.
 	States *States
+	// Gap is true of a pending or missing minion whose return a spool may have lost.
+	// [Read] and [Wait] cannot tell.
+	Gap bool
 }
 
 // States counts the states of a run.

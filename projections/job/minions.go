@@ -87,7 +87,7 @@ func latestRuns(rows *projections.Rows, minion string, n int) (latest []Run) {
 		var st standing
 		if jid := at[rowkey.Width:]; rows.Get(pairKey(standings, jid, minion), &st) && st.Verdict == Missing {
 			if j, _, _ := summaryOf(rows, jid); runsStates(pack.Text(j.Fun)) {
-				latest = append(latest, Run{JID: jid, Time: j.Time, Outcome: st.outcome()})
+				latest = append(latest, Run{JID: jid, Time: j.Time, Outcome: outcomeIn(rows, jid, minion, st)})
 			}
 		}
 		if left--; left == 0 {

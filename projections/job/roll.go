@@ -24,16 +24,19 @@ func (insider) TakeRoll(ctx context.Context, log *ledger.Log, store *projections
 	var found bool
 	err = store.Read(ctx, View, func(rows *projections.Rows) {
 		r = roll{}
-		if r.Job.Summary, h, found = summaryOf(rows, jid); found {
+		r.Job.Summary, h, found = summaryOf(rows, jid)
+		touching := gapsOf(rows, r.Job.Summary, latest)
+		if found {
 			r.Job.Parent, r.Job.Children = parentOf(rows, jid, latest), children(rows, jid, latest, map[string]bool{})
-			callRoll(&r, q, standingsOf(rows, jid, q.Minion))
+			callRoll(&r, q, standingsOf(rows, jid, q.Minion), touching.outcome)
 		}
+		r.Job.Gaps = touching.found
 	})
 	switch {
 	case err != nil:
 		return roll{}, err
 	case !found:
-		return roll{}, absent(ctx, log, store, jid)
+		return roll{}, explain(absent(ctx, log, store, jid), r.Job.Gaps)
 	}
 	first, err := log.Event(ctx, h.Seq)
 	if first.Lost {
@@ -65,7 +68,7 @@ func (insider) TakeRollAt(ctx context.Context, log *ledger.Log, store *projectio
 				return
 			}
 		}
-	})
+	}, func(id string, _ standing) Outcome { return j.Minions[id].Outcome })
 	return r, checkRoll(r, q)
 }
 
@@ -111,7 +114,7 @@ type likeness struct {
 }
 
 // callRoll groups the standings, which come in order and from q.Minion on.
-func callRoll(r *roll, q report.RollQuery, all iter.Seq2[string, standing]) {
+func callRoll(r *roll, q report.RollQuery, all iter.Seq2[string, standing], outcome func(string, standing) Outcome) {
 	selected, places := idLike(q.Like), map[likeness]int{}
 	for id, st := range all {
 		if q.Minion != "" && id != q.Minion {
@@ -119,7 +122,7 @@ func callRoll(r *roll, q report.RollQuery, all iter.Seq2[string, standing]) {
 		} else if !selected(id) {
 			continue
 		}
-		g := group{Outcome: st.outcome(), Minions: []string{id}, Late: st.Late, Unexpected: r.Job.Published && !st.Expected}
+		g := group{Outcome: outcome(id, st), Minions: []string{id}, Late: st.Late, Unexpected: r.Job.Published && !st.Expected}
 		like := likeness{verdict: g.Outcome.Verdict, reason: states.Anonymize(g.Outcome.Reason, id), late: g.Late, unexpected: g.Unexpected}
 		for i, a := range st.Returns {
 			if g.Returns = append(g.Returns, report.ReturnRef{Seq: a.Seq, Size: a.Size}); i > 0 {

@@ -84,7 +84,7 @@ func (s standing) outcome() Outcome {
 	if s.Verdict == Pending {
 		s.Reason = "no return yet"
 	}
-	return Outcome{s.Verdict, s.Reason, s.States}
+	return Outcome{Verdict: s.Verdict, Reason: s.Reason, States: s.States}
 }
 
 // counts are [Counts] in the order of worstFirst.

@@ -97,6 +97,16 @@ def full_returns(minions, text=None, jid=None):
     return jid, {minion: data["ret"] for minion, data in client.get_full_returns(jid, minions, 60).items()}
 
 
+def every_wait(minion):
+    """Wait for a job in each way that asks the job cache before it listens on the bus."""
+    client = salt.client.LocalClient(CONFIG)
+    answers = [client.cmd_full_return(minion, "test.echo", ["x"])]
+    for wait in (client.get_full_returns, client.get_cli_returns, client.get_event_iter_returns):
+        answer = wait(client.run_job(minion, "test.echo", ["x"], listen=True)["jid"], [minion], 60)
+        answers.append(answer if isinstance(answer, dict) else next(filter(None, answer)))
+    return [answer[minion]["ret"] for answer in answers]
+
+
 def publish(target, fun, jid):
     return salt.client.LocalClient(CONFIG).run_job(target, fun, jid=jid)
 

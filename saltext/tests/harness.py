@@ -24,7 +24,7 @@ import salt.utils.job
 import yaml
 from salt.exceptions import CommandExecutionError
 
-from saltext.ledger import credentials, settings
+from saltext.ledger import credentials, private, settings
 from saltext.ledger.client import Client
 from saltext.ledger.spool import Spool
 
@@ -42,6 +42,11 @@ def until(condition, what, timeout=120):
 
 def is_free(port):
     with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+        return True
+
+
+def listens(port):
+    with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
         return True
 
 
@@ -132,13 +137,19 @@ class Ledger:
             json.loads(line) for line in self.run("--json", "replay", *args, check=True).stdout.splitlines()
         ]
 
-    def requests(self):
-        """Count the API requests answered so far."""
+    def metrics(self):
         with socket.create_connection(("127.0.0.1", int(self.tcp.rpartition(":")[2]))) as conn:
             conn.sendall(
                 f"GET /metrics HTTP/1.0\r\nAuthorization: Bearer {self.token.strip()}\r\n\r\n".encode()
             )
-            text = conn.makefile().read()
+            return conn.makefile().read()
+
+    def jids_issued(self):
+        return int(re.search(r"^ledger_jids_issued_total (\d+)", self.metrics(), re.MULTILINE)[1])
+
+    def requests(self):
+        """Count the API requests answered so far."""
+        text = self.metrics()
         return sum(map(int, re.findall(r'duration_seconds_count\{.*route="\w+ /v1.*\} (\d+)', text)))
 
 
@@ -169,6 +180,18 @@ def drain_held(opts):
             yield
         finally:
             holder.communicate(b"\n")
+
+
+@contextlib.contextmanager
+def outage_with_a_full_spool(ledger, opts):
+    """Kill the ledger, and have the spool count itself as full until its next drain."""
+    drained(opts)
+    config = settings.read(opts)
+    with ledger.killed():
+        Path(config.spool_dir, "records").mkdir(mode=0o700, parents=True)
+        private.Tally(os.path.join(config.spool_dir, "used")).set(config.spool_max_bytes)
+        yield
+    drained(opts)
 
 
 def drain_some(opts, entries):

@@ -3,6 +3,8 @@
 The tests share the fleets and run in order: the last ones stop a minion.
 """
 
+import contextlib
+import http.client
 import json
 import re
 import secrets
@@ -13,7 +15,7 @@ from pathlib import Path
 import pytest
 
 import harness
-from fleet import Fleet
+from fleet import BIN, Fleet
 from harness import MINIONS
 
 ALL = dict.fromkeys(MINIONS, True)
@@ -26,8 +28,12 @@ def ledger(shared_ledger):
 
 @pytest.fixture(scope="module")
 def fleets(short_root, ledger):
+    servers = zip(("rest_cherrypy", "rest_tornado"), harness.free_ports(2))
+    loopback = {"host": "127.0.0.1", "address": "127.0.0.1", "disable_ssl": True}
+    more = {name: {"port": port, **loopback} for name, port in servers}
+    more.update(netapi_enable_clients=["runner"], peer={"db-01": ["cmd.run"]})
     both = [
-        Fleet(short_root / "a", master_job_cache="ledger", **ledger.settings),
+        Fleet(short_root / "a", master_job_cache="ledger", **ledger.settings, **more),
         Fleet(short_root / "b"),
     ]
     try:
@@ -344,6 +350,97 @@ def test_salt_gives_its_results_during_an_outage_and_a_drain(fleet, ledger):
     assert (status["reachable"], status["backlog"]) == (True, 0)
     assert sorted(event.get("minion", "") for event in ledger.events("--jid", jid)) == ["", *MINIONS]
     assert "Records wait in the spool" in fleet.log()
+
+
+def until_exists(path):
+    return f"until test -e {path}; do sleep 0.1; done; echo done"
+
+
+def start(fleet, *args):
+    return fleet.run("salt", "--async", *args).stdout.split()[-1]
+
+
+def test_a_made_up_jid_survives_a_minions_queue(fleet, ledger, tmp_path):
+    began, gate = tmp_path / "began", tmp_path / "gate"
+    with ledger.stopped():
+        start(fleet, "db-01", "state.single", "cmd.run", f"touch {began}; {until_exists(gate)}")
+        harness.until(began.exists, "the first run")
+        jid = start(fleet, "db-01", "state.single", "test.nop", "name=x", "queue=True")
+        harness.until(lambda: list((fleet.root / "m1").rglob("queued_*.p")), "the second to be queued")
+    gate.touch()
+    assert verdicts(ledger.json("job", "wait", jid, "--timeout", "30s")) == {"db-01": "ok"}
+    harness.drained(fleet.opts)
+
+
+def test_a_peer_gets_the_return_of_a_job_from_before_the_outage(fleet, ledger, tmp_path):
+    began, gate = tmp_path / "began", tmp_path / "gate"
+    command = f"touch {began}; {until_exists(gate)}"
+    jid = start(fleet, "db-01", "publish.publish", "web*", "cmd.run", command, "timeout=60")
+    harness.until(began.exists, "the peer's job")
+    with ledger.killed():
+        harness.until(lambda: re.search("goes on without|LedgerError", fleet.log()), "the peer to ask")
+        gate.touch()
+        returns = harness.until(lambda: harness.spool_of(fleet.opts).entries(jid), "the peer's own return")
+        assert len(returns) == 1
+    harness.drained(fleet.opts)
+    assert ledger.json("job", "wait", jid)["minions"]["db-01"]["return"] == {"web01.example.com": "done"}
+
+
+def test_a_full_spool_costs_no_waiting_program_its_returns(fleet, ledger):
+    with harness.outage_with_a_full_spool(ledger, fleet.opts):
+        assert fleet.drive("every_wait", "db-01") == ["x"] * 4
+
+
+def test_salt_prints_the_returns_of_a_job_that_the_ledger_never_got(fleet, ledger):
+    """A ledger without room refuses writes, and still answers that it has no such job."""
+    with harness.outage_with_a_full_spool(ledger, fleet.opts):
+        ledger.start("--min-free", "1000TB")
+        try:
+            assert fleet.salt("db-01", "test.echo", "x") == {"db-01": "x"}
+        finally:
+            ledger.stop()
+
+
+def test_a_dropped_return_is_not_plainly_missing(fleet, ledger, tmp_path):
+    jid, spool = (
+        start(fleet, "db-01", "cmd.run", until_exists(tmp_path / "gate")),
+        harness.spool_of(fleet.opts),
+    )
+    before = spool.status()["dropped"]
+    with harness.outage_with_a_full_spool(ledger, fleet.opts):
+        (tmp_path / "gate").touch()
+        harness.until(lambda: spool.status()["dropped"] > before, "the return to be dropped")
+    job = fleet.runner("ledger.job", f"'{jid}'")
+    assert [(gap["master"], gap["count"]) for gap in job["gaps"]] == [("salt", 1)]
+    assert "its return may be among the records that master salt lost" in job["minions"]["db-01"]["reason"]
+
+
+def test_salt_api_says_that_the_jobs_cannot_be_listed(fleet, ledger):
+    def ask(server, method, path, body=None, **headers):
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", fleet.opts[server]["port"])) as conn:
+            conn.request(method, path, body, {"Content-Type": "application/json", **headers})
+            answer = conn.getresponse()
+            return answer.status, answer.read().decode()
+
+    def log_in(server):
+        harness.until(lambda: harness.listens(fleet.opts[server]["port"]), server)
+        login = json.dumps({"eauth": "auto", "username": "alice", "password": "x"})
+        token = json.loads(ask(server, "POST", "/login", login)[1])["return"][0]["token"]
+        return lambda path: ask(server, "GET", path, **{"X-Auth-Token": token})
+
+    jid = ledger.json("job", "list")[0]["jid"]
+    fleet.spawn("api", BIN / "salt-api", home="master")
+    cherrypy, tornado = log_in("rest_cherrypy"), log_in("rest_tornado")
+    with ledger.stopped():
+        answers = [cherrypy("/jobs"), cherrypy(f"/jobs/{jid}"), tornado("/jobs")]
+    for _, text in answers:
+        assert ("cannot reach the ledger" in text, "Traceback" in text) == (True, False), text
+    assert [status for status, _ in answers] == [503, 503, 503]
+    for server in (cherrypy, tornado):
+        status, text = server("/jobs")
+        assert (status, jid in json.loads(text)["return"][0]) == (200, True)
+    fleet.stop("api")
+    harness.drained(fleet.opts)
 
 
 def test_minion_that_is_down(fleets, ledger):

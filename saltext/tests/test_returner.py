@@ -245,7 +245,7 @@ def test_the_default_socket_is_found_even_on_a_long_path(tmp_path, monkeypatch):
     try:
         monkeypatch.setenv("LEDGER_DATA", str(ledger.data))
         caches = harness.returners(tmp_path / "salt", ledger, **{"ledger.url": None})
-        assert salt.utils.jid.is_jid(jid := caches["ledger.prep_jid"]())
-        assert "_" not in jid
+        assert salt.utils.jid.is_jid(caches["ledger.prep_jid"]())
+        assert ledger.jids_issued() == 1
     finally:
         ledger.stop()

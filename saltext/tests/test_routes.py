@@ -143,6 +143,15 @@ def test_a_job_through_a_syndic_is_one_job(masters, syndic, ledger):
     assert (listed["Target"], listed["User"], listed["Minions"]) == ("b*", "alice", [MINION])
 
 
+def test_a_syndic_forwards_returns_of_a_job_that_it_cannot_look_up(masters, syndic, ledger):
+    top, edge = masters
+    with harness.outage_with_a_full_spool(ledger, edge.opts):
+        assert top.salt("-t", 10, "b*", "test.echo", "outage") == {MINION: "outage"}
+    harness.drained(top.opts)
+    job = ledger.json("job", "wait", ledger.json("job", "list", "--fun", "test.echo")[0]["jid"])
+    assert job["minions"][MINION]["return"] == "outage"
+
+
 def test_a_syndic_forwards_a_trimmed_copy(masters, syndic, ledger):
     assert masters[0].salt("b*", "cmd.run", "printf %02400000d 0") == {MINION: "VALUE_TRIMMED"}
     assert_whole(masters[1], ledger)

@@ -34,6 +34,10 @@ def counts(caches):
     return {name: status[name] for name in ("backlog", "dropped", "refused", "damaged") if status[name]}
 
 
+def returned(ledger):
+    return [event["minion"] for event in ledger.events() if event["kind"] != "gap"]
+
+
 def in_another_process(work):
     answers = FORK.SimpleQueue()
     process = FORK.Process(target=lambda: answers.put(work()))
@@ -128,7 +132,13 @@ def test_a_hung_ledger_is_waited_for_once_by_all_workers(hasty, ledger, waits, f
         hasty["ledger.clean_old_jobs"]()
     harness.drained(hasty.opts)
     assert ledger.json("job", "show", jid)["status"] == "ok"
-    harness.until(lambda: "_" not in hasty["ledger.prep_jid"](), "the ledger's own JIDs")
+
+    def allocates():
+        before = ledger.jids_issued()
+        hasty["ledger.prep_jid"]()
+        return ledger.jids_issued() > before
+
+    harness.until(allocates, "the ledger's own JIDs")
 
 
 def test_a_lone_reader_finds_the_ledger_back(hasty, ledger):
@@ -164,6 +174,18 @@ def test_made_up_jids(caches, ledger):
         assert caches["ledger.prep_jid"](passed_jid=J) == J
     assert len(jids) == 1000
     assert all(salt.utils.jid.is_jid(jid) and salt.utils.jid.jid_to_time(jid) for jid in jids)
+
+
+def test_workers_make_up_different_jids_while_the_clock_stands(caches, ledger, monkeypatch):
+    class Stopped(datetime):
+        @classmethod
+        def now(cls, tz=None):
+            return datetime(2026, 1, 1, 12, tzinfo=tz)
+
+    monkeypatch.setattr("saltext.ledger.jids.datetime", Stopped)
+    with ledger.stopped():
+        jids = [in_another_process(caches["ledger.prep_jid"]) for _ in range(3)]
+    assert jids == ["20260101120000000000", J, K]
 
 
 def test_reads_are_the_same_at_each_point_of_a_drain(caches, ledger):
@@ -225,7 +247,7 @@ def test_a_torn_file_costs_only_its_own_record(caches, ledger, caplog):
         with pytest.raises(LedgerError, match="damaged"):
             caches["ledger.get_load"](K)
     harness.drained(caches.opts)
-    assert [event["minion"] for event in ledger.events()] == ["m0", "m4"]
+    assert returned(ledger) == ["m0", "m4"]
     assert counts(caches) == {"damaged": 5}
     assert cut.name in caplog.text
     assert (cut.parent.parent / "set-aside" / cut.name).stat().st_size == 60
@@ -244,7 +266,7 @@ def test_a_full_spool_and_a_refused_record_block_nothing(tmp_path, ledger, caplo
     with ledger.stopped():
         store(caches, "room again")
     harness.drained(caches.opts)
-    assert [event["minion"] for event in ledger.events()] == ["m0", "m1", "m2", "m3", "room again"]
+    assert returned(ledger) == ["m0", "m1", "m2", "m3", "room again"]
     assert counts(caches) == {"dropped": 3, "refused": 2}
     errors = [record.getMessage() for record in caplog.records if record.levelname == "ERROR"]
     assert sum("is full" in error for error in errors) == 3

@@ -117,6 +117,16 @@ class Client:
         """See whether the ledger answers and takes the token, whatever the breaker says."""
         self._exchange("POST", "/v1/events/batch", self._settings.timeout, codec.encode({"records": []}))
 
+    def record_gap(self, gap: dict[str, Any]) -> None:
+        """Tell of records that are lost, while nobody waits. A repeat counts once."""
+        self._exchange("POST", "/v1/gaps", max(_LONG, self._settings.timeout), codec.encode(gap))
+
+    def report_backlog(self, records: int, size: int) -> None:
+        """Tell how much waits in this master's spool, whatever the breaker says."""
+        report = {"master": self._settings.master, "records": records, "bytes": size}
+        report["max_bytes"] = self._settings.spool_max_bytes
+        self._exchange("POST", "/v1/backlogs", self._settings.timeout, codec.encode(report))
+
     def append_patiently(self, record: bytes) -> None:
         """Store one encoded record while nobody waits, whatever the breaker says."""
         self._exchange("POST", "/v1/events", max(_LONG, self._settings.timeout), record)

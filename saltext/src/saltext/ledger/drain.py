@@ -8,18 +8,20 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import functools
 import json
 import logging
+import math
 import os
 import subprocess
 import sys
 import threading
 import time
-from typing import Callable, Iterator
+from typing import Any, Callable, Iterator
 
 import psutil
 
-from saltext.ledger import private
+from saltext.ledger import codec, private
 from saltext.ledger.breaker import Breaker
 from saltext.ledger.client import Client
 from saltext.ledger.errors import LedgerError, RefusedError, SpoolError
@@ -33,12 +35,21 @@ if sys.platform != "win32":
 log = logging.getLogger(__name__)
 
 _PAUSE = 0.5
+_REPORT_EVERY = 10.0
+
+
+def report(settings: Settings) -> None:
+    """Tell the ledger a master's backlog, for its metrics. A failure costs only this report."""
+    if settings.master:
+        with contextlib.suppress(LedgerError):
+            status = Spool(settings).status()
+            Client(settings).report_backlog(status["backlog"], status["backlog_bytes"])
 
 
 class _Drain:
     def __init__(self, settings: Settings, alive: Callable[[], bool] = lambda: True) -> None:
         self._settings, self._spool, self._breaker = settings, Spool(settings), Breaker(settings)
-        self._alive = alive
+        self._alive, self._reported = alive, -math.inf
         self.tried = threading.Event()
 
     def wanted(self) -> bool:
@@ -80,26 +91,38 @@ class _Drain:
                 self._breaker.close()
                 return
             try:
-                entries = self._spool.entries()
-                for entry in entries:
-                    self._deliver(client, entry)
+                if drained := self._deliver_all(client):
+                    log.info("Drained %d spooled records into the ledger", drained)
+                    report(self._settings)
+                else:
+                    self._breaker.close()
             finally:
-                self._spool.tidy()
-            if entries:
-                log.info("Drained %d spooled records into the ledger", len(entries))
-            else:
-                self._breaker.close()
+                # Whatever became of the records: a spool that cannot be used has gaps too.
+                self._spool.gaps.deliver(functools.partial(_record_gap, client))
         except (LedgerError, OSError) as exc:
             notice("outage", "Records wait in the spool %s: %s", self._settings.spool_dir, exc)
 
+    def _deliver_all(self, client: Client) -> int:
+        try:
+            entries = self._spool.entries()
+            for entry in entries:
+                if time.monotonic() - self._reported > _REPORT_EVERY:
+                    report(self._settings)
+                    self._reported = time.monotonic()
+                self._deliver(client, entry)
+        finally:
+            self._spool.tidy()
+        return len(entries)
+
     def _deliver(self, client: Client, entry: Entry) -> None:
+        record = None
         try:
             if (record := self._spool.read(entry)) is None:
                 return
             began = time.monotonic()
             client.append_patiently(record)
         except RefusedError as exc:
-            self._spool.set_aside(entry.name, "refused", exc)
+            self._spool.set_aside(entry.name, "refused", exc, _jid_of(record))
         except SpoolError as exc:
             self._spool.set_aside(entry.name, "damaged", exc)
         else:
@@ -107,6 +130,19 @@ class _Drain:
             # A ledger that is alive but slow would still hold up Salt.
             if time.monotonic() - began < self._settings.timeout:
                 self._breaker.close()
+
+
+def _record_gap(client: Client, gap: dict[str, Any]) -> None:
+    try:
+        client.record_gap(gap)
+    except RefusedError as exc:  # it never will, and must not hold up the other gaps
+        log.error("The ledger refuses the note of %d lost records: %s", gap["count"], exc)
+
+
+def _jid_of(record: bytes | None) -> Any:
+    """Return None for an event of the bus, whose JID is in its tag, and for what cannot be decoded."""
+    with contextlib.suppress(Exception):
+        return codec.decode(record or b"").get("jid")
 
 
 class _State:

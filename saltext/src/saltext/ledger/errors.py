@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import salt.exceptions
+
 
 class LedgerError(Exception):
     """The ledger could not be reached, or refused a request. ``kind`` is the API's."""
@@ -21,3 +23,19 @@ class SilenceError(LedgerError):
 
 class SpoolError(LedgerError):
     """The spool, or one record in it, cannot be written or read."""
+
+
+class UnansweredError(LedgerError, salt.exceptions.NotImplemented):  # type: ignore[misc]
+    """A read of the job cache cannot tell. Of this base class alone, a runner gives no traceback."""
+
+    _START = "The job cache cannot answer: "
+
+    @classmethod
+    def because(cls, cause: LedgerError) -> UnansweredError:
+        """Return the error of a read that met another."""
+        return cls(f"{cls._START}{cause}", cause.kind)
+
+    @classmethod
+    def became(cls, result: object) -> bool:
+        """Return whether a runner's result is such an error."""
+        return isinstance(result, str) and result.startswith(cls._START)

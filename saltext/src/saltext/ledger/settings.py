@@ -21,6 +21,8 @@ class Settings(NamedTuple):
     mirrors: tuple[str, ...]
     spool_dir: str
     spool_max_bytes: int
+    master: str  # this master's id, or "" on a minion
+    minion: str  # this minion's id, or "" on a master
     # A wrong setting fails each request and not the reading, so that the spool still takes the records.
     fault: str
 
@@ -52,6 +54,7 @@ def read(opts: Mapping[str, Any]) -> Settings:
     url = option("url") or f"unix://{_data_directory()}/ledger.sock"
     mirrors = option("mirrors") or []
     names = mirrors if isinstance(mirrors, (list, tuple)) else str(mirrors).split(",")
+    host, on_minion = str(opts.get("id") or ""), opts.get("__role") == "minion"
     return Settings(
         url=",".join(map(str, url)) if isinstance(url, (list, tuple)) else str(url),
         ca_file=str(option("ca_file") or ""),
@@ -61,6 +64,8 @@ def read(opts: Mapping[str, Any]) -> Settings:
         # Salt's processes differ in their working directories, and must share one spool.
         spool_dir=os.path.join(opts.get("cachedir", ""), str(option("spool_dir") or "ledger_spool")),
         spool_max_bytes=int(number("spool_max_bytes", "bytes", _SPOOL_MAX_BYTES)),
+        master="" if on_minion else host,
+        minion=host if on_minion else "",
         fault="; ".join(faults),
     )
 

@@ -19,6 +19,7 @@ from typing import Any, Iterator, NamedTuple
 
 from saltext.ledger import private
 from saltext.ledger.errors import SpoolError
+from saltext.ledger.gaps import Gaps
 from saltext.ledger.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -60,10 +61,11 @@ class Spool:
         self._records = os.path.join(self._dir, "records")
         self._aside = os.path.join(self._dir, "set-aside")
         self._used = private.Tally(os.path.join(self._dir, "used"))
+        self.gaps = Gaps(settings)
 
     def has_backlog(self) -> bool:
         """Return whether a drain may find something to do."""
-        return os.path.isdir(self._records)
+        return os.path.isdir(self._records) or self.gaps.waiting()
 
     def put(self, kind: str, jid: Any, record: bytes, occurred: float) -> None:
         """Store a record durably. A full spool keeps what it has, and refuses this."""
@@ -127,16 +129,17 @@ class Spool:
         with contextlib.suppress(FileNotFoundError):
             os.unlink(os.path.join(self._records, entry.name))
 
-    def set_aside(self, name: str, loss: str, why: object) -> None:
+    def set_aside(self, name: str, loss: str, why: object, jid: Any = None) -> None:
         """Take a record out of the queue, and keep it for an operator if there is room."""
         path = os.path.join(self._records, name)
+        occurred = int(match[1]) / 1e9 if (match := _NAME.match(name)) else time.time()
         with contextlib.suppress(FileNotFoundError):
             if self._room_aside(os.path.getsize(path)):
                 os.rename(path, kept := os.path.join(self._aside, name))
-                self.lose(loss, f"{why}; it is kept as {kept}")
+                self.lose(loss, jid, occurred, f"{why}; it is kept as {kept}")
             else:
                 os.unlink(path)
-                self.lose(loss, f"{why}; {self._aside} is full, so it is deleted")
+                self.lose(loss, jid, occurred, f"{why}; {self._aside} is full, so it is deleted")
 
     def refuse(self, kind: str, jid: Any, record: bytes, why: object) -> None:
         """Set aside a record that was never in the queue."""
@@ -145,7 +148,7 @@ class Spool:
             if self._room_aside(len(record)):
                 _write(kept, _sealed(record))
                 why = f"{why}; it is kept as {kept}"
-        self.lose("refused", why)
+        self.lose("refused", jid, time.time(), why)
 
     def _room_aside(self, size: int) -> bool:
         # It has a bound of its own, so that it never takes the queue's room.
@@ -154,9 +157,10 @@ class Spool:
         used = sum(_blocks(stat.st_size) for _, stat in self._stats(self._aside))
         return (used + _blocks(size)) * _BLOCK <= self._max_bytes // 2
 
-    def lose(self, loss: str, why: object) -> None:
-        """Log and count a record that will not reach the ledger."""
+    def lose(self, loss: str, jid: Any, occurred: float, why: object) -> None:
+        """Log and count a record that will not reach the ledger, and note the gap that it leaves."""
         log.error("A record will not reach the ledger (%s): %s", loss, why)
+        self.gaps.add(loss, jid, occurred)
         with contextlib.suppress(OSError):
             private.claim_directory(self._dir)
             private.Tally(os.path.join(self._dir, loss)).add()

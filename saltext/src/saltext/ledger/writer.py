@@ -4,13 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import multiprocessing
-import secrets
 import time
 from typing import Any, Mapping
 
-import salt.utils.jid
-
-from saltext.ledger import codec, credentials, drain, nocache, settings
+from saltext.ledger import codec, credentials, drain, jids, nocache, settings
 from saltext.ledger.client import Client, timestamp
 from saltext.ledger.errors import LedgerError, RefusedError, SpoolError
 from saltext.ledger.notices import notice
@@ -29,10 +26,10 @@ class Writer:
         self.on_minion = opts.get("__role") == "minion"
 
     def new_jid(self) -> str:
-        """Allocate a JID, or make one up that no other can equal."""
+        """Allocate a JID, or else make one up."""
         with contextlib.suppress(LedgerError):  # the job's records will report it
             return Client(self._settings).new_jid()
-        return f"{salt.utils.jid.gen_jid({})}_{secrets.token_hex(8)}"
+        return jids.make_up(self._settings)
 
     def mark_nocache(self, jid: Any) -> None:
         """See to it that no result of a job is stored."""
@@ -67,7 +64,7 @@ class Writer:
     def _master(self, data: Mapping[str, Any]) -> str:
         """Return the master's id. A minion may know no more of its master than an address."""
         if not self.on_minion:
-            return str(self._opts.get("id") or "")
+            return self._settings.master
         master = self._opts.get("master") if self._opts.get("file_client") != "local" else None
         return str(data.get("master_id") or (master if isinstance(master, str) else ""))
 
@@ -82,7 +79,8 @@ class Writer:
         try:
             record = codec.encode({**head, "data": data})
         except Exception as exc:  # Salt's encoder raises many kinds
-            spool.lose("refused", f"{what} cannot be encoded: {exc!r}")
+            spool.lose("refused", jid, now, f"{what} cannot be encoded: {exc!r}")
+            self.keep_draining()
             return
         try:
             Client(self._settings).append(record)
@@ -93,5 +91,5 @@ class Writer:
             try:
                 spool.put(kind, jid, for_disk(), now)
             except SpoolError as full:
-                spool.lose("dropped", f"{what}: {full}")
+                spool.lose("dropped", jid, now, f"{what}: {full}")
         self.keep_draining()

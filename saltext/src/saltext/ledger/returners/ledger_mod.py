@@ -17,7 +17,8 @@ a ``multi_returner`` list.
 
 Writes never raise: what the ledger cannot take waits in a spool. A read raises
 when it cannot tell. An empty answer would tell Salt that the job does not exist,
-and it would print nothing and exit 0.
+and it would print nothing and exit 0. Only those callers that an error would cost
+returns on the event bus get what lets them go on.
 """
 
 from __future__ import annotations
@@ -29,9 +30,10 @@ from typing import Any, Callable, Iterable, Mapping, TypeVar
 import salt.payload
 import salt.utils.minions
 
+from saltext.ledger import callers, drain, jids, settings
 from saltext.ledger import nocache as marks
-from saltext.ledger import settings
-from saltext.ledger.errors import LedgerError
+from saltext.ledger.errors import LedgerError, UnansweredError
+from saltext.ledger.gaps import Gaps
 from saltext.ledger.listing import Listing
 from saltext.ledger.mirrors import Mirrors
 from saltext.ledger.notices import notice
@@ -148,70 +150,90 @@ def update_endtime(jid: str, time: str) -> None:
 
 def clean_old_jobs() -> None:
     """
-    Let the mirrors clean up. The ledger keeps its history, and ``get_jids`` leaves out old jobs.
+    Let the mirrors clean up, and report the spool's backlog. The ledger keeps its
+    history, and ``get_jids`` leaves out old jobs.
     """
+    config = settings.read(__opts__)
     Writer(__opts__).keep_draining()
-    marks.forget_old(settings.read(__opts__))
+    drain.report(config)
+    marks.forget_old(config)
     _mirrors().each("clean_old_jobs")
 
 
-def _unless_others_answer(read: Callable[[], _T], nothing: _T) -> _T:
-    """Read. In a multi_returner list, an error would also hide what the other returners have."""
+def _read(read: Callable[[], _T], fallback: Callable[[], _T | None] = lambda: None) -> _T:
+    """Read. If that cannot tell, give the fallback to a caller who has one, and else raise."""
     try:
         return read()
     except LedgerError as exc:
-        listed = __opts__.get("multi_returner") or []
-        in_use = "multi_returner" in (__opts__.get("master_job_cache"), __opts__.get("ext_job_cache"))
-        if not (in_use and "ledger" in listed and len(set(listed)) > 1):
-            raise
-        notice("multi_returner", "Only the other returners answer: %s", exc)
-        return nothing
+        answer = fallback()
+        if answer is None:
+            raise UnansweredError.because(exc) from None
+        notice("reads", "Salt goes on without what the ledger has: %s", exc)
+        return answer
+
+
+def _nothing_if(caller_goes_on: bool = False) -> dict[str, Any] | None:
+    """In a multi_returner list, an error would also hide what the other returners have."""
+    listed = __opts__.get("multi_returner") or []
+    in_use = "multi_returner" in (__opts__.get("master_job_cache"), __opts__.get("ext_job_cache"))
+    return {} if caller_goes_on or (in_use and "ledger" in listed and len(set(listed)) > 1) else None
 
 
 def get_load(jid: str) -> dict[str, Any]:
     """
     Return a job's load with its ``Minions``, or ``{}`` if there is no such job.
     """
-    return _unless_others_answer(Reading(__opts__, _mirrors(), jid).load, {})
+
+    def for_listener() -> dict[str, Any] | None:
+        return {"jid": jid} if callers.among(callers.LISTENERS) else None
+
+    def fallback() -> dict[str, Any] | None:
+        return for_listener() or _nothing_if(callers.among(callers.SYNDIC))
+
+    load = _read(Reading(__opts__, _mirrors(), jid).load, fallback)
+    # A ledger that takes no writes still answers, and knows nothing of a publish that was dropped.
+    if not load and (jids.is_recent(jid) or Gaps(settings.read(__opts__)).waiting()):
+        return for_listener() or {}
+    return load
 
 
 def get_jid(jid: str) -> dict[str, Any]:
     """
     Return what each minion returned for a job.
     """
-    return _unless_others_answer(Reading(__opts__, _mirrors(), jid).returns, {})
+    return _read(Reading(__opts__, _mirrors(), jid).returns, lambda: _nothing_if(callers.collects(__opts__)))
 
 
 def get_endtime(jid: str) -> str | bool:
     """
     Return the time of a job's latest return, or False.
     """
-    return Reading(__opts__, _mirrors(), jid).end_time()
+    return _read(Reading(__opts__, _mirrors(), jid).end_time)
 
 
 def get_jids() -> dict[str, Any]:
     """
     Return a summary of each job that was active within ``keep_jobs_seconds``.
     """
-    return _unless_others_answer(Listing(__opts__, _mirrors()).jobs, {})
+    return _read(Listing(__opts__, _mirrors()).jobs, _nothing_if)
 
 
 def get_jids_filter(count: int, filter_find_job: bool = True) -> list[dict[str, Any]]:
     """
     Return the last ``count`` of the jobs that ``get_jids`` has, in order of JID.
     """
-    return Listing(__opts__, _mirrors()).last_jobs(int(count), filter_find_job)
+    return _read(lambda: Listing(__opts__, _mirrors()).last_jobs(int(count), filter_find_job))
 
 
 def get_fun(fun: str) -> dict[str, Any]:
     """
     Return each minion's latest return of a function.
     """
-    return Listing(__opts__, _mirrors()).latest_returns(fun)
+    return _read(lambda: Listing(__opts__, _mirrors()).latest_returns(fun))
 
 
 def get_minions() -> list[str]:
     """
     Return the ids of all minions that the ledger or a mirror knows.
     """
-    return Listing(__opts__, _mirrors()).minions()
+    return _read(Listing(__opts__, _mirrors()).minions)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"jobledger/internal/api"
 	lt "jobledger/internal/ledgertest"
@@ -66,6 +68,7 @@ func TestEveryRevocationGetsItsEvent(t *testing.T) {
 	if got := h.run("replay", "--kind=token", "--json"); strings.Count(got, `"token":"`+own) != 2 || strings.Count(got, "\n") != 5 {
 		t.Errorf("the events do not name who revoked: %s", got)
 	}
+	h.matches("the event of a replaced admin.token", h.run("replay", "--kind=token"), "revoke token "+own+", admin\n")
 }
 
 func TestActiveTokensShareNoName(t *testing.T) {
@@ -91,6 +94,22 @@ func TestActiveTokensShareNoName(t *testing.T) {
 	a.run("token", "create", "ci *.1", "--role=read", "--expires=1ms")
 	last := b.createToken("ci *.1")
 	a.matches("the revocation", a.run("token", "revoke", "ci *.1"), last.ID)
+}
+
+func TestAServerThatDiesMakingATokenKeepsNoName(t *testing.T) {
+	t.Parallel()
+	h := newHome(t)
+	s := h.serve()
+	bucket := lt.Must(connectNATS(t.Context(), s.nats, s.token).KeyValue(t.Context(), "LEDGER_TOKENS"))
+	const unfinished = "0123456789abcdef"
+	lt.Must(bucket.PutString(t.Context(), fmt.Sprintf("names.%x", sha256.Sum256([]byte("ci"))), `"`+unfinished+`"`))
+	h.createToken("ci")
+	if _, err := bucket.Create(t.Context(), unfinished, []byte("{}")); !errors.Is(err, jetstream.ErrKeyExists) {
+		t.Errorf("a server that was only slow could still store its token: %v", err)
+	}
+	if got := h.run("token", "list"); strings.Count(got, "\n") != 3 {
+		t.Errorf("the tokens are %s", got)
+	}
 }
 
 func TestRevokingClosesTheNATSPort(t *testing.T) {

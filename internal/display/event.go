@@ -95,7 +95,10 @@ func Gist(e api.Event) string {
 		}
 	case subjects.Token:
 		field := func(name string) string { return Inline(e.Data.Get(name)) }
-		gist = fmt.Sprintf("%s token %s, %s (by %s)", field("action"), field("id"), strings.TrimSpace(field("role")+" "+field("minion")), field("user"))
+		gist = fmt.Sprintf("%s token %s, %s", field("action"), field("id"), strings.TrimSpace(field("role")+" "+field("minion")))
+		if user := field("user"); user != "" {
+			gist += " (by " + user + ")"
+		}
 	case subjects.Gap:
 		gist = gapGist(e)
 	case subjects.Topology:

@@ -68,7 +68,7 @@ func differences(a, b *pebble.Iterator, report func(view, key string) bool) {
 		case !bytes.Equal(a.Value(), b.Value()) && !bytes.Equal(a.Key(), own) && a.Error() == nil && b.Error() == nil:
 			key = a.Key()
 		}
-		if key != nil && !report(rowOf(key)) {
+		if key != nil && !isFence(key) && !report(rowOf(key)) {
 			return
 		}
 		if order <= 0 {

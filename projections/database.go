@@ -1,6 +1,7 @@
 package projections
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -26,6 +27,8 @@ type database struct {
 	logger *slog.Logger
 	// A write that waits for room is never let go once the database is abandoned.
 	opened, waiting, abandoned atomic.Bool
+	// manifests counts those that Pebble has begun.
+	manifests atomic.Int64
 }
 
 // room is what a flush needs.
@@ -83,15 +86,17 @@ func openDatabase(dir string, logger *slog.Logger, damaged func(error)) (_ *data
 		}
 	}()
 	opts := &pebble.Options{
-		FS:                 vfs.OnDiskFull(vfs.Default, d.awaitRoom),
-		Lock:               lock,
-		DisableWAL:         true,
-		CacheSize:          64 << 20,
-		MemTableSize:       16 << 20,
-		FormatMajorVersion: pebble.FormatNewest,
-		Logger:             pebbleLog{logger},
+		FS:                  vfs.OnDiskFull(vfs.Default, d.awaitRoom),
+		Lock:                lock,
+		DisableWAL:          true,
+		CacheSize:           64 << 20,
+		MemTableSize:        16 << 20,
+		FormatMajorVersion:  pebble.FormatNewest,
+		Logger:              pebbleLog{logger},
+		MaxManifestFileSize: 1, // as soon as Pebble will, for renewManifest
 		EventListener: &pebble.EventListener{
-			DataCorruption: func(info pebble.DataCorruptionInfo) { damaged(info.Details) },
+			ManifestCreated: func(pebble.ManifestCreateInfo) { d.manifests.Add(1) },
+			DataCorruption:  func(info pebble.DataCorruptionInfo) { damaged(info.Details) },
 			BackgroundError: func(err error) {
 				if errors.Is(err, fs.ErrNotExist) || pebble.IsCorruptionError(err) {
 					damaged(err)
@@ -107,14 +112,18 @@ func openDatabase(dir string, logger *slog.Logger, damaged func(error)) (_ *data
 	return d, err
 }
 
-// flush saves the next start some folding. Pebble retries a failed flush for
-// ever, so the wait is bounded.
-func (d *database) flush() {
-	if flushed, err := d.AsyncFlush(); err == nil {
-		select {
-		case <-flushed:
-		case <-time.After(3 * time.Second):
-		}
+// flush writes what is committed to disk. Pebble retries a failed flush for ever,
+// so only ctx ends that wait.
+func (d *database) flush(ctx context.Context) error {
+	flushed, err := d.AsyncFlush()
+	if err != nil {
+		return err
+	}
+	select {
+	case <-flushed:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
 	}
 }
 

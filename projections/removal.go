@@ -2,7 +2,6 @@ package projections
 
 import (
 	"context"
-	"fmt"
 
 	"jobledger/internal/payload"
 	"jobledger/ledger"
@@ -35,26 +34,4 @@ func (r *runner) admit(rows *Rows, e ledger.Event) ledger.Event {
 func (s insider) RemovedBy(ctx context.Context, jid string) (seq uint64, err error) {
 	err = s.read(ctx, storeRows, func(rows *Rows) { rows.Get(removedKey+jid, &seq) })
 	return seq, err
-}
-
-// Scrub rewrites the store's files, so that deleted rows are in none of them.
-// It costs as much as the store is large.
-func (s *Store) Scrub(ctx context.Context) error {
-	if err := s.Sync(ctx); err != nil {
-		return err
-	}
-	// Counting as a query keeps the database open. A snapshot would keep the rows.
-	r, _ := s.current()
-	r.mu.Lock()
-	if r.ctx.Err() != nil {
-		r.mu.Unlock()
-		return fmt.Errorf("%w: the views have stopped", ledger.ErrUnavailable)
-	}
-	r.queries.Add(1)
-	r.mu.Unlock()
-	defer r.queries.Done()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(r.ctx, cancel)()
-	return r.db.Compact(ctx, []byte{0}, []byte{0xff}, false)
 }

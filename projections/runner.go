@@ -59,6 +59,8 @@ type runner struct {
 
 	db      *database
 	queries sync.WaitGroup
+	// snapshots has each one that is open, with the removals that it has seen.
+	snapshots sync.Map
 	// progress copies at.Status, for those who must not wait for a long fold.
 	progress atomic.Pointer[Status]
 
@@ -129,7 +131,9 @@ func (r *runner) run() error {
 	r.mu.Unlock()
 	r.queries.Wait()
 	if keep {
-		r.db.flush()
+		ctx, cancel := context.WithTimeout(context.Background(), 3*time.Second)
+		_ = r.db.flush(ctx) // it only saves the next start some folding
+		cancel()
 	}
 	if err := r.db.close(); err != nil {
 		r.logger.Warn("close the view store", "error", err)
@@ -258,6 +262,7 @@ func (r *runner) query(ctx context.Context, view string, fn func(*Rows)) error {
 		return err
 	}
 	defer r.queries.Done()
+	defer r.snapshots.Delete(snapshot)
 
 	rows := &Rows{prefix: rowkey.Part(view), from: snapshot}
 	fn(rows)
@@ -288,5 +293,7 @@ func (r *runner) snapshot(head uint64) (*pebble.Snapshot, <-chan struct{}, error
 		return nil, nil, errStopped
 	}
 	r.queries.Add(1)
-	return r.db.NewSnapshot(), nil, nil
+	snapshot := r.db.NewSnapshot()
+	r.snapshots.Store(snapshot, r.at.Removals)
+	return snapshot, nil, nil
 }

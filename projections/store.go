@@ -54,6 +54,8 @@ type Status struct {
 	// Removals counts the erasures and expiries up to there. Each of the
 	// Erasures among them calls for [Store.Scrub].
 	Removals, Erasures uint64
+	// Scrubbed counts the Erasures that have had it, before a restart too.
+	Scrubbed uint64
 }
 
 // A Store keeps views up to date with a log. It is safe for concurrent use.

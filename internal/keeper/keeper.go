@@ -154,14 +154,11 @@ func (k *Keeper) watcher() func(context.Context) error {
 
 // scrubber takes the erasures of any server out of this one's files.
 func (k *Keeper) scrubber() func(context.Context) error {
-	scrubbed := k.Views.Status().Erasures
-	return func(ctx context.Context) (err error) {
-		if folded := k.Views.Status().Erasures; folded > scrubbed {
-			if err = k.Views.Scrub(ctx); err == nil {
-				scrubbed = folded
-			}
+	return func(ctx context.Context) error {
+		if s := k.Views.Status(); s.Scrubbed == s.Erasures {
+			return nil
 		}
-		return err
+		return k.Views.Scrub(ctx)
 	}
 }
 

@@ -1,0 +1,121 @@
+package projections
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"jobledger/internal/pause"
+	"jobledger/ledger"
+)
+
+// The fences are two empty rows around all others. Pebble rewrites only the files
+// that overlap one from above, and moves the rest as they are, deleted keys included.
+const lowFence, highFence = "\x00", "\xff\xff"
+
+func isFence(key []byte) bool { return string(key) == lowFence || string(key) == highFence }
+
+// Scrub rewrites the store's files, so that deleted rows are in none of them. It
+// waits for the reads that began before the last removal, and costs as much as the
+// store is large.
+func (s *Store) Scrub(ctx context.Context) error {
+	if err := s.Sync(ctx); err != nil {
+		return err
+	}
+	r, _ := s.current()
+	folded, err := r.beginScrub()
+	if err != nil {
+		return err
+	}
+	defer r.queries.Done()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(r.ctx, cancel)()
+	for r.readsBefore(folded.Removals) {
+		if !pause.For(ctx, 10*time.Millisecond) {
+			return ctx.Err()
+		}
+	}
+	if err := r.db.rewrite(ctx); err != nil {
+		return err
+	}
+	return r.endScrub(folded.Erasures)
+}
+
+var errScrubStopped = fmt.Errorf("%w: the views have stopped", ledger.ErrUnavailable)
+
+// beginScrub commits what is folded, and returns how far that is. Counting as a
+// query keeps the database open.
+func (r *runner) beginScrub() (Status, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.ctx.Err() != nil || !r.verified {
+		return Status{}, errScrubStopped
+	}
+	if err := r.commit(); err != nil {
+		r.stop(err)
+		return Status{}, err
+	}
+	r.queries.Add(1)
+	return r.at.Status, nil
+}
+
+// endScrub notes the scrub in the checkpoint. If a crash loses that, it is repeated.
+func (r *runner) endScrub(erasures uint64) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.ctx.Err() != nil || !r.verified {
+		return errScrubStopped
+	}
+	r.at.Scrubbed = max(r.at.Scrubbed, erasures)
+	r.progress.Store(new(r.at.Status))
+	err := r.save()
+	if err != nil {
+		r.stop(err)
+	}
+	return err
+}
+
+// readsBefore reports whether a snapshot is open that has seen fewer removals. Pebble
+// would copy the rows that it sees into the new files.
+func (r *runner) readsBefore(removals uint64) bool {
+	for _, seen := range r.snapshots.Range {
+		if seen.(uint64) < removals {
+			return true
+		}
+	}
+	return false
+}
+
+// rewrite passes every row through a compaction.
+func (d *database) rewrite(ctx context.Context) error {
+	// The fences need a file of their own, above the others.
+	if err := d.flush(ctx); err != nil {
+		return err
+	}
+	for _, fence := range []string{lowFence, highFence} {
+		if err := d.Set([]byte(fence), nil, pebble.NoSync); err != nil {
+			return err
+		}
+	}
+	if err := d.Compact(ctx, []byte(lowFence), []byte(highFence), false); err != nil {
+		return err
+	}
+	return d.renewManifest(ctx)
+}
+
+// renewManifest gets rid of the first and last keys of deleted files. Pebble keeps two
+// manifests, and begins one only after enough changes, which these flushes supply.
+func (d *database) renewManifest(ctx context.Context) error {
+	for renewed := d.manifests.Load() + 2; d.manifests.Load() < renewed; {
+		// Beyond the fence it overlaps no file, so none is rewritten for it.
+		if err := d.Delete([]byte(highFence+"."), pebble.NoSync); err != nil {
+			return err
+		} else if err := d.flush(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -440,6 +440,8 @@ def test_salt_api_says_that_the_jobs_cannot_be_listed(fleet, ledger):
         status, text = server("/jobs")
         assert (status, jid in json.loads(text)["return"][0]) == (200, True)
     fleet.stop("api")
+    # The runners that spooled have ended, and the master takes over with its next write.
+    assert fleet.salt("db-01", "test.true") == {"db-01": True}
     harness.drained(fleet.opts)
 
 

@@ -3,6 +3,7 @@ package server
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -43,11 +44,12 @@ func TestABodyThatStallsOrEndsEarlyIsRefused(t *testing.T) {
 			if ends {
 				lt.Check(conn.CloseWrite())
 			}
-			resp := lt.Must(http.ReadResponse(bufio.NewReader(conn), nil))
+			resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
+			lt.Check(err)
 			if body := lt.Must(io.ReadAll(resp.Body)); resp.StatusCode != want || !strings.Contains(string(body), "cut short") {
 				t.Errorf("%s, ending %t: got %s %s", route, ends, resp.Status, body)
 			}
-			lt.Check(conn.Close())
+			lt.Check(errors.Join(resp.Body.Close(), conn.Close()))
 		}
 		lt.Eventually(t, "the metrics", func() bool { return f.counted(route, want) == "2" || t.Failed() })
 	}

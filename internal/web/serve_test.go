@@ -21,7 +21,9 @@ func (v visitor) halfClosed(request, rest string) (status int, body string) {
 	defer conn.Close()
 	lt.Must(fmt.Fprintf(conn, "%s HTTP/1.1\r\nHost: %s\r\nCookie: %s\r\n%s", request, base.Host, v.http.Jar.Cookies(base)[0], rest))
 	lt.Check(conn.CloseWrite())
-	resp := lt.Must(http.ReadResponse(bufio.NewReader(conn), nil))
+	resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	lt.Check(err)
+	defer resp.Body.Close()
 	return resp.StatusCode, string(lt.Must(io.ReadAll(resp.Body)))
 }
 

@@ -32,8 +32,9 @@ func (f fixture) health() job.Health {
 	return lt.Must(h, err)
 }
 
-func (f fixture) expired(keep time.Duration, now time.Time) []string {
-	return lt.Must(job.Inside(inside.Key{}).Expired(f.Context(), f.store, []report.Rule{{Fun: "*", Keep: keep}}, 0, now, 100))
+// expired returns the jobs that a rule of one hour no longer keeps.
+func (f fixture) expired(now time.Time) []string {
+	return lt.Must(job.Inside(inside.Key{}).Expired(f.Context(), f.store, []report.Rule{{Fun: "*", Keep: time.Hour}}, 0, now, 100))
 }
 
 func TestAClockThatIsAheadPinsNothing(t *testing.T) {
@@ -54,7 +55,7 @@ func TestAClockThatIsAheadPinsNothing(t *testing.T) {
 	if c := lt.Must(job.Inside(inside.Key{}).Checkups(t.Context(), f.store, nil))["m"]; c.Latest.JID != "newest" {
 		t.Errorf("the minion stands by %+v", c.Latest)
 	}
-	if got := f.expired(time.Hour, time.Now().Add(2*time.Hour)); !slices.Equal(got, want) {
+	if got := f.expired(time.Now().Add(2*time.Hour)); !slices.Equal(got, want) {
 		t.Errorf("only %q expire", got)
 	}
 	f.describe("published")
@@ -125,12 +126,12 @@ func TestOnlyImportedJobsExpireSoonerThanTheirArrivalAllows(t *testing.T) {
 	lt.Must(f.closer(0).CloseOld(t.Context(), []string{"import", "salt"}, time.Now()))
 	f.send("direct", appliedAt(behind, "true"))
 	for after, want := range map[time.Duration]string{0: "[import]", 2 * time.Hour: "[salt import direct]"} {
-		if got := fmt.Sprint(f.expired(time.Hour, time.Now().Add(after))); got != want {
+		if got := fmt.Sprint(f.expired(time.Now().Add(after))); got != want {
 			t.Errorf("after %s, %s expire", after, got)
 		}
 	}
 	// Seen from 2002, it is JetStream's clock that was ahead.
-	if got := f.expired(time.Hour, behind.AddDate(1, 0, 0)); len(got) != 3 {
+	if got := f.expired(behind.AddDate(1, 0, 0)); len(got) != 3 {
 		t.Errorf("only %q expire", got)
 	}
 }
@@ -147,7 +148,7 @@ func TestAJobDoesNotExpireEarlyBecauseJetStreamsClockWasBehind(t *testing.T) {
 	defer f.store.Close()
 	f.send("new", appliedAt(time.Now(), "true"))
 	for after, want := range map[time.Duration]int{0: 0, 2 * time.Hour: 1} {
-		if got := f.expired(time.Hour, time.Now().Add(after)); len(got) != want {
+		if got := f.expired(time.Now().Add(after)); len(got) != want {
 			t.Errorf("after %s, %q expire", after, got)
 		}
 	}

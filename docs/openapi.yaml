@@ -771,6 +771,19 @@ paths:
           description: Done
           content: { application/json: { schema: { $ref: "#/components/schemas/Restored" } } }
         default: { $ref: "#/components/responses/Failure" }
+  /v1/repair:
+    post:
+      summary: Put back from a backup what the ledger has lost, and keep all that is newer
+      requestBody:
+        required: true
+        content:
+          application/x-tar:
+            schema: { type: string, format: binary, description: As for a restore }
+      responses:
+        "200":
+          description: Done
+          content: { application/json: { schema: { $ref: "#/components/schemas/Repaired" } } }
+        default: { $ref: "#/components/responses/Failure" }
 components:
   securitySchemes:
     token: { type: http, scheme: bearer, description: "See access.md for the roles. The socket needs none." }
@@ -1085,6 +1098,22 @@ components:
         lost: { type: integer, description: "The holes in the log" }
         replicas: { type: integer }
         replicas_current: { type: integer }
+        nats_servers:
+          type: array
+          description: The NATS servers that hold the replicas, if there are several
+          items:
+            type: object
+            required: [name, current]
+            additionalProperties: false
+            properties:
+              name: { type: string }
+              current: { type: boolean, description: Whether it keeps up }
+              lag: { type: string, description: How it does not }
+              damage: { type: string, description: What it lacks and the others have }
+              steps: { type: string, description: How to heal that if the ledger cannot }
+              healed: { type: string, format: date-time, description: "When the ledger last healed it, within a week" }
+              loss: { type: string, description: What it had lost then }
+        checked: { type: string, format: date-time, description: The time since which the background check has read everything }
         leader: { type: string }
         full: { type: string, description: "Why writes are refused: there is no room, or the disk takes none" }
         differences: { type: array, items: { type: string }, description: "Each checkpoint key, or set of redaction or retention rules, in which another running server differs from this one" }
@@ -1148,7 +1177,7 @@ components:
       required: [kind, message]
       additionalProperties: false
       properties:
-        kind: { type: string, enum: [lost, segment, removal, checkpoint, diverged, view] }
+        kind: { type: string, enum: [lost, segment, removal, checkpoint, diverged, view, replica] }
         first: { type: integer, description: "The first event concerned, if that can be known" }
         last: { type: integer }
         message: { type: string }
@@ -1167,6 +1196,15 @@ components:
       additionalProperties: false
       properties:
         content: { $ref: "#/components/schemas/Any" }
+    Repaired:
+      type: object
+      required: [events, bodies, rebuilt, damage]
+      additionalProperties: false
+      properties:
+        events: { type: integer, description: How many were put back }
+        bodies: { type: integer, description: How many large bodies were put back }
+        rebuilt: { type: boolean, description: Whether the views were folded again }
+        damage: { type: array, items: { type: string }, description: What is still wrong }
     Restored:
       type: object
       required: [events, root]

@@ -11,6 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"jobledger/internal/inside"
 	"jobledger/internal/pause"
 	"jobledger/internal/streams"
 )
@@ -49,7 +50,7 @@ type Options struct {
 // whatever the clocks do.
 type Allocator struct {
 	js  jetstream.JetStream
-	kv  jetstream.KeyValue
+	kv  *streams.Bucket
 	now func() time.Time
 
 	mu       sync.Mutex
@@ -60,6 +61,8 @@ type Allocator struct {
 
 	// JetStream's clock read theirs at our instant ours. Only swaps use them.
 	theirs, ours time.Time
+	// revision is the highest that a swap has read.
+	revision uint64
 }
 
 // A round is the callers who share one swap. All arrived before it was sent,
@@ -113,6 +116,9 @@ func (a *Allocator) NextN(ctx context.Context, n int) ([]string, error) {
 	}
 	return jids, nil
 }
+
+// Inside is for this module's check for damage, and is no part of the API.
+func (a *Allocator) Inside(inside.Key) streams.Part { return a.kv.Part() }
 
 // Swaps returns how many swaps this allocator has won, and how many it has had to repeat.
 func (a *Allocator) Swaps() (won, repeated uint64) { return a.swaps.Load(), a.retries.Load() }
@@ -203,21 +209,39 @@ func (a *Allocator) swap(ctx context.Context, n int) (time.Time, error) {
 		return first, err
 	}
 
-	var revision uint64
-	switch entry, err := a.kv.Get(ctx, key); {
-	case err == nil:
-		last, err := Parse(string(entry.Value()))
-		if err != nil {
-			return first, fmt.Errorf("key %s of bucket %s is damaged; put the last JID issued there: %w", key, bucket, err)
-		}
-		if revision = entry.Revision(); !first.After(last) {
-			first = last.Add(time.Microsecond)
-		}
-	case !errors.Is(err, jetstream.ErrKeyNotFound):
+	last, revision, err := a.read(ctx)
+	if err != nil {
 		return first, err
+	} else if !first.After(last) {
+		first = last.Add(time.Microsecond)
 	}
-	_, err := a.kv.Update(ctx, key, []byte(Format(first.Add(time.Duration(n-1)*time.Microsecond))), revision)
+	_, err = a.kv.KeyValue.Update(ctx, key, []byte(Format(first.Add(time.Duration(n-1)*time.Microsecond))), revision)
 	return first, err
+}
+
+// read returns the last JID, and the revision that the leader will expect. The swap refuses
+// an answer that is old, so it takes the other replicas only where the leader has lost the key.
+func (a *Allocator) read(ctx context.Context) (last time.Time, revision uint64, _ error) {
+	entry, err := a.kv.KeyValue.Get(ctx, key)
+	if err == nil {
+		revision = entry.Revision()
+		last, err = Parse(string(entry.Value()))
+	}
+	if err == nil && revision >= a.revision {
+		a.revision = revision
+		return last, revision, nil
+	} else if streams.Transient(err) {
+		return last, 0, err
+	}
+	if entry, err = a.kv.Get(ctx, key); errors.Is(err, jetstream.ErrKeyNotFound) {
+		return last, revision, nil
+	} else if err != nil {
+		return last, 0, err
+	}
+	if last, err = Parse(string(entry.Value())); err != nil {
+		err = fmt.Errorf("key %s of bucket %s is damaged; put the last JID issued there: %w", key, bucket, err)
+	}
+	return last, revision, err
 }
 
 // checkClock carries a sample of JetStream's clock forward on the monotonic

@@ -90,6 +90,7 @@ func (l *Log) send(ctx context.Context, r Record, msg *nats.Msg, place func(cont
 	if msg.Data, err = ValueOf(p); err != nil {
 		return Receipt{}, err
 	}
+	msg.Header.Set(headerSeal, l.seal(r.home().String(), msg.Data))
 	// After an error the event may exist, so its body has to stay.
 	receipt, err := place(ctx, r, msg)
 	if receipt.Outcome == Duplicate || receipt.Outcome == Removed || errors.Is(err, inside.ErrOvertaken) {

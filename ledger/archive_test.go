@@ -197,6 +197,29 @@ func TestWritersReadersAndRivalArchiversAtOnce(t *testing.T) {
 	})
 }
 
+func TestARemovalEndsThoughARivalAlwaysComesFirst(t *testing.T) {
+	ctx := t.Context()
+	log, js := lt.Log(t)
+	rival, races := reopen(t, js), 0
+	lt.Must(log.Return(ctx, "secret", "m", ledger.Result{}))
+	log.OnStep(func(string) {
+		if races++; races > 20 {
+			t.Fatal("it starves")
+		}
+		jid := fmt.Sprint("old", races)
+		lt.Must(rival.Return(ctx, jid, "m", ledger.Result{}))
+		lt.Must(rival.Remove(ctx, ledger.Removal{Kind: subjects.Expire, JIDs: []string{jid}, Reason: "old"}))
+		// Its next removal is then under way.
+		crashAt(rival, 1, func() {
+			lt.Must(rival.Remove(ctx, ledger.Removal{Kind: subjects.Expire, JIDs: []string{"next"}, Reason: "old"}))
+		})
+	})
+	by := lt.Must(log.Remove(ctx, ledger.Removal{Kind: subjects.Erase, JIDs: []string{"secret"}, Reason: "a leak"}))
+	if e := lt.Must(log.Event(ctx, 1)); e.RemovedBy != by {
+		t.Errorf("it leaves %+v", e)
+	}
+}
+
 // crashAt stops work dead at its nth step, and reports whether it came so far.
 func crashAt(log *ledger.Log, n int, work func()) (crashed bool) {
 	log.OnStep(func(string) {

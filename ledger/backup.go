@@ -11,6 +11,7 @@ import (
 	"strconv"
 
 	"jobledger/internal/archive"
+	"jobledger/internal/objects"
 	"jobledger/internal/segment"
 )
 
@@ -155,30 +156,33 @@ func (l *Log) install(ctx context.Context, from *Log, s archive.Segment, accept 
 	}
 	for i := 0; i < decoded.Len() && err == nil; i++ {
 		m := decoded.At(i)
-		if err = accept(&m); err == nil && m.PointsToObject() {
-			err = l.installBody(ctx, from, m)
+		if err = accept(&m); err != nil || !slices.Contains(s.Bodies, m.Seq) {
+			continue
 		}
+		var content []byte
+		if content, err = from.backup.File(ctx, archive.BodyFile(m.Seq)); err != nil {
+			return s, fmt.Errorf("the body of event %d is %w", m.Seq, err)
+		}
+		_, err = l.installBody(ctx, m, content)
 	}
 	return s, err
 }
 
-func (l *Log) installBody(ctx context.Context, from *Log, m message) error {
-	content, err := from.backup.File(ctx, archive.BodyFile(m.Seq))
-	if err != nil {
-		return fmt.Errorf("the body of event %d is %w", m.Seq, err)
-	}
+// installBody stores a message's body unless it is there already, and reports whether it has.
+func (l *Log) installBody(ctx context.Context, m message, content []byte) (bool, error) {
 	p, err := pointerOf(m)
 	if err != nil || len(content) == 0 {
-		return nil //nolint:nilerr // it is as unreadable here as it was there
+		return false, nil //nolint:nilerr // it is as unreadable here as it was there
 	}
 	if err := p.check(content); err != nil {
-		return fmt.Errorf("event %d: %w", m.Seq, err)
+		return false, fmt.Errorf("event %d: %w", m.Seq, err)
 	}
-	// An earlier restore may have left it, whole or in part.
 	if left, err := l.fetchParts(ctx, ownerOf(m), p); err == nil && bytes.Equal(left, content) {
-		return nil
+		return false, nil
+	} else if err != nil && !errors.Is(err, objects.ErrDamaged) {
+		return false, err
 	}
 	l.dropBody(ctx, p)
 	_, err = l.putBody(ctx, ownerOf(m), p.Name, content)
-	return err
+	return err == nil, err
 }

@@ -9,8 +9,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
 	"jobledger/internal/archive"
 	"jobledger/internal/objects"
+	"jobledger/internal/segment"
+	"jobledger/internal/streams"
 	"jobledger/subjects"
 )
 
@@ -29,8 +33,8 @@ func (p pointer) part(i int) string { return fmt.Sprintf("body/%s/%d", p.Name, i
 var errPointer = errors.New("the pointer to its body is malformed")
 
 func pointerOf(m message) (p pointer, _ error) {
-	if err := Value(m.Data).Decode(&p); err != nil || len(p.Name) > 64 || p.Parts > maxBody/partSize+1 {
-		return p, errPointer
+	if err := Value(m.Data).Decode(&p); err != nil || len(p.Name) > 64 || p.Parts < 1 || p.Parts > maxBody/partSize+1 {
+		return pointer{}, errPointer
 	}
 	return p, nil
 }
@@ -46,6 +50,43 @@ func (p pointer) check(body []byte) error {
 func ownerOf(m message) string {
 	s, _ := subjects.Parse(m.Subject)
 	return subjects.Subject{Kind: s.Kind, JID: s.JID, Minion: s.Minion}.String()
+}
+
+// seal returns the header by which the ledger knows a pointer in the stream for its own.
+func (l *Log) seal(owner string, pointer []byte) string {
+	return l.keyed(append([]byte(owner+" "), pointer...))
+}
+
+// hollow reports whether a message whose body cannot be had never had one. Anybody who may
+// publish can send a pointer to nothing, and that is no damage.
+func (l *Log) hollow(ctx context.Context, m message) (bool, error) {
+	manifest, err := l.readable(ctx)
+	if err != nil {
+		return false, err
+	} else if m.Seq <= manifest.Through() {
+		return slices.Contains(manifest.From(m.Seq)[0].Hollow, m.Seq), nil
+	}
+	return !l.sealed(m), nil
+}
+
+func (l *Log) sealed(m message) bool {
+	return nats.Header(m.Header).Get(headerSeal) == l.seal(ownerOf(m), m.Data)
+}
+
+// hollowIn returns the sequences of a new segment's pointers to nothing.
+func (l *Log) hollowIn(ctx context.Context, s archive.Segment, entries *segment.Segment) (hollow []uint64, _ error) {
+	for _, seq := range s.Bodies {
+		m := entries.At(entries.Search(seq))
+		if l.sealed(m) {
+			continue
+		}
+		if e, err := l.decode(ctx, m); err != nil {
+			return nil, err
+		} else if e.Unreadable != "" || e.Direct || e.RemovedBy != 0 {
+			hollow = append(hollow, seq)
+		}
+	}
+	return hollow, nil
 }
 
 // putBody stores the body of an event on the subject owner.
@@ -67,9 +108,7 @@ func (l *Log) dropBody(ctx context.Context, p pointer) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Duration(1+p.Parts)*patience)
 	defer cancel()
 	for i := range p.Parts {
-		if ref, _, err := l.bodies.Find(ctx, p.part(i)); err == nil {
-			_ = l.bodies.Delete(ctx, ref)
-		}
+		_ = l.bodies.DeleteNamed(ctx, p.part(i))
 	}
 }
 
@@ -92,6 +131,9 @@ func (l insider) Body(ctx context.Context, m message) ([]byte, error) {
 	} else {
 		err = p.check(body)
 	}
+	if errors.Is(err, streams.ErrUnsure) {
+		return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
 	return body, classify(ctx, "fetch a large body", err)
 }
 
@@ -100,14 +142,8 @@ func (l *Log) fetchParts(ctx context.Context, owner string, p pointer) (body []b
 		body = make([]byte, 0, p.Parts*partSize)
 	}
 	for i := range p.Parts {
-		ref, description, err := l.bodies.Find(ctx, p.part(i))
-		if err != nil {
-			return nil, err
-		} else if description != owner || ref.Size > partSize {
-			// A publisher is believed about its own subject, not about another's body.
-			return nil, fmt.Errorf("%w: object %q is not this event's", objects.ErrDamaged, p.part(i))
-		}
-		part, err := l.bodies.Get(ctx, ref)
+		// A publisher is believed about its own subject, not about another's body.
+		part, err := l.bodies.Read(ctx, p.part(i), owner, partSize)
 		if err != nil {
 			return nil, err
 		}

@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"jobledger/internal/archive"
 	"jobledger/internal/objects"
 	"jobledger/internal/pause"
-	"jobledger/internal/streams"
 	"jobledger/subjects"
 )
 
@@ -20,10 +20,6 @@ var (
 
 // A cursor walks the archive and then the stream, and goes back to the archive
 // whenever that overtakes it.
-//
-// A consumer skips purged and damaged messages in silence. So a cursor passes
-// no gap before it has looked at the archive's boundary again, after the gap
-// was seen; what is then in neither is lost.
 type cursor struct {
 	log       *Log
 	filter    Filter
@@ -31,11 +27,30 @@ type cursor struct {
 	following bool
 	// All through seq has been passed, and the walk is over at end.
 	seq, end uint64
+	// first is where the stream started when the walk began.
+	first uint64
 	// last is the last message passed that was not lost.
 	last message
-	// doubted is the sequence after a gap that a cluster has reported once.
-	doubted uint64
-	tally   tally
+}
+
+// begin sets where the walk is complete.
+func (c *cursor) begin(ctx context.Context) error {
+	switch {
+	case c.following:
+		c.first, c.end = math.MaxUint64, math.MaxUint64
+	case c.log.backup != nil:
+		c.end, _ = c.log.Head(ctx) // in memory
+	default:
+		info, err := c.log.info(ctx)
+		if err != nil {
+			return err
+		}
+		c.first, c.end = info.State.FirstSeq, info.State.LastSeq
+	}
+	if c.filter.Through != 0 {
+		c.end = min(c.end, c.filter.Through)
+	}
+	return nil
 }
 
 // run returns nil when the end is reached, and errEnough when the caller has had that.
@@ -73,7 +88,7 @@ func (c *cursor) advance(ctx context.Context, afterFailure bool) error {
 			return err
 		}
 	}
-	switch m, err := c.log.readable(ctx); {
+	switch m, err := c.log.covering(ctx, c.first); {
 	case err != nil:
 		return err
 	case c.seq < m.Through():
@@ -81,17 +96,22 @@ func (c *cursor) advance(ctx context.Context, afterFailure bool) error {
 	case c.log.backup != nil:
 		<-ctx.Done() // a backup never grows
 		return ctx.Err()
+	case c.filter.JID != "":
+		return c.readJob(ctx)
 	}
 	return c.readStream(ctx)
 }
 
 // pass yields a message, and before it the sequences that are lost.
 func (c *cursor) pass(m message) error {
-	if err := c.skip(m.Seq-1, "it is gone from the log"); err != nil || m.Seq > c.end || m.Seq <= c.seq {
+	if err := c.skip(m.Seq-1, gone); err != nil || m.Seq > c.end || m.Seq <= c.seq {
 		return err
 	}
-	c.seq, c.last = m.Seq, message{Seq: m.Seq, Recorded: m.Recorded}
-	c.tally.meet(m)
+	c.seq = m.Seq
+	if m.Lost != "" {
+		return c.emit(m)
+	}
+	c.last = message{Seq: m.Seq, Recorded: m.Recorded}
 	if c.filter.Minion != "" {
 		if s, _ := subjects.Parse(m.Subject); s.Minion != c.filter.Minion {
 			return nil
@@ -146,122 +166,87 @@ func (c *cursor) readSegment(ctx context.Context, m *archive.Manifest, s archive
 	return c.skip(s.Last, "it was gone from the log when that was archived")
 }
 
-// readStream passes messages through one consumer. It returns nil when the
-// cursor has to find its place anew.
-func (c *cursor) readStream(ctx context.Context) error {
-	feed, err := c.awaitFeed(ctx)
-	if feed == nil {
-		return err
-	}
-	defer feed.close(ctx)
-	for c.seq < c.end {
-		batch, err := feed.next(ctx)
-		var moved bool
+// readStream passes every sequence in turn, so that no gap goes unseen.
+func (c *cursor) readStream(ctx context.Context) (err error) {
+	s := c.log.scan(">", c.seq+1, c.end-c.seq, false)
+	defer s.Close()
+	for head := uint64(0); c.seq < c.end; {
 		switch {
-		case err != nil:
-		case len(batch) == 0:
-			moved, err = c.askLeader(ctx)
-		case c.filter.JID != "": // every step is then a gap, and one look at the boundary serves them all
-			moved, err = c.overtaken(ctx)
+		case !c.following:
+			head = c.end
+		case head == 0: // the feed is new, or was silent
+			head, err = c.log.roughHead(ctx)
 		}
-		if moved || err != nil {
+		for err == nil && c.seq < min(head, c.end) {
+			err = c.passAll(s.batch(ctx, func(i int) uint64 { return c.seq + 1 + uint64(i) }))
+		}
+		if err == nil && c.seq < c.end {
+			head, err = s.Await(ctx)
+		}
+		if err != nil {
 			return err
-		}
-		for m := range inflating(batch) {
-			if c.filter.JID == "" && m.Seq > c.seq+1 {
-				_, err := c.askLeader(ctx)
-				return err
-			} else if err := c.pass(m); err != nil || c.seq == c.end {
-				return err
-			}
 		}
 	}
 	return nil
 }
 
-// awaitFeed asks for a consumer, and until it has one passes messages one by one. A
-// cluster makes none while it elects its own leader, or on a server that has just died,
-// though the stream is well. It returns none if the cursor has no more use for it.
-func (c *cursor) awaitFeed(ctx context.Context) (*feed, error) {
-	type result struct {
-		feed *feed
-		err  error
+// readJob passes a job's messages once it is sure which those are.
+func (c *cursor) readJob(ctx context.Context) error {
+	r := c.log.newRoster(c.filter.JID, c.following)
+	defer r.close()
+	for reaching := c.end; ; {
+		if c.following {
+			reaching = max(r.last(), c.log.stream.Reached())
+		}
+		through, err := r.complete(ctx, c.seq, reaching)
+		if err == nil {
+			err = c.passListed(ctx, r.take(c.seq, min(through, c.end)))
+		}
+		if err != nil {
+			return err
+		}
+		c.seq = max(c.seq, min(through, c.end))
+		if c.seq == c.end {
+			return nil
+		} else if !c.following {
+			return errRewritten
+		} else if err := r.await(ctx); err != nil {
+			return err
+		}
 	}
-	made, left, start := make(chan result), make(chan struct{}), c.seq+1
-	defer close(left)
-	go func() {
-		// A request that is abandoned would leave its consumer behind.
-		f, err := c.log.subscribe(context.WithoutCancel(ctx), c.filter.subject(), start)
-		select {
-		case made <- result{f, err}:
-		case <-left:
-			if f != nil {
-				f.close(ctx)
+}
+
+// passListed fetches the messages that the roster does not hold.
+func (c *cursor) passListed(ctx context.Context, listed []listing) error {
+	var held []message
+	for ; len(listed) > 0 && listed[0].held != nil; listed = listed[1:] {
+		held = append(held, *listed[0].held)
+	}
+	if err := c.passAll(held, nil); err != nil || len(listed) == 0 {
+		return err
+	}
+	s := c.log.scan(c.filter.subject(), listed[0].seq, uint64(len(listed)), false)
+	defer s.Close()
+	for len(listed) > 0 {
+		batch, err := s.batch(ctx, func(i int) uint64 {
+			if i == len(listed) {
+				return 0
 			}
-		}
-	}()
-	for wait := feedDelay; c.seq < c.end; {
-		select {
-		case r := <-made:
-			return r.feed, r.err
-		case <-time.After(wait):
-		}
-		before := c.seq
-		if moved, err := c.askLeader(ctx); err != nil || moved && c.seq == before {
-			return nil, err
-		}
-		if wait = feedDelay; c.seq > before {
-			wait = 0
+			return listed[i].seq
+		})
+		listed = listed[len(batch):]
+		if err := c.passAll(batch, err); err != nil {
+			return err
 		}
 	}
-	return nil, nil
+	return nil
 }
 
-func (c *cursor) overtaken(ctx context.Context) (bool, error) {
-	m, err := c.log.readable(ctx)
-	return err == nil && m.Through() > c.seq, err
-}
-
-// askLeader settles what follows when a consumer is silent or has left a gap.
-// It reports whether that consumer is of no more use.
-func (c *cursor) askLeader(ctx context.Context) (bool, error) {
-	head, err := c.log.Head(ctx)
-	if err != nil || head <= c.seq {
-		return false, err
+func (c *cursor) passAll(batch []message, err error) error {
+	for m := range inflating(batch) {
+		if err := c.pass(m); err != nil {
+			return err
+		}
 	}
-	limited, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	next, err := streams.Next(limited, c.log.stream, c.filter.subject(), c.seq+1)
-	if err != nil {
-		return false, err
-	}
-	if overtaken, err := c.overtaken(ctx); overtaken || err != nil {
-		return true, err
-	}
-	if next != nil {
-		head = next.Sequence - 1
-	} else if c.filter.JID != "" && head < c.end {
-		return false, nil // it will ask again, and so need not believe this
-	}
-	lost := c.filter.JID == "" && head > c.seq
-	// A leader that has been replaced answers for a moment more, and lacks the latest.
-	if (lost || next == nil) && c.log.Replicas() > 1 && c.doubted != c.seq+1 {
-		c.doubted = c.seq + 1
-		return true, c.log.store.Confirm(ctx)
-	}
-	if lost {
-		c.log.met(fmt.Errorf("%s gone from the stream", span(c.seq+1, head)))
-	}
-	if next != nil {
-		return true, c.pass(messageOf(next))
-	}
-	return false, c.skip(head, "it is gone from the log")
-}
-
-// span returns "event 5 is" or "events 5 to 9 are".
-func span(first, last uint64) string {
-	if first == last {
-		return fmt.Sprintf("event %d is", first)
-	}
-	return fmt.Sprintf("events %d to %d are", first, last)
+	return err
 }

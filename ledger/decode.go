@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/oklog/ulid/v2"
 
+	"jobledger/internal/objects"
 	"jobledger/internal/pack"
 	"jobledger/internal/payload"
 	"jobledger/internal/segment"
@@ -68,7 +69,7 @@ func (l *Log) decode(ctx context.Context, m message) (Event, error) {
 		// publisher could stop every view with one header.
 		_, err = l.info(ctx)
 	case version != "" && m.PointsToObject():
-		if m.Object, err = (insider{l}).Body(ctx, m); errors.Is(err, ErrDamaged) {
+		if m.Object, err = (insider{l}).Body(ctx, m); objects.Missing(err) {
 			return l.withoutBody(ctx, m, err)
 		} else if errors.Is(err, ErrInvalid) {
 			err = nil // Decode says so
@@ -81,16 +82,25 @@ func (l *Log) decode(ctx context.Context, m message) (Event, error) {
 }
 
 // withoutBody returns an event whose large body is gone: as a stub if a removal
-// has taken that since the message was read, and else as lost.
+// has taken that since the message was read, as unreadable if it never had one, and else as lost.
 func (l *Log) withoutBody(ctx context.Context, m message, cause error) (Event, error) {
 	e := Decode(m)
 	past, err := l.past(ctx, l.archive.Manifest, e.JID)
+	if err != nil {
+		return Event{}, err
+	}
+	hollow, err := l.hollow(ctx, m)
 	switch {
 	case err != nil:
 		return Event{}, err
 	case past.RemovedBy != 0:
-		m.Stub = &segment.Stub{Digest: m.Digest(), By: past.RemovedBy, Occurred: occurredOf(m)}
+		m.Stub = &segment.Stub{Digest: m.Digest(), By: past.RemovedBy, Occurred: occurredOf(m, hollow)}
 		return Decode(m), nil
+	case !errors.Is(cause, ErrDamaged):
+		return Event{}, fmt.Errorf("event %d: %w", m.Seq, cause)
+	case hollow:
+		e.Unreadable = "it points to a body that is not this event's"
+		return e, nil
 	}
 	e.Unreadable, e.Lost = cause.Error(), true
 	l.met(fmt.Errorf("event %d: %w", m.Seq, cause))

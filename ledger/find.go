@@ -3,11 +3,13 @@ package ledger
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"jobledger/internal/archive"
 	"jobledger/internal/objects"
+	"jobledger/internal/streams"
 	"jobledger/subjects"
 )
 
@@ -21,30 +23,70 @@ func (f *found) seq() uint64 {
 	return f.Seq
 }
 
-// find returns the message on a job's subject. It looks in the stream first,
-// since messages move from there to the archive.
-func (l *Log) find(ctx context.Context, subject subjects.Subject) (*found, error) {
-	if m, err := l.last(ctx, subject.String()); m != nil || err != nil {
+// find returns the message on a job's subject, if that was acknowledged before a moment.
+// It looks in the stream first, since messages move from there to the archive.
+func (l *Log) find(ctx context.Context, subject subjects.Subject, moment time.Time) (*found, error) {
+	var first uint64
+	if l.stream.Replicated() {
+		// A leader's denial may be old, or come from a damaged disk. Its count can be checked.
+		info, err := l.state(ctx, func(ctx context.Context) (*jetstream.StreamInfo, error) { return l.stream.StateSince(ctx, moment) })
+		if err != nil {
+			return nil, err
+		}
+		count, err := l.count(ctx, subject.String(), info.State.LastSeq)
+		if err != nil {
+			return nil, err
+		}
+		if whole, err := l.indexWhole(ctx, count.Info); err != nil {
+			return nil, classify(ctx, "look up a subject", err)
+		} else if !whole || count.Messages > 0 {
+			if m, err := l.last(ctx, subject.String()); m != nil || err != nil {
+				return m, err
+			}
+			return l.search(ctx, subject)
+		}
+		first = count.Info.State.FirstSeq
+	} else if m, err := l.last(ctx, subject.String()); m != nil || err != nil {
 		return m, err
 	}
-	past, err := l.past(ctx, l.store.Recent, subject.JID)
+	past, err := l.past(ctx, func(ctx context.Context) (*archive.Manifest, error) {
+		if m, err := l.store.Recent(ctx); err != nil || m.Through()+1 >= first {
+			return m, err
+		}
+		return l.store.Manifest(ctx)
+	}, subject.JID)
 	if err != nil {
 		return nil, err
 	}
 	return l.archived(ctx, past, subject)
 }
 
-// last returns the last message in the stream that matches filter.
+// search reads a whole job for the first message on one of its subjects.
+func (l *Log) search(ctx context.Context, subject subjects.Subject) (*found, error) {
+	for m, err := range l.walk(ctx, Filter{JID: subject.JID}, false) {
+		if err != nil {
+			return nil, err
+		} else if m.Subject == subject.String() {
+			return &found{m}, nil
+		}
+	}
+	return nil, nil
+}
+
+// last returns the last message that matches filter, if the leader has a sound one.
 func (l *Log) last(ctx context.Context, filter string) (*found, error) {
 	limited, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	m, err := l.stream.GetLastMsgForSubject(limited, filter)
-	if errors.Is(err, jetstream.ErrMsgNotFound) {
+	if streams.Denied(err) {
 		return nil, nil
 	} else if err != nil {
 		return nil, unavailable(ctx, "look up a subject", err)
+	} else if l.stream.Replicated() && !sound(m) {
+		settled, err := l.messageAt(ctx, m.Sequence)
+		return &found{settled}, err
 	}
-	return &found{messageOf(m)}, nil
+	return &found{inflated(stored(m))}, nil
 }
 
 func (l *Log) archived(ctx context.Context, past archive.Past, subject subjects.Subject) (*found, error) {

@@ -29,6 +29,7 @@ const (
 	headerMaster   = "Ledger-Master"    // or absent
 	headerToken    = "Ledger-Token"     // or absent
 	headerEncoding = "Ledger-Encoding"  // "zstd", or absent
+	headerSeal     = "Ledger-Seal"      // on a pointer
 	headerBody     = segment.BodyHeader // "object", or absent
 
 	// Smaller bodies gain too little from compression to pay for its header.

@@ -2,13 +2,11 @@ package ledger
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
-	"sync"
+	"time"
 
-	"jobledger/internal/archive"
-	"jobledger/internal/objects"
+	"github.com/nats-io/nats.go/jetstream"
+
 	"jobledger/internal/streams"
 )
 
@@ -24,6 +22,8 @@ type Stats struct {
 	// up to date. On a cluster, Leader names the NATS server that leads it.
 	Replicas, Current int
 	Leader            string
+	// Servers are those that hold its replicas, if it has more than one.
+	Servers []Server
 	// Unfinished is true if [Log.Archive] has an interrupted run to finish.
 	Unfinished bool
 	// Lost counts the sequences that JetStream admits to be gone.
@@ -31,6 +31,30 @@ type Stats struct {
 	// Damage describes that, and what readers of this Log have met. Only reading
 	// everything finds it all.
 	Damage []string
+}
+
+// A Server is a NATS server that holds a replica of the log.
+type Server struct {
+	Name string
+	// Offline is true if the leader does not hear from it, and Current if it keeps up.
+	Offline, Current bool
+	// Healed is when it had last lost something that was then stored anew, and Loss says what.
+	Healed time.Time
+	Loss   string
+}
+
+func (s *Stats) describe(info *jetstream.StreamInfo) {
+	for _, r := range streams.Replicas(info) {
+		if r.Current {
+			s.Current++
+		}
+		if r.Leads {
+			s.Leader = r.Server
+		}
+		if r.Server != "" {
+			s.Servers = append(s.Servers, Server{Name: r.Server, Offline: r.Offline, Current: r.Current})
+		}
+	}
 }
 
 // Stats describes the log without reading it.
@@ -43,10 +67,8 @@ func (l *Log) Stats(ctx context.Context) (s Stats, _ error) {
 			return s, err
 		}
 		s.Head, s.LiveEvents, s.LiveBytes, first = info.State.LastSeq, info.State.Msgs, info.State.Bytes, max(info.State.FirstSeq, 1)
-		stored, s.Replicas, s.Current = s.LiveEvents, info.Config.Replicas, streams.Current(info)
-		if s.Replicas > 1 {
-			s.Leader = info.Cluster.Leader
-		}
+		stored, s.Replicas = s.LiveEvents, info.Config.Replicas
+		s.describe(info)
 	}
 	m, err := l.readable(ctx)
 	if err != nil {
@@ -57,9 +79,19 @@ func (l *Log) Stats(ctx context.Context) (s Stats, _ error) {
 	for _, segment := range m.Segments {
 		s.SegmentBytes, s.Lost = s.SegmentBytes+uint64(segment.Object.Size), s.Lost+segment.Lost
 	}
-	// Until a purge, the stream's count includes events of the archive.
-	if first > s.Archived {
-		s.Lost += s.Head - s.Archived - stored
+	// Until a purge, the stream's count includes events of the archive. One of several
+	// replicas does not speak for the others.
+	if s.Replicas > 1 {
+		s.Lost += l.findings.lostAfter(s.Archived)
+	} else if first > s.Archived {
+		s.Lost += max(s.Head-s.Archived-stored, l.findings.lostAfter(s.Archived))
+	}
+	for i, server := range s.Servers {
+		for _, h := range l.store.Healings() {
+			if h.Server == server.Name {
+				s.Servers[i].Healed, s.Servers[i].Loss = h.At, h.What
+			}
+		}
 	}
 	if s.Lost > 0 {
 		s.Damage = append(s.Damage, fmt.Sprintf("the log has holes: %d of its %d events are gone", s.Lost, s.Head))
@@ -68,48 +100,16 @@ func (l *Log) Stats(ctx context.Context) (s Stats, _ error) {
 	return s, nil
 }
 
-// CheckArchive reads every segment anew, and returns what is wrong with each.
-func (l insider) CheckArchive(ctx context.Context) (damage []error, _ error) {
-	for next := uint64(1); ; {
-		m, err := l.manifest(ctx)
-		if errors.Is(err, ErrDamaged) {
-			return append(damage, err), nil
-		} else if err != nil || next > m.Through() {
-			return damage, err
-		}
-		s := m.From(next)[0]
-		switch err := l.archive.Check(ctx, m, s); {
-		case errors.Is(err, archive.ErrChanged):
-			continue
-		case errors.Is(err, objects.ErrDamaged):
-			l.met(err)
-			damage = append(damage, err)
-		case err != nil:
-			return nil, classify(ctx, "read the archive", err)
-		}
-		next = s.Last + 1
+// Glance returns the Head, LiveEvents, LiveBytes and Unfinished of [Log.Stats] as they lately were,
+// which costs a cluster no write.
+func (l insider) Glance(ctx context.Context) (Stats, error) {
+	info, err := l.peek(ctx)
+	if err != nil {
+		return Stats{}, err
 	}
-}
-
-// findings are the damage that readers have met.
-type findings struct {
-	mu    sync.Mutex
-	texts []string
-}
-
-const maxFindings = 20
-
-func (f *findings) all() []string {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return slices.Clone(f.texts)
-}
-
-func (l *Log) met(damage error) {
-	f := &l.findings
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if len(f.texts) < maxFindings && !slices.Contains(f.texts, damage.Error()) {
-		f.texts = append(f.texts, damage.Error())
-	}
+	m := l.store.Known()
+	return Stats{
+		Head: info.State.LastSeq, LiveEvents: info.State.Msgs, LiveBytes: info.State.Bytes,
+		Unfinished: len(m.Pending) > 0 || max(info.State.FirstSeq, 1) <= m.Through(),
+	}, nil
 }

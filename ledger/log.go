@@ -11,23 +11,17 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"os"
-	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"jobledger/internal/archive"
-	"jobledger/internal/budget"
 	"jobledger/internal/objects"
-	"jobledger/internal/pause"
-	"jobledger/internal/segment"
 	"jobledger/internal/streams"
 )
 
@@ -91,11 +85,10 @@ type Options struct {
 // holds nothing that needs closing.
 type Log struct {
 	js      jetstream.JetStream
-	stream  jetstream.Stream
-	witness *streams.Witness
+	stream  *streams.Stream
 	bodies  *objects.Bucket
 	store   *archive.Store
-	backup  *archive.Backup // in place of the five above
+	backup  *archive.Backup // in place of the four above
 	archive *archive.Reader
 	origin  string
 	rules   atomic.Pointer[ruleSet]
@@ -107,6 +100,8 @@ type Log struct {
 	findings  findings
 	// unmarked says when each of the latest jobs was found to have no nocache marker.
 	unmarked *lru.Cache[string, time.Time]
+	// tree, if set, has to vouch for what is archived.
+	tree Tree
 	// step is told of each point at which a crash leaves another state.
 	step func(name string)
 }
@@ -138,7 +133,6 @@ func Open(ctx context.Context, js jetstream.JetStream, opts Options) (*Log, erro
 	l := &Log{js: js, stream: stream, origin: opts.Origin, archiving: make(chan struct{}, 1), step: func(string) {}}
 	l.rules.Store(rules)
 	l.unmarked, _ = lru.New[string, time.Time](256) // only a size below one fails
-	l.witness = streams.NewWitness(js, streamName)
 	if l.room = opts.Room; l.room == nil {
 		l.room = func(int) error { return nil }
 	}
@@ -193,89 +187,14 @@ func (l *Log) readable(ctx context.Context) (*archive.Manifest, error) {
 	return m, err
 }
 
-func checkFormat(info *jetstream.StreamInfo) error {
-	if n, _ := strconv.Atoi(info.Config.Metadata[formatKey]); n > format {
-		return fmt.Errorf("stream %s has format %d and this version reads %d: %w", streamName, n, format, ErrNewerFormat)
-	}
-	return nil
-}
-
-// Head returns the sequence of the last event. Every append acknowledged
-// before the call began, by any server, is at or below it. If that cannot be
-// made sure, Head fails with [ErrUnavailable].
-func (l *Log) Head(ctx context.Context) (uint64, error) {
-	if l.backup != nil {
-		m, err := l.manifest(ctx)
-		return m.Through(), err
-	}
-	info, err := l.info(ctx)
-	if err != nil {
-		return 0, err
-	}
-	return info.State.LastSeq, nil
-}
-
-// All that a log remembers is of its own stream, and would do harm in another.
-var errReplaced = fmt.Errorf("%w: the stream %s has been made anew since this server opened it: restart the server", ErrUnavailable, streamName)
-
-// info returns the stream's state, as a leader that is sure of it sees it.
-func (l *Log) info(ctx context.Context) (*jetstream.StreamInfo, error) { return l.infoOn(ctx, "") }
-
-// infoOn counts only the subjects that match a filter.
-func (l *Log) infoOn(ctx context.Context, filter string) (*jetstream.StreamInfo, error) {
-	limited, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	for {
-		info, err := l.witness.Info(limited, filter)
-		if err == nil {
-			if info.Config.Metadata[idKey] != l.stream.CachedInfo().Config.Metadata[idKey] {
-				return nil, errReplaced
-			}
-			return info, checkFormat(info)
-		}
-		if errors.Is(err, nats.ErrConnectionClosed) || !pause.For(limited, 50*time.Millisecond) {
-			return nil, unavailable(ctx, "find the head of the log", err)
+// covering is like readable for one who has seen the stream start at a sequence, and as a
+// rule asks nobody. A removal ends with a purge, so a manifest that reaches the stream and
+// has none pending knows of all that had ended by then.
+func (l *Log) covering(ctx context.Context, first uint64) (*archive.Manifest, error) {
+	if l.backup == nil {
+		if m := l.store.Known(); m.Through()+1 >= first && len(m.Pending) == 0 {
+			return m, nil
 		}
 	}
+	return l.readable(ctx)
 }
-
-// unavailable wraps a failure of JetStream, unless the caller gave up first.
-// It hides the cause from errors.Is: our time-outs are not the caller's.
-func unavailable(ctx context.Context, doing string, cause error) error {
-	if ctx.Err() != nil {
-		return fmt.Errorf("%s: %w", doing, ctx.Err())
-	}
-	if streams.Transient(cause) {
-		return fmt.Errorf("%w: %s: NATS does not answer (%s): %s", ErrUnavailable, doing, cause.Error(), streams.Advice(cause))
-	}
-	return fmt.Errorf("%w: %s: %s", ErrUnavailable, doing, cause.Error())
-}
-
-// unwritten is unavailable for a write, which can also fail for want of room.
-func unwritten(ctx context.Context, doing string, cause error) error {
-	if errors.Is(cause, ErrFull) {
-		return fmt.Errorf("%s: %w", doing, cause)
-	} else if streams.Full(cause) {
-		return fmt.Errorf("%w: %s: %s", ErrFull, doing, streams.FullHint)
-	}
-	return unavailable(ctx, doing, cause)
-}
-
-// classify gives a failure of the archive or a bucket one of this package's errors.
-func classify(ctx context.Context, doing string, err error) error {
-	known := []error{nil, ErrInvalid, ErrLimit, ErrNotFound, ErrUnavailable, ErrDamaged, ErrNewerFormat, ErrFull, archive.ErrChanged, budget.ErrBusy}
-	switch {
-	case slices.ContainsFunc(known, func(target error) bool { return errors.Is(err, target) }):
-		return err
-	case errors.Is(err, objects.ErrDamaged):
-		return damaged{err}
-	case errors.Is(err, segment.ErrNewer):
-		return fmt.Errorf("%w: %w", err, ErrNewerFormat)
-	}
-	return unwritten(ctx, doing, err)
-}
-
-// damaged makes an error that already says so match [ErrDamaged].
-type damaged struct{ error }
-
-func (d damaged) Unwrap() []error { return []error{ErrDamaged, d.error} }

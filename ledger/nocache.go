@@ -8,20 +8,23 @@ import (
 	"jobledger/subjects"
 )
 
-// markerLag is how long a job that was found to have no nocache marker counts as
-// having none, which spares a burst of returns a look-up each. A marker is not
-// acknowledged for as long, so it still holds for every append that begins after that.
-const markerLag = 25 * time.Millisecond
+// A burst of returns shares one barrier for stateAge, and one look for its job's nocache
+// marker for as long again. A marker is not acknowledged before markerLag has passed, so
+// it still holds for every append that begins after that.
+const (
+	stateAge  = 25 * time.Millisecond
+	markerLag = 2 * stateAge
+)
 
 // uncached reports whether a return, or its job, is marked nocache.
 func (l *Log) uncached(ctx context.Context, r Record) (bool, error) {
 	if pack.IsTrue(r.Data.Get("nocache")) {
 		return true, nil
-	} else if asked, ok := l.unmarked.Get(r.JID); ok && time.Since(asked) < markerLag {
+	} else if asked, ok := l.unmarked.Get(r.JID); ok && time.Since(asked) < stateAge {
 		return false, nil
 	}
 	asked := time.Now()
-	marker, err := l.find(ctx, subjects.Subject{Kind: subjects.NoCache, JID: r.JID})
+	marker, err := l.find(ctx, subjects.Subject{Kind: subjects.NoCache, JID: r.JID}, asked.Add(-stateAge))
 	if marker == nil && err == nil {
 		l.unmarked.Add(r.JID, asked)
 	}

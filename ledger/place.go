@@ -66,7 +66,7 @@ func (l *Log) placeOnce(ctx context.Context, r Record, msg *nats.Msg) (Receipt, 
 
 	subject := r.home()
 	if r.Kind == subjects.Return && payload.Trimmed(r.Data) {
-		whole, err := l.find(ctx, subject)
+		whole, err := l.find(ctx, subject, time.Now())
 		if err != nil {
 			return Receipt{}, err
 		} else if whole != nil {
@@ -150,8 +150,12 @@ func (l *Log) claim(ctx context.Context, subject subjects.Subject, msg *nats.Msg
 	if seq, err = l.publish(ctx, msg, 0); !streams.Taken(err) {
 		return seq, nil, err
 	}
-	if taken, err = l.last(ctx, msg.Subject); taken == nil && err == nil {
-		err = errUnsettled // it has been archived since
+	taken, err = l.last(ctx, msg.Subject)
+	if taken == nil && err == nil && subject.JID != "" {
+		taken, err = l.search(ctx, subject)
+	}
+	if taken == nil && err == nil {
+		err = errUnsettled
 	}
 	return taken.unlessItIs(msg, err)
 }
@@ -160,11 +164,20 @@ func (l *Log) claim(ctx context.Context, subject subjects.Subject, msg *nats.Msg
 // it is purged. That refuses a repeat which has been held up in another process or
 // on the wire. The name is keyed, so that no direct publisher can take it first.
 func (l *Log) nameBySubject(msg *nats.Msg) {
-	if key := l.stream.CachedInfo().Config.Metadata[idKey]; key != "" && streams.Shared(l.js) {
-		mac := hmac.New(sha256.New, []byte(key))
-		mac.Write([]byte(msg.Subject))
-		msg.Header.Set(jetstream.MsgIDHeader, base64.RawURLEncoding.EncodeToString(mac.Sum(nil)[:15]))
+	if name := l.keyed([]byte(msg.Subject)); name != "" && streams.Shared(l.js) {
+		msg.Header.Set(jetstream.MsgIDHeader, name)
 	}
+}
+
+// keyed returns a digest that only the ledger can make, or "" in a stream without an id.
+func (l *Log) keyed(text []byte) string {
+	key := l.stream.CachedInfo().Config.Metadata[idKey]
+	if key == "" {
+		return ""
+	}
+	mac := hmac.New(sha256.New, []byte(key))
+	mac.Write(text)
+	return base64.RawURLEncoding.EncodeToString(mac.Sum(nil)[:15])
 }
 
 // unlessItIs returns f, or only its sequence if it is msg itself, from an earlier attempt.
@@ -180,7 +193,6 @@ func (f *found) unlessItIs(msg *nats.Msg, err error) (uint64, *found, error) {
 func (l *Log) publish(ctx context.Context, msg *nats.Msg, last uint64) (uint64, error) {
 	limited, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	sent := time.Now()
 	ack, err := streams.Once(limited, l.js, func(ctx context.Context) (*jetstream.PubAck, error) {
 		return l.js.PublishMsg(ctx, msg, jetstream.WithExpectLastSequencePerSubject(last), jetstream.WithRetryAttempts(0))
 	})
@@ -188,7 +200,6 @@ func (l *Log) publish(ctx context.Context, msg *nats.Msg, last uint64) (uint64, 
 	case err == nil && ack.Duplicate:
 		return 0, streams.ErrDuplicate
 	case err == nil:
-		l.witness.Stored(ack.Sequence, sent)
 		return ack.Sequence, nil
 	case streams.Taken(err):
 		return 0, err

@@ -7,8 +7,6 @@ import (
 	"iter"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"jobledger/internal/budget"
 	"jobledger/internal/segment"
 	"jobledger/subjects"
@@ -17,22 +15,17 @@ import (
 // A message is an event as it is stored, and a leaf of the log's Merkle tree.
 type message = segment.Entry
 
-func messageOf(m *jetstream.RawStreamMsg) message {
-	return inflated(message{Seq: m.Sequence, Recorded: m.Time.UTC(), Subject: m.Subject, Header: m.Header, Data: m.Data})
-}
-
 // A Filter selects events. The zero value selects all.
 //
 // Without a JID, each sequence that the log has lost is yielded as a lost event.
 // With one, a damaged segment that may hold the job is.
 type Filter struct {
 	// JID selects one job, through that job's subject filter: JetStream sends
-	// nothing of any other.
+	// nothing of any other, unless a replica is found wanting.
 	JID string
 	// Minion selects the returns of one minion.
 	Minion string
-	// After and Through, if not zero, select After < Seq <= Through. On a cluster, a
-	// [Log.Read] of one job may fetch its earlier events too, to make sure of its end.
+	// After and Through, if not zero, select After < Seq <= Through.
 	After, Through uint64
 }
 
@@ -75,13 +68,10 @@ func (l *Log) walk(ctx context.Context, f Filter, follow bool) iter.Seq2[message
 		c := &cursor{log: l, filter: f, yield: yield, following: follow, seq: f.After}
 		err := f.check()
 		if err == nil {
-			err = c.findEnd(ctx)
+			err = c.begin(ctx)
 		}
 		if err == nil {
 			err = c.run(ctx)
-		}
-		if err == nil {
-			err = c.checkEnd(ctx)
 		}
 		if err != nil && !errors.Is(err, errEnough) {
 			yield(message{}, err)
@@ -136,8 +126,8 @@ func (l *Log) messageAt(ctx context.Context, seq uint64) (message, error) {
 		defer cancel()
 		// The archive comes first where both have it: it knows of removals.
 		if archived, err := l.store.Recent(limited); err == nil && archived.Through() < seq {
-			if m, err := l.stream.GetMsg(limited, seq); err == nil {
-				return messageOf(m), nil
+			if m, err := l.stream.GetMsg(limited, seq); err == nil && sound(m) {
+				return inflated(stored(m)), nil
 			}
 		}
 	}

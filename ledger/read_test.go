@@ -10,7 +10,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -107,7 +106,7 @@ func TestUnreadableEvents(t *testing.T) {
 	}
 	for says, msg := range messages {
 		ack := lt.Must(js.PublishMsg(t.Context(), msg))
-		if e := lt.Must(log.Event(t.Context(), ack.Sequence)); !strings.Contains(e.Unreadable, says) || e.Kind != "" || e.Data != nil {
+		if e := lt.Must(log.Event(t.Context(), ack.Sequence)); !strings.Contains(e.Unreadable, says) || e.Kind != "" || e.Data != nil || e.Lost {
 			t.Errorf("got %q, want it to say %q", e.Unreadable, says)
 		}
 	}
@@ -208,16 +207,7 @@ func TestReadsOnACluster(t *testing.T) {
 			s.Shutdown()
 		}
 	}
-	alone := time.Now()
-	for {
-		asked := time.Now()
-		_, err := leader.Head(t.Context())
-		if errors.Is(err, ledger.ErrUnavailable) {
-			break
-		}
-		// Four seconds is the soonest that the others could have a new leader.
-		if err != nil || asked.Sub(alone) > 4*time.Second {
-			t.Fatalf("after %s alone: %v", asked.Sub(alone), err)
-		}
+	if head, err := leader.Head(t.Context()); !errors.Is(err, ledger.ErrUnavailable) {
+		t.Errorf("alone, it gives the head %d: %v", head, err)
 	}
 }

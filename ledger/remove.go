@@ -13,7 +13,6 @@ import (
 	"jobledger/internal/pack"
 	"jobledger/internal/payload"
 	"jobledger/internal/segment"
-	"jobledger/internal/streams"
 	"jobledger/subjects"
 )
 
@@ -86,9 +85,6 @@ func checkRemoval(data Value) error {
 
 // carryOut does the pending removals. It goes on past a damaged segment.
 func (a *archiving) carryOut(ctx context.Context) error {
-	if len(a.base.Pending) == 0 {
-		return nil
-	}
 	// Appends have begun to drop these jobs. Some may have come just before.
 	a.awaitAppends(ctx)
 	head, err := a.Head(ctx)
@@ -96,7 +92,7 @@ func (a *archiving) carryOut(ctx context.Context) error {
 		err = a.extend(ctx, head)
 	}
 	if err == nil {
-		err = a.thoroughly(ctx, func() error { return a.shredErased(ctx) })
+		err = a.shredErased(ctx)
 	}
 	if err != nil {
 		return err
@@ -123,10 +119,9 @@ func (a *archiving) carryOut(ctx context.Context) error {
 	}
 	a.step("rewritten")
 	// The bodies go while the removal is still pending, so that none is forgotten.
-	if err := a.thoroughly(ctx, func() error { return a.deleteBodies(ctx, by) }); err != nil {
+	if err := a.deleteBodies(ctx, by); err != nil {
 		return err
 	}
-	a.removed = true
 	return a.commit(ctx, segments, nil)
 }
 
@@ -134,7 +129,7 @@ func (a *archiving) carryOut(ctx context.Context) error {
 func (a *archiving) shredErased(ctx context.Context) error {
 	for _, r := range a.base.Pending {
 		for i := 0; r.Erases && i < len(r.JIDs); i++ {
-			if err := streams.Shred(ctx, a.stream, subjects.Job(string(r.JIDs[i])), a.base.Through()); err != nil {
+			if err := a.stream.Shred(ctx, subjects.Job(string(r.JIDs[i])), a.base.Through()); err != nil {
 				return err
 			}
 		}
@@ -150,17 +145,6 @@ func (a *archiving) deleteBodies(ctx context.Context, by map[string]uint64) erro
 	return err
 }
 
-// thoroughly deletes twice on a cluster. Deleting ends when a leader denies that
-// there is more, and one that has been replaced can mislead only one of the rounds.
-func (l *Log) thoroughly(ctx context.Context, round func() error) error {
-	if err := round(); err != nil || l.Replicas() <= 1 {
-		return err
-	} else if err := l.witness.Confirm(ctx); err != nil {
-		return err
-	}
-	return round()
-}
-
 // rewrite stores a copy of a segment with stubs for the removed jobs.
 func (a *archiving) rewrite(ctx context.Context, s archive.Segment, by map[string]uint64) (archive.Segment, error) {
 	old, err := a.archive.Load(ctx, a.base, s)
@@ -170,21 +154,32 @@ func (a *archiving) rewrite(ctx context.Context, s archive.Segment, by map[strin
 	next, changed := segment.Segment{First: old.First}, false
 	for i := range old.Len() {
 		m := old.At(i)
-		if seq := by[archive.JIDOf(old.Subject(i))]; seq != 0 && m.Stub == nil {
-			m.Stub, changed = &segment.Stub{Digest: m.Digest(), By: seq, Occurred: occurredOf(m)}, true
-		}
-		next.Add(m)
+		stub := removedBy(m, by, s.Hollow)
+		changed = changed || stub.Stub != m.Stub
+		next.Add(stub)
 	}
 	if next.Last = old.Last; !changed {
 		return s, nil
 	}
-	return a.store.Put(ctx, &next)
+	stored, entries, err := a.store.Put(ctx, &next)
+	if err == nil && !slices.Equal(entries.Leaves(), old.Leaves()) {
+		err = fmt.Errorf("a new copy of %s does not have its hashes", s)
+	}
+	return stored.WithHollow(s.Hollow), err
+}
+
+// removedBy returns a message, or its stub if its job is among those of some removals.
+func removedBy(m message, removals map[string]uint64, hollow []uint64) message {
+	if seq := removals[archive.JIDOf([]byte(m.Subject))]; seq != 0 && m.Stub == nil {
+		m.Stub = &segment.Stub{Digest: m.Digest(), By: seq, Occurred: occurredOf(m, slices.Contains(hollow, m.Seq))}
+	}
+	return m
 }
 
 // occurredOf returns when a message's event occurred, or zero if views set it
 // aside. It needs no large body, which an earlier attempt may have deleted.
-func occurredOf(m message) time.Time {
-	if m.PointsToObject() {
+func occurredOf(m message, hollow bool) time.Time {
+	if m.PointsToObject() && !hollow {
 		var e Event
 		if e.readHeader(m) == nil {
 			return e.Occurred

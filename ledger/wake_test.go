@@ -70,23 +70,6 @@ func (s sleepingStream) GetMsg(ctx context.Context, seq uint64, opts ...jetstrea
 	return s.Stream.GetMsg(ctx, seq, opts...)
 }
 
-type sleepingBucket struct {
-	jetstream.KeyValue
-	of *sleeper
-}
-
-func (s *sleeper) KeyValue(ctx context.Context, name string) (jetstream.KeyValue, error) {
-	kv, err := s.JetStream.KeyValue(ctx, name)
-	return sleepingBucket{kv, s}, err
-}
-
-func (b sleepingBucket) Get(ctx context.Context, key string) (jetstream.KeyValueEntry, error) {
-	if b.of.awake("KV_"+b.Bucket()) != nil {
-		return nil, jetstream.ErrKeyNotFound
-	}
-	return b.KeyValue.Get(ctx, key)
-}
-
 func TestAReplacedLeaderCutsNothingShort(t *testing.T) {
 	t.Parallel() // it mostly waits
 	ctx, js := t.Context(), lt.NewCluster(t).JS[0]
@@ -115,8 +98,14 @@ func TestAReplacedLeaderCutsNothingShort(t *testing.T) {
 	lt.Check(other.Archive(ctx, 2))
 	read(s.wake("KV_LEDGER_ARCHIVE", nil), ledger.Filter{}, "1 3 4 ")
 	read(s.wake("LEDGER", at[3]), ledger.Filter{Minion: "3"}, "4 ")
-	lt.Check(other.Archive(ctx, 4))
-	read(s.wake("LEDGER", at[1]), ledger.Filter{}, "1 3 4 ")
+
+	// The marker is another server's, and the leader that answers has not heard of it.
+	lt.Must(other.Append(ctx, ledger.Record{Kind: subjects.NoCache, JID: "hidden"}))
+	w := s.wake("LEDGER", nil)
+	seq := lt.Must(log.Return(ctx, "hidden", "m", ledger.Result{Value: "secret"})).Seq
+	if e := lt.Must(other.Event(ctx, seq)); e.Data.Get("return") != nil || w.began.Load() == nil {
+		t.Errorf("a nocache job has %s, with a waking at %v", e.Data, w.began.Load())
+	}
 
 	lt.Must(log.Return(ctx, "secret", "m", ledger.Result{Value: noise(2 << 20)}))
 	leaders := map[string]string{"ordered": "LEDGER", "rewritten": "OBJ_LEDGER_BODIES", "purged": "OBJ_LEDGER_ARCHIVE"}

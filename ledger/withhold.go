@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"jobledger/internal/pack"
 	"jobledger/internal/payload"
@@ -85,7 +86,7 @@ func (l *Log) withhold(ctx context.Context, r Record) (Value, []string, error) {
 
 // publishedFun returns the function of a job's first publish, or nil.
 func (l *Log) publishedFun(ctx context.Context, jid string) (Value, error) {
-	m, err := l.find(ctx, subjects.Subject{Kind: subjects.Publish, JID: jid})
+	m, err := l.find(ctx, subjects.Subject{Kind: subjects.Publish, JID: jid}, time.Now())
 	if m == nil {
 		return nil, err
 	}

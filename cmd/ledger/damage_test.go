@@ -2,8 +2,6 @@ package main
 
 import (
 	"bytes"
-	"crypto/rand"
-	"encoding/base64"
 	"fmt"
 	"io"
 	"net/http"
@@ -203,9 +201,8 @@ func TestABackupIsNotReplacedByAForgery(t *testing.T) {
 
 func TestABackupStaysWhole(t *testing.T) {
 	t.Parallel()
-	h, backup, noise := newHome(t), filepath.Join(t.TempDir(), "backup"), make([]byte, 1100<<10)
-	_, _ = rand.Read(noise)
-	h.importText(fmt.Sprintf("salt/job/large/ret/m\t{\"return\": %q}", base64.StdEncoding.EncodeToString(noise)))
+	h, backup := newHome(t), filepath.Join(t.TempDir(), "backup")
+	h.importLarge("large")
 	h.run("backup", backup)
 	for _, rotten := range []string{"", "other"} {
 		lt.Check(os.WriteFile(filepath.Join(backup, "bodies/1.body"), []byte(rotten), 0o600))
@@ -220,6 +217,7 @@ func TestABackupStaysWhole(t *testing.T) {
 
 	h.editBlock("OBJ_LEDGER_BODIES", "LEDGER_BODIES.C.", func(content []byte, at int) []byte { return flip(content, at+100) })
 	second, restored := filepath.Join(t.TempDir(), "second"), newHome(t)
+	h.run("replay", "--rebuild") // which accepts the hole
 	h.matches("a new backup", h.finish(h.start("backup", second, "--json"), 1), `"lost":2`)
 	restored.run("restore", second)
 	restored.run("job", "wait", "j2")

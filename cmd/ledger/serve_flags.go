@@ -55,6 +55,8 @@ func serveFlags(cmd *cobra.Command, cfg *node.Config) {
 	sizeFlag(cmd, &cfg.LiveBytes, "live-bytes", "`size` of the stream above which they do too (default 1GiB)")
 	flags.StringVar(&cfg.CheckpointDir, "checkpoint-dir", "", "`directory` to write signed checkpoints to (default none)")
 	durationFlag(cmd, &cfg.CheckpointEvery, "checkpoint-every", "`duration` between those checkpoints (default 1h)")
+	sizeFlag(cmd, &cfg.Check.Rate, "check-rate", "`size` that the background check for damage may read each second (default 4MiB)")
+	durationFlag(cmd, &cfg.Check.Every, "check-every", "least `duration` between its rounds over one stream (default 1m)")
 	durationFlag(cmd, &cfg.Silence, "silence", "`duration` after which a minion that is silent in a job is missing (default 15m)")
 	durationFlag(cmd, &cfg.SilentAfter, "silent-after", "`duration` without any answer after which status and metrics count a minion as silent (default 24h)")
 	flags.IntVar(&cfg.ProbeRetries, "probe-retries", 0, "find_job probes in a row that a minion may leave unanswered; -1 ignores them")

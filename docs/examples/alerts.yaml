@@ -13,10 +13,19 @@ groups:
         labels: {severity: critical}
         annotations: {summary: "{{ $labels.instance }} reaches no majority of the NATS servers."}
       - alert: LedgerReplicaBehind
-        expr: ledger_replicas_current < ledger_replicas
+        expr: max by (server) (ledger_replica_current) == 0
         for: 10m
         labels: {severity: warning}
-        annotations: {summary: "A NATS server is down or behind; one more would stop the ledger."}
+        annotations: {summary: "NATS server {{ $labels.server }} is down or behind; one more would stop the ledger."}
+      - alert: LedgerReplicaDamaged
+        expr: max by (server) (ledger_replica_damaged) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations: {summary: "NATS server {{ $labels.server }} is damaged and has not been healed; ledger status gives the steps."}
+      - alert: LedgerReplicaHealed
+        expr: time() - max by (server) (ledger_replica_healed_timestamp_seconds) < 24 * 3600
+        labels: {severity: warning}
+        annotations: {summary: "NATS server {{ $labels.server }} had lost data and was healed; check its disk."}
       - alert: LedgerFull
         expr: ledger_disk_full == 1 or increase(ledger_appends_refused_total{reason="full"}[5m]) > 0
         labels: {severity: critical}

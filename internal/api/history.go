@@ -24,6 +24,10 @@ type Status struct {
 	Replicas int    `json:"replicas"`
 	Current  int    `json:"replicas_current"`
 	Leader   string `json:"leader,omitempty"`
+	// NATS lists the servers that hold those copies, if there are several.
+	NATS []NATSServer `json:"nats_servers,omitempty"`
+	// Checked is a time since which the background check has read everything.
+	Checked Time `json:"checked,omitempty"`
 	// Full says why this server refuses writes, if it has no room or its disk takes none.
 	Full string `json:"full,omitempty"`
 	// Differences describes the settings in which other running servers differ from this one.
@@ -31,6 +35,20 @@ type Status struct {
 	// Census is absent while the views are far behind.
 	Census   *Census   `json:"census,omitempty"`
 	Activity *Activity `json:"activity,omitempty"`
+}
+
+// A NATSServer holds one copy of all that a ledger stores.
+type NATSServer struct {
+	Name string `json:"name"`
+	// Current is true while it keeps up. Else Lag says how it does not.
+	Current bool   `json:"current"`
+	Lag     string `json:"lag,omitempty"`
+	// Damage says what it lacks and the others have, and Steps how to heal that if the ledger cannot.
+	Damage string `json:"damage,omitempty"`
+	Steps  string `json:"steps,omitempty"`
+	// Healed is when the ledger last healed it, within a week, and Loss says of what.
+	Healed Time   `json:"healed,omitempty"`
+	Loss   string `json:"loss,omitempty"`
 }
 
 // Lag returns how many events the views have yet to fold.
@@ -137,4 +155,13 @@ type Restored struct {
 type RestoredAccess struct {
 	Tokens int `json:"tokens"`
 	Rules  int `json:"redaction_rules"`
+}
+
+// Repaired says what a repair has put back, and what is still damaged.
+type Repaired struct {
+	Events uint64 `json:"events"`
+	Bodies uint64 `json:"bodies"`
+	// Rebuilt is true if the views had to be folded again.
+	Rebuilt bool     `json:"rebuilt"`
+	Damage  []string `json:"damage"`
 }

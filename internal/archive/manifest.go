@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"sort"
 
 	"jobledger/internal/objects"
@@ -40,6 +41,8 @@ type Segment struct {
 	Object objects.Ref `json:"object"`
 	// Bodies are the sequences of the entries that point to a large body.
 	Bodies []uint64 `json:"bodies,omitempty"`
+	// Hollow are those of the entries that only claim to: a direct publisher can send any header.
+	Hollow []uint64 `json:"hollow,omitempty"`
 
 	// Index holds a hash of each JID. New jobs never need it: the JIDs that are
 	// times lie between Earliest and Latest, and Named says if there are others.
@@ -48,6 +51,26 @@ type Segment struct {
 	Latest   int64       `json:"latest,omitempty"`
 	Named    bool        `json:"named,omitempty"`
 }
+
+// WithHollow returns s with some of its Bodies as Hollow.
+func (s Segment) WithHollow(seqs []uint64) Segment {
+	bodies := s.Bodies
+	s.Bodies, s.Hollow = nil, nil
+	for _, seq := range bodies {
+		if slices.Contains(seqs, seq) {
+			s.Hollow = append(s.Hollow, seq)
+		} else {
+			s.Bodies = append(s.Bodies, seq)
+		}
+	}
+	return s
+}
+
+// IsBlank reports whether m stands in for a manifest that cannot be read.
+func (m *Manifest) IsBlank() bool { return m.revision != 0 && m.self == objects.Ref{} }
+
+// Object returns where the manifest is stored.
+func (m *Manifest) Object() objects.Ref { return m.self }
 
 func (s Segment) String() string {
 	return fmt.Sprintf("the segment of events %d to %d (%.12s)", s.First, s.Last, s.Object.SHA256)

@@ -57,7 +57,7 @@ func (r *Reader) Stands(ctx context.Context, m *Manifest) error {
 // deleted at once, so one that is gone is damage only if m still stands.
 func (r *Reader) Stored(ctx context.Context, m *Manifest, s Segment) ([]byte, error) {
 	stored, err := r.Fetch(ctx, s.Object)
-	if errors.Is(err, objects.ErrDamaged) {
+	if objects.Missing(err) {
 		if err := r.Stands(ctx, m); err != nil {
 			return nil, err
 		}
@@ -106,6 +106,7 @@ func (r *Reader) Check(ctx context.Context, m *Manifest, s Segment) error {
 		return err
 	}
 	want, _ := describe(decoded, nil)
+	want = want.WithHollow(s.Hollow)
 	if want.Earliest != s.Earliest || want.Latest != s.Latest || want.Named != s.Named || want.Lost != s.Lost ||
 		!slices.Equal(want.Bodies, s.Bodies) || s.Index.SHA256 != "" && want.Index.SHA256 != s.Index.SHA256 {
 		return fmt.Errorf("what the manifest says of %s is %w", s, objects.ErrDamaged)

@@ -27,10 +27,8 @@ const (
 
 // A Store is an archive in JetStream.
 type Store struct {
-	witness *streams.Witness // of kv
-	js      jetstream.JetStream
-	bucket  *objects.Bucket
-	kv      jetstream.KeyValue
+	bucket *objects.Bucket
+	kv     *streams.Bucket
 
 	mu      sync.Mutex
 	known   *Manifest
@@ -44,11 +42,34 @@ func Open(ctx context.Context, js jetstream.JetStream, replicas int) (*Store, er
 		return nil, err
 	}
 	kv, err := streams.KeyValue(ctx, js, bucketName, replicas)
-	return &Store{js: js, bucket: bucket, kv: kv, witness: streams.NewWitness(js, "KV_"+bucketName), known: &Manifest{Format: Format}}, err
+	return &Store{bucket: bucket, kv: kv, known: &Manifest{Format: Format}}, err
 }
 
-// Confirm fails unless the manifest's bucket has a leader with a majority.
-func (s *Store) Confirm(ctx context.Context) error { return s.witness.Confirm(ctx) }
+// Parts returns the archive's streams. Its objects are healed by a function that renews the flawed ones.
+func (s *Store) Parts(renew func(ctx context.Context, flawed func(objects.Ref) bool) error) []streams.Part {
+	return []streams.Part{s.kv.Part(), s.bucket.Part(renew)}
+}
+
+// Blank returns an empty manifest that can replace one which cannot be read.
+func (s *Store) Blank(ctx context.Context) (*Manifest, error) {
+	entry, err := s.kv.Get(ctx, manifestKey)
+	if err != nil {
+		return nil, err
+	}
+	return &Manifest{Format: Format, revision: entry.Revision()}, nil
+}
+
+// Objects lists all that the object store has, named by a manifest or not.
+func (s *Store) Objects(ctx context.Context) ([]objects.Ref, error) {
+	return s.bucket.List(ctx, func(string) bool { return true })
+}
+
+// Known returns the latest manifest that this store has seen.
+func (s *Store) Known() *Manifest {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.known
+}
 
 // Fetch implements [Source].
 func (s *Store) Fetch(ctx context.Context, r objects.Ref) ([]byte, error) {
@@ -91,7 +112,7 @@ func (s *Store) Manifest(ctx context.Context) (*Manifest, error) {
 			return s.remember(m, asked), nil
 		}
 		// One that is gone has been replaced, unless the key still names it.
-		if !errors.Is(err, objects.ErrDamaged) || entry.Revision() == failed {
+		if !objects.Missing(err) || entry.Revision() == failed {
 			return nil, fmt.Errorf("the archive's manifest: %w", err)
 		}
 		failed = entry.Revision()
@@ -145,19 +166,20 @@ func (s *Store) put(ctx context.Context, kind string, content []byte) (objects.R
 	return ref, err
 }
 
-// Put stores a segment and its index. They count once a manifest names them.
-func (s *Store) Put(ctx context.Context, seg *segment.Segment) (Segment, error) {
-	return s.putEncoded(ctx, seg, seg.Encode())
+// Put stores a segment and its index, which count once a manifest names them. It also
+// returns the segment as the stored bytes give it.
+func (s *Store) Put(ctx context.Context, seg *segment.Segment) (Segment, *segment.Segment, error) {
+	return s.Install(ctx, Segment{First: seg.First, Last: seg.Last}, seg.Encode())
 }
 
-// Install is like [Store.Put] for a segment from a backup, whose bytes it keeps.
+// Install is like [Store.Put] for a segment that has been stored before, whose bytes it keeps.
 func (s *Store) Install(ctx context.Context, from Segment, stored []byte) (Segment, *segment.Segment, error) {
 	seg, err := decode(from, stored)
 	if err != nil {
 		return Segment{}, nil, err
 	}
 	installed, err := s.putEncoded(ctx, seg, stored)
-	return installed, seg, err
+	return installed.WithHollow(from.Hollow), seg, err
 }
 
 func (s *Store) putEncoded(ctx context.Context, seg *segment.Segment, stored []byte) (d Segment, err error) {
@@ -205,15 +227,11 @@ func (s *Store) Strays(ctx context.Context, m *Manifest) ([]string, error) {
 	return s.bucket.Strays(ctx, kept)
 }
 
-// Sweep overwrites and deletes what m does not name. It lists first, and then
+// Sweep overwrites and deletes strays, which must have been listed against m. It first
 // swaps m for itself: a writer whose objects are on the list can no longer commit.
-func (s *Store) Sweep(ctx context.Context, m *Manifest) error {
-	if m.revision == 0 {
+func (s *Store) Sweep(ctx context.Context, m *Manifest, strays []string) error {
+	if m.revision == 0 || len(strays) == 0 {
 		return nil
-	}
-	strays, err := s.Strays(ctx, m)
-	if err != nil || len(strays) == 0 {
-		return err
 	}
 	if _, err := s.swap(ctx, m, new(*m)); err != nil {
 		return err

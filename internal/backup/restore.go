@@ -101,9 +101,9 @@ func Restore(ctx context.Context, log *ledger.Log, jids *jid.Allocator, guards G
 			size++
 			return nil
 		}
-		// A ledger with holes signed what it had seen before it lost that.
-		if padTo(c.Through()); tree.Head() != signed && (c.Lost() == 0 || size != signed.Size) {
-			return fmt.Errorf("%w: the backup's events do not give the root that it was signed with", ledger.ErrDamaged)
+		padTo(c.Through())
+		if err := c.checkRoot(tree.Head(), signed); err != nil {
+			return err
 		}
 		var err error
 		if access, err = guards.restore(ctx, c.Sealed, logged); err != nil {
@@ -112,6 +112,14 @@ func Restore(ctx context.Context, log *ledger.Log, jids *jid.Allocator, guards G
 		return jids.Raise(ctx, c.LastJID)
 	})
 	return api.Restored{Events: size, Root: tree.Head().Root.String(), Lost: c.Lost(), Access: access}, err
+}
+
+// checkRoot allows that a ledger with holes signed what it had seen before it lost that.
+func (c Contents) checkRoot(got, signed merkle.Head) error {
+	if got != signed && (c.Lost() == 0 || got.Size != signed.Size) {
+		return fmt.Errorf("%w: the backup's events do not give the root that it was signed with", ledger.ErrDamaged)
+	}
+	return nil
 }
 
 // withLosses gives an empty file, as [ledger.Log.Restore] takes it, for just the

@@ -133,7 +133,7 @@ func (w *writer) update(ctx context.Context) error {
 	for _, s := range c.Segments {
 		stored, err := w.ensure(ctx, archive.SegmentFile(s.Object), s.Object.Check)
 		if err == nil && s.Bodies != nil {
-			err = w.copyBodies(ctx, stored, &c)
+			err = w.copyBodies(ctx, stored, s.Bodies, &c)
 		}
 		if err != nil {
 			return err
@@ -167,11 +167,11 @@ func (w *writer) ensure(ctx context.Context, name string, check func([]byte) err
 	return content, w.put(name, content)
 }
 
-func (w *writer) copyBodies(ctx context.Context, stored []byte, c *Contents) error {
+func (w *writer) copyBodies(ctx context.Context, stored []byte, bodies []uint64, c *Contents) error {
 	s, err := segment.Decode(stored)
 	for i := 0; err == nil && i < s.Len(); i++ {
 		m := s.At(i)
-		if !m.PointsToObject() {
+		if !slices.Contains(bodies, m.Seq) {
 			continue
 		}
 		_, err = w.ensure(ctx, archive.BodyFile(m.Seq), func(body []byte) error {

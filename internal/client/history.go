@@ -67,11 +67,20 @@ func (c *Client) BackupFile(ctx context.Context, name string) ([]byte, error) {
 }
 
 // Restore installs a backup that is packed as a tar stream. It is sent once.
-func (c *Client) Restore(ctx context.Context, packed io.Reader) (doc api.Restored, _ error) {
+func (c *Client) Restore(ctx context.Context, packed io.Reader) (api.Restored, error) {
+	return upload[api.Restored](ctx, c, "/v1/restore", packed)
+}
+
+// Repair puts back what the ledger has lost, from a backup as [Client.Restore] takes it.
+func (c *Client) Repair(ctx context.Context, packed io.Reader) (api.Repaired, error) {
+	return upload[api.Repaired](ctx, c, "/v1/repair", packed)
+}
+
+func upload[T any](ctx context.Context, c *Client, path string, packed io.Reader) (doc T, _ error) {
 	if _, err := c.Status(ctx); err != nil { // which finds a server that answers
 		return doc, err
 	}
-	resp, err := c.sendFrom(ctx, call{method: http.MethodPost, path: "/v1/restore"}, api.Tar, packed)
+	resp, err := c.sendFrom(ctx, call{method: http.MethodPost, path: path}, api.Tar, packed)
 	if err != nil {
 		return doc, err
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"jobledger/internal/api"
 	"jobledger/internal/when"
@@ -20,6 +21,17 @@ func (s *Screen) Ledger(l api.Status) {
 	field("Archive", "%s in %s, %s", count(int(l.Archived), "event"), count(l.Segments, "segment"), humanize.IBytes(l.SegmentBytes))
 	if l.Replicas > 1 {
 		field("Replicas", "%s, led by %s", s.paint(map[bool]string{true: "failed"}[l.Current < l.Replicas], fmt.Sprintf("%d of %d keep up", l.Current, l.Replicas)), Safe(l.Leader))
+	}
+	for _, n := range l.NATS {
+		if n.Lag != "" {
+			field("NATS", "%s", s.paint("failed", Safe(n.Name+" "+n.Lag)))
+		}
+		if n.Damage != "" {
+			field("NATS", "%s", s.paint("failed", Safe(n.Name+" is damaged, and is being healed: "+n.Damage)))
+			field("", "%s", Safe(n.Steps))
+		} else if n.Healed != "" {
+			field("NATS", "%s was healed at %s, so check its disk: %s", Safe(n.Name), s.clock(n.Healed), Safe(n.Loss))
+		}
 	}
 	field("Views", "at event %d, %d behind; %d set aside", l.Views.Position, l.Lag(), l.Views.SetAside)
 	if c := l.Census; c != nil {
@@ -46,11 +58,25 @@ func (s *Screen) Ledger(l api.Status) {
 	if l.Full != "" {
 		field("Disk", "%s", s.paint("failed", Safe(l.Full)))
 	}
+	if l.Checked != "" {
+		field("Checked", "all of it since %s", s.clock(l.Checked))
+	}
 	if len(l.Damage) == 0 {
 		field("Damage", "none known")
 	}
 	for _, what := range l.Damage {
 		field("Damage", "%s", s.paint("failed", Safe(what)))
+	}
+}
+
+// Repaired prints what a repair has done.
+func (s *Screen) Repaired(r api.Repaired) {
+	s.Linef("Put back %s and %s.", count(int(r.Events), "event"), english.Plural(int(r.Bodies), "large body", "large bodies"))
+	if r.Rebuilt {
+		s.Linef("The views were folded again.")
+	}
+	for _, what := range r.Damage {
+		s.Linef("%s %s", s.paint("failed", "DAMAGE"), Safe(what))
 	}
 }
 

@@ -22,6 +22,7 @@ import (
 var (
 	seed   = flag.Uint64("seed", 1, "decides the order of the faults, their victims and the load")
 	rounds = flag.Int("rounds", 0, "how often to go through all faults; 0 goes once through the short list")
+	binary = flag.String("binary", "", "a ledger to test in place of this one")
 	only   = flag.String("only", "", "keeps the faults whose names contain this")
 )
 
@@ -37,23 +38,6 @@ func others(i int) []int { return []int{(i + 1) % 3, (i + 2) % 3} }
 // anyLeader returns the NATS server that leads the log, or now and then another stream.
 func anyLeader(l *load, random *rand.Rand) int {
 	return l.leader([]string{"LEDGER", "LEDGER", "LEDGER", "KV_LEDGER_JIDS", "KV_LEDGER_ARCHIVE"}[random.IntN(5)])
-}
-
-func cutAll(links ...*proxy) (mend func()) {
-	var mends []func()
-	for _, link := range links {
-		mends = append(mends, link.cut())
-	}
-	return func() {
-		for _, mend := range mends {
-			mend()
-		}
-	}
-}
-
-func (r *rig) isolate(i int) (mend func()) {
-	a, b := others(i)[0], others(i)[1]
-	return cutAll(r.routes[i][a], r.routes[i][b], r.routes[a][i], r.routes[b][i])
 }
 
 var faults = []fault{
@@ -78,12 +62,53 @@ var faults = []fault{
 	}},
 	{"the log's leader is cut off, with a ledger server beside it", true, func(l *load, _ *rand.Rand, struck func(...int)) {
 		i := l.leader("LEDGER")
-		// Its server has nowhere else to go, and is read from all along.
-		defer cutAll(l.uplinks[i][others(i)[0]], l.uplinks[i][others(i)[1]])()
-		l.awaitWrite(time.Now(), i)
+		defer l.pin(i)()
 		defer l.isolate(i)()
 		struck(others(i)...)
 		time.Sleep(callerPatience)
+	}},
+	{"the route from the log's leader to one follower is cut", true, func(l *load, random *rand.Rand, struck func(...int)) {
+		i := l.leader("LEDGER")
+		defer l.pin(i)()
+		defer l.cutRoute(i, others(i)[random.IntN(2)])()
+		l.awaitRival(i)
+		struck(0, 1, 2)
+	}},
+	{"a NATS leader is heard, and hears nobody", false, func(l *load, random *rand.Rand, struck func(...int)) {
+		i := anyLeader(l, random)
+		defer l.pin(i)()
+		defer l.mute(others(i)[0], i)()
+		defer l.mute(others(i)[1], i)()
+		struck(0, 1, 2)
+	}},
+	{"a NATS leader is not heard by one follower", false, func(l *load, random *rand.Rand, struck func(...int)) {
+		i := l.leader("LEDGER")
+		defer l.pin(i)()
+		defer l.mute(i, others(i)[random.IntN(2)])()
+		l.awaitRival(i)
+		struck(0, 1, 2)
+	}},
+	{"a route is cut, and the log's leader is paused meanwhile", false, func(l *load, random *rand.Rand, struck func(...int)) {
+		i := l.leader("LEDGER")
+		defer l.pin(i)()
+		defer l.cutRoute(i, others(i)[random.IntN(2)])()
+		time.Sleep(time.Duration(random.Int64N(int64(4 * time.Second))))
+		l.nats[i].Signal(syscall.SIGSTOP)
+		struck(0, 1, 2)
+		l.nats[i].Signal(syscall.SIGCONT)
+		time.Sleep(callerPatience)
+	}},
+	{"a NATS leader is cut off, and its successor and a ledger server are killed", false, func(l *load, random *rand.Rand, struck func(...int)) {
+		i, victim := l.leader("LEDGER"), l.ledgers[random.IntN(3)]
+		mend := l.isolate(i)
+		struck(0, 1, 2)
+		successor := l.nats[l.leaderAsSeenBy(others(i)[0], "LEDGER")]
+		successor.End(syscall.SIGKILL)
+		victim.End(syscall.SIGKILL)
+		mend()
+		victim.Start()
+		struck(0, 1, 2)
+		successor.Start()
 	}},
 	{"a NATS follower stalls again and again", true, stall},
 	{"the NATS leaders hand over, under large returns", true, handOver},
@@ -184,14 +209,24 @@ func (l *load) expectRefusals() {
 	}
 }
 
+func ledgerBinary(t *testing.T) string {
+	if *binary != "" {
+		return *binary
+	}
+	return lt.Build(t, nil)
+}
+
+func pace() time.Duration {
+	if *rounds == 0 { // it shares the machine with other tests
+		return 80 * time.Millisecond
+	}
+	return 40 * time.Millisecond
+}
+
 func TestFaults(t *testing.T) {
 	config := filepath.Join(t.TempDir(), "ledger.yaml")
 	lt.Check(os.WriteFile(config, []byte("live-events: 400\nsilence: 1s\nretention: [{fun: drop, keep: 3s}]"), 0o600))
-	pace := 40 * time.Millisecond
-	if *rounds == 0 { // it shares the machine with other tests
-		pace *= 2
-	}
-	l := startLoad(newRig(t, lt.Build(t, nil), "--config", config), *seed, pace)
+	l := startLoad(newRig(t, ledgerBinary(t), "--config", config), *seed, pace())
 	random, resumed := rand.New(rand.NewPCG(*seed, 0)), recoveries{}
 	for range max(*rounds, 1) {
 		for _, i := range random.Perm(len(faults)) {
@@ -213,9 +248,7 @@ func TestFaults(t *testing.T) {
 	l.checkHistories()
 	l.checkServers()
 	events := l.checkLog()
-	for _, violation := range l.violations {
-		t.Error(violation)
-	}
+	l.report()
 
 	t.Logf("seed %d, %s: %d events, %d reads, %d JID ranges, %d calls on the topology; without a majority, calls took %v",
 		*seed, time.Since(l.began).Round(time.Second), events, l.reads, len(l.jids), len(l.changes), l.refusals)
@@ -228,17 +261,13 @@ func TestItCatchesAFaultyLedger(t *testing.T) {
 		t.Skip("it is part of the short run")
 	}
 	l := startLoad(newRig(t, lt.Build(t, map[string][][2]string{
-		"internal/streams/ensure.go": {
-			{"\ts, err := js.Stream(ctx, cfg.Name)", "\tcfg.AllowDirect = true\n\ts, err := js.Stream(ctx, cfg.Name)"},
-			{"{c.AllowDirect,", "{false,"},
-		},
-		// The tally would make up for a stale get, and leave the checks nothing to catch.
-		"ledger/end.go": {{"c.log.Replicas() > 1", "false"}},
-		"jid/allocator.go": {{"_, err := a.kv.Update(ctx, key, []byte(Format(first.Add(time.Duration(n-1)*time.Microsecond))), revision)",
-			"_, err := a.kv.Put(ctx, key, []byte(Format(first.Add(time.Duration(n-1)*time.Microsecond))))\n\t_ = revision"}},
+		"ledger/head.go": {{"l.state(ctx, l.stream.State)",
+			"l.state(ctx, func(ctx context.Context) (*jetstream.StreamInfo, error) { return l.stream.StateSince(ctx, time.Now().Add(-time.Second)) })"}},
+		"jid/allocator.go": {{"_, err = a.kv.KeyValue.Update(ctx, key, []byte(Format(first.Add(time.Duration(n-1)*time.Microsecond))), revision)",
+			"_, err = a.kv.Put(ctx, key, []byte(Format(first.Add(time.Duration(n-1)*time.Microsecond))))\n\t_ = revision"}},
 	})), *seed, 10*time.Millisecond)
 	random := rand.New(rand.NewPCG(*seed, 0))
-	uncaught := map[string]string{"stale direct gets": "missed a write", "a JID without the swap": "JID ranges is not linearizable: Illegal"}
+	uncaught := map[string]string{"a head that is leased": "missed a write", "a JID without the swap": "JID ranges is not linearizable: Illegal"}
 	l.until("the suite to catch the faults", func() error {
 		stall(l, random, func(...int) {})
 		l.checkHistories()

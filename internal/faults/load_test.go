@@ -37,6 +37,7 @@ type load struct {
 	refusals       []time.Duration
 	jids, changes  []porcupine.Operation
 	reads          int
+	revoked        []string // secrets
 	violations     []string
 	acknowledgedAt [3][]span // of writes, by the server that took them
 }
@@ -60,7 +61,7 @@ func startLoad(r *rig, seed uint64, pace time.Duration) *load {
 		return r.call(0, "POST /v1/topology/changes", change("first", "add_service", "service_name", "web"), nil)
 	})
 	r.Cleanup(l.finish)
-	for kind, work := range []func(context.Context, int, int, *rand.Rand){l.write, l.drawJIDs, l.changeTopology, l.expire} {
+	for kind, work := range []func(context.Context, int, int, *rand.Rand){l.write, l.drawJIDs, l.changeTopology, l.expire, l.revoke, l.withhold} {
 		for home := range 3 {
 			random := rand.New(rand.NewPCG(seed, uint64(3*kind+home)))
 			l.workers.Go(func() {
@@ -97,6 +98,21 @@ func (l *load) violate(format string, args ...any) {
 	l.locked(func() {
 		l.violations = append(l.violations, time.Now().Format("15:04:05.000 ")+fmt.Sprintf(format, args...))
 	})
+}
+
+// report fails the test with the violations so far.
+func (l *load) report() {
+	l.locked(func() {
+		for _, violation := range l.violations {
+			l.Error(violation)
+		}
+		l.violations = nil
+	})
+}
+
+func (l *load) jobs() (n int) {
+	l.locked(func() { n = len(l.returns) })
+	return n
 }
 
 // insist repeats a write on server after server until it is acknowledged, as a
@@ -139,23 +155,64 @@ func (l *load) write(_ context.Context, home, n int, random *rand.Rand) {
 	l.workers.Go(func() { l.readLatest(server, home) })
 }
 
-// readLatest reads a writer's latest job, from the log or else from the views.
+// readLatest reads a writer's latest job.
 func (l *load) readLatest(server, writer int) {
-	var id, path string
+	var id string
+	l.locked(func() { id = l.latest[writer] })
+	if id != "" {
+		_ = l.read(server, id, callerPatience) // a read may fail, but not be short
+	}
+}
+
+// read reads a job from the log, from the views or from both.
+func (l *load) read(server int, id string, patience time.Duration) error {
+	var path string
 	var least int
-	l.locked(func() {
-		id, path = l.latest[writer], []string{"", "/summary"}[l.reads%2]
-		least = l.returns[id]
-	})
-	var job api.Job
-	if id == "" {
-		return
-	} else if err := l.callWithin(callerPatience, server, "GET /v1/jobs/"+id+path, nil, &job); err != nil && !isKind(err, api.NotFound, api.Damaged) {
-		return
+	l.locked(func() { path, least = []string{"", "/summary", "/returns"}[l.reads%3], l.returns[id] })
+	var job struct {
+		Counts  map[string]int
+		Returns map[string]json.RawMessage
+		Damage  []string // which is how the views make up for a short read of the log
 	}
-	if l.locked(func() { l.reads++ }); job.Counts["ok"] < least || job.Damage != nil { // which is how the views make up for a short read of the log
-		l.violate("a read of %s%s on server %d missed a write: it has %d of %d, and the damage %q", id, path, server, job.Counts["ok"], least, job.Damage)
+	if err := l.callWithin(patience, server, "GET /v1/jobs/"+id+path, nil, &job); err != nil && !isKind(err, api.NotFound, api.Damaged) {
+		return err
 	}
+	l.locked(func() { l.reads++ })
+	if got := max(job.Counts["ok"], len(job.Returns)); got < least || job.Damage != nil {
+		l.violate("a read of %s%s on server %d missed a write: it has %d of %d, and the damage %q", id, path, server, got, least, job.Damage)
+	}
+	return nil
+}
+
+// revoke now and then ends a token that all servers have seen, and in between tries the last that were ended.
+func (l *load) revoke(ctx context.Context, home, n int, random *rand.Rand) {
+	var made api.Token
+	if n%40 == 0 && l.callWithin(callerPatience, home, "POST /v1/tokens", api.TokenOrder{Role: "read"}, &made) == nil {
+		for server := range 3 {
+			_ = l.callAs(made.Secret, callerPatience, server, "GET /v1/minion-ids", nil, nil)
+		}
+		if l.call(home, "POST /v1/tokens/"+made.ID+"/revoke", struct{}{}, nil) == nil {
+			l.locked(func() { l.revoked = append(l.revoked, made.Secret) })
+		}
+	}
+	var recent []string
+	l.locked(func() { recent = l.revoked[max(0, len(l.revoked)-6):] })
+	if len(recent) > 0 && l.callAs(recent[random.IntN(len(recent))], callerPatience, home, "GET /v1/minion-ids", nil, nil) == nil {
+		l.violate("server %d accepted a revoked token", home)
+	}
+	pause.For(ctx, 5*l.pace)
+}
+
+// uncached is a result that the log must not keep.
+const uncached = "not for the log"
+
+// withhold marks a job nocache on one server, and has it return on another.
+func (l *load) withhold(ctx context.Context, home, n int, _ *rand.Rand) {
+	id := fmt.Sprintf("n%d-%d", home, n)
+	data, _ := ledger.ValueOf(map[string]any{"fun": "keep", "return": uncached})
+	l.insist(home, "POST /v1/events", api.Record{Kind: subjects.NoCache, JID: id}, nil)
+	l.insist((home+1)%3, "POST /v1/events", api.Record{Kind: subjects.Return, JID: id, Minion: "m0", Data: data}, nil)
+	pause.For(ctx, 25*l.pace)
 }
 
 // expire writes jobs that the closers and the retention rule of all servers race for.

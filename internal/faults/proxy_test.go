@@ -13,8 +13,9 @@ import (
 type proxy struct {
 	addr, to string
 
-	mu    sync.Mutex
-	isCut bool
+	mu sync.Mutex
+	// isCut is for the bytes from the caller, and for those to it.
+	isCut [2]bool
 	conns map[net.Conn]bool
 }
 
@@ -46,15 +47,17 @@ func (p *proxy) carry(in net.Conn) {
 	p.mu.Lock()
 	p.conns[in], p.conns[out] = true, true
 	p.mu.Unlock()
-	go p.copy(in, out)
-	p.copy(out, in)
+	go p.copy(in, out, toCaller)
+	p.copy(out, in, fromCaller)
 }
 
-func (p *proxy) copy(to, from net.Conn) {
+const fromCaller, toCaller = 0, 1
+
+func (p *proxy) copy(to, from net.Conn, way int) {
 	for b := make([]byte, 32<<10); ; {
 		n, err := from.Read(b)
 		p.mu.Lock()
-		dropping := p.isCut
+		dropping := p.isCut[way]
 		if err != nil {
 			delete(p.conns, from)
 		}
@@ -77,13 +80,18 @@ func (p *proxy) hangUp() {
 	for conn := range p.conns {
 		_ = conn.Close()
 	}
-	p.isCut = false
+	p.isCut = [2]bool{}
 }
 
 // cut returns the function that mends the link. What was open has lost bytes, and is closed then.
 func (p *proxy) cut() (mend func()) {
+	p.cutWay(fromCaller)
+	return p.cutWay(toCaller)
+}
+
+func (p *proxy) cutWay(way int) (mend func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.isCut = true
+	p.isCut[way] = true
 	return p.hangUp
 }

@@ -38,7 +38,7 @@ type rig struct {
 	http            *http.Client
 }
 
-const password = "for-this-test"
+const password, checkEvery = "for-this-test", "15s"
 
 // newRig starts the ledger servers first, so that they have to wait for the cluster.
 func newRig(t *testing.T, ledgerBinary string, flags ...string) *rig {
@@ -69,7 +69,7 @@ func newRig(t *testing.T, ledgerBinary string, flags ...string) *rig {
 			n.Env = append(n.Env, fmt.Sprintf("NATS_%s=%q", name, value))
 		}
 		l := &daemon{name: fmt.Sprint("ledger", i), addr: apis[i]}
-		l.dir, l.Env = filepath.Join(root, l.name), []string{"LEDGER_NATS_PASSWORD=" + password}
+		l.dir, l.Env = filepath.Join(root, l.name), []string{"LEDGER_NATS_PASSWORD=" + password, "LEDGER_CHECK_EVERY=" + checkEvery, "LEDGER_CHECK_RATE=64MiB"}
 		l.Argv = append([]string{
 			ledgerBinary, "serve", "--data", l.dir, "--listen", l.addr, "--nats", strings.Join(urls, ","), "--replicas", "3",
 			"--nats-user", "ledger", "--nats-monitor", "http://" + strings.Join(r.monitors[:], ",http://"),
@@ -124,6 +124,10 @@ func (r *rig) call(i int, request string, body, into any) error {
 }
 
 func (r *rig) callWithin(patience time.Duration, i int, request string, body, into any) error {
+	return r.callAs(r.token, patience, i, request, body, into)
+}
+
+func (r *rig) callAs(token string, patience time.Duration, i int, request string, body, into any) error {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	method, path, _ := strings.Cut(request, " ")
@@ -132,7 +136,7 @@ func (r *rig) callWithin(patience time.Duration, i int, request string, body, in
 		content = strings.NewReader(string(lt.Must(json.Marshal(body))))
 	}
 	req := lt.Must(http.NewRequestWithContext(ctx, method, "http://"+r.ledgers[i].addr+path, content))
-	req.Header.Set("Authorization", "Bearer "+r.token)
+	req.Header.Set("Authorization", "Bearer "+token)
 	resp, err := r.http.Do(req)
 	if err != nil {
 		return err
@@ -153,20 +157,29 @@ func (r *rig) connect(i int, user string, options ...nats.Option) (*nats.Conn, e
 }
 
 // leader returns the NATS server that leads a stream.
-func (r *rig) leader(stream string) (i int) {
-	r.until("the leader of "+stream, func() error {
-		conn, err := r.connect(0, "ledger")
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
-		info, err := streams.Info(r.Context(), lt.Must(jetstream.New(conn)), stream)
-		if err == nil {
-			_, err = fmt.Sscanf(info.Cluster.Leader, "n%d", &i)
-		}
+func (r *rig) leader(stream string) int { return r.leaderAsSeenBy(0, stream) }
+
+func (r *rig) leaderAsSeenBy(server int, stream string) (i int) {
+	r.until("the leader of "+stream, func() (err error) {
+		i, err = r.askLeader(server, stream)
 		return err
 	})
 	return i
+}
+
+func (r *rig) askLeader(server int, stream string) (i int, _ error) {
+	conn, err := r.connect(server, "ledger")
+	if err != nil {
+		return 0, err
+	}
+	defer conn.Close()
+	ctx, cancel := context.WithTimeout(r.Context(), streams.Attempt)
+	defer cancel()
+	info, err := streams.Info(ctx, lt.Must(jetstream.New(conn)), stream)
+	if err == nil {
+		_, err = fmt.Sscanf(info.Cluster.Leader, "n%d", &i)
+	}
+	return i, err
 }
 
 // awaitHealth waits until all is as it should be, so that faults come one at a time.

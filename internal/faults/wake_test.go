@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"jobledger/internal/api"
-	lt "jobledger/internal/ledgertest"
 )
 
 // For a moment, a leader that wakes answers as if it still led. Only an idle cluster
@@ -18,7 +17,7 @@ func TestFaultsOfAWakingLeader(t *testing.T) {
 	if *rounds == 0 {
 		t.Skip("it is part of the soak, since few wakings show it")
 	}
-	l := &load{rig: newRig(t, lt.Build(t, nil))}
+	l := &load{rig: newRig(t, ledgerBinary(t))}
 	var reads, short atomic.Int64
 	for round := range 4 * *rounds {
 		// It knows one return of the first job, and nothing of the second.

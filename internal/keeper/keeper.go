@@ -21,6 +21,7 @@ import (
 	"jobledger/internal/datadir"
 	"jobledger/internal/inside"
 	"jobledger/internal/merkle"
+	"jobledger/internal/patrol"
 	"jobledger/internal/pause"
 	"jobledger/internal/report"
 	"jobledger/ledger"
@@ -38,10 +39,11 @@ type Policy struct {
 	CheckpointEvery time.Duration
 	// SilentAfter is how long a minion may give no answer before it counts as silent.
 	SilentAfter time.Duration
+	Check       patrol.Policy
 }
 
 // Default is the policy of an operator who says nothing.
-var Default = Policy{LiveEvents: 50_000, LiveBytes: 1 << 30, CheckpointEvery: time.Hour, SilentAfter: 24 * time.Hour}
+var Default = Policy{LiveEvents: 50_000, LiveBytes: 1 << 30, CheckpointEvery: time.Hour, SilentAfter: 24 * time.Hour, Check: patrol.Default}
 
 // A Keeper keeps one log. Any number may share it.
 type Keeper struct {
@@ -49,6 +51,7 @@ type Keeper struct {
 	Log    *ledger.Log
 	Views  *projections.Store
 	Signer *checkpoint.Signer
+	Patrol *patrol.Patrol
 	Logger *slog.Logger
 	// Room, if set, is that of [ledger.Options].
 	Room func(size int) error
@@ -96,6 +99,7 @@ func (k *Keeper) Run(ctx context.Context) {
 		})
 	}
 	tasks.Go(func() { k.probe(ctx) })
+	tasks.Go(func() { k.Patrol.Run(ctx) })
 	every(tick, "archive", k.bounder())
 	every(time.Second, "look for damage", k.watcher())
 	every(time.Second, "scrub the views", k.scrubber())
@@ -118,7 +122,7 @@ func (k *Keeper) Run(ctx context.Context) {
 func (k *Keeper) bounder() func(context.Context) error {
 	tidied := false
 	return func(ctx context.Context) error {
-		s, err := k.Log.Stats(ctx)
+		s, err := k.Log.Inside(inside.Key{}).Glance(ctx)
 		if err != nil {
 			return err
 		}
@@ -181,9 +185,17 @@ func (k *Keeper) signer() func(context.Context) error {
 func (k *Keeper) Verify(ctx context.Context, heads []merkle.Head) (api.Report, error) {
 	k.removing.Lock()
 	defer k.removing.Unlock()
+	// The replicas come first, since reading the log would have them healed.
+	wanting, err := k.Patrol.Inspect(ctx)
+	if err != nil {
+		return api.Report{}, fmt.Errorf("%w: %s", ledger.ErrUnavailable, err.Error())
+	}
 	report, err := audit.Verify(ctx, k.Log, k.Views, heads)
 	if err == nil {
-		k.audited.Store(&report)
+		k.audited.Store(new(report))
+	}
+	for _, what := range wanting {
+		report.OK, report.Damage = false, append(slices.Clip(report.Damage), api.Finding{Kind: "replica", Message: what})
 	}
 	return report, err
 }

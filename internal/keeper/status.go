@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"jobledger/internal/api"
@@ -26,6 +27,12 @@ func (k *Keeper) Status(ctx context.Context) (api.Status, error) {
 		Views: api.ViewsOf(k.Views.Status()), PublicKey: k.Signer.PublicKey, Lost: s.Lost, Damage: append([]string{}, s.Damage...),
 	}
 	doc.Replicas, doc.Current, doc.Leader, doc.Census = s.Replicas, s.Current, s.Leader, k.census.Load()
+	for _, server := range s.Servers {
+		doc.NATS = append(doc.NATS, k.describe(server))
+	}
+	if since := k.Patrol.Checked(); !since.IsZero() {
+		doc.Checked = api.TimeOf(since)
+	}
 	if err := k.Unwritable(); err != nil {
 		doc.Full = err.Error()
 	} else if full := k.full.Load(); full != nil && k.Room == nil {
@@ -51,6 +58,27 @@ func (k *Keeper) Status(ctx context.Context) (api.Status, error) {
 	}
 	k.latest.Store(&doc)
 	return doc, nil
+}
+
+// remembered is how long a healing is shown: the disk that needed it may be failing.
+const remembered = 7 * 24 * time.Hour
+
+func (k *Keeper) describe(s ledger.Server) api.NATSServer {
+	doc := api.NATSServer{Name: s.Name}
+	switch behind := k.Patrol.Behind(s.Name); {
+	case s.Offline:
+		doc.Lag = "does not answer"
+	case !s.Current:
+		doc.Lag = "is behind in stream LEDGER"
+	case behind != nil:
+		doc.Lag = "is behind in stream " + strings.Join(behind, " and ")
+	}
+	doc.Current = doc.Lag == ""
+	doc.Damage, doc.Steps = k.Patrol.Damage(s.Name)
+	if time.Since(s.Healed) < remembered {
+		doc.Healed, doc.Loss = api.TimeOf(s.Healed), s.Loss
+	}
+	return doc
 }
 
 // Missed notes that a job lacked an event which the views remember. A reader of

@@ -2,22 +2,16 @@
 package ledgertest
 
 import (
-	"context"
-	"fmt"
 	"math/rand/v2"
 	"net"
-	"net/url"
 	"slices"
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats-server/v2/server"
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"jobledger/embedded"
 	"jobledger/internal/pack"
-	"jobledger/internal/streams"
 	"jobledger/ledger"
 )
 
@@ -80,51 +74,6 @@ func FreePort() *net.TCPAddr {
 			return addr
 		}
 	}
-}
-
-// A Cluster is three servers with default limits, and a connection to each.
-type Cluster struct {
-	Servers []*server.Server
-	JS      []jetstream.JetStream
-}
-
-// NewCluster returns a cluster that is ready for streams with three replicas.
-// Each further account has a user of its name, with no password.
-func NewCluster(t testing.TB, accounts ...string) Cluster {
-	var c Cluster
-	var routes []*url.URL
-	ports := []*net.TCPAddr{FreePort(), FreePort(), FreePort()}
-	for _, addr := range ports {
-		routes = append(routes, &url.URL{Scheme: "nats", Host: addr.String()})
-	}
-	for i, addr := range ports {
-		opts := &server.Options{
-			ServerName: fmt.Sprint("n", i), Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, NoLog: true,
-			JetStream: true, StoreDir: t.TempDir(), Routes: routes,
-			Cluster: server.ClusterOpts{Name: "test", Host: "127.0.0.1", Port: addr.Port},
-		}
-		if accounts != nil {
-			config := "no_auth_user: usual\naccounts {\n"
-			for _, name := range append([]string{"usual"}, accounts...) {
-				config += fmt.Sprintf("%s {jetstream: enabled, users: [{user: %[1]s}]}\n", name)
-			}
-			Check(opts.ProcessConfigString(config + "}"))
-		}
-		s := Must(server.NewServer(opts))
-		s.Start()
-		t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
-		Eventually(t, "a server", func() bool { return s.ReadyForConnections(time.Second) })
-		conn := Must(nats.Connect(s.ClientURL()))
-		t.Cleanup(conn.Close)
-		c.Servers, c.JS = append(c.Servers, s), append(c.JS, Must(jetstream.New(conn)))
-	}
-	Eventually(t, "the cluster", func() bool {
-		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
-		defer cancel()
-		_, err := streams.Ensure(ctx, c.JS[0], jetstream.StreamConfig{Name: "PROBE", Replicas: 3})
-		return err == nil
-	})
-	return c
 }
 
 // Mutants returns altered copies of a fuzz test's seed, the same on each run, so

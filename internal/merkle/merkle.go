@@ -1,7 +1,7 @@
 // Package merkle is the tree of RFC 6962 over the log: event n is leaf n-1.
 //
-// As a view it keeps only the upper levels and the right edge. The rest is
-// recomputed from the log, since all the hashes would outweigh small events.
+// As a view it keeps only the upper levels, the right edge and the start of each leaf.
+// The rest is recomputed from the log, since all the hashes would outweigh small events.
 package merkle
 
 import (
@@ -54,7 +54,7 @@ func (e *Edge) Head() Head {
 }
 
 // View is the tree as a view, for [projections.Open].
-var View = projections.View{Name: "tree", Version: 2, AllEvents: true, Fold: fold}
+var View = projections.View{Name: "tree", Version: 3, AllEvents: true, Fold: fold}
 
 const (
 	// Nodes are stored from this level up, each of which covers a block of leaves.
@@ -63,6 +63,7 @@ const (
 
 	edges = "e" // level → subtree
 	nodes = "n" // level, index → hash
+	marks = "m" // index → the marks of a row of leaves
 )
 
 // A subtree ends at the event Last.
@@ -82,6 +83,7 @@ func nodeKey(level int, index uint64) string { return nodes + string(rune(level)
 
 func fold(rows *projections.Rows, e ledger.Event) {
 	hash, leaf, level := tlog.Hash(e.Hash), e.Seq-1, 0
+	mark(rows, leaf, hash)
 	for leaf>>level&1 == 1 {
 		var left subtree
 		rows.Get(edgeKey(level), &left)

@@ -22,8 +22,10 @@ import (
 	"jobledger/internal/cluster"
 	"jobledger/internal/config"
 	"jobledger/internal/datadir"
+	"jobledger/internal/inside"
 	"jobledger/internal/keeper"
 	"jobledger/internal/merkle"
+	"jobledger/internal/patrol"
 	"jobledger/internal/peers"
 	"jobledger/internal/rules"
 	"jobledger/internal/server"
@@ -122,6 +124,7 @@ func start(ctx context.Context, cfg Config) (_ *node, err error) {
 	if err != nil {
 		return nil, err
 	}
+	log.Inside(inside.Key{}).Trust(merkle.Voucher(n.views))
 	signer, err := checkpoint.LoadSigner(cfg.Dir)
 	if err != nil {
 		return nil, err
@@ -137,6 +140,7 @@ func start(ctx context.Context, cfg Config) (_ *node, err error) {
 	}
 	k := &keeper.Keeper{Policy: cfg.Policy, Log: log, Views: n.views, Signer: signer, Logger: n.logger, Room: n.nats.room, Failure: n.nats.failure, OnOutage: n.nats.move}
 	k.Differences = n.differences
+	k.Patrol = patrol.New(cfg.Check, log, n.logger, jids.Inside(inside.Key{}), n.tokens.Part())
 	n.serving.Go(func() { k.Run(life) })
 	closer := job.Closer{Log: log, Store: n.views, Silence: cfg.Silence, ProbeRetries: cfg.ProbeRetries}
 	n.api = server.New(life, server.Parts{JIDs: jids, Closer: closer, Keeper: k, Views: Views, Tokens: n.tokens, Redact: n.redactAlso, Memory: int64(cfg.Memory), Logger: n.logger})

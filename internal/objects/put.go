@@ -51,8 +51,7 @@ func (b *Bucket) Put(ctx context.Context, name, description string, content []by
 // write describes an object before its chunks, so that [Bucket.List] shows one that
 // is cut short. It does so again after them, which fails if it was deleted meanwhile.
 func (b *Bucket) write(ctx context.Context, info *jetstream.ObjectInfo, content []byte) error {
-	meta := &nats.Msg{Subject: b.metaOf(info.Name), Header: nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupSubject}}}
-	meta.Data, _ = json.Marshal(info) // always encodes
+	meta := b.metaMsg(info)
 	described, err := b.send(ctx, meta, 0)
 	if err != nil {
 		return err
@@ -65,6 +64,11 @@ func (b *Bucket) write(ctx context.Context, info *jetstream.ObjectInfo, content 
 	}
 	_, err = b.send(ctx, meta, described)
 	return err
+}
+
+func (b *Bucket) metaMsg(info *jetstream.ObjectInfo) *nats.Msg {
+	data, _ := json.Marshal(info) // always encodes
+	return &nats.Msg{Subject: b.metaOf(info.Name), Header: nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupSubject}}, Data: data}
 }
 
 // send stores a message once, as the next on its subject after a sequence, and

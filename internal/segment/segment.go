@@ -95,6 +95,19 @@ func (s *Segment) At(i int) Entry {
 	return r.entry(s.First, true)
 }
 
+// Leaves returns the hash of each sequence from First to Last, lost or not.
+func (s *Segment) Leaves() [][32]byte {
+	leaves := make([][32]byte, 0, s.Last-s.First+1)
+	for i, seq := 0, s.First; seq <= s.Last; seq++ {
+		e := Entry{Seq: seq, Lost: "lost"}
+		if i < len(s.places) && s.places[i].seq == seq {
+			e, i = s.At(i), i+1
+		}
+		leaves = append(leaves, e.Hash())
+	}
+	return leaves
+}
+
 // Encode returns the segment as it is stored.
 func (s *Segment) Encode() []byte {
 	head := binary.AppendUvarint(binary.AppendUvarint(append([]byte(magic), format), s.First), s.Last)

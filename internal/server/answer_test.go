@@ -32,10 +32,10 @@ func TestABodyThatStallsOrEndsEarlyIsRefused(t *testing.T) {
 	defer server.Close()
 	for _, route := range []string{
 		"POST /v1/events", "POST /v1/events/batch", "POST /v1/close-old-jobs", "POST /v1/topology/plan", "POST /v1/topology/changes",
-		"POST /v1/topology/apply", "POST /v1/verify", "POST /v1/jobs/{jid}/erase", "POST /v1/restore", "POST /v1/tokens", "POST /v1/tokens/{id}/revoke",
+		"POST /v1/topology/apply", "POST /v1/verify", "POST /v1/jobs/{jid}/erase", "POST /v1/restore", "POST /v1/repair", "POST /v1/tokens", "POST /v1/tokens/{id}/revoke",
 	} {
 		want := http.StatusServiceUnavailable
-		if route == "POST /v1/restore" { // which no client sends again by itself
+		if route == "POST /v1/restore" || route == "POST /v1/repair" { // which no client sends again by itself
 			want = http.StatusBadRequest
 		}
 		for _, ends := range []bool{false, true} {

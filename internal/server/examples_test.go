@@ -8,10 +8,12 @@ import (
 	"testing"
 
 	lt "jobledger/internal/ledgertest"
+	"jobledger/ledger"
 )
 
 func TestTheExamplesAndTheManualNameRealMetrics(t *testing.T) {
-	f := setup(t)
+	js := lt.NewCluster(t).JS[0] // some metrics are of replicas
+	f := setupOn(t, lt.Must(ledger.Open(t.Context(), js, ledger.Options{Replicas: 3})), js)
 	f.call(200, "GET /v1/jobs")
 	f.call(200, gap("1", `"master":"top"`))
 	f.call(200, `POST /v1/backlogs {"master":"top","records":1}`)

@@ -127,11 +127,22 @@ func (s *Server) getBackupFile(r *request) (any, error) {
 
 func (s *Server) restore(ctx context.Context, r *request) (any, error) {
 	body := r.body()
-	restored, err := backup.Restore(ctx, s.log, s.jids, s.guards, body)
+	defer drain(ctx, body)
+	return backup.Restore(ctx, s.log, s.jids, s.guards, body)
+}
+
+func (s *Server) repair(ctx context.Context, r *request) (any, error) {
+	body := r.body()
+	defer drain(ctx, body)
+	defer s.past.drop()
+	return s.keeper.Repair(ctx, s.jids, body)
+}
+
+// drain reads the rest of a body: a sender that is cut off would miss the answer.
+func drain(ctx context.Context, body io.Reader) {
 	if ctx.Err() == nil {
-		_, _ = io.Copy(io.Discard, body) // a sender that is cut off would miss the answer
+		_, _ = io.Copy(io.Discard, body)
 	}
-	return restored, err
 }
 
 func (s *Server) rebuild(ctx context.Context, _ *request) (any, error) {

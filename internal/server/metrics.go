@@ -33,7 +33,7 @@ type metrics struct {
 
 func newMetrics(k *keeper.Keeper, jids *jid.Allocator) *metrics {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), replicaMetrics{k})
 	add := promauto.With(registry)
 	addGauges(add, k)
 	add.NewCounterFunc(prometheus.CounterOpts{Name: "ledger_jid_swaps_total", Help: "Swaps of the JID counter that this server has won."}, func() float64 {
@@ -107,6 +107,7 @@ func addGauges(add promauto.Factory, k *keeper.Keeper) {
 	ofLog("events_set_aside", "Events in the log that cannot be understood.", func(s api.Status) uint64 { return s.Views.SetAside })
 	ofLog("damage", "Pieces of damage that ledger status lists.", func(s api.Status) uint64 { return uint64(len(s.Damage)) })
 	ofLog("events_lost", "Holes in the log.", func(s api.Status) uint64 { return s.Lost })
+	ofLog("checked_timestamp_seconds", "Time since which the background check has read everything, or 0.", func(s api.Status) uint64 { return uint64(max(s.Checked.Parse().Unix(), 0)) })
 	ofLog("live_events", "Events in the stream.", func(s api.Status) uint64 { return s.LiveEvents })
 	ofLog("live_bytes", "Bytes in the stream.", func(s api.Status) uint64 { return s.LiveBytes })
 	ofLog("archived_events", "Sequence of the last event in the archive.", func(s api.Status) uint64 { return s.Archived })

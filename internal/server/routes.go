@@ -72,6 +72,7 @@ func (s *Server) routes() map[token.Role]map[string]handler {
 			"POST /v1/backup":              s.handle(s.lengthy(s.beginBackup), ""),
 			"GET /v1/backup/{kind}/{name}": s.handle(s.getBackupFile, ""),
 			"POST /v1/restore":             s.handle(s.lengthy(s.restore), ""),
+			"POST /v1/repair":              s.handle(s.lengthy(s.repair), ""),
 			"POST /v1/tokens":              s.handle(s.createToken, ""),
 			"GET /v1/tokens":               s.handle(s.listTokens, page),
 			"POST /v1/tokens/{id}/revoke":  s.handle(s.revokeToken, ""),

@@ -28,6 +28,7 @@ import (
 	"jobledger/internal/keeper"
 	lt "jobledger/internal/ledgertest"
 	"jobledger/internal/merkle"
+	"jobledger/internal/patrol"
 	"jobledger/internal/token"
 	"jobledger/jid"
 	"jobledger/ledger"
@@ -50,6 +51,10 @@ type fixture struct {
 
 func setup(t *testing.T, more ...projections.View) fixture {
 	log, js := lt.Log(t)
+	return setupOn(t, log, js, more...)
+}
+
+func setupOn(t *testing.T, log *ledger.Log, js jetstream.JetStream, more ...projections.View) fixture {
 	if len(more) > 0 {
 		lt.Must(log.Return(t.Context(), "before the start", "m", ledger.Result{}))
 	}
@@ -60,7 +65,7 @@ func setup(t *testing.T, more ...projections.View) fixture {
 	spec := lt.Must(openapi3.NewLoader().LoadFromFile("../../docs/openapi.yaml"))
 	s := New(life, Parts{
 		JIDs: lt.Must(jid.Open(life, js, jid.Options{})), Closer: job.Closer{Log: log, Store: views, Silence: time.Minute},
-		Keeper: &keeper.Keeper{Log: log, Views: views, Signer: lt.Must(checkpoint.LoadSigner(t.TempDir()))},
+		Keeper: &keeper.Keeper{Log: log, Views: views, Signer: lt.Must(checkpoint.LoadSigner(t.TempDir())), Patrol: patrol.New(patrol.Default, log, slog.Default())},
 		Tokens: lt.Must(token.Open(life, js, log)), Views: all, Logger: slog.New(slog.DiscardHandler),
 	})
 	t.Cleanup(s.Close)
@@ -216,6 +221,8 @@ func TestRoutesAndTheOpenAPIFileAgree(t *testing.T) {
 	f.expect(200, "GET /v1/backup/"+archive.SegmentFile(listed.Segments[0].Object))
 	f.expect(404, "GET /v1/backup/bodies/1.body")
 	f.expect(400, "POST /v1/restore", "no backup")
+	f.expect(400, "POST /v1/repair", "no backup")
+	f.succeeded["POST /v1/repair"] = true // like the restore
 	f.succeeded["GET /v1/watch"], f.succeeded["POST /v1/restore"] = true, true // streams, with tests of their own
 
 	var described []string

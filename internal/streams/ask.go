@@ -32,7 +32,7 @@ const (
 // leader. If it was a write, that may have happened.
 func Transient(err error) bool {
 	for _, target := range []error{
-		context.DeadlineExceeded, nats.ErrTimeout, nats.ErrNoResponders, jetstream.ErrNoStreamResponse,
+		ErrNoMajority, context.DeadlineExceeded, nats.ErrTimeout, nats.ErrNoResponders, jetstream.ErrNoStreamResponse,
 		nats.ErrReconnectBufExceeded, nats.ErrDisconnected, nats.ErrConnectionReconnecting,
 	} {
 		if errors.Is(err, target) {
@@ -75,36 +75,4 @@ func Ask[T any](ctx context.Context, js jetstream.JetStream, request func(contex
 			return answer, err
 		}
 	}
-}
-
-// patient is a stream whose reads outlast a change of leader.
-type patient struct {
-	jetstream.Stream
-	js jetstream.JetStream
-}
-
-func (s patient) GetMsg(ctx context.Context, seq uint64, opts ...jetstream.GetMsgOpt) (*jetstream.RawStreamMsg, error) {
-	return Ask(ctx, s.js, func(ctx context.Context) (*jetstream.RawStreamMsg, error) { return s.Stream.GetMsg(ctx, seq, opts...) })
-}
-
-func (s patient) GetLastMsgForSubject(ctx context.Context, subject string) (*jetstream.RawStreamMsg, error) {
-	return Ask(ctx, s.js, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
-		return s.Stream.GetLastMsgForSubject(ctx, subject)
-	})
-}
-
-// CreateConsumer gives each attempt another name, though that can leave a consumer to
-// expire: NATS may have placed the first on a server that is gone.
-func (s patient) CreateConsumer(ctx context.Context, cfg jetstream.ConsumerConfig) (jetstream.Consumer, error) {
-	return Ask(ctx, s.js, func(ctx context.Context) (jetstream.Consumer, error) { return s.Stream.CreateConsumer(ctx, cfg) })
-}
-
-// patientKV is the same for a bucket.
-type patientKV struct {
-	jetstream.KeyValue
-	js jetstream.JetStream
-}
-
-func (kv patientKV) Get(ctx context.Context, key string) (jetstream.KeyValueEntry, error) {
-	return Ask(ctx, kv.js, func(ctx context.Context) (jetstream.KeyValueEntry, error) { return kv.KeyValue.Get(ctx, key) })
 }

@@ -3,48 +3,121 @@ package streams
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"math"
-	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"jobledger/internal/pause"
 )
 
-// infoOn is like [Info], but its State.NumSubjects counts only those that match a filter, if
-// there is one. nats.go would fetch their names too, which can be more than a leaf node lets through.
-func infoOn(ctx context.Context, js jetstream.JetStream, name, filter string) (*jetstream.StreamInfo, error) {
-	if filter == "" {
-		return Info(ctx, js, name)
+// A Count is how many messages match a filter, by a leader's index of subjects. That
+// counts a message which it can no longer read.
+type Count struct {
+	// Info is the state just before they were counted, so Messages may include later ones.
+	Info *jetstream.StreamInfo
+	// Among very many subjects, Messages counts only the first of each.
+	Subjects, Messages uint64
+}
+
+// maxNames bounds a list of subjects to what a leaf node lets through.
+const maxNames = 4096
+
+// Count asks until it hears from a leader whose stream reaches a sequence. With the
+// last sequence of a [Stream.State], the count is as fresh as that.
+func (s *Stream) Count(ctx context.Context, filter string, reaching uint64) (Count, error) {
+	for {
+		info, err := s.infoOn(ctx, filter, math.MaxInt32)
+		// Where any subject has several messages, it takes the names to count those.
+		if err == nil && info.State.Msgs > info.State.NumSubjects && info.Total > 0 && info.Total <= maxNames {
+			info, err = s.infoOn(ctx, filter, 0)
+		}
+		switch {
+		case err != nil:
+			return Count{}, err
+		case info.State.LastSeq >= reaching || !s.Replicated():
+			return info.count(), nil
+		case !pause.For(ctx, 10*time.Millisecond):
+			return Count{}, fmt.Errorf("stream %s: %w", s.Name(), ErrNoMajority)
+		}
 	}
-	request, _ := json.Marshal(map[string]any{"subjects_filter": filter, "offset": math.MaxInt32}) // always encodes
-	return Ask(ctx, js, func(ctx context.Context) (*jetstream.StreamInfo, error) {
-		return parseInfo(js.Conn().RequestWithContext(ctx, apiPrefix(js)+"STREAM.INFO."+name, request))
+}
+
+// Holes returns the sequences within its stream that the leader knows it lacks.
+func (s *Stream) Holes(ctx context.Context) ([]uint64, error) {
+	info, err := Ask(ctx, s.js, func(ctx context.Context) (*jetstream.StreamInfo, error) {
+		return parseInfo(s.js.Conn().RequestWithContext(ctx, s.api("STREAM.INFO"), []byte(`{"deleted_details":true}`)))
+	})
+	if err != nil {
+		return nil, err
+	}
+	return info.State.Deleted, nil
+}
+
+// A filteredInfo has the number of subjects that match, and their names from an offset on.
+type filteredInfo struct {
+	jetstream.StreamInfo
+	Total uint64
+	Error *jetstream.APIError
+}
+
+func (f *filteredInfo) count() Count {
+	c := Count{Info: &f.StreamInfo, Subjects: f.Total, Messages: f.Total}
+	for _, n := range f.State.Subjects {
+		c.Messages += n - 1
+	}
+	return c
+}
+
+func (s *Stream) infoOn(ctx context.Context, filter string, offset int) (*filteredInfo, error) {
+	request, _ := json.Marshal(map[string]any{"subjects_filter": filter, "offset": offset}) // always encodes
+	return Ask(ctx, s.js, func(ctx context.Context) (*filteredInfo, error) {
+		return parseFiltered(s.js.Conn().RequestWithContext(ctx, s.api("STREAM.INFO"), request))
 	})
 }
 
-func parseInfo(reply *nats.Msg, err error) (*jetstream.StreamInfo, error) {
-	var answer struct {
-		jetstream.StreamInfo
-		Total uint64
-		Error *jetstream.APIError
-	}
+func parseFiltered(reply *nats.Msg, err error) (*filteredInfo, error) {
 	if err != nil {
 		return nil, err
-	} else if err := json.Unmarshal(reply.Data, &answer); err != nil {
+	}
+	var answer filteredInfo
+	if err := json.Unmarshal(reply.Data, &answer); err != nil {
 		return nil, err
 	} else if answer.Error != nil {
 		return nil, answer.Error
 	}
-	answer.State.NumSubjects = answer.Total
+	return &answer, nil
+}
+
+func parseInfo(reply *nats.Msg, err error) (*jetstream.StreamInfo, error) {
+	answer, err := parseFiltered(reply, err)
+	if err != nil {
+		return nil, err
+	}
 	return &answer.StreamInfo, nil
 }
 
-func apiPrefix(js jetstream.JetStream) string {
-	switch opts := js.Options(); {
-	case opts.Domain != "":
-		return "$JS." + opts.Domain + ".API."
-	case opts.APIPrefix != "":
-		return strings.TrimSuffix(opts.APIPrefix, ".") + "."
+// Subjects returns those of a leader that has every write which was acknowledged before the call.
+func (s *Stream) Subjects(ctx context.Context) (map[string]uint64, error) {
+	fresh, err := s.State(ctx)
+	if err != nil {
+		return nil, err
 	}
-	return jetstream.DefaultAPIPrefix
+	info, err := Ask(ctx, s.js, func(ctx context.Context) (*jetstream.StreamInfo, error) {
+		own, err := s.js.Stream(ctx, s.Name()) // Info is not safe on a shared handle
+		if err != nil {
+			return nil, err
+		}
+		info, err := own.Info(ctx, jetstream.WithSubjectFilter(">"))
+		if err == nil && info.State.LastSeq < fresh.State.LastSeq {
+			err = ErrNoMajority
+		}
+		return info, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return info.State.Subjects, nil
 }

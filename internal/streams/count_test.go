@@ -12,7 +12,7 @@ import (
 	"jobledger/internal/streams"
 )
 
-func TestAWitnessCountsTheSubjectsOfAFilter(t *testing.T) {
+func TestCountsByAFilter(t *testing.T) {
 	s := lt.Must(server.NewServer(&server.Options{DontListen: true, NoSigs: true, JetStream: true, JetStreamDomain: "hub", StoreDir: t.TempDir()}))
 	s.Start()
 	defer s.Shutdown()
@@ -24,13 +24,16 @@ func TestAWitnessCountsTheSubjectsOfAFilter(t *testing.T) {
 		lt.Must(js.Publish(ctx, subject, nil))
 	}
 	for _, js := range []jetstream.JetStream{js, lt.Must(jetstream.NewWithDomain(conn, "hub")), lt.Must(jetstream.NewWithAPIPrefix(conn, "$JS.hub.API"))} {
-		for filter, want := range map[string]uint64{"": 3, "a.>": 2, "c.>": 0} {
-			if got := lt.Must(streams.NewWitness(js, "S").Info(ctx, filter)).State; got.NumSubjects != want || got.LastSeq != 4 || got.Subjects != nil {
-				t.Errorf("%+v, %q: got %+v, want %d subjects", js.Options(), filter, got, want)
+		stream := lt.Must(streams.Ensure(ctx, js, jetstream.StreamConfig{Name: "S"}))
+		for filter, want := range map[string][2]uint64{">": {3, 4}, "a.>": {2, 3}, "c.>": {0, 0}} {
+			if got := lt.Must(stream.Count(ctx, filter, 4)); [2]uint64{got.Subjects, got.Messages} != want || got.Info.State.LastSeq != 4 {
+				t.Errorf("%+v, %q: got %+v, want %d", js.Options(), filter, got, want)
 			}
 		}
 	}
-	if _, err := streams.NewWitness(js, "none").Info(ctx, "a.>"); !errors.Is(err, jetstream.ErrStreamNotFound) {
+	stream := lt.Must(streams.Ensure(ctx, js, jetstream.StreamConfig{Name: "S"}))
+	lt.Check(js.DeleteStream(ctx, "S"))
+	if _, err := stream.Count(ctx, "a.>", 0); !errors.Is(err, jetstream.ErrStreamNotFound) {
 		t.Errorf("without a stream: %v", err)
 	}
 }

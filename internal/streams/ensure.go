@@ -31,7 +31,7 @@ func Appearing(err error) bool {
 //
 // Buckets are made here too, as the streams that they are: nats.go would turn
 // on direct gets, which any replica may answer from an old state.
-func Ensure(ctx context.Context, js jetstream.JetStream, cfg jetstream.StreamConfig) (jetstream.Stream, error) {
+func Ensure(ctx context.Context, js jetstream.JetStream, cfg jetstream.StreamConfig) (*Stream, error) {
 	cfg.Storage, cfg.Discard = jetstream.FileStorage, jetstream.DiscardNew
 	s, err := js.Stream(ctx, cfg.Name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
@@ -47,7 +47,7 @@ func Ensure(ctx context.Context, js jetstream.JetStream, cfg jetstream.StreamCon
 	if settings := unsafeSettings(s.CachedInfo().Config, cfg); settings != nil {
 		return nil, fmt.Errorf("stream %s %w: change its %s", cfg.Name, ErrUnsafe, strings.Join(settings, ", and its "))
 	}
-	return patient{s, js}, nil
+	return &Stream{Stream: s, js: js, suspects: suspects{since: map[string]time.Time{}}}, nil
 }
 
 // unsafeSettings holds a stream's settings against those that it would be made with.
@@ -66,7 +66,7 @@ func unsafeSettings(c, want jetstream.StreamConfig) (settings []string) {
 		{c.AllowRollup && !want.AllowRollup, "allow_rollup_hdrs to false"},
 		{c.AllowMsgTTL, "allow_msg_ttl to false, by making it anew"},
 		{c.PersistMode == jetstream.AsyncPersistMode, "persist_mode to default, by making it anew"},
-		{c.DenyPurge && !want.DenyDelete, "deny_purge to false, by making it anew"},
+		{c.DenyPurge, "deny_purge to false, by making it anew"},
 		{c.DenyDelete && !want.DenyDelete, "deny_delete to false, by making it anew"},
 		{c.NoAck, "no_ack to false"},
 		{c.SubjectTransform != nil, "subject_transform to none"},
@@ -78,20 +78,4 @@ func unsafeSettings(c, want jetstream.StreamConfig) (settings []string) {
 		}
 	}
 	return settings
-}
-
-// KeyValue returns a bucket that keeps the last value of each key, and creates
-// it if it is missing.
-func KeyValue(ctx context.Context, js jetstream.JetStream, bucket string, replicas int) (jetstream.KeyValue, error) {
-	_, err := Ensure(ctx, js, jetstream.StreamConfig{
-		Name: "KV_" + bucket, Subjects: []string{"$KV." + bucket + ".>"}, MaxMsgsPerSubject: 1, DenyDelete: true, Replicas: replicas,
-	})
-	if err != nil {
-		return nil, err
-	}
-	kv, err := js.KeyValue(ctx, bucket)
-	if err != nil {
-		return nil, fmt.Errorf("open bucket %s: %w", bucket, err)
-	}
-	return patientKV{kv, js}, nil
 }

@@ -1,5 +1,5 @@
 // Package streams creates the ledger's JetStream streams and buckets with safe
-// settings, and asks them questions whose answers must not be stale.
+// settings, and reads them without believing a replica that is stale or damaged.
 package streams
 
 import (
@@ -51,18 +51,4 @@ func Info(ctx context.Context, js jetstream.JetStream, name string) (*jetstream.
 		return nil, err
 	}
 	return s.CachedInfo(), nil
-}
-
-// Current counts the replicas that keep up with a leader that is believed, itself included.
-func Current(info *jetstream.StreamInfo) int {
-	current := 1
-	if info.Cluster != nil {
-		for _, peer := range info.Cluster.Replicas {
-			// Under load a healthy one is always a few writes behind.
-			if !peer.Offline && peer.Active > 0 && peer.Active < lease && (peer.Current || peer.Lag < 100) {
-				current++
-			}
-		}
-	}
-	return current
 }

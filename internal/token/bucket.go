@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -88,19 +89,17 @@ func (s *Store) edit(ctx context.Context, id string, change func(*entry) bool) (
 	}
 }
 
-// stored asks the leader for each entry: the bucket's own lister may read a replica that lags.
+// stored returns the bucket's entries by id. The keys with a dot are of other things.
 func (s *Store) stored(ctx context.Context) (map[string]entry, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
 	all := map[string]entry{}
-	for seq := uint64(1); ; {
-		m, err := streams.Ask(ctx, s.js, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
-			return streams.Next(ctx, s.stream, "$KV."+bucket+".*", seq)
-		})
-		if m == nil {
-			return all, unavailable(err)
-		}
+	keys, err := s.kv.All(ctx)
+	for _, key := range keys {
 		var e entry
-		if seq = m.Sequence + 1; json.Unmarshal(m.Data, &e) == nil && e.ID != "" {
+		if !strings.Contains(key.Key(), ".") && json.Unmarshal(key.Value(), &e) == nil && e.ID != "" {
 			all[e.ID] = e
 		}
 	}
+	return all, unavailable(err)
 }

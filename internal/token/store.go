@@ -28,11 +28,10 @@ var ErrRefused = errors.New("the token")
 
 // A Store is the tokens of one ledger.
 type Store struct {
-	js     jetstream.JetStream
-	stream jetstream.Stream
-	kv     jetstream.KeyValue
-	log    *ledger.Log
-	seen   *lru.Cache[string, sighting]
+	js   jetstream.JetStream
+	kv   *streams.Bucket
+	log  *ledger.Log
+	seen *lru.Cache[string, sighting]
 
 	revoked revocations
 	// recalled is true once those include all that the log has.
@@ -49,11 +48,12 @@ type sighting struct {
 func Open(ctx context.Context, js jetstream.JetStream, log *ledger.Log) (s *Store, err error) {
 	s = &Store{js: js, log: log, revoked: revocations{byID: map[string]entry{}}}
 	s.seen, _ = lru.New[string, sighting](10_000) // only a size below one fails
-	if s.kv, err = streams.KeyValue(ctx, js, bucket, log.Replicas()); err == nil {
-		s.stream, err = js.Stream(ctx, "KV_"+bucket)
-	}
+	s.kv, err = streams.KeyValue(ctx, js, bucket, log.Replicas())
 	return s, err
 }
+
+// Part returns the bucket, to be checked for damage.
+func (s *Store) Part() streams.Part { return s.kv.Part() }
 
 // get returns an entry without an id if there is none. A revocation is final,
 // whatever the bucket may say.

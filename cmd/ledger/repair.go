@@ -1,0 +1,49 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"jobledger/internal/backup"
+	"jobledger/internal/client"
+)
+
+func (a *app) repairCommand() *cobra.Command {
+	var from string
+	cmd := &cobra.Command{
+		Use:   "repair --from DIR",
+		Short: "Put back from a backup what the ledger has lost, and keep all that is newer",
+		Long: `Put back from a backup what the ledger has lost, in place and while it runs. Each
+event is checked against the backup's signed root and the ledger's tree. Newer
+events stay, and jobs that were erased or have expired since do not come back.
+
+If the ledger is still damaged afterwards, the exit code is 1.`,
+		Example: `  ledger repair --from /backup/ledger`,
+		Args:    cobra.NoArgs,
+		PreRunE: func(*cobra.Command, []string) error {
+			if from == "" {
+				return usage("give the directory of a backup with --from")
+			}
+			return nil
+		},
+		RunE: a.withClient(func(ctx context.Context, c *client.Client, _ []string) error {
+			files := backup.In(from)
+			if _, _, err := backup.Read(ctx, files); err != nil {
+				return fmt.Errorf("%s: %w", from, err)
+			}
+			packed, w := io.Pipe()
+			defer packed.Close()
+			go func() { w.CloseWithError(backup.Pack(ctx, files, w)) }()
+			r, err := c.Repair(ctx, packed)
+			if err = a.show(r, err, func() { a.screen.Repaired(r) }); err != nil || len(r.Damage) == 0 {
+				return err
+			}
+			return failure(kindFailed, "the ledger is still damaged where the backup cannot help: see docs/history.md")
+		}),
+	}
+	cmd.Flags().StringVar(&from, "from", "", "`directory` of the backup")
+	return cmd
+}

@@ -1,0 +1,81 @@
+package backup
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+
+	"jobledger/internal/inside"
+	"jobledger/internal/merkle"
+	"jobledger/internal/segment"
+	"jobledger/jid"
+	"jobledger/ledger"
+	"jobledger/projections"
+)
+
+// Mended says what a repair has put back.
+type Mended struct {
+	Events, Bodies uint64
+	// Unfolded is true if the views have never seen some of those events.
+	Unfolded bool
+}
+
+// Repair puts back from a packed backup what a ledger has lost. The backup's events must
+// give the root that it was signed with, and be those that the ledger's tree has seen.
+func Repair(ctx context.Context, log *ledger.Log, views *projections.Store, jids *jid.Allocator, packed io.Reader) (Mended, error) {
+	files := unpack(packed)
+	j := &judge{views: views}
+	var err error
+	if j.contents, j.signed, err = Read(ctx, files); err != nil {
+		return Mended{}, err
+	}
+	if j.Events, j.Bodies, err = log.Inside(inside.Key{}).Repair(ctx, j.contents.withLosses(files), j); err != nil {
+		return Mended{}, err
+	}
+	return j.Mended, jids.Raise(ctx, j.contents.LastJID)
+}
+
+type judge struct {
+	Mended
+	views    *projections.Store
+	contents Contents
+	signed   merkle.Head
+	tree     merkle.Edge
+}
+
+// Segment lets the backup fill a hole of which the tree knows no better, and replace an
+// event only if the tree is on its side.
+func (j *judge) Segment(ctx context.Context, s *segment.Segment, lacking, differing []uint64) error {
+	leaves, holes := s.Leaves(), make([][32]byte, s.Last-s.First+1)
+	for i, leaf := range leaves {
+		j.tree.Add(leaf)
+		holes[i] = segment.Entry{Seq: s.First + uint64(i), Lost: "lost"}.Hash()
+	}
+	head, err := merkle.Current(ctx, j.views)
+	if err != nil {
+		return err
+	}
+	unseen, err := merkle.Differing(ctx, j.views, s.First, leaves)
+	if err != nil {
+		return err
+	}
+	filled, err := merkle.Differing(ctx, j.views, s.First, holes)
+	if err != nil {
+		return err
+	}
+	has := func(seqs []uint64, seq uint64) bool {
+		_, found := slices.BinarySearch(seqs, seq)
+		return found
+	}
+	for _, seq := range unseen {
+		if has(differing, seq) || has(lacking, seq) && has(filled, seq) && seq <= head.Size {
+			return fmt.Errorf("%w: event %d in the backup is not the one that this ledger has seen, so no event was changed: "+
+				"give a backup of this ledger, or restore this one into a new --data directory", ledger.ErrInvalid, seq)
+		}
+		j.Unfolded = j.Unfolded || has(lacking, seq)
+	}
+	return nil
+}
+
+func (j *judge) End() error { return j.contents.checkRoot(j.tree.Head(), j.signed) }

@@ -1,0 +1,61 @@
+package merkle
+
+import (
+	"context"
+	"fmt"
+
+	"jobledger/internal/row"
+	"jobledger/internal/rowkey"
+	"jobledger/ledger"
+	"jobledger/projections"
+)
+
+// A mark is the start of a leaf. It tells which event an accident has changed, with no
+// need for its neighbours. Against a forger there are checkpoints.
+const markSize, marksPerRow = 4, 64
+
+type markRow [marksPerRow * markSize]byte
+
+func (r *markRow) Fields(c *row.Coder) { row.Bytes(c, r[:]) }
+
+func (r *markRow) of(leaf uint64) []byte { return r[leaf%marksPerRow*markSize:][:markSize] }
+
+func markKey(leaf uint64) string { return marks + rowkey.Seq(leaf/marksPerRow) }
+
+func mark(rows *projections.Rows, leaf uint64, hash [32]byte) {
+	var r markRow
+	rows.Get(markKey(leaf), &r)
+	copy(r.of(leaf), hash[:])
+	rows.Put(markKey(leaf), &r)
+}
+
+// Differing returns the events, of those from first on, whose leaves the store has folded otherwise or not at all.
+func Differing(ctx context.Context, store *projections.Store, first uint64, leaves [][32]byte) (seqs []uint64, _ error) {
+	err := store.Read(ctx, View, func(rows *projections.Rows) {
+		var r markRow
+		seqs = nil
+		for i, hash := range leaves {
+			leaf := first - 1 + uint64(i)
+			if i == 0 || leaf%marksPerRow == 0 {
+				r = markRow{}
+				rows.Get(markKey(leaf), &r)
+			}
+			if string(r.of(leaf)) != string(hash[:markSize]) {
+				seqs = append(seqs, leaf+1)
+			}
+		}
+	})
+	return seqs, err
+}
+
+// Voucher returns the store's tree as a [ledger.Tree].
+func Voucher(store *projections.Store) ledger.Tree {
+	return func(ctx context.Context, first uint64, leaves [][32]byte) error {
+		seqs, err := Differing(ctx, store, first, leaves)
+		if err != nil || seqs == nil {
+			return err
+		}
+		return fmt.Errorf("%w: the stream no longer has event %d as this server saw it (%d in all), so nothing from there on is archived or purged: "+
+			"put the stream's files back if you can, or else accept the loss with ledger replay --rebuild", ledger.ErrDamaged, seqs[0], len(seqs))
+	}
+}

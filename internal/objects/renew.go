@@ -1,0 +1,67 @@
+package objects
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+
+	"jobledger/internal/streams"
+)
+
+// Part returns the bucket's stream, to be healed by a function that is given the test for a flawed object.
+func (b *Bucket) Part(heal func(ctx context.Context, flawed func(Ref) bool) error) streams.Part {
+	return streams.Part{
+		Stream: b.stream,
+		Sound:  func(m *streams.Msg) bool { return len(m.Data) == chunkSize || streams.SoundValue(m) },
+		Heal: func(ctx context.Context, flaws []streams.Flaw) error {
+			subjects := map[string]bool{}
+			for _, f := range flaws {
+				subjects[f.Subject] = true
+			}
+			return heal(ctx, func(r Ref) bool {
+				return slices.ContainsFunc(b.subjectsOf(r), func(s string) bool { return subjects[s] })
+			})
+		},
+	}
+}
+
+// Renew stores the chosen objects anew under their names. It deletes a new copy
+// whose description has by then been abandoned, as whoever deletes those may have missed it.
+func (b *Bucket) Renew(ctx context.Context, chosen func(Ref) bool, abandoned func(description string) (bool, error)) error {
+	all, err := b.metasOfAll(ctx)
+	for i := 0; i < len(all) && err == nil; i++ {
+		if chosen(refOf(&all[i].ObjectInfo)) {
+			err = b.renew(ctx, all[i], abandoned)
+		}
+	}
+	return err
+}
+
+// renew keeps both copies described at every step, so that a crash hides none from [Bucket.List].
+func (b *Bucket) renew(ctx context.Context, m meta, abandoned func(description string) (bool, error)) error {
+	content, err := b.Get(ctx, refOf(&m.ObjectInfo))
+	if err != nil {
+		return err
+	}
+	fresh, err := b.Put(ctx, "renewal/"+rand.Text(), m.Description, content)
+	if err != nil {
+		return err
+	}
+	old, renewed := m.ObjectInfo, m.ObjectInfo
+	old.Name, renewed.NUID = "renewal/"+rand.Text(), fresh.NUID
+	if _, err := b.send(ctx, b.metaMsg(&old), 0); err != nil {
+		return err
+	}
+	if _, err := b.send(ctx, b.metaMsg(&renewed), m.seq); streams.Taken(err) {
+		return b.Shred(ctx, append(b.subjectsOf(fresh), b.metaOf(old.Name)))
+	} else if err != nil {
+		return err
+	}
+	spent := append(b.subjectsOf(refOf(&old)), b.metaOf(fresh.Name))
+	if gone, err := abandoned(m.Description); err != nil {
+		return err
+	} else if gone {
+		spent = append(b.subjectsOf(refOf(&renewed)), spent...)
+	}
+	return b.Shred(ctx, spent)
+}

@@ -1,0 +1,115 @@
+package ledger_test
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+
+	lt "jobledger/internal/ledgertest"
+	"jobledger/ledger"
+	"jobledger/subjects"
+)
+
+// longerHeader moves the start of a body, which NATS's checksum does not notice. The mark ends a subject.
+func longerHeader(subject string) func([]byte, int) []byte {
+	return func(content []byte, at int) []byte {
+		content[at+len(subject)]++
+		return content
+	}
+}
+
+func TestADamagedLeaderIsNotBelieved(t *testing.T) {
+	t.Parallel()
+	ctx, c := t.Context(), lt.NewCluster(t)
+	js := c.JS[0]
+	log := lt.Must(ledger.Open(ctx, js, ledger.Options{Replicas: 3}))
+	lt.Must(log.Return(ctx, "old", "m", ledger.Result{}))
+	lt.Check(log.Archive(ctx, 1))
+	lt.Must(log.Append(ctx, ledger.Record{Kind: subjects.NoCache, JID: "hidden"}))
+	lt.Must(log.Return(ctx, "large", "m", ledger.Result{Value: append(noise(2<<20), "the end of a body"...)}))
+	for m := range 30 {
+		lt.Must(log.Return(ctx, "J", fmt.Sprint("m", m), ledger.Result{Value: fmt.Sprint("result ", m, ".")}))
+	}
+	filters := []ledger.Filter{{}, {JID: "J"}, {JID: "J", After: 10}, {JID: "old"}, {JID: "large"}}
+	var want [][]ledger.Event
+	for _, f := range filters {
+		want = append(want, lt.Events(t, log, f))
+	}
+
+	harms := []struct {
+		stream, mark string
+		edit         func([]byte, int) []byte
+	}{
+		{"LEDGER", "result 12.", lt.Flip},
+		{"LEDGER", "job.J.ret.m20", longerHeader("job.J.ret.m20")},
+		{"LEDGER", "result 29.", lt.Flip},
+		{"LEDGER", "job.hidden.nocache", lt.Flip},
+		{"OBJ_LEDGER_ARCHIVE", "LEDGERSEG", lt.Flip},
+		{"OBJ_LEDGER_BODIES", "the end of a body", lt.Flip},
+		{"KV_LEDGER_ARCHIVE", "sha256", lt.Flip},
+	}
+	c.Stop(2)
+	for _, h := range harms {
+		c.Edit(2, h.stream, h.mark, h.edit)
+	}
+	c.Start(2)
+	// Each log is new, and suspects nobody yet.
+	misled := func() *ledger.Log {
+		for _, h := range harms {
+			c.Elect(js, 2, h.stream)
+		}
+		return reopen(t, js)
+	}
+	for i, f := range filters {
+		log = misled()
+		for range 4 {
+			same(t, lt.Events(t, log, f), want[i])
+		}
+	}
+	log = misled()
+	if e := lt.Must(log.Event(ctx, lt.Must(log.Return(ctx, "hidden", "m", ledger.Result{Value: "secret"})).Seq)); e.Data.Get("return") != nil {
+		t.Errorf("a nocache job has %s", e.Data)
+	}
+	log = misled()
+	lt.Check(log.Archive(ctx, everything))
+	same(t, lt.Events(t, reopen(t, js), ledger.Filter{Through: uint64(len(want[0]))}), want[0])
+	if stats := lt.Must(log.Stats(ctx)); stats.Damage != nil || stats.LiveEvents != 0 {
+		t.Errorf("%+v", stats)
+	}
+}
+
+func TestWhatAServerThatIsDownMayHaveIsNotLost(t *testing.T) {
+	t.Parallel()
+	ctx, c := t.Context(), lt.NewCluster(t)
+	log := lt.Must(ledger.Open(ctx, c.JS[0], ledger.Options{Replicas: 3}))
+	for m := range 3 {
+		lt.Must(log.Return(ctx, "J", fmt.Sprint(m), ledger.Result{Value: fmt.Sprint("result ", m)}))
+	}
+	want := lt.Events(t, log, ledger.Filter{})
+	for i := range 3 {
+		c.Stop(i)
+	}
+	for i := range 2 {
+		c.Edit(i, "LEDGER", "result 1", lt.Flip)
+		c.Start(i)
+	}
+	lt.Eventually(t, "a leader", func() bool {
+		_, err := log.Head(ctx)
+		return err == nil
+	})
+	for _, err := range log.Read(ctx, ledger.Filter{JID: "J"}) {
+		if !errors.Is(err, ledger.ErrUnavailable) {
+			t.Errorf("a read gives %v", err)
+		}
+	}
+	if err := log.Archive(ctx, everything); !errors.Is(err, ledger.ErrUnavailable) {
+		t.Errorf("archiving gives %v", err)
+	}
+
+	c.Start(2)
+	c.AwaitCurrent(c.JS[0], "LEDGER")
+	same(t, lt.Events(t, log, ledger.Filter{JID: "J"}), want)
+	if stats := lt.Must(log.Stats(ctx)); stats.Damage != nil {
+		t.Errorf("%+v", stats)
+	}
+}

@@ -55,7 +55,7 @@ func TestAClockThatIsAheadPinsNothing(t *testing.T) {
 	if c := lt.Must(job.Inside(inside.Key{}).Checkups(t.Context(), f.store, nil))["m"]; c.Latest.JID != "newest" {
 		t.Errorf("the minion stands by %+v", c.Latest)
 	}
-	if got := f.expired(time.Now().Add(2*time.Hour)); !slices.Equal(got, want) {
+	if got := f.expired(time.Now().Add(2 * time.Hour)); !slices.Equal(got, want) {
 		t.Errorf("only %q expire", got)
 	}
 	f.describe("published")

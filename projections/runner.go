@@ -237,12 +237,10 @@ func (r *runner) query(ctx context.Context, view string, fn func(*Rows)) error {
 	if err != nil {
 		return err
 	}
+	// A replica delivers only what a majority has stored, and the head comes from a later
+	// round of that consensus. So a fold that was already past it has seen what is now lost.
 	if head < folded {
-		cause, err := r.explainLead(ctx, head, folded)
-		if err != nil {
-			return err
-		}
-		r.stop(cause)
+		r.stop(diverged("it ends at event %d, and they had reached %d", head, folded))
 	} else if r.through != nil {
 		head = min(head, *r.through)
 	}

@@ -122,7 +122,7 @@ func (s *Store) supervise(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		if !errors.Is(cause, errStale) && !errors.Is(cause, errWasAhead) {
+		if !errors.Is(cause, errStale) {
 			s.logger.Error("the views have stopped, and will start again", "error", cause)
 			pause.For(ctx, time.Second)
 		}

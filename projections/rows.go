@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -23,10 +24,11 @@ type Rows struct {
 	prefix string
 	from   pebble.Reader
 	err    error
-	// Only a fold has these three.
+	// Only a fold has these four.
 	to      *pebble.Batch
 	draft   *draft
 	scratch []byte
+	redated time.Time // of the event, unless it is as recorded
 	// at is the latest scan that is under way, which has the value of the key that it has yielded.
 	at *pebble.Iterator
 }

@@ -22,7 +22,7 @@ var errStale = errors.New("the views must be rebuilt")
 
 const (
 	// storeVersion changes when the layout or the decoding of events does.
-	storeVersion = 2
+	storeVersion = 3
 	commitBytes  = 1 << 20
 	// Views have names, so the empty name is free for the store's own rows.
 	storeRows     = ""
@@ -35,7 +35,8 @@ type checkpoint struct {
 	Status
 	// Mark identifies the event at Position. JetStream reuses sequences after
 	// it has lost the end of a stream, so the position alone proves nothing.
-	Mark [32]byte
+	Mark     [32]byte
+	Calendar calendar
 }
 
 func versionsOf(views []View) string {
@@ -176,6 +177,12 @@ func (r *runner) fold(e ledger.Event) error {
 		return nil
 	}
 
+	redated, err := r.at.Calendar.date(e)
+	if err != nil {
+		return err
+	} else if redated.Equal(e.Recorded) {
+		redated = time.Time{}
+	}
 	if e.Unreadable != "" && !e.Lost {
 		r.at.SetAside++
 		r.logger.Warn("event set aside", "seq", e.Seq, "subject", e.Subject, "reason", e.Unreadable)
@@ -185,6 +192,7 @@ func (r *runner) fold(e ledger.Event) error {
 	for i, view := range r.views {
 		if rows.err == nil && (e.Kind != "" || view.AllEvents) {
 			rows = r.rows[i]
+			rows.redated = redated
 			view.Fold(rows, e)
 		}
 	}

@@ -160,6 +160,7 @@ func (s *Store) replaceRunner(ctx context.Context, cause error) error {
 		if err != nil {
 			return err
 		}
+		next.at.Calendar.Ahead, _ = misdated(cause)
 	}
 	close(s.replaced)
 	s.runner, s.replaced, s.rebuild = next, make(chan struct{}), false
@@ -187,12 +188,15 @@ func (s *Store) Read(ctx context.Context, view View, query func(*Rows)) error {
 
 func (s *Store) read(ctx context.Context, view string, query func(*Rows)) error {
 	var cause error
-	for range 4 {
+	for left := 4; left > 0; {
 		r, replaced := s.current()
 		if err := r.query(ctx, view, query); !errors.Is(err, errStopped) {
 			return err
 		}
 		cause = context.Cause(r.ctx)
+		if _, progress := misdated(cause); !progress {
+			left--
+		}
 		select {
 		case <-replaced:
 		case <-time.After(stallLimit / 4):

@@ -109,7 +109,7 @@ func (k *Keeper) Run(ctx context.Context) {
 		return err
 	})
 	if interval := k.expiryInterval(); interval > 0 {
-		every(interval, "expire jobs", k.expire)
+		every(interval, "expire jobs", k.expirer())
 	}
 	if k.CheckpointDir != "" {
 		every(k.CheckpointEvery, "write a checkpoint", k.signer())

@@ -34,12 +34,31 @@ func (k *Keeper) expiryInterval() (interval time.Duration) {
 // expireAtOnce bounds the jobs that one pass over the segments removes.
 const expireAtOnce = 20_000
 
-func (k *Keeper) expire(ctx context.Context) error {
+// expirer times on the monotonic clock how long the log has been quiet, so that an
+// idle ledger is not taken for one whose clock has jumped.
+func (k *Keeper) expirer() func(context.Context) error {
+	var head uint64
+	since := time.Now()
+	return func(ctx context.Context) error {
+		now, position := time.Now(), k.Views.Status().Position
+		// The quiet before a jump says nothing for the clock after it.
+		if jump := now.Round(0).Sub(since) - now.Sub(since); position != head || jump > time.Hour {
+			head, since = position, now
+		}
+		return k.expire(ctx, now, now.Sub(since))
+	}
+}
+
+func (k *Keeper) expire(ctx context.Context, now time.Time, quiet time.Duration) error {
 	k.removing.Lock()
 	defer k.removing.Unlock()
 	for i := 0; i < len(k.Retention); {
 		rule := k.Retention[i]
-		jids, err := job.Inside(inside.Key{}).Expired(ctx, k.Views, k.Retention, i, time.Now(), expireAtOnce)
+		until, err := k.Views.Inside(inside.Key{}).Ago(ctx, rule.Keep, now, quiet)
+		if err != nil {
+			return err
+		}
+		jids, err := job.Inside(inside.Key{}).Expired(ctx, k.Views, k.Retention, i, until.Add(rule.Keep), expireAtOnce)
 		if err == nil && jids != nil {
 			reason := fmt.Sprintf("jobs of %s are kept for %s", rule.Fun, when.Format(rule.Keep))
 			if _, err = k.Log.Remove(ctx, ledger.Removal{Kind: subjects.Expire, JIDs: jids, Reason: reason}); err == nil {

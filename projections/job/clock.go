@@ -40,14 +40,11 @@ func (s *step) date() {
 }
 
 // quietSince returns the time from which a job's age counts. Either clock may have
-// been behind, and removal is for ever, so the later one decides. A time that has
-// clearly not come is wrong, and must not keep the job.
+// been behind, and removal is for ever, so the later one decides. A writer's time that
+// has clearly not come is wrong, and must not keep the job.
 func (n *tally) quietSince(now time.Time) time.Time {
-	since := n.Last
-	for _, at := range []time.Time{n.Arrived, n.Claimed} {
-		if at.Sub(now) <= projections.MaxSkew {
-			since = latestOf(since, at)
-		}
+	if n.Claimed.Sub(now) > projections.MaxSkew {
+		return latestOf(n.Last, n.Arrived)
 	}
-	return since
+	return latestOf(n.Last, n.Arrived, n.Claimed)
 }

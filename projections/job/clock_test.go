@@ -130,9 +130,9 @@ func TestOnlyImportedJobsExpireSoonerThanTheirArrivalAllows(t *testing.T) {
 			t.Errorf("after %s, %s expire", after, got)
 		}
 	}
-	// Seen from 2002, it is JetStream's clock that was ahead.
-	if got := f.expired(behind.AddDate(1, 0, 0)); len(got) != 3 {
-		t.Errorf("only %q expire", got)
+	// A keeper whose clock is behind must not overlook the arrivals.
+	if got := fmt.Sprint(f.expired(behind.AddDate(1, 0, 0))); got != "[import]" {
+		t.Errorf("in 2002, %s expire", got)
 	}
 }
 

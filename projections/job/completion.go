@@ -24,6 +24,8 @@ func (m moment) orLater(other moment) moment {
 
 func latestOf(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
 
+func earliestOf(times ...time.Time) time.Time { return slices.MinFunc(times, time.Time.Compare) }
+
 // open is a job with pending minions.
 type open struct {
 	Last moment
@@ -45,7 +47,7 @@ const (
 
 // track keeps the jobs that are waited for.
 func track(rows *projections.Rows, s *step) {
-	now := moment{s.Recorded, s.at}
+	now := moment{s.heard, s.at}
 	var o open
 	switch wasOpen := rows.Get(opens+s.JID, &o); {
 	case s.after.Counts.of(Pending) == 0 && wasOpen:

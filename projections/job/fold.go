@@ -16,9 +16,11 @@ import (
 )
 
 // View is the job view, for [projections.Open].
-var View = projections.View{Name: "job", Version: 9, AllEvents: true, Fold: foldAll}
+var View = projections.View{Name: "job", Version: 10, AllEvents: true, Fold: foldAll}
 
 func foldAll(rows *projections.Rows, e ledger.Event) {
+	recorded := e.Recorded
+	e = rows.Dated(e)
 	if e.Kind.Removes() {
 		for jid := range payload.Removed(e.Data) {
 			remove(rows, jid)
@@ -27,6 +29,7 @@ func foldAll(rows *projections.Rows, e ledger.Event) {
 	see(rows, e)
 	noteGap(rows, e)
 	if s := fold(rows, e); s != nil {
+		s.heard = earliestOf(recorded, e.Recorded)
 		index(rows, s)
 		track(rows, s)
 		probe(rows, s)
@@ -108,6 +111,7 @@ func pairKey(table, jid, minion string) string { return table + rowkey.Part(jid)
 type step struct {
 	ledger.Event
 	at            time.Time // see timeIn; no other time of the event may order anything
+	heard         time.Time // when it came, for a closer, which shares a clock that is behind
 	t             table
 	first         bool // the job has had no rows
 	before, after tally

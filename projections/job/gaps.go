@@ -50,7 +50,7 @@ func noteGap(rows *projections.Rows, e ledger.Event) {
 	rows.Put(gapIDs+e.Subject, nil)
 	told, _ := payload.GapOf(e.Data)
 	// A clock that is ahead must not put all later jobs into the period.
-	arrived := func(t time.Time) time.Time { return slices.MinFunc([]time.Time{t, e.Recorded}, time.Time.Compare) }
+	arrived := func(t time.Time) time.Time { return earliestOf(t, e.Recorded) }
 	g := Gap{e.Seq, e.Master, told.Minion, told.Cause, told.Count, arrived(told.From), arrived(told.Until), told.JIDs != nil}
 	rows.Put(gaps+rowkey.Seq(e.Seq), g)
 	for _, id := range told.JIDs {

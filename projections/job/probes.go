@@ -41,7 +41,7 @@ func probe(rows *projections.Rows, s *step) {
 	case s.judged != nil && pack.Text(s.Data.Get("fun")) == payload.Probe:
 		answer, shown := s.Data.Get("return"), sign{Seq: s.Seq}
 		if pack.KindOf(answer) == pack.Map && pack.Len(answer) > 0 {
-			shown.Running = moment{s.Recorded, s.at}
+			shown.Running = moment{s.heard, s.at}
 		}
 		about := cmp.Or(pack.Text(answer.Get("jid")), pack.Text(pack.At(argsOf(s.Event), 0)))
 		lend(rows, s.JID, signsKey(about, s.Minion)+rowkey.Seq(s.Seq), shown)

@@ -16,7 +16,7 @@ import (
 )
 
 // View is the load view, for [projections.Open].
-var View = projections.View{Name: "load", Version: 5, Fold: fold}
+var View = projections.View{Name: "load", Version: 6, Fold: fold}
 
 // The tables of the view.
 const (
@@ -53,6 +53,7 @@ func activityKey(last time.Time, jid string) string {
 }
 
 func fold(rows *projections.Rows, e ledger.Event) {
+	e = rows.Dated(e)
 	switch e.Kind {
 	case subjects.Publish:
 		publish(rows, e)

@@ -61,7 +61,7 @@ type Allocator struct {
 
 	// JetStream's clock read theirs at our instant ours. Only swaps use them.
 	theirs, ours time.Time
-	// revision is the highest that a swap has read.
+	// revision is the last that a swap has read.
 	revision uint64
 }
 
@@ -209,39 +209,36 @@ func (a *Allocator) swap(ctx context.Context, n int) (time.Time, error) {
 		return first, err
 	}
 
-	last, revision, err := a.read(ctx)
+	// The swap refuses an answer that is old, so the leader's own will do unless it has lost the key.
+	kv := a.kv.KeyValue
+	last, revision, err := read(ctx, kv)
+	if !streams.Transient(err) && (err != nil || revision == 0 || revision < a.revision) {
+		kv = a.kv
+		last, revision, err = read(ctx, kv)
+	}
 	if err != nil {
 		return first, err
-	} else if !first.After(last) {
+	}
+	a.revision = revision
+	if !first.After(last) {
 		first = last.Add(time.Microsecond)
 	}
-	_, err = a.kv.KeyValue.Update(ctx, key, []byte(Format(first.Add(time.Duration(n-1)*time.Microsecond))), revision)
+	_, err = kv.Update(ctx, key, []byte(Format(first.Add(time.Duration(n-1)*time.Microsecond))), revision)
 	return first, err
 }
 
-// read returns the last JID, and the revision that the leader will expect. The swap refuses
-// an answer that is old, so it takes the other replicas only where the leader has lost the key.
-func (a *Allocator) read(ctx context.Context) (last time.Time, revision uint64, _ error) {
-	entry, err := a.kv.KeyValue.Get(ctx, key)
-	if err == nil {
-		revision = entry.Revision()
-		last, err = Parse(string(entry.Value()))
-	}
-	if err == nil && revision >= a.revision {
-		a.revision = revision
-		return last, revision, nil
-	} else if streams.Transient(err) {
-		return last, 0, err
-	}
-	if entry, err = a.kv.Get(ctx, key); errors.Is(err, jetstream.ErrKeyNotFound) {
-		return last, revision, nil
+// read returns the last JID and its revision, which is 0 if there is none.
+func read(ctx context.Context, kv jetstream.KeyValue) (last time.Time, revision uint64, _ error) {
+	entry, err := kv.Get(ctx, key)
+	if errors.Is(err, jetstream.ErrKeyNotFound) {
+		return last, 0, nil
 	} else if err != nil {
 		return last, 0, err
 	}
 	if last, err = Parse(string(entry.Value())); err != nil {
-		err = fmt.Errorf("key %s of bucket %s is damaged; put the last JID issued there: %w", key, bucket, err)
+		return last, 0, fmt.Errorf("key %s of bucket %s is damaged; put the last JID issued there: %w", key, bucket, err)
 	}
-	return last, revision, err
+	return last, entry.Revision(), nil
 }
 
 // checkClock carries a sample of JetStream's clock forward on the monotonic

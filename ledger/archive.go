@@ -160,15 +160,21 @@ func (a *archiving) renew(ctx context.Context) error {
 
 func (a *archiving) sweep(ctx context.Context) error {
 	strays, err := a.store.Strays(ctx, a.base)
+	if err != nil || !a.base.Exists() {
+		return err
+	}
+	if a.strays == nil {
+		a.strays = strays
+	}
+	if !slices.ContainsFunc(strays, func(s string) bool { return slices.Contains(a.strays, s) }) {
+		return nil
+	}
+	fenced, err := a.store.Fence(ctx, a.base)
 	if err != nil {
 		return err
 	}
-	if a.strays != nil && !slices.ContainsFunc(strays, func(s string) bool { return slices.Contains(a.strays, s) }) {
-		return nil
-	} else if a.strays == nil {
-		a.strays = strays
-	}
-	return a.store.Sweep(ctx, a.base, strays)
+	a.base = fenced
+	return a.store.Sweep(ctx, strays)
 }
 
 // checkBoundary refuses a manifest that has lost segments, which a sweep would

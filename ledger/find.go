@@ -43,7 +43,10 @@ func (l *Log) find(ctx context.Context, subject subjects.Subject, moment time.Ti
 			if m, err := l.last(ctx, subject.String()); m != nil || err != nil {
 				return m, err
 			}
-			return l.search(ctx, subject)
+			if m, err := l.search(ctx, subject); err != nil || m == nil || m.Lost == "" {
+				return m, err
+			}
+			return nil, nil
 		}
 		first = count.Info.State.FirstSeq
 	} else if m, err := l.last(ctx, subject.String()); m != nil || err != nil {
@@ -61,16 +64,20 @@ func (l *Log) find(ctx context.Context, subject subjects.Subject, moment time.Ti
 	return l.archived(ctx, past, subject)
 }
 
-// search reads a whole job for the first message on one of its subjects.
-func (l *Log) search(ctx context.Context, subject subjects.Subject) (*found, error) {
+// search reads a whole job for the first message on one of its subjects. Failing
+// that, it returns any event of the job that may have been this and is lost.
+func (l *Log) search(ctx context.Context, subject subjects.Subject) (lost *found, _ error) {
 	for m, err := range l.walk(ctx, Filter{JID: subject.JID}, false) {
-		if err != nil {
+		switch {
+		case err != nil:
 			return nil, err
-		} else if m.Subject == subject.String() {
+		case m.Subject == subject.String():
 			return &found{m}, nil
+		case m.Lost != "":
+			lost = &found{m}
 		}
 	}
-	return nil, nil
+	return lost, nil
 }
 
 // last returns the last message that matches filter, if the leader has a sound one.

@@ -154,8 +154,8 @@ func (l *Log) claim(ctx context.Context, subject subjects.Subject, msg *nats.Msg
 	if taken == nil && err == nil && subject.JID != "" {
 		taken, err = l.search(ctx, subject)
 	}
-	if taken == nil && err == nil {
-		err = errUnsettled
+	if err == nil && (taken == nil || taken.Stub != nil) {
+		taken, err = nil, errUnsettled // the next attempt finds it in the archive
 	}
 	return taken.unlessItIs(msg, err)
 }

@@ -30,6 +30,10 @@ func TestRepair(t *testing.T) {
 		"a large body": {func(h home) {
 			h.editBlock("OBJ_LEDGER_BODIES", "LEDGER_BODIES.C.", func(content []byte, at int) []byte { return flip(content, at+200) })
 		}, `0 events and 1 large body`},
+		"the manifest's key, under new views": {func(h home) {
+			h.editBlock("KV_LEDGER_ARCHIVE", "", func(content []byte, _ int) []byte { return flip(content, len(content)-40) })
+			h.run("replay", "--rebuild")
+		}, `0 events.*\nThe views were folded again`},
 		"the manifest": {func(h home) { h.removeFiles("jetstream/*/streams/KV_LEDGER_ARCHIVE/msgs/*") }, `0 events`},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -51,6 +55,17 @@ func TestRepair(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestADamagedMessageKeepsNoWriteOut(t *testing.T) {
+	t.Parallel()
+	h := newHome(t)
+	h.importJobs(1, 2, "true")
+	h.editBlock("KV_LEDGER_JIDS", strings.TrimSpace(h.run("jid")), func(content []byte, at int) []byte { return flip(content, at-10) })
+	h.editBlock("LEDGER", "job.j1.ret.a", flip)
+	h.run("jid")
+	h.importJobs(1, 1, "true")
+	h.matches("the job", h.run("job", "show", "j1"), `true-1-a`)
 }
 
 func TestARepairBringsBackNoErasedJob(t *testing.T) {

@@ -66,6 +66,9 @@ func (s Segment) WithHollow(seqs []uint64) Segment {
 	return s
 }
 
+// Exists reports whether m has ever been committed.
+func (m *Manifest) Exists() bool { return m.revision != 0 }
+
 // IsBlank reports whether m stands in for a manifest that cannot be read.
 func (m *Manifest) IsBlank() bool { return m.revision != 0 && m.self == objects.Ref{} }
 

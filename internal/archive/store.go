@@ -227,14 +227,10 @@ func (s *Store) Strays(ctx context.Context, m *Manifest) ([]string, error) {
 	return s.bucket.Strays(ctx, kept)
 }
 
-// Sweep overwrites and deletes strays, which must have been listed against m. It first
-// swaps m for itself: a writer whose objects are on the list can no longer commit.
-func (s *Store) Sweep(ctx context.Context, m *Manifest, strays []string) error {
-	if m.revision == 0 || len(strays) == 0 {
-		return nil
-	}
-	if _, err := s.swap(ctx, m, new(*m)); err != nil {
-		return err
-	}
-	return s.bucket.Shred(ctx, strays)
+// Fence swaps m for itself. No writer whose objects were then strays can commit any more.
+func (s *Store) Fence(ctx context.Context, m *Manifest) (*Manifest, error) {
+	return s.swap(ctx, m, new(*m))
 }
+
+// Sweep overwrites and deletes strays that were listed before a [Store.Fence].
+func (s *Store) Sweep(ctx context.Context, strays []string) error { return s.bucket.Shred(ctx, strays) }

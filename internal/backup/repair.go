@@ -14,30 +14,22 @@ import (
 	"jobledger/projections"
 )
 
-// Mended says what a repair has put back.
-type Mended struct {
-	Events, Bodies uint64
-	// Unfolded is true if the views have never seen some of those events.
-	Unfolded bool
-}
-
-// Repair puts back from a packed backup what a ledger has lost. The backup's events must
-// give the root that it was signed with, and be those that the ledger's tree has seen.
-func Repair(ctx context.Context, log *ledger.Log, views *projections.Store, jids *jid.Allocator, packed io.Reader) (Mended, error) {
+// Repair puts back from a packed backup what a ledger has lost, and returns how many events and
+// large bodies. The backup's events must give the root that it was signed with, and be those
+// that the ledger's tree has seen.
+func Repair(ctx context.Context, log *ledger.Log, views *projections.Store, jids *jid.Allocator, packed io.Reader) (events, bodies uint64, err error) {
 	files := unpack(packed)
 	j := &judge{views: views}
-	var err error
 	if j.contents, j.signed, err = Read(ctx, files); err != nil {
-		return Mended{}, err
+		return 0, 0, err
 	}
-	if j.Events, j.Bodies, err = log.Inside(inside.Key{}).Repair(ctx, j.contents.withLosses(files), j); err != nil {
-		return Mended{}, err
+	if events, bodies, err = log.Inside(inside.Key{}).Repair(ctx, j.contents.withLosses(files), j); err != nil {
+		return 0, 0, err
 	}
-	return j.Mended, jids.Raise(ctx, j.contents.LastJID)
+	return events, bodies, jids.Raise(ctx, j.contents.LastJID)
 }
 
 type judge struct {
-	Mended
 	views    *projections.Store
 	contents Contents
 	signed   merkle.Head
@@ -73,7 +65,6 @@ func (j *judge) Segment(ctx context.Context, s *segment.Segment, lacking, differ
 			return fmt.Errorf("%w: event %d in the backup is not the one that this ledger has seen, so no event was changed: "+
 				"give a backup of this ledger, or restore this one into a new --data directory", ledger.ErrInvalid, seq)
 		}
-		j.Unfolded = j.Unfolded || has(lacking, seq)
 	}
 	return nil
 }

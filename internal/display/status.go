@@ -27,7 +27,7 @@ func (s *Screen) Ledger(l api.Status) {
 			field("NATS", "%s", s.paint("failed", Safe(n.Name+" "+n.Lag)))
 		}
 		if n.Damage != "" {
-			field("NATS", "%s", s.paint("failed", Safe(n.Name+" is damaged, and is being healed: "+n.Damage)))
+			field("NATS", "%s", s.paint("failed", Safe(n.Name+" is damaged: "+n.Damage)))
 			field("", "%s", Safe(n.Steps))
 		} else if n.Healed != "" {
 			field("NATS", "%s was healed at %s, so check its disk: %s", Safe(n.Name), s.clock(n.Healed), Safe(n.Loss))

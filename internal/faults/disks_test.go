@@ -64,6 +64,13 @@ func (w wound) inflict(dir string, random *rand.Rand) string {
 	return fmt.Sprintf("%s of %d blocks, at byte %d of %d", filepath.Base(path), len(blocks), at, len(content))
 }
 
+// awaitReturn waits until a NATS server is back, though a damaged replica of it may never be.
+func (l *load) awaitReturn(i int) {
+	for limit := time.Now().Add(10 * time.Second); l.health(i) != nil && time.Now().Before(limit); {
+		time.Sleep(50 * time.Millisecond)
+	}
+}
+
 // elect has a NATS server lead a stream. The ledger may overrule that at once.
 func (l *load) elect(i int, stream string) {
 	conn := lt.Must(l.connect(i, "ledger"))
@@ -98,8 +105,8 @@ func (l *load) readBack(random *rand.Rand) {
 	}
 }
 
-// flaws compares the replicas of a stream, unknown to the ledger servers.
-func (l *load) flaws(name string) ([]streams.Flaw, error) {
+// compare fails unless the replicas of a stream are equal. The ledger servers do not hear of it.
+func (l *load) compare(name string) error {
 	conn := lt.Must(l.connect(0, "ledger"))
 	defer conn.Close()
 	ctx, cancel := context.WithTimeout(l.Context(), 30*time.Second)
@@ -108,25 +115,38 @@ func (l *load) flaws(name string) ([]streams.Flaw, error) {
 		Name: name, AllowRollup: true, DenyDelete: true, MaxMsgsPerSubject: 1,
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	c, err := streams.Part{Stream: stream, Sound: func(*streams.Msg) bool { return true }}.Compare(ctx, patrol.Unpaced)
 	if err == nil && c.Absent != nil {
 		err = fmt.Errorf("%v cannot be read", c.Absent)
 	}
-	return slices.DeleteFunc(c.Flaws, func(f streams.Flaw) bool { return f.Wanting == nil }), err
+	if i := slices.IndexFunc(c.Flaws, func(f streams.Flaw) bool { return f.Wanting != nil }); i >= 0 {
+		err = fmt.Errorf("%d flaws, such as %+v", len(c.Flaws), c.Flaws[i])
+	}
+	return err
 }
 
-// awaitHealing waits until the replicas of a stream are equal. If the ledger does not
-// heal the victim, it takes the steps that the ledger prints.
-func (l *load) awaitHealing(victim int, stream string, since time.Time) (outcome string) {
+// A harm is a wound as it was done.
+type harm struct {
+	wound
+	victim int
+	at     time.Time
+}
+
+func (h harm) explains(server int, loss string) bool {
+	return h.victim == server && strings.Contains(loss, " "+h.stream+" ")
+}
+
+// awaitHealing waits until the replicas of the stream that was last harmed are equal. If the
+// ledger does not heal the victim, it takes the steps that the ledger prints.
+func (l *load) awaitHealing(harmed []harm) (outcome string) {
+	last := harmed[len(harmed)-1]
+	victim, stream, since := last.victim, last.stream, last.at
 	outcome = "found whole"
 	began := time.Now()
 	l.until("the replicas to be whole", func() error {
-		flaws, err := l.flaws(stream)
-		if err != nil {
-			return err
-		}
+		unequal := l.compare(stream)
 		for server := range 3 {
 			var s api.Status
 			if err := l.call(server, "GET /v1/status?quick=true", nil, &s); err != nil {
@@ -134,24 +154,23 @@ func (l *load) awaitHealing(victim int, stream string, since time.Time) (outcome
 			}
 			for i, n := range s.NATS {
 				switch healed := n.Healed.Parse().After(since); {
-				case i != victim && healed:
+				case healed && !slices.ContainsFunc(harmed[max(0, len(harmed)-5):], func(h harm) bool { return h.explains(i, n.Loss) }):
 					l.Fatalf("server %d blames the wrong NATS server: %+v", server, n)
-				case i == victim && strings.Contains(n.Steps, "empty its store") && flaws != nil && time.Since(began) > time.Minute:
+				case i == victim && strings.Contains(n.Steps, "empty its store") && unequal != nil && time.Since(began) > 25*time.Second:
 					l.Log("taking the steps:", n.Damage)
 					l.nats[victim].End(syscall.SIGTERM)
 					lt.Check(os.RemoveAll(l.nats[victim].dir))
 					l.nats[victim].Start()
 					outcome, began = "emptied", time.Now()
-				case (healed || flaws != nil) && outcome == "found whole":
+				case healed && last.explains(i, n.Loss) && outcome == "found whole":
 					outcome = "healed"
 				}
 			}
 		}
-		if flaws != nil {
+		if unequal != nil {
 			time.Sleep(time.Second)
-			return fmt.Errorf("%d flaws, such as %+v", len(flaws), flaws[0])
 		}
-		return nil
+		return unequal
 	})
 	return outcome
 }
@@ -166,6 +185,7 @@ func TestFaultsOfDisks(t *testing.T) {
 		}
 		return l.call(0, "POST /v1/archive", nil, nil)
 	})
+	var harmed []harm
 	wounds := shortWounds
 	if *rounds > 0 {
 		wounds = slices.Repeat(allWounds(), *rounds)
@@ -185,7 +205,7 @@ func TestFaultsOfDisks(t *testing.T) {
 		t.Logf("%s %d: %s, n%d, %s: %s", time.Now().Format("15:04:05.000"), n+1, w, victim, end, w.inflict(l.nats[victim].dir, random))
 		l.nats[victim].Start()
 		struck := time.Now()
-		l.awaitHealth()
+		l.awaitReturn(victim)
 		back := time.Now()
 		if w.leads {
 			l.elect(victim, w.stream)
@@ -197,7 +217,9 @@ func TestFaultsOfDisks(t *testing.T) {
 		if l.report(); t.Failed() {
 			return
 		}
-		outcome := l.awaitHealing(victim, w.stream, struck)
+		harmed = append(harmed, harm{w, victim, struck})
+		outcome := l.awaitHealing(harmed)
+		l.awaitHealth()
 		outcomes[outcome]++
 		t.Logf("back after %.1f s, and %s after %.1f s", back.Sub(struck).Seconds(), outcome, time.Since(struck).Seconds())
 	}

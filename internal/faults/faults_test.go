@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"bytes"
 	"errors"
 	"flag"
 	"fmt"
@@ -72,21 +73,21 @@ var faults = []fault{
 		defer l.pin(i)()
 		defer l.cutRoute(i, others(i)[random.IntN(2)])()
 		l.awaitRival(i)
-		struck(0, 1, 2)
+		struck(others(i)...)
 	}},
 	{"a NATS leader is heard, and hears nobody", false, func(l *load, random *rand.Rand, struck func(...int)) {
 		i := anyLeader(l, random)
 		defer l.pin(i)()
 		defer l.mute(others(i)[0], i)()
 		defer l.mute(others(i)[1], i)()
-		struck(0, 1, 2)
+		struck(others(i)...)
 	}},
 	{"a NATS leader is not heard by one follower", false, func(l *load, random *rand.Rand, struck func(...int)) {
 		i := l.leader("LEDGER")
 		defer l.pin(i)()
 		defer l.mute(i, others(i)[random.IntN(2)])()
 		l.awaitRival(i)
-		struck(0, 1, 2)
+		struck(others(i)...)
 	}},
 	{"a route is cut, and the log's leader is paused meanwhile", false, func(l *load, random *rand.Rand, struck func(...int)) {
 		i := l.leader("LEDGER")
@@ -94,7 +95,7 @@ var faults = []fault{
 		defer l.cutRoute(i, others(i)[random.IntN(2)])()
 		time.Sleep(time.Duration(random.Int64N(int64(4 * time.Second))))
 		l.nats[i].Signal(syscall.SIGSTOP)
-		struck(0, 1, 2)
+		struck(others(i)...)
 		l.nats[i].Signal(syscall.SIGCONT)
 		time.Sleep(callerPatience)
 	}},
@@ -207,6 +208,10 @@ func (l *load) expectRefusals() {
 		}
 		l.refusals = append(l.refusals, time.Since(began))
 	}
+	var scraped []byte
+	if err := l.call(0, "GET /metrics", nil, &scraped); !bytes.Contains(scraped, []byte("\nledger_log_available ")) || bytes.Contains(scraped, []byte("ledger_jobs")) {
+		l.violate("a token that cannot be checked gets the metrics %.300q: %v", scraped, err)
+	}
 }
 
 func ledgerBinary(t *testing.T) string {
@@ -263,8 +268,8 @@ func TestItCatchesAFaultyLedger(t *testing.T) {
 	l := startLoad(newRig(t, lt.Build(t, map[string][][2]string{
 		"ledger/head.go": {{"l.state(ctx, l.stream.State)",
 			"l.state(ctx, func(ctx context.Context) (*jetstream.StreamInfo, error) { return l.stream.StateSince(ctx, time.Now().Add(-time.Second)) })"}},
-		"jid/allocator.go": {{"_, err = a.kv.KeyValue.Update(ctx, key, []byte(Format(first.Add(time.Duration(n-1)*time.Microsecond))), revision)",
-			"_, err = a.kv.Put(ctx, key, []byte(Format(first.Add(time.Duration(n-1)*time.Microsecond))))\n\t_ = revision"}},
+		"jid/allocator.go": {{"_, err = kv.Update(ctx, key, []byte(Format(first.Add(time.Duration(n-1)*time.Microsecond))), revision)",
+			"_, err = kv.Put(ctx, key, []byte(Format(first.Add(time.Duration(n-1)*time.Microsecond))))\n\t_ = revision"}},
 	})), *seed, 10*time.Millisecond)
 	random := rand.New(rand.NewPCG(*seed, 0))
 	uncaught := map[string]string{"a head that is leased": "missed a write", "a JID without the swap": "JID ranges is not linearizable: Illegal"}

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -92,6 +93,10 @@ func newRig(t *testing.T, ledgerBinary string, flags ...string) *rig {
 }
 
 func (r *rig) bury(d *daemon) {
+	if r.Failed() && os.Getenv("FAULT_LOGS") != "" && slices.Contains(r.ledgers[:], d) {
+		d.Signal(syscall.SIGCONT)
+		d.End(syscall.SIGQUIT) // which adds its goroutines to its log
+	}
 	if d.End(syscall.SIGKILL); r.Failed() {
 		text := lt.Must(os.ReadFile(d.Log))
 		if keep := os.Getenv("FAULT_LOGS"); keep != "" {
@@ -148,6 +153,9 @@ func (r *rig) callAs(token string, patience time.Duration, i int, request string
 		return failure.Error
 	} else if err != nil || into == nil {
 		return err
+	} else if raw, ok := into.(*[]byte); ok {
+		*raw = text
+		return nil
 	}
 	return json.Unmarshal(text, into)
 }
@@ -182,20 +190,22 @@ func (r *rig) askLeader(server int, stream string) (i int, _ error) {
 	return i, err
 }
 
-// awaitHealth waits until all is as it should be, so that faults come one at a time.
+func (r *rig) health(i int) error {
+	resp, err := r.http.Get("http://" + r.monitors[i] + "/healthz")
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if text, _ := io.ReadAll(resp.Body); resp.StatusCode != http.StatusOK {
+		return fmt.Errorf("%s", text)
+	}
+	return nil
+}
+
+// awaitHealth waits until all is as it should be, before the next fault.
 func (r *rig) awaitHealth() {
 	for i := range 3 {
-		r.until(r.nats[i].name, func() error {
-			resp, err := r.http.Get("http://" + r.monitors[i] + "/healthz")
-			if err != nil {
-				return err
-			}
-			defer resp.Body.Close()
-			if text, _ := io.ReadAll(resp.Body); resp.StatusCode != http.StatusOK {
-				return fmt.Errorf("%s", text)
-			}
-			return nil
-		})
+		r.until(r.nats[i].name, func() error { return r.health(i) })
 	}
 	for i := range 3 {
 		r.until("three replicas", func() error {

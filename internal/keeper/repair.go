@@ -7,6 +7,7 @@ import (
 	"jobledger/internal/api"
 	"jobledger/internal/backup"
 	"jobledger/internal/inside"
+	"jobledger/internal/merkle"
 	"jobledger/internal/patrol"
 	"jobledger/jid"
 )
@@ -15,7 +16,7 @@ import (
 func (k *Keeper) Repair(ctx context.Context, jids *jid.Allocator, packed io.Reader) (api.Repaired, error) {
 	k.removing.Lock()
 	defer k.removing.Unlock()
-	mended, err := backup.Repair(ctx, k.Log, k.Views, jids, packed)
+	events, bodies, err := backup.Repair(ctx, k.Log, k.Views, jids, packed)
 	if err != nil {
 		return api.Repaired{}, err
 	}
@@ -31,8 +32,12 @@ func (k *Keeper) Repair(ctx context.Context, jids *jid.Allocator, packed io.Read
 	if err != nil {
 		return api.Repaired{}, err
 	}
+	unseen, err := merkle.Unseen(ctx, k.Log, k.Views)
+	if err != nil {
+		return api.Repaired{}, err
+	}
 	// The tree cannot tell whether the views had a body. A rebuild forgets what they remember of other losses.
-	doc := api.Repaired{Events: mended.Events, Bodies: mended.Bodies, Rebuilt: mended.Unfolded || mended.Bodies > 0 && stats.Damage == nil}
+	doc := api.Repaired{Events: events, Bodies: bodies, Rebuilt: unseen || bodies > 0 && stats.Damage == nil}
 	if doc.Rebuilt {
 		if err := k.Views.Rebuild(ctx); err != nil {
 			return doc, err

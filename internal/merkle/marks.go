@@ -3,7 +3,9 @@ package merkle
 import (
 	"context"
 	"fmt"
+	"slices"
 
+	"jobledger/internal/inside"
 	"jobledger/internal/row"
 	"jobledger/internal/rowkey"
 	"jobledger/ledger"
@@ -47,6 +49,29 @@ func Differing(ctx context.Context, store *projections.Store, first uint64, leav
 	})
 	return seqs, err
 }
+
+// Unseen reports whether the log has any event that the store has folded otherwise, or as lost.
+func Unseen(ctx context.Context, log *ledger.Log, store *projections.Store) (bool, error) {
+	head, err := Current(ctx, store)
+	for after := uint64(0); after < head.Size && err == nil; after += batch {
+		var leaves [][32]byte
+		lost := map[uint64]bool{}
+		for m, err := range log.Inside(inside.Key{}).Messages(ctx, ledger.Filter{After: after, Through: min(after+batch, head.Size)}) {
+			if err != nil {
+				return false, err
+			}
+			leaves, lost[m.Seq] = append(leaves, m.Hash()), m.Lost != ""
+		}
+		var seqs []uint64
+		seqs, err = Differing(ctx, store, after+1, leaves)
+		if slices.ContainsFunc(seqs, func(seq uint64) bool { return !lost[seq] }) {
+			return true, nil
+		}
+	}
+	return false, err
+}
+
+const batch = 1 << 16
 
 // Voucher returns the store's tree as a [ledger.Tree].
 func Voucher(store *projections.Store) ledger.Tree {

@@ -37,9 +37,9 @@ type Patrol struct {
 	logger  *slog.Logger
 
 	mu sync.Mutex
-	// wounds and behind are by stream, and then by server.
+	// wounds and lags are by stream, and then by server.
 	wounds map[string]map[string]string
-	behind map[string][]string
+	lags   map[string]map[string]lag
 	// checked is when the last whole round of each kind began.
 	checked map[string]time.Time
 }
@@ -50,7 +50,7 @@ const burst = 1 << 20
 func New(policy Policy, log *ledger.Log, logger *slog.Logger, buckets ...streams.Part) *Patrol {
 	p := &Patrol{
 		every: policy.Every, log: log, limiter: rate.NewLimiter(rate.Limit(policy.Rate), burst), logger: logger,
-		wounds: map[string]map[string]string{}, behind: map[string][]string{}, checked: map[string]time.Time{},
+		wounds: map[string]map[string]string{}, lags: map[string]map[string]lag{}, checked: map[string]time.Time{},
 	}
 	for _, part := range append(log.Inside(inside.Key{}).Parts(), buckets...) {
 		if part.Replicated() {

@@ -41,7 +41,11 @@ func TestItFindsAndHealsEachStream(t *testing.T) {
 
 	c.Stop(2)
 	for stream, mark := range harms {
-		c.Edit(2, stream, mark, lt.Flip)
+		if strings.HasPrefix(stream, "KV_") {
+			c.Edit(2, stream, mark, func(content []byte, at int) []byte { return content[:at] })
+		} else {
+			c.Edit(2, stream, mark, lt.Flip)
+		}
 	}
 	c.Start(2)
 	for stream := range harms {

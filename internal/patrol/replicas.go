@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize/english"
 
@@ -16,21 +17,45 @@ import (
 // watch notes which replicas are behind, and reports whether one has come back.
 func (p *Patrol) watch(ctx context.Context, part streams.Part) (back bool) {
 	info, err := part.Peek(ctx)
-	if err != nil {
+	if err != nil || info.Cluster == nil || info.Cluster.Leader == "" {
 		return false
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	var behind []string
+	lags := map[string]lag{}
 	for _, r := range streams.Replicas(info) {
-		if !r.Current {
-			behind = append(behind, r.Server)
-		} else if slices.Contains(p.behind[part.Name()], r.Server) {
-			back = true
+		known, was := p.lags[part.Name()][r.Server]
+		if r.Current {
+			back = back || was
+			continue
+		}
+		if !r.Offline || !p.keepsUpWithAny(r.Server) {
+			known.stopped = time.Time{}
+		} else if known.stopped.IsZero() {
+			known.stopped = time.Now()
+		}
+		lags[r.Server] = known
+	}
+	p.lags[part.Name()] = lags
+	return back
+}
+
+// A lag is of a replica that does not keep up.
+type lag struct {
+	// stopped is since when it has been silent though its server is not, if so.
+	stopped time.Time
+}
+
+// stopLimit is how long such a silence lasts before it counts as damage.
+const stopLimit = 20 * time.Second
+
+func (p *Patrol) keepsUpWithAny(server string) bool {
+	for _, lags := range p.lags {
+		if _, behind := lags[server]; !behind {
+			return true
 		}
 	}
-	p.behind[part.Name()] = behind
-	return back
+	return false
 }
 
 // tend compares the replicas of a stream, and heals those that are wanting.
@@ -46,7 +71,7 @@ func (p *Patrol) tend(ctx context.Context, part streams.Part) error {
 	for server, what := range found {
 		i := slices.IndexFunc(c.Flaws, func(f streams.Flaw) bool { return slices.Contains(f.Wanting, server) })
 		part.Suspect(ctx, server, c.Flaws[i].Whole)
-		p.logger.Error("a NATS server is damaged, and is being healed from the others", "server", server, "what", what)
+		p.logger.Error("a NATS server is damaged; the others make up for it", "server", server, "what", what)
 	}
 	if err := part.Heal(ctx, c.Flaws); err != nil {
 		return fmt.Errorf("heal them: %w", err)
@@ -56,7 +81,7 @@ func (p *Patrol) tend(ctx context.Context, part streams.Part) error {
 	}
 	left := describe(part, c)
 	for server, what := range found {
-		if left[server] != "" {
+		if left[server] != "" || slices.Contains(c.Absent, server) {
 			continue
 		}
 		p.logger.Warn("a NATS server has been healed: check its disk", "server", server, "what", what)
@@ -118,8 +143,8 @@ func (p *Patrol) Inspect(ctx context.Context) (findings []string, _ error) {
 func (p *Patrol) Behind(server string) (names []string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, name := range slices.Sorted(maps.Keys(p.behind)) {
-		if slices.Contains(p.behind[name], server) {
+	for _, name := range slices.Sorted(maps.Keys(p.lags)) {
+		if _, behind := p.lags[name][server]; behind {
 			names = append(names, name)
 		}
 	}
@@ -132,12 +157,20 @@ func (p *Patrol) Damage(server string) (what, steps string) {
 	defer p.mu.Unlock()
 	var wounds []string
 	alone := true
-	for _, name := range slices.Sorted(maps.Keys(p.wounds)) {
-		for other, wound := range p.wounds[name] {
-			if other == server {
-				wounds = append(wounds, wound)
+	note := func(of, wound string) {
+		if of == server {
+			wounds = append(wounds, wound)
+		}
+		alone = alone && of == server
+	}
+	for _, part := range p.parts {
+		for of, wound := range p.wounds[part.Name()] {
+			note(of, wound)
+		}
+		for of, lag := range p.lags[part.Name()] {
+			if !lag.stopped.IsZero() && time.Since(lag.stopped) > stopLimit {
+				note(of, "its replica of stream "+part.Name()+" has stopped, as one does that meets a damaged file")
 			}
-			alone = alone && other == server
 		}
 	}
 	switch {

@@ -51,7 +51,8 @@ func (s *Server) guard(needs token.Role, h handler) handler {
 			ctx, cancel = context.WithTimeout(ctx, time.Second)
 			defer cancel()
 		}
-		if r.caller, err = s.identify(ctx, r); err != nil && (!urgent || r.caller.ID == "") {
+		r.caller, err = s.identify(ctx, r)
+		if r.unchecked = err != nil; r.unchecked && (!urgent || r.caller.ID == "") {
 			return err
 		} else if !r.caller.Role.Covers(needs) {
 			return r.forbid("%s needs the role %s", r.Pattern, strings.Replace(string(needs), string(token.Minion), string(token.Write), 1))

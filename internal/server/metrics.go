@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	dto "github.com/prometheus/client_model/go"
 
 	"jobledger/internal/api"
 	"jobledger/internal/disk"
@@ -159,14 +161,24 @@ func (m *metrics) activity() *api.Activity {
 	return a
 }
 
-// getMetrics gives the gauges as they last were, if the log does not answer soon.
+// ofOutage are the metrics that tell no more than a refusal does.
+var ofOutage = []string{"ledger_log_available", "ledger_disk_full", "ledger_disk_refusing"}
+
+// getMetrics gives the gauges as they last were, if the log does not answer soon. A token
+// that cannot be checked may have been revoked, and gets only those of the outage.
 func (s *Server) getMetrics(r *request) (any, error) {
-	if s.outage() == nil {
+	var gatherer prometheus.Gatherer = s.metrics.registry
+	if r.unchecked {
+		gatherer = prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) {
+			families, err := s.metrics.registry.Gather()
+			return slices.DeleteFunc(families, func(f *dto.MetricFamily) bool { return !slices.Contains(ofOutage, f.GetName()) }), err
+		})
+	} else if s.outage() == nil {
 		ctx, cancel := context.WithTimeout(r.Context(), 3*time.Second)
 		defer cancel()
 		_, _ = s.keeper.Survey(ctx)
 	}
 	_ = http.NewResponseController(r.w).SetWriteDeadline(time.Now().Add(r.limits.strideTime))
-	promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{}).ServeHTTP(r.w, r.Request)
+	promhttp.HandlerFor(gatherer, promhttp.HandlerOpts{}).ServeHTTP(r.w, r.Request)
 	return nil, nil
 }

@@ -25,6 +25,8 @@ type request struct {
 	err    error
 	status int
 	caller token.Token
+	// unchecked is true if NATS could not say whether the caller's token still holds.
+	unchecked bool
 
 	limits *limits
 	// leave gives up its place among the requests or the streams, and held the rest.

@@ -222,7 +222,7 @@ func TestRoutesAndTheOpenAPIFileAgree(t *testing.T) {
 	f.expect(404, "GET /v1/backup/bodies/1.body")
 	f.expect(400, "POST /v1/restore", "no backup")
 	f.expect(400, "POST /v1/repair", "no backup")
-	f.succeeded["POST /v1/repair"] = true // like the restore
+	f.succeeded["POST /v1/repair"] = true                                      // like the restore
 	f.succeeded["GET /v1/watch"], f.succeeded["POST /v1/restore"] = true, true // streams, with tests of their own
 
 	var described []string

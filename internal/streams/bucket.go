@@ -79,38 +79,6 @@ func (b *Bucket) Known() (all []jetstream.KeyValueEntry) {
 	return all
 }
 
-// Update replaces a revision of a key. Its refusal is [Taken] only if that revision is
-// indeed not the last: a leader that has lost it refuses too.
-func (b *Bucket) Update(ctx context.Context, key string, value []byte, revision uint64) (uint64, error) {
-	next, err := b.KeyValue.Update(ctx, key, value, revision)
-	if !Taken(err) || !b.Stream.Replicated() {
-		return next, err
-	}
-	if now, failed := b.Get(ctx, key); failed != nil || now.Revision() != revision {
-		return 0, err
-	}
-	if info, err := b.Stream.Peek(ctx); err == nil && leads(info) {
-		b.Stream.Suspect(ctx, info.Cluster.Leader, "")
-	}
-	return 0, fmt.Errorf("the leader of bucket %s has lost a key: %w", b.Bucket(), ErrNoMajority)
-}
-
-// Part returns the bucket's stream, which is healed by writing a value again.
-func (b *Bucket) Part() Part {
-	return Part{Stream: b.Stream, Sound: SoundValue, Heal: func(ctx context.Context, flaws []Flaw) error {
-		all, err := b.All(ctx)
-		for _, e := range all {
-			if err == nil && slices.ContainsFunc(flaws, func(f Flaw) bool { return f.Sequence == e.Revision() }) {
-				_, err = b.Update(ctx, e.Key(), e.Value(), e.Revision())
-			}
-			if Taken(err) || InFlight(err) {
-				err = nil
-			}
-		}
-		return err
-	}}
-}
-
 func (b *Bucket) prefix() string { return "$KV." + b.Bucket() + "." }
 
 func deleted(m *Msg) bool { return m.Header.Get("KV-Operation") != "" }

@@ -36,6 +36,8 @@ type consumer struct {
 	delivered uint64
 	// pending is how many more messages the replica last said that it has.
 	pending uint64
+	// listed is how many it had at the start.
+	listed uint64
 	// broken ends it, once the messages before that have been had.
 	broken error
 }
@@ -56,7 +58,7 @@ func (s *Stream) newConsumer(sel Selection) (*consumer, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &consumer{stream: s, handle: handle, pending: handle.CachedInfo().NumPending}
+	c := &consumer{stream: s, handle: handle, pending: handle.CachedInfo().NumPending, listed: handle.CachedInfo().NumPending}
 	if cluster := handle.CachedInfo().Cluster; cluster != nil && s.Replicated() {
 		c.server = cluster.Leader
 	}
@@ -127,22 +129,25 @@ func (c *consumer) receive(until jetstream.NextOpt) (*Msg, error) {
 	return &Msg{Sequence: meta.Sequence.Stream, Time: meta.Timestamp, Subject: m.Subject(), Header: m.Headers(), Data: m.Data()}, nil
 }
 
+// short reports whether it has delivered less than its replica counted at the start.
+func (c *consumer) short() bool { return c.delivered < c.listed }
+
 // errAstray also follows a message whose headers make nats.go take it for a status.
 var errAstray = errors.New("a message was lost on the way")
 
 // more is like next, but returns none only if the replica has no more to give. One that
 // counts a message which it cannot read falls silent, and so is asked whether it is only slow.
 func (c *consumer) more(ctx context.Context) ([]*Msg, error) {
-	for silences := 0; c.pending > 0; silences++ {
-		if batch, err := c.next(ctx, idle); len(batch) > 0 || err != nil {
+	for wait := 5 * lag; c.pending > 0; wait *= 2 {
+		if batch, err := c.next(ctx, wait); len(batch) > 0 || err != nil {
 			return batch, err
 		}
 		switch info, err := Once(ctx, c.stream.js, c.handle.Info); {
 		case err != nil:
 			return nil, err
-		case info.Delivered.Consumer == c.delivered && (info.NumPending == 0 || silences > 0):
+		case info.Delivered.Consumer == c.delivered && (info.NumPending == 0 || wait > idle):
 			c.pending = 0
-		case silences > 2:
+		case wait > 2*idle:
 			return nil, errAstray
 		}
 	}

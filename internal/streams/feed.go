@@ -67,7 +67,7 @@ func (f *Feed) Next(ctx context.Context) ([]*Msg, error) {
 	}
 	wait := lag
 	if f.Pending() {
-		wait = idle
+		wait = min(idle, 5*lag<<f.missed) // one that counts a message which it cannot read falls silent
 	}
 	if batch, _ := f.consume(ctx, wait); len(batch) > 0 { // the leader makes up for a failure
 		return batch, nil

@@ -81,6 +81,13 @@ func (s *Stream) Suspect(ctx context.Context, server, whole string) {
 	_, _ = s.js.Conn().RequestWithContext(limited, s.api("STREAM.LEADER.STEPDOWN"), request) // the next reader tries again
 }
 
+// suspectLeader is for a leader that has refused what it should not.
+func (s *Stream) suspectLeader(ctx context.Context) {
+	if info, err := s.Peek(ctx); err == nil && leads(info) {
+		s.Suspect(ctx, info.Cluster.Leader, "")
+	}
+}
+
 // Suspected reports whether any reader has lately found a replica wanting.
 func (s *Stream) Suspected(since time.Time) bool {
 	s.suspects.mu.Lock()

@@ -3,6 +3,7 @@ package streams
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
@@ -12,6 +13,14 @@ func bySequence(a, b *Msg) int { return cmp.Compare(a.Sequence, b.Sequence) }
 // Shred overwrites and removes the messages that match filter. A purge alone would
 // leave their bytes in a file that others still use.
 func (s *Stream) Shred(ctx context.Context, filter string, through uint64) error {
+	err := s.shredAll(ctx, filter, through)
+	if _, refused := errors.AsType[*jetstream.APIError](err); refused && !Transient(err) {
+		s.suspectLeader(ctx) // it cannot read its own files
+	}
+	return err
+}
+
+func (s *Stream) shredAll(ctx context.Context, filter string, through uint64) error {
 	info, err := s.State(ctx)
 	if err != nil {
 		return err

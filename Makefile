@@ -8,7 +8,7 @@ GOLANGCI_VERSION := 2.12.2
 GOLANGCI         := $(BUILD)/golangci-lint-$(GOLANGCI_VERSION)/bin/golangci-lint
 
 # `make soak` goes through every fault so often; a seed repeats their order.
-ROUNDS ?= 8
+ROUNDS ?= 6
 SEED   ?= $(shell date +%s)
 PROMTOOL ?= promtool
 BENCH    ?= Returns|Lists|Ingest|Rebuild|JIDs

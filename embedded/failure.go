@@ -30,7 +30,9 @@ func (s *Server) newRun() *run {
 func (s *Server) launch() error {
 	s.shutDown()
 	r := s.newRun()
-	if next, err := server.NewServer(s.cfg.Clone()); err != nil {
+	if err := s.mendBlocks(); err != nil {
+		r.Fatalf("take a damaged record out of its file: %w", err)
+	} else if next, err := server.NewServer(s.cfg.Clone()); err != nil {
 		r.Fatalf("%w", err)
 	} else {
 		s.current.Store(next)

@@ -85,11 +85,12 @@ func (l *Log) last(ctx context.Context, filter string) (*found, error) {
 	limited, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	m, err := l.stream.GetLastMsgForSubject(limited, filter)
-	if streams.Denied(err) {
+	switch {
+	case streams.Denied(err):
 		return nil, nil
-	} else if err != nil {
+	case err != nil:
 		return nil, unavailable(ctx, "look up a subject", err)
-	} else if l.stream.Replicated() && !sound(m) {
+	case l.stream.Replicated() && !sound(m):
 		settled, err := l.messageAt(ctx, m.Sequence)
 		return &found{settled}, err
 	}

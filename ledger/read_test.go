@@ -118,6 +118,29 @@ func TestUnreadableEvents(t *testing.T) {
 	}
 }
 
+func TestNonsenseStopsNoReader(t *testing.T) {
+	each(t, func(t *testing.T, log *ledger.Log, js jetstream.JetStream) {
+		ours := []string{"1"}
+		for i, m := range []*nats.Msg{
+			{Header: nats.Header{"Ledger-Format": ours}, Data: []byte("no body of ours")},
+			{Header: nats.Header{"Ledger-Format": ours, "Status": {"404"}}},
+			{Header: nats.Header{"Ledger-Format": ours}},
+			{Header: nats.Header{"Status": {"100"}}},
+		} {
+			m.Subject = fmt.Sprint("job.J.ret.", i)
+			lt.Must(js.PublishMsg(t.Context(), m))
+		}
+		for m := range 10 {
+			lt.Must(log.Return(t.Context(), "J", fmt.Sprint("m", m), ledger.Result{}))
+		}
+		want := lt.Events(t, log, ledger.Filter{})
+		same(t, lt.Events(t, log, ledger.Filter{JID: "J"}), want)
+		if len(want) != 14 || lt.Must(log.Stats(t.Context())).Damage != nil {
+			t.Errorf("got %+v", want)
+		}
+	})
+}
+
 // failing makes a number of fetches from the store of large bodies time out.
 type failing struct {
 	jetstream.JetStream

@@ -55,7 +55,10 @@ func (l *Log) Remove(ctx context.Context, r Removal) (first uint64, err error) {
 		first = cmp.Or(first, last)
 	}
 	l.step("ordered")
-	return first, l.Archive(ctx, last)
+	if err = l.Archive(ctx, last); err != nil {
+		err = fmt.Errorf("the removal is recorded as event %d, but is not complete, so its data may still be read: %w", first, err)
+	}
+	return first, err
 }
 
 func removalIn(m message) (r archive.Removal, ok bool) {
@@ -112,7 +115,7 @@ func (a *archiving) carryOut(ctx context.Context) error {
 		}
 		if segments[i], err = a.rewrite(ctx, s, by); errors.Is(err, objects.ErrDamaged) {
 			a.met(err)
-			segments[i], a.damage = s, fmt.Errorf("the removal is recorded, but some of its events may remain, since %w", err)
+			segments[i], a.damage = s, fmt.Errorf("some of its events may remain, since %w", err)
 		} else if err != nil {
 			return err
 		}

@@ -16,6 +16,8 @@ type Judge interface {
 	// Segment is shown each segment of the backup in turn, with the sequences in it at which the
 	// log has nothing and those at which it has another event. Unless it fails, the backup's are taken.
 	Segment(ctx context.Context, s *segment.Segment, lacking, differing []uint64) error
+	// RemovedBy returns the sequence of the event that removed a job, or 0. The log may have lost that.
+	RemovedBy(ctx context.Context, jid string) (uint64, error)
 	// End has the last word.
 	End() error
 }
@@ -25,7 +27,7 @@ type repair struct {
 	archiving
 	from  *Log
 	judge Judge
-	// removed has the sequence of each removal that is newer than the backup, by JID.
+	// removed has, by JID, the sequence of a removal that may be newer than the backup, or 0.
 	removed        map[string]uint64
 	events, bodies uint64
 }
@@ -37,6 +39,11 @@ func (l insider) Repair(ctx context.Context, files Files, judge Judge) (events, 
 	if l.backup != nil {
 		return 0, 0, errReadOnly
 	}
+	if head, err := l.Head(ctx); err != nil {
+		return 0, 0, err
+	} else if head == 0 {
+		return 0, 0, fmt.Errorf("%w: this ledger is empty: use ledger restore, which also brings back the tokens and the redaction rules", ErrInvalid)
+	}
 	r := &repair{archiving: archiving{Log: l.Log}, judge: judge, removed: map[string]uint64{}}
 	if r.from, err = OpenBackup(ctx, files); err != nil {
 		return 0, 0, err
@@ -45,8 +52,8 @@ func (l insider) Repair(ctx context.Context, files Files, judge Judge) (events, 
 		err = fmt.Errorf("%w: another server has changed the archive meanwhile: run the repair again", ErrUnavailable)
 	}
 	if err == nil {
-		l.findings.forget()
 		err = l.archiveWith(ctx, &archiving{Log: l.Log})
+		l.findings.forget()
 	}
 	return r.events, r.bodies, classify(ctx, "repair", err)
 }
@@ -138,26 +145,36 @@ func (r *repair) own(ctx context.Context, theirs archive.Segment) (ours archive.
 // merge returns the log's events at the sequences of a segment, with the segment's where they differ.
 func (r *repair) merge(ctx context.Context, saved *segment.Segment, hollow []uint64) (_ *segment.Segment, lacking, differing []uint64, _ error) {
 	merged := &segment.Segment{}
-	add := func(ours message) {
+	add := func(ours message) (err error) {
 		i := saved.Search(ours.Seq)
-		if i == saved.Len() || saved.At(i).Seq != ours.Seq || saved.At(i).Hash() == ours.Hash() {
+		switch {
+		case i == saved.Len() || saved.At(i).Seq != ours.Seq || saved.At(i).Hash() == ours.Hash():
 			merged.Add(ours)
-			return
-		} else if ours.Lost != "" {
+			return nil
+		case ours.Lost != "":
 			lacking = append(lacking, ours.Seq)
-		} else {
+		default:
 			differing = append(differing, ours.Seq)
 		}
+		jid := archive.JIDOf(saved.Subject(i))
+		if _, known := r.removed[jid]; !known && jid != "" {
+			r.removed[jid], err = r.judge.RemovedBy(ctx, jid)
+		}
 		merged.Add(removedBy(saved.At(i), r.removed, hollow))
+		return err
 	}
 	for m, err := range r.walk(ctx, Filter{After: saved.First - 1, Through: saved.Last}, false) {
+		if err == nil {
+			err = add(m)
+		}
 		if err != nil {
 			return nil, nil, nil, err
 		}
-		add(m)
 	}
 	for seq := max(merged.Last+1, saved.First); seq <= saved.Last; seq++ {
-		add(message{Seq: seq, Lost: gone})
+		if err := add(message{Seq: seq, Lost: gone}); err != nil {
+			return nil, nil, nil, err
+		}
 	}
 	return merged, lacking, differing, nil
 }

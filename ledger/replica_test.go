@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	lt "jobledger/internal/ledgertest"
+	"jobledger/internal/streams"
+	"jobledger/jid"
 	"jobledger/ledger"
 	"jobledger/subjects"
 )
@@ -112,4 +114,31 @@ func TestWhatAServerThatIsDownMayHaveIsNotLost(t *testing.T) {
 	if stats := lt.Must(log.Stats(ctx)); stats.Damage != nil {
 		t.Errorf("%+v", stats)
 	}
+}
+
+// Unlike the embedded server's, these files are not mended at the start.
+func TestADamagedMessageOnTheOnlyReplicaKeepsNoWriteOut(t *testing.T) {
+	t.Parallel()
+	ctx, c := t.Context(), lt.NewCluster(t)
+	js := c.JS[0]
+	log, jids := lt.Must(ledger.Open(ctx, js, ledger.Options{})), lt.Must(jid.Open(ctx, js, jid.Options{}))
+	lt.Must(js.Publish(ctx, "job.J.ret.m", []byte(`{"return": "the first"}`)))
+	for stream, mark := range map[string]string{"LEDGER": "the first", "KV_LEDGER_JIDS": lt.Must(jids.Next(ctx))} {
+		i := int(lt.Must(streams.Info(ctx, js, stream)).Cluster.Leader[1] - '0')
+		c.Stop(i)
+		c.Edit(i, stream, mark, lt.Flip)
+		c.Start(i)
+		lt.Eventually(t, "the cluster", func() bool {
+			_, err := streams.Info(ctx, js, stream)
+			return err == nil && c.Servers[i].JetStreamIsCurrent()
+		})
+	}
+	lt.Eventually(t, "a JID", func() bool {
+		_, err := jids.Next(ctx)
+		return err == nil
+	})
+	lt.Eventually(t, "the repeat", func() bool {
+		got, err := log.Return(ctx, "J", "m", ledger.Result{Value: "the first"})
+		return err == nil && got.Seq == 2
+	})
 }

@@ -57,7 +57,9 @@ func stored(m *streams.Msg) message {
 // sound reports whether a body starts as one of its kind does. NATS's checksum covers
 // a message's bytes, but not the lengths that divide them into subject, headers and body.
 func sound(m *streams.Msg) bool {
-	if m.Header.Get(headerFormat) == "" {
+	if len(m.Data) == 0 && m.Header["Status"] != nil {
+		return true // nats.go takes it for the server's, so no poll could get it
+	} else if m.Header.Get(headerFormat) == "" {
 		return len(m.Data) == 0 || m.Data[0] == '{'
 	}
 	const zstdMagic, plain, pointer = "\x28\xb5\x2f\xfd", "\xa4salt", "\xa4name"

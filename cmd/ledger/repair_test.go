@@ -30,8 +30,8 @@ func TestRepair(t *testing.T) {
 		"a large body": {func(h home) {
 			h.editBlock("OBJ_LEDGER_BODIES", "LEDGER_BODIES.C.", func(content []byte, at int) []byte { return flip(content, at+200) })
 		}, `0 events and 1 large body`},
-		"the manifest's key, under new views": {func(h home) {
-			h.editBlock("KV_LEDGER_ARCHIVE", "", func(content []byte, _ int) []byte { return flip(content, len(content)-40) })
+		"the manifest, under new views": {func(h home) {
+			h.removeFiles("jetstream/*/streams/KV_LEDGER_ARCHIVE/msgs/*")
 			h.run("replay", "--rebuild")
 		}, `0 events.*\nThe views were folded again`},
 		"the manifest": {func(h home) { h.removeFiles("jetstream/*/streams/KV_LEDGER_ARCHIVE/msgs/*") }, `0 events`},
@@ -84,12 +84,31 @@ func TestARepairBringsBackNoErasedJob(t *testing.T) {
 	}
 }
 
+func TestARepairKnowsOfAnErasureThatTheLogHasLost(t *testing.T) {
+	t.Parallel()
+	h, backup := newHome(t), filepath.Join(t.TempDir(), "backup")
+	h.importJobs(1, 2, "true")
+	h.run("backup", backup)
+	h.run("erase", "j1", "--reason", "a leak")
+	h.importJobs(3, 3, "live")
+	h.run("job", "list")
+	h.removeFiles("jetstream/*/streams/OBJ_LEDGER_ARCHIVE/msgs/*")
+
+	h.matches("the repair", h.finish(h.start("repair", "--from", backup), 1), `Put back 6 events`)
+	if events := h.run("replay"); strings.Contains(events, "true-1-") || !strings.Contains(events, "true-2-b") {
+		t.Errorf("the events are %s", events)
+	}
+}
+
 func TestARepairTakesOnlyWhatTheTreeHasSeen(t *testing.T) {
 	t.Parallel()
 	h, forger := newHome(t), newHome(t)
 	own, forged := filepath.Join(t.TempDir(), "own"), filepath.Join(t.TempDir(), "forged")
 	forger.importJobs(1, 2, "forged")
 	forger.run("backup", forged)
+	empty := h.start("repair", "--from", forged)
+	h.finish(empty, 2)
+	h.matches("the refusal", empty.stderr(), "is empty: use ledger restore")
 	h.importJobs(1, 2, "true")
 	h.run("backup", own)
 	h.importJobs(3, 3, "newer")

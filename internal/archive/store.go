@@ -112,7 +112,7 @@ func (s *Store) Manifest(ctx context.Context) (*Manifest, error) {
 			return s.remember(m, asked), nil
 		}
 		// One that is gone has been replaced, unless the key still names it.
-		if !objects.Missing(err) || entry.Revision() == failed {
+		if !objects.Missing(err) || entry.Revision() == failed && s.Known().revision <= failed {
 			return nil, fmt.Errorf("the archive's manifest: %w", err)
 		}
 		failed = entry.Revision()

@@ -62,11 +62,15 @@ func (j *judge) Segment(ctx context.Context, s *segment.Segment, lacking, differ
 	}
 	for _, seq := range unseen {
 		if has(differing, seq) || has(lacking, seq) && has(filled, seq) && seq <= head.Size {
-			return fmt.Errorf("%w: event %d in the backup is not the one that this ledger has seen, so no event was changed: "+
-				"give a backup of this ledger, or restore this one into a new --data directory", ledger.ErrInvalid, seq)
+			return fmt.Errorf("%w: event %d in the backup is not the one that this ledger has seen, so no event was changed. "+
+				"Either the backup is another ledger's, or this one has started anew since: then restore it into a new --data directory", ledger.ErrInvalid, seq)
 		}
 	}
 	return nil
+}
+
+func (j *judge) RemovedBy(ctx context.Context, jid string) (uint64, error) {
+	return j.views.Inside(inside.Key{}).RemovedBy(ctx, jid)
 }
 
 func (j *judge) End() error { return j.contents.checkRoot(j.tree.Head(), j.signed) }

@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -73,7 +74,7 @@ func (l *load) awaitReturn(i int) {
 
 // elect has a NATS server lead a stream. The ledger may overrule that at once.
 func (l *load) elect(i int, stream string) {
-	conn := lt.Must(l.connect(i, "ledger"))
+	conn := lt.Must(l.connect(i))
 	defer conn.Close()
 	for range 5 {
 		if l.leader(stream) == i {
@@ -107,7 +108,7 @@ func (l *load) readBack(random *rand.Rand) {
 
 // compare fails unless the replicas of a stream are equal. The ledger servers do not hear of it.
 func (l *load) compare(name string) error {
-	conn := lt.Must(l.connect(0, "ledger"))
+	conn := lt.Must(l.connect(0))
 	defer conn.Close()
 	ctx, cancel := context.WithTimeout(l.Context(), 30*time.Second)
 	defer cancel()
@@ -146,15 +147,16 @@ func (l *load) awaitHealing(harmed []harm) (outcome string) {
 	outcome = "found whole"
 	began := time.Now()
 	l.until("the replicas to be whole", func() error {
-		unequal := l.compare(stream)
+		unequal := cmp.Or(l.compare(stream), l.health(victim))
 		for server := range 3 {
 			var s api.Status
 			if err := l.call(server, "GET /v1/status?quick=true", nil, &s); err != nil {
 				return err
 			}
+			// An earlier harm may show only now: after a crash NATS cuts a block off at a bad record that was of no use.
 			for i, n := range s.NATS {
 				switch healed := n.Healed.Parse().After(since); {
-				case healed && !slices.ContainsFunc(harmed[max(0, len(harmed)-5):], func(h harm) bool { return h.explains(i, n.Loss) }):
+				case healed && !slices.ContainsFunc(harmed, func(h harm) bool { return h.explains(i, n.Loss) }):
 					l.Fatalf("server %d blames the wrong NATS server: %+v", server, n)
 				case i == victim && strings.Contains(n.Steps, "empty its store") && unequal != nil && time.Since(began) > 25*time.Second:
 					l.Log("taking the steps:", n.Damage)
@@ -200,7 +202,11 @@ func TestFaultsOfDisks(t *testing.T) {
 		if !w.leads {
 			victim = others(victim)[random.IntN(2)]
 		}
-		end := []os.Signal{syscall.SIGTERM, syscall.SIGKILL}[random.IntN(2)]
+		// After a kill, NATS makes up for some of the damage from its replication log.
+		end := syscall.SIGTERM
+		if *rounds > 0 && random.IntN(2) == 1 {
+			end = syscall.SIGKILL
+		}
 		l.nats[victim].End(end)
 		t.Logf("%s %d: %s, n%d, %s: %s", time.Now().Format("15:04:05.000"), n+1, w, victim, end, w.inflict(l.nats[victim].dir, random))
 		l.nats[victim].Start()

@@ -181,7 +181,7 @@ func stall(l *load, random *rand.Rand, struck func(...int)) {
 // handOver has leaders step down, as they do for maintenance. The next comes so
 // soon that a write of many messages goes on across the gap.
 func handOver(l *load, _ *rand.Rand, struck func(...int)) {
-	conn := lt.Must(l.connect(0, "ledger"))
+	conn := lt.Must(l.connect(0))
 	defer conn.Close()
 	for range 3 {
 		chunks := lt.Must(conn.SubscribeSync("$O.LEDGER_BODIES.C.*"))

@@ -160,8 +160,8 @@ func (r *rig) callAs(token string, patience time.Duration, i int, request string
 	return json.Unmarshal(text, into)
 }
 
-func (r *rig) connect(i int, user string, options ...nats.Option) (*nats.Conn, error) {
-	return nats.Connect("nats://"+r.nats[i].addr, append(options, nats.UserInfo(user, password))...)
+func (r *rig) connect(i int) (*nats.Conn, error) {
+	return nats.Connect("nats://"+r.nats[i].addr, nats.UserInfo("ledger", password))
 }
 
 // leader returns the NATS server that leads a stream.
@@ -176,7 +176,7 @@ func (r *rig) leaderAsSeenBy(server int, stream string) (i int) {
 }
 
 func (r *rig) askLeader(server int, stream string) (i int, _ error) {
-	conn, err := r.connect(server, "ledger")
+	conn, err := r.connect(server)
 	if err != nil {
 		return 0, err
 	}

@@ -59,6 +59,8 @@ type Keeper struct {
 	Failure func() error
 	// Differences, if set, is that of [api.Status].
 	Differences func() []string
+	// Mend, if set, keeps damage in the embedded NATS's files from spreading.
+	Mend func(context.Context) error
 	// OnOutage, if set, is called every few seconds while the log does not answer,
 	// and told whether that has lasted longer than an election.
 	OnOutage func(lasting bool)
@@ -138,7 +140,7 @@ func (k *Keeper) bounder() func(context.Context) error {
 	}
 }
 
-// watcher logs each piece of damage once.
+// watcher logs each piece of damage once, and contains it.
 func (k *Keeper) watcher() func(context.Context) error {
 	var logged []string
 	return func(ctx context.Context) error {
@@ -146,12 +148,17 @@ func (k *Keeper) watcher() func(context.Context) error {
 		if err != nil {
 			return err
 		}
+		found := false
 		for _, what := range s.Damage {
 			if !slices.Contains(logged, what) {
+				found = true
 				k.Logger.Error("the ledger is damaged, and goes on recording; see docs/history.md", "what", what)
 			}
 		}
 		logged = s.Damage
+		if found {
+			return k.mend(ctx)
+		}
 		return nil
 	}
 }

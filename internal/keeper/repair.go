@@ -16,6 +16,9 @@ import (
 func (k *Keeper) Repair(ctx context.Context, jids *jid.Allocator, packed io.Reader) (api.Repaired, error) {
 	k.removing.Lock()
 	defer k.removing.Unlock()
+	if err := k.mend(ctx); err != nil {
+		return api.Repaired{}, err
+	}
 	events, bodies, err := backup.Repair(ctx, k.Log, k.Views, jids, packed)
 	if err != nil {
 		return api.Repaired{}, err
@@ -46,4 +49,11 @@ func (k *Keeper) Repair(ctx context.Context, jids *jid.Allocator, packed io.Read
 	status, err := k.Status(ctx)
 	doc.Damage = status.Damage
 	return doc, err
+}
+
+func (k *Keeper) mend(ctx context.Context) error {
+	if k.Mend == nil {
+		return nil
+	}
+	return k.Mend(ctx)
 }

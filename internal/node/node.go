@@ -139,6 +139,9 @@ func start(ctx context.Context, cfg Config) (_ *node, err error) {
 		return nil, err
 	}
 	k := &keeper.Keeper{Policy: cfg.Policy, Log: log, Views: n.views, Signer: signer, Logger: n.logger, Room: n.nats.room, Failure: n.nats.failure, OnOutage: n.nats.move}
+	if n.nats.server != nil {
+		k.Mend = n.nats.server.Mend
+	}
 	k.Differences = n.differences
 	k.Patrol = patrol.New(cfg.Check, log, n.logger, jids.Inside(inside.Key{}), n.tokens.Part())
 	n.serving.Go(func() { k.Run(life) })

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/singleflight"
 )
 
 // A Bucket keeps the last value of each key, which must be JSON.
@@ -21,6 +22,7 @@ import (
 type Bucket struct {
 	jetstream.KeyValue
 	Stream *Stream
+	polls  singleflight.Group
 
 	mu      sync.Mutex
 	latest  map[string]*Msg // by subject
@@ -107,17 +109,37 @@ func (b *Bucket) refresh(ctx context.Context) error {
 		return fmt.Errorf("bucket %s: %w", b.Bucket(), errRemade)
 	}
 	// As long as the leader has each next sequence, nothing can be missing.
-	for head := info.State.LastSeq; through < head; through++ {
+	for head := info.State.LastSeq; through < head; through = b.reached() {
 		var m *Msg
 		if head-through <= few {
 			m, _ = b.Stream.GetMsg(ctx, through+1) // the poll makes up for a failure
 		}
-		if m == nil || !SoundValue(m) {
-			return b.poll(ctx, through)
+		if m != nil && SoundValue(m) {
+			b.keep(m.Sequence, m)
+			continue
 		}
-		b.keep(m.Sequence, m)
+		// Readers share a poll, and one who gives up does not end it.
+		polled := b.polls.DoChan("", func() (any, error) {
+			limited, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+			defer cancel()
+			return nil, b.poll(limited, b.reached())
+		})
+		select {
+		case result := <-polled:
+			if result.Err != nil {
+				return result.Err
+			}
+		case <-ctx.Done():
+			return fmt.Errorf("bucket %s: %w", b.Bucket(), ErrNoMajority)
+		}
 	}
 	return nil
+}
+
+func (b *Bucket) reached() uint64 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.through
 }
 
 // poll settles a gap, which is a value that has been replaced or one that has been lost.
@@ -129,7 +151,7 @@ func (b *Bucket) poll(ctx context.Context, after uint64) error {
 		return fmt.Errorf("bucket %s: %w", b.Bucket(), ErrNoMajority)
 	}
 	latest, head := p.Latest(ctx, rows, SoundValue), p.Info.State.LastSeq
-	if err := p.Unanimous(); err != nil && (latest == nil || latest[len(latest)-1].Sequence < head) {
+	if err := p.Unanimous(); err != nil && head > after && (latest == nil || latest[len(latest)-1].Sequence < head) {
 		return fmt.Errorf("the last write to bucket %s is not found, and %w", b.Bucket(), err)
 	}
 	b.keep(head, latest...)

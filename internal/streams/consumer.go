@@ -2,6 +2,7 @@ package streams
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"time"
 
@@ -29,6 +30,7 @@ type Selection struct {
 // ordered consumer cannot be cancelled while it replaces itself, and may change replicas.
 type consumer struct {
 	stream *Stream
+	name   string
 	handle jetstream.Consumer
 	// server holds the replica. NATS chooses it at random.
 	server    string
@@ -42,9 +44,10 @@ type consumer struct {
 	broken error
 }
 
-// newConsumer is not cut short by its caller: that would leave the consumer behind.
+// newConsumer makes one attempt, which its caller cannot cut short: that would leave the consumer behind.
 func (s *Stream) newConsumer(sel Selection) (*consumer, error) {
 	cfg := jetstream.ConsumerConfig{
+		Name:          rand.Text(),
 		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: max(sel.Start, 1), HeadersOnly: sel.HeadersOnly,
 		AckPolicy: jetstream.AckNonePolicy, InactiveThreshold: time.Minute, MemoryStorage: true, Replicas: 1,
 	}
@@ -53,12 +56,14 @@ func (s *Stream) newConsumer(sel Selection) (*consumer, error) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
-	// Each attempt has another name, since NATS may have placed the first on a server that is gone.
-	handle, err := Ask(ctx, s.js, func(ctx context.Context) (jetstream.Consumer, error) { return s.CreateConsumer(ctx, cfg) })
+	handle, err := Once(ctx, s.js, func(ctx context.Context) (jetstream.Consumer, error) { return s.CreateConsumer(ctx, cfg) })
+	if errors.Is(err, context.DeadlineExceeded) {
+		s.deleteConsumer(cfg.Name) // NATS may have placed it on a server that cannot answer
+	}
 	if err != nil {
 		return nil, err
 	}
-	c := &consumer{stream: s, handle: handle, pending: handle.CachedInfo().NumPending, listed: handle.CachedInfo().NumPending}
+	c := &consumer{stream: s, name: cfg.Name, handle: handle, pending: handle.CachedInfo().NumPending, listed: handle.CachedInfo().NumPending}
 	if cluster := handle.CachedInfo().Cluster; cluster != nil && s.Replicated() {
 		c.server = cluster.Leader
 	}
@@ -70,13 +75,17 @@ func (c *consumer) close() {
 	if c.messages != nil {
 		c.messages.Stop()
 	}
+	c.stream.deleteConsumer(c.name)
+}
+
+func (s *Stream) deleteConsumer(name string) {
 	remove := func() {
 		ctx, cancel := context.WithTimeout(context.Background(), Attempt)
 		defer cancel()
-		_ = c.stream.DeleteConsumer(ctx, c.handle.CachedInfo().Name)
+		_ = s.DeleteConsumer(ctx, name)
 	}
 	// A cluster takes a round of its own for that, and never answers for a dead server.
-	if c.stream.Replicated() {
+	if s.Replicated() {
 		go remove()
 	} else {
 		remove()

@@ -8,18 +8,15 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
-
-	"jobledger/internal/pause"
 )
 
 // A Poll reads a selection from each replica side by side, so that what one has lost shows.
 type Poll struct {
 	// Info is the stream's state when the poll began.
 	Info *jetstream.StreamInfo
-	// Servers are those that take part, and Absent those that are down or behind.
+	// Servers are those that take part, and Absent those that are down, behind or out of reach.
 	Servers, Absent []string
 
 	stream    *Stream
@@ -55,33 +52,6 @@ func (s *Stream) Poll(ctx context.Context, sel Selection) (*Poll, error) {
 		return nil, err
 	}
 	return p, nil
-}
-
-// place makes consumers until each current replica has one, since NATS lets no client choose.
-func (s *Stream) place(ctx context.Context, sel Selection, replicas []Replica) (map[string]*consumer, error) {
-	placed, wanted := map[string]*consumer{}, map[string]bool{}
-	for _, r := range replicas {
-		if r.Current {
-			wanted[r.Server] = true
-		}
-	}
-	for tries := 0; len(wanted) > 0 && tries < 16*len(replicas); tries++ {
-		c, err := s.newConsumer(sel)
-		if err != nil {
-			return placed, err
-		}
-		if wanted[c.server] {
-			placed[c.server] = c
-			delete(wanted, c.server)
-			continue
-		}
-		// NATS passes over a server that has yet to hear of the last consumer.
-		c.close()
-		if !pause.For(ctx, time.Duration(tries)*time.Millisecond) {
-			return placed, ctx.Err()
-		}
-	}
-	return placed, nil
 }
 
 // Next returns the next sequence that any replica has, or nil at the end.

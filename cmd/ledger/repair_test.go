@@ -22,11 +22,11 @@ func TestRepair(t *testing.T) {
 		says   string
 	}{
 		"nothing":   {func(home) {}, `^Put back 0 events and 0 large bodies.\n$`},
-		"a segment": {first, `^Put back 10 events and 0 large bodies.\n$`},
+		"a segment": {first, `^Put back 9 events and 0 large bodies.\n$`},
 		"a segment, under new views": {func(h home) {
 			first(h)
 			h.run("replay", "--rebuild")
-		}, `10 events.*\nThe views were folded again`},
+		}, `9 events.*\nThe views were folded again`},
 		"a large body": {func(h home) {
 			h.editBlock("OBJ_LEDGER_BODIES", "LEDGER_BODIES.C.", func(content []byte, at int) []byte { return flip(content, at+200) })
 		}, `0 events and 1 large body`},
@@ -40,7 +40,9 @@ func TestRepair(t *testing.T) {
 			t.Parallel()
 			h, backup := newHome(t), filepath.Join(t.TempDir(), "backup")
 			h.importJobs(1, 3, "true")
-			h.importLarge("large")
+			if name == "a large body" {
+				h.importLarge("large")
+			}
 			h.run("backup", backup)
 			h.importJobs(4, 5, "archived")
 			h.run("archive")

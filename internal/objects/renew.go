@@ -3,6 +3,7 @@ package objects
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"slices"
 
 	"jobledger/internal/streams"
@@ -40,7 +41,9 @@ func (b *Bucket) Renew(ctx context.Context, chosen func(Ref) bool, abandoned fun
 // renew keeps both copies described at every step, so that a crash hides none from [Bucket.List].
 func (b *Bucket) renew(ctx context.Context, m meta, abandoned func(description string) (bool, error)) error {
 	content, err := b.Get(ctx, refOf(&m.ObjectInfo))
-	if err != nil {
+	if errors.Is(err, ErrDamaged) {
+		return nil // a rival has renewed it, or no replica has it, which its readers report
+	} else if err != nil {
 		return err
 	}
 	fresh, err := b.Put(ctx, "renewal/"+rand.Text(), m.Description, content)

@@ -40,6 +40,8 @@ type Patrol struct {
 	// wounds and lags are by stream, and then by server.
 	wounds map[string]map[string]string
 	lags   map[string]map[string]lag
+	// reigns are when the leader of each stream was elected.
+	reigns map[string]int64
 	// checked is when the last whole round of each kind began.
 	checked map[string]time.Time
 }
@@ -50,7 +52,7 @@ const burst = 1 << 20
 func New(policy Policy, log *ledger.Log, logger *slog.Logger, buckets ...streams.Part) *Patrol {
 	p := &Patrol{
 		every: policy.Every, log: log, limiter: rate.NewLimiter(rate.Limit(policy.Rate), burst), logger: logger,
-		wounds: map[string]map[string]string{}, lags: map[string]map[string]lag{}, checked: map[string]time.Time{},
+		wounds: map[string]map[string]string{}, lags: map[string]map[string]lag{}, reigns: map[string]int64{}, checked: map[string]time.Time{},
 	}
 	for _, part := range append(log.Inside(inside.Key{}).Parts(), buckets...) {
 		if part.Replicated() {

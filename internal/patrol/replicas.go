@@ -14,14 +14,16 @@ import (
 	"jobledger/internal/streams"
 )
 
-// watch notes which replicas are behind, and reports whether one has come back.
+// watch notes which replicas are behind, and reports whether one has come back or begun to lead.
 func (p *Patrol) watch(ctx context.Context, part streams.Part) (back bool) {
 	info, err := part.Peek(ctx)
-	if err != nil || info.Cluster == nil || info.Cluster.Leader == "" {
+	if err != nil || info.Cluster == nil || info.Cluster.LeaderSince == nil {
 		return false
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	since, seen := p.reigns[part.Name()]
+	back, p.reigns[part.Name()] = seen && since != info.Cluster.LeaderSince.UnixNano(), info.Cluster.LeaderSince.UnixNano()
 	lags := map[string]lag{}
 	for _, r := range streams.Replicas(info) {
 		known, was := p.lags[part.Name()][r.Server]

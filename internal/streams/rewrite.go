@@ -64,12 +64,21 @@ func (b *Bucket) rewrite(ctx context.Context, chosen func(jetstream.KeyValueEntr
 // done where a replica still lists the old one and cannot read it: NATS would stop that replica.
 func (b *Bucket) Part() Part {
 	return Part{Stream: b.Stream, Sound: SoundValue, Heal: func(ctx context.Context, flaws []Flaw) error {
+		readable, err := b.readable(ctx, ">")
+		if err != nil {
+			return err
+		}
 		return b.rewrite(ctx, func(e jetstream.KeyValueEntry) (bool, error) {
-			if !slices.ContainsFunc(flaws, func(f Flaw) bool { return f.Sequence == e.Revision() }) {
-				return false, nil
+			if flawed := slices.ContainsFunc(flaws, func(f Flaw) bool { return f.Sequence == e.Revision() }); !flawed || readable {
+				return flawed, nil
 			}
-			poll, _, err := b.Stream.PollAll(ctx, b.prefix()+e.Key())
-			return err == nil && !slices.ContainsFunc(poll.consumers, (*consumer).short), err
+			return b.readable(ctx, b.prefix()+e.Key())
 		})
 	}}
+}
+
+// readable reports whether each replica can read all that it lists under a filter.
+func (b *Bucket) readable(ctx context.Context, filter string) (bool, error) {
+	poll, _, err := b.Stream.PollAll(ctx, filter)
+	return err == nil && !slices.ContainsFunc(poll.consumers, (*consumer).short), err
 }

@@ -46,7 +46,7 @@ test-go-race:
 		$$(go list ./... | grep -v -e /internal/faults -e /internal/bench)
 
 test-go-faults:
-	CGO_ENABLED=0 go test -vet=off -timeout 15m ./internal/faults
+	CGO_ENABLED=0 go test -vet=off -timeout 15m ./internal/faults $(FAULT_FLAGS)
 
 soak:
 	go test -timeout 0 -v ./internal/faults -run TestFaults -rounds $(ROUNDS) -seed $(SEED) -bench Overload -benchtime 1x $(if $(CGROUP),-cgroup $(CGROUP))

@@ -7,8 +7,9 @@ SALT   ?= 3008
 GOLANGCI_VERSION := 2.12.2
 GOLANGCI         := $(BUILD)/golangci-lint-$(GOLANGCI_VERSION)/bin/golangci-lint
 
-# `make soak` goes through every fault so often; a seed repeats their order.
-ROUNDS ?= 6
+# `make soak` goes through every fault so often, and through those of disks twice as often;
+# a seed repeats their order.
+ROUNDS ?= 3
 SEED   ?= $(shell date +%s)
 PROMTOOL ?= promtool
 BENCH    ?= Returns|Lists|Ingest|Rebuild|JIDs
@@ -43,19 +44,19 @@ test-go:
 # The two slowest packages start first, so that neither is left to run alone.
 test-go-race:
 	go test -race -tags pebblegozstd -gcflags='all=-d=checkptr=0 -dwarf=false' -vet=off -timeout 15m ./cmd/ledger ./ledger \
-		$$(go list ./... | grep -v -e /internal/faults -e /internal/bench)
+		$$(go list ./... | grep -v -e /internal/testing/faults -e /internal/testing/bench)
 
 test-go-faults:
-	CGO_ENABLED=0 go test -vet=off -timeout 15m ./internal/faults $(FAULT_FLAGS)
+	CGO_ENABLED=0 go test -vet=off -timeout 15m ./internal/testing/faults $(FAULT_FLAGS)
 
 soak:
-	go test -timeout 0 -v ./internal/faults -run TestFaults -rounds $(ROUNDS) -seed $(SEED) -bench Overload -benchtime 1x $(if $(CGROUP),-cgroup $(CGROUP))
+	go test -timeout 0 -v ./internal/testing/faults -run TestFaults -rounds $(ROUNDS) -seed $(SEED) -bench Overload -benchtime 1x $(if $(CGROUP),-cgroup $(CGROUP))
 
 bench: install-salt-$(firstword $(SALT))
-	cd internal/bench && go test -timeout 0 -bench '$(BENCH)' -benchtime 1x -python $(BUILD)/venv-salt-$(firstword $(SALT))/bin/python $(BENCH_FLAGS)
+	cd internal/testing/bench && go test -timeout 0 -bench '$(BENCH)' -benchtime 1x -python $(BUILD)/venv-salt-$(firstword $(SALT))/bin/python $(BENCH_FLAGS)
 
 bench-scale:
-	cd internal/bench && go test -timeout 0 -bench Scale -benchtime 1x $(BENCH_FLAGS)
+	cd internal/testing/bench && go test -timeout 0 -bench Scale -benchtime 1x $(BENCH_FLAGS)
 
 # The lines run side by side: their tests mostly wait for Salt's processes.
 test-salt: build
@@ -69,8 +70,9 @@ install-salt-%: $(BUILD)/venv-salt-%/ready
 test-salt-%: install-salt-%
 	cd saltext && LEDGER_BIN=$(BUILD)/ledger NATS_BIN=$$(CGO_ENABLED=0 go tool -n nats-server) $(BUILD)/venv-salt-$*/bin/pytest $(PYTEST_FLAGS)
 
+# A cache that two checkouts share gives one the other's findings.
 lint: $(GOLANGCI) $(BUILD)/venv-lint/ready
-	CGO_ENABLED=0 $(GOLANGCI) run
+	GOLANGCI_LINT_CACHE=$(BUILD)/lint-cache CGO_ENABLED=0 $(GOLANGCI) run
 	$(BUILD)/venv-lint/bin/ruff check .
 	$(BUILD)/venv-lint/bin/ruff format --check .
 	cd saltext && $(BUILD)/venv-lint/bin/mypy && $(BUILD)/venv-lint/bin/mypy bench

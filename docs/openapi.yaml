@@ -1198,11 +1198,12 @@ components:
         content: { $ref: "#/components/schemas/Any" }
     Repaired:
       type: object
-      required: [events, bodies, rebuilt, damage]
+      required: [events, bodies, tokens, rebuilt, damage]
       additionalProperties: false
       properties:
         events: { type: integer, description: How many were put back }
         bodies: { type: integer, description: How many large bodies were put back }
+        tokens: { type: integer, description: How many tokens were put back }
         rebuilt: { type: boolean, description: Whether the views were folded again }
         damage: { type: array, items: { type: string }, description: What is still wrong }
     Restored:

@@ -14,7 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"jobledger/embedded"
-	lt "jobledger/internal/ledgertest"
+	lt "jobledger/internal/testing/ledgertest"
 )
 
 func Example() {

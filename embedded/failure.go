@@ -86,7 +86,7 @@ func (s *Server) watch(ctx context.Context) {
 }
 
 // Failure returns why the server cannot be relied on to store a write, or nil. If the
-// disk has refused one, the error matches [jobledger/ledger.ErrFull], and lasts until
+// disk has refused one, the error matches [jobledger/internal/errs.ErrFull], and lasts until
 // the disk passes a test that the server repeats each second.
 func (s *Server) Failure() error {
 	if refusal := s.refusal.Load(); refusal != nil {
@@ -99,7 +99,7 @@ type inProcess struct{ *Server }
 
 func (p inProcess) InProcessConn() (net.Conn, error) { return p.current.Load().InProcessConn() }
 
-// Run implements [jobledger/internal/streams.Local].
+// Run implements [jobledger/internal/storage/streams.Local].
 func (p inProcess) Run() (failed, over context.Context) {
 	r := p.run.Load()
 	return r.failed, r.over

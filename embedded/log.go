@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"syscall"
 
-	"jobledger/internal/disk"
+	"jobledger/internal/storage/datadir"
 )
 
 // natsLog drops nats-server's notices, and its traces, which would hold
@@ -18,7 +18,7 @@ type natsLog struct {
 	to      *slog.Logger
 	failed  context.Context
 	fail    context.CancelCauseFunc
-	refusal *atomic.Pointer[disk.Refusal]
+	refusal *atomic.Pointer[datadir.Refusal]
 }
 
 func (*natsLog) Noticef(string, ...any) {}
@@ -60,7 +60,7 @@ func (l *natsLog) noteRefusal(format string, args []any) {
 			cause = err
 		}
 	}
-	refusal := disk.Explain(cause)
+	refusal := datadir.RefusalOf(cause)
 	l.refusal.Store(refusal)
 	l.fail(refusal)
 }

@@ -3,15 +3,13 @@ package embedded
 import (
 	"context"
 	"fmt"
-
-	"jobledger/internal/blocks"
 )
 
 // Mend takes damaged records out of the server's files, which NATS would else cut off at
 // such a record. If there are any it starts NATS again, which loses the requests that are
 // under way. Every start does the same, so this is for damage that is found later.
 func (s *Server) Mend(ctx context.Context) error {
-	damaged, err := blocks.Damaged(s.cfg.StoreDir)
+	damaged, err := damagedBlocks(s.cfg.StoreDir)
 	if damaged == nil {
 		return err
 	}
@@ -26,7 +24,7 @@ func (s *Server) Mend(ctx context.Context) error {
 }
 
 func (s *Server) mendBlocks() error {
-	mended, err := blocks.Mend(s.cfg.StoreDir)
+	mended, err := mendBlocks(s.cfg.StoreDir)
 	for _, path := range mended {
 		s.logger.Error("a damaged record was taken out of a file, to save the others: check the disk", "file", path)
 	}

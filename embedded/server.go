@@ -20,8 +20,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"jobledger/internal/datadir"
-	"jobledger/internal/disk"
+	"jobledger/internal/storage/datadir"
 )
 
 // ErrLocked reports that another process runs a server on the directory.
@@ -55,7 +54,7 @@ type Server struct {
 	js      jetstream.JetStream
 	current atomic.Pointer[server.Server]
 	run     atomic.Pointer[run]
-	refusal atomic.Pointer[disk.Refusal]
+	refusal atomic.Pointer[datadir.Refusal]
 
 	stop     context.CancelFunc
 	watching sync.WaitGroup

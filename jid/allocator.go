@@ -11,16 +11,15 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"jobledger/internal/inside"
 	"jobledger/internal/pause"
-	"jobledger/internal/streams"
+	"jobledger/internal/storage/streams"
 )
 
 // MaxCount is the most JIDs that one call to [Allocator.NextN] returns.
 const MaxCount = 10_000
 
 const (
-	bucket = "LEDGER_JIDS"
+	bucket = streams.JIDBucket
 	stream = "KV_" + bucket
 	key    = "last"
 
@@ -116,9 +115,6 @@ func (a *Allocator) NextN(ctx context.Context, n int) ([]string, error) {
 	}
 	return jids, nil
 }
-
-// Inside is for this module's check for damage, and is no part of the API.
-func (a *Allocator) Inside(inside.Key) streams.Part { return a.kv.Part() }
 
 // Swaps returns how many swaps this allocator has won, and how many it has had to repeat.
 func (a *Allocator) Swaps() (won, repeated uint64) { return a.swaps.Load(), a.retries.Load() }
@@ -223,9 +219,12 @@ func (a *Allocator) swap(ctx context.Context, n int) (time.Time, error) {
 	if !first.After(last) {
 		first = last.Add(time.Microsecond)
 	}
-	_, err = kv.Update(ctx, key, []byte(Format(first.Add(time.Duration(n-1)*time.Microsecond))), revision)
+	_, err = compareAndSwap(kv, ctx, key, []byte(Format(first.Add(time.Duration(n-1)*time.Microsecond))), revision)
 	return first, err
 }
+
+// compareAndSwap is a variable for faulty.go alone.
+var compareAndSwap = jetstream.KeyValue.Update
 
 // read returns the last JID and its revision, which is 0 if there is none.
 func read(ctx context.Context, kv jetstream.KeyValue) (last time.Time, revision uint64, _ error) {

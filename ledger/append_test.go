@@ -13,8 +13,8 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	lt "jobledger/internal/ledgertest"
-	"jobledger/internal/pack"
+	"jobledger/internal/encoding/msgpack"
+	lt "jobledger/internal/testing/ledgertest"
 	"jobledger/jid"
 	"jobledger/ledger"
 	"jobledger/subjects"
@@ -147,7 +147,7 @@ func TestCompressedBodiesAreReadInOrder(t *testing.T) {
 		var got []string
 		for e, err := range log.Read(t.Context(), ledger.Filter{JID: "1"}) {
 			lt.Check(err)
-			if got = append(got, pack.Text(e.Data.Get("return"))); len(got) == most {
+			if got = append(got, msgpack.Text(e.Data.Get("return"))); len(got) == most {
 				break
 			}
 		}

@@ -14,9 +14,8 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"jobledger/internal/inside"
-	lt "jobledger/internal/ledgertest"
-	"jobledger/internal/segment"
+	"jobledger/internal/storage/format"
+	lt "jobledger/internal/testing/ledgertest"
 	"jobledger/ledger"
 	"jobledger/subjects"
 )
@@ -191,7 +190,7 @@ func TestWritersReadersAndRivalArchiversAtOnce(t *testing.T) {
 		followers.Wait()
 		stop()
 		others.Wait()
-		if damage := lt.Must(reopen(t, js).Inside(inside.Key{}).CheckArchive(t.Context())); damage != nil || lt.Must(log.Stats(t.Context())).Damage != nil {
+		if damage := lt.Must(reopen(t, js).Storage().CheckArchive(t.Context())); damage != nil || lt.Must(log.Stats(t.Context())).Damage != nil {
 			t.Errorf("%v, %+v", damage, lt.Must(log.Stats(t.Context())))
 		}
 	})
@@ -278,11 +277,11 @@ func TestRestore(t *testing.T) {
 	lt.Must(from.Remove(t.Context(), ledger.Removal{Kind: subjects.Expire, JIDs: []string{"secret"}, Reason: "old"}))
 	lt.Must(from.Return(t.Context(), "live", "m", ledger.Result{}))
 	want := lt.Events(t, from, ledger.Filter{})
-	same(t, lt.Events(t, lt.Must(ledger.OpenBackup(t.Context(), from.Inside(inside.Key{}).BackupFile)), ledger.Filter{}), want)
+	same(t, lt.Events(t, lt.Must(ledger.OpenBackup(t.Context(), from.Storage().BackupFile)), ledger.Filter{}), want)
 
 	each(t, func(t *testing.T, log *ledger.Log, js jetstream.JetStream) {
 		refusal := errors.New("no")
-		if err := log.Inside(inside.Key{}).Restore(t.Context(), from.Inside(inside.Key{}).BackupFile, func(m *segment.Entry) error { return map[bool]error{true: refusal}[m == nil] }); !errors.Is(err, refusal) {
+		if err := log.Storage().Restore(t.Context(), from.Storage().BackupFile, func(m *format.Entry) error { return map[bool]error{true: refusal}[m == nil] }); !errors.Is(err, refusal) {
 			t.Fatal(err)
 		}
 		// What that try left is used again if it is whole, and else replaced.
@@ -290,7 +289,7 @@ func TestRestore(t *testing.T) {
 		lt.Check(stream.DeleteMsg(t.Context(), lt.Must(stream.GetLastMsgForSubject(t.Context(), "$O.LEDGER_BODIES.C.>")).Sequence))
 		// The crash comes before the stream is told where to go on.
 		if !crashAt(log, 1, func() {
-			lt.Check(log.Inside(inside.Key{}).Restore(t.Context(), from.Inside(inside.Key{}).BackupFile, nil))
+			lt.Check(log.Storage().Restore(t.Context(), from.Storage().BackupFile, nil))
 		}) {
 			t.Fatal("no crash")
 		}
@@ -304,7 +303,7 @@ func TestRestore(t *testing.T) {
 				t.Errorf("%s: %+v", jid, got)
 			}
 		}
-		if err := log.Inside(inside.Key{}).Restore(t.Context(), from.Inside(inside.Key{}).BackupFile, nil); !errors.Is(err, ledger.ErrInvalid) {
+		if err := log.Storage().Restore(t.Context(), from.Storage().BackupFile, nil); !errors.Is(err, ledger.ErrInvalid) {
 			t.Errorf("a second restore: %v", err)
 		}
 	})

@@ -10,8 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"jobledger/internal/inside"
-	lt "jobledger/internal/ledgertest"
+	lt "jobledger/internal/testing/ledgertest"
 	"jobledger/ledger"
 	"jobledger/subjects"
 )
@@ -64,7 +63,7 @@ func TestABatchIsItsRecordsOneByOne(t *testing.T) {
 		var atOnce bool
 		got := story(t, js, replicas, func(log *ledger.Log, records []ledger.Record) []ledger.Receipt {
 			receipts := lt.Must(log.AppendAll(t.Context(), records))
-			for m := range log.Inside(inside.Key{}).Messages(t.Context(), ledger.Filter{JID: "new"}) {
+			for m := range log.Storage().Messages(t.Context(), ledger.Filter{JID: "new"}) {
 				atOnce = atOnce || m.Header["Nats-Batch-Id"] != nil
 			}
 			return receipts

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	lt "jobledger/internal/ledgertest"
+	lt "jobledger/internal/testing/ledgertest"
 	"jobledger/ledger"
 	"jobledger/subjects"
 )

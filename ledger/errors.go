@@ -1,55 +1,26 @@
 package ledger
 
-import (
-	"context"
-	"errors"
-	"fmt"
-	"slices"
+import "jobledger/internal/errs"
 
-	"jobledger/internal/archive"
-	"jobledger/internal/budget"
-	"jobledger/internal/objects"
-	"jobledger/internal/segment"
-	"jobledger/internal/streams"
+// The errors of this package, to be tested with [errors.Is].
+var (
+	// ErrInvalid reports input that can never be accepted as it is.
+	ErrInvalid = errs.ErrInvalid
+	// ErrLimit reports a record that is over a limit, which the message names.
+	ErrLimit = errs.ErrLimit
+	// ErrNotFound reports that the log is known to hold no such job.
+	ErrNotFound = errs.ErrNotFound
+	// ErrUnavailable reports that JetStream did not answer, or could not vouch
+	// for its answer. The call is safe to repeat.
+	ErrUnavailable = errs.ErrUnavailable
+	// ErrFull reports that there is no room for a write, or that the embedded
+	// server's disk refuses it. Reads go on, and so do writes once that has passed.
+	ErrFull = errs.ErrFull
+	// ErrDamaged reports stored data that is gone or altered.
+	ErrDamaged = errs.ErrDamaged
+	// ErrNewerFormat reports data that a later version of the ledger wrote.
+	ErrNewerFormat = errs.ErrNewerFormat
+	// ErrOvertaken reports that another change to the topology came first, and that
+	// nothing was appended.
+	ErrOvertaken = errs.ErrOvertaken
 )
-
-// unavailable wraps a failure of JetStream, unless the caller gave up first.
-// It hides the cause from errors.Is: our time-outs are not the caller's.
-func unavailable(ctx context.Context, doing string, cause error) error {
-	if ctx.Err() != nil {
-		return fmt.Errorf("%s: %w", doing, ctx.Err())
-	}
-	if streams.Transient(cause) {
-		return fmt.Errorf("%w: %s: NATS does not answer (%s): %s", ErrUnavailable, doing, cause.Error(), streams.Advice(cause))
-	}
-	return fmt.Errorf("%w: %s: %s", ErrUnavailable, doing, cause.Error())
-}
-
-// unwritten is unavailable for a write, which can also fail for want of room.
-func unwritten(ctx context.Context, doing string, cause error) error {
-	if errors.Is(cause, ErrFull) {
-		return fmt.Errorf("%s: %w", doing, cause)
-	} else if streams.Full(cause) {
-		return fmt.Errorf("%w: %s: %s", ErrFull, doing, streams.FullHint)
-	}
-	return unavailable(ctx, doing, cause)
-}
-
-// classify gives a failure of the archive or a bucket one of this package's errors.
-func classify(ctx context.Context, doing string, err error) error {
-	known := []error{nil, ErrInvalid, ErrLimit, ErrNotFound, ErrUnavailable, ErrDamaged, ErrNewerFormat, ErrFull, archive.ErrChanged, budget.ErrBusy}
-	switch {
-	case slices.ContainsFunc(known, func(target error) bool { return errors.Is(err, target) }):
-		return err
-	case errors.Is(err, objects.ErrDamaged):
-		return damaged{err}
-	case errors.Is(err, segment.ErrNewer):
-		return fmt.Errorf("%w: %w", err, ErrNewerFormat)
-	}
-	return unwritten(ctx, doing, err)
-}
-
-// damaged makes an error that already says so match [ErrDamaged].
-type damaged struct{ error }
-
-func (d damaged) Unwrap() []error { return []error{ErrDamaged, d.error} }

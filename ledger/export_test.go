@@ -1,4 +1,7 @@
 package ledger
 
-// OnStep has fn called at each point at which a crash leaves another state.
-func (l *Log) OnStep(fn func(name string)) { l.step = fn }
+import "jobledger/internal/storage/eventlog"
+
+func (l *Log) Storage() *eventlog.Log { return l.storage }
+
+func (l *Log) OnStep(fn func(name string)) { l.storage.OnStep = fn }

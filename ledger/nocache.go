@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"jobledger/internal/pack"
+	"jobledger/internal/encoding/msgpack"
 	"jobledger/subjects"
 )
 
@@ -18,13 +18,13 @@ const (
 
 // uncached reports whether a return, or its job, is marked nocache.
 func (l *Log) uncached(ctx context.Context, r Record) (bool, error) {
-	if pack.IsTrue(r.Data.Get("nocache")) {
+	if msgpack.IsTrue(r.Data.Get("nocache")) {
 		return true, nil
 	} else if asked, ok := l.unmarked.Get(r.JID); ok && time.Since(asked) < stateAge {
 		return false, nil
 	}
 	asked := time.Now()
-	marker, err := l.find(ctx, subjects.Subject{Kind: subjects.NoCache, JID: r.JID}, asked.Add(-stateAge))
+	marker, err := l.storage.Find(ctx, subjects.Subject{Kind: subjects.NoCache, JID: r.JID}, asked.Add(-stateAge))
 	if marker == nil && err == nil {
 		l.unmarked.Add(r.JID, asked)
 	}

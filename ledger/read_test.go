@@ -14,7 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	lt "jobledger/internal/ledgertest"
+	lt "jobledger/internal/testing/ledgertest"
 	"jobledger/ledger"
 )
 

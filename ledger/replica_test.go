@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"testing"
 
-	lt "jobledger/internal/ledgertest"
-	"jobledger/internal/streams"
+	"jobledger/internal/storage/streams"
+	lt "jobledger/internal/testing/ledgertest"
 	"jobledger/jid"
 	"jobledger/ledger"
 	"jobledger/subjects"

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"testing"
 
-	lt "jobledger/internal/ledgertest"
+	lt "jobledger/internal/testing/ledgertest"
 	"jobledger/ledger"
 )
 

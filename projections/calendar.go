@@ -130,7 +130,7 @@ func (r *Rows) Dated(e ledger.Event) ledger.Event {
 
 // Ago returns the time that lies a duration before now, where leaps that are in doubt
 // take no time. The caller has seen no new event for quiet, by a clock that cannot jump.
-func (s insider) Ago(ctx context.Context, d time.Duration, now time.Time, quiet time.Duration) (time.Time, error) {
+func (s *Store) Ago(ctx context.Context, d time.Duration, now time.Time, quiet time.Duration) (time.Time, error) {
 	var at checkpoint
 	if err := s.read(ctx, storeRows, func(rows *Rows) { rows.Get(checkpointKey, &at) }); err != nil {
 		return time.Time{}, err

@@ -10,7 +10,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
-	"jobledger/internal/rowkey"
+	"jobledger/internal/storage/rows/rowkey"
 	"jobledger/ledger"
 )
 
@@ -19,8 +19,8 @@ import (
 // The store's own rows have no view.
 //
 // The fresh fold sees stubs where a job is removed meanwhile, and then differs.
-// If the store's files prove broken, it fails with [ledger.ErrDamaged].
-func (s insider) Compare(ctx context.Context, report func(view, key string) bool) (position uint64, err error) {
+// If the store's files prove broken, it fails with [errs.ErrDamaged].
+func (s *Store) Compare(ctx context.Context, report func(view, key string) bool) (position uint64, err error) {
 	outer := s.read(ctx, storeRows, func(live *Rows) {
 		if err != nil {
 			return // the store has rebuilt itself, and would agree now

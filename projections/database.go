@@ -15,7 +15,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"jobledger/internal/datadir"
+	"jobledger/internal/storage/datadir"
 )
 
 // A database is Pebble on a disk that may fill up. Its writes then wait for room,

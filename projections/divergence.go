@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"jobledger/internal/datadir"
+	"jobledger/internal/storage/datadir"
 )
 
 // errDiverged ends a runner that finds the log other than it had folded it.

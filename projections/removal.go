@@ -3,7 +3,7 @@ package projections
 import (
 	"context"
 
-	"jobledger/internal/payload"
+	"jobledger/internal/result"
 	"jobledger/ledger"
 	"jobledger/subjects"
 )
@@ -16,7 +16,7 @@ const removedKey = "removed/"
 func (r *runner) admit(rows *Rows, e ledger.Event) ledger.Event {
 	switch {
 	case e.Kind.Removes():
-		for jid := range payload.Removed(e.Data) {
+		for jid := range result.Removed(e.Data) {
 			if !rows.Get(removedKey+jid, nil) {
 				rows.Put(removedKey+jid, e.Seq)
 			}
@@ -31,7 +31,7 @@ func (r *runner) admit(rows *Rows, e ledger.Event) ledger.Event {
 }
 
 // RemovedBy returns the sequence of the event that erased or expired a job, or 0.
-func (s insider) RemovedBy(ctx context.Context, jid string) (seq uint64, err error) {
+func (s *Store) RemovedBy(ctx context.Context, jid string) (seq uint64, err error) {
 	err = s.read(ctx, storeRows, func(rows *Rows) { rows.Get(removedKey+jid, &seq) })
 	return seq, err
 }

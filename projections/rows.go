@@ -9,9 +9,9 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
-	"jobledger/internal/pack"
-	"jobledger/internal/row"
-	"jobledger/internal/rowkey"
+	"jobledger/internal/encoding/msgpack"
+	"jobledger/internal/storage/rows/rowcodec"
+	"jobledger/internal/storage/rows/rowkey"
 	"jobledger/ledger"
 )
 
@@ -50,12 +50,12 @@ func (r *Rows) Get(key string, into any) bool {
 	}
 	switch into := into.(type) {
 	case nil:
-	case row.Record:
-		r.fail(row.Read(value, into))
+	case rowcodec.Record:
+		r.fail(rowcodec.Read(value, into))
 	case *ledger.Value:
 		*into = bytes.Clone(value)
 	default:
-		r.fail(pack.Unmarshal(value, into))
+		r.fail(msgpack.Unmarshal(value, into))
 	}
 	return r.err == nil
 }
@@ -96,12 +96,12 @@ func (r *Rows) Put(key string, value any) {
 	c, _ := r.draft.cell(key)
 	switch value := value.(type) {
 	case nil:
-		r.draft.write(c, append(c.value[:0], pack.Nil))
-	case row.Record:
-		r.scratch = row.Append(r.scratch[:0], value)
+		r.draft.write(c, append(c.value[:0], msgpack.Nil))
+	case rowcodec.Record:
+		r.scratch = rowcodec.Append(r.scratch[:0], value)
 		r.draft.write(c, append(c.value[:0], r.scratch...))
 	default:
-		encoded, err := pack.Marshal(value)
+		encoded, err := msgpack.Marshal(value)
 		r.fail(err)
 		r.draft.write(c, encoded)
 	}

@@ -13,7 +13,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
-	"jobledger/internal/rowkey"
+	"jobledger/internal/storage/rows/rowkey"
 	"jobledger/ledger"
 )
 

@@ -175,7 +175,7 @@ func (s *Store) current() (*runner, <-chan struct{}) {
 
 // Read calls query with the rows of view, as they are after every append that
 // was acknowledged, by any server, before Read was called. If it cannot make
-// sure of that it fails with [ledger.ErrUnavailable].
+// sure of that it fails with [errs.ErrUnavailable].
 //
 // If the rows prove to be damaged, query is called again after the rebuild, so
 // it must start its result afresh.

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"jobledger/embedded"
-	lt "jobledger/internal/ledgertest"
+	lt "jobledger/internal/testing/ledgertest"
 	"jobledger/ledger"
 	"jobledger/projections"
 )

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	lt "jobledger/internal/ledgertest"
+	lt "jobledger/internal/testing/ledgertest"
 )
 
 func TestTokensOverTLS(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"jobledger/internal/client"
+	"jobledger/internal/api/client"
 )
 
 func (a *app) archiveCommand() *cobra.Command {

@@ -6,8 +6,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"jobledger/internal/backup"
-	"jobledger/internal/client"
+	"jobledger/internal/api/client"
+	"jobledger/internal/history"
 )
 
 func (a *app) backupCommand() *cobra.Command {
@@ -24,7 +24,7 @@ no token's secret, no checkpoint key and no other configuration.`,
   ledger replay --from /backup/ledger --verify`,
 		Args: one("directory"),
 		RunE: a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
-			r, err := backup.Write(ctx, c, args[0])
+			r, err := history.WriteBackup(ctx, c, args[0])
 			err = a.show(r, err, func() {
 				a.screen.Linef("The backup has %d events, with root %s.", r.Events, r.Root)
 				a.screen.Linef("Files: %d copied (%s), %d kept, %d deleted.", r.Copied, humanize.IBytes(uint64(r.CopiedBytes)), r.Kept, r.Deleted)

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"jobledger/internal/client"
+	"jobledger/internal/api/client"
 )
 
 func (a *app) checkpointCommand() *cobra.Command {

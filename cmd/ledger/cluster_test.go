@@ -3,16 +3,20 @@ package main
 import (
 	"context"
 	"errors"
+	"io"
 	"log/slog"
+	"net/http"
+	"net/http/cookiejar"
+	"net/url"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"jobledger/internal/api"
-	"jobledger/internal/cluster"
-	lt "jobledger/internal/ledgertest"
-	"jobledger/internal/streams"
+	"jobledger/internal/storage/streams"
+	lt "jobledger/internal/testing/ledgertest"
 	"jobledger/ledger"
 )
 
@@ -66,7 +70,7 @@ func TestAConnectionInAnElection(t *testing.T) {
 	lt.Must(ledger.Open(t.Context(), c.JS[0], ledger.Options{Replicas: 3}))
 	// By these names, the servers differ from those that NATS advertises.
 	urls := strings.ReplaceAll(c.Servers[0].ClientURL()+","+c.Servers[1].ClientURL()+","+c.Servers[2].ClientURL(), "127.0.0.1", "localhost")
-	conn := lt.Must(cluster.Connect(t.Context(), cluster.Options{URLs: urls}, slog.New(slog.DiscardHandler)))
+	conn := lt.Must(streams.Connect(t.Context(), streams.ClusterOptions{URLs: urls}, slog.New(slog.DiscardHandler)))
 	defer conn.Close()
 	js := conn.JetStream()
 
@@ -98,8 +102,39 @@ func TestAConnectionInAnElection(t *testing.T) {
 func TestAConnectionLeavesAServerThatIsAlone(t *testing.T) {
 	t.Parallel()
 	alone, other := runNATS(t, "JS}"), runNATS(t, "JS}")
-	conn := lt.Must(cluster.Connect(t.Context(), cluster.Options{URLs: alone.ClientURL() + "," + other.ClientURL()}, slog.New(slog.DiscardHandler)))
+	conn := lt.Must(streams.Connect(t.Context(), streams.ClusterOptions{URLs: alone.ClientURL() + "," + other.ClientURL()}, slog.New(slog.DiscardHandler)))
 	defer conn.Close()
 	conn.Move(false)
 	lt.Eventually(t, "the other server", func() bool { return conn.JetStream().Conn().ConnectedServerId() == other.ID() })
+}
+
+func TestStatusMetricsAndPageNameADamagedServer(t *testing.T) {
+	t.Parallel()
+	c, h := lt.NewCluster(t), newHome(t)
+	s := h.serve("--nats", c.Servers[0].ClientURL(), "--check-every=1s")
+	defer h.stop(s)
+	h.importJobs(1, 1, "true")
+	issued := strings.TrimSpace(h.run("jid"))
+	c.AwaitCurrent(c.JS[0], "LEDGER")
+	c.AwaitCurrent(c.JS[0], "KV_LEDGER_JIDS")
+	c.Stop(2)
+	c.Edit(2, "LEDGER", "true-1-a", lt.Flip)
+	c.Edit(2, "KV_LEDGER_JIDS", issued, lt.Flip) // which cannot be healed, and so stays in sight
+	c.Start(2)
+
+	healed := regexp.MustCompile(`ledger_replica_healed_timestamp_seconds\{server="n2"\} 1`)
+	var metrics string
+	lt.Eventually(t, "the metrics", func() bool {
+		time.Sleep(200 * time.Millisecond)
+		metrics = s.get("/metrics")
+		return strings.Contains(metrics, `ledger_replica_damaged{server="n2"} 1`) && healed.MatchString(metrics)
+	})
+	h.matches("the metrics", metrics, `(?s)damaged\{server="n0"\} 0.*damaged\{server="n1"\} 0`)
+	h.matches("the status", h.finish(h.start("status"), 1), `(?s)n2.*stream KV_LEDGER_JIDS.*stop NATS on n2`)
+
+	browser := &http.Client{Jar: lt.Must(cookiejar.New(nil))}
+	page, err := browser.PostForm(s.url+"/ui/sign-in", url.Values{"token": {s.token}})
+	lt.Check(err)
+	defer page.Body.Close()
+	h.matches("the page", string(lt.Must(io.ReadAll(page.Body))), `<strong>n2</strong> is damaged: .*stop NATS on n2`)
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"jobledger/internal/api"
-	lt "jobledger/internal/ledgertest"
+	lt "jobledger/internal/testing/ledgertest"
 )
 
 func TestSilenceCountsFromReadiness(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"jobledger/internal/api"
-	"jobledger/internal/client"
-	lt "jobledger/internal/ledgertest"
+	"jobledger/internal/api/client"
+	lt "jobledger/internal/testing/ledgertest"
 	"jobledger/jid"
 	"jobledger/ledger"
 	"jobledger/projections/job"
@@ -82,11 +82,14 @@ func TestNoCrosstalk(t *testing.T) {
 			step()
 		}
 		waiting.Wait()
-		for _, j := range []api.Job{api.JobOf(byLibrary), parse[api.Job](h.finish(cli, 0))} {
-			for _, minion := range fleet {
-				if got := j.Minions[minion].Value.String(); len(j.Minions) != len(fleet) || got != `"`+id+minion+`"` {
-					t.Fatalf("job %s: %d minions, and %s returned %s", id, len(j.Minions), minion, got)
-				}
+		printed := parse[api.Job](h.finish(cli, 0))
+		for _, minion := range fleet {
+			want := `"` + id + minion + `"`
+			if got := byLibrary.Minions[minion].Return.String(); len(byLibrary.Minions) != len(fleet) || got != want {
+				t.Fatalf("job %s by the library: %d minions, and %s returned %s", id, len(byLibrary.Minions), minion, got)
+			}
+			if got := printed.Minions[minion].Value.String(); len(printed.Minions) != len(fleet) || got != want {
+				t.Fatalf("job %s by the command: %d minions, and %s returned %s", id, len(printed.Minions), minion, got)
 			}
 		}
 	}

@@ -16,7 +16,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"jobledger/internal/api"
-	lt "jobledger/internal/ledgertest"
+	lt "jobledger/internal/testing/ledgertest"
 )
 
 // importJobs imports jobs of three events each. Job n has the events 3n-2 to 3n.

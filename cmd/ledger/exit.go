@@ -8,7 +8,7 @@ import (
 	"syscall"
 
 	"jobledger/internal/api"
-	"jobledger/internal/display"
+	"jobledger/internal/ui/terminal"
 )
 
 // The kinds of failure that only the command line has.
@@ -72,5 +72,5 @@ func (a *app) complain(err error) {
 		_ = writeJSON(a.stderr, api.Failure{Error: api.ErrorOf(err)})
 		return
 	}
-	_, _ = fmt.Fprintln(a.stderr, "ledger:", display.Safe(strings.ReplaceAll(err.Error(), "\n", "; ")))
+	_, _ = fmt.Fprintln(a.stderr, "ledger:", terminal.Safe(strings.ReplaceAll(err.Error(), "\n", "; ")))
 }

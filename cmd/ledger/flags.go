@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"jobledger/internal/client"
-	"jobledger/internal/when"
+	"jobledger/internal/api/client"
+	"jobledger/internal/encoding/input"
 )
 
 // A filter collects flags into the query of a list.
@@ -104,7 +104,7 @@ func (f *filter) time(name, parameter, help string) {
 }
 
 func (f *filter) setTime(parameter, text string, now time.Time) error {
-	t, err := when.Time(text, now)
+	t, err := input.Time(text, now)
 	f.query.Set(parameter, t.UTC().Format(time.RFC3339Nano))
 	return err
 }
@@ -138,7 +138,7 @@ func (f *filter) settle(ctx context.Context, c *client.Client) (url.Values, erro
 
 func durationFlag(cmd *cobra.Command, into *time.Duration, name, help string) {
 	cmd.Flags().Func(name, help, func(text string) (err error) {
-		*into, err = when.Duration(text)
+		*into, err = input.Duration(text)
 		return err
 	})
 }

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"jobledger/internal/api"
-	lt "jobledger/internal/ledgertest"
+	lt "jobledger/internal/testing/ledgertest"
 )
 
 // What format 1 stored opens whole in every version. Later ones may add fields.

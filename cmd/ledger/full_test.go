@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	lt "jobledger/internal/ledgertest"
+	lt "jobledger/internal/testing/ledgertest"
 )
 
 func inOwnMounts(cmd *exec.Cmd) *exec.Cmd {

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"jobledger/internal/api"
-	lt "jobledger/internal/ledgertest"
+	lt "jobledger/internal/testing/ledgertest"
 	"jobledger/jid"
 )
 

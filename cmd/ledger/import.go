@@ -10,10 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"jobledger/internal/api"
-	"jobledger/internal/client"
-	"jobledger/internal/display"
-	"jobledger/internal/importer"
-	"jobledger/internal/localcache"
+	"jobledger/internal/api/client"
+	"jobledger/internal/source/saltimport"
+	"jobledger/internal/ui/terminal"
 	"jobledger/ledger"
 )
 
@@ -34,7 +33,7 @@ is then 1. It is 2 if PATH holds neither events nor a cache.`,
   salt-run state.event | ledger import -`,
 		Args: one("directory or file, or - for standard input"),
 		RunE: a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
-			run := a.newImport(args[0], &importer.Importer{Client: c, Master: master})
+			run := a.newImport(args[0], &saltimport.Importer{Client: c, Master: master})
 			if args[0] == "-" {
 				run.name = "standard input"
 				return run.end(run.Events(ctx, a.stdin))
@@ -47,7 +46,7 @@ is then 1. It is 2 if PATH holds neither events nor a cache.`,
 			if info, err := file.Stat(); err != nil || !info.IsDir() {
 				return run.end(run.Events(ctx, file))
 			}
-			cache, err := localcache.Open(args[0])
+			cache, err := saltimport.OpenCache(args[0])
 			if err != nil {
 				return failure(api.Invalid, "%v", err)
 			}
@@ -61,9 +60,9 @@ is then 1. It is 2 if PATH holds neither events nor a cache.`,
 
 // An importRun tells a person how an import goes.
 type importRun struct {
-	*importer.Importer
+	*saltimport.Importer
 	app     *app
-	stderr  *display.Screen
+	stderr  *terminal.Screen
 	name    string
 	isCache bool
 	// bad holds the first bad lines or files, of which named have been printed.
@@ -75,8 +74,8 @@ type importRun struct {
 // maxProblems bounds the problems that are kept in memory.
 const maxProblems = 1000
 
-func (a *app) newImport(name string, im *importer.Importer) *importRun {
-	run := &importRun{Importer: im, app: a, stderr: display.New(a.stderr), name: name, shown: time.Now()}
+func (a *app) newImport(name string, im *saltimport.Importer) *importRun {
+	run := &importRun{Importer: im, app: a, stderr: terminal.New(a.stderr), name: name, shown: time.Now()}
 	im.OnBad, im.OnProgress = run.onBad, run.onProgress
 	return run
 }
@@ -157,7 +156,7 @@ func (r *importRun) end(err error) error {
 func (r *importRun) print() {
 	if r.app.json {
 		_ = r.app.printJSON(struct { // a failure to write is reported at the end
-			importer.Report
+			saltimport.Report
 			Problems []string `json:"problems,omitempty"`
 		}{r.Report, r.bad})
 		return

@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	lt "jobledger/internal/ledgertest"
+	lt "jobledger/internal/testing/ledgertest"
 	"jobledger/jid"
 )
 

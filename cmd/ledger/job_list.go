@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"jobledger/internal/api"
-	"jobledger/internal/client"
+	"jobledger/internal/api/client"
 )
 
 func (a *app) jobListCommand() *cobra.Command {

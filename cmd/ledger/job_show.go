@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"jobledger/internal/api"
-	"jobledger/internal/client"
-	"jobledger/internal/display"
+	"jobledger/internal/api/client"
+	"jobledger/internal/ui/terminal"
 )
 
 func (a *app) jobShowCommand() *cobra.Command {
@@ -42,11 +42,11 @@ It exits 0 if it found the job, whatever its status.`,
 		if err != nil {
 			return err
 		}
-		detail := display.Auto
+		detail := terminal.Auto
 		if *full || f.query.Has("minion") {
-			detail = display.Full
+			detail = terminal.Full
 		} else if f.query.Has("verdict") {
-			detail = display.Grouped
+			detail = terminal.Grouped
 		}
 		if err = a.printJob(j, detail); len(j.Minions) == 0 && f.query.Has("verdict") {
 			a.notef("none failed")
@@ -56,7 +56,7 @@ It exits 0 if it found the job, whatever its status.`,
 	return cmd
 }
 
-func (a *app) printJob(j api.Job, detail display.Detail) error {
+func (a *app) printJob(j api.Job, detail terminal.Detail) error {
 	if a.json {
 		return a.printJSON(j)
 	}

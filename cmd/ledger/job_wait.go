@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"jobledger/internal/api"
-	"jobledger/internal/client"
-	"jobledger/internal/display"
+	"jobledger/internal/api/client"
 	"jobledger/internal/pause"
+	"jobledger/internal/ui/terminal"
 	"jobledger/projections/job"
 )
 
@@ -45,7 +45,7 @@ missing, and 3 if the job did not appear (in ten seconds, without --timeout).`,
 			hide := a.showProgress(ctx, c, jid)
 			j, err := wait(ctx, c, jid, timeout)
 			if hide(); err == nil {
-				err = a.printJob(j, display.Auto)
+				err = a.printJob(j, terminal.Auto)
 			}
 			switch {
 			case err != nil && api.ErrorOf(err).Kind == api.NotFound:
@@ -69,7 +69,7 @@ missing, and 3 if the job did not appear (in ten seconds, without --timeout).`,
 // showProgress draws a bar on standard error, if that is a terminal, until hide
 // is called.
 func (a *app) showProgress(ctx context.Context, c *client.Client, jid string) (hide func()) {
-	screen := display.New(a.stderr)
+	screen := terminal.New(a.stderr)
 	if !screen.IsTerminal() || a.json {
 		return func() {}
 	}

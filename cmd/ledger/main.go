@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"time"
 
-	"jobledger/internal/localjob"
+	"jobledger/internal/source/localjob"
 )
 
 func main() {

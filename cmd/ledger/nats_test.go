@@ -16,7 +16,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nkeys"
 
-	lt "jobledger/internal/ledgertest"
+	lt "jobledger/internal/testing/ledgertest"
 )
 
 func file(t *testing.T, content string) string {
@@ -169,6 +169,8 @@ func TestTheExampleKeepsReadingWhenItIsFull(t *testing.T) {
 	for range 200 {
 		p := h.start("run", "head", "-c", "200000", "/dev/urandom")
 		if p.Wait() == nil {
+			// Servers hear of each other's usage a quarter of a second late, and this margin is only five writes.
+			time.Sleep(150 * time.Millisecond)
 			continue
 		}
 		if !strings.Contains(p.stderr(), "max_file") || !strings.Contains(h.run("job", "list"), "kept") || strings.Contains(served.stderr(), "no storage limit") {

@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"jobledger/internal/api"
-	"jobledger/internal/client"
-	"jobledger/internal/datadir"
-	"jobledger/internal/display"
-	"jobledger/internal/proof"
+	"jobledger/internal/api/client"
+	"jobledger/internal/history/proof"
+	"jobledger/internal/storage/datadir"
+	"jobledger/internal/ui/terminal"
 )
 
 func (a *app) proofMakeCommand() *cobra.Command {
@@ -87,7 +87,7 @@ A proof does not show that the job has no other events.`,
 			for _, e := range doc.Events {
 				a.screen.Event(e)
 			}
-			a.screen.Linef("The proof holds: these events of job %s are among the first %d of %s.", display.Safe(doc.JID), doc.Size, display.Safe(doc.Origin))
+			a.screen.Linef("The proof holds: these events of job %s are among the first %d of %s.", terminal.Safe(doc.JID), doc.Size, terminal.Safe(doc.Origin))
 		})
 	}
 	return cmd

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	lt "jobledger/internal/ledgertest"
+	lt "jobledger/internal/testing/ledgertest"
 )
 
 // Row 26: https://github.com/saltstack/salt/pull/21263

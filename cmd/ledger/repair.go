@@ -2,13 +2,10 @@ package main
 
 import (
 	"context"
-	"fmt"
-	"io"
 
 	"github.com/spf13/cobra"
 
-	"jobledger/internal/backup"
-	"jobledger/internal/client"
+	"jobledger/internal/api/client"
 )
 
 func (a *app) repairCommand() *cobra.Command {
@@ -30,13 +27,11 @@ If the ledger is still damaged afterwards, the exit code is 1.`,
 			return nil
 		},
 		RunE: a.withClient(func(ctx context.Context, c *client.Client, _ []string) error {
-			files := backup.In(from)
-			if _, _, err := backup.Read(ctx, files); err != nil {
-				return fmt.Errorf("%s: %w", from, err)
+			_, packed, err := packBackup(ctx, from)
+			if err != nil {
+				return err
 			}
-			packed, w := io.Pipe()
 			defer packed.Close()
-			go func() { w.CloseWithError(backup.Pack(ctx, files, w)) }()
 			r, err := c.Repair(ctx, packed)
 			if err = a.show(r, err, func() { a.screen.Repaired(r) }); err != nil || len(r.Damage) == 0 {
 				return err

@@ -140,3 +140,21 @@ func TestAHoleIsNotArchivedUntilItIsAccepted(t *testing.T) {
 	h.run("replay", "--rebuild")
 	h.matches("the archive", h.run("archive"), `through 6`)
 }
+
+func TestARepairPutsBackTokensAndRevivesNone(t *testing.T) {
+	t.Parallel()
+	h, backup := newHome(t), filepath.Join(t.TempDir(), "backup")
+	h.importJobs(1, 1, "true")
+	kept, revoked := h.createToken("kept"), h.createToken("revoked")
+	h.run("backup", backup)
+	h.run("token", "revoke", revoked.ID)
+	h.removeFiles("jetstream/*/streams/KV_LEDGER_TOKENS/msgs/*")
+	h.removeFiles("revoked.json")
+
+	h.matches("the repair", h.run("repair", "--from", backup), `Put back 2 tokens`)
+	s := h.serve()
+	defer h.stop(s)
+	h.through(kept.Secret, 0, s.url, "job", "list")
+	s.token = revoked.Secret
+	h.matches("the revoked token", s.get("/v1/jobs"), `^401 .*is revoked`)
+}

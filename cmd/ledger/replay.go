@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"jobledger/internal/client"
-	"jobledger/internal/node"
+	"jobledger/internal/api/client"
+	"jobledger/internal/daemon"
 )
 
 func (a *app) replayCommand() *cobra.Command {
@@ -70,7 +70,7 @@ exits 1 and names the damage if not.`,
 		case !offline:
 			return a.withClient(run)(cmd, args)
 		}
-		backup, err := node.OpenBackup(cmd.Context(), *from)
+		backup, err := daemon.ServeBackup(cmd.Context(), *from)
 		if err != nil {
 			return fmt.Errorf("%s: %w", *from, err)
 		}

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"jobledger/internal/api"
-	"jobledger/internal/backup"
-	"jobledger/internal/client"
+	"jobledger/internal/api/client"
+	"jobledger/internal/history"
 )
 
 func (a *app) restoreCommand() *cobra.Command {
@@ -26,11 +26,11 @@ again, unless you first copy revoked.json into the new data directory.`,
 		Example: `  ledger restore /backup/ledger --data /var/lib/ledger.new`,
 		Args:    one("directory"),
 		RunE: a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
-			files := backup.In(args[0])
-			contents, _, err := backup.Read(ctx, files)
+			contents, packed, err := packBackup(ctx, args[0])
 			if err != nil {
-				return fmt.Errorf("%s: %w", args[0], err)
+				return err
 			}
+			defer packed.Close()
 			// The server checks this too, but only after it has been sent everything.
 			s, err := c.Status(ctx)
 			if err != nil {
@@ -38,9 +38,6 @@ again, unless you first copy revoked.json into the new data directory.`,
 			} else if s.Head > 0 {
 				return failure(api.Invalid, "the ledger in %s has %d events: restore into an empty one, such as a new --data directory", a.where, s.Head)
 			}
-			packed, w := io.Pipe()
-			defer packed.Close()
-			go func() { w.CloseWithError(backup.Pack(ctx, files, w)) }()
 			r, err := c.Restore(ctx, packed)
 			if err == nil && r.Lost > 0 {
 				a.notef("the ledger had lost %d of these events when the backup was made", r.Lost)
@@ -54,4 +51,16 @@ again, unless you first copy revoked.json into the new data directory.`,
 			return a.show(r, err, func() { a.screen.Restored(r) })
 		}),
 	}
+}
+
+// packBackup returns the manifest of the backup in dir, and the backup as the API takes it.
+func packBackup(ctx context.Context, dir string) (history.Backup, io.ReadCloser, error) {
+	files := history.BackupIn(dir)
+	contents, _, err := history.ReadBackup(ctx, files)
+	if err != nil {
+		return contents, nil, fmt.Errorf("%s: %w", dir, err)
+	}
+	packed, w := io.Pipe()
+	go func() { w.CloseWithError(history.PackBackup(ctx, files, w)) }()
+	return contents, packed, nil
 }

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"jobledger/internal/api"
-	lt "jobledger/internal/ledgertest"
+	lt "jobledger/internal/testing/ledgertest"
 )
 
 const secretRule = "redact: {values: ['hunter[0-9]']}"

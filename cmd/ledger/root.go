@@ -16,31 +16,31 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"jobledger/internal/client"
-	"jobledger/internal/datadir"
-	"jobledger/internal/display"
-	"jobledger/internal/node"
-	"jobledger/internal/pack"
+	"jobledger/internal/api/client"
+	"jobledger/internal/daemon"
+	"jobledger/internal/encoding/msgpack"
+	"jobledger/internal/storage/datadir"
+	"jobledger/internal/ui/terminal"
 )
 
 // An app is what all commands share: the streams and the global flags.
 type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
-	screen         *display.Screen
+	screen         *terminal.Screen
 
 	data, server string
 	json, csv    bool
 	// where is the server or the directory that connect chose.
 	where   string
-	visitor atomic.Pointer[node.Visitor]
+	visitor atomic.Pointer[daemon.LocalClient]
 	// started is set once cobra has accepted the command line.
 	started bool
 }
 
 // execute runs a command line, and returns its exit code.
 func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	a := &app{stdin: stdin, stdout: stdout, stderr: stderr, screen: display.New(stdout)}
+	a := &app{stdin: stdin, stdout: stdout, stderr: stderr, screen: terminal.New(stdout)}
 	root := a.root()
 	root.SetArgs(args)
 	root.SetOut(stdout)
@@ -155,7 +155,7 @@ func (a *app) connect() (*client.Client, func(), error) {
 	if a.json {
 		logger = slog.New(slog.DiscardHandler)
 	}
-	visitor := node.Visit(dir, logger)
+	visitor := daemon.NewLocalClient(dir, logger)
 	a.visit(visitor)
 	c := client.Through(visitor.Dial)
 	return c, func() { c.Close(); visitor.Close() }, nil
@@ -194,9 +194,9 @@ func (a *app) show(doc any, err error, forPeople func()) error {
 func (a *app) printJSON(doc any) error { return writeJSON(a.screen, doc) }
 
 func writeJSON(w io.Writer, doc any) error {
-	encoded, err := pack.Marshal(doc)
+	encoded, err := msgpack.Marshal(doc)
 	if err == nil {
-		_, err = w.Write(append(pack.AppendJSON(nil, encoded), '\n'))
+		_, err = w.Write(append(msgpack.AppendJSON(nil, encoded), '\n'))
 	}
 	return err
 }
@@ -206,6 +206,6 @@ func writeJSON(w io.Writer, doc any) error {
 func (a *app) notef(format string, args ...any) {
 	if !a.json {
 		_ = a.screen.Flush() // its error is reported at the end
-		_, _ = fmt.Fprintln(a.stderr, "ledger:", display.Safe(fmt.Sprintf(format, args...)))
+		_, _ = fmt.Fprintln(a.stderr, "ledger:", terminal.Safe(fmt.Sprintf(format, args...)))
 	}
 }

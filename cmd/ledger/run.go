@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"jobledger/internal/display"
-	"jobledger/internal/localjob"
-	"jobledger/internal/node"
+	"jobledger/internal/daemon"
 	"jobledger/internal/pause"
+	"jobledger/internal/source/localjob"
+	"jobledger/internal/ui/terminal"
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -78,7 +78,7 @@ func (a *app) run(ctx context.Context, argv []string) error {
 		err = fmt.Errorf("the command exited with %d, but job %s lacks its result: %w", code, jids[0], err)
 	} else if outputErr != nil {
 		err = failure(kindFailed, "the command's output is only in job %s: %v", jids[0], outputErr)
-	} else if display.New(a.stderr).IsTerminal() {
+	} else if terminal.New(a.stderr).IsTerminal() {
 		a.notef("recorded as job %s", jids[0])
 	}
 	if code == 0 {
@@ -90,7 +90,7 @@ func (a *app) run(ctx context.Context, argv []string) error {
 }
 
 // aliveEvery is a third of the default time after which a minion is missing.
-var aliveEvery = node.Default.Silence / 3
+var aliveEvery = daemon.Default.Silence / 3
 
 // showAlive keeps a long job from being declared missing. If it fails, the
 // return is still recorded, as late.

@@ -15,7 +15,7 @@ import (
 	"github.com/mattn/go-runewidth"
 	"github.com/rogpeppe/go-internal/testscript"
 
-	lt "jobledger/internal/ledgertest"
+	lt "jobledger/internal/testing/ledgertest"
 )
 
 func scripts(setup func(*testscript.Env), names ...string) testscript.Params {
@@ -33,7 +33,7 @@ func scripts(setup func(*testscript.Env), names ...string) testscript.Params {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": exits, "terminal": terminal, "fits": fits, "history": writeHistory,
+			"exits": exits, "terminal": inTerminal, "fits": fits, "history": writeHistory,
 		},
 	}
 }
@@ -47,7 +47,7 @@ func TestScripts(t *testing.T) {
 
 // The rest go without the race detector, which would make them take minutes.
 func TestScriptsOfLargeFleets(t *testing.T) {
-	testscript.Run(t, scripts(withPlainBuild(lt.Build(t, nil)), "fleet", "wide"))
+	testscript.Run(t, scripts(withPlainBuild(lt.Build(t)), "fleet", "wide"))
 }
 
 func withPlainBuild(binary string) func(*testscript.Env) {
@@ -56,7 +56,7 @@ func withPlainBuild(binary string) func(*testscript.Env) {
 
 // Each script has a server of its own, in an account of its own on one cluster.
 func TestScriptsOnACluster(t *testing.T) {
-	binary, cluster := lt.Build(t, nil), lt.NewCluster(t, behaviour()...)
+	binary, cluster := lt.Build(t), lt.NewCluster(t, behaviour()...)
 	testscript.Run(t, scripts(func(env *testscript.Env) {
 		withPlainBuild(binary)(env)
 		h, account := home{T: t, dir: env.Getenv("LEDGER_DATA")}, strings.TrimPrefix(filepath.Base(env.WorkDir), "script-")
@@ -76,7 +76,7 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 }
 
 // terminal COLUMNS ARGS... runs ledger in a real terminal, whose content becomes stdout.
-func terminal(ts *testscript.TestScript, _ bool, args []string) {
+func inTerminal(ts *testscript.TestScript, _ bool, args []string) {
 	cmd := exec.Command("ledger", args[1:]...)
 	for _, name := range []string{"LEDGER_DATA", "TZ", "NO_COLOR", "GORACE"} {
 		cmd.Env = append(cmd.Env, name+"="+ts.Getenv(name))

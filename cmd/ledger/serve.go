@@ -12,11 +12,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"jobledger/internal/node"
+	"jobledger/internal/daemon"
 )
 
 func (a *app) serveCommand() *cobra.Command {
-	cfg := node.Default
+	cfg := daemon.Default
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve the page, the API and metrics, from an embedded ledger or a NATS cluster",
@@ -79,7 +79,7 @@ rules hold only while serve runs with them.`,
 			if cfg.Started = a.announce; cfg.Simulated {
 				return a.serveDemo(cmd.Context(), cfg)
 			}
-			return node.Serve(cmd.Context(), cfg)
+			return daemon.Serve(cmd.Context(), cfg)
 		},
 	}
 	serveFlags(cmd, &cfg)

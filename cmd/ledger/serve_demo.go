@@ -10,11 +10,11 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/sync/errgroup"
 
-	"jobledger/internal/client"
-	"jobledger/internal/datadir"
-	"jobledger/internal/demo"
-	"jobledger/internal/node"
-	"jobledger/internal/report"
+	"jobledger/internal/api/client"
+	"jobledger/internal/daemon"
+	"jobledger/internal/source/demo"
+	"jobledger/internal/storage/datadir"
+	"jobledger/projections/job"
 )
 
 // demoFlags are those that a demo takes. The rest are for a real ledger, which
@@ -23,8 +23,8 @@ var demoFlags = []string{"demo", "config", "json", "listen", "tls-cert", "tls-ke
 
 // demoConfig returns a demo's settings. Typed are the flags of the command line:
 // variables and the file may be meant for another server, and are passed over.
-func demoConfig(given node.Config, typed []*pflag.Flag) (node.Config, error) {
-	cfg := node.Default
+func demoConfig(given daemon.Config, typed []*pflag.Flag) (daemon.Config, error) {
+	cfg := daemon.Default
 	// It must not take the port at which a master expects the real one.
 	cfg.Listen = "127.0.0.1:0"
 	for _, f := range typed {
@@ -39,13 +39,13 @@ func demoConfig(given node.Config, typed []*pflag.Flag) (node.Config, error) {
 	}
 	cfg.TLSCert, cfg.TLSKey, cfg.Plaintext, cfg.Memory = given.TLSCert, given.TLSKey, given.Plaintext, given.Memory
 	// However long it is left running, it stays small.
-	cfg.Retention = []report.Rule{{Fun: "*", Keep: 48 * time.Hour}}
+	cfg.Retention = []job.RetentionRule{{Fun: "*", Keep: 48 * time.Hour}}
 	cfg.Simulated, cfg.SyncInterval = true, time.Second
 	return cfg, nil
 }
 
 // serveDemo serves a simulated fleet from a directory that it then deletes.
-func (a *app) serveDemo(ctx context.Context, cfg node.Config) (err error) {
+func (a *app) serveDemo(ctx context.Context, cfg daemon.Config) (err error) {
 	if cfg.Dir, err = os.MkdirTemp("", "ledger-demo-"); err != nil {
 		return usage("%v: set TMPDIR to a directory that can be written", err)
 	}
@@ -71,6 +71,6 @@ func (a *app) serveDemo(ctx context.Context, cfg node.Config) (err error) {
 			return fleet.Run(ctx)
 		})
 	}
-	tasks.Go(func() error { return node.Serve(ctx, cfg) })
+	tasks.Go(func() error { return daemon.Serve(ctx, cfg) })
 	return tasks.Wait()
 }

@@ -10,12 +10,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"jobledger/internal/config"
-	"jobledger/internal/node"
-	"jobledger/internal/tree"
+	"jobledger/internal/daemon"
+	"jobledger/internal/encoding/input"
 )
 
-func serveFlags(cmd *cobra.Command, cfg *node.Config) {
+func serveFlags(cmd *cobra.Command, cfg *daemon.Config) {
 	flags := cmd.Flags()
 	flags.String("config", "", "YAML `file` with any of these flags, and rules for redaction and retention")
 	flags.StringVar(&cfg.Listen, "listen", "127.0.0.1:7420", "`address` of the page and the API, or off")
@@ -63,7 +62,7 @@ func serveFlags(cmd *cobra.Command, cfg *node.Config) {
 }
 
 // readSettings gives each flag that was left out its variable, or else its key in the file.
-func readSettings(flags *pflag.FlagSet, cfg *node.Config) (err error) {
+func readSettings(flags *pflag.FlagSet, cfg *daemon.Config) (err error) {
 	var names []string
 	flags.VisitAll(func(f *pflag.Flag) {
 		if f.Name == "help" || f.Name == "server" {
@@ -80,7 +79,7 @@ func readSettings(flags *pflag.FlagSet, cfg *node.Config) (err error) {
 		return err
 	}
 	path := flags.Lookup("config").Value.String()
-	file, err := config.Read(path, names...)
+	file, err := daemon.ReadConfig(path, names...)
 	for _, name := range names {
 		if s, ok := file.Flags[name]; ok && !flags.Changed(name) && err == nil {
 			err = setFlag(flags, name, s.Value, path+": line "+strconv.Itoa(s.Line))
@@ -92,7 +91,7 @@ func readSettings(flags *pflag.FlagSet, cfg *node.Config) (err error) {
 }
 
 func setFlag(flags *pflag.FlagSet, name, value, where string) error {
-	if on, ok := tree.String(value).Bool(); ok && flags.Lookup(name).Value.Type() == "bool" {
+	if on, ok := input.String(value).Bool(); ok && flags.Lookup(name).Value.Type() == "bool" {
 		value = strconv.FormatBool(on)
 	}
 	if err := flags.Set(name, value); err != nil {

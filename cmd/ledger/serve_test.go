@@ -16,8 +16,8 @@ import (
 	"testing"
 
 	"jobledger/internal/api"
-	"jobledger/internal/client"
-	lt "jobledger/internal/ledgertest"
+	"jobledger/internal/api/client"
+	lt "jobledger/internal/testing/ledgertest"
 	"jobledger/ledger"
 	"jobledger/subjects"
 )

@@ -14,7 +14,7 @@ import (
 	"github.com/creack/pty"
 
 	"jobledger/internal/api"
-	lt "jobledger/internal/ledgertest"
+	lt "jobledger/internal/testing/ledgertest"
 )
 
 func (h home) owned() bool {

@@ -5,12 +5,12 @@ import (
 	"os/signal"
 	"syscall"
 
-	"jobledger/internal/node"
+	"jobledger/internal/daemon"
 )
 
 // visit makes Ctrl-Z give up v's directory before it suspends the process,
 // which would otherwise block every other command.
-func (a *app) visit(v *node.Visitor) {
+func (a *app) visit(v *daemon.LocalClient) {
 	if a.visitor.Swap(v) != nil || signal.Ignored(syscall.SIGTSTP) {
 		return
 	}

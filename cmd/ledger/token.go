@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"jobledger/internal/api"
-	"jobledger/internal/client"
-	"jobledger/internal/display"
+	"jobledger/internal/api/client"
+	"jobledger/internal/ui/terminal"
 )
 
 func (a *app) tokenCreateCommand() *cobra.Command {
@@ -36,12 +36,12 @@ active tokens have the same name.
 			order.User = currentUser()
 			t, err := c.CreateToken(ctx, order)
 			return a.show(t, err, func() {
-				a.screen.Linef("%s", display.Safe(t.Secret))
+				a.screen.Linef("%s", terminal.Safe(t.Secret))
 				a.notef("this is the token %s, with the role %s; it cannot be shown again", t.ID, t.Role)
 			})
 		}),
 	}
-	cmd.Flags().StringVar((*string)(&order.Role), "role", "", "its `role`: read, write or admin")
+	cmd.Flags().StringVar(&order.Role, "role", "", "its `role`: read, write or admin")
 	cmd.Flags().StringVar(&order.Minion, "minion", "", "the `id` of the one minion whose returns it may write")
 	cmd.Flags().StringVar(&order.Expires, "expires", "", "`duration` after which it ends, such as 90d (default never)")
 	return cmd
@@ -70,7 +70,7 @@ func (a *app) tokenRevokeCommand() *cobra.Command {
 		Args:    one("token's id or name"),
 		RunE: a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
 			t, err := c.RevokeToken(ctx, args[0], currentUser())
-			return a.show(t, err, func() { a.screen.Linef("No server accepts the token %s any more.", display.Safe(t.ID)) })
+			return a.show(t, err, func() { a.screen.Linef("No server accepts the token %s any more.", terminal.Safe(t.ID)) })
 		}),
 	}
 }

@@ -11,10 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"jobledger/internal/api"
-	"jobledger/internal/client"
-	"jobledger/internal/planner"
-	"jobledger/internal/textfile"
-	"jobledger/internal/tree"
+	"jobledger/internal/api/client"
+	"jobledger/internal/encoding/input"
 	"jobledger/projections/topology"
 )
 
@@ -41,13 +39,13 @@ func (a *app) readSource(path string) (s source, err error) {
 	} else if len(s.text) == api.MaxRequest {
 		return s, failure(api.Limit, "%s is larger than the limit of %d MiB", s.name, api.MaxRequest>>20)
 	}
-	s.text = textfile.Normalize(s.text)
+	s.text = input.Text(s.text)
 	return s, nil
 }
 
 // parse reports text that cannot be read as a refusal of the given kind.
-func (s source) parse(kind topology.Kind) (*tree.Node, error) {
-	root, unreadable := tree.Parse(s.text)
+func (s source) parse(kind topology.Kind) (*input.Node, error) {
+	root, unreadable := input.ParseYAML(s.text)
 	if unreadable != nil {
 		return nil, s.problem(unreadable.Line, kind, unreadable.Message)
 	}
@@ -55,13 +53,13 @@ func (s source) parse(kind topology.Kind) (*tree.Node, error) {
 }
 
 func (s source) problem(line int, kind topology.Kind, message string) error {
-	return &planner.Problem{File: s.name, Line: line, Kind: planner.Kind(kind), Message: message}
+	return &api.Problem{File: s.name, Line: line, Kind: api.Kind(kind), Message: message}
 }
 
 // author adds --note, and returns a change that counts once however often the
 // client has to send it.
-func author(cmd *cobra.Command) *topology.Change {
-	c := &topology.Change{ID: rand.Text(), User: currentUser()}
+func author(cmd *cobra.Command) *api.Attribution {
+	c := &api.Attribution{ID: rand.Text(), User: currentUser()}
 	cmd.Flags().StringVar(&c.Note, "note", "", "`text` that says why, for ledger topology log")
 	return c
 }
@@ -88,7 +86,7 @@ func (a *app) withPast(cmd *cobra.Command, body func(context.Context, *client.Cl
 	})
 }
 
-func (a *app) warn(warnings []planner.Problem) {
+func (a *app) warn(warnings []api.Problem) {
 	for _, w := range warnings {
 		a.notef("%v", &w)
 	}

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"jobledger/internal/api"
-	"jobledger/internal/client"
+	"jobledger/internal/api/client"
 )
 
 func (a *app) topologyApplyCommand() *cobra.Command {
@@ -26,7 +26,7 @@ it does nothing. What the file does not have is kept and named, unless you give
 		if err != nil {
 			return err
 		}
-		applied, err := c.Apply(ctx, api.FleetFile{Change: *change, File: file.name, Text: string(file.text), Prune: *prune})
+		applied, err := c.Apply(ctx, api.FleetFile{Attribution: *change, File: file.name, Text: string(file.text), Prune: *prune})
 		a.warn(applied.Warnings)
 		return a.show(applied, err, func() { a.screen.Applied(applied) })
 	})

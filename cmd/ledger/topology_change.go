@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"jobledger/internal/api"
-	"jobledger/internal/client"
+	"jobledger/internal/api/client"
 	"jobledger/projections/topology"
 )
 
@@ -34,7 +34,7 @@ Those that only ask are answered, and are not recorded.`,
 		} else if !ops.IsList() {
 			return file.problem(ops.Line, topology.ErrInvalidArgument, "it is "+ops.Describe()+": write a list of {op, args}; a fleet file is for topology apply")
 		}
-		change := api.Change{Change: *by}
+		change := api.Change{Attribution: *by}
 		for _, op := range ops.Items() {
 			change.Ops = append(change.Ops, op.Pack())
 		}

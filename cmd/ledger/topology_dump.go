@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"jobledger/internal/api"
-	"jobledger/internal/client"
-	"jobledger/internal/pack"
-	"jobledger/internal/tree"
+	"jobledger/internal/api/client"
+	"jobledger/internal/encoding/input"
+	"jobledger/internal/encoding/msgpack"
 	"jobledger/ledger"
 	"jobledger/projections/topology"
 )
@@ -31,9 +31,9 @@ from the fleet file.`,
 	a.withPast(cmd, func(ctx context.Context, c *client.Client, f *filter, _ []string) error {
 		dump, err := c.Dump(ctx, f.query)
 		return a.show(dump, err, func() {
-			write := tree.AppendJSON
+			write := input.AppendJSON
 			if *format == "yaml" {
-				write = tree.AppendYAML
+				write = input.AppendYAML
 			}
 			_, _ = a.screen.Write(write(nil, dump)) // Flush reports it
 		})
@@ -64,12 +64,12 @@ instead. A dump that is refused changes nothing.`,
 		}
 		dump := ledger.Value(root.Pack())
 		// An id that JSON cannot hold was exported with a marker.
-		if marked, err := pack.FromMarkedJSON(file.text, api.MaxDepth); err == nil && json.Valid(file.text) {
+		if marked, err := msgpack.FromMarkedJSON(file.text, api.MaxDepth); err == nil && json.Valid(file.text) {
 			dump = marked
 		}
 		ask, _ := ledger.ValueOf(map[string]any{"op": "dump"}) // these always encode
 		op, _ := ledger.ValueOf(map[string]any{"op": "parse", "args": map[string]any{"data": dump}})
-		changed, err := c.Change(ctx, api.Change{Change: *by, Ops: []ledger.Value{ask, op}})
+		changed, err := c.Change(ctx, api.Change{Attribution: *by, Ops: []ledger.Value{ask, op}})
 		if err != nil && api.ErrorOf(err).Operation > 0 {
 			refusal := api.ErrorOf(err)
 			refusal.File, refusal.Operation, refusal.Message = file.name, 0, strings.TrimPrefix(refusal.Message, "operation 2: ")

@@ -7,9 +7,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"jobledger/internal/api"
-	"jobledger/internal/client"
-	"jobledger/internal/pack"
-	"jobledger/internal/planner"
+	"jobledger/internal/api/client"
+	"jobledger/internal/encoding/msgpack"
+	"jobledger/internal/fleet/plan"
 )
 
 func (a *app) topologyPlanCommand() *cobra.Command {
@@ -30,22 +30,22 @@ options and dependencies.`,
 			return err
 		}
 		// The instances can be far larger than the file, so they are worked out here.
-		plan, err := planner.Make(file.name, file.text)
+		planned, err := plan.Make(file.name, file.text)
 		if err != nil {
 			return err
 		}
-		a.warn(plan.Warnings)
+		a.warn(planned.Warnings)
 		applied, err := c.Plan(ctx, api.FleetFile{File: file.name, Text: string(file.text), Prune: *prune})
 		if err != nil {
 			return err
 		}
-		a.warn(slices.DeleteFunc(slices.Clone(applied.Warnings), func(w planner.Problem) bool { return slices.Contains(plan.Warnings, w) }))
+		a.warn(slices.DeleteFunc(slices.Clone(applied.Warnings), func(w api.Problem) bool { return slices.Contains(planned.Warnings, w) }))
 		if !a.json {
-			a.screen.Plan(plan, applied)
+			a.screen.Plan(planned, applied)
 			return nil
 		}
-		more, err := pack.Marshal(applied)
-		plan.WriteJSON(a.screen.Writer, pack.Set(more, "changed", nil))
+		more, err := msgpack.Marshal(applied)
+		planned.WriteJSON(a.screen.Writer, msgpack.Set(more, "changed", nil))
 		return err
 	})
 	return cmd

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"jobledger/internal/client"
-	"jobledger/internal/display"
+	"jobledger/internal/api/client"
+	"jobledger/internal/ui/terminal"
 )
 
 func (a *app) topologyShowCommand() *cobra.Command {
@@ -33,9 +33,9 @@ It exits 0 whatever fails.`,
 			case *format == "mermaid":
 				a.screen.Mermaid(o)
 			case *full:
-				a.screen.Overview(o, display.Full)
+				a.screen.Overview(o, terminal.Full)
 			default:
-				a.screen.Overview(o, display.Auto)
+				a.screen.Overview(o, terminal.Auto)
 			}
 			if len(o.Services) == 0 {
 				a.notef("no services are declared in %s; declare some with: ledger topology apply FILE", a.where)

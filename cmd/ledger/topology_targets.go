@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"jobledger/internal/api"
-	"jobledger/internal/client"
-	"jobledger/internal/display"
+	"jobledger/internal/api/client"
+	"jobledger/internal/ui/terminal"
 )
 
 func (a *app) topologyTargetsCommand() *cobra.Command {
@@ -29,7 +29,7 @@ It exits 3 if there is no machine, so that a script does not go on with none.`,
 			return failure(api.NotFound, "%s runs on no machine: place it first", targets.Name)
 		}
 		for _, id := range targets.Minions {
-			if !a.json && (strings.Contains(id, ",") || display.Safe(id) != id) {
+			if !a.json && (strings.Contains(id, ",") || terminal.Safe(id) != id) {
 				return failure(api.Invalid, "salt -L would take the id %q for another: use --json", id)
 			}
 		}

@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"jobledger/internal/api"
-	"jobledger/internal/backup"
-	"jobledger/internal/checkpoint"
-	"jobledger/internal/client"
-	"jobledger/internal/textfile"
+	"jobledger/internal/api/client"
+	"jobledger/internal/encoding/input"
+	"jobledger/internal/history"
+	"jobledger/internal/storage/format"
 )
 
 // A verification is the checkpoints that an auditor brings.
@@ -23,7 +23,7 @@ type verification struct {
 // readKey returns a public key that is given as it is, or as its file.
 func readKey(given string) string {
 	if text, err := os.ReadFile(given); err == nil {
-		given = string(textfile.Normalize(text))
+		given = string(input.Text(text))
 	}
 	return strings.TrimSpace(given)
 }
@@ -33,12 +33,12 @@ func (a *app) verify(ctx context.Context, c *client.Client, v verification, back
 	var ownKey string
 	switch {
 	case backupDir != "":
-		contents, _, err := backup.Read(ctx, backup.In(backupDir))
+		contents, _, err := history.ReadBackup(ctx, history.BackupIn(backupDir))
 		if err != nil {
 			return err
 		}
 		// With a key of the auditor's and nothing else to try it on, the backup itself must be signed by it.
-		if _, err := checkpoint.Open([]byte(contents.Checkpoint), readKey(v.key)); v.key != "" && v.files == nil && err != nil {
+		if _, err := format.OpenCheckpoint([]byte(contents.Checkpoint), readKey(v.key)); v.key != "" && v.files == nil && err != nil {
 			return signatureFailure("the backup's checkpoint", err)
 		}
 		texts, ownKey = []string{contents.Checkpoint}, contents.PublicKey
@@ -71,25 +71,25 @@ func (a *app) readCheckpoint(file, key, ownKey string) (string, error) {
 	if err != nil {
 		return "", failure(api.Invalid, "%v: give a file that 'ledger checkpoint' wrote", err)
 	}
-	c, err := checkpoint.Parse(text)
+	c, err := format.ParseCheckpoint(text)
 	switch {
 	case err != nil:
 	case key != "":
-		_, err = checkpoint.Open(text, readKey(key))
-	case c.Origin == checkpoint.OriginOf(ownKey):
-		_, err = checkpoint.Open(text, ownKey)
+		_, err = format.OpenCheckpoint(text, readKey(key))
+	case c.Origin == format.OriginOf(ownKey):
+		_, err = format.OpenCheckpoint(text, ownKey)
 	default:
 		a.notef("%s is signed by another key than this server's, as after a restore, or where a cluster's servers do not share one checkpoint.key; check its signature with --key", file)
 	}
 	if err != nil {
 		return "", signatureFailure(file, err)
 	}
-	return string(textfile.Normalize(text)), nil
+	return string(input.Text(text)), nil
 }
 
 func signatureFailure(what string, err error) error {
 	kind := api.Invalid
-	if errors.Is(err, checkpoint.ErrSignature) {
+	if errors.Is(err, format.ErrSignature) {
 		kind = kindFailed
 	}
 	return &api.Error{Kind: kind, Message: fmt.Sprintf("%s: %v", what, err)}

@@ -6,9 +6,8 @@ import (
 	"cmp"
 	"time"
 
-	"jobledger/internal/pack"
-	"jobledger/ledger"
-	"jobledger/projections"
+	"jobledger/internal/encoding/msgpack"
+	"jobledger/internal/event"
 	"jobledger/subjects"
 )
 
@@ -27,9 +26,9 @@ const (
 	MaxPage  = 10_000 // items in a response
 	MaxWait  = 5 * time.Minute
 	// MaxRequest leaves a record of the largest size room for its ids.
-	MaxRequest = ledger.MaxData + 64<<10
+	MaxRequest = event.MaxData + 64<<10
 	// MaxDepth allows for the levels that a document adds around an event's data.
-	MaxDepth = ledger.MaxDepth + 16
+	MaxDepth = event.MaxDepth + 16
 )
 
 // A Time is RFC 3339 in UTC, to the microsecond, in JSON and msgpack alike.
@@ -57,11 +56,11 @@ type Page[T any] struct {
 
 // PageOf converts items to their documents.
 func PageOf[From, To any](items []From, next string, convert func(From) To) Page[To] {
-	return Page[To]{Items: each(items, convert), Next: next}
+	return Page[To]{Items: List(items, convert), Next: next}
 }
 
-// each converts a list. The result is never nil, so it is never null in JSON.
-func each[From, To any](items []From, convert func(From) To) []To {
+// List converts a list. The result is never nil, so it is never null in JSON.
+func List[From, To any](items []From, convert func(From) To) []To {
 	docs := make([]To, len(items))
 	for i, item := range items {
 		docs[i] = convert(item)
@@ -74,7 +73,7 @@ type JIDs struct {
 	JIDs []string `json:"jids"`
 }
 
-// A Record is a [ledger.Record] on its way in.
+// A Record is a [event.Record] on its way in.
 type Record struct {
 	Kind     subjects.Kind `json:"kind"`
 	JID      string        `json:"jid"`
@@ -82,16 +81,16 @@ type Record struct {
 	Occurred Time          `json:"occurred,omitempty"`
 	Origin   string        `json:"origin,omitempty"`
 	Master   string        `json:"master,omitempty"`
-	Data     ledger.Value  `json:"data"`
+	Data     msgpack.Value `json:"data"`
 }
 
 // RecordOf returns the document of r.
-func RecordOf(r ledger.Record) Record {
+func RecordOf(r event.Record) Record {
 	return Record{Kind: r.Kind, JID: r.JID, Minion: r.Minion, Occurred: TimeOf(r.Occurred), Origin: r.Origin, Master: r.Master, Data: r.Data}
 }
 
 // Ignored is the outcome of an event from Salt's bus that is not about a job.
-const Ignored ledger.Outcome = "ignored"
+const Ignored event.Outcome = "ignored"
 
 // A Batch is several records, appended in order and each by itself.
 type Batch struct {
@@ -100,9 +99,9 @@ type Batch struct {
 
 // A Receipt says what became of a record. In a batch it may hold an Error instead.
 type Receipt struct {
-	Seq     uint64         `json:"seq,omitempty"`
-	Outcome ledger.Outcome `json:"outcome,omitempty"`
-	Error   *Error         `json:"error,omitempty"`
+	Seq     uint64        `json:"seq,omitempty"`
+	Outcome event.Outcome `json:"outcome,omitempty"`
+	Error   *Error        `json:"error,omitempty"`
 }
 
 // Receipts is the answer to a batch, in its order.
@@ -110,7 +109,7 @@ type Receipts struct {
 	Receipts []Receipt `json:"receipts"`
 }
 
-// An Event is a [ledger.Event]. Time is when it occurred.
+// An Event is a [event.Event]. Time is when it occurred.
 type Event struct {
 	Seq        uint64        `json:"seq"`
 	ID         string        `json:"id"`
@@ -128,11 +127,11 @@ type Event struct {
 	Unreadable string        `json:"unreadable,omitempty"`
 	Lost       bool          `json:"lost,omitempty"`
 	RemovedBy  uint64        `json:"removed_by,omitempty"`
-	Data       ledger.Value  `json:"data"`
+	Data       msgpack.Value `json:"data"`
 }
 
 // EventOf returns the document of e.
-func EventOf(e ledger.Event) Event {
+func EventOf(e event.Event) Event {
 	return Event{
 		Seq: e.Seq, ID: e.ID, Time: cmp.Or(TimeOf(e.Occurred), TimeOf(e.Recorded)), Recorded: TimeOf(e.Recorded), Subject: e.Subject,
 		Kind: e.Kind, JID: e.JID, Minion: e.Minion, Origin: e.Origin, Master: e.Master, Token: e.Token,
@@ -146,32 +145,29 @@ type Views struct {
 	SetAside uint64 `json:"set_aside"`
 }
 
-// ViewsOf returns the document of s.
-func ViewsOf(s projections.Status) Views { return Views{Position: s.Position, SetAside: s.SetAside} }
-
 // A Load is what a job asked, as it was written.
 type Load struct {
-	Load    ledger.Value `json:"load"`
-	Minions []string     `json:"minions,omitempty"`
+	Load    msgpack.Value `json:"load"`
+	Minions []string      `json:"minions,omitempty"`
 }
 
 // An Outline is the part of a load that Salt's lists show.
 type Outline struct {
-	JID  string       `json:"jid"`
-	Load ledger.Value `json:"load"`
-	End  Time         `json:"end,omitempty"`
+	JID  string        `json:"jid"`
+	Load msgpack.Value `json:"load"`
+	End  Time          `json:"end,omitempty"`
 }
 
 // Returns holds each minion's return, retcode, success and out, as written.
 type Returns struct {
-	Returns pack.Sorted[string, ledger.Value] `json:"returns"`
+	Returns msgpack.Sorted[string, msgpack.Value] `json:"returns"`
 	// Trimmed lists the minions of whose return the ledger has only a trimmed copy.
 	Trimmed []string `json:"trimmed,omitempty"`
 	// Damage says what the answer may lack.
 	Damage []string `json:"damage,omitempty"`
 }
 
-// EncodedSize is a guess for [pack.Marshal].
+// EncodedSize is a guess for [msgpack.Marshal].
 func (r Returns) EncodedSize() (n int) {
 	for id, data := range r.Returns {
 		n += len(id) + len(data) + 8

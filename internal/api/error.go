@@ -2,15 +2,10 @@ package api
 
 import (
 	"errors"
-	"fmt"
 	"net/http"
 
 	"jobledger/internal/budget"
-	"jobledger/internal/planner"
-	"jobledger/internal/streams"
-	"jobledger/internal/token"
-	"jobledger/ledger"
-	"jobledger/projections/topology"
+	"jobledger/internal/errs"
 )
 
 // A Kind sorts errors by what the caller should do about them.
@@ -54,35 +49,37 @@ type Failure struct {
 	Error *Error `json:"error"`
 }
 
+// A refusal is an error of the topology's model.
+type refusal interface {
+	error
+	RefusedAs() string
+}
+
 // ErrorOf classifies err. What is not the caller's fault is Unavailable.
 func ErrorOf(err error) *Error {
 	e := Error{Kind: Unavailable}
-	refusal, refused := errors.AsType[*topology.Error](err)
-	problem, misplanned := errors.AsType[*planner.Problem](err)
+	turnedDown, refused := errors.AsType[refusal](err)
+	problem, misplanned := errors.AsType[*Problem](err)
 	switch known, ok := errors.AsType[*Error](err); {
 	case ok:
 		e = *known
 	case refused:
-		e.Kind, e.Refused = Kind(refusal.Kind), true
+		e.Kind, e.Refused = Kind(turnedDown.RefusedAs()), true
 	case misplanned:
-		e = Error{Kind: Kind(problem.Kind), Refused: true, File: problem.File, Line: problem.Line}
-	case errors.Is(err, token.ErrRefused):
-		e.Kind = Unauthorized
+		e = Error{Kind: problem.Kind, Refused: true, File: problem.File, Line: problem.Line}
 	case errors.Is(err, budget.ErrBusy):
 		e.Kind = Overloaded
-	case errors.Is(err, ledger.ErrFull):
+	case errors.Is(err, errs.ErrFull):
 		e.Kind = Full
-	case streams.Full(err):
-		e.Kind, err = Full, fmt.Errorf("%w: %s", ledger.ErrFull, streams.FullHint)
-	case errors.Is(err, ledger.ErrLimit), errors.Is(err, budget.ErrTooLarge):
+	case errors.Is(err, errs.ErrLimit), errors.Is(err, budget.ErrTooLarge):
 		e.Kind = Limit
-	case errors.Is(err, ledger.ErrInvalid):
+	case errors.Is(err, errs.ErrInvalid):
 		e.Kind = Invalid
-	case errors.Is(err, ledger.ErrNewerFormat):
+	case errors.Is(err, errs.ErrNewerFormat):
 		e.Kind = NewerFormat
-	case errors.Is(err, ledger.ErrDamaged):
+	case errors.Is(err, errs.ErrDamaged):
 		e.Kind = Damaged
-	case errors.Is(err, ledger.ErrNotFound):
+	case errors.Is(err, errs.ErrNotFound):
 		e.Kind = NotFound
 	}
 	e.Message = err.Error()

@@ -1,8 +1,8 @@
 package api
 
 import (
-	"jobledger/internal/pack"
-	"jobledger/projections/job"
+	"jobledger/internal/encoding/msgpack"
+	"jobledger/internal/result"
 )
 
 // Status is how a ledger stands.
@@ -32,8 +32,8 @@ type Status struct {
 	Full string `json:"full,omitempty"`
 	// Differences describes the settings in which other running servers differ from this one.
 	Differences []string `json:"differences,omitempty"`
-	// Census is absent while the views are far behind.
-	Census   *Census   `json:"census,omitempty"`
+	// Totals is absent while the views are far behind.
+	Totals   *Totals   `json:"census,omitempty"`
 	Activity *Activity `json:"activity,omitempty"`
 }
 
@@ -54,14 +54,14 @@ type NATSServer struct {
 // Lag returns how many events the views have yet to fold.
 func (s Status) Lag() uint64 { return s.Head - min(s.Views.Position, s.Head) }
 
-// A Census counts all that the job view holds. A minion is silent after SilentAfter seconds.
-type Census struct {
-	Jobs        pack.Sorted[job.Status, int]  `json:"jobs"`
-	Verdicts    pack.Sorted[job.Verdict, int] `json:"verdicts"`
-	Minions     int                           `json:"minions"`
-	Failing     int                           `json:"minions_failing"`
-	Silent      int                           `json:"minions_silent"`
-	SilentAfter float64                       `json:"silent_after_seconds"`
+// A Totals counts all that the job view holds. A minion is silent after SilentAfter seconds.
+type Totals struct {
+	Jobs        msgpack.Sorted[result.Status, int]  `json:"jobs"`
+	Verdicts    msgpack.Sorted[result.Verdict, int] `json:"verdicts"`
+	Minions     int                                 `json:"minions"`
+	Failing     int                                 `json:"minions_failing"`
+	Silent      int                                 `json:"minions_silent"`
+	SilentAfter float64                             `json:"silent_after_seconds"`
 }
 
 // Activity is what one server has done since it started.
@@ -137,6 +137,9 @@ type Erased struct {
 	Related []string `json:"related"`
 }
 
+// BackupManifest names the file of a backup that lists the others.
+const BackupManifest = "backup.json"
+
 // A File is one file of a backup.
 type File struct {
 	Content []byte `json:"content"`
@@ -161,6 +164,7 @@ type RestoredAccess struct {
 type Repaired struct {
 	Events uint64 `json:"events"`
 	Bodies uint64 `json:"bodies"`
+	Tokens int    `json:"tokens"`
 	// Rebuilt is true if the views had to be folded again.
 	Rebuilt bool     `json:"rebuilt"`
 	Damage  []string `json:"damage"`

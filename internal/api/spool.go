@@ -1,7 +1,5 @@
 package api
 
-import "jobledger/projections/job"
-
 // A Gap is a [job.Gap].
 type Gap struct {
 	Seq     uint64 `json:"seq"`
@@ -12,10 +10,6 @@ type Gap struct {
 	From    Time   `json:"from"`
 	Until   Time   `json:"until"`
 	Certain bool   `json:"certain"`
-}
-
-func gapOf(g job.Gap) Gap {
-	return Gap{g.Seq, g.Master, g.Minion, g.Cause, g.Count, TimeOf(g.From), TimeOf(g.Until), g.Certain}
 }
 
 // A Backlog is what waits in a master's spool.

@@ -1,22 +1,27 @@
 package api
 
 import (
-	"jobledger/internal/pack"
-	"jobledger/internal/planner"
-	"jobledger/ledger"
-	"jobledger/projections/job"
-	"jobledger/projections/topology"
+	"jobledger/internal/encoding/msgpack"
+	"jobledger/internal/result"
 )
+
+// An Attribution says who makes a change to the topology, and why.
+type Attribution struct {
+	// ID makes a change safe to repeat: it counts once for each. It may be empty.
+	ID   string `json:"id"`
+	User string `json:"user"`
+	Note string `json:"note,omitempty"`
+}
 
 // A Change is operations on the topology, on their way in.
 type Change struct {
-	topology.Change
-	Ops []ledger.Value `json:"ops"`
+	Attribution
+	Ops []msgpack.Value `json:"ops"`
 }
 
 // A FleetFile is one to plan or to apply. File is its name, for errors.
 type FleetFile struct {
-	topology.Change
+	Attribution
 	File  string `json:"file"`
 	Text  string `json:"text"`
 	Prune bool   `json:"prune"`
@@ -28,15 +33,15 @@ type Changed struct {
 	Revision uint64 `json:"revision"`
 	Changed  bool   `json:"changed"`
 	// Results has one for each operation.
-	Results []ledger.Value `json:"results,omitempty"`
+	Results []msgpack.Value `json:"results,omitempty"`
 }
 
 // Applied says what a fleet file changed, or would.
 type Applied struct {
 	Revision uint64 `json:"revision"`
 	Changed  bool   `json:"changed"`
-	planner.Difference
-	Warnings []planner.Problem `json:"warnings"`
+	Difference
+	Warnings []Problem `json:"warnings"`
 }
 
 // A Revision is a [topology.Revision]. In a list, Ops has only the first few.
@@ -44,14 +49,9 @@ type Revision struct {
 	Revision uint64 `json:"revision"`
 	Seq      uint64 `json:"seq"`
 	Time     Time   `json:"time"`
-	topology.Change
-	Counts pack.Sorted[string, int] `json:"counts"`
-	Ops    []ledger.Value           `json:"ops"`
-}
-
-// RevisionOf returns the document of r.
-func RevisionOf(r topology.Revision) Revision {
-	return Revision{r.Number, r.Seq, TimeOf(r.Time), r.Change, r.Counts, r.Sample}
+	Attribution
+	Counts msgpack.Sorted[string, int] `json:"counts"`
+	Ops    []msgpack.Value             `json:"ops"`
 }
 
 // An Overview is the topology joined to the jobs.
@@ -70,9 +70,9 @@ type Service struct {
 	Name   string `json:"name"`
 	Module string `json:"module,omitempty"`
 	// Verdict is the worst of its units', if any has one.
-	Verdict   job.Verdict `json:"verdict,omitempty"`
-	Units     []Unit      `json:"units"`
-	DependsOn []string    `json:"depends_on"`
+	Verdict   result.Verdict `json:"verdict,omitempty"`
+	Units     []Unit         `json:"units"`
+	DependsOn []string       `json:"depends_on"`
 	// Dependents are all that depend on it, however remotely, if it is failing.
 	Dependents []string `json:"dependents,omitempty"`
 	// AffectedBy are the failing ones that it depends on, however remotely.
@@ -80,22 +80,14 @@ type Service struct {
 }
 
 // Failing reports whether a verdict is one that puts dependents at risk.
-func Failing(v job.Verdict) bool { return v == job.Failed || v == job.Missing }
+func Failing(v result.Verdict) bool { return v == result.Failed || v == result.Missing }
 
 // Latest is the job that decides how something stands. It is empty if there is none.
 type Latest struct {
-	Verdict job.Verdict `json:"verdict,omitempty"`
-	Reason  string      `json:"reason,omitempty"`
-	JID     string      `json:"jid,omitempty"`
-	Time    Time        `json:"time,omitempty"`
-}
-
-// LatestOf returns the document of run, which may be nil.
-func LatestOf(run *job.Run) Latest {
-	if run == nil {
-		return Latest{}
-	}
-	return Latest{run.Verdict, run.Reason, run.JID, TimeOf(run.Time)}
+	Verdict result.Verdict `json:"verdict,omitempty"`
+	Reason  string         `json:"reason,omitempty"`
+	JID     string         `json:"jid,omitempty"`
+	Time    Time           `json:"time,omitempty"`
 }
 
 // A Unit is one with its health. A subordinate has its principal's name and machine.
@@ -109,11 +101,17 @@ type Unit struct {
 
 // A Relation has its members by the names of their services.
 type Relation struct {
-	ID        string                               `json:"id"`
-	Interface string                               `json:"interface"`
-	Scope     topology.Scope                       `json:"scope"`
-	Services  pack.Sorted[string, topology.Member] `json:"services"`
-	Disabled  bool                                 `json:"disabled,omitempty"`
+	ID        string                         `json:"id"`
+	Interface string                         `json:"interface"`
+	Scope     string                         `json:"scope"`
+	Services  msgpack.Sorted[string, Member] `json:"services"`
+	Disabled  bool                           `json:"disabled,omitempty"`
+}
+
+// A Member is one service's part in a relation. Name is its own label for that.
+type Member struct {
+	Name string `json:"name"`
+	Role string `json:"role"`
 }
 
 // A Machine is one that is declared, or has been part of a job, or both.
@@ -136,25 +134,25 @@ type Targets struct {
 
 // A Pillar is what one minion is told: its services, by name.
 type Pillar struct {
-	Revision uint64                    `json:"revision"`
-	Services pack.Sorted[string, Role] `json:"services"`
+	Revision uint64                       `json:"revision"`
+	Services msgpack.Sorted[string, Role] `json:"services"`
 }
 
 // An Instance is a unit, as the fleet file's references see it.
 type Instance struct {
-	Cluster string       `json:"cluster"`
-	Service string       `json:"service"`
-	Unit    string       `json:"unit"`
-	Node    ledger.Value `json:"node"`
-	Options ledger.Value `json:"options"`
+	Cluster string        `json:"cluster"`
+	Service string        `json:"service"`
+	Unit    string        `json:"unit"`
+	Node    msgpack.Value `json:"node"`
+	Options msgpack.Value `json:"options"`
 }
 
 // A Role is a minion's own instance. Each of its Deps is a list of instances,
 // or for one that is single or local, an instance or null.
 type Role struct {
 	Instance
-	Module string                   `json:"module"`
-	Deps   pack.Sorted[string, any] `json:"deps"`
+	Module string                      `json:"module"`
+	Deps   msgpack.Sorted[string, any] `json:"deps"`
 }
 
 // A Rollout is the order in which services run a command.
@@ -174,8 +172,8 @@ type Stage struct {
 
 // A Step is a call of a Salt function. It is Testable if test=True makes it harmless.
 type Step struct {
-	Fun      string       `json:"fun"`
-	Arg      ledger.Value `json:"arg"`
-	Kwarg    ledger.Value `json:"kwarg"`
-	Testable bool         `json:"testable"`
+	Fun      string        `json:"fun"`
+	Arg      msgpack.Value `json:"arg"`
+	Kwarg    msgpack.Value `json:"kwarg"`
+	Testable bool          `json:"testable"`
 }

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"jobledger/internal/api"
-	"jobledger/internal/dag"
+	"jobledger/internal/fleet/plan"
 	"jobledger/ledger"
 	"jobledger/projections"
 	"jobledger/projections/job"
@@ -115,7 +115,7 @@ func dependenciesOf(t *topology.Topology, service string) (deps []dependency) {
 // Cycle returns the names of services of which each needs the next, and the last is
 // the first. It returns nil if there are none.
 func Cycle(t *topology.Topology) []string {
-	_, cycle := dag.Order(needs(t))
+	_, cycle := plan.Order(needs(t))
 	return cycle
 }
 

@@ -7,9 +7,7 @@ import (
 	"slices"
 
 	"jobledger/internal/api"
-	"jobledger/internal/dag"
-	"jobledger/internal/inside"
-	"jobledger/internal/report"
+	"jobledger/internal/fleet/plan"
 	"jobledger/projections"
 	"jobledger/projections/job"
 	"jobledger/projections/topology"
@@ -36,14 +34,14 @@ func Overview(ctx context.Context, store *projections.Store) (o api.Overview, _ 
 			hosted[u.Machine] = append(hosted[u.Machine], s.Name)
 		}
 	}
-	checkups, err := job.Inside(inside.Key{}).Checkups(ctx, store, hosted)
+	checkups, err := job.MachineHealths(ctx, store, hosted)
 	judge(o.Services, checkups, graph)
 	o.Machines = machinesOf(declared, checkups, o.Services)
 	return o, err
 }
 
 func servicesOf(t *topology.Topology, graph map[string][]string) []api.Service {
-	order, cycle := dag.Order(graph)
+	order, cycle := plan.Order(graph)
 	if cycle != nil {
 		order = slices.Sorted(maps.Keys(graph))
 	}
@@ -68,9 +66,9 @@ func relationsOf(t *topology.Topology) []api.Relation {
 	relations := []api.Relation{}
 	for _, id := range t.Relations() {
 		r, _ := t.Relation(id)
-		doc := api.Relation{ID: id, Interface: r.Interface, Scope: r.Scope, Services: map[string]topology.Member{}, Disabled: t.RelationConfig(id).Disabled}
+		doc := api.Relation{ID: id, Interface: r.Interface, Scope: string(r.Scope), Services: map[string]api.Member{}, Disabled: t.RelationConfig(id).Disabled}
 		for service, m := range r.Members {
-			doc.Services[nameOf(t, service)] = m
+			doc.Services[nameOf(t, service)] = api.Member(m)
 		}
 		relations = append(relations, doc)
 	}
@@ -80,18 +78,18 @@ func relationsOf(t *topology.Topology) []api.Relation {
 var bestFirst = []job.Verdict{"", job.OK, job.Changed, job.Pending, job.Drifted, job.Missing, job.Failed}
 
 // judge gives units and services their verdicts, and traces each failure to the dependents.
-func judge(services []api.Service, checkups map[string]report.Checkup[job.Run], graph map[string][]string) {
-	neededBy, affected := dag.Reversed(graph), map[string][]string{}
+func judge(services []api.Service, checkups map[string]job.MachineHealth, graph map[string][]string) {
+	neededBy, affected := plan.Reversed(graph), map[string][]string{}
 	for i := range services {
 		s := &services[i]
 		for j, u := range s.Units {
-			latest := api.LatestOf(checkups[u.Machine].Services[s.Name])
+			latest := latestOf(checkups[u.Machine].Services[s.Name])
 			if s.Units[j].Latest = latest; slices.Index(bestFirst, latest.Verdict) > slices.Index(bestFirst, s.Verdict) {
 				s.Verdict = latest.Verdict
 			}
 		}
 		if api.Failing(s.Verdict) {
-			s.Dependents = dag.Reach(neededBy, s.Name, nil)
+			s.Dependents = plan.Reach(neededBy, s.Name, nil)
 			for _, name := range s.Dependents {
 				affected[name] = append(affected[name], s.Name)
 			}
@@ -102,7 +100,7 @@ func judge(services []api.Service, checkups map[string]report.Checkup[job.Run], 
 	}
 }
 
-func machinesOf(declared []string, checkups map[string]report.Checkup[job.Run], services []api.Service) []api.Machine {
+func machinesOf(declared []string, checkups map[string]job.MachineHealth, services []api.Service) []api.Machine {
 	units := map[string][]string{}
 	for _, s := range services {
 		for _, u := range s.Units {
@@ -114,11 +112,19 @@ func machinesOf(declared []string, checkups map[string]report.Checkup[job.Run], 
 	machines := []api.Machine{}
 	for _, id := range slices.Compact(ids) {
 		c := checkups[id]
-		m := api.Machine{ID: id, Master: c.Master, Syndic: c.Syndic, Units: append([]string{}, units[id]...), Latest: api.LatestOf(c.Latest)}
+		m := api.Machine{ID: id, Master: c.Master, Syndic: c.Syndic, Units: append([]string{}, units[id]...), Latest: latestOf(c.Latest)}
 		if _, m.Declared = slices.BinarySearch(declared, id); !c.Seen.IsZero() {
 			m.LastSeen = new(api.TimeOf(c.Seen))
 		}
 		machines = append(machines, m)
 	}
 	return machines
+}
+
+// latestOf returns the document of run, which may be nil.
+func latestOf(run *job.Run) api.Latest {
+	if run == nil {
+		return api.Latest{}
+	}
+	return api.Latest{Verdict: run.Verdict, Reason: run.Reason, JID: run.JID, Time: api.TimeOf(run.Time)}
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"jobledger/internal/api"
-	"jobledger/internal/pack"
+	"jobledger/internal/encoding/msgpack"
 	"jobledger/projections/topology"
 )
 
@@ -79,16 +79,16 @@ func (x describer) given(d dependency, machine string) any {
 }
 
 func (x describer) instance(u topology.Unit) api.Instance {
-	i := api.Instance{Service: nameOf(x.t, u.Service), Unit: u.Name, Node: x.t.MachineConfig(u.Host), Options: pack.MapOf()}
+	i := api.Instance{Service: nameOf(x.t, u.Service), Unit: u.Name, Node: x.t.MachineConfig(u.Host), Options: msgpack.MapOf()}
 	if cluster, service, ok := strings.Cut(i.Service, ":"); ok {
 		i.Cluster, i.Service = cluster, service
 	}
-	i.Node = pack.Set(i.Node, "id", pack.FromText(u.Host))
+	i.Node = msgpack.Set(i.Node, "id", msgpack.FromText(u.Host))
 	if common := x.config(u.Service).Options; len(common) > 0 {
 		i.Options = common
 	}
-	for key, value := range pack.Pairs(x.t.UnitConfig(u.ID)) {
-		i.Options = pack.Set(i.Options, pack.Text(key), value)
+	for key, value := range msgpack.Pairs(x.t.UnitConfig(u.ID)) {
+		i.Options = msgpack.Set(i.Options, msgpack.Text(key), value)
 	}
 	return i
 }

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"jobledger/internal/api"
-	"jobledger/internal/dag"
-	"jobledger/internal/pack"
+	"jobledger/internal/encoding/msgpack"
+	"jobledger/internal/fleet/plan"
 	"jobledger/ledger"
 	"jobledger/projections/topology"
 )
@@ -40,8 +40,8 @@ func Stages(t *topology.Topology, command string, chosen []string, way Order) ([
 	stages, commands := map[string]api.Stage{}, map[string]bool{}
 	for _, id := range ids {
 		all := t.ServiceConfig(id).Commands
-		for name := range pack.Pairs(all) {
-			commands[pack.Text(name)] = true
+		for name := range msgpack.Pairs(all) {
+			commands[msgpack.Text(name)] = true
 		}
 		if steps := all.Get(command); steps != nil {
 			stage, err := stageOf(t, id, steps)
@@ -63,16 +63,16 @@ func Stages(t *topology.Topology, command string, chosen []string, way Order) ([
 	staged := func(name string) bool { return stages[name].Service != "" }
 	after := map[string][]string{}
 	for name := range stages {
-		after[name] = slices.DeleteFunc(dag.Reach(graph, name, staged), func(other string) bool { return !staged(other) })
+		after[name] = slices.DeleteFunc(plan.Reach(graph, name, staged), func(other string) bool { return !staged(other) })
 	}
-	order, cycle := dag.Order(after)
+	order, cycle := plan.Order(after)
 	if cycle != nil {
 		return nil, fmt.Errorf("%w: the services have no order, since %s: remove one of those relations, as topology apply --prune does with leftovers",
 			ledger.ErrInvalid, strings.Join(cycle, " needs "))
 	}
 	if way == DependentsFirst {
 		slices.Reverse(order)
-		after = dag.Reversed(after)
+		after = plan.Reversed(after)
 	}
 	ordered := make([]api.Stage, len(order))
 	for i, name := range order {
@@ -85,7 +85,7 @@ func Stages(t *topology.Topology, command string, chosen []string, way Order) ([
 func stageOf(t *topology.Topology, service string, steps ledger.Value) (api.Stage, error) {
 	stage := api.Stage{Service: nameOf(t, service), Steps: []api.Step{}}
 	stage.Minions, _ = t.ServiceHosts(service)
-	for written := range pack.Items(asList(steps)) {
+	for written := range msgpack.Items(asList(steps)) {
 		step, err := stepOf(written)
 		if err != nil {
 			return stage, fmt.Errorf("step %d %w", len(stage.Steps)+1, err)
@@ -96,13 +96,13 @@ func stageOf(t *topology.Topology, service string, steps ledger.Value) (api.Stag
 }
 
 func asList(v ledger.Value) ledger.Value {
-	switch pack.KindOf(v) {
-	case pack.Array:
+	switch msgpack.KindOf(v) {
+	case msgpack.Array:
 		return v
-	case pack.Absent, pack.Null:
-		return pack.List()
+	case msgpack.Absent, msgpack.Null:
+		return msgpack.List()
 	}
-	return pack.List(v)
+	return msgpack.List(v)
 }
 
 var isFunction = regexp.MustCompile(`^\w+\.\w+$`).MatchString
@@ -112,18 +112,18 @@ var isFunction = regexp.MustCompile(`^\w+\.\w+$`).MatchString
 var testable = []string{"state.apply", "state.highstate", "state.sls", "state.sls_id", "state.single", "state.top", "state.high", "state.test"}
 
 func stepOf(written ledger.Value) (api.Step, error) {
-	if pack.IsText(written) {
-		written = pack.Set(nil, "fun", written)
+	if msgpack.IsText(written) {
+		written = msgpack.Set(nil, "fun", written)
 	}
-	step := api.Step{Fun: pack.Text(written.Get("fun")), Arg: asList(written.Get("arg")), Kwarg: pack.MapOf()}
+	step := api.Step{Fun: msgpack.Text(written.Get("fun")), Arg: asList(written.Get("arg")), Kwarg: msgpack.MapOf()}
 	if !isFunction(step.Fun) {
 		return step, fmt.Errorf("is %.200s: write a Salt function such as state.apply, or {fun: state.apply, arg: [web]}", written)
 	}
-	for key, value := range pack.Pairs(written) {
-		switch name := pack.Text(key); {
-		case name == "kwarg" && pack.KindOf(value) == pack.Map:
+	for key, value := range msgpack.Pairs(written) {
+		switch name := msgpack.Text(key); {
+		case name == "kwarg" && msgpack.KindOf(value) == msgpack.Map:
 			step.Kwarg = value
-		case name == "kwarg" && pack.KindOf(value) != pack.Null:
+		case name == "kwarg" && msgpack.KindOf(value) != msgpack.Null:
 			return step, fmt.Errorf("has the kwarg %.200s: write a map", ledger.Value(value))
 		case name != "fun" && name != "arg" && name != "kwarg":
 			return step, fmt.Errorf("has the key %.60q: it takes fun, arg and kwarg", name)

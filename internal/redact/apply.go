@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"jobledger/internal/pack"
-	"jobledger/internal/payload"
+	"jobledger/internal/encoding/msgpack"
+	"jobledger/internal/result"
 )
 
 // A record lists this many masked paths, of this length, at most.
@@ -41,12 +41,12 @@ var options = []string{"kwarg", "kwargs", "ret_kwargs", "executor_opts", "metada
 
 func (m *masker) payload(fun, data []byte) []byte {
 	return m.each(data, func(s step, value []byte) []byte {
-		switch key := pack.Text(s.key); {
+		switch key := msgpack.Text(s.key); {
 		case key == "arg", key == "fun_args":
 			return m.perFunction(fun, value, m.argumentsOf)
 		case slices.Contains(options, key):
 			return m.argument(value, false)
-		case key == "return" && payload.Envelope(data) != nil:
+		case key == "return" && result.Envelope(data) != nil:
 			return m.payload(fun, value)
 		case key == "return":
 			return m.perFunction(fun, value, m.resultOf)
@@ -58,33 +58,33 @@ func (m *masker) payload(fun, data []byte) []byte {
 // perFunction takes apart the arguments or results of a job of several
 // functions. They are a list in the functions' order, or a map by function.
 func (m *masker) perFunction(funs, value []byte, mask func(fun string, value []byte) []byte) []byte {
-	if kind := pack.KindOf(value); pack.KindOf(funs) != pack.Array || kind != pack.Array && kind != pack.Map {
-		return mask(pack.Text(funs), value)
+	if kind := msgpack.KindOf(value); msgpack.KindOf(funs) != msgpack.Array || kind != msgpack.Array && kind != msgpack.Map {
+		return mask(msgpack.Text(funs), value)
 	}
-	names := slices.Collect(pack.Items(funs))
+	names := slices.Collect(msgpack.Items(funs))
 	return m.each(value, func(s step, part []byte) []byte {
 		name := s.key
 		if name == nil && s.index < len(names) {
 			name = names[s.index]
 		}
-		return mask(pack.Text(name), part)
+		return mask(msgpack.Text(name), part)
 	})
 }
 
 func (m *masker) argumentsOf(fun string, args []byte) []byte {
 	// A probe's argument is the JID that ties it to its job.
-	whole := m.arguments.covers(fun) && fun != payload.Probe
+	whole := m.arguments.covers(fun) && fun != result.Probe
 	switch {
-	case pack.KindOf(args) != pack.Array && whole:
+	case msgpack.KindOf(args) != msgpack.Array && whole:
 		return m.hide(args)
-	case pack.KindOf(args) != pack.Array:
+	case msgpack.KindOf(args) != msgpack.Array:
 		return m.argument(args, true)
 	}
 	return m.each(args, func(_ step, arg []byte) []byte {
 		switch {
 		case !whole:
 			return m.argument(arg, true)
-		case !pack.IsTrue(pack.Get(arg, "__kwarg__")):
+		case !msgpack.IsTrue(msgpack.Get(arg, "__kwarg__")):
 			return m.hide(arg)
 		}
 		return m.each(arg, func(_ step, value []byte) []byte { return m.hide(value) })
@@ -93,29 +93,29 @@ func (m *masker) argumentsOf(fun string, args []byte) []byte {
 
 // argument masks by key and by pattern, at any depth.
 func (m *masker) argument(value []byte, outermost bool) []byte {
-	if pack.IsText(value) {
-		return m.retext(value, m.matches(m.assignments(pack.Text(value), outermost)))
+	if msgpack.IsText(value) {
+		return m.retext(value, m.matches(m.assignments(msgpack.Text(value), outermost)))
 	}
 	// Lists of variables often spell a key and its value as two entries.
-	name := pack.Text(pack.Get(value, "name"))
+	name := msgpack.Text(msgpack.Get(value, "name"))
 	return m.each(value, func(s step, inner []byte) []byte {
-		if key := pack.Text(s.key); key != "" && m.secret(key) || key == "value" && name != "" && m.secret(name) {
+		if key := msgpack.Text(s.key); key != "" && m.secret(key) || key == "value" && name != "" && m.secret(name) {
 			return m.hide(inner)
 		}
 		return m.argument(inner, false)
 	})
 }
 
-func (m *masker) resultOf(fun string, result []byte) []byte {
+func (m *masker) resultOf(fun string, value []byte) []byte {
 	switch {
-	case m.results.covers(fun) && fun != payload.Probe, len(m.results) > 0 && slices.Contains(bareCopies, fun):
-		return m.put(pack.FromText(payload.Masked))
-	case fun == "schedule.list" && pack.IsText(result): // its jobs, as YAML
-		return m.argument(result, false)
-	case payload.ReportsOnJobs(fun):
-		return m.report(result)
+	case m.results.covers(fun) && fun != result.Probe, len(m.results) > 0 && slices.Contains(bareCopies, fun):
+		return m.put(msgpack.FromText(result.Masked))
+	case fun == "schedule.list" && msgpack.IsText(value): // its jobs, as YAML
+		return m.argument(value, false)
+	case result.ReportsOnJobs(fun):
+		return m.report(value)
 	}
-	return m.result(result)
+	return m.result(value)
 }
 
 // bareCopies answer with other jobs' results, and do not say of which function.
@@ -123,17 +123,17 @@ var bareCopies = []string{"runner.jobs.lookup_jid", "jobs.lookup_jid", "ret.get_
 
 // report masks a result that describes other jobs, each by its own function.
 func (m *masker) report(value []byte) []byte {
-	if pack.IsText(value) {
+	if msgpack.IsText(value) {
 		return m.result(value)
 	}
 	var fun []byte
 	for _, key := range []string{"fun", "Function", "function"} {
 		if fun == nil {
-			fun = pack.Get(value, key)
+			fun = msgpack.Get(value, key)
 		}
 	}
 	return m.each(value, func(s step, inner []byte) []byte {
-		switch key := pack.Text(s.key); {
+		switch key := msgpack.Text(s.key); {
 		case fun == nil:
 		case key == "arg", key == "args", key == "fun_args", key == "Arguments":
 			return m.perFunction(fun, inner, m.argumentsOf)
@@ -153,25 +153,25 @@ func (m *masker) result(value []byte) []byte {
 	switch {
 	case len(m.values) == 0:
 		return nil
-	case pack.IsText(value):
-		return m.retext(value, m.matches(pack.Text(value)))
+	case msgpack.IsText(value):
+		return m.retext(value, m.matches(msgpack.Text(value)))
 	}
 	return m.each(value, func(_ step, inner []byte) []byte { return m.result(inner) })
 }
 
 // hide masks a value whole, unless it is a switch or nothing.
 func (m *masker) hide(value []byte) []byte {
-	if kind := pack.KindOf(value); kind == pack.Bool || kind == pack.Null {
+	if kind := msgpack.KindOf(value); kind == msgpack.Bool || kind == msgpack.Null {
 		return nil
 	}
-	return m.put(pack.FromText(payload.Masked))
+	return m.put(msgpack.FromText(result.Masked))
 }
 
 func (m *masker) retext(value []byte, text string) []byte {
-	if pack.Is(value, text) {
+	if msgpack.Is(value, text) {
 		return nil
 	}
-	return m.put(pack.Retext(value, text))
+	return m.put(msgpack.Retext(value, text))
 }
 
 // put notes that the value at the current path gives way to a masked one.
@@ -195,10 +195,10 @@ func (m *masker) where() string {
 		case path.Len() > maxPath:
 		case s.key == nil:
 			fmt.Fprintf(&path, "[%d]", s.index)
-		case pack.IsText(s.key):
-			fmt.Fprintf(&path, ".%.*s", maxPath, pack.Text(s.key))
+		case msgpack.IsText(s.key):
+			fmt.Fprintf(&path, ".%.*s", maxPath, msgpack.Text(s.key))
 		default:
-			fmt.Fprintf(&path, ".%.*s", maxPath, pack.AppendJSON(nil, s.key))
+			fmt.Fprintf(&path, ".%.*s", maxPath, msgpack.AppendJSON(nil, s.key))
 		}
 	}
 	return path.String()[1:min(path.Len(), maxPath)]
@@ -216,16 +216,16 @@ func (m *masker) each(value []byte, mask func(step, []byte) []byte) []byte {
 	}
 	m.path = append(m.path, step{})
 	here := len(m.path) - 1
-	for item := range pack.Items(value) {
+	for item := range msgpack.Items(value) {
 		m.path[here] = step{index: len(parts)}
 		keep(item, mask(m.path[here], item))
 	}
-	for key, inner := range pack.Pairs(value) {
+	for key, inner := range msgpack.Pairs(value) {
 		// A key can hold a secret too: a state's key has its command line.
 		m.path[here] = step{key: key}
 		var masked []byte
-		if text := pack.Text(key); here > 0 && len(m.values) > 0 && m.matches(text) != text {
-			m.path[here].key = pack.Retext(key, m.matches(text))
+		if text := msgpack.Text(key); here > 0 && len(m.values) > 0 && m.matches(text) != text {
+			m.path[here].key = msgpack.Retext(key, m.matches(text))
 			masked = m.put(m.path[here].key)
 		}
 		keep(key, masked)
@@ -235,8 +235,8 @@ func (m *masker) each(value []byte, mask func(step, []byte) []byte) []byte {
 	switch {
 	case !changed:
 		return nil
-	case pack.KindOf(value) == pack.Array:
-		return pack.List(parts...)
+	case msgpack.KindOf(value) == msgpack.Array:
+		return msgpack.List(parts...)
 	}
-	return pack.MapOf(parts...)
+	return msgpack.MapOf(parts...)
 }

@@ -3,7 +3,7 @@ package redact
 import (
 	"strings"
 
-	"jobledger/internal/payload"
+	"jobledger/internal/result"
 )
 
 // matches masks what the value patterns find in text.
@@ -17,7 +17,7 @@ func (r *Rules) matches(text string) string {
 				from, to = match[0], match[1]
 			}
 			if from < to && !insideMask(text, from, to) {
-				out.WriteString(text[copied:from] + payload.Masked)
+				out.WriteString(text[copied:from] + result.Masked)
 				copied = to
 			}
 		}
@@ -29,6 +29,6 @@ func (r *Rules) matches(text string) string {
 }
 
 func insideMask(text string, from, to int) bool {
-	size := len(payload.Masked)
-	return to-from <= size && strings.Contains(text[max(to-size, 0):min(from+size, len(text))], payload.Masked)
+	size := len(result.Masked)
+	return to-from <= size && strings.Contains(text[max(to-size, 0):min(from+size, len(text))], result.Masked)
 }

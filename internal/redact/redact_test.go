@@ -6,10 +6,10 @@ import (
 	"strings"
 	"testing"
 
-	lt "jobledger/internal/ledgertest"
-	"jobledger/internal/pack"
-	"jobledger/internal/payload"
+	"jobledger/internal/encoding/msgpack"
 	"jobledger/internal/redact"
+	"jobledger/internal/result"
+	lt "jobledger/internal/testing/ledgertest"
 )
 
 var (
@@ -27,21 +27,21 @@ func check(t *testing.T, rules *redact.Rules, data, paths string) {
 		case i%2 == 0:
 			want.WriteString(part)
 		case strings.HasPrefix(part, "="): // a whole value that is not a string
-			fmt.Fprintf(&want, "%q", payload.Masked)
+			fmt.Fprintf(&want, "%q", result.Masked)
 		default:
-			want.WriteString(payload.Masked)
+			want.WriteString(result.Masked)
 		}
 	}
 	given := lt.JSON(strings.NewReplacer("«=", "", "«", "", "»", "").Replace(data))
-	got, masked := rules.Apply(payload.Fun(given), given)
-	if text := string(pack.AppendJSON(nil, got)); text != want.String() {
+	got, masked := rules.Apply(result.Fun(given), given)
+	if text := string(msgpack.AppendJSON(nil, got)); text != want.String() {
 		t.Errorf("got  %s\nwant %s", text, &want)
 	}
 	if got := strings.Join(masked, " "); got != paths && paths != "?" {
 		t.Errorf("%s: masked %q, want %q", data, got, paths)
 	}
-	if again, _ := rules.Apply(payload.Fun(got), got); !bytes.Equal(again, got) {
-		t.Errorf("masking twice gives %s", pack.AppendJSON(nil, again))
+	if again, _ := rules.Apply(result.Fun(got), got); !bytes.Equal(again, got) {
+		t.Errorf("masking twice gives %s", msgpack.AppendJSON(nil, again))
 	}
 }
 
@@ -81,7 +81,7 @@ func TestText(t *testing.T) {
 		`echo "Enter password: now"; grep token: file; test $token == x; cat /run/secrets/db`,
 		`hash_password=True`, `x password= y`, `password`, `=`, `:`, `x password_file=/etc/p`,
 	} {
-		check(t, defaults, fmt.Sprintf(`{"arg":[%s]}`, pack.AppendJSON(nil, pack.FromText(text))), "?")
+		check(t, defaults, fmt.Sprintf(`{"arg":[%s]}`, msgpack.AppendJSON(nil, msgpack.FromText(text))), "?")
 	}
 }
 
@@ -145,10 +145,10 @@ func FuzzMaskingTwice(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		fun := pack.FromText("f")
-		once, _ := configured.Apply(fun, pack.Set(nil, "arg", pack.List(pack.FromText(text))))
-		if twice, _ := configured.Apply(fun, once); pack.Digest(once) != pack.Digest(twice) {
-			t.Errorf("%q: %s, then %s", text, pack.AppendJSON(nil, once), pack.AppendJSON(nil, twice))
+		fun := msgpack.FromText("f")
+		once, _ := configured.Apply(fun, msgpack.Set(nil, "arg", msgpack.List(msgpack.FromText(text))))
+		if twice, _ := configured.Apply(fun, once); msgpack.Digest(once) != msgpack.Digest(twice) {
+			t.Errorf("%q: %s, then %s", text, msgpack.AppendJSON(nil, once), msgpack.AppendJSON(nil, twice))
 		}
 	})
 }

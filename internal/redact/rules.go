@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"jobledger/internal/glob"
+	"jobledger/internal/encoding/input"
 )
 
 // Rules say what is a secret.
@@ -31,13 +31,13 @@ func Compile(keys, values, arguments, results []string) (*Rules, error) {
 	}
 	r := &Rules{}
 	for _, key := range keys {
-		r.keys = append(r.keys, glob.Compile(strings.ToLower(key)))
+		r.keys = append(r.keys, input.Glob(strings.ToLower(key)))
 	}
 	for _, fun := range arguments {
-		r.arguments = append(r.arguments, glob.Compile(fun))
+		r.arguments = append(r.arguments, input.Glob(fun))
 	}
 	for _, fun := range results {
-		r.results = append(r.results, glob.Compile(fun))
+		r.results = append(r.results, input.Glob(fun))
 	}
 	for _, value := range values {
 		re, err := regexp.Compile(value)

@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"jobledger/internal/payload"
+	"jobledger/internal/result"
 )
 
 // maxKey bounds the search for a key in text, which keeps the work linear.
@@ -27,7 +27,7 @@ func (r *Rules) assignments(text string, argument bool) string {
 			from, to = a.value(text)
 		}
 		if at = max(at, to-1); !harmless(text[from:to]) {
-			out.WriteString(text[copied:from] + payload.Masked)
+			out.WriteString(text[copied:from] + result.Masked)
 			copied = to
 		}
 	}

@@ -4,9 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"jobledger/internal/inside"
-	"jobledger/internal/rowkey"
-	"jobledger/internal/states"
+	"jobledger/internal/result"
+	"jobledger/internal/storage/rows/rowkey"
 	"jobledger/ledger"
 	"jobledger/projections"
 	"jobledger/subjects"
@@ -27,8 +26,8 @@ func link(rows *projections.Rows, s *step) {
 	var started []launched
 	for _, state := range s.judged.states {
 		if child := state.ChildJID; child != "" && child != s.JID && len(child) <= subjects.MaxID {
-			id, _, _ := states.Split(state.Key)
-			started = append(started, launched{clip(id), child, s.Seq})
+			id, _, _ := result.SplitKey(state.Key)
+			started = append(started, launched{truncate(id), child, s.Seq})
 			lend(rows, s.JID, pairKey(parents, child, rowkey.Seq(s.Seq)), s.JID)
 		}
 	}
@@ -44,7 +43,7 @@ func link(rows *projections.Rows, s *step) {
 }
 
 // Annotate adds to a job what [Show] has beyond [Read], as of its Seq.
-func (insider) Annotate(ctx context.Context, store *projections.Store, j *Job) error {
+func Annotate(ctx context.Context, store *projections.Store, j *Job) error {
 	return store.Read(ctx, View, func(rows *projections.Rows) { annotate(rows, j) })
 }
 
@@ -126,14 +125,14 @@ func show(ctx context.Context, log *ledger.Log, store *projections.Store, jid st
 	j, unknown := r.job()
 	if r.removedBy == 0 {
 		// The view knows of a removal before the log's events are replaced.
-		if r.removedBy, err = store.Inside(inside.Key{}).RemovedBy(ctx, jid); err != nil {
+		if r.removedBy, err = store.RemovedBy(ctx, jid); err != nil {
 			return Job{}, err
 		}
 	}
 	if r.removedBy != 0 {
 		return Job{}, removed(ctx, log, jid, r.removedBy)
 	}
-	if err := (insider{}).Annotate(ctx, store, &j); err != nil || j.Status != "" {
+	if err := Annotate(ctx, store, &j); err != nil || j.Status != "" {
 		return j, err
 	}
 	return Job{}, explain(unknown, j.Gaps)

@@ -3,7 +3,7 @@ package job
 import (
 	"time"
 
-	"jobledger/internal/payload"
+	"jobledger/internal/result"
 	"jobledger/ledger"
 	"jobledger/projections"
 	"jobledger/subjects"
@@ -11,12 +11,12 @@ import (
 
 // timeIn returns the time of an event in its job: [projections.TimeOf], and not
 // before the job's publish, whatever the clock of a minion says.
-func timeIn(n tally, e ledger.Event) time.Time { return latestOf(projections.TimeOf(e), n.Published) }
+func timeIn(n jobRow, e ledger.Event) time.Time { return latestOf(projections.TimeOf(e), n.Published) }
 
 // startOf returns the time of a job that is known by this event. A runner is
 // stored when it ends, but its envelope says when it began.
 func startOf(e ledger.Event) time.Time {
-	if began, ok := payload.Stamp(payload.Envelope(e.Data)); ok && began.Before(e.Occurred) {
+	if began, ok := result.Stamp(result.Envelope(e.Data)); ok && began.Before(e.Occurred) {
 		e.Occurred = began
 	}
 	return projections.TimeOf(e)
@@ -42,7 +42,7 @@ func (s *step) date() {
 // quietSince returns the time from which a job's age counts. Either clock may have
 // been behind, and removal is for ever, so the later one decides. A writer's time that
 // has clearly not come is wrong, and must not keep the job.
-func (n *tally) quietSince(now time.Time) time.Time {
+func (n *jobRow) quietSince(now time.Time) time.Time {
 	if n.Claimed.Sub(now) > projections.MaxSkew {
 		return latestOf(n.Last, n.Arrived)
 	}

@@ -6,9 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"jobledger/internal/inside"
-	lt "jobledger/internal/ledgertest"
-	"jobledger/internal/report"
+	lt "jobledger/internal/testing/ledgertest"
 	"jobledger/jid"
 	"jobledger/ledger"
 	"jobledger/projections"
@@ -34,7 +32,7 @@ func (f fixture) health() job.Health {
 
 // expired returns the jobs that a rule of one hour no longer keeps.
 func (f fixture) expired(now time.Time) []string {
-	return lt.Must(job.Inside(inside.Key{}).Expired(f.Context(), f.store, []report.Rule{{Fun: "*", Keep: time.Hour}}, 0, now, 100))
+	return lt.Must(job.Expired(f.Context(), f.store, []job.RetentionRule{{Fun: "*", Keep: time.Hour}}, 0, now, 100))
 }
 
 func TestAClockThatIsAheadPinsNothing(t *testing.T) {
@@ -52,7 +50,7 @@ func TestAClockThatIsAheadPinsNothing(t *testing.T) {
 	if h := f.health(); h.Runs[0].JID != "newest" || h.Seen.After(time.Now()) {
 		t.Errorf("%+v", h)
 	}
-	if c := lt.Must(job.Inside(inside.Key{}).Checkups(t.Context(), f.store, nil))["m"]; c.Latest.JID != "newest" {
+	if c := lt.Must(job.MachineHealths(t.Context(), f.store, nil))["m"]; c.Latest.JID != "newest" {
 		t.Errorf("the minion stands by %+v", c.Latest)
 	}
 	if got := f.expired(time.Now().Add(2 * time.Hour)); !slices.Equal(got, want) {

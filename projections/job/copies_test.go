@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	lt "jobledger/internal/ledgertest"
+	lt "jobledger/internal/testing/ledgertest"
 	"jobledger/projections/job"
 )
 

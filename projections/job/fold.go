@@ -5,11 +5,10 @@ import (
 	"slices"
 	"time"
 
-	"jobledger/internal/pack"
-	"jobledger/internal/payload"
-	"jobledger/internal/row"
-	"jobledger/internal/rowkey"
-	"jobledger/internal/states"
+	"jobledger/internal/encoding/msgpack"
+	"jobledger/internal/result"
+	"jobledger/internal/storage/rows/rowcodec"
+	"jobledger/internal/storage/rows/rowkey"
 	"jobledger/ledger"
 	"jobledger/projections"
 	"jobledger/subjects"
@@ -22,7 +21,7 @@ func foldAll(rows *projections.Rows, e ledger.Event) {
 	recorded := e.Recorded
 	e = rows.Dated(e)
 	if e.Kind.Removes() {
-		for jid := range payload.Removed(e.Data) {
+		for jid := range result.Removed(e.Data) {
 			remove(rows, jid)
 		}
 	}
@@ -35,7 +34,7 @@ func foldAll(rows *projections.Rows, e ledger.Event) {
 		probe(rows, s)
 		link(rows, s)
 		enlist(rows, s)
-		survey(rows, s)
+		trackMinion(rows, s)
 		total(rows, s.before, s.after)
 	}
 }
@@ -44,7 +43,7 @@ func foldAll(rows *projections.Rows, e ledger.Event) {
 const (
 	// What each job is, which depends on its own events alone.
 	heads     = "h" // jid → head
-	tallies   = "c" // jid → tally
+	jobRows   = "c" // jid → tally
 	standings = "s" // jid, minion → standing
 
 	terms  = "i" // field, value, time, jid
@@ -81,8 +80,8 @@ type table interface {
 	Put(key string, value any)
 }
 
-// tally is the part of a job that changes with each return.
-type tally struct {
+// jobRow is the part of a job that changes with each return.
+type jobRow struct {
 	Counts counts
 	// Known is true once the job has a head. Lookup and Time follow from that.
 	Known, Lookup bool
@@ -95,14 +94,14 @@ type tally struct {
 	Arrived, Claimed time.Time
 }
 
-func (n *tally) Fields(c *row.Coder) {
+func (n *jobRow) Fields(c *rowcodec.Coder) {
 	n.Counts.Fields(c)
-	row.Flags(c, &n.Known, &n.Lookup)
-	row.Time(c, &n.Time)
-	row.Time(c, &n.Published)
-	row.Time(c, &n.Last)
-	row.Time(c, &n.Arrived)
-	row.Time(c, &n.Claimed)
+	rowcodec.Flags(c, &n.Known, &n.Lookup)
+	rowcodec.Time(c, &n.Time)
+	rowcodec.Time(c, &n.Published)
+	rowcodec.Time(c, &n.Last)
+	rowcodec.Time(c, &n.Arrived)
+	rowcodec.Time(c, &n.Claimed)
 }
 
 func pairKey(table, jid, minion string) string { return table + rowkey.Part(jid) + minion }
@@ -114,7 +113,7 @@ type step struct {
 	heard         time.Time // when it came, for a closer, which shares a clock that is behind
 	t             table
 	first         bool // the job has had no rows
-	before, after tally
+	before, after jobRow
 	oldHead, head *head      // if it changed; oldHead is nil for a new job
 	moves         []move     // the verdicts that changed
 	judged        *judgement // if the event is the return that stands
@@ -133,7 +132,7 @@ func fold(t table, e ledger.Event) *step {
 		return nil
 	}
 	s := &step{Event: e, t: t}
-	s.first = !t.Get(tallies+e.JID, &s.before)
+	s.first = !t.Get(jobRows+e.JID, &s.before)
 	s.after, s.at = s.before, timeIn(s.before, e)
 	switch e.Kind {
 	case subjects.Publish:
@@ -150,7 +149,7 @@ func fold(t table, e ledger.Event) *step {
 		return nil
 	}
 	s.date()
-	t.Put(tallies+e.JID, &s.after)
+	t.Put(jobRows+e.JID, &s.after)
 	return s
 }
 
@@ -163,7 +162,7 @@ func (s *step) update(minion string, edit func(*standing)) {
 	}
 	from := st.Verdict
 	if edit(&st); from == "" {
-		st.Real = !payload.OnMaster(pack.Text(payload.Fun(s.Data)))
+		st.Real = !result.OnMaster(msgpack.Text(result.Fun(s.Data)))
 	}
 	s.t.Put(key, &st)
 	if st.Verdict == from {
@@ -175,13 +174,13 @@ func (s *step) update(minion string, edit func(*standing)) {
 }
 
 func (s *step) expect() {
-	if payload.Unanswerable(s.JID, s.Data) {
+	if result.Unanswerable(s.JID, s.Data) {
 		return // so nobody can be blamed
 	}
-	syndic := pack.Text(s.Data.Get("syndic"))
-	for _, minion := range payload.Minions(s.Data) {
+	syndic := msgpack.Text(s.Data.Get("syndic"))
+	for _, minion := range result.Minions(s.Data) {
 		s.update(minion, func(st *standing) {
-			st.Expected, st.Syndic = true, cmp.Or(st.Syndic, clip(syndic))
+			st.Expected, st.Syndic = true, cmp.Or(st.Syndic, truncate(syndic))
 			if st.Verdict == "" && st.MissingAt.IsZero() {
 				st.Verdict = Pending
 			} else if st.Verdict == "" {
@@ -195,7 +194,7 @@ func (s *step) expect() {
 // that publishes by itself. A trimmed copy stands only until there is more, and
 // conflicts with nothing.
 func (s *step) observe() {
-	a, digest := answerOf(s.Event), payload.Result(s.Data)
+	a, digest := answerOf(s.Event), result.ReturnDigest(s.Data)
 	a.Digest = string(digest[:16])
 	s.update(s.Minion, func(st *standing) {
 		switch {
@@ -211,8 +210,8 @@ func (s *step) observe() {
 		j := judge(s.Data)
 		s.was, s.judged = *st, &j
 		st.Returns, st.Verdict, st.Reason, st.States, st.Master = []answer{a}, j.Verdict, j.Reason, j.States, s.Master
-		st.Shape = states.Shape(j.states, s.Minion)
-		st.Fun, st.Time = pack.Text(s.Data.Get("fun")), s.at.Truncate(time.Microsecond)
+		st.Shape = result.Shape(j.states, s.Minion)
+		st.Fun, st.Time = msgpack.Text(s.Data.Get("fun")), s.at.Truncate(time.Microsecond)
 		if len(st.Fun) > maxTerm {
 			st.Fun = ""
 		}
@@ -222,8 +221,8 @@ func (s *step) observe() {
 
 // giveUp counts once for each minion, and never overrides a return.
 func (s *step) giveUp() {
-	reason := clip(cmp.Or(pack.Text(s.Data.Get("reason")), "declared missing"))
-	for _, minion := range payload.Minions(s.Data) {
+	reason := truncate(cmp.Or(msgpack.Text(s.Data.Get("reason")), "declared missing"))
+	for _, minion := range result.Minions(s.Data) {
 		s.update(minion, func(st *standing) {
 			if st.Returns != nil || !st.MissingAt.IsZero() {
 				return

@@ -7,9 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"jobledger/internal/payload"
-	"jobledger/internal/report"
-	"jobledger/internal/rowkey"
+	"jobledger/internal/result"
+	"jobledger/internal/storage/rows/rowkey"
 	"jobledger/jid"
 	"jobledger/ledger"
 	"jobledger/projections"
@@ -48,7 +47,7 @@ func noteGap(rows *projections.Rows, e ledger.Event) {
 		return
 	}
 	rows.Put(gapIDs+e.Subject, nil)
-	told, _ := payload.GapOf(e.Data)
+	told, _ := result.GapOf(e.Data)
 	// A clock that is ahead must not put all later jobs into the period.
 	arrived := func(t time.Time) time.Time { return earliestOf(t, e.Recorded) }
 	g := Gap{e.Seq, e.Master, told.Minion, told.Cause, told.Count, arrived(told.From), arrived(told.Until), told.JIDs != nil}
@@ -60,18 +59,18 @@ func noteGap(rows *projections.Rows, e ledger.Event) {
 		rows.Put(gapPeriods+rowkey.Time(g.Until)+rowkey.Seq(e.Seq), nil)
 	}
 
-	key, sum := pairKey(gapTotals, e.Master, g.Cause), report.Losses{Master: e.Master, Cause: g.Cause}
+	key, sum := pairKey(gapTotals, e.Master, g.Cause), Loss{Master: e.Master, Cause: g.Cause}
 	rows.Get(key, &sum)
 	sum.Records, sum.Latest = sum.Records+g.Count, e.Recorded
 	rows.Put(key, sum)
 }
 
 // Losses sums up the gaps by master and cause. Those of all minions have no master.
-func (insider) Losses(ctx context.Context, store *projections.Store) (all []report.Losses, err error) {
+func Losses(ctx context.Context, store *projections.Store) (all []Loss, err error) {
 	err = store.Read(ctx, View, func(rows *projections.Rows) {
 		all = nil
 		for key := range rows.Ascend(gapTotals, "") {
-			var sum report.Losses
+			var sum Loss
 			rows.Get(gapTotals+key, &sum)
 			all = append(all, sum)
 		}
@@ -182,4 +181,12 @@ func explain(notFound error, gaps []Gap) error {
 		return notFound
 	}
 	return fmt.Errorf("%w (%s lost records of it: see event %d)", notFound, gaps[0].host(), gaps[0].Seq)
+}
+
+// Loss sums up the gaps of one master and cause.
+type Loss struct {
+	Master, Cause string
+	Records       uint64
+	// Latest is when the last of those gaps was recorded.
+	Latest time.Time
 }

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"time"
 
-	"jobledger/internal/pack"
-	"jobledger/internal/payload"
+	"jobledger/internal/encoding/msgpack"
+	"jobledger/internal/result"
 	"jobledger/ledger"
 	"jobledger/subjects"
 )
@@ -23,7 +23,7 @@ type head struct {
 	Brief       string
 	User        string
 	Schedule    string
-	Call        payload.Digest
+	Call        result.Digest
 	Masters     []string
 	Published   bool
 	Announced   bool
@@ -39,8 +39,8 @@ func argsOf(e ledger.Event) ledger.Value {
 	if e.Kind == subjects.Publish {
 		return e.Data.Get("arg")
 	}
-	if envelope := payload.Envelope(e.Data); envelope != nil {
-		return pack.Get(envelope, "fun_args")
+	if envelope := result.Envelope(e.Data); envelope != nil {
+		return msgpack.Get(envelope, "fun_args")
 	}
 	return e.Data.Get("fun_args")
 }
@@ -48,18 +48,18 @@ func argsOf(e ledger.Event) ledger.Value {
 func headOf(e ledger.Event) head {
 	h := head{
 		Seq: e.Seq, Time: startOf(e),
-		Fun: payload.Fun(e.Data), Brief: brief(argsOf(e)), Metadata: payload.Metadata(e.Data),
-		User: pack.Text(e.Data.Get("user")), Schedule: pack.Text(e.Data.Get("schedule")),
-		Target: e.Data.Get("tgt"), TargetType: pack.Text(e.Data.Get("tgt_type")),
+		Fun: result.Fun(e.Data), Brief: commandLine(argsOf(e)), Metadata: result.Metadata(e.Data),
+		User: msgpack.Text(e.Data.Get("user")), Schedule: msgpack.Text(e.Data.Get("schedule")),
+		Target: e.Data.Get("tgt"), TargetType: msgpack.Text(e.Data.Get("tgt_type")),
 	}
 	if h.Published = e.Kind == subjects.Publish; h.Published {
-		h.Call, h.Announced = payload.Call(e.Data), payload.Announced(e.Data)
-	} else if h.SelfStarted = payload.SelfStarted(e.Data); h.SelfStarted && h.Target == nil {
-		h.Target = pack.FromText(e.Minion)
+		h.Call, h.Announced = result.CallDigest(e.Data), result.Announced(e.Data)
+	} else if h.SelfStarted = result.SelfStarted(e.Data); h.SelfStarted && h.Target == nil {
+		h.Target = msgpack.FromText(e.Minion)
 	}
-	if pack.Text(h.Fun) == payload.Probe {
-		h.Probes = pack.Text(pack.At(argsOf(e), 0))
-		if seconds := pack.Number(e.Data.Get("timeout")); seconds > 0 && seconds < 1e6 {
+	if msgpack.Text(h.Fun) == result.Probe {
+		h.Probes = msgpack.Text(msgpack.At(argsOf(e), 0))
+		if seconds := msgpack.Number(e.Data.Get("timeout")); seconds > 0 && seconds < 1e6 {
 			h.Timeout = time.Duration(seconds * float64(time.Second))
 		}
 	}
@@ -74,7 +74,7 @@ func (s *step) editHead(edit func(head) head) {
 	}
 	h := edit(old)
 	s.head, s.after.Known, s.after.Time = &h, true, h.Time
-	s.after.Lookup = payload.IsLookup(pack.Text(h.Fun))
+	s.after.Lookup = result.IsLookup(msgpack.Text(h.Fun))
 	s.t.Put(heads+s.JID, &h)
 }
 
@@ -85,11 +85,11 @@ func (s *step) publish() {
 		switch {
 		case !h.Published:
 			h = h.replacedBy(headOf(s.Event))
-		case h.Call != payload.Call(s.Data):
+		case h.Call != result.CallDigest(s.Data):
 			h.Conflict = true
-		case h.Announced && !payload.Announced(s.Data) && h.User == pack.Text(s.Data.Get("user")):
+		case h.Announced && !result.Announced(s.Data) && h.User == msgpack.Text(s.Data.Get("user")):
 			load := headOf(s.Event)
-			if pack.KindOf(h.Target) == pack.Array {
+			if msgpack.KindOf(h.Target) == msgpack.Array {
 				load.Target = widen(h.Target, load.Target)
 			}
 			h = h.replacedBy(load)
@@ -114,12 +114,12 @@ func (h head) replacedBy(next head) head {
 // unknown returns the names in a list target that are none of the job's minions.
 // First is the event that the head was taken from.
 func (h head) unknown(first ledger.Event, known func(minion string) bool) []string {
-	if h.TargetType != "list" || payload.Unanswerable(first.JID, first.Data) {
+	if h.TargetType != "list" || result.Unanswerable(first.JID, first.Data) {
 		return nil
 	}
-	names := strings.Split(pack.Text(h.Target), ",")
-	for name := range pack.Items(h.Target) {
-		names = append(names, pack.Text(name))
+	names := strings.Split(msgpack.Text(h.Target), ",")
+	for name := range msgpack.Items(h.Target) {
+		names = append(names, msgpack.Text(name))
 	}
 	return slices.DeleteFunc(names, func(name string) bool { return name == "" || known(name) })
 }
@@ -142,7 +142,7 @@ func (s *step) adopt() {
 		return
 	}
 	var h head
-	if metadata := payload.Metadata(s.Data); metadata != nil && s.t.Get(heads+s.JID, &h) && h.Metadata == nil {
+	if metadata := result.Metadata(s.Data); metadata != nil && s.t.Get(heads+s.JID, &h) && h.Metadata == nil {
 		s.editHead(func(h head) head {
 			h.Metadata = metadata
 			return h
@@ -152,19 +152,19 @@ func (s *step) adopt() {
 
 // widen joins the target lists of a batch's slices.
 func widen(target, more ledger.Value) ledger.Value {
-	if pack.KindOf(target) != pack.Array {
+	if msgpack.KindOf(target) != msgpack.Array {
 		return target
 	}
 	var all [][]byte
 	seen := map[string]bool{}
 	for _, list := range []ledger.Value{target, more} {
-		for id := range pack.Items(list) {
-			if !seen[pack.Text(id)] {
-				seen[pack.Text(id)], all = true, append(all, id)
+		for id := range msgpack.Items(list) {
+			if !seen[msgpack.Text(id)] {
+				seen[msgpack.Text(id)], all = true, append(all, id)
 			}
 		}
 	}
-	return pack.List(all...)
+	return msgpack.List(all...)
 }
 
 // summaryOf returns a job's summary, which has only the JID if it is unknown.
@@ -173,8 +173,8 @@ func summaryOf(t table, jid string) (Summary, head, bool) {
 	if !t.Get(heads+jid, &h) {
 		return Summary{JID: jid}, h, false
 	}
-	var n tally
-	t.Get(tallies+jid, &n)
+	var n jobRow
+	t.Get(jobRows+jid, &n)
 	return Summary{
 		JID: jid, Fun: h.Fun, Target: h.Target, TargetType: h.TargetType, Brief: h.Brief, User: h.User,
 		Schedule: h.Schedule, Metadata: h.Metadata, Time: h.Time.UTC(), Masters: h.Masters,

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"jobledger/internal/rowkey"
+	"jobledger/internal/storage/rows/rowkey"
 	"jobledger/projections"
 )
 
@@ -53,7 +53,7 @@ type Regression struct {
 const diagnosedRuns = 48
 
 // Diagnose returns how one minion stands, and what is failing on it. It fails
-// with [jobledger/ledger.ErrNotFound] if no job ever named the minion.
+// with [jobledger/internal/errs.ErrNotFound] if no job ever named the minion.
 func Diagnose(ctx context.Context, store *projections.Store, minion string) (h Health, failing []Regression, err error) {
 	var found bool
 	err = store.Read(ctx, View, func(rows *projections.Rows) {

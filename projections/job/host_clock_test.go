@@ -6,8 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"jobledger/internal/inside"
-	lt "jobledger/internal/ledgertest"
+	lt "jobledger/internal/testing/ledgertest"
 	"jobledger/jid"
 	"jobledger/ledger"
 	"jobledger/projections"
@@ -32,7 +31,7 @@ func setupWith(t *testing.T, past ...lt.Message) fixture {
 }
 
 func (f fixture) audit() {
-	lt.Must(f.store.Inside(inside.Key{}).Compare(f.Context(), func(view, key string) bool {
+	lt.Must(f.store.Compare(f.Context(), func(view, key string) bool {
 		f.Errorf("a fresh fold differs in the row %q of the %s view", key, view)
 		return true
 	}))

@@ -4,9 +4,9 @@ import (
 	"maps"
 	"time"
 
-	"jobledger/internal/pack"
-	"jobledger/internal/payload"
-	"jobledger/internal/rowkey"
+	"jobledger/internal/encoding/msgpack"
+	"jobledger/internal/result"
+	"jobledger/internal/storage/rows/rowkey"
 	"jobledger/ledger"
 	"jobledger/projections"
 )
@@ -44,13 +44,13 @@ func (h *head) terms() map[term]bool {
 		return map[term]bool{}
 	}
 	all := map[term]bool{anyJob: true, {byUser, h.User}: true}
-	if !payload.IsLookup(pack.Text(h.Fun)) {
+	if !result.IsLookup(msgpack.Text(h.Fun)) {
 		all[workJob] = true
 	}
 	for field, value := range map[string]ledger.Value{byFun: h.Fun, byTarget: h.Target} {
-		all[term{field, pack.Text(value)}] = true
-		for item := range pack.Items(value) {
-			all[term{field, pack.Text(item)}] = true
+		all[term{field, msgpack.Text(value)}] = true
+		for item := range msgpack.Items(value) {
+			all[term{field, msgpack.Text(item)}] = true
 		}
 	}
 	for _, pair := range flatten("", h.Metadata, 4) {
@@ -63,13 +63,13 @@ func (h *head) terms() map[term]bool {
 // flatten returns key=value for each leaf of a map, with dots between the keys
 // of nested maps, and once for each item of a list.
 func flatten(path string, v ledger.Value, depth int) (leaves []string) {
-	switch kind := pack.KindOf(v); {
-	case kind == pack.Map && depth > 0:
-		for key, value := range pack.Pairs(v) {
+	switch kind := msgpack.KindOf(v); {
+	case kind == msgpack.Map && depth > 0:
+		for key, value := range msgpack.Pairs(v) {
 			leaves = append(leaves, flatten(path+"."+plainText(key), value, depth-1)...)
 		}
-	case kind == pack.Array && depth > 0:
-		for item := range pack.Items(v) {
+	case kind == msgpack.Array && depth > 0:
+		for item := range msgpack.Items(v) {
 			leaves = append(leaves, flatten(path, item, 0)...)
 		}
 	case path != "":

@@ -7,31 +7,32 @@ package job
 import (
 	"time"
 
+	"jobledger/internal/result"
 	"jobledger/ledger"
 )
 
 // A Verdict is how one minion stands in one job.
-type Verdict string
+type Verdict = result.Verdict
 
 // The verdicts.
 const (
-	Pending Verdict = "pending"
-	OK      Verdict = "ok"
-	Changed Verdict = "changed" // a state run changed something
-	Drifted Verdict = "drifted" // a test run would change something
-	Failed  Verdict = "failed"
-	Missing Verdict = "missing" // no longer waited for
+	Pending = result.Pending
+	OK      = result.OK
+	Changed = result.Changed // a state run changed something
+	Drifted = result.Drifted // a test run would change something
+	Failed  = result.Failed
+	Missing = result.Missing // no longer waited for
 )
 
 // A Status is how a job stands.
-type Status string
+type Status = result.Status
 
 // The statuses. New expected minions make any job running again.
 const (
-	StatusRunning    Status = "running"    // a minion is pending
-	StatusFailed     Status = "failed"     // none is pending, and one failed
-	StatusIncomplete Status = "incomplete" // none failed, and one is missing
-	StatusOK         Status = "ok"
+	StatusRunning    = result.StatusRunning    // a minion is pending
+	StatusFailed     = result.StatusFailed     // none is pending, and one failed
+	StatusIncomplete = result.StatusIncomplete // none failed, and one is missing
+	StatusOK         = result.StatusOK
 )
 
 // Counts holds the number of minions with each verdict that occurs.

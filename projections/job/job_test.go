@@ -13,8 +13,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"jobledger/internal/inside"
-	lt "jobledger/internal/ledgertest"
+	lt "jobledger/internal/testing/ledgertest"
 	"jobledger/ledger"
 	"jobledger/projections"
 	"jobledger/projections/job"
@@ -51,7 +50,7 @@ func (f fixture) describe(jid string) string {
 	if !reflect.DeepEqual(listed, []job.Summary{j.Summary}) {
 		f.Errorf("the view has %+v, the log %+v", listed, j.Summary)
 	}
-	returns := lt.Must(job.Inside(inside.Key{}).ReadReturns(f.Context(), f.log, jid))
+	returns := lt.Must(job.ReadReturns(f.Context(), f.log, jid))
 	for id, m := range j.Minions {
 		if !reflect.DeepEqual(returns.Events[id], m.Event) || slices.Contains(returns.Trimmed, id) != m.Trimmed {
 			f.Errorf("the return of %s is %+v, and read without verdicts %+v", id, m.Event, returns.Events[id])

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"jobledger/internal/rowkey"
+	"jobledger/internal/storage/rows/rowkey"
 )
 
 // scanner is what a search needs of the rows.

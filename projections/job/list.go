@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"jobledger/internal/glob"
-	"jobledger/internal/rowkey"
+	"jobledger/internal/encoding/input"
+	"jobledger/internal/storage/rows/rowkey"
 	"jobledger/projections"
 )
 
@@ -54,7 +54,7 @@ func List(ctx context.Context, store *projections.Store, q Query) ([]Summary, st
 	})
 }
 
-// Summarize returns the summary of one job, or [jobledger/ledger.ErrNotFound].
+// Summarize returns the summary of one job, or [jobledger/internal/errs.ErrNotFound].
 func Summarize(ctx context.Context, store *projections.Store, jid string) (s Summary, err error) {
 	var found bool
 	err = store.Read(ctx, View, func(rows *projections.Rows) { s, _, found = summaryOf(rows, jid) })
@@ -79,7 +79,7 @@ func (q Query) search(rows scanner, below string) iter.Seq[string] {
 	}
 	for _, t := range []term{{byFun, q.Fun}, {byTarget, q.Target}} {
 		if t.value != "" {
-			require(matching(rows, t.field, glob.Prefix(t.value), glob.Compile(t.value))...)
+			require(matching(rows, t.field, input.GlobPrefix(t.value), input.Glob(t.value))...)
 		}
 	}
 	for _, pair := range q.Metadata {

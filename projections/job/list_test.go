@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	lt "jobledger/internal/ledgertest"
+	lt "jobledger/internal/testing/ledgertest"
 	"jobledger/projections/job"
 )
 

@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"jobledger/internal/budget"
-	"jobledger/internal/glob"
-	"jobledger/internal/pack"
-	"jobledger/internal/rowkey"
-	"jobledger/internal/states"
+	"jobledger/internal/encoding/input"
+	"jobledger/internal/encoding/msgpack"
+	"jobledger/internal/result"
+	"jobledger/internal/storage/rows/rowkey"
 	"jobledger/ledger"
 	"jobledger/projections"
 )
@@ -86,7 +86,7 @@ func latestRuns(rows *projections.Rows, minion string, n int) (latest []Run) {
 	for at := range (Query{Minion: minion, Fun: "state.*"}).search(rows, "") {
 		var st standing
 		if jid := at[rowkey.Width:]; rows.Get(pairKey(standings, jid, minion), &st) && st.Verdict == Missing {
-			if j, _, _ := summaryOf(rows, jid); runsStates(pack.Text(j.Fun)) {
+			if j, _, _ := summaryOf(rows, jid); runsStates(msgpack.Text(j.Fun)) {
 				latest = append(latest, Run{JID: jid, Time: j.Time, Outcome: outcomeIn(rows, jid, minion, st)})
 			}
 		}
@@ -112,7 +112,7 @@ func known(rows *projections.Rows, cursor string) iter.Seq2[string, minionRow] {
 
 // idLike returns the test of a glob, or of an id as it is. An empty one passes all.
 func idLike(pattern string) func(string) bool {
-	matches := glob.Compile(pattern)
+	matches := input.Glob(pattern)
 	return func(id string) bool { return pattern == "" || id == pattern || matches(id) }
 }
 
@@ -147,7 +147,7 @@ type Failure struct {
 }
 
 func (f failure) public() Failure {
-	id, function, name := states.Split(f.Key)
+	id, function, name := result.SplitKey(f.Key)
 	return Failure{State: id, Function: function, Name: name, Message: f.Message}
 }
 
@@ -206,7 +206,7 @@ func lastRunOf(rows *projections.Rows, h Health) (row runRow) {
 
 // MinionIDs returns the sorted ids of all that were expected or have returned,
 // masters included, and the cursor of the next page if there is one.
-func (insider) MinionIDs(ctx context.Context, store *projections.Store, page projections.Page) ([]string, string, error) {
+func MinionIDs(ctx context.Context, store *projections.Store, page projections.Page) ([]string, string, error) {
 	return projections.List(ctx, store, View, page, func(rows *projections.Rows, cursor string) iter.Seq2[string, string] {
 		return func(yield func(string, string) bool) {
 			for id := range known(rows, cursor) {
@@ -220,7 +220,7 @@ func (insider) MinionIDs(ctx context.Context, store *projections.Store, page pro
 
 // Latest returns each minion's latest return of a function, in the order of
 // their ids, and the cursor of the next page if there is one.
-func (insider) Latest(ctx context.Context, log *ledger.Log, store *projections.Store, fun string, page projections.Page) ([]ledger.Event, string, error) {
+func Latest(ctx context.Context, log *ledger.Log, store *projections.Store, fun string, page projections.Page) ([]ledger.Event, string, error) {
 	found, next, err := projections.List(ctx, store, View, page, func(rows *projections.Rows, cursor string) iter.Seq2[string, uint64] {
 		return func(yield func(string, uint64) bool) {
 			for id := range known(rows, cursor) {

@@ -7,8 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"jobledger/internal/inside"
-	lt "jobledger/internal/ledgertest"
+	lt "jobledger/internal/testing/ledgertest"
 	"jobledger/ledger"
 	"jobledger/projections/job"
 )
@@ -149,7 +148,7 @@ func TestAnOrchestrationIsATree(t *testing.T) {
 		return text
 	}
 	top, leaf := lt.Must(job.Read(t.Context(), f.log, "top")), lt.Must(job.Read(t.Context(), f.log, "leaf"))
-	lt.Check(errors.Join(job.Inside(inside.Key{}).Annotate(t.Context(), f.store, &top), job.Inside(inside.Key{}).Annotate(t.Context(), f.store, &leaf)))
+	lt.Check(errors.Join(job.Annotate(t.Context(), f.store, &top), job.Annotate(t.Context(), f.store, &leaf)))
 	if want := "run-inner=inner:failed(run-leaf=leaf:running()run-top=top:failed())run-unknown=unknown:()"; draw(top.Children) != want || leaf.Parent != "inner" {
 		t.Errorf("got %s, and the leaf's parent is %q", draw(top.Children), leaf.Parent)
 	}

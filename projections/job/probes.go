@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"time"
 
-	"jobledger/internal/pack"
-	"jobledger/internal/payload"
-	"jobledger/internal/rowkey"
+	"jobledger/internal/encoding/msgpack"
+	"jobledger/internal/result"
+	"jobledger/internal/storage/rows/rowkey"
 	"jobledger/projections"
 	"jobledger/subjects"
 )
@@ -33,17 +33,17 @@ func signsKey(jid, minion string) string { return pairKey(signs, jid, rowkey.Par
 func probe(rows *projections.Rows, s *step) {
 	var h head
 	switch {
-	case s.Kind == subjects.Missing && !pack.IsTrue(s.Data.Get("excused")) && rows.Get(heads+s.JID, &h) && h.Probes != "":
+	case s.Kind == subjects.Missing && !msgpack.IsTrue(s.Data.Get("excused")) && rows.Get(heads+s.JID, &h) && h.Probes != "":
 		for _, m := range s.moves {
 			lend(rows, s.JID, signsKey(h.Probes, m.minion)+rowkey.Seq(s.Seq), sign{Seq: s.Seq, Unanswered: h.Time})
 			lend(rows, s.JID, pairKey(doubts, h.Probes, rowkey.Seq(s.Seq)), nil)
 		}
-	case s.judged != nil && pack.Text(s.Data.Get("fun")) == payload.Probe:
+	case s.judged != nil && msgpack.Text(s.Data.Get("fun")) == result.Probe:
 		answer, shown := s.Data.Get("return"), sign{Seq: s.Seq}
-		if pack.KindOf(answer) == pack.Map && pack.Len(answer) > 0 {
+		if msgpack.KindOf(answer) == msgpack.Map && msgpack.Len(answer) > 0 {
 			shown.Running = moment{s.heard, s.at}
 		}
-		about := cmp.Or(pack.Text(answer.Get("jid")), pack.Text(pack.At(argsOf(s.Event), 0)))
+		about := cmp.Or(msgpack.Text(answer.Get("jid")), msgpack.Text(msgpack.At(argsOf(s.Event), 0)))
 		lend(rows, s.JID, signsKey(about, s.Minion)+rowkey.Seq(s.Seq), shown)
 	}
 }

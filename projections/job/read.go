@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"jobledger/internal/budget"
-	"jobledger/internal/pack"
-	"jobledger/internal/payload"
+	"jobledger/internal/encoding/msgpack"
+	"jobledger/internal/result"
 	"jobledger/ledger"
 	"jobledger/subjects"
 )
@@ -25,7 +25,7 @@ type Filter func(minion string, v Verdict) bool
 func Nobody(string, Verdict) bool { return false }
 
 // Read returns one job with every return acknowledged before the call. It
-// fails with [ledger.ErrNotFound] if the log has no publish or return of it,
+// fails with [errs.ErrNotFound] if the log has no publish or return of it,
 // or if the job was removed.
 func Read(ctx context.Context, log *ledger.Log, jid string, only ...Filter) (Job, error) {
 	r, err := readAll(ctx, log, jid, only)
@@ -49,7 +49,7 @@ const publishGrace = 5 * time.Second
 // any time, even before the publish, and misses no return.
 //
 // If ctx ends first, Wait returns the job as it stands with ctx's error, which
-// also matches [ledger.ErrNotFound] if the job had not appeared.
+// also matches [errs.ErrNotFound] if the job had not appeared.
 func Wait(ctx context.Context, log *ledger.Log, jid string, only ...Filter) (Job, error) {
 	r, err := readAll(ctx, log, jid, only)
 	if err != nil {
@@ -124,7 +124,7 @@ func (r *reader) add(ctx context.Context, e ledger.Event) error {
 	r.note(e)
 	if r.last = e.Seq; e.Kind != "" {
 		if fold(r.rows, e); e.Kind == subjects.Return && !r.needs(e) {
-			e.Data = pack.Set(e.Data, "return", nil)
+			e.Data = msgpack.Set(e.Data, "return", nil)
 		}
 		r.events[e.Seq] = &e
 	}
@@ -135,7 +135,7 @@ func (r *reader) add(ctx context.Context, e ledger.Event) error {
 func (r *reader) needs(e ledger.Event) bool {
 	var s standing
 	r.rows.Get(pairKey(standings, r.jid, e.Minion), &s)
-	return !slices.ContainsFunc(r.only, func(f Filter) bool { return !f(e.Minion, s.Verdict) }) || payload.Envelope(e.Data) != nil
+	return !slices.ContainsFunc(r.only, func(f Filter) bool { return !f(e.Minion, s.Verdict) }) || result.Envelope(e.Data) != nil
 }
 
 // completeAt returns the time from which the job counts as complete, unless

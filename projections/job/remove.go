@@ -3,7 +3,7 @@ package job
 import (
 	"slices"
 
-	"jobledger/internal/rowkey"
+	"jobledger/internal/storage/rows/rowkey"
 	"jobledger/projections"
 )
 
@@ -11,11 +11,11 @@ import (
 // of the job's stubs would, so no row may hold what two jobs add up to, unless
 // one job's part can be taken out again.
 func remove(rows *projections.Rows, jid string) {
-	var n tally
-	if !rows.Get(tallies+jid, &n) {
+	var n jobRow
+	if !rows.Get(jobRows+jid, &n) {
 		return
 	}
-	total(rows, n, tally{})
+	total(rows, n, jobRow{})
 	listed := map[term]bool{}
 	if h := new(head); rows.Get(heads+jid, h) {
 		listed = h.terms()
@@ -27,7 +27,7 @@ func remove(rows *projections.Rows, jid string) {
 		if rows.Get(prefix+minion, &st); st.Verdict != "" {
 			listed[term{byMinion, minion}] = true
 			countJob(rows, minion, st.Real, -1)
-			unsurvey(rows, jid, minion, st)
+			untrackMinion(rows, jid, minion, st)
 		}
 		rows.Delete(prefix + minion)
 	}
@@ -40,7 +40,7 @@ func remove(rows *projections.Rows, jid string) {
 		rows.Delete(key)
 		rows.Delete(lent + key)
 	}
-	for _, table := range []string{heads, tallies, opens, steps} {
+	for _, table := range []string{heads, jobRows, opens, steps} {
 		rows.Delete(table + jid)
 	}
 }

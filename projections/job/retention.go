@@ -5,23 +5,22 @@ import (
 	"slices"
 	"time"
 
-	"jobledger/internal/glob"
-	"jobledger/internal/pack"
-	"jobledger/internal/report"
-	"jobledger/internal/rowkey"
+	"jobledger/internal/encoding/input"
+	"jobledger/internal/encoding/msgpack"
+	"jobledger/internal/storage/rows/rowkey"
 	"jobledger/projections"
 )
 
 // Expired returns up to limit jobs that rules[i] no longer keeps at now. The
 // first rule that matches a function decides for it, and a job of several goes
 // by the one that is kept longest. A running job is always kept.
-func (insider) Expired(ctx context.Context, store *projections.Store, rules []report.Rule, i int, now time.Time, limit int) (jids []string, err error) {
+func Expired(ctx context.Context, store *projections.Store, rules []RetentionRule, i int, now time.Time, limit int) (jids []string, err error) {
 	if rules[i].Keep == 0 {
 		return nil, nil
 	}
 	matchers := make([]func(string) bool, len(rules))
 	for n, rule := range rules {
-		matchers[n] = glob.Compile(rule.Fun)
+		matchers[n] = input.Glob(rule.Fun)
 	}
 	decides := func(funs []string) (ours bool) {
 		for _, fun := range funs {
@@ -41,10 +40,10 @@ func (insider) Expired(ctx context.Context, store *projections.Store, rules []re
 		jids = nil
 		for at := range q.search(rows, "") {
 			var h head
-			var n tally
+			var n jobRow
 			jid := at[rowkey.Width:]
 			rows.Get(heads+jid, &h)
-			rows.Get(tallies+jid, &n)
+			rows.Get(jobRows+jid, &n)
 			// Salt uses the JID "nocache" again and again, so it must stay open.
 			if n.quietSince(now).Before(q.Until) && n.Counts.of(Pending) == 0 && jid != "nocache" && decides(h.functions()) {
 				if jids = append(jids, jid); len(jids) == limit {
@@ -57,17 +56,17 @@ func (insider) Expired(ctx context.Context, store *projections.Store, rules []re
 }
 
 func (h head) functions() (funs []string) {
-	for fun := range pack.Items(h.Fun) {
-		funs = append(funs, pack.Text(fun))
+	for fun := range msgpack.Items(h.Fun) {
+		funs = append(funs, msgpack.Text(fun))
 	}
 	if funs == nil {
-		return []string{pack.Text(h.Fun)}
+		return []string{msgpack.Text(h.Fun)}
 	}
 	return funs
 }
 
 // Oldest returns the time of the oldest job, or zero if there is none.
-func (insider) Oldest(ctx context.Context, store *projections.Store) (oldest time.Time, err error) {
+func Oldest(ctx context.Context, store *projections.Store) (oldest time.Time, err error) {
 	err = store.Read(ctx, View, func(rows *projections.Rows) {
 		for at := range rows.Ascend(anyJob.prefix(), "") {
 			oldest = rowkey.ParseTime(at)
@@ -75,4 +74,12 @@ func (insider) Oldest(ctx context.Context, store *projections.Store) (oldest tim
 		}
 	})
 	return oldest, err
+}
+
+// A RetentionRule says how long jobs are kept after their last event.
+type RetentionRule struct {
+	// Fun is a glob. "*" also covers the jobs whose function is not known.
+	Fun string
+	// Keep is 0 for ever.
+	Keep time.Duration
 }

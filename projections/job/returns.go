@@ -5,13 +5,13 @@ import (
 	"slices"
 
 	"jobledger/internal/budget"
-	"jobledger/internal/payload"
+	"jobledger/internal/result"
 	"jobledger/ledger"
 	"jobledger/subjects"
 )
 
-// returned is what a job's minions have answered.
-type returned struct {
+// Returns is what a job's minions have answered.
+type Returns struct {
 	// Events has the return that stands, of each minion that has one.
 	Events map[string]*ledger.Event
 	// Trimmed lists, in order, the minions of whose return there is only a trimmed copy.
@@ -23,8 +23,8 @@ type returned struct {
 }
 
 // ReadReturns is [Read] for those who need no verdicts, which take most of its time.
-func (insider) ReadReturns(ctx context.Context, log *ledger.Log, jid string) (returned, error) {
-	r := returned{Events: map[string]*ledger.Event{}}
+func ReadReturns(ctx context.Context, log *ledger.Log, jid string) (Returns, error) {
+	r := Returns{Events: map[string]*ledger.Event{}}
 	var fate fate
 	var expected []string
 	var found, started bool
@@ -33,12 +33,12 @@ func (insider) ReadReturns(ctx context.Context, log *ledger.Log, jid string) (re
 			err = budget.Keep(ctx, eventSize+len(e.Data))
 		}
 		if err != nil {
-			return returned{}, err
+			return Returns{}, err
 		}
 		switch fate.note(e); e.Kind {
 		case subjects.Publish, subjects.Expect:
-			if !payload.Unanswerable(jid, e.Data) {
-				expected = append(expected, payload.Minions(e.Data)...)
+			if !result.Unanswerable(jid, e.Data) {
+				expected = append(expected, result.Minions(e.Data)...)
 			}
 			if e.Kind == subjects.Publish {
 				found, started = true, true
@@ -47,16 +47,16 @@ func (insider) ReadReturns(ctx context.Context, log *ledger.Log, jid string) (re
 			if old := r.Events[e.Minion]; old == nil || answerOf(e).fuller(answerOf(*old)) {
 				r.Events[e.Minion] = &e
 			}
-			found, started = true, started || !found && payload.SelfStarted(e.Data)
+			found, started = true, started || !found && result.SelfStarted(e.Data)
 		}
 	}
 	if fate.removedBy != 0 {
-		return returned{}, removed(ctx, log, jid, fate.removedBy)
+		return Returns{}, removed(ctx, log, jid, fate.removedBy)
 	} else if !found {
-		return returned{}, fate.absence(jid)
+		return Returns{}, fate.absence(jid)
 	}
 	for id, e := range r.Events {
-		if payload.Trimmed(e.Data) {
+		if result.Trimmed(e.Data) {
 			r.Trimmed = append(r.Trimmed, id)
 		}
 	}

@@ -3,8 +3,8 @@ package job
 import (
 	"time"
 
-	"jobledger/internal/payload"
-	"jobledger/internal/rowkey"
+	"jobledger/internal/result"
+	"jobledger/internal/storage/rows/rowkey"
 	"jobledger/projections"
 	"jobledger/subjects"
 )
@@ -16,13 +16,13 @@ func enlist(rows *projections.Rows, s *step) {
 	if s.head == nil {
 		return
 	}
-	part := payload.RolloutOf(s.head.Metadata)
-	if s.oldHead != nil && payload.RolloutOf(s.oldHead.Metadata) != (payload.Rollout{}) {
+	part := result.RolloutOf(s.head.Metadata)
+	if s.oldHead != nil && result.RolloutOf(s.oldHead.Metadata) != (result.Rollout{}) {
 		return
 	}
 	adopt := func(parent, child, label string) {
 		if parent != "" && child != "" && parent != child && max(len(parent), len(child)) <= subjects.MaxID {
-			lend(rows, s.JID, pairKey(members, parent, rowkey.Seq(s.Seq)), launched{clip(label), child, s.Seq})
+			lend(rows, s.JID, pairKey(members, parent, rowkey.Seq(s.Seq)), launched{truncate(label), child, s.Seq})
 			lend(rows, s.JID, pairKey(parents, child, rowkey.Seq(s.Seq)), parent)
 		}
 	}
@@ -43,13 +43,13 @@ func membersOf(rows *projections.Rows, jid string) (started []launched) {
 // lastProgress returns when a rollout's latest step last moved, which is now while
 // that runs. The rollout itself is silent until its end.
 func lastProgress(rows *projections.Rows, jid string, now time.Time) time.Time {
-	var last tally
+	var last jobRow
 	for seen := map[string]bool{}; !seen[jid] && len(seen) < maxTree; {
 		seen[jid] = true
 		prefix := pairKey(members, jid, "")
 		for seq := range rows.Descend(prefix, "") {
 			var l launched
-			if rows.Get(prefix+seq, &l); rows.Get(tallies+l.JID, &last) {
+			if rows.Get(prefix+seq, &l); rows.Get(jobRows+l.JID, &last) {
 				jid = l.JID
 			}
 			break

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"jobledger/internal/payload"
-	"jobledger/internal/row"
+	"jobledger/internal/result"
+	"jobledger/internal/storage/rows/rowcodec"
 	"jobledger/ledger"
 )
 
@@ -27,29 +27,29 @@ type standing struct {
 	Master  string
 	Time    time.Time
 	Returns []answer // the first stands; the rest conflict with it
-	// Shape is the [states.Shape] of a state run.
+	// Shape is the [result.Shape] of a state run.
 	Shape string
 }
 
-func (s *standing) Fields(c *row.Coder) {
-	row.Text(c, &s.Verdict)
-	row.Text(c, &s.Reason)
-	row.Optional(c, &s.States, statesFields)
-	row.Flags(c, &s.Expected, &s.Late, &s.Real)
-	row.Text(c, &s.Syndic)
-	row.Time(c, &s.MissingAt)
-	row.Text(c, &s.Fun)
-	row.Text(c, &s.Master)
-	row.Time(c, &s.Time)
-	row.List(c, &s.Returns, answerFields)
-	row.Text(c, &s.Shape)
+func (s *standing) Fields(c *rowcodec.Coder) {
+	rowcodec.Text(c, &s.Verdict)
+	rowcodec.Text(c, &s.Reason)
+	rowcodec.Optional(c, &s.States, statesFields)
+	rowcodec.Flags(c, &s.Expected, &s.Late, &s.Real)
+	rowcodec.Text(c, &s.Syndic)
+	rowcodec.Time(c, &s.MissingAt)
+	rowcodec.Text(c, &s.Fun)
+	rowcodec.Text(c, &s.Master)
+	rowcodec.Time(c, &s.Time)
+	rowcodec.List(c, &s.Returns, answerFields)
+	rowcodec.Text(c, &s.Shape)
 }
 
-func statesFields(c *row.Coder, s *States) {
+func statesFields(c *rowcodec.Coder, s *States) {
 	for _, n := range []*int{&s.Total, &s.Failed, &s.Changed, &s.Drifted} {
-		row.Int(c, n)
+		rowcodec.Int(c, n)
 	}
-	row.Int(c, &s.Duration)
+	rowcodec.Int(c, &s.Duration)
 }
 
 type answer struct {
@@ -59,17 +59,17 @@ type answer struct {
 	Trimmed int // the size of a trimmed copy
 }
 
-func answerFields(c *row.Coder, a *answer) {
-	row.Int(c, &a.Seq)
-	row.Int(c, &a.Size)
-	row.Int(c, &a.Trimmed)
-	row.Text(c, &a.Digest)
+func answerFields(c *rowcodec.Coder, a *answer) {
+	rowcodec.Int(c, &a.Seq)
+	rowcodec.Int(c, &a.Size)
+	rowcodec.Int(c, &a.Trimmed)
+	rowcodec.Text(c, &a.Digest)
 }
 
 // answerOf leaves the digest out, which takes far longer than the rest.
 func answerOf(e ledger.Event) answer {
 	a := answer{Seq: e.Seq, Size: len(e.Data)}
-	if payload.Trimmed(e.Data) {
+	if result.Trimmed(e.Data) {
 		a.Trimmed = len(e.Data.Get("return"))
 	}
 	return a
@@ -92,20 +92,20 @@ type counts [len(worstFirst)]int
 
 var worstFirst = [...]Verdict{Failed, Missing, Drifted, Pending, Changed, OK}
 
-func (v Verdict) rank() int { return slices.Index(worstFirst[:], v) }
+func rank(v Verdict) int { return slices.Index(worstFirst[:], v) }
 
-func (n *counts) Fields(c *row.Coder) {
+func (n *counts) Fields(c *rowcodec.Coder) {
 	for i := range n {
-		row.Int(c, &n[i])
+		rowcodec.Int(c, &n[i])
 	}
 }
 
-func (n *counts) of(v Verdict) int { return n[v.rank()] }
+func (n *counts) of(v Verdict) int { return n[rank(v)] }
 
 // add ignores the lack of a verdict.
 func (n *counts) add(v Verdict, more int) {
 	if v != "" {
-		n[v.rank()] += more
+		n[rank(v)] += more
 	}
 }
 

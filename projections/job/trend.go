@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"jobledger/internal/rowkey"
+	"jobledger/internal/storage/rows/rowkey"
 	"jobledger/ledger"
 	"jobledger/projections"
 )
@@ -14,7 +14,7 @@ import (
 const maxPeriods = 1000
 
 // minuteKey returns the row that counts a job, or "" if none does.
-func minuteKey(n tally) string {
+func minuteKey(n jobRow) string {
 	if !n.Known || n.Lookup {
 		return ""
 	}
@@ -23,15 +23,15 @@ func minuteKey(n tally) string {
 
 // Trend returns the periods of a length in whole minutes, from the minute of since
 // to the one that holds until. It costs as much as there are minutes with jobs.
-func (insider) Trend(ctx context.Context, store *projections.Store, since, until time.Time, length time.Duration) (periods []period, err error) {
+func Trend(ctx context.Context, store *projections.Store, since, until time.Time, length time.Duration) (periods []Period, err error) {
 	since = since.Truncate(time.Minute).UTC()
 	if length <= 0 || length%time.Minute != 0 || until.Before(since) || until.Sub(since)/length >= maxPeriods {
 		return nil, fmt.Errorf("%w: a trend runs forward, in at most %d steps of whole minutes", ledger.ErrInvalid, maxPeriods)
 	}
 	err = store.Read(ctx, View, func(rows *projections.Rows) {
-		periods = make([]period, until.Sub(since)/length+1)
+		periods = make([]Period, until.Sub(since)/length+1)
 		for i := range periods {
-			periods[i] = period{Start: since.Add(time.Duration(i) * length), Jobs: map[Status]int{}, Verdicts: Counts{}}
+			periods[i] = Period{Start: since.Add(time.Duration(i) * length), Jobs: map[Status]int{}, Verdicts: Counts{}}
 		}
 		for minute := range rows.Ascend(minutes, rowkey.Time(since)) {
 			i := int(rowkey.ParseTime(minute).Sub(since) / length)
@@ -49,4 +49,11 @@ func (insider) Trend(ctx context.Context, store *projections.Store, since, until
 		}
 	})
 	return periods, err
+}
+
+// A Period counts the jobs that began in it, look-ups aside, and their minions.
+type Period struct {
+	Start    time.Time
+	Jobs     map[Status]int
+	Verdicts map[Verdict]int
 }

@@ -7,9 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"jobledger/internal/pack"
-	"jobledger/internal/payload"
-	"jobledger/internal/states"
+	"jobledger/internal/encoding/msgpack"
+	"jobledger/internal/result"
 	"jobledger/ledger"
 )
 
@@ -19,7 +18,7 @@ func Judge(data ledger.Value) Outcome { return judge(data).Outcome }
 // A judgement is an outcome, with the states that it was drawn from.
 type judgement struct {
 	Outcome
-	states []states.State
+	states []result.State
 	// stateRun is also true of a run that failed before its first state.
 	stateRun bool
 }
@@ -31,21 +30,21 @@ type call struct {
 }
 
 func judge(data ledger.Value) judgement {
-	envelope := payload.Envelope(data)
-	if envelope != nil && !pack.IsNonzero(data.Get("retcode")) && !pack.IsFalse(data.Get("success")) {
+	envelope := result.Envelope(data)
+	if envelope != nil && !msgpack.IsNonzero(data.Get("retcode")) && !msgpack.IsFalse(data.Get("success")) {
 		data = envelope
 	} else {
 		envelope = nil
 	}
 	fun := data.Get("fun")
-	c := call{pack.Text(fun), data.Get("fun_args"), data.Get("return"), data.Get("retcode"), data.Get("success")}
+	c := call{msgpack.Text(fun), data.Get("fun_args"), data.Get("return"), data.Get("retcode"), data.Get("success")}
 	switch {
 	case envelope != nil:
 		// A runner sets its exit code by returning it.
-		if inner := c.value.Get("retcode"); !pack.IsNonzero(c.retcode) && pack.KindOf(inner) == pack.Int {
+		if inner := c.value.Get("retcode"); !msgpack.IsNonzero(c.retcode) && msgpack.KindOf(inner) == msgpack.Int {
 			c.retcode = inner
 		}
-		if run := states.Orchestrated(c.value); run != nil {
+		if run := result.Orchestrated(c.value); run != nil {
 			c.fun, c.value = "state.orchestrate", run
 		}
 	case several(c.retcode), several(c.success), several(fun) && several(c.value):
@@ -53,27 +52,27 @@ func judge(data ledger.Value) judgement {
 	}
 	j := c.judge()
 	// Salt gives False the retcode 0, and it is how service.start and its like fail.
-	if j.Verdict == OK && pack.IsFalse(c.value) && payload.RolloutOf(payload.Metadata(data)).Parent != "" {
+	if j.Verdict == OK && msgpack.IsFalse(c.value) && result.RolloutOf(result.Metadata(data)).Parent != "" {
 		j.Verdict, j.Reason = Failed, "the step returned False"
 	}
 	return j
 }
 
-func several(field ledger.Value) bool { return pack.Len(field) > 0 && !pack.IsText(field) }
+func several(field ledger.Value) bool { return msgpack.Len(field) > 0 && !msgpack.IsText(field) }
 
 // judgeEach judges a job of several functions by the worst of them. Its fields
 // are maps by function, or lists if the minion has multifunc_ordered.
 func (c call) judgeEach(funs ledger.Value) judgement {
 	var names []string
-	for name := range pack.Items(funs) {
-		names = append(names, pack.Text(name))
+	for name := range msgpack.Items(funs) {
+		names = append(names, msgpack.Text(name))
 	}
 	for _, field := range []ledger.Value{c.retcode, c.success} {
 		if names == nil && several(field) {
-			for name := range pack.Pairs(field) {
-				names = append(names, pack.Text(name))
+			for name := range msgpack.Pairs(field) {
+				names = append(names, msgpack.Text(name))
 			}
-			names = append(names, make([]string, pack.Len(field)-len(names))...)
+			names = append(names, make([]string, msgpack.Len(field)-len(names))...)
 		}
 	}
 	names = names[:min(len(names), maxFunctions)]
@@ -81,20 +80,20 @@ func (c call) judgeEach(funs ledger.Value) judgement {
 	var all judgement
 	for i, name := range names {
 		part := func(field ledger.Value) ledger.Value {
-			switch pack.KindOf(field) {
-			case pack.Map:
+			switch msgpack.KindOf(field) {
+			case msgpack.Map:
 				return field.Get(name)
-			case pack.Array:
-				return pack.At(field, i)
+			case msgpack.Array:
+				return msgpack.At(field, i)
 			}
 			return field
 		}
-		if i > slices.Index(names, name) && pack.KindOf(c.value) == pack.Map {
+		if i > slices.Index(names, name) && msgpack.KindOf(c.value) == msgpack.Map {
 			continue // a map holds one answer for a repeated function
 		}
-		j := call{name, pack.At(c.args, i), part(c.value), part(c.retcode), part(c.success)}.judge()
+		j := call{name, msgpack.At(c.args, i), part(c.value), part(c.retcode), part(c.success)}.judge()
 		if severity(j.Verdict) > severity(all.Verdict) {
-			all.Verdict, all.Reason = j.Verdict, clip(cmp.Or(name, fmt.Sprint("function ", i+1))+": "+j.Reason)
+			all.Verdict, all.Reason = j.Verdict, truncate(cmp.Or(name, fmt.Sprint("function ", i+1))+": "+j.Reason)
 		}
 		all.states, all.stateRun = append(all.states, j.states...), all.stateRun || j.stateRun
 	}
@@ -114,10 +113,10 @@ func severity(v Verdict) int { return slices.Index([]Verdict{OK, Changed, Drifte
 // return, then the retcode, then success. An absent success is no failure, and
 // neither is an empty or false return.
 func (c call) judge() judgement {
-	if payload.IsPlaceholder(c.value) {
+	if result.IsPlaceholder(c.value) {
 		c.value = nil
 	}
-	j := judgement{states: states.Parse(c.value, c.isTest())}
+	j := judgement{states: result.ParseStates(c.value, c.isTest())}
 	j.States, j.stateRun = count(j.states), j.states != nil || runsStates(c.fun)
 	n := cmp.Or(j.States, &States{})
 	complaint := c.complaint()
@@ -127,25 +126,25 @@ func (c call) judge() judgement {
 	switch {
 	case n.Failed > 0:
 		j.Verdict, j.Reason = Failed, fmt.Sprintf("%d of %s failed: %s", n.Failed, plural(n.Total), firstFailure(j.states))
-	case n.Drifted > 0 && (pack.Number(c.retcode) == 0 || pack.Number(c.retcode) == 2):
+	case n.Drifted > 0 && (msgpack.Number(c.retcode) == 0 || msgpack.Number(c.retcode) == 2):
 		// Some versions give a test run the retcode of failed states.
 		j.Verdict, j.Reason = Drifted, fmt.Sprintf("%d of %s would change", n.Drifted, plural(n.Total))
 	case complaint != "":
 		j.Verdict, j.Reason = Failed, complaint
-	case pack.IsNonzero(c.retcode):
+	case msgpack.IsNonzero(c.retcode):
 		j.Verdict, j.Reason = Failed, "retcode "+c.retcode.String()
-	case pack.IsFalse(c.success):
+	case msgpack.IsFalse(c.success):
 		j.Verdict, j.Reason = Failed, "success is false"
 	case n.Changed > 0:
 		j.Verdict, j.Reason = Changed, fmt.Sprintf("%d of %s changed", n.Changed, plural(n.Total))
 	case n.Total > 0:
 		j.Verdict, j.Reason = OK, plural(n.Total)+", none changed"
-	case pack.KindOf(c.retcode) == pack.Int:
+	case msgpack.KindOf(c.retcode) == msgpack.Int:
 		j.Verdict, j.Reason = OK, "retcode 0"
 	default:
 		j.Verdict, j.Reason = OK, "no failure was reported"
 	}
-	j.Reason = clip(j.Reason)
+	j.Reason = truncate(j.Reason)
 	return j
 }
 
@@ -156,7 +155,7 @@ func plural(n int) string {
 	return fmt.Sprint(n, " states")
 }
 
-func count(all []states.State) *States {
+func count(all []result.State) *States {
 	if all == nil {
 		return nil
 	}
@@ -164,11 +163,11 @@ func count(all []states.State) *States {
 	for _, s := range all {
 		n.Duration += time.Duration(s.Millis*1000+0.5) * time.Microsecond
 		switch s.Result {
-		case states.Failed:
+		case result.StateFailed:
 			n.Failed++
-		case states.Changed:
+		case result.StateChanged:
 			n.Changed++
-		case states.WouldChange:
+		case result.StateWouldChange:
 			n.Drifted++
 		}
 	}
@@ -176,18 +175,18 @@ func count(all []states.State) *States {
 }
 
 // firstFailure names a failed state: one that is to blame, if there is one.
-func firstFailure(all []states.State) string {
-	i := slices.IndexFunc(all, func(s states.State) bool { return s.Result == states.Failed && !s.Blocked() })
+func firstFailure(all []result.State) string {
+	i := slices.IndexFunc(all, func(s result.State) bool { return s.Result == result.StateFailed && !s.Blocked() })
 	if i < 0 {
-		i = slices.IndexFunc(all, func(s states.State) bool { return s.Result == states.Failed })
+		i = slices.IndexFunc(all, func(s result.State) bool { return s.Result == result.StateFailed })
 	}
-	id, _, _ := states.Split(all[i].Key)
+	id, _, _ := result.SplitKey(all[i].Key)
 	return id
 }
 
 func (c call) isTest() bool {
-	for arg := range pack.Items(c.args) {
-		if pack.IsTrue(pack.Get(arg, "test")) || strings.EqualFold(pack.Text(arg), "test=true") {
+	for arg := range msgpack.Items(c.args) {
+		if msgpack.IsTrue(msgpack.Get(arg, "test")) || strings.EqualFold(msgpack.Text(arg), "test=true") {
 			return true
 		}
 	}
@@ -207,29 +206,29 @@ const busy = "another state run was under way"
 // complaint returns the error that Salt put in place of a result, if it did.
 // Older minions and some routes send these with no retcode, or with 0.
 func (c call) complaint() string {
-	text := states.Lines(c.value)
+	text := result.Lines(c.value)
 	starts := func(prefixes ...string) bool {
-		return pack.IsText(c.value) && slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(text, p) })
+		return msgpack.IsText(c.value) && slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(text, p) })
 	}
 	// What a command prints is its own, whatever it looks like.
-	ownText := pack.KindOf(c.retcode) == pack.Int && !pack.IsNonzero(c.retcode) && (strings.HasPrefix(c.fun, "cmd.") || c.fun == "test.echo")
+	ownText := msgpack.KindOf(c.retcode) == msgpack.Int && !msgpack.IsNonzero(c.retcode) && (strings.HasPrefix(c.fun, "cmd.") || c.fun == "test.echo")
 	switch {
 	case ownText:
 	case starts("Traceback (most recent call last)") && c.retcode == nil: // with 0, it is a file's or a log's
-		return "exception: " + states.Gist(text)
+		return "exception: " + result.Gist(text)
 	case starts("The minion function caused an exception", "Exception occurred in runner ", "Exception occurred in wheel "):
-		_, what, _ := strings.Cut(states.Gist(text), ": ")
-		return "exception: " + cmp.Or(what, states.Gist(text))
+		_, what, _ := strings.Cut(result.Gist(text), ": ")
+		return "exception: " + cmp.Or(what, result.Gist(text))
 	case starts("'" + c.fun + "' is not available"):
-		return "missing function: " + states.Gist(text)
+		return "missing function: " + result.Gist(text)
 	case starts("Passed invalid arguments to "+c.fun, "ERROR executing '"+c.fun+"'", "Command required for '"+c.fun+"'"):
 		first, _, _ := strings.Cut(text, "\n")
 		return first
 	case runsStates(c.fun) && strings.Contains(text, "is running as PID"):
 		return busy
 	case runsStates(c.fun) && text != "":
-		return "render error: " + states.Gist(text)
-	case runsStates(c.fun) && pack.Text(c.value.Get("name")) == "Disabled":
+		return "render error: " + result.Gist(text)
+	case runsStates(c.fun) && msgpack.Text(c.value.Get("name")) == "Disabled":
 		return "state runs are disabled"
 	}
 	return ""

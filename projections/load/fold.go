@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"jobledger/internal/pack"
-	"jobledger/internal/payload"
-	"jobledger/internal/row"
-	"jobledger/internal/rowkey"
+	"jobledger/internal/encoding/msgpack"
+	"jobledger/internal/result"
+	"jobledger/internal/storage/rows/rowcodec"
+	"jobledger/internal/storage/rows/rowkey"
 	"jobledger/ledger"
 	"jobledger/projections"
 	"jobledger/subjects"
@@ -33,8 +33,8 @@ type source struct {
 	Seq       uint64
 	Published bool
 	Announced bool
-	Call      payload.Digest
-	Target    payload.Digest
+	Call      result.Digest
+	Target    result.Digest
 	User      string
 }
 
@@ -43,9 +43,9 @@ type activity struct {
 	End  time.Time // returns
 }
 
-func (a *activity) Fields(c *row.Coder) {
-	row.Time(c, &a.Last)
-	row.Time(c, &a.End)
+func (a *activity) Fields(c *rowcodec.Coder) {
+	rowcodec.Time(c, &a.Last)
+	rowcodec.Time(c, &a.End)
 }
 
 func activityKey(last time.Time, jid string) string {
@@ -57,13 +57,13 @@ func fold(rows *projections.Rows, e ledger.Event) {
 	switch e.Kind {
 	case subjects.Publish:
 		publish(rows, e)
-		expect(rows, e, payload.Minions(e.Data))
+		expect(rows, e, result.Minions(e.Data))
 	case subjects.Expect:
-		expect(rows, e, payload.Minions(e.Data))
+		expect(rows, e, result.Minions(e.Data))
 	case subjects.Return:
 		if rows.Get(sources+e.JID, nil) {
 			break
-		} else if facts, _ := payload.Cached(e.Data); !facts.NoLoad {
+		} else if facts, _ := result.Cached(e.Data); !facts.NoLoad {
 			adopt(rows, e, source{})
 			// For salt-call and most schedules, the master makes the minion the target.
 			if e.Data.Get("tgt_type") != nil {
@@ -71,7 +71,7 @@ func fold(rows *projections.Rows, e ledger.Event) {
 			}
 		}
 	case subjects.Erase, subjects.Expire:
-		for jid := range payload.Removed(e.Data) {
+		for jid := range result.Removed(e.Data) {
 			remove(rows, jid)
 		}
 		return
@@ -102,8 +102,8 @@ func publish(rows *projections.Rows, e ledger.Event) {
 	var old source
 	rows.Get(sources+e.JID, &old)
 	s := source{
-		Published: true, Announced: payload.Announced(e.Data),
-		Call: payload.Call(e.Data), Target: pack.Digest(e.Data.Get("tgt")), User: pack.Text(e.Data.Get("user")),
+		Published: true, Announced: result.Announced(e.Data),
+		Call: result.CallDigest(e.Data), Target: msgpack.Digest(e.Data.Get("tgt")), User: msgpack.Text(e.Data.Get("user")),
 	}
 	fuller, nextSlice := old.Announced && !s.Announced, s.Announced == old.Announced && s.Target != old.Target
 	if !old.Published || s.Call == old.Call && s.User == old.User && (fuller || nextSlice) {
@@ -114,14 +114,14 @@ func publish(rows *projections.Rows, e ledger.Event) {
 func adopt(rows *projections.Rows, e ledger.Event, s source) {
 	s.Seq = e.Seq
 	rows.Put(sources+e.JID, s)
-	rows.Put(outlines+e.JID, ledger.Value(pack.Rewrite(e.Data, func(key string, value []byte) []byte {
-		switch kind := pack.KindOf(value); {
+	rows.Put(outlines+e.JID, ledger.Value(msgpack.Rewrite(e.Data, func(key string, value []byte) []byte {
+		switch kind := msgpack.KindOf(value); {
 		case key == "fun", key == "tgt", key == "tgt_type", key == "user", key == "metadata":
 			return value
-		case key == "arg" && kind == pack.Array:
+		case key == "arg" && kind == msgpack.Array:
 			return value
-		case key == "kwargs" && pack.Get(value, "metadata") != nil:
-			return pack.Only(value, "metadata")
+		case key == "kwargs" && msgpack.Get(value, "metadata") != nil:
+			return msgpack.Only(value, "metadata")
 		}
 		return nil
 	})))
@@ -154,10 +154,10 @@ func touch(rows *projections.Rows, e ledger.Event) {
 
 // endOf returns the end time that an event gives its job, or zero.
 func endOf(e ledger.Event) time.Time {
-	if facts, ok := payload.Cached(e.Data); ok || e.Kind != subjects.Return {
+	if facts, ok := result.Cached(e.Data); ok || e.Kind != subjects.Return {
 		return facts.EndTime()
 	}
-	if end, ok := payload.Stamp(e.Data); ok {
+	if end, ok := result.Stamp(e.Data); ok {
 		e.Occurred = end
 	}
 	return projections.TimeOf(e)

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"jobledger/embedded"
-	lt "jobledger/internal/ledgertest"
+	lt "jobledger/internal/testing/ledgertest"
 	"jobledger/jid"
 	"jobledger/ledger"
 	"jobledger/projections"

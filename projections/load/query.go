@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"jobledger/internal/pack"
-	"jobledger/internal/payload"
-	"jobledger/internal/rowkey"
+	"jobledger/internal/encoding/msgpack"
+	"jobledger/internal/result"
+	"jobledger/internal/storage/rows/rowkey"
 	"jobledger/ledger"
 	"jobledger/projections"
 	"jobledger/subjects"
@@ -35,7 +35,7 @@ type Summary struct {
 
 func notFound(jid string) error { return fmt.Errorf("job %q: %w", jid, ledger.ErrNotFound) }
 
-// Get returns the load of one job. It fails with [ledger.ErrNotFound] only if
+// Get returns the load of one job. It fails with [errs.ErrNotFound] only if
 // the log is known to have none.
 func Get(ctx context.Context, log *ledger.Log, store *projections.Store, jid string) (Load, error) {
 	var s source
@@ -70,20 +70,20 @@ func Get(ctx context.Context, log *ledger.Log, store *projections.Store, jid str
 }
 
 func loadOf(e ledger.Event) ledger.Value {
-	return pack.Rewrite(e.Data, func(key string, value []byte) []byte {
+	return msgpack.Rewrite(e.Data, func(key string, value []byte) []byte {
 		switch {
-		case key == "minions", key == "Minions", key == payload.CacheKey:
+		case key == "minions", key == "Minions", key == result.CacheKey:
 			return nil
 		case key == "jid":
-			return pack.FromText(e.JID)
+			return msgpack.FromText(e.JID)
 		case key == "id" && e.Kind == subjects.Return:
-			return pack.FromText(e.Minion)
+			return msgpack.FromText(e.Minion)
 		}
 		return value
 	})
 }
 
-// Summarize returns the summary of one job, or [ledger.ErrNotFound].
+// Summarize returns the summary of one job, or [errs.ErrNotFound].
 func Summarize(ctx context.Context, store *projections.Store, jid string) (s Summary, err error) {
 	var found bool
 	err = store.Read(ctx, View, func(rows *projections.Rows) {
@@ -120,7 +120,7 @@ func List(ctx context.Context, store *projections.Store, q Query) ([]Summary, st
 		return func(yield func(string, Summary) bool) {
 			for jid := range candidates(rows, q.ActiveSince, before) {
 				s, ok := summarize(rows, jid, q.ActiveSince)
-				if ok && (q.ExceptFun == "" || pack.Text(s.Outline.Get("fun")) != q.ExceptFun) && !yield(jid, s) {
+				if ok && (q.ExceptFun == "" || msgpack.Text(s.Outline.Get("fun")) != q.ExceptFun) && !yield(jid, s) {
 					return
 				}
 			}

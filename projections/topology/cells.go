@@ -4,7 +4,7 @@ import (
 	"iter"
 	"slices"
 
-	"jobledger/internal/rowkey"
+	"jobledger/internal/storage/rows/rowkey"
 )
 
 // cells are a topology's rows in memory: all of them, or those that have been

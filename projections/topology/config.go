@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"jobledger/internal/pack"
+	"jobledger/internal/encoding/msgpack"
 	"jobledger/ledger"
 )
 
@@ -34,7 +34,7 @@ type RelationConfig struct {
 const maxDepth = 200
 
 func checkMap(what string, v ledger.Value) error {
-	if len(v) > 0 && (pack.Check(v, maxDepth) != nil || pack.KindOf(v) != pack.Map) {
+	if len(v) > 0 && (msgpack.Check(v, maxDepth) != nil || msgpack.KindOf(v) != msgpack.Map) {
 		return refuse(ErrInvalidArgument, "%s must be a map of at most %d levels", what, maxDepth)
 	}
 	return nil
@@ -52,7 +52,7 @@ func (t *Topology) ConfigureMachine(id string, node ledger.Value) error {
 }
 
 func setValue(t *Topology, in table[ledger.Value], id string, v ledger.Value) {
-	if pack.Len(v) == 0 {
+	if msgpack.Len(v) == 0 {
 		in.delete(t, "", id)
 	} else {
 		in.put(t, "", id, slices.Clone(v))

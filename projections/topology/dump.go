@@ -1,7 +1,7 @@
 package topology
 
 import (
-	"jobledger/internal/pack"
+	"jobledger/internal/encoding/msgpack"
 	"jobledger/ledger"
 )
 
@@ -9,16 +9,16 @@ import (
 const dumpVersion = 2
 
 type dump struct {
-	Version   int                                `json:"version"`
-	Machines  pack.Sorted[string, none]          `json:"machines"`
-	Services  pack.Sorted[string, dumpedService] `json:"services"`
-	Counters  pack.Sorted[string, int]           `json:"unit-sequence"`
-	Relations pack.Sorted[string, relation]      `json:"relations"`
+	Version   int                                   `json:"version"`
+	Machines  msgpack.Sorted[string, none]          `json:"machines"`
+	Services  msgpack.Sorted[string, dumpedService] `json:"services"`
+	Counters  msgpack.Sorted[string, int]           `json:"unit-sequence"`
+	Relations msgpack.Sorted[string, relation]      `json:"relations"`
 }
 
 type dumpedService struct {
-	Name  string                          `json:"name"`
-	Units pack.Sorted[string, dumpedUnit] `json:"units"`
+	Name  string                             `json:"name"`
+	Units msgpack.Sorted[string, dumpedUnit] `json:"units"`
 }
 
 type dumpedUnit struct {
@@ -88,9 +88,9 @@ func (t *Topology) clear() {
 // configuration. It fails with [ErrIncompatibleVersion], or with [ErrInvalidDump]
 // if the dump has the wrong shape or breaks any rule of the model.
 func (t *Topology) Load(data ledger.Value) error {
-	if pack.Check(data, maxDepth) != nil || pack.KindOf(data) != pack.Map {
+	if msgpack.Check(data, maxDepth) != nil || msgpack.KindOf(data) != msgpack.Map {
 		return refuse(ErrInvalidDump, "a dump is a map, as topology export prints it")
-	} else if version := data.Get("version"); pack.Number(version) != dumpVersion {
+	} else if version := data.Get("version"); msgpack.Number(version) != dumpVersion {
 		return refuse(ErrIncompatibleVersion, "the dump's version is %.40s, and only %d can be read", version, dumpVersion)
 	}
 	next := &loader{}

@@ -49,3 +49,6 @@ func (e *Error) Unwrap() error { return e.Kind }
 func refuse(kind Kind, format string, args ...any) error {
 	return &Error{kind, fmt.Sprintf(format, args...)}
 }
+
+// RefusedAs returns the kind as the HTTP API names it.
+func (e *Error) RefusedAs() string { return string(e.Kind) }

@@ -5,8 +5,8 @@ import (
 	"math"
 	"time"
 
-	"jobledger/internal/pack"
-	"jobledger/internal/rowkey"
+	"jobledger/internal/encoding/msgpack"
+	"jobledger/internal/storage/rows/rowkey"
 	"jobledger/ledger"
 	"jobledger/projections"
 	"jobledger/subjects"
@@ -58,7 +58,7 @@ type revisionRow struct {
 	Change
 	Number, Seq, Lost uint64
 	Time              time.Time
-	Counts            pack.Sorted[string, int]
+	Counts            msgpack.Sorted[string, int]
 	Sample            []ledger.Value
 	Digest            [sha256.Size]byte // of the operations
 }
@@ -73,7 +73,7 @@ const sampleSize = 10
 // on the latest revision, and the model takes all of its operations.
 func fold(rows *projections.Rows, e ledger.Event) {
 	var p proposal
-	if e.Kind != subjects.Topology || e.Data.Decode(&p) != nil || p.ID == "" || p.Base >= math.MaxInt64 || pack.Len(p.Ops) == 0 {
+	if e.Kind != subjects.Topology || e.Data.Decode(&p) != nil || p.ID == "" || p.Base >= math.MaxInt64 || msgpack.Len(p.Ops) == 0 {
 		return
 	}
 	last := revisionAt(rows, math.MaxInt64)
@@ -86,7 +86,7 @@ func fold(rows *projections.Rows, e ledger.Event) {
 		Time: e.Recorded, Counts: map[string]int{}, Digest: sha256.Sum256(p.Ops),
 	}
 	t := last.topology(rows)
-	for op := range pack.Items(p.Ops) {
+	for op := range msgpack.Items(p.Ops) {
 		if _, err := t.do(op); err != nil {
 			return
 		}
@@ -102,13 +102,13 @@ func fold(rows *projections.Rows, e ledger.Event) {
 }
 
 func (r *revisionRow) add(op ledger.Value) {
-	name := pack.Text(op.Get("op"))
+	name := msgpack.Text(op.Get("op"))
 	if r.Counts[name]++; name == "parse" || name == "reset" {
 		r.Lost = 0
 	}
 	if len(r.Sample) < sampleSize {
-		r.Sample = append(r.Sample, pack.Set(op, "args", pack.Rewrite(op.Get("args"), func(_ string, value []byte) []byte {
-			if pack.IsText(value) {
+		r.Sample = append(r.Sample, msgpack.Set(op, "args", msgpack.Rewrite(op.Get("args"), func(_ string, value []byte) []byte {
+			if msgpack.IsText(value) {
 				return value
 			}
 			return nil

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"jobledger/internal/pack"
+	"jobledger/internal/encoding/msgpack"
 	"jobledger/ledger"
 )
 
@@ -35,13 +35,13 @@ func (l *loader) check(err error) {
 // each visits the entries of the map under a key, which may be absent.
 func (l *loader) each(in ledger.Value, key string, visit func(id string, v ledger.Value)) {
 	entries := in.Get(key)
-	if !isAbsent(entries) && pack.KindOf(entries) != pack.Map {
+	if !isAbsent(entries) && msgpack.KindOf(entries) != msgpack.Map {
 		l.failf("%s must be a map", key)
 	}
 	l.path = append(l.path, key, "")
-	for id, v := range pack.Pairs(entries) {
+	for id, v := range msgpack.Pairs(entries) {
 		if l.path[len(l.path)-1] = fmt.Sprintf("%.100s", ledger.Value(id)); l.err == nil {
-			visit(pack.Text(id), v)
+			visit(msgpack.Text(id), v)
 		}
 	}
 	l.path = l.path[:len(l.path)-2]
@@ -49,11 +49,11 @@ func (l *loader) each(in ledger.Value, key string, visit func(id string, v ledge
 
 // only refuses other keys than these: a misspelt one would lose what it holds.
 func (l *loader) only(v ledger.Value, keys ...string) {
-	if pack.KindOf(v) != pack.Map {
+	if msgpack.KindOf(v) != msgpack.Map {
 		l.failf("it must be a map")
 	}
-	for key := range pack.Pairs(v) {
-		if !slices.Contains(keys, pack.Text(key)) {
+	for key := range msgpack.Pairs(v) {
+		if !slices.Contains(keys, msgpack.Text(key)) {
 			l.failf("the key %.100s is none of [%s]", ledger.Value(key), strings.Join(keys, ", "))
 		}
 	}
@@ -62,15 +62,15 @@ func (l *loader) only(v ledger.Value, keys ...string) {
 // text returns the string under a key, or "" if that is absent or null.
 func (l *loader) text(in ledger.Value, key string) string {
 	v := in.Get(key)
-	if !isAbsent(v) && pack.Text(v) == "" {
+	if !isAbsent(v) && msgpack.Text(v) == "" {
 		l.failf("%s must be a string that is not empty", key)
 	}
-	return pack.Text(v)
+	return msgpack.Text(v)
 }
 
 func (l *loader) number(what string, v ledger.Value) int {
-	n := pack.Number(v)
-	if kind := pack.KindOf(v); kind != pack.Int && kind != pack.Float || n != math.Trunc(n) || n < 0 || n > math.MaxInt32 {
+	n := msgpack.Number(v)
+	if kind := msgpack.KindOf(v); kind != msgpack.Int && kind != msgpack.Float || n != math.Trunc(n) || n < 0 || n > math.MaxInt32 {
 		l.failf("%s must be a whole number from 0 to %d", what, math.MaxInt32)
 		return 0
 	}

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	lt "jobledger/internal/ledgertest"
-	"jobledger/internal/pack"
-	"jobledger/internal/tree"
+	"jobledger/internal/encoding/input"
+	"jobledger/internal/encoding/msgpack"
+	lt "jobledger/internal/testing/ledgertest"
 	"jobledger/ledger"
 	"jobledger/projections/topology"
 )
@@ -28,15 +28,15 @@ func kindOf(err error) string {
 func eachCase(t *testing.T, start func(*testing.T) (do func(op ledger.Value) (ledger.Value, error))) {
 	for line := range bytes.Lines(lt.Must(os.ReadFile("testdata/cases.jsonl"))) {
 		c := lt.JSON(string(line))
-		t.Run(pack.Text(c.Get("name")), func(t *testing.T) {
+		t.Run(msgpack.Text(c.Get("name")), func(t *testing.T) {
 			do := start(t)
-			for step := range pack.Items(c.Get("steps")) {
-				got, err := do(pack.Only(step, "op", "args"))
-				if kindOf(err) != pack.Text(pack.Get(step, "error")) || pack.Digest(got) != pack.Digest(pack.Get(step, "want")) {
+			for step := range msgpack.Items(c.Get("steps")) {
+				got, err := do(msgpack.Only(step, "op", "args"))
+				if kindOf(err) != msgpack.Text(msgpack.Get(step, "error")) || msgpack.Digest(got) != msgpack.Digest(msgpack.Get(step, "want")) {
 					t.Fatalf("%s: got %s, %v", ledger.Value(step), got, err)
 				}
 			}
-			if got := lt.Must(do(lt.JSON(`{"op":"dump"}`))); pack.Digest(got) != pack.Digest(c.Get("dump")) {
+			if got := lt.Must(do(lt.JSON(`{"op":"dump"}`))); msgpack.Digest(got) != msgpack.Digest(c.Get("dump")) {
 				t.Errorf("the dump is %s, want %s", got, c.Get("dump"))
 			}
 			if _, err := do(lt.JSON(`{"op":"parse","args":{"data":` + c.Get("dump").String() + "}}")); err != nil {
@@ -51,7 +51,7 @@ func TestJujusCases(t *testing.T) {
 }
 
 func yaml(text string) ledger.Value {
-	n, err := tree.Parse([]byte(text))
+	n, err := input.ParseYAML([]byte(text))
 	if err != nil {
 		panic(err)
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"jobledger/internal/pack"
+	"jobledger/internal/encoding/msgpack"
 	"jobledger/ledger"
 )
 
@@ -24,12 +24,12 @@ func (t *Topology) do(op ledger.Value) (any, error) {
 	if err := checkFields(op, "an operation", []string{"op", "args?"}); err != nil {
 		return nil, err
 	}
-	name, given := pack.Text(op.Get("op")), op.Get("args")
+	name, given := msgpack.Text(op.Get("op")), op.Get("args")
 	o, ok := operations[name]
 	if !ok {
 		return nil, refuse(ErrInvalidArgument, "there is no operation %.60q: see docs/topology.md", name)
 	} else if isAbsent(given) {
-		given = pack.MapOf()
+		given = msgpack.MapOf()
 	}
 	if err := checkFields(given, name, o.params); err != nil {
 		return nil, err
@@ -37,16 +37,16 @@ func (t *Topology) do(op ledger.Value) (any, error) {
 	return o.run(t, args(given))
 }
 
-func isAbsent(v ledger.Value) bool { return len(v) == 0 || pack.KindOf(v) == pack.Null }
+func isAbsent(v ledger.Value) bool { return len(v) == 0 || msgpack.KindOf(v) == msgpack.Null }
 
 // shapes has the fields that are not strings.
 var shapes = map[string]struct {
-	kind pack.Kind
+	kind msgpack.Kind
 	name string
 }{
-	"args": {pack.Map, "a map"}, "node": {pack.Map, "a map"}, "options": {pack.Map, "a map"}, "commands": {pack.Map, "a map"},
-	"local": {pack.Bool, "true or false"}, "disabled": {pack.Bool, "true or false"},
-	"sequence": {pack.Int, "a whole number"}, "endpoints": {pack.Array, "a list"},
+	"args": {msgpack.Map, "a map"}, "node": {msgpack.Map, "a map"}, "options": {msgpack.Map, "a map"}, "commands": {msgpack.Map, "a map"},
+	"local": {msgpack.Bool, "true or false"}, "disabled": {msgpack.Bool, "true or false"},
+	"sequence": {msgpack.Int, "a whole number"}, "endpoints": {msgpack.Array, "a list"},
 }
 
 // checkFields holds a map against the fields that it may have. Those that end in
@@ -55,18 +55,18 @@ func checkFields(v ledger.Value, what string, fields []string) error {
 	takes := func() string {
 		return cmp.Or(strings.ReplaceAll(strings.Join(fields, ", "), "?", " (optional)"), "nothing")
 	}
-	if pack.KindOf(v) != pack.Map {
+	if msgpack.KindOf(v) != msgpack.Map {
 		return refuse(ErrInvalidArgument, "%s must be a map with %s", what, takes())
 	}
-	for key, value := range pack.Pairs(v) {
-		name := pack.Text(key)
+	for key, value := range msgpack.Pairs(v) {
+		name := msgpack.Text(key)
 		switch shape, special := shapes[name]; {
 		case !slices.ContainsFunc(fields, func(f string) bool { return strings.TrimSuffix(f, "?") == name }):
 			return refuse(ErrInvalidArgument, "%s has no %.60s: it takes %s", what, ledger.Value(key), takes())
 		case isAbsent(value), name == "data":
-		case special && pack.KindOf(value) != shape.kind:
+		case special && msgpack.KindOf(value) != shape.kind:
 			return refuse(ErrInvalidArgument, "%s must be %s", name, shape.name)
-		case !special && !pack.IsText(value):
+		case !special && !msgpack.IsText(value):
 			return refuse(ErrInvalidArgument, "%s must be a string: put it in quotes", name)
 		}
 	}
@@ -83,20 +83,20 @@ type args ledger.Value
 
 // value returns nil for null too.
 func (a args) value(name string) ledger.Value {
-	if v := pack.Get(a, name); !isAbsent(v) {
+	if v := msgpack.Get(a, name); !isAbsent(v) {
 		return v
 	}
 	return nil
 }
 
-func (a args) text(name string) string { return pack.Text(a.value(name)) }
+func (a args) text(name string) string { return msgpack.Text(a.value(name)) }
 func (a args) machine() string         { return a.text("machine_id") }
 func (a args) service() string         { return a.text("service_id") }
 func (a args) unit() string            { return a.text("unit_id") }
 func (a args) relation() string        { return a.text("relation_id") }
 
 func (a args) sequence() int {
-	return int(min(max(pack.Number(a.value("sequence")), -1), math.MaxUint32))
+	return int(min(max(msgpack.Number(a.value("sequence")), -1), math.MaxUint32))
 }
 
 func (a args) scope() Scope {
@@ -109,7 +109,7 @@ func (a args) scope() Scope {
 var endpointFields = []string{"service_name", "relation_name", "relation_type", "relation_scope?"}
 
 func (a args) endpoints() (endpoints []endpoint, _ error) {
-	for item := range pack.Items(a.value("endpoints")) {
+	for item := range msgpack.Items(a.value("endpoints")) {
 		if err := checkFields(item, "an endpoint", endpointFields); err != nil {
 			return nil, err
 		}

@@ -3,7 +3,7 @@ package topology
 import (
 	"strings"
 
-	"jobledger/internal/pack"
+	"jobledger/internal/encoding/msgpack"
 )
 
 // An operation is a name on the wire, bound to the model.
@@ -145,7 +145,7 @@ var operations = map[string]operation{
 		return t.LeaveRelation(a.relation(), a.service())
 	}),
 	"configure_relation": command("relation_id single? local? disabled?", func(t *Topology, a args) error {
-		return t.ConfigureRelation(a.relation(), RelationConfig{a.text("single"), pack.IsTrue(a.value("local")), pack.IsTrue(a.value("disabled"))})
+		return t.ConfigureRelation(a.relation(), RelationConfig{a.text("single"), msgpack.IsTrue(a.value("local")), msgpack.IsTrue(a.value("disabled"))})
 	}),
 	"has_relation": query("relation_id", func(t *Topology, a args) (any, error) { return t.HasRelation(a.relation()), nil }),
 	"relation_has_service": query("relation_id service_id", func(t *Topology, a args) (any, error) {
@@ -154,7 +154,7 @@ var operations = map[string]operation{
 	"get_relations":         query("", func(t *Topology, _ args) (any, error) { return t.Relations(), nil }),
 	"get_relation_type":     ofRelation(func(r Relation) any { return r.Interface }),
 	"get_relation_scope":    ofRelation(func(r Relation) any { return r.Scope }),
-	"get_relation_services": ofRelation(func(r Relation) any { return pack.Sorted[string, Member](r.Members) }),
+	"get_relation_services": ofRelation(func(r Relation) any { return msgpack.Sorted[string, Member](r.Members) }),
 	"get_relation_service": query("relation_id service_id", func(t *Topology, a args) (any, error) {
 		r, err := t.membership(a.relation(), a.service())
 		return []any{r.Interface, r.Members[a.service()]}, err

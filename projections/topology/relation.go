@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"jobledger/internal/pack"
+	"jobledger/internal/encoding/msgpack"
 )
 
 // A Scope says how far a relation reaches.
@@ -47,9 +47,9 @@ type Member struct {
 }
 
 type relation struct {
-	Interface string                      `json:"interface"`
-	Scope     Scope                       `json:"scope"`
-	Members   pack.Sorted[string, Member] `json:"services"`
+	Interface string                         `json:"interface"`
+	Scope     Scope                          `json:"scope"`
+	Members   msgpack.Sorted[string, Member] `json:"services"`
 }
 
 // AddRelation adds a relation without members. It fails with [ErrRelationExists].

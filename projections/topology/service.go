@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"jobledger/internal/rowkey"
+	"jobledger/internal/storage/rows/rowkey"
 )
 
 // AddService adds a service. Its name has no slash, and case counts. It fails

@@ -8,7 +8,7 @@ package topology
 import (
 	"fmt"
 
-	"jobledger/internal/pack"
+	"jobledger/internal/encoding/msgpack"
 	"jobledger/ledger"
 )
 
@@ -95,19 +95,19 @@ func (t *Topology) record(op string, args ...any) {
 		switch v := args[i+1].(type) {
 		case string:
 			if v != "" {
-				value = pack.FromText(v)
+				value = msgpack.FromText(v)
 			}
 		case bool:
 			if v {
-				value = pack.FromBool(v)
+				value = msgpack.FromBool(v)
 			}
 		case ledger.Value:
 			value = v
 		}
 		if len(value) > 0 {
-			entries = append(entries, pack.FromText(fmt.Sprint(args[i])), value)
+			entries = append(entries, msgpack.FromText(fmt.Sprint(args[i])), value)
 		}
 	}
-	encoded := pack.MapOf(pack.FromText("op"), pack.FromText(op), pack.FromText("args"), pack.MapOf(entries...))
+	encoded := msgpack.MapOf(msgpack.FromText("op"), msgpack.FromText(op), msgpack.FromText("args"), msgpack.MapOf(entries...))
 	t.done, t.size = append(t.done, encoded), t.size+len(encoded)
 }

@@ -3,7 +3,7 @@ package topology
 import (
 	"iter"
 
-	"jobledger/internal/rowkey"
+	"jobledger/internal/storage/rows/rowkey"
 	"jobledger/projections"
 )
 

@@ -10,8 +10,7 @@ import (
 	mathrand "math/rand/v2"
 	"time"
 
-	"jobledger/internal/inside"
-	"jobledger/internal/pack"
+	"jobledger/internal/encoding/msgpack"
 	"jobledger/internal/pause"
 	"jobledger/ledger"
 	"jobledger/projections"
@@ -59,10 +58,10 @@ func (w *Writer) Update(ctx context.Context, c Change, edit func(*Topology) erro
 			return Revision{}, false, refuse(ErrInvalidArgument, "the id %q is that of another change, revision %d: use a new one", c.ID, made.Number)
 		case made.Number != 0:
 			return made.public(), true, nil
-		case err != nil || pack.Len(ops) == 0:
+		case err != nil || msgpack.Len(ops) == 0:
 			return base.public(), false, err
 		}
-		if made, err = w.propose(ctx, proposal{c, base.Number, ops}, seen); !errors.Is(err, inside.ErrOvertaken) {
+		if made, err = w.propose(ctx, proposal{c, base.Number, ops}, seen); !errors.Is(err, ledger.ErrOvertaken) {
 			return made.public(), err == nil, err
 		}
 	}
@@ -81,7 +80,7 @@ func (w *Writer) draft(ctx context.Context, id string, edit func(*Topology) erro
 		if failed = edit(t); failed == nil && t.size > ledger.MaxData {
 			failed = fmt.Errorf("%w: the change has %d MiB and the limit is %d: make it in parts", ledger.ErrLimit, t.size>>20, ledger.MaxData>>20)
 		} else if failed == nil {
-			ops = pack.List(t.done...)
+			ops = msgpack.List(t.done...)
 		}
 	})
 	if err != nil {
@@ -101,7 +100,7 @@ func revisionMadeBy(rows *projections.Rows, id string) (r revisionRow) {
 func (w *Writer) propose(ctx context.Context, p proposal, seen uint64) (made revisionRow, _ error) {
 	data, err := ledger.ValueOf(p)
 	if err == nil {
-		err = w.log.Inside(inside.Key{}).Propose(ctx, data, seen)
+		err = w.log.Propose(ctx, data, seen)
 	}
 	var latest revisionRow
 	if err == nil {
@@ -115,5 +114,5 @@ func (w *Writer) propose(ctx context.Context, p proposal, seen uint64) (made rev
 	case latest.Number <= p.Base:
 		return revisionRow{}, fmt.Errorf("%w: the change was appended, and the view has not taken it: see ledger status", ledger.ErrDamaged)
 	}
-	return revisionRow{}, inside.ErrOvertaken
+	return revisionRow{}, ledger.ErrOvertaken
 }

@@ -11,8 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"jobledger/internal/inside"
-	lt "jobledger/internal/ledgertest"
+	lt "jobledger/internal/testing/ledgertest"
 	"jobledger/ledger"
 	"jobledger/projections"
 	"jobledger/projections/topology"
@@ -79,7 +78,7 @@ func TestJujusCasesThroughTheLogWithEveryPastState(t *testing.T) {
 			t.Fatalf("at %d: got %s, want %s", seq, got, want)
 		}
 	}
-	lt.Must(s.store.Inside(inside.Key{}).Compare(t.Context(), func(_, key string) bool {
+	lt.Must(s.store.Compare(t.Context(), func(_, key string) bool {
 		t.Errorf("a fresh fold differs in %q", key)
 		return false
 	}))

@@ -1,4 +1,4 @@
-"""One of a master's workers, for the benchmarks in internal/bench.
+"""One of a master's workers, for the benchmarks in internal/testing/bench.
 
 Each line of input is a JSON list: a method of Worker, and its arguments. Each line
 of output is the number that it returned. What is read is held against what was stored.

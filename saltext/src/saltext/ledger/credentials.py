@@ -1,6 +1,6 @@
 """Salt's own credentials, which must not reach the spool's files.
 
-The ledger has the same rule, in internal/payload. Here a credential becomes None
+The ledger has the same rule, in internal/result. Here a credential becomes None
 rather than going, so that the ledger still lists its path as removed.
 """
 

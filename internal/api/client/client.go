@@ -1,0 +1,162 @@
+// Package client calls the HTTP API. Every call of the API is safe to repeat,
+// so a client carries on across a change of server.
+package client
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"jobledger/internal/api"
+	"jobledger/internal/encoding/msgpack"
+)
+
+// answerTime is how long a server may think.
+const answerTime = time.Minute
+
+// A Client talks to one ledger, through any of its servers.
+type Client struct {
+	token   string
+	servers []*server
+	// turn counts the moves to the next server.
+	turn atomic.Int64
+	// comesBack is set once a failed dial is worth repeating, which none is if final.
+	comesBack atomic.Bool
+	final     bool
+}
+
+// New returns a client of the servers at http, https or unix URLs, with commas
+// between them. It uses each until that fails.
+func New(urls, token string) (*Client, error) {
+	c := &Client{token: strings.TrimSpace(token)}
+	for _, address := range splitURLs(urls) {
+		s, err := newServer(address)
+		if err != nil {
+			return c, err
+		}
+		c.servers = append(c.servers, s)
+	}
+	return c, nil
+}
+
+// Through returns a client that connects with dial, whose errors are final.
+func Through(dial func(context.Context) (net.Conn, error)) *Client {
+	return &Client{final: true, servers: []*server{dialled("http://ledger", func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) })}}
+}
+
+// Trust makes the client accept only servers whose certificates these have signed.
+func (c *Client) Trust(roots *x509.CertPool) {
+	for _, s := range c.servers {
+		s.transport.TLSClientConfig = &tls.Config{RootCAs: roots}
+	}
+}
+
+// Close closes the connections that are kept alive.
+func (c *Client) Close() {
+	for _, s := range c.servers {
+		s.transport.CloseIdleConnections()
+	}
+}
+
+// A call is one request, and where its answer goes.
+type call struct {
+	method, path string
+	query        url.Values
+	body, into   any
+	// within replaces answerTime.
+	within time.Duration
+}
+
+// fetch makes a call, again if its server goes away, and returns its document.
+func fetch[T any](ctx context.Context, c *Client, call call) (doc T, err error) {
+	var body []byte
+	if call.body != nil {
+		if body, err = msgpack.Marshal(call.body); err != nil {
+			return doc, err
+		}
+	}
+	call.into = &doc
+	err = c.persist(ctx, func() error {
+		_, err := c.once(ctx, call, body)
+		return err
+	})
+	return doc, err
+}
+
+func (c *Client) once(ctx context.Context, call call, body []byte) (int, error) {
+	within := cmp.Or(call.within, answerTime)
+	if call.query.Has("at") {
+		within = forever // the past is folded anew
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, within, &api.Error{Kind: api.Unavailable, Message: fmt.Sprintf(
+		"the ledger did not answer within %s: see with ledger status whether its views lag, and check that its process, named in owner.lock in its data directory, is not stopped", within.Round(time.Second))})
+	defer cancel()
+	resp, err := c.send(ctx, call, body)
+	if err != nil {
+		return 0, err
+	}
+	defer resp.Body.Close()
+	return resp.StatusCode, decode(resp, call.into)
+}
+
+func (c *Client) send(ctx context.Context, call call, body []byte) (*http.Response, error) {
+	return c.sendFrom(ctx, call, api.Msgpack, bytes.NewReader(body))
+}
+
+func (c *Client) sendFrom(ctx context.Context, call call, mediaType string, body io.Reader) (*http.Response, error) {
+	s := c.servers[c.turn.Load()%int64(len(c.servers))]
+	req, err := http.NewRequestWithContext(ctx, call.method, s.base+call.path+"?"+call.query.Encode(), body)
+	if err != nil {
+		return nil, err
+	}
+	req.Header.Set("Accept", api.Msgpack)
+	req.Header.Set("Content-Type", mediaType)
+	if c.token != "" {
+		req.Header.Set("Authorization", "Bearer "+c.token)
+	}
+	do := s.do
+	if len(c.servers) > 1 {
+		do = s.doWhileAlive
+	}
+	resp, err := do(req)
+	if _, undialled := errors.AsType[dialError](err); !undialled && !c.final {
+		c.comesBack.Store(true)
+	}
+	return resp, err
+}
+
+func decode(resp *http.Response, into any) error {
+	if file, wanted := into.(*[]byte); wanted && resp.StatusCode == http.StatusOK && resp.Header.Get("Content-Type") == api.Binary {
+		var err error
+		*file, err = io.ReadAll(resp.Body)
+		return err
+	} else if resp.Header.Get("Content-Type") != api.Msgpack {
+		return fmt.Errorf("the answer (%s) is not a ledger's: check the server's address, and whether it needs https://", resp.Status)
+	}
+	body, err := io.ReadAll(resp.Body)
+	if err != nil {
+		return err
+	}
+	if err := msgpack.Check(body, api.MaxDepth); err != nil {
+		return fmt.Errorf("the ledger's answer is malformed: %w", err)
+	}
+	if resp.StatusCode < http.StatusBadRequest {
+		return msgpack.Unmarshal(body, into)
+	}
+	var failure api.Failure
+	if msgpack.Unmarshal(body, &failure) != nil || failure.Error == nil {
+		return fmt.Errorf("the ledger answered %s", resp.Status)
+	}
+	return failure.Error
+}

@@ -1,0 +1,168 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"jobledger/internal/api"
+	"jobledger/internal/auth"
+	"jobledger/internal/budget"
+	"jobledger/internal/encoding/input"
+	"jobledger/internal/encoding/msgpack"
+	"jobledger/internal/event"
+	"jobledger/internal/pause"
+	"jobledger/internal/result"
+	"jobledger/ledger"
+	"jobledger/subjects"
+)
+
+type trustKey struct{}
+
+// Trust returns a context whose requests have a role without any token, as
+// those on the socket do.
+func Trust(ctx context.Context, role auth.Role) context.Context {
+	return context.WithValue(ctx, trustKey{}, role)
+}
+
+// outageGrace is how long a request waits for the end of an outage that has lasted.
+const outageGrace = time.Second / 4
+
+// guard lets h serve those who have a role, while there is room for them.
+func (s *Server) guard(needs auth.Role, h handler) handler {
+	if needs == anyone {
+		return h
+	}
+	return func(r *request) (err error) {
+		// Metrics are needed most while all else is refused.
+		urgent := r.Pattern == "GET /metrics"
+		if !urgent {
+			if s.outage() != nil && pause.For(r.Context(), outageGrace) && s.outage() != nil {
+				return s.outage()
+			} else if err := r.queueFor(s.limits.requests); err != nil {
+				return err
+			}
+		}
+		ctx := r.Context()
+		if urgent {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(ctx, time.Second)
+			defer cancel()
+		}
+		r.caller, err = s.identify(ctx, r)
+		if r.unchecked = err != nil; r.unchecked && (!urgent || r.caller.ID == "") {
+			return err
+		} else if !r.caller.Role.Covers(needs) {
+			return r.forbid("%s needs the role %s", r.Pattern, strings.Replace(string(needs), string(auth.Minion), string(auth.Write), 1))
+		} else if r.caller.Role == auth.Minion {
+			if err := r.limits.minions.enter(r); err != nil {
+				return err
+			}
+		}
+		ctx = budget.With(event.WithToken(r.Context(), r.caller.ID), &budget.Account{Passing: s.limits.large, Kept: s.limits.answers})
+		defer budget.Settle(ctx)
+		r.Request = r.WithContext(ctx)
+		return h(r)
+	}
+}
+
+func (s *Server) identify(ctx context.Context, r *request) (auth.Token, error) {
+	if role, ok := ctx.Value(trustKey{}).(auth.Role); ok {
+		return auth.Token{Role: role}, nil
+	}
+	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		secret = ""
+	}
+	return s.tokens.Check(ctx, strings.TrimSpace(secret))
+}
+
+func (r *request) forbid(format string, args ...any) error {
+	who := "the socket's group"
+	if r.caller.ID != "" {
+		who = "the token " + r.caller.ID
+	}
+	return &api.Error{Kind: api.Forbidden, Message: fmt.Sprintf(
+		"%s has the role %s, and %s: get another with ledger token create", who, r.caller.Role, fmt.Sprintf(format, args...))}
+}
+
+// confine holds a minion's token to its own returns, and to times that have come:
+// lists go by those.
+func (r *request) confine(record *ledger.Record) error {
+	if r.caller.Role != auth.Minion {
+		return nil
+	} else if now := time.Now(); record.Occurred.After(now) {
+		record.Occurred = now
+	}
+	own := record.Kind == subjects.Return && record.Minion == r.caller.Minion && !result.OnMaster(msgpack.Text(result.Fun(record.Data)))
+	if !own {
+		return r.forbid("writes only the returns of %q", r.caller.Minion)
+	}
+	return nil
+}
+
+// linger makes a request one of the streams, which may stay for long. Its context
+// then ends when the server starts to stop, or within seconds of its token.
+func (s *Server) linger(r *request) (context.Context, error) {
+	if err := r.queueFor(s.limits.streams); err != nil {
+		return nil, err
+	}
+	ctx, end := context.WithCancelCause(r.Context())
+	asked := *r
+	r.Request = r.WithContext(ctx)
+	if r.caller.ID != "" {
+		go func() {
+			for pause.For(ctx, time.Second) {
+				if _, err := s.identify(ctx, &asked); errors.Is(err, auth.ErrRefused) {
+					end(err)
+				}
+			}
+		}()
+	}
+	waiting, release := s.interruptible(ctx)
+	r.held = append(r.held, release, func() { end(nil) })
+	return waiting, nil
+}
+
+func (s *Server) createToken(r *request) (any, error) {
+	var order api.TokenOrder
+	if err := r.into(&order, `{"role": "read", "name": "grafana", "expires": "90d"}`); err != nil {
+		return nil, err
+	}
+	t := auth.Token{Name: order.Name, Role: auth.Role(order.Role), Minion: order.Minion}
+	if t.Role == "" && t.Minion != "" {
+		t.Role = auth.Minion
+	}
+	if order.Expires != "" {
+		life, err := input.Duration(order.Expires)
+		if err != nil || life <= 0 {
+			return nil, invalid("expires must be a duration such as 12h or 90d, and less than 290 years")
+		}
+		t.Expires = time.Now().Add(life).UTC()
+	}
+	if err := s.maintenance.CheckRoom(); err != nil {
+		return nil, err
+	}
+	t, secret, err := s.tokens.Create(r.Context(), t, order.User)
+	doc := tokenOf(t)
+	doc.Secret = secret
+	return doc, err
+}
+
+func (s *Server) listTokens(r *request) (any, error) {
+	tokens, err := s.tokens.List(r.Context())
+	return pageOf(r, tokens, err, tokenOf)
+}
+
+func (s *Server) revokeToken(r *request) (any, error) {
+	var order api.TokenOrder
+	if r.ContentLength != 0 {
+		if err := r.into(&order, `{"user": "alice"}`); err != nil {
+			return nil, err
+		}
+	}
+	t, err := s.tokens.Revoke(r.Context(), r.path("id"), order.User)
+	return tokenOf(t), err
+}

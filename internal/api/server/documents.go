@@ -1,0 +1,151 @@
+package server
+
+import (
+	"time"
+
+	"jobledger/internal/api"
+	"jobledger/internal/auth"
+	"jobledger/internal/encoding/msgpack"
+	"jobledger/ledger"
+	"jobledger/projections/job"
+	"jobledger/projections/topology"
+	"jobledger/subjects"
+)
+
+// summaryOf returns the document of s.
+func summaryOf(s job.Summary) api.Summary {
+	return api.Summary{
+		JID: s.JID, Fun: s.Fun, Brief: s.Brief, Target: s.Target, TargetType: s.TargetType, User: s.User,
+		Status: s.Status, Time: api.TimeOf(s.Time), Schedule: s.Schedule, Metadata: s.Metadata, Masters: s.Masters,
+		Published: s.Published, SelfStarted: s.SelfStarted, Conflict: s.Conflict,
+		Counts: msgpack.Sorted[job.Verdict, int](s.Counts),
+	}
+}
+
+func childOf(c job.Child) api.Child {
+	doc := api.Child{Step: c.Step, JID: c.Summary.JID, Children: api.List(c.Children, childOf)}
+	if c.Summary.Status != "" {
+		doc.Job = new(summaryOf(c.Summary))
+	}
+	return doc
+}
+
+func outcomeOf(o job.Outcome) api.Outcome {
+	doc := api.Outcome{Verdict: o.Verdict, Reason: o.Reason, Gap: o.Gap}
+	if n := o.States; n != nil {
+		doc.States = &api.States{Total: n.Total, Failed: n.Failed, Changed: n.Changed, Drifted: n.Drifted, Millis: float64(n.Duration) / float64(time.Millisecond)}
+	}
+	return doc
+}
+
+// jobOf returns the document of j.
+func jobOf(j job.Job) api.Job {
+	doc := api.Job{
+		Summary: summaryOf(j.Summary), Args: j.Args, Minions: make(map[string]api.Minion, len(j.Minions)),
+		Damage: j.Damage, Gaps: api.List(j.Gaps, gapOf), Unknown: j.Unknown, Parent: j.Parent, Children: api.List(j.Children, childOf),
+	}
+	for id, m := range j.Minions {
+		minion := api.Minion{
+			Outcome: outcomeOf(m.Outcome), Late: m.Late, Lost: m.Lost, Trimmed: m.Trimmed, Unexpected: m.Unexpected, Syndic: m.Syndic, RunningAt: api.TimeOf(m.RunningAt),
+			Conflict: len(m.Conflicts) > 0, Conflicts: api.List(m.Conflicts, returnOf),
+		}
+		if m.Event != nil {
+			minion.Return = returnOf(m.Event)
+		}
+		doc.Minions[id] = minion
+	}
+	return doc
+}
+
+func returnOf(e *ledger.Event) api.Return {
+	return api.Return{
+		Value: e.Data.Get("return"), Retcode: e.Data.Get("retcode"), Success: e.Data.Get("success"),
+		Seq: e.Seq, Time: api.TimeOf(e.Occurred), Master: e.Master, Direct: e.Direct, Redacted: e.Redacted,
+	}
+}
+
+// happeningOf returns the document of e.
+func happeningOf(e ledger.Event) api.Happening {
+	doc := api.Happening{Event: api.EventOf(e)}
+	if e.Kind == subjects.Return {
+		doc.Outcome = outcomeOf(job.Judge(e.Data))
+	}
+	return doc
+}
+
+// standingOf returns the document of h.
+func standingOf(h job.Health) api.Standing {
+	doc := api.Standing{ID: h.ID, Runs: api.List(h.Runs, runOf)}
+	if !h.Seen.IsZero() {
+		doc.LastSeen = new(api.TimeOf(h.Seen))
+	}
+	if h.LastRun != nil {
+		doc.LastRun = new(runOf(*h.LastRun))
+	}
+	return doc
+}
+
+func runOf(r job.Run) api.Run {
+	return api.Run{JID: r.JID, Time: api.TimeOf(r.Time), Outcome: outcomeOf(r.Outcome)}
+}
+
+// diagnosisOf returns the document of what [job.Diagnose] found.
+func diagnosisOf(h job.Health, failing []job.Regression) api.Diagnosis {
+	ref := func(r job.RunRef) *api.Run {
+		if r.JID == "" {
+			return nil
+		}
+		return &api.Run{JID: r.JID, Time: api.TimeOf(r.Time)}
+	}
+	return api.Diagnosis{Standing: standingOf(h), Failing: api.List(failing, func(r job.Regression) api.Regression {
+		return api.Regression{State: r.State, Function: r.Function, Name: r.Name, Message: r.Message, LastPassed: ref(r.LastPassed), FirstFailed: ref(r.FirstFailed)}
+	})}
+}
+
+// partOf returns the document of p.
+func partOf(p job.Part) api.Part {
+	return api.Part{JID: p.Job.JID, Time: api.TimeOf(p.Job.Time), Fun: p.Job.Fun, Brief: p.Job.Brief, User: p.Job.User, Outcome: outcomeOf(p.Outcome), Late: p.Late}
+}
+
+// causeOf returns the document of c.
+func causeOf(c job.Cause) api.Cause {
+	return api.Cause{State: c.State, Function: c.Function, Message: c.Message, Minions: c.Minions, Since: api.TimeOf(c.Since)}
+}
+
+// outcomesOf returns the document of r.
+func outcomesOf(r job.Outcomes) api.Outcomes {
+	doc := api.Outcomes{
+		Summary: summaryOf(r.Job.Summary), Args: r.Job.Args, Unknown: r.Job.Unknown, Damage: r.Job.Damage, Gaps: api.List(r.Job.Gaps, gapOf),
+		Parent: r.Job.Parent, Children: api.List(r.Job.Children, childOf), Groups: api.List(r.Groups, groupOf),
+	}
+	if r.Slowest != nil {
+		doc.Slowest = new(groupOf(*r.Slowest))
+	}
+	return doc
+}
+
+func groupOf(g job.Group) api.Group {
+	return api.Group{Outcome: outcomeOf(g.Outcome), Key: g.Key, Minions: g.Minions, Late: g.Late, Unexpected: g.Unexpected, Trimmed: g.Trimmed, Returns: api.List(g.Returns, func(r job.ReturnRef) api.ReturnRef { return api.ReturnRef(r) })}
+}
+
+// periodOf returns the document of p.
+func periodOf(p job.Period) api.Period {
+	return api.Period{Start: api.TimeOf(p.Start), Jobs: p.Jobs, Verdicts: p.Verdicts}
+}
+
+func gapOf(g job.Gap) api.Gap {
+	return api.Gap{Seq: g.Seq, Master: g.Master, Minion: g.Minion, Cause: g.Cause, Count: g.Count, From: api.TimeOf(g.From), Until: api.TimeOf(g.Until), Certain: g.Certain}
+}
+
+// tokenOf returns the document of t, as it stands now.
+func tokenOf(t auth.Token) api.Token {
+	return api.Token{
+		ID: t.ID, Name: t.Name, Role: string(t.Role), Minion: t.Minion, State: t.State(time.Now()),
+		Created: api.TimeOf(t.Created), Expires: api.TimeOf(t.Expires), Revoked: api.TimeOf(t.Revoked),
+	}
+}
+
+// revisionOf returns the document of r.
+func revisionOf(r topology.Revision) api.Revision {
+	return api.Revision{Revision: r.Number, Seq: r.Seq, Time: api.TimeOf(r.Time), Attribution: api.Attribution(r.Change), Counts: r.Counts, Ops: r.Sample}
+}

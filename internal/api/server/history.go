@@ -1,0 +1,148 @@
+package server
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+
+	"jobledger/internal/api"
+	"jobledger/internal/encoding/msgpack"
+	"jobledger/internal/history"
+	"jobledger/internal/redact"
+	"jobledger/internal/storage/format"
+)
+
+// These routes prove, audit and manage history. Most take as long as they need.
+
+// lengthy adapts a handler that must not hold up a server that stops.
+func (s *Server) lengthy(fn func(context.Context, *request) (any, error)) func(*request) (any, error) {
+	return func(r *request) (any, error) {
+		ctx, cancel := s.interruptible(r.Context())
+		defer cancel()
+		return fn(ctx, r)
+	}
+}
+
+// into decodes the request's body, whose shape an example shows.
+func (r *request) into(doc any, example string) error {
+	body, err := r.document()
+	if err == nil && (msgpack.KindOf(body) != msgpack.Map || msgpack.Unmarshal(body, doc) != nil) {
+		return invalid("the body must be such as %s", example)
+	}
+	return err
+}
+
+func (s *Server) getStatus(r *request) (any, error) {
+	look := s.maintenance.StatusWithTotals
+	if r.flag("quick") {
+		look = s.maintenance.Status
+	} else if r.err != nil {
+		return nil, r.err
+	}
+	status, err := look(r.Context())
+	status.Activity = s.metrics.activity()
+	return status, err
+}
+
+func (s *Server) getCheckpoint(ctx context.Context, r *request) (any, error) {
+	size := r.sequence("size", r.query.Get("size"))
+	if r.err != nil {
+		return nil, r.err
+	}
+	head, err := history.CurrentHead(ctx, s.views)
+	if err == nil && r.query.Has("size") {
+		head, err = history.HeadAt(ctx, s.storage, s.views, size)
+	}
+	signer := s.signer
+	return api.Checkpoint{
+		Origin: format.OriginOf(signer.PublicKey), Size: head.Size, Root: head.Root.String(),
+		PublicKey: signer.PublicKey, Text: signer.Sign(head),
+	}, err
+}
+
+func (s *Server) verify(ctx context.Context, r *request) (any, error) {
+	var doc api.Audit
+	if err := r.into(&doc, `{"checkpoints": []}`); err != nil {
+		return nil, err
+	}
+	var heads []format.TreeHead
+	for i, text := range doc.Checkpoints {
+		c, err := format.ParseCheckpoint([]byte(text))
+		if err != nil {
+			return nil, invalid("checkpoint %d: %v", i+1, err)
+		}
+		heads = append(heads, c.TreeHead)
+	}
+	if s.maintenance == nil {
+		return history.Verify(ctx, s.storage, nil, heads)
+	}
+	return s.maintenance.Verify(ctx, heads)
+}
+
+func (s *Server) getProof(ctx context.Context, r *request) (any, error) {
+	p, err := history.Prove(ctx, s.storage, s.views, s.signer, r.path("jid"))
+	if err != nil {
+		return nil, err
+	}
+	w := bufio.NewWriterSize(r.begin(api.Binary, p.Size), 32<<10)
+	if err := p.Write(ctx, w); err != nil {
+		return nil, err
+	}
+	return nil, w.Flush()
+}
+
+func (s *Server) archive(ctx context.Context, _ *request) (any, error) {
+	head, err := s.log.Head(ctx)
+	if err == nil {
+		err = s.log.Archive(ctx, head)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.maintenance.Status(ctx)
+}
+
+func (s *Server) erase(ctx context.Context, r *request) (any, error) {
+	var order api.Erasure
+	if err := r.into(&order, `{"reason": "a password leaked"}`); err != nil {
+		return nil, err
+	}
+	defer s.past.drop()
+	return s.maintenance.Erase(ctx, r.path("jid"), order)
+}
+
+func (s *Server) beginBackup(ctx context.Context, _ *request) (any, error) {
+	content, err := history.DescribeBackup(ctx, s.storage, s.views, s.signer, s.jids, s.tokens, redact.Config(s.log.Redaction()))
+	return api.File{Content: content}, err
+}
+
+func (s *Server) getBackupFile(r *request) (any, error) {
+	content, err := s.storage.BackupFile(r.Context(), fmt.Sprintf("%s/%s", r.path("kind"), r.path("name")))
+	return api.File{Content: content}, err
+}
+
+func (s *Server) restore(ctx context.Context, r *request) (any, error) {
+	body := r.body()
+	defer drain(ctx, body)
+	return history.Restore(ctx, s.storage, s.jids, s.guards, body)
+}
+
+func (s *Server) repair(ctx context.Context, r *request) (any, error) {
+	body := r.body()
+	defer drain(ctx, body)
+	defer s.past.drop()
+	return s.maintenance.Repair(ctx, body)
+}
+
+// drain reads the rest of a body: a sender that is cut off would miss the answer.
+func drain(ctx context.Context, body io.Reader) {
+	if ctx.Err() == nil {
+		_, _ = io.Copy(io.Discard, body)
+	}
+}
+
+func (s *Server) rebuild(ctx context.Context, _ *request) (any, error) {
+	err := s.maintenance.Rebuild(ctx)
+	return s.maintenance.ViewStatus(), err
+}

@@ -1,0 +1,214 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"time"
+
+	"jobledger/internal/api"
+	"jobledger/internal/budget"
+	"jobledger/internal/encoding/input"
+	"jobledger/internal/encoding/msgpack"
+	"jobledger/internal/fleet"
+	"jobledger/ledger"
+	"jobledger/projections"
+	"jobledger/projections/job"
+)
+
+func (r *request) jobQuery() job.Query {
+	return job.Query{
+		Page: r.page(), Fun: r.query.Get("fun"), Target: r.query.Get("tgt"), User: r.query.Get("user"), Minion: r.query.Get("minion"),
+		Statuses: choices(r, "status", everyStatus...),
+		Metadata: r.query["metadata"], Since: r.time("since"), Until: r.time("until"), Lookups: r.flag("all"),
+	}
+}
+
+func (r *request) verdicts() []job.Verdict { return choices(r, "verdict", everyVerdict...) }
+
+func (s *Server) listJobs(r *request, views *projections.Store) (any, error) {
+	q := r.jobQuery()
+	if r.err != nil {
+		return nil, r.err
+	}
+	if name := r.query.Get("service"); name != "" {
+		var err error
+		if q.Tenures, err = fleet.Tenures(r.Context(), views, name); err != nil {
+			return nil, err
+		}
+	}
+	jobs, next, err := job.List(r.Context(), views, q)
+	return api.PageOf(jobs, next, summaryOf), err
+}
+
+func (s *Server) getSummary(r *request) (any, error) {
+	summary, err := job.Summarize(r.Context(), s.views, r.path("jid"))
+	return summaryOf(summary), err
+}
+
+func (s *Server) getOutcomes(r *request) (any, error) {
+	q := job.OutcomesQuery{JID: r.path("jid"), Minion: r.query.Get("minion"), Like: r.query.Get("like")}
+	if !r.query.Has("at") {
+		roll, err := job.OutcomesOf(r.Context(), s.log, s.views, q)
+		return outcomesOf(roll), err
+	}
+	at, err := s.position(r)
+	if err != nil {
+		return nil, err
+	}
+	roll, err := job.OutcomesAt(r.Context(), s.log, s.views, q, at.Seq)
+	return outcomesOf(roll), err
+}
+
+func (s *Server) getTrend(r *request, views *projections.Store) (any, error) {
+	until := cmp.Or(r.time("until"), time.Now())
+	since, step := cmp.Or(r.time("since"), until.Add(-24*time.Hour)), r.duration("step", time.Hour, 366*24*time.Hour)
+	if r.err != nil {
+		return nil, r.err
+	}
+	periods, err := job.Trend(r.Context(), views, since, until, step)
+	return api.PageOf(periods, "", periodOf), err
+}
+
+func (s *Server) getJob(r *request) (any, error) {
+	verdicts := r.verdicts()
+	if r.err != nil {
+		return nil, r.err
+	}
+	j, err := s.showJob(r, r.asksFor(verdicts))
+	if err == nil {
+		err = keepMinions(&j, r.query["minion"])
+	}
+	if err != nil {
+		return nil, err
+	}
+	return withVerdicts(j, verdicts), nil
+}
+
+// withVerdicts returns a job with the minions that have one of them, if any are named.
+func withVerdicts(j job.Job, verdicts []job.Verdict) api.Job {
+	if len(verdicts) > 0 {
+		maps.DeleteFunc(j.Minions, func(_ string, m job.Minion) bool { return !slices.Contains(verdicts, m.Verdict) })
+	}
+	return jobOf(j)
+}
+
+// asksFor returns the filter of the minions that may be in the answer.
+func (r *request) asksFor(verdicts []job.Verdict) job.Filter {
+	var patterns []func(string) bool
+	for _, name := range r.query["minion"] {
+		matches := input.Glob(name)
+		patterns = append(patterns, func(id string) bool { return id == name || matches(id) })
+	}
+	return func(minion string, v job.Verdict) bool {
+		named := patterns == nil || slices.ContainsFunc(patterns, func(matches func(string) bool) bool { return matches(minion) })
+		return named && (verdicts == nil || slices.Contains(verdicts, v))
+	}
+}
+
+func (s *Server) showJob(r *request, only job.Filter) (j job.Job, err error) {
+	if !r.query.Has("at") {
+		j, err = job.Show(r.Context(), s.log, s.views, r.path("jid"), only)
+	} else if at, failed := s.position(r); failed != nil {
+		return j, failed
+	} else {
+		j, err = job.ShowAt(r.Context(), s.log, s.views, r.path("jid"), at.Seq, only)
+	}
+	if j.Damage != nil {
+		s.maintenance.Missed(j.JID, j.Damage[0])
+	}
+	return j, s.admitHoles(r.Context(), &j, err)
+}
+
+// admitHoles says so where a job may lack what the log has lost. Once the views
+// are rebuilt, nothing tells whose events those were.
+func (s *Server) admitHoles(ctx context.Context, j *job.Job, err error) error {
+	unknown := errors.Is(err, ledger.ErrNotFound)
+	if !unknown && (err != nil || j.Damage != nil || j.Counts[job.Pending]+j.Counts[job.Missing] == 0 && (j.Published || j.SelfStarted)) {
+		return err
+	}
+	if !s.damaged(ctx) {
+		return err
+	} else if unknown {
+		return fmt.Errorf("%w (%s)", err, holesNote)
+	}
+	j.Damage = []string{holesNote}
+	return nil
+}
+
+const holesNote = "the ledger has lost events, and some may be this job's; see ledger status"
+
+func (s *Server) damaged(ctx context.Context) bool {
+	status, err := s.maintenance.Status(ctx)
+	return err == nil && len(status.Damage) > 0
+}
+
+// keepMinions narrows a job to the minions named. A name is a glob only if it
+// is no minion's id.
+func keepMinions(j *job.Job, names []string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	kept := map[string]job.Minion{}
+	for _, name := range names {
+		if m, ok := j.Minions[name]; ok {
+			kept[name] = m
+			continue
+		}
+		matches, found := input.Glob(name), false
+		for id, m := range j.Minions {
+			if matches(id) {
+				kept[id], found = m, true
+			}
+		}
+		if !found {
+			return fmt.Errorf("minion %q in job %q: %w", name, j.JID, ledger.ErrNotFound)
+		}
+	}
+	j.Minions = kept
+	return nil
+}
+
+// waitJob answers 200 when the job is complete, and 202 when time ran out first.
+func (s *Server) waitJob(r *request) (any, error) {
+	timeout, verdicts := r.duration("timeout", 30*time.Second, api.MaxWait), r.verdicts()
+	if r.err != nil {
+		return nil, r.err
+	}
+	ctx, err := s.linger(r)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	j, err := job.Wait(ctx, s.log, r.path("jid"), r.asksFor(verdicts))
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		// The wait may not have finished even its first reading.
+		r.status = http.StatusAccepted
+		budget.Settle(ctx)
+		return s.getJob(r)
+	case err != nil:
+		return nil, err
+	}
+	err = job.Annotate(r.Context(), s.views, &j)
+	return withVerdicts(j, verdicts), err
+}
+
+func (s *Server) closeOld(r *request) (any, error) {
+	doc, err := r.document()
+	if err != nil {
+		return nil, err
+	}
+	var jids []string
+	if list := msgpack.Get(doc, "jids"); msgpack.KindOf(list) != msgpack.Array || msgpack.Len(list) > api.MaxBatch || msgpack.Unmarshal(list, &jids) != nil {
+		return nil, invalid(`the body must be {"jids": [...]}, with at most %d strings`, api.MaxBatch)
+	}
+	slices.Sort(jids)
+	missing, err := s.closer.CloseOld(r.Context(), slices.Compact(jids), time.Now())
+	return api.Closed{Missing: missing}, err
+}

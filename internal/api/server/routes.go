@@ -1,0 +1,81 @@
+package server
+
+import "jobledger/internal/auth"
+
+const (
+	page         = " limit cursor"
+	eventFilters = "jid minion user kind since until after through follow" + page
+)
+
+// anyone is the role of a route that needs no token.
+const anyone auth.Role = ""
+
+// routes lists each route, under the least role that may use it, with the query
+// parameters that it takes.
+func (s *Server) routes() map[auth.Role]map[string]handler {
+	return map[auth.Role]map[string]handler{
+		anyone: {
+			"GET /healthz": s.handle(s.healthz, ""),
+			"GET /readyz":  s.handle(s.readyz, ""),
+		},
+		auth.Minion: {
+			"POST /v1/events":       s.handle(s.appendOne, ""),
+			"POST /v1/events/batch": s.handle(s.appendBatch, ""),
+			"POST /v1/gaps":         s.handle(s.noteGap, ""),
+		},
+		auth.Write: {
+			"POST /v1/jids":           s.handle(s.newJIDs, "count"),
+			"POST /v1/close-old-jobs": s.handle(s.closeOld, ""),
+			"POST /v1/backlogs":       s.handle(s.noteBacklog, ""),
+		},
+		auth.Read: {
+			"GET /metrics":                        s.handle(s.scrape, ""),
+			"GET /v1/events":                      s.handle(s.listEvents, eventFilters),
+			"GET /v1/events/{seq}":                s.handle(s.getEvent, ""),
+			"GET /v1/watch":                       s.handle(s.watch, "jid minion all after"),
+			"GET /v1/jobs":                        s.handle(s.viewing(s.listJobs), "fun tgt user minion service status metadata since until all at"+page),
+			"GET /v1/jobs/{jid}":                  s.handle(s.getJob, "minion verdict at"),
+			"GET /v1/jobs/{jid}/wait":             s.handle(s.waitJob, "timeout verdict"),
+			"GET /v1/jobs/{jid}/summary":          s.handle(s.getSummary, ""),
+			"GET /v1/jobs/{jid}/outcomes":         s.handle(s.getOutcomes, "minion like at"),
+			"GET /v1/trend":                       s.handle(s.viewing(s.getTrend), "since until step at"),
+			"GET /v1/minions":                     s.handle(s.viewing(s.listMinions), "id verdict silent_since runs at"+page),
+			"GET /v1/minions/{id}":                s.handle(s.viewing(s.getMinion), "at"),
+			"GET /v1/minions/{id}/history":        s.handle(s.viewing(s.listHistory), "fun since until all at"+page),
+			"GET /v1/causes":                      s.handle(s.viewing(s.listCauses), "silent_since at"+page),
+			"GET /v1/topology":                    s.handle(s.viewing(s.getOverview), "at"),
+			"GET /v1/topology/dump":               s.handle(s.getDump, "at"),
+			"GET /v1/topology/targets":            s.handle(s.getTargets, "name at"),
+			"GET /v1/topology/pillar/{id}":        s.handle(s.getPillar, "at"),
+			"GET /v1/topology/rollout":            s.handle(s.getRollout, "command service reverse"),
+			"GET /v1/topology/changes":            s.handle(s.listChanges, page),
+			"GET /v1/topology/changes/{revision}": s.handle(s.getChange, ""),
+			"POST /v1/topology/plan":              s.handle(s.lengthy(s.plan), ""),
+			"GET /v1/status":                      s.handle(s.getStatus, "quick"),
+			"GET /v1/position":                    s.handle(s.getPosition, "at"),
+			"GET /v1/checkpoint":                  s.handle(s.lengthy(s.getCheckpoint), "size"),
+			"GET /v1/jobs/{jid}/proof":            s.handle(s.lengthy(s.getProof), ""),
+			"GET /v1/loads":                       s.handle(s.listLoads, "active_since except_fun"+page),
+			"GET /v1/loads/{jid}":                 s.handle(s.getLoad, ""),
+			"GET /v1/loads/{jid}/outline":         s.handle(s.getOutline, ""),
+			"GET /v1/jobs/{jid}/returns":          s.handle(s.getReturns, ""),
+			"GET /v1/returns/latest":              s.handle(s.listLatest, "fun"+page),
+			"GET /v1/minion-ids":                  s.handle(s.listMinionIDs, page),
+		},
+		auth.Admin: {
+			"POST /v1/views/rebuild":       s.handle(s.lengthy(s.rebuild), ""),
+			"POST /v1/topology/changes":    s.handle(s.lengthy(s.change), ""),
+			"POST /v1/topology/apply":      s.handle(s.lengthy(s.apply), ""),
+			"POST /v1/verify":              s.handle(s.lengthy(s.verify), ""),
+			"POST /v1/jobs/{jid}/erase":    s.handle(s.lengthy(s.erase), ""),
+			"POST /v1/archive":             s.handle(s.lengthy(s.archive), ""),
+			"POST /v1/backup":              s.handle(s.lengthy(s.beginBackup), ""),
+			"GET /v1/backup/{kind}/{name}": s.handle(s.getBackupFile, ""),
+			"POST /v1/restore":             s.handle(s.lengthy(s.restore), ""),
+			"POST /v1/repair":              s.handle(s.lengthy(s.repair), ""),
+			"POST /v1/tokens":              s.handle(s.createToken, ""),
+			"GET /v1/tokens":               s.handle(s.listTokens, page),
+			"POST /v1/tokens/{id}/revoke":  s.handle(s.revokeToken, ""),
+		},
+	}
+}

@@ -1,0 +1,73 @@
+package server
+
+import (
+	"slices"
+
+	"jobledger/internal/api"
+	"jobledger/internal/encoding/msgpack"
+	"jobledger/ledger"
+	"jobledger/projections/job"
+	"jobledger/projections/load"
+)
+
+// These routes answer in the shapes of Salt's job cache.
+
+func (s *Server) getLoad(r *request) (any, error) {
+	l, err := load.Get(r.Context(), s.log, s.views, r.path("jid"))
+	return api.Load{Load: l.Data, Minions: l.Minions}, err
+}
+
+func (s *Server) getOutline(r *request) (any, error) {
+	summary, err := load.Summarize(r.Context(), s.views, r.path("jid"))
+	return outlineOf(summary), err
+}
+
+func (s *Server) listLoads(r *request) (any, error) {
+	q := load.Query{Page: r.page(), ActiveSince: r.time("active_since"), ExceptFun: r.query.Get("except_fun")}
+	if r.err != nil {
+		return nil, r.err
+	}
+	summaries, next, err := load.List(r.Context(), s.views, q)
+	return api.PageOf(summaries, next, outlineOf), err
+}
+
+func outlineOf(s load.Summary) api.Outline {
+	return api.Outline{JID: s.JID, Load: s.Outline, End: api.TimeOf(s.End)}
+}
+
+func (s *Server) getReturns(r *request) (any, error) {
+	found, err := job.ReadReturns(r.Context(), s.log, r.path("jid"))
+	if err != nil {
+		return nil, err
+	} else if found.Damage == nil && !found.Whole && s.damaged(r.Context()) {
+		found.Damage = []string{holesNote}
+	}
+	doc := api.Returns{Returns: map[string]ledger.Value{}, Trimmed: found.Trimmed, Damage: found.Damage}
+	for id, e := range found.Events {
+		if !slices.Contains(e.Redacted, "return") || e.Data.Get("return") != nil {
+			doc.Returns[id] = msgpack.Only(e.Data, "return", "retcode", "success", "out")
+		}
+	}
+	return doc, nil
+}
+
+func (s *Server) listLatest(r *request) (any, error) {
+	page := r.page()
+	if !r.query.Has("fun") {
+		r.fail("name a function with fun=")
+	}
+	if r.err != nil {
+		return nil, r.err
+	}
+	events, next, err := job.Latest(r.Context(), s.log, s.views, r.query.Get("fun"), page)
+	return api.PageOf(events, next, api.EventOf), err
+}
+
+func (s *Server) listMinionIDs(r *request) (any, error) {
+	page := r.page()
+	if r.err != nil {
+		return nil, r.err
+	}
+	ids, next, err := job.MinionIDs(r.Context(), s.views, page)
+	return api.PageOf(ids, next, func(id string) string { return id }), err
+}

@@ -1,0 +1,97 @@
+package daemon
+
+import (
+	"cmp"
+	"log/slog"
+	"net"
+	"os/user"
+	"strconv"
+	"time"
+
+	"jobledger/internal/daemon/maintenance"
+	"jobledger/internal/storage/streams"
+	"jobledger/ledger"
+)
+
+// check refuses settings that contradict each other, or would send a token in the clear.
+func (cfg Config) check() error {
+	clustered := cfg.Cluster.URLs != ""
+	switch {
+	case (cfg.TLSCert == "") != (cfg.TLSKey == ""):
+		return invalid("give --tls-cert and --tls-key together")
+	case cfg.Listen != "" && !isLoopback(cfg.Listen) && cfg.TLSCert == "" && !cfg.Plaintext:
+		return invalid("--listen %q is not a loopback address and port, so tokens and results would travel in the clear: "+
+			"give --tls-cert and --tls-key, or --allow-plaintext", cfg.Listen)
+	case cfg.NATSListen != "" && !isLoopback(cfg.NATSListen):
+		return invalid("--nats-listen %q is not a loopback address and port, such as 127.0.0.1:4222: for other hosts, run NATS itself and use --nats", cfg.NATSListen)
+	case clustered && (cfg.NATSListen != "" || cfg.MinFree != 0):
+		return invalid("--nats-listen and --min-free are for the embedded NATS: leave them out with --nats")
+	case !clustered && (cfg.Replicas > 1 || cfg.Cluster != streams.ClusterOptions{Relaxed: cfg.Cluster.Relaxed}):
+		return invalid("--replicas and the other --nats-… settings need the servers' URLs in --nats")
+	case cfg.Replicas < 0 || cfg.Replicas > 5:
+		return invalid("--replicas must be from 1 to 5")
+	}
+	return nil
+}
+
+func isLoopback(addr string) bool {
+	host, _, err := net.SplitHostPort(addr)
+	return err == nil && (host == "localhost" || net.ParseIP(host).IsLoopback())
+}
+
+// groupID returns the id of a group that is given by its name or its number.
+func groupID(name string) (int, error) {
+	group, err := user.LookupGroup(name)
+	if err == nil {
+		name = group.Gid
+	}
+	gid, notNumber := strconv.Atoi(name)
+	if notNumber != nil {
+		return 0, invalid("--socket-group: %v", cmp.Or(err, notNumber))
+	}
+	return gid, nil
+}
+
+// Config says how to run a ledger.
+type Config struct {
+	Dir string
+	// Cluster, if it has URLs, takes the place of the embedded NATS.
+	Cluster  streams.ClusterOptions
+	Replicas int
+	// SyncInterval, NATSListen and MinFree are for the embedded NATS. With a
+	// MinFree of 0, the disk's size decides.
+	SyncInterval time.Duration
+	NATSListen   string
+	MinFree      uint64
+
+	// Listen is the API's address, or empty for none. Beyond loopback it needs
+	// TLSCert and TLSKey, or Plaintext.
+	Listen, TLSCert, TLSKey string
+	Plaintext               bool
+	// SocketGroup is a group that may use the socket as a master does.
+	SocketGroup string
+	// Memory is the bytes that the process may use, or 0 if that is not known.
+	Memory uint64
+
+	// Silence and ProbeRetries are those of [job.Timeouts].
+	Silence      time.Duration
+	ProbeRetries int
+	maintenance.Policy
+	// Redaction, if not nil, replaces the rules that the directory records.
+	Redaction *ledger.Redaction
+	// RedactionStated is true if those are not merely left out. They can then replace restored rules.
+	RedactionStated bool
+	Logger          *slog.Logger
+
+	// Started, if set, gets a link that signs in to the page, once that is served.
+	Started func(link string)
+	// Simulated and Backdate are those of [web.Parts].
+	Simulated bool
+	Backdate  func(time.Time) uint64
+
+	adminToken      string
+	replaceRestored bool
+}
+
+// Default is the configuration of an operator who says nothing.
+var Default = Config{Silence: 15 * time.Minute, Policy: maintenance.Default}

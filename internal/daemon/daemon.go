@@ -1,0 +1,180 @@
+// Package daemon assembles a running ledger on a data directory, and settles
+// which of the processes that want the directory gets to run it.
+//
+// One process holds the owner lock, runs NATS or connects to it, and serves the
+// socket; all others are its clients. `ledger serve` holds the serve lock as well.
+// While it does, no command takes the directory, and one that has it gives it up.
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"jobledger/internal/api"
+	"jobledger/internal/api/server"
+	"jobledger/internal/auth"
+	"jobledger/internal/daemon/maintenance"
+	"jobledger/internal/history"
+	"jobledger/internal/storage/datadir"
+	"jobledger/internal/storage/eventlog"
+	"jobledger/internal/storage/format"
+	"jobledger/internal/storage/streams"
+	"jobledger/jid"
+	"jobledger/ledger"
+	"jobledger/projections"
+	"jobledger/projections/job"
+	"jobledger/projections/load"
+	"jobledger/projections/topology"
+)
+
+// drainTime is how long a stopping node lets requests finish.
+const drainTime = 10 * time.Second
+
+// Views are all that a server folds.
+var Views = []projections.View{load.View, job.View, topology.View, history.TreeView}
+
+// A node is the owner of a directory: NATS, the views and the API.
+type node struct {
+	logger    *slog.Logger
+	nats      *natsBackend
+	port      *natsPort
+	storage   *eventlog.Log
+	views     *projections.Store
+	tokens    *auth.Store
+	rules     *redaction
+	peers     *peerGroup // nil if it is embedded
+	api       *server.Server
+	life      context.Context
+	endLife   context.CancelFunc
+	listeners []*listener
+	serving   sync.WaitGroup
+}
+
+// start fails with [datadir.ErrLocked] if the directory has an owner.
+func start(ctx context.Context, cfg Config) (_ *node, err error) {
+	life, endLife := context.WithCancel(context.Background())
+	n := &node{logger: cfg.Logger, life: life, endLife: endLife, port: &natsPort{life: life, decided: make(chan struct{})}}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, n.close())
+		}
+	}()
+	if n.nats, err = openNATS(ctx, cfg, n.port); err != nil {
+		return nil, err
+	}
+	log, jids, err := n.openStreams(ctx, cfg)
+	if err != nil {
+		return nil, err
+	}
+	n.views, err = projections.Open(filepath.Join(cfg.Dir, datadir.Views), log, projections.Options{Views: Views, Logger: n.logger})
+	if err != nil {
+		return nil, err
+	}
+	n.storage.Trust(history.TreeCheck(n.views))
+	issued, err := n.storage.Bucket(ctx, streams.JIDBucket)
+	if err != nil {
+		return nil, err
+	}
+	signer, err := format.LoadSigner(cfg.Dir)
+	if err != nil {
+		return nil, err
+	}
+	if cfg.Cluster.URLs != "" {
+		if err := n.join(cfg, signer.PublicKey); err != nil {
+			return nil, err
+		}
+	}
+	socket, err := datadir.Listen(cfg.Dir)
+	if err != nil {
+		return nil, err
+	}
+	k := &maintenance.Maintainer{Policy: cfg.Policy, Log: log, Storage: n.storage, JIDs: jids, Tokens: n.tokens, Views: n.views, Signer: signer, Logger: n.logger, Room: n.nats.room, Failure: n.nats.failure, OnOutage: n.nats.move}
+	if n.nats.server != nil {
+		k.Mend = n.nats.server.Mend
+	}
+	k.Differences = n.differences
+	k.Checker = maintenance.NewChecker(cfg.Check, n.storage, n.logger, issued.Part(), n.tokens.Part())
+	n.serving.Go(func() { k.Run(life) })
+	closer := job.Timeouts{Log: log, Store: n.views, Silence: cfg.Silence, ProbeRetries: cfg.ProbeRetries}
+	n.api = server.New(life, server.Parts{JIDs: jids, Closer: closer, Storage: n.storage, Signer: signer, Maintenance: k, Views: Views, Tokens: n.tokens, Redact: n.redactAlso, Memory: int64(cfg.Memory), Logger: n.logger})
+	n.serve(socket, n.api, func(conn net.Conn) auth.Role {
+		if cfg.SocketGroup == "" || datadir.FromOwner(conn) {
+			return auth.Admin
+		}
+		return auth.Write
+	})
+	return n, nil
+}
+
+func (n *node) openStreams(ctx context.Context, cfg Config) (*ledger.Log, *jid.Allocator, error) {
+	own, err := RecordedRedaction(cfg.Dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	js := n.nats.js
+	if n.storage, err = eventlog.Open(ctx, js, eventlog.Options{Replicas: n.nats.replicas}); err != nil {
+		return nil, nil, refusal(err)
+	}
+	log, err := ledger.New(n.storage, ledger.Options{Redaction: own, Room: n.nats.room})
+	if err != nil {
+		return nil, nil, err
+	}
+	jids, err := jid.Open(ctx, js, jid.Options{Replicas: log.Replicas()})
+	if err == nil {
+		n.tokens, err = auth.Open(ctx, n.storage)
+	}
+	if err == nil {
+		n.rules, err = openRedaction(ctx, js, log, cfg.Dir, cfg.replaceRestored)
+	}
+	if err != nil {
+		return nil, nil, refusal(err)
+	}
+	n.tokens.Remember(filepath.Join(cfg.Dir, datadir.Revoked), func(id string) {
+		if id == auth.IDOf(cfg.adminToken) {
+			n.port.shut()
+		}
+	})
+	inForce := n.rules.InForce()
+	n.logger.Info("the log is open", "replicas", log.Replicas(), slog.Group("redaction_rules",
+		"keys", len(inForce.Keys), "values", len(inForce.Values), "arguments", len(inForce.Arguments), "results", len(inForce.Results)))
+	return log, jids, nil
+}
+
+func invalid(format string, args ...any) error {
+	return &api.Error{Kind: api.Invalid, Message: fmt.Sprintf(format, args...)}
+}
+
+// serve serves callers who need no token.
+func (n *node) serve(l net.Listener, h http.Handler, role func(net.Conn) auth.Role) {
+	n.listeners = append(n.listeners, newListener(l, h, n.logger, func(ctx context.Context, conn net.Conn) context.Context {
+		return server.Trust(ctx, role(conn))
+	}))
+}
+
+// close stops the node, and gives up the directory last.
+func (n *node) close() (err error) {
+	n.endLife()
+	var draining sync.WaitGroup
+	for _, f := range n.listeners {
+		draining.Go(f.close) // also so that the socket is gone before the next owner makes its own
+	}
+	draining.Wait()
+	n.serving.Wait()
+	if n.api != nil {
+		n.api.Close()
+	}
+	if n.views != nil {
+		err = n.views.Close()
+	}
+	if n.nats != nil {
+		err = errors.Join(err, n.nats.close())
+	}
+	return err
+}

@@ -1,0 +1,107 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/net/netutil"
+)
+
+// maxConns bounds the connections over TCP. Beyond it they wait in the system's
+// queue, and beyond half of it none is kept alive.
+const maxConns = 4096
+
+// A listener is an HTTP server whose handler can be replaced.
+type listener struct {
+	server  *http.Server
+	handler atomic.Pointer[http.Handler]
+	// failed is closed, after err is set, when it serves no more.
+	failed chan struct{}
+	err    error
+}
+
+func newListener(l net.Listener, h http.Handler, logger *slog.Logger, connContext func(context.Context, net.Conn) context.Context) *listener {
+	f := &listener{failed: make(chan struct{})}
+	f.use(h)
+	f.server = &http.Server{
+		Handler:           http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { (*f.handler.Load()).ServeHTTP(w, r) }),
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       5 * time.Minute,
+		MaxHeaderBytes:    32 << 10,
+		ErrorLog:          slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
+		ConnContext:       connContext,
+	}
+	// Shutdown would wait five seconds for a connection that never said anything.
+	var silent sync.Map
+	var open atomic.Int64
+	f.server.ConnState = func(c net.Conn, state http.ConnState) {
+		switch silent.Delete(c); {
+		case state == http.StateNew:
+			silent.Store(c, nil)
+			open.Add(1)
+		case state == http.StateClosed:
+			open.Add(-1)
+		case state == http.StateIdle && open.Load() > maxConns/2:
+			_ = c.Close()
+		}
+	}
+	f.server.RegisterOnShutdown(func() {
+		for c := range silent.Range {
+			_ = c.(net.Conn).Close()
+		}
+	})
+	go func() {
+		defer close(f.failed)
+		f.err = f.server.Serve(l)
+	}()
+	return f
+}
+
+func (f *listener) use(h http.Handler) { f.handler.Store(&h) }
+
+func (f *listener) close() {
+	ctx, cancel := context.WithTimeout(context.Background(), drainTime)
+	defer cancel()
+	if f.server.Shutdown(ctx) != nil {
+		_ = f.server.Close() // those callers try again
+	}
+	<-f.failed
+}
+
+// listen returns the API's listener and its URL.
+func (cfg Config) listen() (net.Listener, string, error) {
+	certs := &certificates{cert: cfg.TLSCert, key: cfg.TLSKey, logger: cfg.Logger}
+	if cfg.TLSCert != "" {
+		if err := certs.load(); err != nil {
+			return nil, "", invalid("--tls-cert and --tls-key must be a certificate and its key, in PEM: %v", err)
+		}
+	}
+	l, err := net.Listen("tcp", cfg.Listen)
+	if err != nil {
+		return nil, "", invalid("%v: free that address, or choose another with --listen", err)
+	}
+	if l = netutil.LimitListener(l, maxConns); cfg.TLSCert == "" {
+		return l, "http://" + l.Addr().String(), nil
+	}
+	return tls.NewListener(l, &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: certs.get}), "https://" + l.Addr().String(), nil
+}
+
+// reachable returns a URL with the host's name in place of an address that stands for all.
+func reachable(base string) string {
+	scheme, address, _ := strings.Cut(base, "://")
+	host, port, _ := net.SplitHostPort(address) // it is a listener's
+	if net.ParseIP(host).IsUnspecified() {
+		name, _ := os.Hostname()
+		host = cmp.Or(name, "localhost")
+	}
+	return scheme + "://" + net.JoinHostPort(host, port)
+}

@@ -1,0 +1,130 @@
+package maintenance
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"jobledger/internal/pause"
+	"jobledger/internal/storage/eventlog"
+	"jobledger/internal/storage/streams"
+	"jobledger/ledger"
+)
+
+// A CheckPolicy bounds what the background check costs.
+type CheckPolicy struct {
+	// Rate is in bytes a second, over all streams and replicas.
+	Rate uint64
+	// Every is the least rest between two rounds over one stream.
+	Every time.Duration
+}
+
+// DefaultCheck is the policy of an operator who says nothing.
+var DefaultCheck = CheckPolicy{Rate: 4 << 20, Every: time.Minute}
+
+// A Checker reads all that a ledger has stored, over and over at a bounded rate, so that damage
+// is found before anybody asks. It heals a replica from the others. Any number may share a ledger.
+type Checker struct {
+	every   time.Duration
+	log     *eventlog.Log
+	parts   []streams.Part
+	limiter *rate.Limiter
+	logger  *slog.Logger
+
+	mu sync.Mutex
+	// wounds and lags are by stream, and then by server.
+	wounds map[string]map[string]string
+	lags   map[string]map[string]lag
+	// reigns are when the leader of each stream was elected.
+	reigns map[string]int64
+	// checked is when the last whole round of each kind began.
+	checked map[string]time.Time
+}
+
+const burst = 1 << 20
+
+// NewChecker returns a checker over a log and some buckets beside it.
+func NewChecker(policy CheckPolicy, log *eventlog.Log, logger *slog.Logger, buckets ...streams.Part) *Checker {
+	p := &Checker{
+		every: policy.Every, log: log, limiter: rate.NewLimiter(rate.Limit(policy.Rate), burst), logger: logger,
+		wounds: map[string]map[string]string{}, lags: map[string]map[string]lag{}, reigns: map[string]int64{}, checked: map[string]time.Time{},
+	}
+	for _, part := range append(log.Parts(), buckets...) {
+		if part.Replicated() {
+			p.parts = append(p.parts, part)
+		}
+	}
+	return p
+}
+
+func (p *Checker) pace(ctx context.Context, bytes int) (err error) {
+	for ; bytes > 0 && err == nil; bytes -= burst {
+		err = p.limiter.WaitN(ctx, min(bytes, burst))
+	}
+	return err
+}
+
+// Run checks until ctx ends.
+func (p *Checker) Run(ctx context.Context) {
+	var rounds sync.WaitGroup
+	never := func(time.Time) bool { return false }
+	for name, read := range map[string]func(context.Context, streams.Pace) error{"the stream": p.log.ReadLive, "the archive": p.log.ReadArchived} {
+		rounds.Go(func() { p.repeat(ctx, name, func() error { return read(ctx, p.pace) }, never) })
+	}
+	for _, part := range p.parts {
+		rounds.Go(func() {
+			p.repeat(ctx, "the replicas of "+part.Name(), func() error { return p.heal(ctx, part) }, func(since time.Time) bool {
+				return p.watch(ctx, part) || part.Suspected(since)
+			})
+		})
+	}
+	rounds.Wait()
+}
+
+// repeat rests ten times as long as a round took, or as long if there is an alarm.
+func (p *Checker) repeat(ctx context.Context, name string, round func() error, alarm func(since time.Time) bool) {
+	p.locked(func() { p.checked[name] = time.Time{} })
+	ended, took, rest := time.Now(), time.Duration(0), min(p.every, 10*time.Second)
+	for alarmed := false; pause.For(ctx, min(p.every, 2*time.Second)); {
+		alarmed = alarm(ended) || alarmed
+		if rested := time.Since(ended); rested < rest && (!alarmed || rested < took) {
+			continue
+		}
+		began := time.Now()
+		err := round()
+		ended, took, alarmed = time.Now(), time.Since(began), false
+		rest = max(p.every, 10*took)
+		if err == nil {
+			p.locked(func() { p.checked[name] = began })
+			continue
+		}
+		rest = min(p.every, max(took, 10*time.Second))
+		if ctx.Err() == nil && !errors.Is(err, ledger.ErrUnavailable) && !streams.Transient(err) { // an outage is reported elsewhere
+			p.logger.Warn("cannot check "+name, "error", err)
+		}
+	}
+}
+
+func (p *Checker) locked(fn func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	fn()
+}
+
+// Checked returns a time since which everything has been read, or zero.
+func (p *Checker) Checked() (since time.Time) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, at := range p.checked {
+		if at.IsZero() {
+			return at
+		} else if since.IsZero() || at.Before(since) {
+			since = at
+		}
+	}
+	return since
+}

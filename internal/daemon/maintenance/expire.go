@@ -1,0 +1,66 @@
+package maintenance
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"jobledger/internal/encoding/input"
+	"jobledger/ledger"
+	"jobledger/projections/job"
+	"jobledger/subjects"
+)
+
+// expiryInterval is a tenth of the shortest rule, and at most an hour: each run
+// that finds something ends a segment. It is 0 if nothing expires.
+func (m *Maintainer) expiryInterval() (interval time.Duration) {
+	for _, rule := range m.Retention {
+		if every := min(max(rule.Keep/10, tick), time.Hour); rule.Keep > 0 && (interval == 0 || every < interval) {
+			interval = every
+		}
+	}
+	return interval
+}
+
+// expireAtOnce bounds the jobs that one pass over the segments removes.
+const expireAtOnce = 20_000
+
+// expirer times on the monotonic clock how long the log has been quiet, so that an
+// idle ledger is not taken for one whose clock has jumped.
+func (m *Maintainer) expirer() func(context.Context) error {
+	var head uint64
+	since := time.Now()
+	return func(ctx context.Context) error {
+		now, position := time.Now(), m.Views.Status().Position
+		// The quiet before a jump says nothing for the clock after it.
+		if jump := now.Round(0).Sub(since) - now.Sub(since); position != head || jump > time.Hour {
+			head, since = position, now
+		}
+		return m.expire(ctx, now, now.Sub(since))
+	}
+}
+
+func (m *Maintainer) expire(ctx context.Context, now time.Time, quiet time.Duration) error {
+	m.removing.Lock()
+	defer m.removing.Unlock()
+	for i := 0; i < len(m.Retention); {
+		rule := m.Retention[i]
+		until, err := m.Views.Ago(ctx, rule.Keep, now, quiet)
+		if err != nil {
+			return err
+		}
+		jids, err := job.Expired(ctx, m.Views, m.Retention, i, until.Add(rule.Keep), expireAtOnce)
+		if err == nil && jids != nil {
+			reason := fmt.Sprintf("jobs of %s are kept for %s", rule.Fun, input.FormatDuration(rule.Keep))
+			if _, err = m.Log.Remove(ctx, ledger.Removal{Kind: subjects.Expire, JIDs: jids, Reason: reason}); err == nil {
+				m.Logger.Info("jobs expired", "count", len(jids), "reason", reason)
+			}
+		}
+		if err != nil {
+			return err
+		} else if len(jids) < expireAtOnce {
+			i++
+		}
+	}
+	return nil
+}

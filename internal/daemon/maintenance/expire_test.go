@@ -1,0 +1,54 @@
+package maintenance
+
+import (
+	"fmt"
+	"log/slog"
+	"testing"
+	"time"
+
+	lt "jobledger/internal/testing/ledgertest"
+	"jobledger/projections"
+	"jobledger/projections/job"
+)
+
+// The real clock plays the one that has leapt: the logs lie in its past.
+func TestRetentionDoesNotBelieveALeapAtOnce(t *testing.T) {
+	t.Parallel()
+	const hour, day, year = time.Hour, 24 * time.Hour, 366 * 24 * time.Hour
+	for name, c := range map[string]struct {
+		ages  []time.Duration
+		quiet time.Duration
+		kept  string
+	}{
+		"no event since the leap":   {[]time.Duration{20*year + 3*hour, 20 * year}, 0, "[1]"},
+		"an idle ledger":            {[]time.Duration{5 * day}, 5 * day, "[]"},
+		"a leap that has held":      {[]time.Duration{5 * day, 3 * day, 2*day + hour, day + 2*hour, 3 * hour, 0}, 0, "[5]"},
+		"events since the leap":     {[]time.Duration{20 * year, hour / 2, 0}, 0, "[2 1 0]"},
+		"an hour since the leap":    {[]time.Duration{20 * year, 2 * hour, 0}, 0, "[2]"},
+		"two leaps":                 {[]time.Duration{40 * year, 30 * year, 0}, 0, "[2 1 0]"},
+		"a pause of under a day":    {[]time.Duration{23 * hour}, 0, "[]"},
+		"a leap that has just come": {[]time.Duration{2 * day, 0}, 0, "[1 0]"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var past []lt.Message
+			for i, age := range c.ages {
+				past = append(past, lt.Message{Recorded: time.Now().Add(-age), Subject: fmt.Sprintf("job.%d.ret.m", i), Data: `{"fun":"f"}`})
+			}
+			log, _ := lt.LogOf(t, past...)
+			views := lt.Must(projections.Open(t.TempDir(), log, projections.Options{Views: []projections.View{job.View}}))
+			defer views.Close()
+			m := &Maintainer{Policy: Policy{Retention: []job.RetentionRule{{Fun: "*", Keep: hour}}}, Log: log, Views: views, Logger: slog.New(slog.DiscardHandler)}
+			// The second run sees what the first has recorded by the new clock.
+			lt.Check(m.expire(t.Context(), time.Now(), c.quiet))
+			lt.Check(m.expirer()(t.Context()))
+			jobs, _, err := job.List(t.Context(), views, job.Query{})
+			var kept []string
+			for _, j := range jobs {
+				kept = append(kept, j.JID)
+			}
+			if fmt.Sprint(kept) != c.kept || err != nil {
+				t.Errorf("kept are %q (%v)", kept, err)
+			}
+		})
+	}
+}

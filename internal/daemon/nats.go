@@ -1,0 +1,70 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"jobledger/embedded"
+	"jobledger/internal/storage/datadir"
+	"jobledger/internal/storage/streams"
+)
+
+// A natsBackend is a node's NATS, and its hold on the directory.
+type natsBackend struct {
+	js       jetstream.JetStream
+	replicas int
+	close    func() error
+	// Only an embedded one has these three, and only a cluster move.
+	server  *embedded.Server
+	room    func(size int) error
+	failure func() error
+	move    func(lasting bool)
+}
+
+func openNATS(ctx context.Context, cfg Config, port *natsPort) (*natsBackend, error) {
+	if cfg.Cluster.URLs == "" {
+		s, err := embedded.Start(cfg.Dir, embedded.Options{
+			SyncInterval: cfg.SyncInterval, Listen: cfg.NATSListen, Token: cfg.adminToken, Allow: port.allow, Logger: cfg.Logger,
+		})
+		if err != nil {
+			return nil, err
+		}
+		port.server = s
+		// After a write that has failed NATS has to start again, so the ledger refuses
+		// first. What is left is for the views, and for making room.
+		room := func(size int) error { return datadir.CheckRoom(cfg.Dir, cfg.MinFree, size) }
+		return &natsBackend{js: s.JetStream(), close: s.Close, server: s, room: room, failure: s.Failure}, nil
+	}
+	lock, err := datadir.Claim(cfg.Dir, datadir.Cluster)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := streams.Connect(ctx, cfg.Cluster, cfg.Logger)
+	if err != nil {
+		return nil, errors.Join(err, lock.Unlock())
+	}
+	b := &natsBackend{js: conn.JetStream(), replicas: cfg.Replicas, move: conn.Move, close: func() error {
+		conn.Close()
+		return lock.Unlock()
+	}}
+	if b.replicas == 0 && conn.Clustered() {
+		b.replicas = 3
+	}
+	if err := conn.CheckSync(ctx, cfg.Cluster, b.replicas, filepath.Join(cfg.Dir, datadir.Synced), cfg.Logger); err != nil {
+		return nil, errors.Join(err, b.close())
+	}
+	return b, nil
+}
+
+// refusal marks the failures to open the streams that only an operator can mend.
+func refusal(err error) error {
+	if streams.NotClustered(err) {
+		return invalid("%v: give --replicas 1, or make the NATS servers a cluster", err)
+	} else if errors.Is(err, streams.ErrUnsafe) {
+		return invalid("%v, as with nats stream edit", err)
+	}
+	return err
+}

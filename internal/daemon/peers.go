@@ -1,0 +1,132 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"jobledger/internal/pause"
+	"jobledger/internal/storage/format"
+)
+
+// A peer is what one server says of itself.
+type peer struct {
+	Name      string `json:"name"`
+	PublicKey string `json:"public_key"`
+	// Redaction and Retention are each a [digestOf] of the rules.
+	Redaction string `json:"redaction"`
+	Retention string `json:"retention"`
+	// Restore is the id of the last restore whose rules it has seen.
+	Restore string `json:"restore,omitempty"`
+}
+
+// digestOf stands for a value that is only compared.
+func digestOf(v any) string {
+	text, _ := json.Marshal(v) // settings always encode
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:16])
+}
+
+type greeting struct {
+	peer
+	ID      string `json:"id"`
+	Leaving bool   `json:"leaving,omitempty"`
+	heard   time.Time
+}
+
+// Each server greets the others at each interval, and is forgotten after a silence.
+const greetEvery, peerSilence = time.Second, 5 * time.Second
+
+// A peerGroup is the servers of a ledger, as one of them hears them. They tell each other the
+// settings that they should share. Nothing is stored, so a server that is gone leaves no trace.
+type peerGroup struct {
+	conn        *nats.Conn
+	subject, id string
+	self        func() peer
+
+	mu     sync.Mutex
+	others map[string]greeting
+}
+
+// joinPeers starts to listen to the servers of the ledger with an id. The id stays secret.
+func joinPeers(conn *nats.Conn, ledgerID string, self func() peer) (*peerGroup, error) {
+	g := &peerGroup{conn: conn, subject: "ledger-servers." + digestOf(ledgerID), id: rand.Text(), self: self, others: map[string]greeting{}}
+	if _, err := conn.Subscribe(g.subject, g.hear); err != nil { // it ends with the connection
+		return nil, err
+	}
+	g.greet(false)
+	return g, nil
+}
+
+// Run keeps greeting the others until ctx ends.
+func (g *peerGroup) Run(ctx context.Context) {
+	for pause.For(ctx, greetEvery) {
+		g.greet(false)
+	}
+	g.mu.Lock()
+	g.others = nil
+	g.mu.Unlock()
+	g.greet(true)
+}
+
+func (g *peerGroup) greet(leaving bool) {
+	text, _ := json.Marshal(greeting{peer: g.self(), ID: g.id, Leaving: leaving}) // always encodes
+	_ = g.conn.Publish(g.subject, text)                                           // the next makes up for one that is lost
+}
+
+func (g *peerGroup) hear(m *nats.Msg) {
+	other := greeting{heard: time.Now()}
+	if json.Unmarshal(m.Data, &other) != nil || other.ID == g.id {
+		return
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if other.Leaving || g.others == nil {
+		delete(g.others, other.ID)
+		return
+	}
+	if _, known := g.others[other.ID]; !known {
+		g.greet(false) // so that a server which starts need not wait to hear of us
+	}
+	g.others[other.ID] = other
+}
+
+// Others returns the other servers that are running, by name.
+func (g *peerGroup) Others() (others []peer) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	maps.DeleteFunc(g.others, func(_ string, other greeting) bool { return time.Since(other.heard) > peerSilence })
+	for _, other := range g.others {
+		others = append(others, other.peer)
+	}
+	slices.SortFunc(others, func(a, b peer) int { return cmp.Compare(a.Name, b.Name) })
+	return others
+}
+
+// Differences describes each setting in which another server differs from this one.
+func (g *peerGroup) Differences() (all []string) {
+	self := g.self()
+	for _, other := range g.Others() {
+		if other.PublicKey != self.PublicKey {
+			all = append(all, fmt.Sprintf("%s signs checkpoints with another key, %s: copy one checkpoint.key to all servers, and restart them",
+				other.Name, format.OriginOf(other.PublicKey)))
+		}
+		if other.Redaction != self.Redaction {
+			all = append(all, other.Name+" has other redaction rules: restart all servers with the same redact section in --config")
+		}
+		if other.Retention != self.Retention {
+			all = append(all, other.Name+" has other retention rules: restart all servers with the same retention section in --config")
+		}
+	}
+	return all
+}

@@ -1,0 +1,211 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"reflect"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"jobledger/internal/api/server"
+	"jobledger/internal/auth"
+	"jobledger/internal/pause"
+	"jobledger/internal/redact"
+	"jobledger/internal/storage/datadir"
+	"jobledger/internal/storage/streams"
+	"jobledger/internal/ui/web"
+	"jobledger/ledger"
+)
+
+// A service is one run of `ledger serve`. It answers on TCP before it has a node.
+type service struct {
+	Config
+	gid int
+	tcp *listener // or nil
+	url string
+	// own is the id of the token in its directory, if that works.
+	own string
+}
+
+// Serve runs the ledger until ctx ends, and then stops it cleanly.
+func Serve(ctx context.Context, cfg Config) (err error) {
+	s := &service{Config: cfg}
+	if err := cfg.check(); err != nil {
+		return err
+	} else if cfg.SocketGroup != "" {
+		if s.gid, err = groupID(cfg.SocketGroup); err != nil {
+			return err
+		}
+	}
+	lock, err := announce(ctx, cfg.Dir)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if err := s.prepare(); err != nil {
+		return err
+	}
+	if cfg.Listen != "" {
+		l, url, err := cfg.listen()
+		if err != nil {
+			return err
+		}
+		s.tcp, s.url = newListener(l, server.Waiting(errors.New("it is starting")), cfg.Logger, nil), url
+		defer s.tcp.close()
+	}
+	if cfg.SyncInterval != 0 && cfg.Cluster.URLs == "" && !cfg.Simulated {
+		cfg.Logger.Warn("a power failure can lose acknowledged writes", "sync", cfg.SyncInterval)
+	}
+	n, err := s.await(ctx)
+	if n == nil {
+		return err
+	}
+	return s.run(ctx, n)
+}
+
+func (s *service) prepare() (err error) {
+	if s.adminToken, err = datadir.Token(s.Dir); err != nil {
+		return err
+	}
+	if s.CheckpointDir != "" {
+		if err := os.MkdirAll(s.CheckpointDir, 0o755); err != nil {
+			return invalid("%v: choose another --checkpoint-dir", err)
+		}
+	}
+	if s.Redaction == nil {
+		return nil
+	}
+	// A restart with the same rules must not drop those that a restore has added meanwhile.
+	before, _ := RecordedRedaction(s.Dir) // what cannot be read is replaced
+	given := redact.Config(*s.Redaction).Normal()
+	s.replaceRestored = s.RedactionStated && (given.Len() == 0 || !reflect.DeepEqual(given, redact.Config(before).Normal()))
+	return RecordRedaction(s.Dir, *s.Redaction)
+}
+
+func (s *service) answerWith(h http.Handler) {
+	if s.tcp != nil {
+		s.tcp.use(h)
+	}
+}
+
+// await starts a node, and waits for what passes: the directory's last owner, and a
+// cluster that is starting. It returns no node and no error if ctx ends first.
+func (s *service) await(ctx context.Context) (*node, error) {
+	began, logged := time.Now(), time.Time{}
+	for {
+		n, err := s.open(ctx)
+		delay := time.Second / 2
+		switch {
+		case err == nil:
+			return n, nil
+		case ctx.Err() != nil:
+			return nil, nil
+		case errors.Is(err, datadir.ErrLocked) && time.Since(began) < handoverTime:
+			delay = poll
+		case s.Cluster.URLs != "" && streams.Starting(err):
+			if s.answerWith(server.Waiting(errors.New("it is waiting for NATS: see its log"))); time.Since(logged) > 10*time.Second {
+				s.Logger.Warn("waiting for NATS", "reason", err)
+				logged = time.Now()
+			}
+		default:
+			return nil, err
+		}
+		pause.For(ctx, delay)
+	}
+}
+
+func (s *service) open(ctx context.Context) (*node, error) {
+	n, err := start(ctx, s.Config)
+	if _, wrong := errors.AsType[datadir.ModeError](err); wrong {
+		return nil, invalid("%v", err) // no restart mends that
+	} else if err != nil {
+		return nil, err
+	}
+	host, _ := os.Hostname() // it only tells servers' tokens apart
+	file := filepath.Join(s.Dir, datadir.AdminToken)
+	own, err := n.tokens.Adopt(ctx, s.adminToken, host+":"+file)
+	switch {
+	case errors.Is(err, ledger.ErrFull): // it can still be read, with other tokens
+		s.Logger.Warn("the token in this file does not work until there is room and the server is restarted", "file", file, "error", err)
+		err = nil
+	case err == nil && own.State(time.Now()) != auth.Active:
+		s.Logger.Warn("the token in this file is revoked; for a new one, delete it and restart", "file", file)
+	default:
+		s.own = own.ID
+	}
+	if err == nil && s.SocketGroup != "" {
+		if err = datadir.Share(s.Dir, s.gid); err != nil {
+			err = invalid("cannot open the socket to the group %s (%v): make this user a member of it", s.SocketGroup, err)
+		}
+	}
+	if err != nil {
+		return nil, errors.Join(err, n.close())
+	}
+	n.port.open(own)
+	return n, nil
+}
+
+// run serves from a node until ctx ends or a listener fails, and closes it.
+func (s *service) run(ctx context.Context, n *node) (err error) {
+	site := web.New(web.Parts{
+		API: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			n.api.ServeHTTP(w, r.WithContext(server.Trust(r.Context(), auth.Read)))
+		}),
+		Tokens: n.tokens, SilentAfter: s.SilentAfter, Simulated: s.Simulated, Backdate: s.Backdate, Logger: s.Logger,
+	})
+	s.answerWith(site.Before(n.api))
+	n.serving.Go(n.api.CloseJobs)
+	n.serving.Go(func() { n.tokens.Keep(n.life, s.Logger) })
+	s.Logger.Info("serving", s.addresses(n)...)
+	if s.tcp != nil {
+		if n.listeners = append(n.listeners, s.tcp); s.Started != nil {
+			s.Started(reachable(s.url) + site.Invite(s.own))
+		}
+	}
+	socket, last := n.listeners[0], n.listeners[len(n.listeners)-1]
+	select {
+	case <-ctx.Done():
+	case <-socket.failed:
+		err = socket.err
+	case <-last.failed:
+		err = last.err
+	}
+	s.Logger.Info("stopping")
+	return errors.Join(err, n.close())
+}
+
+func (s *service) addresses(n *node) []any {
+	where := []any{"data", s.Dir, "socket", filepath.Join(s.Dir, datadir.Socket)}
+	if s.tcp != nil {
+		where = append(where, "url", s.url, "token_file", filepath.Join(s.Dir, datadir.AdminToken))
+	}
+	if n.nats.server == nil {
+		return append(where, "nats", "nats://"+n.nats.js.Conn().ConnectedAddr())
+	} else if addr := n.nats.server.Addr(); addr != nil {
+		return append(where, "nats", "nats://"+addr.String())
+	}
+	return where
+}
+
+// announce takes the serve lock. Commands hold it for an instant to see
+// whether it is free, so one refusal does not prove another server.
+func announce(ctx context.Context, dir string) (*flock.Flock, error) {
+	if err := datadir.Prepare(dir); err != nil {
+		return nil, err
+	}
+	lock := flock.New(filepath.Join(dir, datadir.ServeLock))
+	limited, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	switch ok, err := lock.TryLockContext(limited, 3*time.Millisecond); {
+	case ok:
+		return lock, nil
+	case limited.Err() == nil:
+		return nil, datadir.Unusable(dir, err)
+	}
+	return nil, fmt.Errorf("another ledger serve is running on %s: use it, stop it, or choose another directory with --data", dir)
+}

@@ -1,0 +1,135 @@
+package msgpack
+
+import (
+	"iter"
+	"math"
+)
+
+func first(b []byte) token {
+	t, _, _ := next(b)
+	return t
+}
+
+// KindOf returns the type of b.
+func KindOf(b []byte) Kind { return first(b).kind }
+
+// IsText reports whether b is a string or a byte string.
+func IsText(b []byte) bool {
+	kind := KindOf(b)
+	return kind == Str || kind == Bin
+}
+
+func textOf(b []byte) []byte {
+	if len(b) > 0 && b[0]&0xe0 == 0xa0 && int(b[0]&0x1f) < len(b) { // as nearly every key is
+		return b[1:][:b[0]&0x1f]
+	}
+	if t := first(b); t.kind == Str || t.kind == Bin {
+		return t.bytes
+	}
+	return nil
+}
+
+// Text returns the content of a string or byte string, and "" for the rest.
+func Text(b []byte) string { return string(textOf(b)) }
+
+// IsTrue reports whether b is the boolean true.
+func IsTrue(b []byte) bool {
+	t := first(b)
+	return t.kind == Bool && t.bits == 1
+}
+
+// IsFalse reports whether b is the boolean false. Absent is not false.
+func IsFalse(b []byte) bool {
+	t := first(b)
+	return t.kind == Bool && t.bits == 0
+}
+
+// IsNonzero reports whether b is a number other than zero.
+func IsNonzero(b []byte) bool {
+	t := first(b)
+	return t.kind == Int && t.bits != 0 || t.kind == Float && math.Float64frombits(t.bits) != 0
+}
+
+// Items yields the elements of an array.
+func Items(b []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		t, rest, _ := next(b)
+		if t.kind != Array {
+			return
+		}
+		for range t.children {
+			var item []byte
+			if item, rest = cut(rest); !yield(item) {
+				return
+			}
+		}
+	}
+}
+
+// Pairs yields the keys and values of a map, in order.
+func Pairs(b []byte) iter.Seq2[[]byte, []byte] {
+	return func(yield func(key, value []byte) bool) {
+		t, rest, _ := next(b)
+		if t.kind != Map {
+			return
+		}
+		for range t.children / 2 {
+			var key, value []byte
+			key, rest = cut(rest)
+			if value, rest = cut(rest); !yield(key, value) {
+				return
+			}
+		}
+	}
+}
+
+// Get returns the value of a map's key, or nil. It shares b's memory.
+func Get(b []byte, key string) []byte {
+	t, rest, _ := next(b)
+	if t.kind != Map {
+		return nil
+	}
+	for range t.children / 2 {
+		var k, v []byte
+		k, rest = cut(rest)
+		if v, rest = cut(rest); string(textOf(k)) == key {
+			return v
+		}
+	}
+	return nil
+}
+
+// Number returns an integer or a float as a float, and 0 for the rest.
+func Number(b []byte) float64 {
+	switch t := first(b); {
+	case t.kind == Float:
+		return math.Float64frombits(t.bits)
+	case t.kind == Int && t.negative:
+		return float64(int64(t.bits))
+	case t.kind == Int:
+		return float64(t.bits)
+	}
+	return 0
+}
+
+// Len returns the number of elements, entries or bytes in b, or 0 for a scalar.
+func Len(b []byte) int {
+	t := first(b)
+	if t.kind == Map {
+		return t.children / 2
+	}
+	return t.children + len(t.bytes)
+}
+
+// At returns the element of an array at index i, or nil.
+func At(b []byte, i int) []byte {
+	for item := range Items(b) {
+		if i--; i < 0 {
+			return item
+		}
+	}
+	return nil
+}
+
+// Is reports whether b is the given text, without copying it.
+func Is(b []byte, text string) bool { return IsText(b) && string(textOf(b)) == text }

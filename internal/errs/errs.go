@@ -1,0 +1,21 @@
+// Package errs has the kinds of error that every layer reports, to be tested with
+// [errors.Is]. The package ledger documents and exports those that its callers meet.
+package errs
+
+import "errors"
+
+// The kinds of [jobledger/ledger].
+var (
+	ErrInvalid     = errors.New("invalid input")
+	ErrLimit       = errors.New("over a limit")
+	ErrNotFound    = errors.New("not found")
+	ErrUnavailable = errors.New("the ledger is unavailable")
+	ErrFull        = errors.New("the ledger is full")
+	ErrDamaged     = errors.New("damage")
+	ErrNewerFormat = errors.New("written by a newer ledger: upgrade this one")
+	ErrOvertaken   = errors.New("another change came first")
+)
+
+// ErrMissingOrAltered reports an object that no replica has whole. Asking again will not
+// help. Whether that is [ErrDamaged] depends on whether anything still names the object.
+var ErrMissingOrAltered = errors.New("missing or altered")

@@ -1,0 +1,84 @@
+package history
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+
+	"jobledger/internal/api"
+	"jobledger/internal/auth"
+	"jobledger/internal/storage/eventlog"
+	"jobledger/internal/storage/format"
+	"jobledger/jid"
+	"jobledger/ledger"
+	"jobledger/projections"
+)
+
+// Repair puts back from a packed backup the events, large bodies and tokens that a ledger has
+// lost, and counts them. The backup's events must give the root that it was signed with, and be
+// those that the ledger's tree has seen.
+func Repair(ctx context.Context, log *eventlog.Log, views *projections.Store, jids *jid.Allocator, tokens *auth.Store, packed io.Reader) (done api.Repaired, err error) {
+	files := unpack(packed)
+	j := &judge{views: views}
+	if j.contents, j.signed, err = ReadBackup(ctx, files); err != nil {
+		return done, err
+	}
+	if done.Events, done.Bodies, err = log.Repair(ctx, j.contents.withLosses(files), j); err != nil {
+		return done, err
+	}
+	if err := jids.Raise(ctx, j.contents.LastJID); err != nil {
+		return done, err
+	}
+	// An empty backup fits any ledger, so its tokens could be another's.
+	if saved, _ := j.contents.open(); saved != nil && j.signed.Size > 0 { // ReadBackup has checked it
+		done.Tokens, err = tokens.Repair(ctx, saved.Tokens)
+	}
+	return done, err
+}
+
+type judge struct {
+	views    *projections.Store
+	contents Backup
+	signed   format.TreeHead
+	tree     format.TreeEdge
+}
+
+// Segment lets the backup fill a hole of which the tree knows no better, and replace an
+// event only if the tree is on its side.
+func (j *judge) Segment(ctx context.Context, s *format.Segment, lacking, altered []uint64) error {
+	leaves, holes := s.Leaves(), make([][32]byte, s.Last-s.First+1)
+	for i, leaf := range leaves {
+		j.tree.Add(leaf)
+		holes[i] = format.Entry{Seq: s.First + uint64(i), Lost: "lost"}.Hash()
+	}
+	head, err := CurrentHead(ctx, j.views)
+	if err != nil {
+		return err
+	}
+	unseen, err := differing(ctx, j.views, s.First, leaves)
+	if err != nil {
+		return err
+	}
+	filled, err := differing(ctx, j.views, s.First, holes)
+	if err != nil {
+		return err
+	}
+	has := func(seqs []uint64, seq uint64) bool {
+		_, found := slices.BinarySearch(seqs, seq)
+		return found
+	}
+	for _, seq := range unseen {
+		if has(altered, seq) || has(lacking, seq) && has(filled, seq) && seq <= head.Size {
+			return fmt.Errorf("%w: event %d in the backup is not the one that this ledger has seen, so no event was changed. "+
+				"Either the backup is another ledger's, or this one has started anew since: then restore it into a new --data directory", ledger.ErrInvalid, seq)
+		}
+	}
+	return nil
+}
+
+func (j *judge) RemovedBy(ctx context.Context, jid string) (uint64, error) {
+	return j.views.RemovedBy(ctx, jid)
+}
+
+func (j *judge) End() error { return j.contents.checkRoot(j.tree.Head(), j.signed) }

@@ -1,0 +1,138 @@
+package saltimport
+
+import (
+	"errors"
+	"iter"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"jobledger/internal/encoding/msgpack"
+	"jobledger/internal/result"
+	"jobledger/jid"
+	"jobledger/ledger"
+	"jobledger/subjects"
+)
+
+// A job is one job's directory, while it is read.
+type job struct {
+	*walker
+	dir, jid string
+	load     file
+	facts    result.CacheFacts
+}
+
+const endTimeLayout = "2006, Jan 02 15:04:05.000000"
+
+func (w *walker) readJob(dir string) {
+	j := &job{walker: w, dir: dir, load: w.packed(filepath.Join(dir, ".load.p"), msgpack.Map, "a load")}
+	if j.jid = j.findJID(); j.jid == "" {
+		for minion := range j.minions() {
+			w.damaged(filepath.Join(dir, minion), errors.New("no file of this job has its JID, so the return belongs nowhere"))
+		}
+		if j.load.content != nil {
+			w.damaged(j.load.path, errors.New("no file of this job has its JID"))
+		}
+		return
+	}
+	j.facts = result.CacheFacts{End: j.endTime(), NoLoad: j.load.content == nil, NoCache: exists(filepath.Join(dir, "nocache"))}
+	j.facts.BadLoad = j.facts.NoLoad && exists(j.load.path)
+	if j.facts.NoCache {
+		j.record(subjects.NoCache, "", file{path: filepath.Join(dir, "nocache")}, j.began(j.load))
+	}
+	standIn := j.readLoad()
+	for entry := range w.entries(dir) {
+		name := entry.Name()
+		syndic, listed := strings.CutPrefix(name, ".minions.")
+		if syndic, packed := strings.CutSuffix(syndic, ".p"); listed && packed && !entry.IsDir() {
+			j.expect(j.minionList(name), syndic)
+		} else if name != standIn && isDir(filepath.Join(dir, name), entry) {
+			j.readReturn(name, file{})
+		}
+	}
+}
+
+// readLoad records the load and the minions that it expects. If the load is a
+// return, it returns whose.
+func (j *job) readLoad() (minion string) {
+	expected := j.minionList(".minions.p")
+	switch minion = msgpack.Text(msgpack.Get(j.load.content, "id")); {
+	case j.load.content == nil:
+	case !result.IsReturn(j.load.content):
+		load := j.load
+		load.content = msgpack.Set(load.content, "minions", expected.content)
+		j.record(subjects.Publish, "", load, j.began(load))
+		return ""
+	case minion != filepath.Base(minion) || minion == "." || minion == "..":
+		j.damaged(j.load.path, errors.New("it holds a return without a minion's id"))
+	default:
+		j.readReturn(minion, j.load)
+		if msgpack.Get(j.load.content, "tgt_type") != nil && slices.Equal(expected.content, msgpack.List(msgpack.FromText(minion))) {
+			return minion // the return implies as much
+		}
+	}
+	j.expect(expected, "")
+	return minion
+}
+
+func (j *job) minionList(name string) file {
+	const what = "a list of minions"
+	f := j.packed(filepath.Join(j.dir, name), msgpack.Array, what)
+	for id := range msgpack.Items(f.content) {
+		if msgpack.Text(id) == "" {
+			j.damaged(f.path, errors.New("it does not hold "+what))
+			return file{}
+		}
+	}
+	return f
+}
+
+// minions yields the ids that have a directory in the job's.
+func (j *job) minions() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for entry := range j.entries(j.dir) {
+			if isDir(filepath.Join(j.dir, entry.Name()), entry) && !yield(entry.Name()) {
+				return
+			}
+		}
+	}
+}
+
+func (j *job) endTime() string {
+	f := j.line(filepath.Join(j.dir, "endtime"))
+	if f.content == nil {
+		return ""
+	}
+	end, err := time.Parse(endTimeLayout, string(f.content))
+	if err != nil {
+		j.damaged(f.path, errors.New("it does not hold a time such as "+endTimeLayout))
+		return ""
+	}
+	return end.Format(time.RFC3339Nano)
+}
+
+// began returns the time in the JID, or else that of a file. A copy of a cache
+// may have lost the times of its files.
+func (j *job) began(f file) time.Time {
+	if at, err := jid.Parse(j.jid); err == nil && at.Before(time.Now().Add(24*time.Hour)) {
+		return at
+	}
+	return f.modified
+}
+
+func (j *job) record(kind subjects.Kind, minion string, f file, occurred time.Time) {
+	facts, _ := msgpack.Marshal(j.facts) // always encodes
+	data := msgpack.Set(f.content, result.CacheKey, facts)
+	j.emit(CacheItem{Path: f.path, Record: ledger.Record{Kind: kind, JID: j.jid, Minion: minion, Occurred: occurred, Data: data}})
+}
+
+func (j *job) expect(list file, syndic string) {
+	if msgpack.Len(list.content) == 0 {
+		return
+	}
+	if list.content = msgpack.Set(nil, "minions", list.content); syndic != "" {
+		list.content = msgpack.Set(list.content, "syndic", msgpack.FromText(syndic))
+	}
+	j.record(subjects.Expect, "", list, j.began(list))
+}

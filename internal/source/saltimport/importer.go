@@ -1,0 +1,139 @@
+// Package saltimport sends Salt's history to a ledger, in constant memory. Every
+// record is safe to repeat, so an import is resumed by running it again.
+package saltimport
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"jobledger/internal/api"
+	"jobledger/internal/api/client"
+	"jobledger/ledger"
+	"jobledger/subjects"
+)
+
+const (
+	batchBytes = 4 << 20
+	// openJobs is how many later jobs may pass before a job is closed. A return
+	// that trails by more still counts, and overrides the verdict "missing".
+	openJobs = 10_000
+)
+
+// A Report counts what became of the events or files of an import.
+type Report struct {
+	Stored     int `json:"stored"`
+	Duplicates int `json:"duplicates"`
+	Conflicts  int `json:"conflicts"`
+	// Removed events are of jobs that were erased or have expired, and stay out.
+	Removed int `json:"removed"`
+	// Ignored events are not about jobs.
+	Ignored int `json:"ignored"`
+	// Bad lines and files could not be read, or were refused by the ledger.
+	Bad int `json:"bad"`
+	// Missing counts the minions that never returned for old jobs.
+	Missing int `json:"missing"`
+}
+
+// Understood returns the number of events that were not bad.
+func (r Report) Understood() int {
+	return r.Stored + r.Duplicates + r.Conflicts + r.Removed + r.Ignored
+}
+
+// An Importer runs one import. At its end, it closes those of its jobs that are
+// too old to hear from any more minions.
+type Importer struct {
+	Client *client.Client
+	// Master is the id of the master whose history this is, if that is known.
+	Master string
+	// OnBad is told of each bad line or file. The import goes on.
+	OnBad func(where string, err error)
+	// OnProgress is called after each batch, with the share of the input that is
+	// done. That is negative if it cannot be known.
+	OnProgress func(done float64)
+	// Report holds the counts so far, also after an error.
+	Report Report
+
+	done    float64
+	records []api.Record
+	sources []string
+	size    int
+	// published holds the latest jobs that may be left waiting for a minion.
+	published []string
+}
+
+var errTooLarge = fmt.Errorf("it is larger than the limit of %d MiB", ledger.MaxData>>20)
+
+func (im *Importer) add(ctx context.Context, r ledger.Record, where string) error {
+	if len(r.Data) > ledger.MaxData {
+		im.bad(where, errTooLarge)
+		return nil
+	}
+	if len(im.records) == api.MaxBatch || im.size+len(r.Data) > batchBytes {
+		if err := im.flush(ctx); err != nil {
+			return err
+		}
+	}
+	r.Origin, r.Master = "import", cmp.Or(r.Master, im.Master)
+	im.records, im.sources, im.size = append(im.records, api.RecordOf(r)), append(im.sources, where), im.size+len(r.Data)
+	return nil
+}
+
+func (im *Importer) bad(where string, err error) {
+	im.Report.Bad++
+	im.OnBad(where, err)
+}
+
+func (im *Importer) flush(ctx context.Context) error {
+	if len(im.records) == 0 {
+		return nil
+	}
+	receipts, err := im.Client.AppendBatch(ctx, im.records)
+	for i, receipt := range receipts {
+		switch receipt.Outcome {
+		case ledger.Stored:
+			im.Report.Stored++
+		case ledger.Duplicate:
+			im.Report.Duplicates++
+		case ledger.Conflict:
+			im.Report.Conflicts++
+		case ledger.Removed:
+			im.Report.Removed++
+		default:
+			im.bad(im.sources[i], receipt.Error)
+			continue
+		}
+		if r := im.records[i]; r.Kind == subjects.Publish || r.Kind == subjects.Expect {
+			im.published = append(im.published, r.JID)
+		}
+	}
+	im.records, im.sources, im.size = nil, nil, 0
+	if err == nil && len(im.published) >= openJobs+api.MaxBatch {
+		err = im.closeOld(ctx, api.MaxBatch)
+	}
+	im.OnProgress(im.done)
+	return err
+}
+
+// closeOld closes the n jobs that were published first.
+func (im *Importer) closeOld(ctx context.Context, n int) error {
+	for jids := range slices.Chunk(im.published[:n], api.MaxBatch) {
+		closed, err := im.Client.CloseOld(ctx, jids)
+		if im.Report.Missing += closed.Missing; err != nil {
+			return err
+		}
+	}
+	im.published = slices.Delete(im.published, 0, n)
+	return nil
+}
+
+// finish sends what is left. After an error in the input it closes no job,
+// since the returns may be in the part that was not read.
+func (im *Importer) finish(ctx context.Context, inputErr error) error {
+	if err := errors.Join(im.flush(ctx), inputErr); err != nil {
+		return err
+	}
+	return im.closeOld(ctx, len(im.published))
+}

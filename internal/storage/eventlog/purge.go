@@ -1,0 +1,88 @@
+package eventlog
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"jobledger/internal/errs"
+	"jobledger/internal/pause"
+	"jobledger/internal/storage/archive"
+	"jobledger/internal/storage/format"
+	"jobledger/internal/storage/streams"
+)
+
+func (a *archiving) sweep(ctx context.Context) error {
+	strays, err := a.store.Strays(ctx, a.base)
+	if err != nil || !a.base.Exists() {
+		return err
+	}
+	if a.strays == nil {
+		a.strays = strays
+	}
+	if !slices.ContainsFunc(strays, func(s string) bool { return slices.Contains(a.strays, s) }) {
+		return nil
+	}
+	fenced, err := a.store.Fence(ctx, a.base)
+	if err != nil {
+		return err
+	}
+	a.base = fenced
+	return a.store.Sweep(ctx, strays)
+}
+
+// checkBoundary refuses a manifest that has lost segments, which a sweep would
+// take for garbage.
+func (a *archiving) checkBoundary(ctx context.Context) error {
+	info, err := a.info(ctx)
+	if err != nil || info.State.FirstSeq <= a.base.Through()+1 {
+		return err
+	}
+	strays, err := a.store.Strays(ctx, a.base)
+	if err != nil || len(strays) == 0 {
+		return err
+	}
+	if err := a.archive.Stands(ctx, a.base); err != nil {
+		return err
+	}
+	return fmt.Errorf("%w: %s not in the stream, and the manifest lists no segment for that: run ledger repair", errs.ErrDamaged, span(a.base.Through()+1, info.State.FirstSeq-1))
+}
+
+// put stores a segment, if what its bytes give back is what the tree has.
+func (a *archiving) put(ctx context.Context, s *format.Segment) (archive.Segment, *format.Segment, error) {
+	leaves := s.Leaves()
+	if a.tree != nil {
+		if err := a.tree(ctx, s.First, leaves); err != nil {
+			return archive.Segment{}, nil, err
+		}
+	}
+	stored, entries, err := a.store.Put(ctx, s)
+	if err == nil && !slices.Equal(entries.Leaves(), leaves) {
+		err = fmt.Errorf("%s does not give back the events that it was made of", stored)
+	}
+	return stored, entries, err
+}
+
+// awaitAppends lets those appends finish that may have seen an older manifest.
+// A purge frees their subjects, and they would miss a repeat or a removal.
+//
+// Those of other processes are given time. One that is held up for longer meets
+// the id from [Log.address], while JetStream remembers that.
+func (l *Log) awaitAppends(ctx context.Context) {
+	if streams.Shared(l.js) {
+		pause.For(ctx, archive.Recent+streams.Attempt)
+	}
+	l.placing.Lock()
+	defer l.placing.Unlock()
+}
+
+// purge empties the stream through a sequence. A stream that ends before that
+// goes on after it, so that no sequence of the archive is given out again.
+func (l *Log) purge(ctx context.Context, through uint64) error {
+	_, err := streams.Ask(ctx, l.js, func(ctx context.Context) (any, error) {
+		return nil, l.stream.Purge(ctx, jetstream.WithPurgeSequence(through+1))
+	})
+	return err
+}

@@ -1,0 +1,120 @@
+package streams
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"jobledger/internal/pause"
+)
+
+// A Part is one of the ledger's streams, with what it takes to check and heal it.
+type Part struct {
+	*Stream
+	Sound func(*Msg) bool
+	// Kept, if set, returns the sequence after which no message is removed. In any other
+	// stream, one that most replicas lack counts as removed.
+	Kept func(context.Context) (uint64, error)
+	// Heal has the content of messages stored anew on all replicas, and the old ones
+	// removed. NATS has no way to mend one replica in place.
+	Heal func(context.Context, []Flaw) error
+}
+
+// A Flaw is a message on which the replicas disagree.
+type Flaw struct {
+	Sequence uint64
+	Subject  string
+	// Wanting are the servers that lack it or have it wrong. There are none if it may have been removed.
+	Wanting []string
+	// Whole is a server that has it.
+	Whole string
+}
+
+// A Pace waits until so many more bytes may be read.
+type Pace func(ctx context.Context, bytes int) error
+
+// A Comparison is what reading every replica has shown.
+type Comparison struct {
+	Flaws []Flaw
+	// Absent are the servers that could not be read.
+	Absent []string
+}
+
+// Compare reads the whole stream from each replica.
+func (p Part) Compare(ctx context.Context, pace Pace) (Comparison, error) {
+	c, err := p.compare(ctx, 1, 0, pace)
+	if err != nil || c.Flaws == nil {
+		return c, err
+	}
+	return p.Recheck(ctx, c.Flaws, pace)
+}
+
+// Recheck returns those of some flaws that last. A write or a removal that is under way shows only once.
+func (p Part) Recheck(ctx context.Context, flaws []Flaw, pace Pace) (Comparison, error) {
+	pause.For(ctx, 200*time.Millisecond)
+	c, err := p.compare(ctx, flaws[0].Sequence, flaws[len(flaws)-1].Sequence, pace)
+	var kept uint64
+	if err == nil && p.Kept != nil {
+		kept, err = p.Kept(ctx)
+	}
+	seen := map[uint64][]string{}
+	for _, f := range flaws {
+		seen[f.Sequence] = f.Wanting
+	}
+	var lasting []Flaw
+	for _, f := range c.Flaws {
+		if wanting, twice := seen[f.Sequence]; twice && slices.Equal(wanting, f.Wanting) && f.Sequence > kept {
+			lasting = append(lasting, f)
+		}
+	}
+	c.Flaws = lasting
+	return c, err
+}
+
+// compare goes on after a consumer has failed, and past a message at which one fails twice.
+func (p Part) compare(ctx context.Context, next, last uint64, pace Pace) (c Comparison, _ error) {
+	for failures := 0; ; {
+		poll, err := p.Poll(ctx, Selection{Filter: ">", Start: next})
+		if err != nil {
+			return c, err
+		}
+		if last == 0 {
+			last = poll.Info.State.LastSeq
+		}
+		c.Absent = poll.Absent
+		reached, err := p.compareRows(ctx, poll, last, pace, &c)
+		poll.Close()
+		if err == nil || ctx.Err() != nil || next > last {
+			return c, ctx.Err()
+		}
+		failures++
+		if reached >= next {
+			next, failures = reached+1, 0
+		} else if failures > 1 {
+			next, failures = next+1, 0
+		}
+	}
+}
+
+func (p Part) compareRows(ctx context.Context, poll *Poll, last uint64, pace Pace, c *Comparison) (reached uint64, _ error) {
+	for {
+		row, err := poll.Next(ctx)
+		m := row.Best(p.Sound)
+		if m == nil || m.Sequence > last {
+			return reached, err
+		}
+		if wanting := poll.Wanting(row, m); wanting != nil {
+			if p.Kept == nil && 2*len(wanting) > len(row) {
+				wanting = nil
+			}
+			c.Flaws = append(c.Flaws, Flaw{m.Sequence, m.Subject, wanting, poll.Servers[slices.Index(row, m)]})
+		}
+		reached = m.Sequence
+		if err := pace(ctx, len(row)*(len(m.Data)+512)); err != nil {
+			return reached, err
+		}
+	}
+}
+
+// Unpaced is the pace of somebody who waits for the answer.
+func Unpaced(context.Context, int) error { return nil }

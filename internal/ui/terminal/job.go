@@ -1,0 +1,221 @@
+package terminal
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"jobledger/internal/api"
+	"jobledger/internal/encoding/msgpack"
+	"jobledger/internal/result"
+	"jobledger/ledger"
+	"jobledger/projections/job"
+)
+
+// Detail says how much of a job to print.
+type Detail int
+
+// The levels of detail.
+const (
+	// Auto groups minions with the same outcome, and fits a large job on a screen.
+	Auto Detail = iota
+	// Grouped is like Auto, and leaves out no group.
+	Grouped
+	// Full prints every minion by itself, with every state.
+	Full
+)
+
+// A job with more minions than smallJob is cut to screenLines of results, or
+// fewer on a terminal that has no room for them.
+const (
+	smallJob    = 10
+	screenLines = 32
+)
+
+// worstFirst is the order in which verdicts are printed.
+var worstFirst = []job.Verdict{job.Failed, job.Missing, job.Drifted, job.Pending, job.Changed, job.OK}
+
+// Job prints a job and what its minions returned, failures first.
+func (s *Screen) Job(j api.Job, detail Detail) {
+	s.jobHeader(j)
+	groups := groupMinions(j, detail)
+	if detail == Auto && len(j.Minions) > smallJob {
+		s.digest(j, groups)
+	} else {
+		for _, g := range groups {
+			s.groupHeader(g, false)
+			s.result(j, g, detail)
+		}
+	}
+	if len(j.Children) > 0 {
+		s.Linef("\nChild jobs")
+		s.tree("", j.Children)
+	}
+}
+
+func (s *Screen) jobHeader(j api.Job) {
+	field := func(name, value string) {
+		if value != "" {
+			s.Linef("%-9s %s", name, Safe(value))
+		}
+	}
+	field("Job", j.JID)
+	field("Function", command(j.Fun, Arguments(j.Brief, j.Args)))
+	if target := Inline(j.Target); target != "" {
+		s.Linef("%-9s %s", "Target", s.fit(Safe(target), 10))
+	}
+	field("User", j.User)
+	field("Master", strings.Join(j.Masters, ", "))
+	field("Schedule", j.Schedule)
+	if msgpack.Len(j.Metadata) > 0 {
+		field("Metadata", j.Metadata.String())
+	}
+	field("Parent", j.Parent)
+	field("Time", s.clock(j.Time))
+	s.Linef("%-9s %s%s", "Status", s.paint(string(j.Status), string(j.Status)), s.tally(j.Summary, ": "))
+	if !j.Published && !j.SelfStarted {
+		field("Note", "publish not seen, so other minions may have been asked")
+	}
+	if len(j.Unknown) > 0 {
+		s.Linef("%-9s not sent, as the master knows no such minion: %s", "Note", s.names(j.Unknown, 56))
+	}
+	for _, g := range j.Gaps {
+		field("Gap", Gap(g, s.clock))
+	}
+	for _, what := range j.Damage {
+		field("Damage", what)
+	}
+	if j.Conflict {
+		field("Conflict", "this JID was also published with another call; see ledger replay --jid")
+	}
+}
+
+// Arguments returns all of a job's, where its brief has only some. They are not yet safe.
+func Arguments(brief string, args ledger.Value) string {
+	if !strings.HasSuffix(brief, "…") {
+		return brief
+	}
+	var words []string
+	for arg := range msgpack.Items(args) {
+		words = append(words, cmp.Or(msgpack.Text(arg), string(msgpack.AppendJSON(nil, arg))))
+	}
+	return strings.Join(words, " ")
+}
+
+// tally returns "1 failed, 2 ok" after a prefix, or nothing.
+func (s *Screen) tally(j api.Summary, prefix string) string {
+	var parts []string
+	for _, verdict := range worstFirst {
+		if n := j.Counts[verdict]; n > 0 {
+			parts = append(parts, s.paint(string(verdict), fmt.Sprint(n, " ", verdict)))
+		}
+	}
+	if parts == nil {
+		return ""
+	}
+	return prefix + strings.Join(parts, ", ")
+}
+
+// groupHeader names a group and its verdict: on two lines at most, if cut.
+func (s *Screen) groupHeader(g group, cut bool) {
+	who, ids, why := Safe(g.ids[0]), Safe(strings.Join(g.ids, ", ")), Safe(g.Reason+g.remarks(s))
+	if len(g.ids) > 1 {
+		who = count(len(g.ids), "minion")
+	}
+	if cut {
+		ids, why = s.names(g.ids, 2), s.fit(why, len(who)+len(g.Verdict)+5)
+	}
+	if s.Linef("\n%s: %s (%s)", who, s.paint(string(g.Verdict), string(g.Verdict)), why); len(g.ids) > 1 {
+		s.Linef("  %s", ids)
+	}
+}
+
+// result prints what the first minion of a group returned.
+func (s *Screen) result(j api.Job, g group, detail Detail) {
+	if !g.hasResult() {
+		return
+	}
+	switch run := stateRun(j, g.Minion); {
+	case run != nil:
+		s.highstate(g.ids[0], run, detail)
+	case g.States != nil: // one of several functions ran states
+		for fun, value := range msgpack.Pairs(g.Value) {
+			s.part(g, scalar(fun)+":", value, detail)
+		}
+		for value := range msgpack.Items(g.Value) {
+			s.part(g, "-", value, detail)
+		}
+	default:
+		s.nested("    ", Unwrapped(j.Fun, g.Value))
+	}
+	for _, other := range g.Conflicts {
+		s.Linef("  A different return came at %s:", s.clock(other.Time))
+		s.nested("    ", other.Value)
+	}
+}
+
+func (s *Screen) part(g group, label string, value []byte, detail Detail) {
+	if run := result.ParseStates(value, g.States.Drifted > 0); run != nil {
+		s.Linef("    %s", label)
+		s.highstate(g.ids[0], run, detail)
+	} else {
+		s.entry("    ", label, value)
+	}
+}
+
+// digest prints the widest outcomes of each verdict, each cut to its share of
+// the screen.
+func (s *Screen) digest(j api.Job, groups []group) {
+	lines := screenLines
+	if s.height > 0 {
+		lines = min(lines, s.height-12)
+	}
+	shown, rest := pick(groups, lines/4)
+	cut := len(rest) > 0
+	lines -= 3 * len(shown)
+	for i, g := range shown {
+		s.groupHeader(g, true)
+		body := s.capture(func(s *Screen) {
+			if run := stateRun(j, g.Minion); run != nil {
+				s.terse(run)
+			} else {
+				s.result(j, g, Auto)
+			}
+		})
+		share := max(lines/(len(shown)-i), 2)
+		if len(body) > share {
+			body, cut = append(body[:share-1], fmt.Sprintf("    … %d more lines", len(body)-share+1)), true
+		}
+		for _, line := range body {
+			s.Linef("%s", s.fit(line, 0))
+		}
+		lines -= len(body)
+	}
+	if cut {
+		s.Linef("")
+	}
+	for _, verdict := range worstFirst {
+		if r := rest[verdict]; r.minions > 0 {
+			s.Linef("Not shown: %s %s, with %s", count(r.minions, "minion"), s.paint(string(verdict), string(verdict)), count(r.outcomes, "other outcome"))
+		}
+	}
+	if cut {
+		s.Linef("See more with --minion ID, --failed or --full.")
+	}
+}
+
+func (s *Screen) tree(indent string, children []api.Child) {
+	for i, c := range children {
+		branch, below := "├─ ", "│  "
+		if i == len(children)-1 {
+			branch, below = "└─ ", "   "
+		}
+		what := "not in the ledger"
+		if j := c.Job; j != nil {
+			status := string(j.Status)
+			what = s.paint(status, status) + s.tally(*j, ": ") + "  " + s.fit(Safe(command(j.Fun, j.Brief)+" on "+Inline(j.Target)), 50)
+		}
+		s.Linef("%s%s%s  %s  %s", indent, branch, Safe(c.Step), Safe(c.JID), what)
+		s.tree(indent+below, c.Children)
+	}
+}

@@ -1,0 +1,134 @@
+package terminal
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"jobledger/internal/api"
+	"jobledger/ledger"
+)
+
+// Jobs prints a table of jobs.
+func (s *Screen) Jobs(jobs []api.Summary) {
+	rows := make([][]string, len(jobs))
+	for i, j := range jobs {
+		// A spreadsheet would take "2/3" for a date.
+		format := map[bool]string{false: "%d/%d", true: "%d of %d"}[s.csv]
+		returned, total := j.Progress()
+		rows[i] = []string{j.JID, s.clock(j.Time), string(j.Status), fmt.Sprintf(format, returned, total), j.User, Inline(j.Target), command(j.Fun, j.Brief)}
+	}
+	s.table([]column{
+		{title: "JID"}, {title: "TIME", spare: 1}, {title: "STATUS", verdicts: true}, {title: "RETURNED", spare: 2},
+		{title: "USER", least: 6, spare: 3}, {title: "TARGET", least: 8, spare: 4}, {title: "FUNCTION", least: 12},
+	}, rows)
+}
+
+func command(fun ledger.Value, brief string) string {
+	return strings.TrimSpace(Inline(fun) + " " + brief)
+}
+
+// Minions prints a table of minions.
+func (s *Screen) Minions(minions []api.Standing) {
+	rows := make([][]string, len(minions))
+	for i, m := range minions {
+		run := cmp.Or(m.LastRun, &api.Run{})
+		rows[i] = []string{m.ID, s.seen(m), string(run.Verdict), s.clock(run.Time), run.JID, run.Reason}
+	}
+	s.table([]column{
+		{title: "MINION", least: 24}, {title: "LAST SEEN", spare: 4}, {title: "VERDICT", verdicts: true},
+		{title: "LAST STATE RUN", spare: 2}, {title: "JID", spare: 1}, {title: "REASON", least: 16, spare: 3},
+	}, rows)
+}
+
+func (s *Screen) seen(m api.Standing) string {
+	if m.LastSeen == nil {
+		return "never"
+	}
+	return s.clock(*m.LastSeen)
+}
+
+// Causes prints failures, each with the minions that have it.
+func (s *Screen) Causes(causes []api.Cause) {
+	if s.csv {
+		var rows [][]string
+		for _, c := range causes {
+			for _, id := range c.Minions {
+				rows = append(rows, []string{c.State, c.Function, c.Message, id})
+			}
+		}
+		s.table([]column{{title: "STATE"}, {title: "FUNCTION"}, {title: "MESSAGE"}, {title: "MINION"}}, rows)
+		return
+	}
+	for i, c := range causes {
+		if i > 0 {
+			s.Linef("")
+		}
+		s.Linef("%s: %s", count(len(c.Minions), "minion"), s.paint("failed", stateName(c.State, c.Function)))
+		s.Linef("    %s", Safe(c.Message))
+		s.Linef("    %s", s.names(c.Minions, 4))
+	}
+}
+
+func stateName(id, function string) string {
+	if id == "" {
+		return "the run as a whole"
+	}
+	return Safe(id + " (" + function + ")")
+}
+
+// names returns as many ids as fit on a line, and how many more there are.
+func (s *Screen) names(ids []string, used int) string {
+	room, line := min(cmp.Or(s.width, 100), 100)-used, Safe(ids[0])
+	if all := strings.Join(ids, ", "); len(all) <= room {
+		return Safe(all)
+	}
+	for i, id := range ids[1:] {
+		if more := fmt.Sprintf(" and %d more", len(ids)-1-i); len(line)+len(Safe(id))+2+len(more) > room {
+			return line + more
+		}
+		line += ", " + Safe(id)
+	}
+	return line
+}
+
+// Minion prints how a minion stands, what fails on it, and its jobs.
+func (s *Screen) Minion(m api.Diagnosis, history []api.Part) {
+	if !s.csv {
+		s.Linef("%-15s %s", "Minion", Safe(m.ID))
+		s.Linef("%-15s %s", "Last seen", s.seen(m.Standing))
+		s.Linef("%-15s %s", "Last state run", s.run(m.LastRun, "none"))
+		if m.LastRun != nil {
+			s.Linef("%-15s %s: %s", "Verdict", s.paint(string(m.LastRun.Verdict), string(m.LastRun.Verdict)), Safe(m.LastRun.Reason))
+		}
+		for _, f := range m.Failing {
+			s.Linef("\nFailing: %s", s.paint("failed", stateName(f.State, f.Function)))
+			s.Linef("    %s", Safe(strings.ReplaceAll(f.Message, "<minion>", m.ID)))
+			s.Linef("    last passed   %s", s.run(f.LastPassed, "never"))
+			s.Linef("    first failed  %s", s.run(f.FirstFailed, ""))
+		}
+		if len(history) == 0 {
+			return
+		}
+		s.Linef("")
+	}
+	rows := make([][]string, len(history))
+	for i, p := range history {
+		verdict := string(p.Verdict)
+		if p.Late {
+			verdict += " (late)"
+		}
+		rows[i] = []string{p.JID, s.clock(p.Time), verdict, p.User, command(p.Fun, p.Brief), p.Reason}
+	}
+	s.table([]column{
+		{title: "JID"}, {title: "TIME", spare: 2}, {title: "VERDICT", verdicts: true}, {title: "USER", least: 4, spare: 1},
+		{title: "FUNCTION", least: 12}, {title: "REASON", least: 12, spare: 3},
+	}, rows)
+}
+
+func (s *Screen) run(r *api.Run, none string) string {
+	if r == nil {
+		return none
+	}
+	return s.clock(r.Time) + ", job " + Safe(r.JID)
+}

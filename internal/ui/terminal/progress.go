@@ -1,0 +1,36 @@
+package terminal
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/mattn/go-runewidth"
+
+	"jobledger/internal/api"
+	"jobledger/projections/job"
+)
+
+// Progress draws a job's progress over the terminal's current line.
+func (s *Screen) Progress(j api.Summary, waited time.Duration) {
+	text := "waiting for the job to appear"
+	if _, total := j.Progress(); total > 0 {
+		done, width := total-j.Counts[job.Pending], min(30, s.width/4)
+		filled := done * width / total
+		plain := Screen{}
+		text = fmt.Sprintf("[%s%s] %d/%d%s", strings.Repeat("█", filled), strings.Repeat("░", width-filled), done, total, plain.tally(j, "  "))
+	}
+	s.redraw(fmt.Sprint(text, "  ", waited.Round(time.Second)))
+}
+
+// Status draws a safe line over the terminal's current one.
+func (s *Screen) Status(text string) { s.redraw(text) }
+
+// ClearProgress leaves the line empty for what comes next.
+func (s *Screen) ClearProgress() { s.redraw("") }
+
+// redraw stays off the last column, where a terminal would wrap.
+func (s *Screen) redraw(text string) {
+	_, _ = fmt.Fprint(s, "\r", runewidth.FillRight(runewidth.Truncate(text, s.width-1, "…"), s.width-1), "\r")
+	_ = s.Flush() // a progress bar is not worth an error
+}

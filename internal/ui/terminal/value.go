@@ -1,0 +1,93 @@
+package terminal
+
+import (
+	"io"
+	"strings"
+
+	"jobledger/internal/encoding/msgpack"
+	"jobledger/ledger"
+)
+
+// maxIndent is the depth at which the rest of a value is printed as JSON.
+const maxIndent = 60
+
+// Outline returns a value as the screen shows it, in safe lines of at most so many
+// bytes, and whether that is all of it.
+func Outline(v ledger.Value, most int) (text string, whole bool) {
+	if msgpack.IsText(v) && len(v) > 2*most+8 {
+		v = msgpack.FromText(msgpack.Text(v)[:2*most+1])
+	}
+	out := &capped{room: most}
+	s := New(out)
+	s.nested("", v)
+	whole = s.Flush() == nil
+	return strings.ToValidUTF8(out.text.String(), ""), whole
+}
+
+type capped struct {
+	text strings.Builder
+	room int
+}
+
+func (c *capped) Write(b []byte) (int, error) {
+	n, _ := c.text.Write(b[:min(len(b), c.room-c.text.Len())])
+	if n < len(b) {
+		return n, io.ErrShortWrite
+	}
+	return n, nil
+}
+
+// nested prints a value as an indented outline, much as Salt does.
+func (s *Screen) nested(indent string, v ledger.Value) {
+	switch kind := msgpack.KindOf(v); {
+	case fitsOneLine(v) || len(indent) > maxIndent:
+		s.Linef("%s%s", indent, scalar(v))
+	case kind == msgpack.Map:
+		for key, value := range msgpack.Pairs(v) {
+			s.entry(indent, scalar(key)+":", value)
+		}
+	case kind == msgpack.Array:
+		for item := range msgpack.Items(v) {
+			s.entry(indent, "-", item)
+		}
+	default:
+		s.block(indent, msgpack.Text(v))
+	}
+}
+
+func (s *Screen) entry(indent, label string, v ledger.Value) {
+	if fitsOneLine(v) {
+		s.Linef("%s%s %s", indent, label, scalar(v))
+		return
+	}
+	s.Linef("%s%s", indent, label)
+	s.nested(indent+"  ", v)
+}
+
+// block prints text that may have several lines.
+func (s *Screen) block(indent, text string) {
+	for line := range strings.Lines(text) {
+		cells := strings.Split(strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r"), "\t")
+		for i := range cells {
+			cells[i] = Safe(cells[i])
+		}
+		s.Linef("%s%s", indent, strings.Join(cells, "\t"))
+	}
+}
+
+func fitsOneLine(v ledger.Value) bool {
+	for range msgpack.Pairs(v) {
+		return false
+	}
+	for range msgpack.Items(v) {
+		return false
+	}
+	return !strings.Contains(msgpack.Text(v), "\n")
+}
+
+func scalar(v ledger.Value) string {
+	if text := msgpack.Text(v); text != "" {
+		return Safe(text)
+	}
+	return v.String()
+}

@@ -1,0 +1,79 @@
+package web
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"jobledger/internal/api"
+	"jobledger/internal/encoding/msgpack"
+)
+
+// ask gets a document from the API, with names and their values. Empty ones are left out.
+func ask[T any](v *visit, path string, pairs ...string) (T, error) {
+	return askWith[T](v, path, changed(nil, pairs))
+}
+
+// view is like ask, at the moment that the page shows.
+func view[T any](v *visit, path string, pairs ...string) (T, error) {
+	return askWith[T](v, path, changed(v.moment(), pairs))
+}
+
+// moment returns a new query for the moment that the page shows.
+func (v *visit) moment() url.Values {
+	if v.Past == nil {
+		return url.Values{}
+	}
+	return url.Values{"at": {strconv.FormatUint(v.Past.Seq, 10)}}
+}
+
+func askWith[T any](v *visit, path string, query url.Values) (doc T, _ error) {
+	a := &answer{header: http.Header{}}
+	if err := v.call(a, api.Msgpack, path, query); err != nil {
+		return doc, err
+	} else if a.status == http.StatusOK {
+		return doc, msgpack.Unmarshal(a.Bytes(), &doc)
+	}
+	return doc, a.failure(v.ctx, path)
+}
+
+func (v *visit) call(w http.ResponseWriter, mediaType, path string, query url.Values) error {
+	r, err := http.NewRequestWithContext(v.ctx, http.MethodGet, path+"?"+query.Encode(), nil)
+	if err == nil {
+		r.Header.Set("Accept", mediaType)
+		v.site.parts.API.ServeHTTP(w, r)
+	}
+	return err
+}
+
+// segment escapes an id for a path. Dots too: "." and ".." are ids like any.
+func segment(id string) string { return strings.ReplaceAll(url.PathEscape(id), ".", "%2E") }
+
+// An answer is the API's, in memory.
+type answer struct {
+	bytes.Buffer
+	header http.Header
+	status int
+}
+
+func (a *answer) Header() http.Header { return a.header }
+
+func (a *answer) WriteHeader(status int) {
+	length, _ := strconv.Atoi(a.header.Get("Content-Length"))
+	a.status = status
+	a.Grow(length)
+}
+
+func (a *answer) failure(ctx context.Context, path string) error {
+	var failure api.Failure
+	if err := ctx.Err(); err != nil {
+		return err
+	} else if msgpack.Unmarshal(a.Bytes(), &failure) != nil || failure.Error == nil {
+		return fmt.Errorf("the API answered %d to %.200s", a.status, path)
+	}
+	return failure.Error
+}

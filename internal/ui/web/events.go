@@ -1,0 +1,118 @@
+package web
+
+import (
+	"fmt"
+	"maps"
+	"mime"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"jobledger/internal/api"
+	"jobledger/internal/ui/terminal"
+	"jobledger/subjects"
+)
+
+type eventsPage struct {
+	api.Outcomes
+	Events []eventRow
+	Pager  pager
+}
+
+type eventRow struct {
+	api.Event
+	Gist string
+}
+
+func showEvents(v *visit) (any, error) {
+	r, err := v.outcomes()
+	if err == nil {
+		err = v.hold(v.site.large) // their data comes with them
+	}
+	if err != nil {
+		return nil, err
+	}
+	page, err := ask[api.Page[api.Event]](v, "/v1/events", "jid", r.JID, "through", v.moment().Get("at"), "limit", listRows, "cursor", v.Param("cursor"))
+	if v.Title = "Events · " + v.Title; r.Status != "running" || page.Next != "" {
+		v.Every = 0
+	} else if v.Every > 0 {
+		v.Every = 2 * time.Second
+	}
+	p := eventsPage{Outcomes: r, Pager: v.byCursor(page.Next)}
+	for _, e := range page.Items {
+		p.Events = append(p.Events, eventRow{e, clip(gistOf(e, r.Groups), 300)})
+	}
+	return p, err
+}
+
+// gistOf gives a state run's verdict, since its first line says nothing.
+func gistOf(e api.Event, groups []api.Group) string {
+	if e.Lost {
+		return terminal.Gist(e)
+	}
+	for _, g := range groups {
+		if e.Kind == subjects.Return && g.States != nil && len(g.Returns) == 1 && slices.Contains(g.Minions, e.Minion) {
+			return fmt.Sprint(g.Verdict, ": ", g.Reason)
+		}
+	}
+	return terminal.Gist(e)
+}
+
+// downloadEvent passes the API's own answer on.
+func downloadEvent(v *visit) (any, error) {
+	seq, err := strconv.ParseUint(v.Param("seq"), 10, 63)
+	if err != nil || seq == 0 || seq > v.Status.Head {
+		return nil, invalid("seq must be that of an event, from 1 to %d", v.Status.Head)
+	}
+	v.attach(fmt.Sprint("event-", seq), ".json")
+	return nil, v.call(v.w, api.JSON, fmt.Sprint("/v1/events/", seq), nil)
+}
+
+func downloadProof(v *visit) (any, error) {
+	jid, err := v.required("jid")
+	if err != nil {
+		return nil, err
+	}
+	d, path := &download{answer{header: http.Header{}}, v, jid}, "/v1/jobs/"+segment(jid)+"/proof"
+	if err := v.call(d, api.Msgpack, path, nil); err != nil || d.status == http.StatusOK {
+		return nil, err
+	}
+	return nil, d.failure(v.ctx, path)
+}
+
+// A download passes a proof on as it comes, and keeps a failure back for a page.
+type download struct {
+	answer
+	v   *visit
+	jid string
+}
+
+func (d *download) WriteHeader(status int) {
+	if d.status = status; status == http.StatusOK {
+		maps.Copy(d.v.w.Header(), d.header)
+		d.v.attach(d.jid, ".proof")
+	}
+}
+
+func (d *download) Write(b []byte) (int, error) {
+	if d.status == http.StatusOK {
+		return d.v.w.Write(b)
+	}
+	return d.answer.Write(b)
+}
+
+// Unwrap lets the API set deadlines.
+func (d *download) Unwrap() http.ResponseWriter { return d.v.w }
+
+// attach makes the answer a file, whose name is harmless on any system.
+func (v *visit) attach(name, extension string) {
+	name = strings.Map(func(r rune) rune {
+		if r == '-' || r >= '0' && r <= '9' || r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' {
+			return r
+		}
+		return '_'
+	}, name)
+	v.w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name[:min(len(name), 100)] + extension}))
+}

@@ -1,0 +1,216 @@
+package web
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"jobledger/internal/api"
+	"jobledger/internal/encoding/msgpack"
+	"jobledger/internal/result"
+	"jobledger/internal/ui/terminal"
+	"jobledger/projections/job"
+)
+
+const (
+	// shownBytes is how much of one result a page shows. All of it can be downloaded.
+	shownBytes = 1 << 20
+	// stateBytes is what a state's row counts for, beside its text.
+	stateBytes   = 200
+	slowStates   = 5
+	maxConflicts = 5
+)
+
+// A returnPage is one return, as state runs and text.
+type returnPage struct {
+	Minion, Retcode string
+	Event           api.Event
+	Size            int
+	// Absent says why there is nothing to show.
+	Absent string
+	Runs   []run
+	// Gist is the start of Text, as one line.
+	Text, Gist string
+	// room is what is left of shownBytes, and below 0 once something is cut.
+	room int
+}
+
+// A run has the states that did something, failures first, and then the Quiet rest.
+type run struct {
+	Label                   string
+	Notable, Quiet, Slowest []state
+}
+
+type state struct {
+	ID, Function, Name, SLS string
+	Verdict                 job.Verdict
+	Millis                  float64
+	// Share is its time, in percent of the slowest state's.
+	Share                      float64
+	Comment, Changes, Warnings string
+	// Child is set for a step of an orchestration, whose changes are another job's results.
+	Child bool
+	Diff  []line
+}
+
+type line struct{ Class, Text string }
+
+var verdicts = [...]job.Verdict{result.StateUnchanged: job.OK, result.StateChanged: job.Changed, result.StateWouldChange: job.Drifted, result.StateFailed: job.Failed}
+
+type resultPage struct {
+	api.Outcomes
+	Group   api.Group
+	Results []*returnPage
+}
+
+func showResult(v *visit) (any, error) {
+	minion, err := v.required("minion")
+	if err != nil {
+		return nil, err
+	}
+	r, err := v.outcomes("minion", minion)
+	if err != nil {
+		return nil, err
+	}
+	p := resultPage{Outcomes: r, Group: r.Groups[0]}
+	refs := p.Group.Returns[:min(len(p.Group.Returns), 1+maxConflicts)]
+	v.Title = clip(minion, 60) + " · " + v.Title
+	if slices.ContainsFunc(refs, func(ref api.ReturnRef) bool { return ref.Size > shownBytes }) {
+		v.Every = 0 // it is too large to read again and again
+		if err := v.hold(v.site.large); err != nil {
+			return nil, err
+		}
+	}
+	for _, ref := range refs {
+		one, err := resultOf(v, r.Summary, minion, p.Group, ref)
+		if p.Results = append(p.Results, one); err != nil {
+			return nil, err
+		}
+	}
+	return p, nil
+}
+
+func resultOf(v *visit, j api.Summary, minion string, g api.Group, ref api.ReturnRef) (*returnPage, error) {
+	e, err := ask[api.Event](v, fmt.Sprint("/v1/events/", ref.Seq))
+	if err != nil {
+		return nil, err
+	}
+	data := e.Data
+	e.Data = nil
+	r := &returnPage{Minion: minion, Event: e, Size: ref.Size, Retcode: clip(terminal.Inline(data.Get("retcode")), 60), room: shownBytes}
+	value := terminal.Unwrapped(j.Fun, data.Get("return"))
+	switch {
+	case e.Lost || e.Kind == "":
+		r.Absent = "The log no longer has this return: " + cmp.Or(e.Unreadable, "it was removed") + "."
+	case slices.Contains(e.Redacted, "return"):
+		r.Absent = "The result was not kept."
+	case value == nil:
+		r.Absent = "The return has no result."
+	case g.States == nil:
+		r.Text = r.outline(value)
+		r.Gist = clip(strings.Join(strings.Fields(r.Text[:min(len(r.Text), 400)]), " "), 120)
+	case !r.addRun("", value, g.States):
+		r.addEach(value, g.States)
+	}
+	return r, nil
+}
+
+// Cut reports whether some of it is not shown.
+func (r *returnPage) Cut() bool { return r.room < 0 }
+
+func (r *returnPage) outline(value []byte) string {
+	text, whole := terminal.Outline(value, max(r.room, 0))
+	if r.room -= len(text); !whole {
+		r.room = -1
+	}
+	return text
+}
+
+// addEach adds the results of a job of several functions.
+func (r *returnPage) addEach(value []byte, n *api.States) {
+	add := func(label string, part, entry []byte) {
+		if !r.addRun(label, part, n) {
+			r.Text += r.outline(entry)
+		}
+	}
+	for fun, part := range msgpack.Pairs(value) {
+		add(msgpack.Text(fun), part, msgpack.MapOf(fun, part))
+	}
+	for part := range msgpack.Items(value) {
+		add("", part, msgpack.List(part))
+	}
+	if msgpack.KindOf(value) != msgpack.Map && msgpack.KindOf(value) != msgpack.Array {
+		r.Text = r.outline(value)
+	}
+}
+
+// addRun reports false if the value is no state run.
+func (r *returnPage) addRun(label string, value []byte, n *api.States) bool {
+	all := result.ParseStates(value, n.Drifted > 0)
+	if all == nil {
+		return false
+	}
+	added := run{Label: label}
+	slowest := slices.SortedStableFunc(slices.Values(all), func(a, b result.State) int { return cmp.Compare(b.Millis, a.Millis) })
+	for _, s := range slowest[:min(len(slowest), slowStates)] {
+		if row := stateOf(s); s.Millis > 0 {
+			row.Share = 100 * s.Millis / slowest[0].Millis
+			added.Slowest = append(added.Slowest, row)
+		}
+	}
+	result.SortByBlame(all)
+	for _, s := range all {
+		if r.room -= stateBytes; r.room < 0 {
+			break
+		} else if s.Result == result.StateUnchanged && msgpack.Len(msgpack.Get(s.Fields, "warnings")) == 0 {
+			row := stateOf(s)
+			row.Comment = clip(result.Gist(s.Comment()), 120)
+			r.room -= len(row.Comment)
+			added.Quiet = append(added.Quiet, row)
+		} else {
+			added.Notable = append(added.Notable, r.inFull(s))
+		}
+	}
+	r.Runs = append(r.Runs, added)
+	return true
+}
+
+func stateOf(s result.State) state {
+	id, function, name := result.SplitKey(s.Key)
+	if name == id {
+		name = ""
+	}
+	return state{ID: id, Function: function, Name: name, SLS: msgpack.Text(msgpack.Get(s.Fields, "__sls__")), Verdict: verdicts[s.Result], Millis: s.Millis, Child: s.ChildJID != ""}
+}
+
+func (r *returnPage) inFull(s result.State) state {
+	row, changes := stateOf(s), msgpack.Get(s.Fields, "changes")
+	if comment := strings.TrimSpace(s.Comment()); comment != "" {
+		row.Comment = r.outline(msgpack.FromText(comment))
+	}
+	if warnings := msgpack.Get(s.Fields, "warnings"); msgpack.Len(warnings) > 0 {
+		row.Warnings = r.outline(warnings)
+	}
+	if diff := msgpack.Get(changes, "diff"); msgpack.IsText(diff) && strings.Contains(msgpack.Text(diff), "\n") {
+		row.Diff, changes = diffOf(r.outline(diff)), msgpack.Set(changes, "diff", nil)
+		r.room -= 20 * len(row.Diff) // for their markup
+	}
+	if msgpack.Len(changes) > 0 {
+		row.Changes = r.outline(changes)
+	}
+	return row
+}
+
+// diffOf marks the lines of a unified diff.
+func diffOf(text string) (lines []line) {
+	class, inHunk := map[byte]string{'+': "added", '-': "removed", '@': "hunk"}, !strings.HasPrefix(text, "---")
+	for l := range strings.Lines(text) {
+		if inHunk = inHunk || l[0] == '@'; inHunk {
+			lines = append(lines, line{class[l[0]], l})
+		} else if len(strings.TrimSpace(l)) > len("---") { // Salt leaves the names empty
+			lines = append(lines, line{"hunk", l})
+		}
+	}
+	return lines
+}

@@ -1,0 +1,118 @@
+package web
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"jobledger/internal/api"
+	"jobledger/internal/encoding/input"
+	"jobledger/projections/job"
+)
+
+const tableRows = 100
+
+func (v *visit) topology() (api.Overview, error) {
+	if v.Every > 0 {
+		v.Every = 2 * time.Second
+	}
+	return view[api.Overview](v, "/v1/topology")
+}
+
+type topologyPage struct {
+	api.Overview
+	Graph graph
+	Rows  []serviceRow
+	Pager pager
+}
+
+type serviceRow struct {
+	api.Service
+	Shares []share
+}
+
+func rowOf(s api.Service) serviceRow {
+	counts := map[job.Verdict]int{}
+	for _, u := range s.Units {
+		counts[u.Verdict]++
+	}
+	return serviceRow{s, sharesOf(counts)}
+}
+
+func worstServices(services []api.Service) (rows []serviceRow) {
+	for _, s := range services {
+		rows = append(rows, rowOf(s))
+	}
+	slices.SortStableFunc(rows, func(a, b serviceRow) int { return worstFirst(a.Verdict, b.Verdict) })
+	return rows
+}
+
+func showTopology(v *visit) (any, error) {
+	v.Title = "Topology"
+	o, err := v.topology()
+	rows := worstServices(o.Services)
+	p := topologyPage{Overview: o, Graph: graphOf(v, o, rows, "")}
+	p.Rows, p.Pager = bySkip(v, rows, tableRows)
+	return p, err
+}
+
+type servicePage struct {
+	serviceRow
+	Graph graph
+	Rows  []api.Unit
+	Pager pager
+}
+
+func showService(v *visit) (any, error) {
+	name, err := v.required("name")
+	if err != nil {
+		return nil, err
+	}
+	v.Title = clip(name, 60)
+	o, err := v.topology()
+	if err != nil {
+		return nil, err
+	}
+	at := slices.IndexFunc(o.Services, func(s api.Service) bool { return s.Name == name })
+	if at < 0 {
+		return nil, &api.Error{Kind: api.NotFound, Message: fmt.Sprintf("revision %d of the topology has no service %.200q", o.Revision, name)}
+	}
+	p, near := servicePage{serviceRow: rowOf(o.Services[at])}, map[string]bool{name: true}
+	for _, r := range o.Relations {
+		if _, ok := r.Services[name]; ok {
+			for other := range r.Services {
+				near[other] = true
+			}
+		}
+	}
+	p.Graph = graphOf(v, o, worstServices(slices.DeleteFunc(slices.Clone(o.Services), func(s api.Service) bool { return !near[s.Name] })), name)
+	slices.SortStableFunc(p.Units, func(a, b api.Unit) int { return worstFirst(a.Verdict, b.Verdict) })
+	p.Rows, p.Pager = bySkip(v, p.Units, tableRows)
+	return p, nil
+}
+
+type machinesPage struct {
+	api.Overview
+	Rows  []api.Machine
+	Pager pager
+	// ServiceOf has each unit's.
+	ServiceOf map[string]string
+}
+
+func showMachines(v *visit) (any, error) {
+	v.Title = "Machines"
+	o, err := v.topology()
+	p := machinesPage{Overview: o, Rows: slices.Clone(o.Machines), ServiceOf: map[string]string{}}
+	if pattern := v.search("id"); pattern != "" {
+		matches := input.Glob(pattern)
+		p.Rows = slices.DeleteFunc(p.Rows, func(m api.Machine) bool { return m.ID != pattern && !matches(m.ID) })
+	}
+	for _, s := range o.Services {
+		for _, u := range s.Units {
+			p.ServiceOf[u.Name] = s.Name
+		}
+	}
+	slices.SortStableFunc(p.Rows, func(a, b api.Machine) int { return worstFirst(a.Verdict, b.Verdict) })
+	p.Rows, p.Pager = bySkip(v, p.Rows, tableRows)
+	return p, err
+}

@@ -1,0 +1,121 @@
+// Package web is the page for people. It is a client of the API, inside the
+// server's process, so it can show nothing that a read token could not ask for.
+//
+// What a minion or a user wrote reaches a page only through html/template, and a
+// link only as a value in its query: a browser would rewrite a path such as "..".
+package web
+
+import (
+	"log/slog"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"jobledger/internal/auth"
+	"jobledger/internal/budget"
+)
+
+// prefix is the path of the pages. They refer to each other by relative links.
+const prefix = "/ui/"
+
+// Parts are what the pages are made from.
+type Parts struct {
+	// API answers as it would a read token.
+	API    http.Handler
+	Tokens *auth.Store
+	// SilentAfter is how long a minion may give no answer before it counts as silent.
+	SilentAfter time.Duration
+	// Simulated labels each page as showing no real fleet.
+	Simulated bool
+	// Backdate, if set, returns the last event by a time in a past that was made up and
+	// recorded all at once, or 0 for any other time.
+	Backdate func(time.Time) uint64
+	Logger   *slog.Logger
+}
+
+// A Site serves the pages of one ledger.
+type Site struct {
+	parts      Parts
+	invitation atomic.Pointer[invitation]
+	// The API bounds what it holds, and these what pages hold of its answers. The
+	// server keeps one past at a time, so such a page must not share it.
+	present, past, large *budget.Pool
+}
+
+// New returns a site.
+func New(p Parts) *Site {
+	return &Site{
+		parts:   p,
+		present: budget.NewPool("pages", 8, 10*time.Second),
+		past:    budget.NewPool("pages of the past", 1, time.Minute),
+		large:   budget.NewPool("large results", 1, 30*time.Second),
+	}
+}
+
+// A page has a template of its name, which is also its address.
+type page struct {
+	// section is the page that it belongs to in the menu.
+	section string
+	// parameters are those that it takes, beside at.
+	parameters string
+	// show returns what the template needs, or nil if it has answered.
+	show func(*visit) (any, error)
+}
+
+const home = "overview"
+
+var pages = map[string]page{
+	home:       {home, "span", showOverview},
+	"jobs":     {"jobs", "fun target user minion service status metadata since until all cursor", showJobs},
+	"job":      {"jobs", "jid verdict minion skip", showJob},
+	"result":   {"jobs", "jid minion", showResult},
+	"events":   {"jobs", "jid cursor", showEvents},
+	"event":    {"jobs", "seq", downloadEvent},
+	"proof":    {"jobs", "jid", downloadProof},
+	"minions":  {"minions", "id only cursor", showMinions},
+	"causes":   {"minions", "cursor", showCauses},
+	"minion":   {"minions", "id fun since until all cursor", showMinion},
+	"topology": {"topology", "skip", showTopology},
+	"service":  {"topology", "name skip", showService},
+	"machines": {"topology", "id skip", showMachines},
+}
+
+// policy allows the site's own files, and nothing inline. Its script can make no
+// markup of a string.
+const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+
+// Before returns a handler that serves the pages, and leaves other paths to next.
+func (s *Site) Before(next http.Handler) http.Handler {
+	mux := http.NewServeMux()
+	enter := func(w http.ResponseWriter, _ *http.Request) { redirect(w, prefix[1:]) }
+	mux.HandleFunc("GET /{$}", enter)
+	mux.HandleFunc("GET /ui", enter)
+	mux.HandleFunc("GET /ui/static/{file}", serveStatic)
+	mux.Handle("GET /ui/enter", s.answer(s.acceptInvitation))
+	mux.Handle("POST /ui/sign-in", s.answer(s.signIn))
+	mux.Handle("POST /ui/sign-out", s.answer(s.signOut))
+	mux.Handle("GET /ui/{page...}", s.answer(s.serve))
+	guarded := http.NewCrossOriginProtection().Handler(mux)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if path := r.URL.Path; (path != "/" || r.Method != http.MethodGet) && !strings.HasPrefix(path+"/", prefix) {
+			next.ServeHTTP(w, r)
+			return
+		}
+		h := w.Header()
+		h.Set("Content-Security-Policy", policy)
+		h.Set("X-Content-Type-Options", "nosniff")
+		h.Set("Referrer-Policy", "same-origin")
+		h.Set("Cross-Origin-Opener-Policy", "same-origin")
+		h.Set("Cross-Origin-Resource-Policy", "same-origin")
+		h.Set("Cache-Control", "no-store")
+		guarded.ServeHTTP(w, r)
+	})
+}
+
+// redirect keeps an address relative, so that a proxy may add to the path.
+func redirect(w http.ResponseWriter, to string) {
+	w.Header().Set("Location", to)
+	w.WriteHeader(http.StatusSeeOther)
+}

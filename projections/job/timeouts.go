@@ -1,0 +1,168 @@
+package job
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"jobledger/internal/encoding/msgpack"
+	"jobledger/internal/storage/rows/rowcodec"
+	"jobledger/ledger"
+	"jobledger/projections"
+	"jobledger/subjects"
+)
+
+// moment is an event's two times.
+type moment struct{ Recorded, Occurred time.Time }
+
+func (m moment) orLater(other moment) moment {
+	return moment{latestOf(m.Recorded, other.Recorded), latestOf(m.Occurred, other.Occurred)}
+}
+
+func latestOf(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
+
+func earliestOf(times ...time.Time) time.Time { return slices.MinFunc(times, time.Time.Compare) }
+
+// open is a job with pending minions.
+type open struct {
+	Last moment
+	// Patience is set on a probe: how long its answers may take.
+	Patience time.Duration
+}
+
+func (o *open) Fields(c *rowcodec.Coder) {
+	rowcodec.Time(c, &o.Last.Recorded)
+	rowcodec.Time(c, &o.Last.Occurred)
+	rowcodec.Int(c, &o.Patience)
+}
+
+// A probe waits as long as Salt does, by default ten seconds, and a little more.
+const (
+	probeTimeout = 10 * time.Second
+	probeGrace   = 5 * time.Second
+)
+
+// track keeps the jobs that are waited for.
+func track(rows *projections.Rows, s *step) {
+	now := moment{s.heard, s.at}
+	var o open
+	switch wasOpen := rows.Get(opens+s.JID, &o); {
+	case s.after.Counts.of(Pending) == 0 && wasOpen:
+		rows.Delete(opens + s.JID)
+	case s.after.Counts.of(Pending) > 0 && s.after.Known && s.Kind != subjects.Missing:
+		if o.Last = o.Last.orLater(now); s.head != nil && s.head.Probes != "" {
+			if o.Patience = s.head.Timeout + probeGrace; s.head.Timeout == 0 {
+				o.Patience += probeTimeout
+			}
+		}
+		rows.Put(opens+s.JID, &o)
+	}
+}
+
+// A Timeouts declares minions missing. Deadlines need a clock and a fold has
+// none, so it appends each as an event. Any number may run on one log: they
+// write equal records, which count once.
+type Timeouts struct {
+	Log   *ledger.Log
+	Store *projections.Store
+	// Silence is how long a minion may neither return nor show the job running.
+	Silence time.Duration
+	// ProbeRetries is how many probes in a row a minion may leave unanswered.
+	// The next makes it missing. If it is negative, only silence does.
+	ProbeRetries int
+}
+
+// A lapse is a reason to give up on a minion, and when it came about.
+type lapse struct {
+	reason string
+	at     time.Time
+	// excused marks a probe whose answer may have been lost in an outage.
+	excused bool
+}
+
+// Sweep closes what is overdue at now. Nobody is blamed for the time before
+// since, which is when the caller last became able to record returns.
+func (t Timeouts) Sweep(ctx context.Context, since, now time.Time) error {
+	_, err := t.close(ctx, func(rows *projections.Rows) (records []ledger.Record) {
+		for jid := range rows.Ascend(opens, "") {
+			var o open
+			rows.Get(opens+jid, &o)
+			limit, reason := t.Silence, fmt.Sprint("silent for ", t.Silence)
+			if o.Patience > 0 && o.Patience < limit {
+				limit, reason = o.Patience, "did not answer the probe"
+			}
+			quiet := latestOf(o.Last.Recorded, since, lastProgress(rows, jid, now))
+			if now.Sub(quiet) < limit && !hasRows(rows, pairKey(doubts, jid, "")) {
+				continue
+			}
+			records = append(records, lapsed(rows, jid, func(p probed) (lapse, bool) {
+				if t.ProbeRetries >= 0 && p.Unanswered > t.ProbeRetries {
+					return lapse{"did not answer Salt's probe for the job", now, false}, true
+				}
+				return lapse{reason, now, o.Patience > 0 && o.Last.Recorded.Before(since)}, now.Sub(latestOf(quiet, p.Running.Recorded)) >= limit
+			})...)
+		}
+		return records
+	})
+	return err
+}
+
+// CloseOld closes those of the given jobs that, by the times at which their
+// events occurred, fell silent long enough before now. It is for history that
+// has just been imported, and returns how many minions it declared missing.
+func (t Timeouts) CloseOld(ctx context.Context, jids []string, now time.Time) (int, error) {
+	return t.close(ctx, func(rows *projections.Rows) (records []ledger.Record) {
+		for _, jid := range jids {
+			var o open
+			if rows.Get(opens+jid, &o) {
+				records = append(records, lapsed(rows, jid, func(p probed) (lapse, bool) {
+					deadline := latestOf(o.Last.Occurred, p.Running.Occurred).Add(t.Silence).UTC()
+					return lapse{"no return in the imported history", deadline, false}, !deadline.After(now)
+				})...)
+			}
+		}
+		return records
+	})
+}
+
+func (t Timeouts) close(ctx context.Context, find func(*projections.Rows) []ledger.Record) (minions int, err error) {
+	var records []ledger.Record
+	if err := t.Store.Read(ctx, View, func(rows *projections.Rows) { records = find(rows) }); err != nil {
+		return 0, err
+	}
+	for _, r := range records {
+		if _, err := t.Log.Append(ctx, r); err != nil {
+			return minions, err
+		}
+		minions += msgpack.Len(r.Data.Get("minions"))
+	}
+	return minions, nil
+}
+
+// lapsed returns a record for each lapse that test finds among a job's pending minions.
+func lapsed(rows *projections.Rows, jid string, test func(probed) (lapse, bool)) (records []ledger.Record) {
+	groups := map[lapse][]string{}
+	for minion, st := range standingsOf(rows, jid, "") {
+		if st.Verdict != Pending {
+			continue
+		} else if l, ok := test(probedBy(rows, jid, minion, math.MaxUint64)); ok {
+			groups[l] = append(groups[l], minion)
+		}
+	}
+	var h head
+	if len(groups) > 0 {
+		rows.Get(heads+jid, &h)
+	}
+	for _, l := range slices.SortedFunc(maps.Keys(groups), func(a, b lapse) int { return a.at.Compare(b.at) }) {
+		fields := map[string]any{"fun": h.Fun, "minions": groups[l], "reason": l.reason}
+		if l.excused {
+			fields["excused"] = true
+		}
+		data, _ := ledger.ValueOf(fields) // always encodes
+		records = append(records, ledger.Record{Kind: subjects.Missing, JID: jid, Occurred: l.at, Data: data})
+	}
+	return records
+}

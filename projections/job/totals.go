@@ -1,0 +1,89 @@
+package job
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"jobledger/internal/storage/rows/rowcodec"
+	"jobledger/projections"
+)
+
+// A Totals counts all that the view holds, probes and look-ups included.
+type Totals struct {
+	Jobs map[Status]int
+	// Verdicts counts each minion once for each of its jobs.
+	Verdicts Counts
+	// Of the Minions, those are Failing whose latest state run failed.
+	Minions, Failing, Silent int
+}
+
+type totalsRow struct {
+	Jobs     [len(statuses)]int
+	Verdicts counts
+}
+
+var statuses = [...]Status{StatusRunning, StatusFailed, StatusIncomplete, StatusOK}
+
+func (t *totalsRow) Fields(c *rowcodec.Coder) {
+	for i := range t.Jobs {
+		rowcodec.Int(c, &t.Jobs[i])
+	}
+	t.Verdicts.Fields(c)
+}
+
+// add adds a job, or with -1 takes it away.
+func (t *totalsRow) add(n jobRow, sign int) {
+	if n.Known {
+		t.Jobs[slices.Index(statuses[:], n.Counts.status())] += sign
+	}
+	for i, count := range n.Counts {
+		t.Verdicts[i] += sign * count
+	}
+}
+
+func (t *totalsRow) jobs() map[Status]int { return nonzero(statuses[:], t.Jobs[:]) }
+
+// total replaces one job's part in the totals, and in those of its minute.
+func total(rows *projections.Rows, before, after jobRow) {
+	recount(rows, totals, before, after)
+	if from, to := minuteKey(before), minuteKey(after); from == to {
+		recount(rows, to, before, after)
+	} else {
+		recount(rows, from, before, jobRow{})
+		recount(rows, to, jobRow{}, after)
+	}
+}
+
+func recount(rows *projections.Rows, key string, before, after jobRow) {
+	if key == "" {
+		return
+	}
+	var t totalsRow
+	rows.Get(key, &t)
+	t.add(before, -1)
+	if t.add(after, 1); t == (totalsRow{}) {
+		rows.Delete(key)
+	} else {
+		rows.Put(key, &t)
+	}
+}
+
+// CountAll takes a census, in which a minion is silent unless it has answered since a
+// time. It costs as much as there are minions.
+func CountAll(ctx context.Context, store *projections.Store, silentSince time.Time) (c Totals, err error) {
+	err = store.Read(ctx, View, func(rows *projections.Rows) {
+		var t totalsRow
+		rows.Get(totals, &t)
+		c = Totals{Jobs: t.jobs(), Verdicts: t.Verdicts.public()}
+		for _, h := range (MinionQuery{}).search(rows, "") {
+			if c.Minions++; h.Seen.Before(silentSince) {
+				c.Silent++
+			}
+			if h.LastRun != nil && h.LastRun.Verdict == Failed {
+				c.Failing++
+			}
+		}
+	})
+	return c, err
+}

@@ -62,7 +62,8 @@ func each(dir string, visit func(block) error) error {
 	var content bytes.Buffer
 	for i := 0; i < len(paths) && err == nil; i++ {
 		path := filepath.Join(dir, paths[i])
-		if content.Reset(); read(path, &content) == nil {
+		content.Reset()
+		if read(path, &content) == nil {
 			stream := filepath.Base(filepath.Dir(filepath.Dir(path)))
 			err = visit(newBlock(path, stream+"-"+strings.TrimSuffix(filepath.Base(path), ".blk"), content.Bytes()))
 		}

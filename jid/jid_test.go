@@ -79,7 +79,8 @@ func TestAllocatorsShareSwapsAndNeverCollide(t *testing.T) {
 		}
 	}
 	callers.Wait()
-	if slices.Sort(all); len(slices.Compact(all)) != 960 {
+	slices.Sort(all)
+	if len(slices.Compact(all)) != 960 {
 		t.Error("a JID was issued twice")
 	}
 	if swaps := lt.Must(c.JS[0].Stream(t.Context(), "KV_LEDGER_JIDS")).CachedInfo().State.LastSeq; swaps >= 960 {

@@ -61,7 +61,8 @@ func TestEveryWriteIsSafeToRepeat(t *testing.T) {
 		var seqs []uint64
 		for i, step := range steps {
 			got := lt.Must(log.Append(t.Context(), step.record))
-			if seqs = append(seqs, got.Seq); got.Outcome != step.outcome {
+			seqs = append(seqs, got.Seq)
+			if got.Outcome != step.outcome {
 				t.Errorf("step %d: %s, want %s", i, got.Outcome, step.outcome)
 			}
 		}
@@ -125,7 +126,8 @@ func TestLargeBodies(t *testing.T) {
 				}
 			}
 			var got []byte
-			if lt.Check(lt.Events(t, log, ledger.Filter{JID: id})[0].Data.Get("return").Decode(&got)); !bytes.Equal(got, value) {
+			lt.Check(lt.Events(t, log, ledger.Filter{JID: id})[0].Data.Get("return").Decode(&got))
+			if !bytes.Equal(got, value) {
 				t.Errorf("%d bytes came back changed", size)
 			}
 		}
@@ -147,7 +149,8 @@ func TestCompressedBodiesAreReadInOrder(t *testing.T) {
 		var got []string
 		for e, err := range log.Read(t.Context(), ledger.Filter{JID: "1"}) {
 			lt.Check(err)
-			if got = append(got, msgpack.Text(e.Data.Get("return"))); len(got) == most {
+			got = append(got, msgpack.Text(e.Data.Get("return")))
+			if len(got) == most {
 				break
 			}
 		}
@@ -228,7 +231,8 @@ func TestOpen(t *testing.T) {
 	}
 	count := 0
 	for info := range js.ListStreams(t.Context()).Info() {
-		if count++; info.Config.AllowDirect || info.Config.Storage != jetstream.FileStorage {
+		count++
+		if info.Config.AllowDirect || info.Config.Storage != jetstream.FileStorage {
 			t.Errorf("%s: %+v", info.Config.Name, info.Config)
 		}
 	}

@@ -173,7 +173,9 @@ func TestWritersReadersAndRivalArchiversAtOnce(t *testing.T) {
 					if err != nil || e.Minion != fmt.Sprint(n) {
 						t.Errorf("following %+v: return %d is %+v, %v", f, n, e, err)
 						return
-					} else if n++; n == total {
+					}
+					n++
+					if n == total {
 						return
 					}
 				}
@@ -202,7 +204,8 @@ func TestARemovalEndsThoughARivalAlwaysComesFirst(t *testing.T) {
 	rival, races := reopen(t, js), 0
 	lt.Must(log.Return(ctx, "secret", "m", ledger.Result{}))
 	log.OnStep(func(string) {
-		if races++; races > 20 {
+		races++
+		if races > 20 {
 			t.Fatal("it starves")
 		}
 		jid := fmt.Sprint("old", races)
@@ -222,7 +225,8 @@ func TestARemovalEndsThoughARivalAlwaysComesFirst(t *testing.T) {
 // crashAt stops work dead at its nth step, and reports whether it came so far.
 func crashAt(log *ledger.Log, n int, work func()) (crashed bool) {
 	log.OnStep(func(string) {
-		if n--; n == 0 {
+		n--
+		if n == 0 {
 			crashed = true
 			runtime.Goexit()
 		}

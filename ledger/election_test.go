@@ -38,7 +38,8 @@ func (e *election) Stream(ctx context.Context, name string) (jetstream.Stream, e
 func (s electingStream) CreateConsumer(ctx context.Context, cfg jetstream.ConsumerConfig) (jetstream.Consumer, error) {
 	consumer, err := s.Stream.CreateConsumer(ctx, cfg)
 	s.during.held.Add(1)
-	if <-s.during.over; errors.Is(ctx.Err(), context.Canceled) {
+	<-s.during.over
+	if errors.Is(ctx.Err(), context.Canceled) {
 		s.during.orphans.Add(1)
 	}
 	return consumer, err
@@ -69,11 +70,13 @@ func TestReadsGoOnInAnElection(t *testing.T) {
 		limited, cancel := context.WithTimeout(ctx, time.Minute)
 		got := ""
 		for event, err := range c.walk(limited, ledger.Filter{JID: c.jid}) {
-			if got += fmt.Sprint(lt.Must(event, err).Seq, " "); event.Seq == 3 || event.Lost {
+			got += fmt.Sprint(lt.Must(event, err).Seq, " ")
+			if event.Seq == 3 || event.Lost {
 				break
 			}
 		}
-		if cancel(); got != c.want || e.denials.Load() >= 0 {
+		cancel()
+		if got != c.want || e.denials.Load() >= 0 {
 			t.Errorf("%q: got %s, want %s, with %d denials left", c.jid, got, c.want, e.denials.Load())
 		}
 	}

@@ -87,7 +87,8 @@ func TestAReplacedLeaderCutsNothingShort(t *testing.T) {
 		for _, event := range lt.Events(t, log, f) {
 			got += fmt.Sprint(event.Seq, " ")
 		}
-		if s.waking.Store(nil); got != want || w.began.Load() == nil {
+		s.waking.Store(nil)
+		if got != want || w.began.Load() == nil {
 			t.Errorf("%+v: got %q, want %q, with a waking at %v", f, got, want, w.began.Load())
 		}
 	}

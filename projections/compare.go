@@ -27,7 +27,8 @@ func (s *Store) Compare(ctx context.Context, report func(view, key string) bool)
 		}
 		var at checkpoint
 		live.Get(checkpointKey, &at)
-		if position, err = at.Position, s.compareAt(ctx, live, at.Position, report); live.err != nil {
+		position, err = at.Position, s.compareAt(ctx, live, at.Position, report)
+		if live.err != nil {
 			err = fmt.Errorf("%w in the files of the views, which are now rebuilt", ledger.ErrDamaged)
 		}
 	})
@@ -43,10 +44,12 @@ func (s *Store) compareAt(ctx context.Context, live *Rows, position uint64, repo
 	return fresh.read(ctx, storeRows, func(rows *Rows) {
 		a, errA := live.from.NewIter(nil)
 		b, errB := rows.from.NewIter(nil)
-		if live.fail(errA); errA == nil {
+		live.fail(errA)
+		if errA == nil {
 			defer func() { live.fail(a.Close()) }()
 		}
-		if rows.fail(errB); errB == nil {
+		rows.fail(errB)
+		if errB == nil {
 			defer func() { rows.fail(b.Close()) }()
 		}
 		if errA == nil && errB == nil {

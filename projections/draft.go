@@ -43,7 +43,8 @@ func (d *draft) fill(c *cell, value []byte) {
 }
 
 func (d *draft) write(c *cell, value []byte) {
-	if d.fill(c, value); !c.dirty {
+	d.fill(c, value)
+	if !c.dirty {
 		c.dirty, d.dirty, d.unwritten = true, append(d.dirty, c), d.unwritten+len(c.key)+len(value)
 	}
 }
@@ -54,7 +55,8 @@ func (d *draft) spill(to *pebble.Batch, prefix string) (err error) {
 	slices.SortFunc(d.dirty, func(a, b *cell) int { return strings.Compare(a.key, b.key) })
 	key := []byte(prefix)
 	for _, c := range d.dirty {
-		if c.dirty, key = false, append(key[:len(prefix)], c.key...); len(c.value) == 0 {
+		c.dirty, key = false, append(key[:len(prefix)], c.key...)
+		if len(c.value) == 0 {
 			err = to.Delete(key, nil)
 		} else {
 			err = to.Set(key, c.value, nil)
@@ -63,7 +65,8 @@ func (d *draft) spill(to *pebble.Batch, prefix string) (err error) {
 			return err
 		}
 	}
-	if d.dirty, d.unwritten = nil, 0; d.held > draftBytes {
+	d.dirty, d.unwritten = nil, 0
+	if d.held > draftBytes {
 		clear(d.cells)
 		d.held = 0
 	}

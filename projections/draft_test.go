@@ -18,7 +18,8 @@ func TestAFoldSeesItsOwnWrites(t *testing.T) {
 	view := projections.View{Name: "large", Fold: func(rows *projections.Rows, e ledger.Event) {
 		for i := range count {
 			var old string
-			if rows.Get(key(i), &old); e.Seq == 1 || i%2 == 0 {
+			rows.Get(key(i), &old)
+			if e.Seq == 1 || i%2 == 0 {
 				rows.Put(key(i), fmt.Sprint(len(old), filler))
 			} else {
 				rows.Delete(key(i))
@@ -34,7 +35,8 @@ func TestAFoldSeesItsOwnWrites(t *testing.T) {
 	}
 	lt.Check(store.Read(t.Context(), view, func(rows *projections.Rows) {
 		var seen int
-		if rows.Get("seen", &seen); seen != count/2 {
+		rows.Get("seen", &seen)
+		if seen != count/2 {
 			t.Errorf("the fold's scan saw %d rows", seen)
 		}
 		for i := range count {

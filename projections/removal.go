@@ -21,7 +21,8 @@ func (r *runner) admit(rows *Rows, e ledger.Event) ledger.Event {
 				rows.Put(removedKey+jid, e.Seq)
 			}
 		}
-		if r.at.Removals++; e.Kind == subjects.Erase {
+		r.at.Removals++
+		if e.Kind == subjects.Erase {
 			r.at.Erasures++
 		}
 	case e.Kind != "" && rows.Get(removedKey+e.JID, &e.RemovedBy):

@@ -156,7 +156,8 @@ func (r *Rows) scan(prefix, lower, before string, start, step func(*pebble.Itera
 			r.fail(it.Close())
 		}(r.at)
 		for ok := start(it); ok && r.err == nil; ok = step(it) {
-			if r.at = it; !yield(string(it.Key()[len(r.prefix)+len(prefix):])) {
+			r.at = it
+			if !yield(string(it.Key()[len(r.prefix)+len(prefix):])) {
 				return
 			}
 		}

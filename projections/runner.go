@@ -88,7 +88,8 @@ func (s *Store) newRunner(ctx context.Context) (*runner, error) {
 	r.begin()
 	r.at.Versions = versionsOf(s.views)
 	rows := r.own()
-	if rows.Get(checkpointKey, &r.at); rows.err != nil {
+	rows.Get(checkpointKey, &r.at)
+	if rows.err != nil {
 		r.stop(rows.err)
 	} else if r.at.Versions != versionsOf(s.views) {
 		r.stop(fmt.Errorf("%w: they are of another version", errStale))
@@ -147,7 +148,8 @@ func (r *runner) follow() error {
 	// Starting one event early yields the marked one first.
 	filter := ledger.Filter{After: max(r.status().Position, 1) - 1}
 	if r.through != nil {
-		if filter.Through = *r.through; filter.Through == 0 {
+		filter.Through = *r.through
+		if filter.Through == 0 {
 			return nil
 		}
 	}
@@ -220,7 +222,8 @@ func (r *runner) save() error {
 	own := r.own()
 	own.Put(checkpointKey, r.at)
 	for _, rows := range r.rows {
-		if rows.spill(); rows.err != nil {
+		rows.spill()
+		if rows.err != nil {
 			return rows.err
 		}
 	}
@@ -272,7 +275,8 @@ func (r *runner) query(ctx context.Context, view string, fn func(*Rows)) error {
 
 	rows := &Rows{prefix: rowkey.Part(view), from: snapshot}
 	fn(rows)
-	if rows.fail(snapshot.Close()); rows.err != nil {
+	rows.fail(snapshot.Close())
+	if rows.err != nil {
 		r.stop(rows.err)
 		return errStopped
 	}

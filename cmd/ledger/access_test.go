@@ -71,7 +71,8 @@ func TestAFlagBeatsAVariableWhichBeatsTheFile(t *testing.T) {
 	h := newHome(t)
 	config := file(t, "silent_after: 1h\nallow-plaintext: no\nretention: [{fun: x, keep: 1d}]")
 	for want, flags := range map[string][]string{"1h": {}, "2h": {}, "3h": {"--silent-after=3h"}} {
-		if h.env = "LEDGER_CONFIG=" + config; want != "1h" {
+		h.env = "LEDGER_CONFIG=" + config
+		if want != "1h" {
 			h.env += " LEDGER_SILENT_AFTER=2h"
 		}
 		s := h.serve(flags...)

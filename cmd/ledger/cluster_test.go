@@ -36,7 +36,8 @@ func TestServersOnAClusterAreOneLedger(t *testing.T) {
 
 	c, a, b := lt.NewCluster(t), newHome(t), newHome(t)
 	first, second := a.serve("--nats", c.Servers[0].ClientURL()), b.serve("--nats", c.Servers[1].ClientURL(), "--replicas=1")
-	if a.run("restore", backup); !strings.Contains(first.stderr(), "no storage limit") {
+	a.run("restore", backup)
+	if !strings.Contains(first.stderr(), "no storage limit") {
 		t.Errorf("no warning in %s", first.stderr())
 	}
 	if s := parse[api.Status](b.run("status", "--json")); s.Replicas != 3 || s.Head != 2 {

@@ -60,7 +60,8 @@ func TestALongRunShowsThatItLives(t *testing.T) {
 		p := h.start("job", "show", "last")
 		return p.Wait() == nil && strings.Contains(p.stdout(), "pending (no return yet; still running at")
 	})
-	if lt.Check(finish.Close()); <-code != 0 {
+	lt.Check(finish.Close())
+	if <-code != 0 {
 		t.Error("it failed")
 	}
 }

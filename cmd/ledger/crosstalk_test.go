@@ -34,7 +34,8 @@ func flood() {
 		for _, minion := range fleet {
 			lt.Must(log.Return(ctx, id, minion, ledger.Result{Value: "noise"}))
 		}
-		if fmt.Println(id); i%20 == 0 {
+		fmt.Println(id)
+		if i%20 == 0 {
 			lt.Must(c.Summary(ctx, id))
 		}
 	}

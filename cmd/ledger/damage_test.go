@@ -166,7 +166,8 @@ func TestDamageIsCaught(t *testing.T) {
 				h.finish(h.start("status"), 1)
 				// Views that were folded again do not know that there was a return.
 				page := s.page("job?jid=" + c.job)
-				if h.matches("the page", page, `(?s)The log is damaged.*(The log no longer has this return|no return yet)`); strings.Contains(page, "0001-") {
+				h.matches("the page", page, `(?s)The log is damaged.*(The log no longer has this return|no return yet)`)
+				if strings.Contains(page, "0001-") {
 					t.Errorf("the page makes up a time: %s", page)
 				}
 			}

@@ -67,7 +67,8 @@ func (f *filter) add(name, parameter, help string, repeated error) {
 		if text == "" {
 			return errors.New("it is empty")
 		}
-		if f.query.Add(parameter, text); len(f.query[parameter]) > 1 {
+		f.query.Add(parameter, text)
+		if len(f.query[parameter]) > 1 {
 			return repeated
 		}
 		return nil
@@ -147,7 +148,8 @@ func durationFlag(cmd *cobra.Command, into *time.Duration, name, help string) {
 func (a *app) formatFlag(cmd *cobra.Command, formats ...string) *string {
 	chosen, choice := formats[0], strings.Join(formats, ", ")
 	cmd.Flags().Func("format", "print in this `format`: "+choice+" (default "+chosen+")", func(text string) error {
-		if chosen = text; !slices.Contains(formats, text) {
+		chosen = text
+		if !slices.Contains(formats, text) {
 			return errors.New("give one of " + choice)
 		}
 		return nil

@@ -83,7 +83,8 @@ func TestADiskThatRefusesWritesIsNamedEverywhere(t *testing.T) {
 	// The first stays in the stream, and the second goes to the object store.
 	for _, size := range []string{"700000", "3000000"} {
 		got := h.through(s.token, 5, s.url, "run", "head", "-c", size, "/dev/urandom")
-		if h.matches("the error", got, cause); strings.Contains(got, "majority") {
+		h.matches("the error", got, cause)
+		if strings.Contains(got, "majority") {
 			t.Errorf("the error blames a cluster: %s", got)
 		}
 		h.matches("a read", h.run("job", "list"), "echo kept")

@@ -53,7 +53,8 @@ func TestTheStreamIsBoundedAndSurvivesKills(t *testing.T) {
 		t.Errorf("%+v", report)
 	}
 	files := 0
-	if walk(filepath.Join(h.dir, "jetstream"), func(string, []byte) { files++ }); files > 50 {
+	walk(filepath.Join(h.dir, "jetstream"), func(string, []byte) { files++ })
+	if files > 50 {
 		t.Errorf("%d files", files)
 	}
 	lt.Eventually(t, "the metric", func() bool { return strings.Contains(s.metrics(t), "\nledger_oldest_job_timestamp_seconds 1.") })
@@ -169,7 +170,8 @@ func TestARestoredLedgerIssuesOnlyGreaterJIDs(t *testing.T) {
 	h.run("backup", backup)
 	h.stop(s)
 	restored := newHome(t)
-	if restored.run("restore", backup); restored.run("jid") <= future+"\n" {
+	restored.run("restore", backup)
+	if restored.run("jid") <= future+"\n" {
 		t.Error("the counter was not restored")
 	}
 }

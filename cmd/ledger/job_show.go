@@ -48,7 +48,8 @@ It exits 0 if it found the job, whatever its status.`,
 		} else if f.query.Has("verdict") {
 			detail = terminal.Grouped
 		}
-		if err = a.printJob(j, detail); len(j.Minions) == 0 && f.query.Has("verdict") {
+		err = a.printJob(j, detail)
+		if len(j.Minions) == 0 && f.query.Has("verdict") {
 			a.notef("none failed")
 		}
 		return err

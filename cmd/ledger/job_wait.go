@@ -44,7 +44,8 @@ missing, and 3 if the job did not appear (in ten seconds, without --timeout).`,
 			}
 			hide := a.showProgress(ctx, c, jid)
 			j, err := wait(ctx, c, jid, timeout)
-			if hide(); err == nil {
+			hide()
+			if err == nil {
 				err = a.printJob(j, terminal.Auto)
 			}
 			switch {

@@ -48,7 +48,8 @@ With --json, each event is a line as in replay, and a return has its verdict.`,
 				a.screen.Happening(h)
 			}
 			last = h.Seq
-			if printed++; a.screen.Flush() != nil || printed == f.limit {
+			printed++
+			if a.screen.Flush() != nil || printed == f.limit {
 				break
 			}
 		}

@@ -31,7 +31,8 @@ func printList[T any](a *app, limit int, empty string, table func([]T), list fun
 		a.notef("%s", empty)
 		return nil
 	}
-	if table(items); more {
+	table(items)
+	if more {
 		a.notef("these are the first %d; --limit 0 lists all", limit)
 	}
 	return nil

@@ -46,7 +46,8 @@ failed. With --csv, it prints only the jobs.`,
 				History []api.Part `json:"history"`
 			}{m, history})
 		}
-		if a.screen.Minion(m, history); more {
+		a.screen.Minion(m, history)
+		if more {
 			a.notef("these are its newest %d jobs; --limit 0 lists all", f.limit)
 		}
 		return nil

@@ -52,7 +52,8 @@ func operator() (config, creds string) {
 func (h home) refuses(want string, flags ...string) {
 	h.Helper()
 	p := newHome(h.T).start(append([]string{"serve", "--listen", "off"}, flags...)...)
-	if h.finish(p, 2); !strings.Contains(p.stderr(), want) || strings.Contains(p.stderr(), "hunter2") {
+	h.finish(p, 2)
+	if !strings.Contains(p.stderr(), want) || strings.Contains(p.stderr(), "hunter2") {
 		h.Errorf("%q: got %s, want %s", flags, p.stderr(), want)
 	}
 }
@@ -80,7 +81,8 @@ func TestEachWayIntoNATS(t *testing.T) {
 			h, url := newHome(t), "--nats=nats://"+runNATS(t, c.config).Addr().String()
 			h.refuses(c.want, append(c.half, url)...)
 			s := h.serve(append(c.right, url)...)
-			if h.run("run", "true"); !strings.Contains(h.run("job", "list"), "cmd.run true") {
+			h.run("run", "true")
+			if !strings.Contains(h.run("job", "list"), "cmd.run true") {
 				t.Error("the job is not there")
 			}
 			h.stop(s)
@@ -140,7 +142,8 @@ func TestAnUnsafeNATSIsRefusedByItsSetting(t *testing.T) {
 	}
 	cfg.MaxMsgs = -1
 	lt.Must(js.UpdateStream(t.Context(), cfg))
-	if h.run("run", "true"); !strings.Contains(served.stderr(), "power failure") {
+	h.run("run", "true")
+	if !strings.Contains(served.stderr(), "power failure") {
 		t.Errorf("no warning in %s", served.stderr())
 	}
 }

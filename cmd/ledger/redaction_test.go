@@ -24,22 +24,26 @@ salt/job/J3/ret/m	{"fun": "cmd.run", "fun_args": ["x card_pin=hunter2"], "return
 	if stores("served") {
 		t.Error("the server stored a secret")
 	}
-	if h.stop(s); stores("alone") {
+	h.stop(s)
+	if stores("alone") {
 		t.Error("a command without a server stored a secret")
 	}
-	if s = h.serve(); stores("unconfigured") {
+	s = h.serve()
+	if stores("unconfigured") {
 		t.Error("a server without --config stored a secret")
 	}
 	h.stop(s)
 	h.finish(h.start("serve", "--config", events), 2)
-	if s = h.serve("--config", os.DevNull); !stores("cleared") {
+	s = h.serve("--config", os.DevNull)
+	if !stores("cleared") {
 		t.Error("an empty configuration left the rules in force")
 	}
 	h.stop(s)
 
 	lt.Check(os.WriteFile(filepath.Join(h.dir, "redaction.yaml"), []byte("redact: {resu"), 0o600))
 	p := h.start("import", events)
-	if _ = p.Wait(); p.ProcessState.Success() || !strings.Contains(p.stderr(), "serve --config") {
+	_ = p.Wait()
+	if p.ProcessState.Success() || !strings.Contains(p.stderr(), "serve --config") {
 		t.Errorf("with damaged rules: %s", p.stderr())
 	}
 }

@@ -52,7 +52,8 @@ func TestRepair(t *testing.T) {
 			c.damage(h)
 			h.matches("the repair", h.run("repair", "--from", backup), c.says)
 			h.run("replay", "--verify", "--checkpoint", kept)
-			if h.run("status"); h.run("replay", "--json") != events {
+			h.run("status")
+			if h.run("replay", "--json") != events {
 				t.Error("the events are not as they were")
 			}
 		})

@@ -105,7 +105,8 @@ func (a *app) replay(ctx context.Context, c *client.Client, f *filter) error {
 			}
 			a.screen.Event(e)
 		}
-		if printed++; err == nil && (printed%100 == 0 || following) {
+		printed++
+		if err == nil && (printed%100 == 0 || following) {
 			err = a.screen.Flush() // notices a closed pipe
 		}
 		if err != nil {

@@ -58,15 +58,18 @@ func TestARestoredLedgerIsAsPrivate(t *testing.T) {
 		}
 		hasTokens(h, s)
 		h.finish(h.start("token", "create", "active", "--role=read"), 2)
-		if h.stop(s); !h.masks() {
+		h.stop(s)
+		if !h.masks() {
 			t.Error("a command without a server does not mask")
 		}
 		again, second := newHome(t), filepath.Join(t.TempDir(), "second")
 		h.run("backup", second)
-		if again.run("restore", second); !again.masks() {
+		again.run("restore", second)
+		if !again.masks() {
 			t.Error("the backup of a restored ledger lacks the rules")
 		}
-		if h.stop(h.serve("--config", file(t, "redact: {keys: [pin]}"))); h.masks() {
+		h.stop(h.serve("--config", file(t, "redact: {keys: [pin]}")))
+		if h.masks() {
 			t.Error("other rules did not replace the restored ones")
 		}
 	})
@@ -78,15 +81,18 @@ func TestARestoredLedgerIsAsPrivate(t *testing.T) {
 		first, running, later := newHome(t), newHome(t), newHome(t)
 		one, other := first.serve(configured...), running.serve(flags...)
 		lt.Eventually(t, "the servers to meet", func() bool { return strings.Contains(first.run("status"), running.dir) })
-		if first.run("restore", backup); !running.masks() || !first.masks() {
+		first.run("restore", backup)
+		if !running.masks() || !first.masks() {
 			t.Error("a server that was running does not mask")
 		}
 		hasTokens(running, other)
 		first.stop(one)
-		if first.serve(configured...); !first.masks() {
+		first.serve(configured...)
+		if !first.masks() {
 			t.Error("a restart with the same configuration dropped the rules")
 		}
-		if later.serve(flags...); !later.masks() {
+		later.serve(flags...)
+		if !later.masks() {
 			t.Error("a new server does not mask")
 		}
 	})

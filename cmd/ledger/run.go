@@ -67,7 +67,8 @@ func (a *app) run(ctx context.Context, argv []string) error {
 	})
 	code, record, outputErr := job.Run(a.stdin, a.stdout, a.stderr)
 	ended()
-	if minding.Wait(); !stillOpen {
+	minding.Wait()
+	if !stillOpen {
 		if c, release, err = a.connect(); err != nil {
 			return err
 		}

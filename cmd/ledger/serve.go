@@ -72,11 +72,13 @@ rules hold only while serve runs with them.`,
 			if cfg.Simulated {
 				opts.Level = slog.LevelWarn // so that the link stands alone
 			}
-			if cfg.Logger = slog.New(slog.NewTextHandler(a.stderr, opts)); a.json {
+			cfg.Logger = slog.New(slog.NewTextHandler(a.stderr, opts))
+			if a.json {
 				cfg.Logger = slog.New(slog.NewJSONHandler(a.stderr, opts))
 			}
 			cfg.Memory, cfg.Cluster.Relaxed = limitMemory(cfg.Memory), cfg.SyncInterval != 0
-			if cfg.Started = a.announce; cfg.Simulated {
+			cfg.Started = a.announce
+			if cfg.Simulated {
 				return a.serveDemo(cmd.Context(), cfg)
 			}
 			return daemon.Serve(cmd.Context(), cfg)

@@ -63,7 +63,8 @@ func TestKillLosesNothingAcknowledged(t *testing.T) {
 	c, jobs := lt.Must(client.New(s.url, s.token)), map[string]api.Job{}
 	for summary, err := range c.Jobs(t.Context(), nil, 0) {
 		lt.Check(err)
-		if jobs[summary.JID] = lt.Must(c.Job(t.Context(), summary.JID, nil)); summary.Counts["ok"] != len(jobs[summary.JID].Minions) {
+		jobs[summary.JID] = lt.Must(c.Job(t.Context(), summary.JID, nil))
+		if summary.Counts["ok"] != len(jobs[summary.JID].Minions) {
 			t.Errorf("the view has %v for job %s, the log %d returns", summary.Counts, summary.JID, len(jobs[summary.JID].Minions))
 		}
 	}
@@ -88,7 +89,8 @@ func TestServe(t *testing.T) {
 	}))
 	resp, err := http.Get(s.url + "/healthz")
 	lt.Check(err)
-	if lt.Check(resp.Body.Close()); resp.StatusCode != http.StatusOK {
+	lt.Check(resp.Body.Close())
+	if resp.StatusCode != http.StatusOK {
 		t.Error(resp.Status)
 	}
 	remote := func(token string, code int) string {
@@ -97,7 +99,8 @@ func TestServe(t *testing.T) {
 		return h.finish(p.start(), code) + p.stderr()
 	}
 	says := func(got, want string) {
-		if t.Helper(); !strings.Contains(got, want) {
+		t.Helper()
+		if !strings.Contains(got, want) {
 			t.Errorf("%q lacks %q", got, want)
 		}
 	}
@@ -135,7 +138,8 @@ func TestUnwritableDirectory(t *testing.T) {
 		if os.Geteuid() == 0 {
 			p.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 		}
-		if h.finish(p.start(), 5); !strings.Contains(p.stderr(), "cannot write to data directory "+h.dir) {
+		h.finish(p.start(), 5)
+		if !strings.Contains(p.stderr(), "cannot write to data directory "+h.dir) {
 			t.Errorf("%s: %s", args, p.stderr())
 		}
 	}

@@ -43,11 +43,13 @@ func TestManyCommandsAtOnce(t *testing.T) {
 		jids = append(jids, strings.Fields(h.finish(draws[i], 0))...)
 	}
 	for _, j := range parse[[]api.Summary](h.run("job", "list", "--json")) {
-		if jids = append(jids, j.JID); j.Status != "ok" {
+		jids = append(jids, j.JID)
+		if j.Status != "ok" {
 			t.Errorf("%+v", j)
 		}
 	}
-	if slices.Sort(jids); len(slices.Compact(jids)) != 8*50+8 {
+	slices.Sort(jids)
+	if len(slices.Compact(jids)) != 8*50+8 {
 		t.Error("a job or a JID is missing")
 	}
 }

@@ -76,7 +76,8 @@ func TestEveryServerOfAClusterMustBeKnownToSync(t *testing.T) {
 		return p
 	}
 	refusesLax := func(p *process) {
-		if h.finish(p, 2); !strings.Contains(p.stderr(), "does not sync each write at "+monitors[2]) {
+		h.finish(p, 2)
+		if !strings.Contains(p.stderr(), "does not sync each write at "+monitors[2]) {
 			t.Errorf("with a server that does not sync: %s", p.stderr())
 		}
 	}

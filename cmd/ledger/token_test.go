@@ -82,7 +82,8 @@ func TestActiveTokensShareNoName(t *testing.T) {
 	}
 	codes := map[int]int{}
 	for _, p := range rivals {
-		if codes[codeOf(p.Wait())]++; !p.ProcessState.Success() {
+		codes[codeOf(p.Wait())]++
+		if !p.ProcessState.Success() {
 			a.matches("the refusal", p.stderr(), "has that name")
 		}
 	}

@@ -26,7 +26,8 @@ type source struct {
 
 func (a *app) readSource(path string) (s source, err error) {
 	in := a.stdin
-	if s.name = "standard input"; path != "-" {
+	s.name = "standard input"
+	if path != "-" {
 		file, err := os.Open(path)
 		if err != nil {
 			return s, failure(api.Invalid, "%v: give a file of YAML or JSON, or - for standard input", err)

@@ -46,13 +46,15 @@ func (a *app) verify(ctx context.Context, c *client.Client, v verification, back
 		return usage("--key checks the signature of a --checkpoint: give one")
 	case v.files != nil:
 		status, err := c.Status(ctx)
-		if ownKey = status.PublicKey; err != nil {
+		ownKey = status.PublicKey
+		if err != nil {
 			return err
 		}
 	}
 	for _, file := range v.files {
 		text, err := a.readCheckpoint(file, v.key, ownKey)
-		if texts = append(texts, text); err != nil {
+		texts = append(texts, text)
+		if err != nil {
 			return err
 		}
 	}

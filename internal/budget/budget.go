@@ -36,7 +36,8 @@ func NewPool(what string, size int64, patience time.Duration) *Pool {
 
 // Take waits for an amount, or for the whole pool if that is less.
 func (p *Pool) Take(ctx context.Context, n int64) (release func(), _ error) {
-	if n = min(n, p.size); !p.free.TryAcquire(n) {
+	n = min(n, p.size)
+	if !p.free.TryAcquire(n) {
 		limited, cancel := context.WithTimeout(ctx, p.patience)
 		defer cancel()
 		if p.free.Acquire(limited, n) != nil {
@@ -86,7 +87,8 @@ func Keep(ctx context.Context, n int) error {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.used += min(int64(n), a.Kept.size-Small); a.used > a.Kept.size+Small {
+	a.used += min(int64(n), a.Kept.size-Small)
+	if a.used > a.Kept.size+Small {
 		return fmt.Errorf("%w, which has %d MiB for answers: ask for fewer minions, or give it more --memory", ErrTooLarge, a.Kept.size>>20)
 	} else if a.used <= a.granted+Small {
 		return nil

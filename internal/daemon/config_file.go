@@ -38,7 +38,8 @@ type Setting struct {
 // UnmarshalYAML implements [yaml.Unmarshaler].
 func (s *Setting) UnmarshalYAML(n *yaml.Node) error {
 	var items []string
-	if s.Line = n.Line; n.Decode(&s.Value) != nil && n.Decode(&items) == nil {
+	s.Line = n.Line
+	if n.Decode(&s.Value) != nil && n.Decode(&items) == nil {
 		s.Value = strings.Join(items, ",")
 	}
 	return nil // an empty value is refused with its key

@@ -44,7 +44,8 @@ func newListener(l net.Listener, h http.Handler, logger *slog.Logger, connContex
 	var silent sync.Map
 	var open atomic.Int64
 	f.server.ConnState = func(c net.Conn, state http.ConnState) {
-		switch silent.Delete(c); {
+		silent.Delete(c)
+		switch {
 		case state == http.StateNew:
 			silent.Store(c, nil)
 			open.Add(1)
@@ -89,7 +90,8 @@ func (cfg Config) listen() (net.Listener, string, error) {
 	if err != nil {
 		return nil, "", invalid("%v: free that address, or choose another with --listen", err)
 	}
-	if l = netutil.LimitListener(l, maxConns); cfg.TLSCert == "" {
+	l = netutil.LimitListener(l, maxConns)
+	if cfg.TLSCert == "" {
 		return l, "http://" + l.Addr().String(), nil
 	}
 	return tls.NewListener(l, &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: certs.get}), "https://" + l.Addr().String(), nil

@@ -108,7 +108,8 @@ func (s *service) await(ctx context.Context) (*node, error) {
 		case errors.Is(err, datadir.ErrLocked) && time.Since(began) < handoverTime:
 			delay = poll
 		case s.Cluster.URLs != "" && streams.Starting(err):
-			if s.answerWith(server.Waiting(errors.New("it is waiting for NATS: see its log"))); time.Since(logged) > 10*time.Second {
+			s.answerWith(server.Waiting(errors.New("it is waiting for NATS: see its log")))
+			if time.Since(logged) > 10*time.Second {
 				s.Logger.Warn("waiting for NATS", "reason", err)
 				logged = time.Now()
 			}
@@ -163,7 +164,8 @@ func (s *service) run(ctx context.Context, n *node) (err error) {
 	n.serving.Go(func() { n.tokens.Keep(n.life, s.Logger) })
 	s.Logger.Info("serving", s.addresses(n)...)
 	if s.tcp != nil {
-		if n.listeners = append(n.listeners, s.tcp); s.Started != nil {
+		n.listeners = append(n.listeners, s.tcp)
+		if s.Started != nil {
 			s.Started(reachable(s.url) + site.Invite(s.own))
 		}
 	}

@@ -21,7 +21,8 @@ const reloadTime = time.Minute
 
 func (c *certificates) load() error {
 	pair, err := tls.LoadX509KeyPair(c.cert, c.key)
-	if c.loaded = time.Now(); err == nil {
+	c.loaded = time.Now()
+	if err == nil {
 		c.current = &pair
 	}
 	return err

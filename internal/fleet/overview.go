@@ -20,7 +20,8 @@ func Overview(ctx context.Context, store *projections.Store) (o api.Overview, _ 
 	var graph map[string][]string
 	err := topology.Read(ctx, store, topology.Now, func(t *topology.Topology, r topology.Revision) error {
 		declared, graph = t.Machines(), needs(t)
-		if o = (api.Overview{Revision: r.Number, Services: servicesOf(t, graph), Relations: relationsOf(t)}); r.Lost > 0 {
+		o = (api.Overview{Revision: r.Number, Services: servicesOf(t, graph), Relations: relationsOf(t)})
+		if r.Lost > 0 {
 			o.Damage = []string{fmt.Sprintf("the log has lost %d of the topology's changes: restore a backup, or import a dump and apply the fleet file", r.Lost)}
 		}
 		return nil
@@ -84,7 +85,8 @@ func judge(services []api.Service, checkups map[string]job.MachineHealth, graph 
 		s := &services[i]
 		for j, u := range s.Units {
 			latest := latestOf(checkups[u.Machine].Services[s.Name])
-			if s.Units[j].Latest = latest; slices.Index(bestFirst, latest.Verdict) > slices.Index(bestFirst, s.Verdict) {
+			s.Units[j].Latest = latest
+			if slices.Index(bestFirst, latest.Verdict) > slices.Index(bestFirst, s.Verdict) {
 				s.Verdict = latest.Verdict
 			}
 		}
@@ -113,7 +115,8 @@ func machinesOf(declared []string, checkups map[string]job.MachineHealth, servic
 	for _, id := range slices.Compact(ids) {
 		c := checkups[id]
 		m := api.Machine{ID: id, Master: c.Master, Syndic: c.Syndic, Units: append([]string{}, units[id]...), Latest: latestOf(c.Latest)}
-		if _, m.Declared = slices.BinarySearch(declared, id); !c.Seen.IsZero() {
+		_, m.Declared = slices.BinarySearch(declared, id)
+		if !c.Seen.IsZero() {
 			m.LastSeen = new(api.TimeOf(c.Seen))
 		}
 		machines = append(machines, m)

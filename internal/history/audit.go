@@ -147,7 +147,8 @@ func (a *audit) removedBy(ctx context.Context, seq uint64) (map[string]bool, err
 	if err != nil && !errors.Is(err, ledger.ErrNotFound) {
 		return nil, err
 	}
-	if named = map[string]bool{}; e.Kind.Removes() {
+	named = map[string]bool{}
+	if e.Kind.Removes() {
 		for jid := range result.Removed(e.Data) {
 			named[jid] = true
 		}

@@ -80,7 +80,8 @@ func TestAStubNeedsItsRemoval(t *testing.T) {
 		var forged format.Segment
 		var tree format.TreeEdge
 		for m, err := range storage.Messages(t.Context(), ledger.Filter{}) {
-			if tree.Add(lt.Must(m, err).Hash()); m.Seq == 1 {
+			tree.Add(lt.Must(m, err).Hash())
+			if m.Seq == 1 {
 				m.Stub = &format.Stub{Digest: m.Digest(), By: by}
 			}
 			forged.Add(m)

@@ -71,7 +71,8 @@ func unusable(dir string, err error) error {
 func claim(dir string) (*flock.Flock, error) {
 	entries, _ := os.ReadDir(dir) // what matters of an error comes again below
 	ours := func(e fs.DirEntry) bool { return e.Name() == lockFile || e.Name() == archive.BackupManifest }
-	if entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return e.Name() == "lost+found" }); len(entries) > 0 && !slices.ContainsFunc(entries, ours) {
+	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return e.Name() == "lost+found" })
+	if len(entries) > 0 && !slices.ContainsFunc(entries, ours) {
 		return nil, fmt.Errorf("%w: %s holds other files: give an empty directory, or that of an earlier backup", ledger.ErrInvalid, dir)
 	}
 	lock := flock.New(filepath.Join(dir, lockFile))
@@ -138,7 +139,8 @@ func (w *backupWriter) update(ctx context.Context) error {
 			return err
 		}
 	}
-	if w.Lost = c.Lost(); w.Lost > w.mayLose {
+	w.Lost = c.Lost()
+	if w.Lost > w.mayLose {
 		return fmt.Errorf("%w: the ledger has lost events since the backup in %s, which is left as it was for the way back. "+
 			"Back up to a new directory, and see docs/history.md", ledger.ErrDamaged, w.dir)
 	}
@@ -174,7 +176,8 @@ func (w *backupWriter) copyBodies(ctx context.Context, stored []byte, bodies []u
 			continue
 		}
 		_, err = w.ensure(ctx, archive.BodyFile(m.Seq), func(body []byte) error {
-			if m.Object = body; format.Decode(m).Unreadable != "" {
+			m.Object = body
+			if format.Decode(m).Unreadable != "" {
 				return ledger.ErrDamaged
 			}
 			return nil

@@ -51,7 +51,8 @@ func foldTree(rows *projections.Rows, e ledger.Event) {
 	for leaf>>level&1 == 1 {
 		var left subtree
 		rows.Get(edgeKey(level), &left)
-		if hash, level = tlog.NodeHash(left.Hash, hash), level+1; level >= storedLevel {
+		hash, level = tlog.NodeHash(left.Hash, hash), level+1
+		if level >= storedLevel {
 			rows.Put(nodeKey(level, leaf>>level), hash)
 		}
 	}

@@ -39,7 +39,8 @@ func TestAgainstTlog(t *testing.T) {
 	events := lt.Events(t, log, ledger.Filter{})
 	for i, e := range events {
 		stored = append(stored, lt.Must(tlog.StoredHashesForRecordHash(int64(i), e.Hash, reference))...)
-		if edge.Add(e.Hash); edge.Head().Root != lt.Must(tlog.TreeHash(int64(i+1), reference)) {
+		edge.Add(e.Hash)
+		if edge.Head().Root != lt.Must(tlog.TreeHash(int64(i+1), reference)) {
 			t.Fatalf("the edge is wrong at size %d", i+1)
 		}
 	}

@@ -77,7 +77,8 @@ func (m *Map[K]) remove(kind string) {
 func (m *Map[K]) TryCancel(kind string) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.spent[kind]++; m.removed[kind] || exhausted(m.budget, m.spent[kind]) {
+	m.spent[kind]++
+	if m.removed[kind] || exhausted(m.budget, m.spent[kind]) {
 		m.remove(kind)
 	}
 	return m.removed[kind]

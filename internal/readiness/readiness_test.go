@@ -71,7 +71,8 @@ func TestMap(t *testing.T) {
 	}
 	m.Remove("unknown")
 	for _, kind := range []string{"b", "unknown"} {
-		if m.Get(kind).Expect(1); !m.Get(kind).Satisfied() || !m.Get(kind).Populated() || !m.TryCancel(kind) {
+		m.Get(kind).Expect(1)
+		if !m.Get(kind).Satisfied() || !m.Get(kind).Populated() || !m.TryCancel(kind) {
 			t.Errorf("%s came back", kind)
 		}
 	}
@@ -91,7 +92,8 @@ func TestGetCannotResurrectARemovedKind(t *testing.T) {
 		racers.Go(func() { <-start; m.Remove(kind) })
 		racers.Go(func() { <-start; m.Get(kind) })
 		close(start)
-		if racers.Wait(); !m.Satisfied() {
+		racers.Wait()
+		if !m.Satisfied() {
 			t.Fatalf("round %d left %v", round, m.Waiting())
 		}
 	}

@@ -39,7 +39,8 @@ func (t *Tracker[K]) update(key K, edit func(*entry)) bool {
 	if e.pending() {
 		t.pending--
 	}
-	if edit(&e); e.pending() {
+	edit(&e)
+	if e.pending() {
 		t.pending++
 	}
 	t.keys[key] = e

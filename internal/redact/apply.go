@@ -16,7 +16,8 @@ const maxPaths, maxPath = 1000, 500
 // paths that it masked. If there are none, it returns data itself.
 func (r *Rules) Apply(fun, data []byte) (clean []byte, paths []string) {
 	m := &masker{Rules: r}
-	if clean = m.payload(fun, data); clean == nil {
+	clean = m.payload(fun, data)
+	if clean == nil {
 		return data, nil
 	}
 	return clean, m.masked

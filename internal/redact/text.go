@@ -26,7 +26,8 @@ func (r *Rules) assignments(text string, argument bool) string {
 		if !argument || text[at] != '=' || a.start > 0 {
 			from, to = a.value(text)
 		}
-		if at = max(at, to-1); !harmless(text[from:to]) {
+		at = max(at, to-1)
+		if !harmless(text[from:to]) {
 			out.WriteString(text[copied:from] + result.Masked)
 			copied = to
 		}

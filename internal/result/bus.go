@@ -23,7 +23,8 @@ func FromBus(tag string, data msgpack.Value, master string) (BusEvent, bool) {
 	class, id, verb, minion := splitTag(tag, data)
 	r := BusEvent{JID: id, Data: data}
 	var stamped bool
-	if r.Occurred, stamped = Stamp(data); !stamped {
+	r.Occurred, stamped = Stamp(data)
+	if !stamped {
 		r.Occurred, _ = ParseJID(id) // if that fails too, it occurs now
 	}
 
@@ -32,7 +33,8 @@ func FromBus(tag string, data msgpack.Value, master string) (BusEvent, bool) {
 	case msgpack.Is(data.Get("cmd"), "_minion_event"):
 		// A minion chose this tag, and speaks for no job.
 	case class == "job" && verb == "new":
-		if r.Kind = subjects.Publish; msgpack.Is(data.Get("minions"), TrimmedValue) {
+		r.Kind = subjects.Publish
+		if msgpack.Is(data.Get("minions"), TrimmedValue) {
 			r.Data = msgpack.Set(data, "minions", nil)
 		}
 	case class == "job" && verb == "ret" && id != "nocache":

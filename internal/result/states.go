@@ -195,7 +195,8 @@ func Anonymize(message, minion string) string {
 	var out strings.Builder
 	for {
 		before, rest, found := strings.Cut(message, minion)
-		if out.WriteString(before); !found {
+		out.WriteString(before)
+		if !found {
 			return out.String()
 		}
 		left, _ := utf8.DecodeLastRuneInString(out.String())

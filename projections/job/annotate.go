@@ -84,7 +84,8 @@ func children(rows *projections.Rows, jid string, through uint64, expanded map[s
 	}
 	var started []launched
 	rows.Get(steps+jid, &started)
-	if started = append(started, membersOf(rows, jid)...); started != nil {
+	started = append(started, membersOf(rows, jid)...)
+	if started != nil {
 		expanded[jid] = true
 	}
 	for _, l := range started {

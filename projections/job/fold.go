@@ -161,7 +161,8 @@ func (s *step) update(minion string, edit func(*standing)) {
 		s.t.Get(key, &st)
 	}
 	from := st.Verdict
-	if edit(&st); from == "" {
+	edit(&st)
+	if from == "" {
 		st.Real = !result.OnMaster(msgpack.Text(result.Fun(s.Data)))
 	}
 	s.t.Put(key, &st)

@@ -52,9 +52,13 @@ func headOf(e ledger.Event) head {
 		User: msgpack.Text(e.Data.Get("user")), Schedule: msgpack.Text(e.Data.Get("schedule")),
 		Target: e.Data.Get("tgt"), TargetType: msgpack.Text(e.Data.Get("tgt_type")),
 	}
-	if h.Published = e.Kind == subjects.Publish; h.Published {
+	h.Published = e.Kind == subjects.Publish
+	if h.Published {
 		h.Call, h.Announced = result.CallDigest(e.Data), result.Announced(e.Data)
-	} else if h.SelfStarted = result.SelfStarted(e.Data); h.SelfStarted && h.Target == nil {
+	} else {
+		h.SelfStarted = result.SelfStarted(e.Data)
+	}
+	if h.SelfStarted && h.Target == nil {
 		h.Target = msgpack.FromText(e.Minion)
 	}
 	if msgpack.Text(h.Fun) == result.Probe {

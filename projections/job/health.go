@@ -66,7 +66,8 @@ func (x examiner) examine(minion string, seen time.Time, services []string) Mach
 	answered, passed := false, 0
 	for at := range x.rows.Descend(term{byMinion, minion}.prefix(), "") {
 		class := x.classOf(at[rowkey.Width:])
-		if passed++; passed > lookBack || latest != nil && (answered || seen.IsZero()) {
+		passed++
+		if passed > lookBack || latest != nil && (answered || seen.IsZero()) {
 			break
 		} else if answered && (class.step || class.lookup) {
 			continue
@@ -109,7 +110,8 @@ func decide(latest, telling *Run) *Run {
 func (x examiner) lastStateRun(minion string) *Run {
 	passed := 0
 	for at := range x.rows.Descend(runs+rowkey.Part(minion), "") {
-		if passed++; passed > lookBack {
+		passed++
+		if passed > lookBack {
 			break
 		} else if !x.classOf(at[rowkey.Width:]).step {
 			_, run := x.standing(at, minion)

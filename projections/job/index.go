@@ -108,7 +108,8 @@ func index(rows *projections.Rows, s *step) {
 	}
 	for t := range was {
 		if s.before.Known && (moved || !is[t]) {
-			if rows.Delete(t.prefix() + from); !is[t] {
+			rows.Delete(t.prefix() + from)
+			if !is[t] {
 				retire(rows, t)
 			}
 		}

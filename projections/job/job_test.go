@@ -99,7 +99,8 @@ func TestFold(t *testing.T) {
 		{[]string{`ret.a oops`, `ret.a {}`}, `null null ok a=ok`},
 	} {
 		jid := fmt.Sprint(i)
-		if f.send(jid, c.events...); f.describe(jid) != c.want {
+		f.send(jid, c.events...)
+		if f.describe(jid) != c.want {
 			t.Errorf("%q\n got %s\nwant %s", c.events, f.describe(jid), c.want)
 		}
 	}
@@ -117,7 +118,8 @@ func TestListIsOrderedByTimeAndPaged(t *testing.T) {
 		for _, s := range page {
 			got = append(got, s.JID)
 		}
-		if q.Cursor = next; next == "" {
+		q.Cursor = next
+		if next == "" {
 			break
 		}
 	}

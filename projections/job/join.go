@@ -43,7 +43,8 @@ func anyOf(rows scanner, terms ...term) seeker {
 func during(rows scanner, tenures []Tenure) seeker {
 	fronts := make([]front, len(tenures))
 	for i, t := range tenures {
-		if fronts[i] = (front{prefix: term{byMinion, t.Minion}.prefix(), floor: rowkey.Time(t.From)}); !t.Until.IsZero() {
+		fronts[i] = (front{prefix: term{byMinion, t.Minion}.prefix(), floor: rowkey.Time(t.From)})
+		if !t.Until.IsZero() {
 			fronts[i].at = rowkey.Time(t.Until)
 		}
 	}
@@ -72,7 +73,8 @@ func merge(rows scanner, unread []front) seeker {
 			for f.at = range rows.Descend(f.prefix, min(below, cmp.Or(f.at, top))) {
 				if f.at >= f.floor {
 					i, _ := slices.BinarySearchFunc(fronts, f.at, func(f front, at string) int { return strings.Compare(f.at, at) })
-					if fronts = slices.Insert(fronts, i, f); after(f.at) == below {
+					fronts = slices.Insert(fronts, i, f)
+					if after(f.at) == below {
 						return f.at
 					}
 				}
@@ -96,9 +98,11 @@ func allOf(seekers []seeker, below, floor string) iter.Seq[string] {
 			if at != candidate {
 				candidate, agreed, below = at, 0, after(at)
 			}
-			if agreed++; agreed == len(seekers) {
+			agreed++
+			if agreed == len(seekers) {
 				// The first seeker proposes, so that the others need only agree.
-				if below, i = at, -1; !yield(at) {
+				below, i = at, -1
+				if !yield(at) {
 					return
 				}
 			}

@@ -19,7 +19,8 @@ func (c *counted) scan(prefix, bound string, first, step int) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		i, _ := slices.BinarySearch(c.keys, prefix+bound)
 		for i += first; i >= 0 && i < len(c.keys) && strings.HasPrefix(c.keys[i], prefix); i += step {
-			if c.reads++; !yield(c.keys[i][len(prefix):]) {
+			c.reads++
+			if !yield(c.keys[i][len(prefix):]) {
 				return
 			}
 		}

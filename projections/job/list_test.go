@@ -21,7 +21,8 @@ func (f fixture) list(q job.Query) (jids []string) {
 		for _, s := range page {
 			jids = append(jids, s.JID)
 		}
-		if q.Cursor = next; next == "" {
+		q.Cursor = next
+		if next == "" {
 			return jids
 		}
 	}

@@ -81,7 +81,8 @@ type fate struct {
 }
 
 func (f *fate) note(e ledger.Event) {
-	if f.removedBy = max(f.removedBy, e.RemovedBy); e.Lost && e.Subject == "" {
+	f.removedBy = max(f.removedBy, e.RemovedBy)
+	if e.Lost && e.Subject == "" {
 		f.lost = withLoss(f.lost, e.Unreadable)
 	} else if e.Lost {
 		f.lost = withLoss(f.lost, fmt.Sprintf("event %d: %s", e.Seq, e.Unreadable))

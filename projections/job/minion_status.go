@@ -87,7 +87,8 @@ func redatedKey(jid, minion string, st standing) string {
 func countJob(rows *projections.Rows, minion string, isReal bool, n int) {
 	var row minionRow
 	rows.Get(minions+minion, &row)
-	if row.Jobs += n; isReal {
+	row.Jobs += n
+	if isReal {
 		row.Real += n
 	}
 	if row.Jobs == 0 && row.Seen.IsZero() {
@@ -151,7 +152,8 @@ func runOf(j *judgement, minion string) runRow {
 			passed.WriteString(markOf(state.Key))
 		}
 	}
-	if row.Passed = passed.String(); j.Verdict == Failed && row.Failures == nil {
+	row.Passed = passed.String()
+	if j.Verdict == Failed && row.Failures == nil {
 		row.Failures = []failure{{Message: result.Anonymize(j.Reason, minion)}}
 	}
 	return row

@@ -65,7 +65,8 @@ func runsOf(rows *projections.Rows, minion, below string) iter.Seq2[Run, runRow]
 		prefix := runs + rowkey.Part(minion)
 		for at := range rows.Descend(prefix, below) {
 			var row runRow
-			if rows.Get(prefix+at, &row); !yield(Run{JID: at[rowkey.Width:], Time: rowkey.ParseTime(at), Outcome: row.Outcome}, row) {
+			rows.Get(prefix+at, &row)
+			if !yield(Run{JID: at[rowkey.Width:], Time: rowkey.ParseTime(at), Outcome: row.Outcome}, row) {
 				return
 			}
 		}
@@ -78,7 +79,8 @@ func latestRuns(rows *projections.Rows, minion string, n int) (latest []Run) {
 		return nil
 	}
 	for run := range runsOf(rows, minion, "") {
-		if latest = append(latest, run); len(latest) == n {
+		latest = append(latest, run)
+		if len(latest) == n {
 			break
 		}
 	}
@@ -90,7 +92,8 @@ func latestRuns(rows *projections.Rows, minion string, n int) (latest []Run) {
 				latest = append(latest, Run{JID: jid, Time: j.Time, Outcome: outcomeIn(rows, jid, minion, st)})
 			}
 		}
-		if left--; left == 0 {
+		left--
+		if left == 0 {
 			break
 		}
 	}
@@ -103,7 +106,8 @@ func known(rows *projections.Rows, cursor string) iter.Seq2[string, minionRow] {
 	return func(yield func(string, minionRow) bool) {
 		for id := range rows.Ascend(minions, after(cursor)) {
 			var row minionRow
-			if rows.Get(minions+id, &row); row.Jobs > 0 && !yield(id, row) {
+			rows.Get(minions+id, &row)
+			if row.Jobs > 0 && !yield(id, row) {
 				return
 			}
 		}
@@ -127,7 +131,8 @@ func (q MinionQuery) search(rows *projections.Rows, cursor string) iter.Seq2[str
 			if len(q.Verdicts) > 0 && (h.LastRun == nil || !slices.Contains(q.Verdicts, h.LastRun.Verdict)) {
 				continue
 			}
-			if h.Runs = latestRuns(rows, id, q.Runs); !yield(id, h) {
+			h.Runs = latestRuns(rows, id, q.Runs)
+			if !yield(id, h) {
 				return
 			}
 		}

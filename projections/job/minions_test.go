@@ -49,7 +49,8 @@ func TestEachFailingStateIsTracedBack(t *testing.T) {
 
 	f.send("8", applied("m", 8, `["No matching sls"]`))
 	f.send("9", applied("m", 9, `["No matching sls"]`))
-	if _, failing, _ = job.Diagnose(t.Context(), f.store, "m"); len(failing) != 1 || failing[0].LastPassed.JID != "5" || failing[0].FirstFailed.JID != "8" {
+	_, failing, _ = job.Diagnose(t.Context(), f.store, "m")
+	if len(failing) != 1 || failing[0].LastPassed.JID != "5" || failing[0].FirstFailed.JID != "8" {
 		t.Errorf("%+v", failing)
 	}
 
@@ -57,7 +58,8 @@ func TestEachFailingStateIsTracedBack(t *testing.T) {
 	f.send("ahead", stamped("ret.m", time.Now().Add(time.Hour), `,"return":`+run("a true")))
 	f.send("real", `ret.m {"return":`+run("a false")+`}`)
 	f.send("busy", `ret.m {"fun":"state.apply","return":["The function is running as PID 7"]}`)
-	if health, _, _ = job.Diagnose(t.Context(), f.store, "m"); health.LastRun.JID != "real" {
+	health, _, _ = job.Diagnose(t.Context(), f.store, "m")
+	if health.LastRun.JID != "real" {
 		t.Errorf("%+v", health.LastRun)
 	}
 	if _, _, err := job.Diagnose(t.Context(), f.store, "nobody"); !errors.Is(err, ledger.ErrNotFound) {

@@ -40,7 +40,8 @@ func OutcomesOf(ctx context.Context, log *ledger.Log, store *projections.Store, 
 	if first.Lost {
 		r.Job.Damage = []string{startLost(h.Seq)}
 	}
-	if r.Job.Args = argsOf(first); q.Minion+q.Like == "" {
+	r.Job.Args = argsOf(first)
+	if q.Minion+q.Like == "" {
 		known := map[string]bool{}
 		for _, g := range r.Groups {
 			for _, id := range g.Minions {
@@ -83,7 +84,8 @@ func standingsOf(rows *projections.Rows, jid, from string) iter.Seq2[string, sta
 		prefix := pairKey(standings, jid, "")
 		for id := range rows.Ascend(prefix, from) {
 			var st standing
-			if rows.Get(prefix+id, &st); st.Verdict != "" && !yield(id, st) {
+			rows.Get(prefix+id, &st)
+			if st.Verdict != "" && !yield(id, st) {
 				return
 			}
 		}
@@ -123,7 +125,8 @@ func groupOutcomes(r *Outcomes, q OutcomesQuery, all iter.Seq2[string, standing]
 		g := Group{Outcome: outcome(id, st), Minions: []string{id}, Late: st.Late, Unexpected: r.Job.Published && !st.Expected}
 		like := likeness{verdict: g.Outcome.Verdict, reason: result.Anonymize(g.Outcome.Reason, id), late: g.Late, unexpected: g.Unexpected}
 		for i, a := range st.Returns {
-			if g.Returns = append(g.Returns, ReturnRef{Seq: a.Seq, Size: a.Size}); i > 0 {
+			g.Returns = append(g.Returns, ReturnRef{Seq: a.Seq, Size: a.Size})
+			if i > 0 {
 				like.alone = id
 				continue
 			}

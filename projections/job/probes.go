@@ -53,7 +53,8 @@ func probedBy(rows *projections.Rows, jid, minion string, through uint64) (p pro
 	prefix := signsKey(jid, minion)
 	for key := range rows.Ascend(prefix, "") {
 		var s sign
-		switch rows.Get(prefix+key, &s); {
+		rows.Get(prefix+key, &s)
+		switch {
 		case s.Seq > through:
 			return p
 		case s.Unanswered.IsZero():

@@ -122,8 +122,10 @@ const eventSize = 512
 
 func (r *reader) add(ctx context.Context, e ledger.Event) error {
 	r.note(e)
-	if r.last = e.Seq; e.Kind != "" {
-		if fold(r.rows, e); e.Kind == subjects.Return && !r.needs(e) {
+	r.last = e.Seq
+	if e.Kind != "" {
+		fold(r.rows, e)
+		if e.Kind == subjects.Return && !r.needs(e) {
 			e.Data = msgpack.Set(e.Data, "return", nil)
 		}
 		r.events[e.Seq] = &e

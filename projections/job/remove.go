@@ -24,7 +24,8 @@ func remove(rows *projections.Rows, jid string) {
 	prefix := pairKey(standings, jid, "")
 	for _, minion := range slices.Collect(rows.Ascend(prefix, "")) {
 		var st standing
-		if rows.Get(prefix+minion, &st); st.Verdict != "" {
+		rows.Get(prefix+minion, &st)
+		if st.Verdict != "" {
 			listed[term{byMinion, minion}] = true
 			countJob(rows, minion, st.Real, -1)
 			untrackMinion(rows, jid, minion, st)

@@ -46,7 +46,8 @@ func Expired(ctx context.Context, store *projections.Store, rules []RetentionRul
 			rows.Get(jobRows+jid, &n)
 			// Salt uses the JID "nocache" again and again, so it must stay open.
 			if n.quietSince(now).Before(q.Until) && n.Counts.of(Pending) == 0 && jid != "nocache" && decides(h.functions()) {
-				if jids = append(jids, jid); len(jids) == limit {
+				jids = append(jids, jid)
+				if len(jids) == limit {
 					return
 				}
 			}

@@ -35,7 +35,8 @@ func ReadReturns(ctx context.Context, log *ledger.Log, jid string) (Returns, err
 		if err != nil {
 			return Returns{}, err
 		}
-		switch fate.note(e); e.Kind {
+		fate.note(e)
+		switch e.Kind {
 		case subjects.Publish, subjects.Expect:
 			if !result.Unanswerable(jid, e.Data) {
 				expected = append(expected, result.Minions(e.Data)...)

@@ -49,7 +49,8 @@ func lastProgress(rows *projections.Rows, jid string, now time.Time) time.Time {
 		prefix := pairKey(members, jid, "")
 		for seq := range rows.Descend(prefix, "") {
 			var l launched
-			if rows.Get(prefix+seq, &l); rows.Get(jobRows+l.JID, &last) {
+			rows.Get(prefix+seq, &l)
+			if rows.Get(jobRows+l.JID, &last) {
 				jid = l.JID
 			}
 			break

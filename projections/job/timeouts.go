@@ -53,8 +53,10 @@ func track(rows *projections.Rows, s *step) {
 	case s.after.Counts.of(Pending) == 0 && wasOpen:
 		rows.Delete(opens + s.JID)
 	case s.after.Counts.of(Pending) > 0 && s.after.Known && s.Kind != subjects.Missing:
-		if o.Last = o.Last.orLater(now); s.head != nil && s.head.Probes != "" {
-			if o.Patience = s.head.Timeout + probeGrace; s.head.Timeout == 0 {
+		o.Last = o.Last.orLater(now)
+		if s.head != nil && s.head.Probes != "" {
+			o.Patience = s.head.Timeout + probeGrace
+			if s.head.Timeout == 0 {
 				o.Patience += probeTimeout
 			}
 		}

@@ -22,7 +22,8 @@ func (f fixture) recorded() time.Time {
 }
 
 func (f fixture) is(jid, want string) {
-	if f.Helper(); f.describe(jid) != `"ping" "*" `+want {
+	f.Helper()
+	if f.describe(jid) != `"ping" "*" `+want {
 		f.Errorf("got %s, want %s", f.describe(jid), want)
 	}
 }
@@ -70,7 +71,8 @@ func TestManyServersDeclareOnce(t *testing.T) {
 		servers.Go(func() { lt.Check(c.Sweep(t.Context(), time.Time{}, due.Add(time.Duration(i)))) })
 	}
 	servers.Wait()
-	if f.is("J", "incomplete a=missing b=missing"); len(lt.Events(t, f.log, ledger.Filter{})) != 2 {
+	f.is("J", "incomplete a=missing b=missing")
+	if len(lt.Events(t, f.log, ledger.Filter{})) != 2 {
 		t.Error("more than one event declares them missing")
 	}
 }
@@ -92,7 +94,8 @@ func TestAProbeThatFindsTheJobKeepsAMinionPending(t *testing.T) {
 	f.is("J", "running a=pending b=missing")
 
 	j := lt.Must(job.Read(t.Context(), f.log, "J"))
-	if lt.Check(job.Annotate(t.Context(), f.store, &j)); !j.Minions["a"].RunningAt.Equal(running) || !j.Minions["b"].RunningAt.IsZero() {
+	lt.Check(job.Annotate(t.Context(), f.store, &j))
+	if !j.Minions["a"].RunningAt.Equal(running) || !j.Minions["b"].RunningAt.IsZero() {
 		t.Errorf("%+v", j.Minions)
 	}
 	if listed := f.list(job.Query{}); fmt.Sprint(listed) != "[J]" {

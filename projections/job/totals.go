@@ -62,7 +62,8 @@ func recount(rows *projections.Rows, key string, before, after jobRow) {
 	var t totalsRow
 	rows.Get(key, &t)
 	t.add(before, -1)
-	if t.add(after, 1); t == (totalsRow{}) {
+	t.add(after, 1)
+	if t == (totalsRow{}) {
 		rows.Delete(key)
 	} else {
 		rows.Put(key, &t)
@@ -77,7 +78,8 @@ func CountAll(ctx context.Context, store *projections.Store, silentSince time.Ti
 		rows.Get(totals, &t)
 		c = Totals{Jobs: t.jobs(), Verdicts: t.Verdicts.public()}
 		for _, h := range (MinionQuery{}).search(rows, "") {
-			if c.Minions++; h.Seen.Before(silentSince) {
+			c.Minions++
+			if h.Seen.Before(silentSince) {
 				c.Silent++
 			}
 			if h.LastRun != nil && h.LastRun.Verdict == Failed {

@@ -85,7 +85,8 @@ func TestList(t *testing.T) {
 			for _, s := range page {
 				got = append(got, s.JID)
 			}
-			if q.Cursor = next; next == "" {
+			q.Cursor = next
+			if next == "" {
 				break
 			}
 		}

@@ -136,11 +136,15 @@ func candidates(rows *projections.Rows, since time.Time, before string) iter.Seq
 		idle := 0
 		for jid := range rows.Descend(activities, before) {
 			var a activity
-			if rows.Get(activities+jid, &a); !a.Last.Before(since) {
+			rows.Get(activities+jid, &a)
+			if !a.Last.Before(since) {
 				if !yield(jid) {
 					return
 				}
-			} else if idle++; idle == maxIdle {
+				continue
+			}
+			idle++
+			if idle == maxIdle {
 				activeSince(rows, since, jid)(yield)
 				return
 			}

@@ -94,7 +94,8 @@ func (tb table[V]) delete(t *Topology, owner, id string) {
 			t.group(key).cells[id] = &cell{dirty: true}
 		}
 	} else if g := t.groups[key]; g != nil {
-		if delete(g.cells, id); len(g.cells) == 0 {
+		delete(g.cells, id)
+		if len(g.cells) == 0 {
 			delete(t.groups, key)
 		}
 	}

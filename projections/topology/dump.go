@@ -94,7 +94,8 @@ func (t *Topology) Load(data ledger.Value) error {
 		return refuse(ErrIncompatibleVersion, "the dump's version is %.40s, and only %d can be read", version, dumpVersion)
 	}
 	next := &loader{}
-	if next.load(data); next.err != nil {
+	next.load(data)
+	if next.err != nil {
 		return next.err
 	}
 	next.inherit(t)

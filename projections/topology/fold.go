@@ -103,7 +103,8 @@ func fold(rows *projections.Rows, e ledger.Event) {
 
 func (r *revisionRow) add(op ledger.Value) {
 	name := msgpack.Text(op.Get("op"))
-	if r.Counts[name]++; name == "parse" || name == "reset" {
+	r.Counts[name]++
+	if name == "parse" || name == "reset" {
 		r.Lost = 0
 	}
 	if len(r.Sample) < sampleSize {

@@ -40,7 +40,8 @@ func (l *loader) each(in ledger.Value, key string, visit func(id string, v ledge
 	}
 	l.path = append(l.path, key, "")
 	for id, v := range msgpack.Pairs(entries) {
-		if l.path[len(l.path)-1] = fmt.Sprintf("%.100s", ledger.Value(id)); l.err == nil {
+		l.path[len(l.path)-1] = fmt.Sprintf("%.100s", ledger.Value(id))
+		if l.err == nil {
 			visit(msgpack.Text(id), v)
 		}
 	}
@@ -104,7 +105,8 @@ func (l *loader) load(data ledger.Value) {
 		l.each(data, "services", func(service string, v ledger.Value) {
 			name := l.text(v, "name")
 			l.each(v, "units", func(id string, v ledger.Value) {
-				if l.only(v, "sequence", "container", "machine"); (l.text(v, "container") != "") == contained {
+				l.only(v, "sequence", "container", "machine")
+				if (l.text(v, "container") != "") == contained {
 					l.loadUnit(service, name, id, v, next[name])
 				}
 			})

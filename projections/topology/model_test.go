@@ -136,7 +136,8 @@ func TestASubordinateRunsWhereItsPrincipalDoes(t *testing.T) {
 	lt.Check(top.UnassignUnit("s1", "u1"))
 	got = append(got, hosts())
 	lt.Check(top.AssignUnit("s1", "u1", "m2"))
-	if got = append(got, hosts()); fmt.Sprint(got) != "[[m1]m1 [] [m2]m2]" {
+	got = append(got, hosts())
+	if fmt.Sprint(got) != "[[m1]m1 [] [m2]m2]" {
 		t.Errorf("got %q", got)
 	}
 }

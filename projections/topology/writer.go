@@ -72,7 +72,8 @@ func (w *Writer) Update(ctx context.Context, c Change, edit func(*Topology) erro
 // which the id has made.
 func (w *Writer) draft(ctx context.Context, id string, edit func(*Topology) error) (base, made revisionRow, ops ledger.Value, failed error) {
 	err := w.store.Read(ctx, View, func(rows *projections.Rows) {
-		if base, made = revisionAt(rows, Now), revisionMadeBy(rows, id); made.Number != 0 {
+		base, made = revisionAt(rows, Now), revisionMadeBy(rows, id)
+		if made.Number != 0 {
 			base = revisionAt(rows, made.Seq-1)
 		}
 		t := base.topology(rows)

@@ -134,7 +134,8 @@ func list[T any](ctx context.Context, c *Client, path string, filter url.Values,
 				return
 			}
 			for _, item := range page.Items {
-				if count++; !yield(item, nil) {
+				count++
+				if !yield(item, nil) {
 					return
 				}
 			}

@@ -38,7 +38,8 @@ func (c *Client) persist(ctx context.Context, attempt func() error) error {
 		patience, delay := comebackTime, 20*time.Millisecond
 		switch {
 		case undialled:
-			if err = cmp.Or(unavailable, dial.error); unavailable != nil || !c.comesBack.Load() {
+			err = cmp.Or(unavailable, dial.error)
+			if unavailable != nil || !c.comesBack.Load() {
 				patience = 0
 			}
 		case answered && failure.Kind == api.Overloaded:
@@ -48,7 +49,8 @@ func (c *Client) persist(ctx context.Context, attempt func() error) error {
 		case answered && failure.Kind != api.Stopping, !answered && !brokeOff(err):
 			return err
 		}
-		if c.turn.CompareAndSwap(turn, turn+1); failures >= len(c.servers) && (time.Since(since) >= patience || !pause.For(ctx, delay)) {
+		c.turn.CompareAndSwap(turn, turn+1)
+		if failures >= len(c.servers) && (time.Since(since) >= patience || !pause.For(ctx, delay)) {
 			return err
 		}
 	}

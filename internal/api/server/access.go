@@ -52,7 +52,8 @@ func (s *Server) guard(needs auth.Role, h handler) handler {
 			defer cancel()
 		}
 		r.caller, err = s.identify(ctx, r)
-		if r.unchecked = err != nil; r.unchecked && (!urgent || r.caller.ID == "") {
+		r.unchecked = err != nil
+		if r.unchecked && (!urgent || r.caller.ID == "") {
 			return err
 		} else if !r.caller.Role.Covers(needs) {
 			return r.forbid("%s needs the role %s", r.Pattern, strings.Replace(string(needs), string(auth.Minion), string(auth.Write), 1))

@@ -76,7 +76,8 @@ func TestEveryRouteWithEveryRoleAndWithNone(t *testing.T) {
 			}
 		}
 	}
-	if slices.Sort(listed); !slices.Equal(listed, f.patterns()) {
+	slices.Sort(listed)
+	if !slices.Equal(listed, f.patterns()) {
 		t.Errorf("the routes are %q", f.patterns())
 	}
 }
@@ -153,7 +154,8 @@ func TestRevokingEndsAWatch(t *testing.T) {
 	if status, body := f.as("Bearer "+secret, "GET /v1/jobs"); status != 401 || !strings.Contains(body, "is revoked") {
 		t.Errorf("got %d %s", status, body)
 	}
-	if _, _ = io.Copy(io.Discard, resp.Body); ctx.Err() != nil {
+	_, _ = io.Copy(io.Discard, resp.Body)
+	if ctx.Err() != nil {
 		t.Error("the watch went on")
 	}
 }

@@ -64,7 +64,8 @@ func TestNoRouteAnswersACallerWhoHasLeftWithAnEmptySuccess(t *testing.T) {
 	for _, route := range f.patterns() {
 		method, path, _ := strings.Cut(regexp.MustCompile(`\{\w+\}`).ReplaceAllString(route, "1"), " ")
 		w := httptest.NewRecorder()
-		if f.ServeHTTP(w, httptest.NewRequestWithContext(left, method, path, strings.NewReader("{}"))); w.Body.Len() == 0 {
+		f.ServeHTTP(w, httptest.NewRequestWithContext(left, method, path, strings.NewReader("{}")))
+		if w.Body.Len() == 0 {
 			t.Errorf("%s: got %d and nothing", route, w.Code)
 		}
 	}

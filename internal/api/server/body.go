@@ -33,7 +33,8 @@ func (p *paced) Read(b []byte) (int, error) {
 		_ = p.control.SetReadDeadline(time.Now().Add(p.within)) // a recorder has none
 	}
 	n, err := p.Reader.Read(b)
-	if p.left -= n; errors.Is(err, io.EOF) {
+	p.left -= n
+	if errors.Is(err, io.EOF) {
 		_ = p.control.SetReadDeadline(time.Time{}) // else it would end the request's context
 	}
 	return n, err
@@ -148,7 +149,8 @@ func (t *taken) Write(b []byte) (written int, _ error) {
 		began := time.Now()
 		_ = http.NewResponseController(t.w).SetWriteDeadline(began.Add(t.within - t.spent)) // a recorder has none
 		n, err := t.w.Write(part)
-		if written += n; err != nil {
+		written += n
+		if err != nil {
 			return written, err
 		}
 		t.sent, t.spent = t.sent+n, t.spent+time.Since(began)
@@ -159,7 +161,8 @@ func (t *taken) Write(b []byte) (written int, _ error) {
 // refuse answers with a failure.
 func (r *request) refuse(failure *api.Error) {
 	r.release()
-	switch r.status = failure.Status(); r.status {
+	r.status = failure.Status()
+	switch r.status {
 	case http.StatusUnauthorized:
 		r.w.Header().Set("WWW-Authenticate", "Bearer")
 	case http.StatusServiceUnavailable, http.StatusTooManyRequests, http.StatusInsufficientStorage:

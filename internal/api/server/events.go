@@ -99,7 +99,8 @@ func (s *Server) readPage(ctx context.Context, filter ledger.Filter, q *history.
 		case selected:
 			doc.Items, size = append(doc.Items, api.EventOf(e)), size+len(e.Data)
 		}
-		if scanned++; len(doc.Items) == limit || size > pageBytes || scanned == pageScan || time.Since(began) > pageTime {
+		scanned++
+		if len(doc.Items) == limit || size > pageBytes || scanned == pageScan || time.Since(began) > pageTime {
 			return doc, e.Seq, nil
 		}
 	}

@@ -67,7 +67,8 @@ func (s *shares) enter(r *request) error {
 func (s *shares) add(id string, n int) int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.held[id] += n; s.held[id] == 0 {
+	s.held[id] += n
+	if s.held[id] == 0 {
 		delete(s.held, id)
 	}
 	return s.held[id]

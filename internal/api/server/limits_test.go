@@ -42,11 +42,13 @@ func TestWhatIsExhaustedIsRefusedWithRetryAfter(t *testing.T) {
 		*c.pool = budget.NewPool(name, 8<<20, time.Millisecond)
 		release := lt.Must((*c.pool).Take(t.Context(), 8<<20))
 		parts, w := append(strings.SplitN(c.refused, " ", 3), ""), httptest.NewRecorder()
-		if f.ServeHTTP(w, httptest.NewRequest(parts[0], parts[1], strings.NewReader(parts[2]))); w.Code != 429 || w.Header().Get("Retry-After") == "" {
+		f.ServeHTTP(w, httptest.NewRequest(parts[0], parts[1], strings.NewReader(parts[2])))
+		if w.Code != 429 || w.Header().Get("Retry-After") == "" {
 			t.Errorf("%s: got %d %.200s", name, w.Code, w.Body)
 		}
 		f.call(200, c.served)
-		if release(); name != "watchers" {
+		release()
+		if name != "watchers" {
 			f.call(200, c.refused)
 		}
 		if _, err := (*c.pool).Take(t.Context(), 8<<20); err != nil {

@@ -74,7 +74,8 @@ func addGauges(add promauto.Factory, k Maintenance) {
 	gauge := func(name, help string, labels prometheus.Labels, value func(api.Status, api.Totals) float64) {
 		add.NewGaugeFunc(prometheus.GaugeOpts{Name: "ledger_" + name, Help: help, ConstLabels: labels}, func() float64 {
 			status := k.Latest()
-			if status.Views = k.ViewStatus(); status.Totals == nil {
+			status.Views = k.ViewStatus()
+			if status.Totals == nil {
 				return value(status, api.Totals{})
 			}
 			return value(status, *status.Totals)

@@ -25,7 +25,8 @@ func (s *Server) getMinion(r *request, views *projections.Store) (any, error) {
 
 func (s *Server) listHistory(r *request, views *projections.Store) (any, error) {
 	q := r.jobQuery()
-	if q.Minion = r.path("id"); r.err != nil {
+	q.Minion = r.path("id")
+	if r.err != nil {
 		return nil, r.err
 	}
 	parts, next, err := job.History(r.Context(), views, q)

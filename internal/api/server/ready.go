@@ -77,7 +77,8 @@ func (s *Server) CloseJobs() {
 		}
 		last = now
 		if err := s.closer.Sweep(s.life, since, now); err != nil && s.life.Err() == nil {
-			if last = (time.Time{}); s.outage() == nil && !errors.Is(err, ledger.ErrFull) {
+			last = (time.Time{})
+			if s.outage() == nil && !errors.Is(err, ledger.ErrFull) {
 				s.logger.Warn("cannot look for silent minions", "error", err)
 			}
 		}

@@ -112,7 +112,8 @@ func (r *request) sequence(name, text string) uint64 {
 func choices[T ~string](r *request, name string, allowed ...T) (chosen []T) {
 	for _, values := range r.query[name] {
 		for value := range strings.SplitSeq(values, ",") {
-			if chosen = append(chosen, T(value)); !slices.Contains(allowed, T(value)) {
+			chosen = append(chosen, T(value))
+			if !slices.Contains(allowed, T(value)) {
 				r.fail("%s %.40q is not one of %v", name, value, allowed)
 			}
 		}
@@ -140,7 +141,8 @@ func pageOf[From, To any](r *request, all []From, err error, convert func(From) 
 	page := r.page()
 	skip := r.sequence("cursor", page.Cursor)
 	var next string
-	if all = all[min(skip, uint64(len(all))):]; r.err == nil && len(all) > page.Limit {
+	all = all[min(skip, uint64(len(all))):]
+	if r.err == nil && len(all) > page.Limit {
 		all, next = all[:page.Limit], fmt.Sprint(skip+uint64(page.Limit))
 	}
 	return api.PageOf(all, next, convert), cmp.Or(r.err, err)

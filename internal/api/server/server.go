@@ -123,7 +123,8 @@ type handler func(*request) error
 func (s *Server) handle(fn func(*request) (any, error), parameters string) handler {
 	names := strings.Fields(parameters)
 	return func(r *request) error {
-		if r.accept(names); r.err != nil {
+		r.accept(names)
+		if r.err != nil {
 			return r.err
 		}
 		doc, err := fn(r)

@@ -96,7 +96,8 @@ func (f fixture) call(status int, request string) string {
 		return r
 	}
 	w := httptest.NewRecorder()
-	if f.ServeHTTP(w, build()); w.Code != status {
+	f.ServeHTTP(w, build())
+	if w.Code != status {
 		f.Errorf("%.100s: status %d, want %d: %.300s", request, w.Code, status, w.Body)
 	}
 	route, params, err := f.router.FindRoute(build())
@@ -304,7 +305,8 @@ func TestEventPagesEndWhereTheLogDid(t *testing.T) {
 		for _, e := range page.Items {
 			seqs = append(seqs, e.Seq)
 		}
-		if cursor = "&cursor=" + page.Next; page.Next == "" {
+		cursor = "&cursor=" + page.Next
+		if page.Next == "" {
 			break
 		}
 	}

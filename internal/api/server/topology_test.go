@@ -116,7 +116,8 @@ func TestJobsOfAServiceGoByTheTopologyOfTheirTime(t *testing.T) {
 				jid, _, _ := strings.Cut(after, `"`)
 				got = append(got, jid)
 			}
-			if cursor = strings.Trim(page.Get("next").String(), `"`); cursor == "null" {
+			cursor = strings.Trim(page.Get("next").String(), `"`)
+			if cursor == "null" {
 				break
 			}
 		}

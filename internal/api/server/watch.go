@@ -83,7 +83,8 @@ type message struct {
 }
 
 func (s *Server) messageOf(ctx context.Context, e ledger.Event) (m message, err error) {
-	if m.release = func() {}; len(e.Data) > budget.Small {
+	m.release = func() {}
+	if len(e.Data) > budget.Small {
 		if m.release, err = s.limits.answers.Take(ctx, int64(len(e.Data))); err != nil {
 			return m, err
 		}
@@ -120,7 +121,8 @@ func stream(ctx context.Context, w http.ResponseWriter, next message, messages <
 		if err == nil {
 			_, err = w.Write(next.text)
 		}
-		if next.release(); err != nil || control.Flush() != nil {
+		next.release()
+		if err != nil || control.Flush() != nil {
 			return
 		}
 		select {

@@ -23,7 +23,8 @@ func (f fixture) watcher(url, lastID string) func() string {
 	in := bufio.NewReader(resp.Body)
 	return func() (message string) {
 		for !strings.HasSuffix(message, "\n\n") {
-			if message += lt.Must(in.ReadString('\n')); message == ":\n\n" {
+			message += lt.Must(in.ReadString('\n'))
+			if message == ":\n\n" {
 				message = ""
 			}
 		}
@@ -37,7 +38,8 @@ func TestWatch(t *testing.T) {
 	defer s.Close()
 	defer f.stop()
 	starts := func(message string, wants ...string) {
-		if t.Helper(); !strings.HasPrefix(message, wants[0]) || !strings.Contains(message, wants[len(wants)-1]) {
+		t.Helper()
+		if !strings.HasPrefix(message, wants[0]) || !strings.Contains(message, wants[len(wants)-1]) {
 			t.Errorf("got %.300q, want %q", message, wants)
 		}
 	}

@@ -97,7 +97,8 @@ func (s *Server) append(r *request, docs ...[]byte) ([]api.Receipt, error) {
 		if err == nil {
 			break
 		}
-		if refuse(places[len(stored)], err); !errors.Is(err, ledger.ErrInvalid) && !errors.Is(err, ledger.ErrLimit) {
+		refuse(places[len(stored)], err)
+		if !errors.Is(err, ledger.ErrInvalid) && !errors.Is(err, ledger.ErrLimit) {
 			return nil, err
 		}
 		records, places = records[len(stored)+1:], places[len(stored)+1:]

@@ -33,7 +33,8 @@ func (m *Maintainer) Erase(ctx context.Context, jid string, order api.Erasure) (
 		return api.Erased{}, err
 	}
 	doc := api.Erased{Seq: t.removedBy, Lookups: sorted(t.lookups), Related: sorted(t.related)}
-	if doc.Already = !t.stored && len(t.lookups) == 0; !doc.Already {
+	doc.Already = !t.stored && len(t.lookups) == 0
+	if !doc.Already {
 		jids := append([]string{jid}, doc.Lookups...)
 		doc.Seq, err = m.Log.Remove(ctx, ledger.Removal{Kind: subjects.Erase, JIDs: jids, Reason: order.Reason, User: order.User})
 	}

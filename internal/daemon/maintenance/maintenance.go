@@ -92,7 +92,8 @@ func (m *Maintainer) Run(ctx context.Context) {
 			for wait := tick; pause.For(ctx, wait); {
 				wait = interval
 				if err := task(ctx); err != nil && ctx.Err() == nil {
-					if wait = restAfterFailure; errors.Is(err, ledger.ErrUnavailable) {
+					wait = restAfterFailure
+					if errors.Is(err, ledger.ErrUnavailable) {
 						wait = probeTime // an election passes, and the probe reports an outage
 					}
 					if m.Outage() == nil {

@@ -24,13 +24,15 @@ func (m *Maintainer) probe(ctx context.Context) {
 			pause.For(ctx, time.Second)
 			continue
 		} else if !errors.Is(err, context.DeadlineExceeded) {
-			if failures = 0; m.outage.Swap(nil) != nil {
+			failures = 0
+			if m.outage.Swap(nil) != nil {
 				m.Logger.Info("the log answers again")
 			}
 			pause.For(ctx, time.Second/2)
 			continue
 		}
-		if failures++; failures == probes {
+		failures++
+		if failures == probes {
 			m.refuse(m.explainSilence(time.Now().Add(-probes * probeTime).Format(time.RFC3339)))
 		}
 		if m.OnOutage != nil {

@@ -116,7 +116,8 @@ func (r *jsonReader) container(isMap bool, depth int) (*Node, *YAMLError) {
 			items = append(items, value)
 		}
 	}
-	if r.token(); isMap {
+	r.token()
+	if isMap {
 		return newMap(fields, line)
 	}
 	return List(items...).At(line), nil

@@ -87,7 +87,8 @@ func (r *yamlReader) value(y *yaml.Node, depth int) (n *Node, err *YAMLError) {
 		return nil, tooDeep(y.Line)
 	}
 	outer := r.deepest
-	if r.deepest = depth; y.Anchor != "" {
+	r.deepest = depth
+	if y.Anchor != "" {
 		r.anchors[y] = anchored{}
 	}
 	switch y.Kind {
@@ -107,7 +108,8 @@ func (r *yamlReader) value(y *yaml.Node, depth int) (n *Node, err *YAMLError) {
 	if err != nil {
 		return nil, err
 	}
-	if n.Line = y.Line; y.Anchor != "" {
+	n.Line = y.Line
+	if y.Anchor != "" {
 		r.anchors[y] = anchored{n.At(y.Line), r.deepest - depth}
 	}
 	r.deepest = max(r.deepest, outer)
@@ -119,10 +121,12 @@ func (r *yamlReader) alias(y *yaml.Node, depth int) (*Node, *YAMLError) {
 	if a.Node == nil {
 		return nil, errorAt(y.Line, "the alias *%s is inside its own anchor: take it out", y.Value)
 	}
-	if r.copied += a.size; r.copied > r.limit {
+	r.copied += a.size
+	if r.copied > r.limit {
 		return nil, errorAt(y.Line, "its aliases expand to more than %d MiB, as an alias bomb does: repeat less", r.limit>>20)
 	}
-	if r.deepest = max(r.deepest, depth+a.height); r.deepest > maxDepth {
+	r.deepest = max(r.deepest, depth+a.height)
+	if r.deepest > maxDepth {
 		return nil, tooDeep(y.Line)
 	}
 	return a.At(y.Line), nil

@@ -138,7 +138,8 @@ func List(items ...[]byte) []byte {
 func Rewrite(b []byte, edit func(key string, value []byte) []byte) []byte {
 	parts := [][]byte{nil}
 	for k, v := range Pairs(b) {
-		if v = edit(Text(k), v); v != nil {
+		v = edit(Text(k), v)
+		if v != nil {
 			parts = append(parts, k, v)
 		}
 	}

@@ -23,7 +23,8 @@ func FromJSON(text []byte, depth int) ([]byte, error) {
 	if err := p.value(depth); err != nil {
 		return nil, err
 	}
-	if p.skipSpace(); p.at < len(p.in) {
+	p.skipSpace()
+	if p.at < len(p.in) {
 		return nil, p.want("the end")
 	}
 	return p.out, nil

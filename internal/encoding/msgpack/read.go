@@ -59,7 +59,8 @@ func Items(b []byte) iter.Seq[[]byte] {
 		}
 		for range t.children {
 			var item []byte
-			if item, rest = cut(rest); !yield(item) {
+			item, rest = cut(rest)
+			if !yield(item) {
 				return
 			}
 		}
@@ -76,7 +77,8 @@ func Pairs(b []byte) iter.Seq2[[]byte, []byte] {
 		for range t.children / 2 {
 			var key, value []byte
 			key, rest = cut(rest)
-			if value, rest = cut(rest); !yield(key, value) {
+			value, rest = cut(rest)
+			if !yield(key, value) {
 				return
 			}
 		}
@@ -92,7 +94,8 @@ func Get(b []byte, key string) []byte {
 	for range t.children / 2 {
 		var k, v []byte
 		k, rest = cut(rest)
-		if v, rest = cut(rest); string(textOf(k)) == key {
+		v, rest = cut(rest)
+		if string(textOf(k)) == key {
 			return v
 		}
 	}
@@ -124,7 +127,8 @@ func Len(b []byte) int {
 // At returns the element of an array at index i, or nil.
 func At(b []byte, i int) []byte {
 	for item := range Items(b) {
-		if i--; i < 0 {
+		i--
+		if i < 0 {
 			return item
 		}
 	}

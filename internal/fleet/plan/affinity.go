@@ -98,7 +98,8 @@ func (p *planner) selectByRule(s *Service, rule *input.Node, defaultType string)
 			tests = append(tests, p.selectByTag(s, f.Key, f.Value))
 		}
 	case kind == "nodes":
-		if tests = p.testNodes(p.nameSet(s, values)); len(tests) > 1 && rule.Get("match").Text() == "all" {
+		tests = p.testNodes(p.nameSet(s, values))
+		if len(tests) > 1 && rule.Get("match").Text() == "all" {
 			p.warnf(rule, "no node is all of %d: did you mean match: any?", len(tests))
 		}
 	default:
@@ -139,7 +140,8 @@ func (p *planner) nameSet(s *Service, n *input.Node) (names []input.Field) {
 
 func (p *planner) testNodes(names []input.Field) (tests []selection) {
 	for _, name := range names {
-		if tests = append(tests, p.nodesByName[name.Key]); p.nodesByName[name.Key] == nil {
+		tests = append(tests, p.nodesByName[name.Key])
+		if p.nodesByName[name.Key] == nil {
 			p.warnOfNode(name.Value, name.Key)
 		}
 	}

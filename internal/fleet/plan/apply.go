@@ -60,7 +60,8 @@ func (p *Plan) Apply(t *topology.Topology, leftovers Leftovers) (api.Difference,
 		wanted: map[string]bool{}, done: map[[3]string][]string{}, kept: map[[3]string][]string{},
 	}
 	for _, step := range []func(){a.addMachines, a.addServices, a.addRelations, a.matchUnits, a.addUnits, a.removeTheRest, a.configureServices} {
-		if step(); a.err != nil {
+		step()
+		if a.err != nil {
 			return api.Difference{}, a.err
 		}
 	}
@@ -129,7 +130,8 @@ func (a *applier) addMachines() {
 			a.note("add", "machines", "", n.ID)
 		}
 		if !bytes.Equal(a.t.MachineConfig(n.ID), n.facts.Pack()) {
-			if a.check(n.facts.Line, a.t.ConfigureMachine(n.ID, n.facts.Pack())); known {
+			a.check(n.facts.Line, a.t.ConfigureMachine(n.ID, n.facts.Pack()))
+			if known {
 				a.note("change", "machines", "", n.ID)
 			}
 		}
@@ -205,7 +207,8 @@ func (a *applier) relate(d *Dep, joined []topology.Relation) {
 
 func (a *applier) configureRelation(d *Dep, id string, config topology.RelationConfig) {
 	if a.t.RelationConfig(id) != config {
-		if a.check(d.line, a.t.ConfigureRelation(id, config)); !a.added("relations", id) {
+		a.check(d.line, a.t.ConfigureRelation(id, config))
+		if !a.added("relations", id) {
 			a.note("change", "relations", "", id)
 		}
 	}

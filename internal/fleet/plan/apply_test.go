@@ -31,7 +31,8 @@ func TestEachMinionIsToldWhatThePlanSays(t *testing.T) {
 		name, file := msgpack.Text(c.Get("name")), c.Get("input").String()
 		for _, leftovers := range []plan.Leftovers{plan.Keep, plan.Prune} {
 			before := top.Dump()
-			if apply(&top, file, leftovers); leftovers == plan.Keep && !keepsAll(before, &top) {
+			apply(&top, file, leftovers)
+			if leftovers == plan.Keep && !keepsAll(before, &top) {
 				t.Errorf("%s removed something from %s", name, before)
 			}
 			if again := apply(&top, file, leftovers); len(again.Steps) > 0 || leftovers == plan.Prune && len(again.Kept) > 0 {
@@ -116,7 +117,8 @@ func TestSubordinates(t *testing.T) {
 			"api/0@a jdk/3@a jdk/4@b ntp/2@jdk/3 ntp/3@jdk/4"},
 		{"as does a dependency that is not local", "web: {" + onA + ", deps: {d: {module: ntp, auto: true}}}", plan.Prune, "ntp/4@a web/1@a"},
 	} {
-		if apply(&top, prod(modules, step.services), step.leftovers); placement(&top) != step.want {
+		apply(&top, prod(modules, step.services), step.leftovers)
+		if placement(&top) != step.want {
 			t.Fatalf("%s: got %s, want %s", step.why, placement(&top), step.want)
 		}
 	}

@@ -70,7 +70,8 @@ func (p *planner) failUnknownCluster(d *Dep) {
 func (p *planner) resolveDeps() {
 	for _, s := range p.Services {
 		for _, d := range s.Deps {
-			if p.resolve(d); d.Target == nil {
+			p.resolve(d)
+			if d.Target == nil {
 				p.lacksTarget(d)
 			} else if d.Auto && !d.Disabled && d.Target != s {
 				d.Target.bringers = append(d.Target.bringers, d)

@@ -25,7 +25,8 @@ func Order(needs map[string][]string) (order, cycle []string) {
 		id := ready[0]
 		order, ready = append(order, id), ready[1:]
 		for _, next := range neededBy[id] {
-			if waiting[next]--; waiting[next] == 0 {
+			waiting[next]--
+			if waiting[next] == 0 {
 				delete(waiting, next)
 				at, _ := slices.BinarySearch(ready, next)
 				ready = slices.Insert(ready, at, next)

@@ -30,7 +30,8 @@ func (p *planner) configure() {
 		for _, i := range s.Instances {
 			i.Options = input.Merge(input.Merge(common, i.Node.options[s.ID]), perNode[i.Node.ID])
 		}
-		if p.expandOptions(s); p.failure != nil {
+		p.expandOptions(s)
+		if p.failure != nil {
 			return
 		}
 	}

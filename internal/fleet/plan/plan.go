@@ -113,7 +113,8 @@ func Make(file string, text []byte) (*Plan, error) {
 		func() { p.readNodes(root.Get("nodes")) }, p.place, p.checkDeps, p.configure, p.checkModules,
 	}
 	for _, step := range steps {
-		if step(); p.failure != nil {
+		step()
+		if p.failure != nil {
 			return nil, p.failure
 		}
 	}

@@ -133,7 +133,8 @@ func (p *planner) checkKeys(m *input.Node, where string, v vocabulary) {
 		}
 		if meant != "" {
 			const format = "%s has the key %.60q, which has no effect: did you mean %q?"
-			if p.warnf(f.Value, format, where, f.Key, meant); p.misspelt == nil {
+			p.warnf(f.Value, format, where, f.Key, meant)
+			if p.misspelt == nil {
 				p.misspelt = &api.Problem{File: p.file, Line: f.Value.Line, Kind: InvalidConfig, Message: fmt.Sprintf(format+" Until it is mended, nothing is pruned.", where, f.Key, meant)}
 			}
 		} else if !v.open {

@@ -29,7 +29,8 @@ func (p *planner) expandOptions(s *Service) {
 	expanded := make([]*input.Node, len(s.Instances))
 	for i := 0; i < len(expanded) && p.failure == nil; i++ {
 		e.current = s.Instances[i]
-		if expanded[i] = e.expand(e.current.Options); expanded[i].Size() > maxOptions {
+		expanded[i] = e.expand(e.current.Options)
+		if expanded[i].Size() > maxOptions {
 			p.failf(s.definition, InvalidReference, "the options of %s come to more than %d MiB: refer to less", s.ID, maxOptions>>20)
 		}
 	}
@@ -87,7 +88,8 @@ func (e *expander) expandText(text string) (*input.Node, error) {
 			rest = after
 			continue
 		}
-		if out.WriteString(before); !found {
+		out.WriteString(before)
+		if !found {
 			e.written += out.Len()
 			return input.String(out.String()), nil
 		}
@@ -136,7 +138,8 @@ func (e *expander) lookUp(path string) (*input.Node, error) {
 		if err != nil {
 			return nil, err
 		}
-		if from = d.show(e.current.Node); from == nil {
+		from = d.show(e.current.Node)
+		if from == nil {
 			return input.Null(), nil
 		}
 		rest, own, shared = rest[1:], d.Target == e.service, !d.Local
@@ -166,7 +169,8 @@ func (e *expander) dep(path []string) (*Dep, error) {
 	}
 	var names []string
 	for _, d := range e.service.Deps {
-		if names = append(names, d.Name); d.Name == path[0] {
+		names = append(names, d.Name)
+		if d.Name == path[0] {
 			return d, nil
 		}
 	}

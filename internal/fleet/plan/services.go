@@ -29,7 +29,8 @@ func (p *planner) addService(cluster, name string, own *input.Node) {
 	}
 	named := own.Get("module")
 	if !named.IsNull() {
-		if s.Module = named.Text(); !named.IsString() {
+		s.Module = named.Text()
+		if !named.IsString() {
 			p.failf(named, InvalidService, "the module of %s is %s: name one under modules", s.ID, named.Describe())
 		}
 	}

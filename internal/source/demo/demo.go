@@ -131,7 +131,8 @@ var errands = []job{
 // round plans what the operators do in one turn. Each job takes about a pace.
 func (s *Simulation) round(turn int, at time.Time, pace time.Duration) {
 	apply := job{fun: "state.apply", user: "root"}
-	if apply.target = []string{"[a-bd-z]*", "w*", "[adlqs]*"}[turn%3]; turn%7 == 1 {
+	apply.target = []string{"[a-bd-z]*", "w*", "[adlqs]*"}[turn%3]
+	if turn%7 == 1 {
 		s.rollout(at.Add(pace), pace/2)
 	}
 	s.plan(apply, at, 2*pace)
@@ -150,7 +151,8 @@ func (s *Simulation) plan(j job, at time.Time, takes time.Duration) (well bool) 
 	}
 	var asked, silent []string
 	for _, m := range matching(j.target) {
-		if asked = append(asked, m.id); s.troubled(m, silence, at) {
+		asked = append(asked, m.id)
+		if s.troubled(m, silence, at) {
 			silent, well = append(silent, m.id), false
 			continue
 		}
@@ -160,7 +162,8 @@ func (s *Simulation) plan(j job, at time.Time, takes time.Duration) (well bool) 
 			object{"id": m.id, "jid": id, "fun": j.fun, "fun_args": load["arg"], "return": result, "retcode": retcode, "success": retcode == 0})
 	}
 	load["minions"] = asked
-	if s.record(subjects.Publish, id, "", at, load); silent != nil {
+	s.record(subjects.Publish, id, "", at, load)
+	if silent != nil {
 		s.record(subjects.Missing, id, "", at.Add(takes), object{"minions": silent, "reason": "did not answer a probe"})
 	}
 	return well
@@ -175,7 +178,8 @@ func (s *Simulation) rollout(at time.Time, takes time.Duration) {
 		"metadata": object{"release": fmt.Sprint("2.", s.release)}})
 	for _, target := range []string{"api*", "worker*", "web*", "lb*"} {
 		service := matching(target)[0].service
-		if report[service] = "blocked"; well {
+		report[service] = "blocked"
+		if well {
 			at = at.Add(time.Millisecond)
 			step := object{result.RolloutKey: object{"parent": id, "service": service, "label": service + " step 1"}}
 			well = s.plan(job{fun: "state.apply", target: target, user: "deploy", args: []any{"app"}, metadata: step, release: s.release}, at, takes)

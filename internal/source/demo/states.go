@@ -66,7 +66,8 @@ func (s *Simulation) stateRun(j job, m minion, at time.Time) (run object, retcod
 		case st.id == "base-packages" && !j.test && s.random.IntN(25) == 0:
 			change = object{"comment": "1 targeted package was updated", "changes": object{"openssl": object{"old": "3.0.14", "new": "3.0.15"}}}
 		}
-		if maps.Copy(fields, change); fields["result"] == false {
+		maps.Copy(fields, change)
+		if fields["result"] == false {
 			failed[st.id], retcode = true, 2
 		}
 		module, function, _ := strings.Cut(st.function, ".")

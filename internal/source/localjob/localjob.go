@@ -41,7 +41,8 @@ var bare = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
 func quote(argv []string) string {
 	words := make([]string, len(argv))
 	for i, arg := range argv {
-		if words[i] = arg; !bare.MatchString(arg) {
+		words[i] = arg
+		if !bare.MatchString(arg) {
 			words[i] = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
 		}
 	}

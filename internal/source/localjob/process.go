@@ -93,7 +93,8 @@ func (p *process) start(cmd *exec.Cmd, stdout, stderr io.Writer) error {
 			return err
 		}
 		defer w.Close()
-		if cmd.Stderr = w; i == 0 {
+		cmd.Stderr = w
+		if i == 0 {
 			cmd.Stdout = w
 		}
 		p.pipes = append(p.pipes, r)

@@ -87,13 +87,15 @@ func (l *lines) event() (BusEvent, error) {
 	if errors.Is(e.Err, msgpack.ErrTooDeep) {
 		e.Err = fmt.Errorf("the event is nested deeper than the limit of %d levels", ledger.MaxDepth)
 	}
-	if e.replayed = e.Err == nil && e.Tag == "" && isReplayed(e.Data); e.replayed {
+	e.replayed = e.Err == nil && e.Tag == "" && isReplayed(e.Data)
+	if e.replayed {
 		e.Data, e.Err = msgpack.FromMarkedJSON(text, ledger.MaxDepth+2)
 		if msgpack.IsTrue(e.Data.Get("lost")) {
 			e.Err = fmt.Errorf("event %s was lost from the ledger that printed this", e.Data.Get("seq"))
 		}
 	} else if e.Err == nil && e.Tag == "" {
-		if e.Tag, e.Data = msgpack.Text(e.Data.Get("tag")), e.Data.Get("data"); e.Tag == "" || msgpack.KindOf(e.Data) != msgpack.Map {
+		e.Tag, e.Data = msgpack.Text(e.Data.Get("tag")), e.Data.Get("data")
+		if e.Tag == "" || msgpack.KindOf(e.Data) != msgpack.Map {
 			e.Err = errors.New(`not a Salt event: a line of JSON needs "tag" and "data"`)
 		}
 	}

@@ -71,10 +71,12 @@ func (l *lines) next() ([]byte, error) {
 			continue
 		}
 		end := bytes.IndexAny(chunk, "\r\n")
-		if l.afterCR = end >= 0 && chunk[end] == '\r'; end >= 0 {
+		l.afterCR = end >= 0 && chunk[end] == '\r'
+		if end >= 0 {
 			chunk = chunk[:end]
 		}
-		if size += len(chunk); size <= ledger.MaxData {
+		size += len(chunk)
+		if size <= ledger.MaxData {
 			line = append(line, chunk...)
 		}
 		_, _ = l.in.Discard(len(chunk))

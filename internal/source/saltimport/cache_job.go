@@ -27,7 +27,8 @@ const endTimeLayout = "2006, Jan 02 15:04:05.000000"
 
 func (w *walker) readJob(dir string) {
 	j := &job{walker: w, dir: dir, load: w.packed(filepath.Join(dir, ".load.p"), msgpack.Map, "a load")}
-	if j.jid = j.findJID(); j.jid == "" {
+	j.jid = j.findJID()
+	if j.jid == "" {
 		for minion := range j.minions() {
 			w.damaged(filepath.Join(dir, minion), errors.New("no file of this job has its JID, so the return belongs nowhere"))
 		}
@@ -57,7 +58,8 @@ func (w *walker) readJob(dir string) {
 // return, it returns whose.
 func (j *job) readLoad() (minion string) {
 	expected := j.minionList(".minions.p")
-	switch minion = msgpack.Text(msgpack.Get(j.load.content, "id")); {
+	minion = msgpack.Text(msgpack.Get(j.load.content, "id"))
+	switch {
 	case j.load.content == nil:
 	case !result.IsReturn(j.load.content):
 		load := j.load
@@ -131,7 +133,8 @@ func (j *job) expect(list file, syndic string) {
 	if msgpack.Len(list.content) == 0 {
 		return
 	}
-	if list.content = msgpack.Set(nil, "minions", list.content); syndic != "" {
+	list.content = msgpack.Set(nil, "minions", list.content)
+	if syndic != "" {
 		list.content = msgpack.Set(list.content, "syndic", msgpack.FromText(syndic))
 	}
 	j.record(subjects.Expect, "", list, j.began(list))

@@ -30,7 +30,8 @@ func FuzzItems(f *testing.F) {
 		}
 		items := 0
 		for item := range lt.Must(saltimport.OpenCache(root)).Items() {
-			if items++; item.Err != nil && item.Path == "" || item.Err == nil && (msgpack.Check(item.Record.Data, 2000) != nil || item.Record.JID == "") {
+			items++
+			if item.Err != nil && item.Path == "" || item.Err == nil && (msgpack.Check(item.Record.Data, 2000) != nil || item.Record.JID == "") {
 				t.Errorf("%+v", item)
 			}
 		}

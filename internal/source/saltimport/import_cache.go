@@ -6,7 +6,8 @@ import "context"
 func (im *Importer) Cache(ctx context.Context, cache Cache) error {
 	for item := range cache.Items() {
 		err := ctx.Err()
-		if im.done = item.Done; err == nil && item.Err == nil {
+		im.done = item.Done
+		if err == nil && item.Err == nil {
 			err = im.add(ctx, item.Record, item.Path)
 		} else if err == nil {
 			im.bad(item.Path, item.Err)

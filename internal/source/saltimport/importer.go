@@ -121,7 +121,8 @@ func (im *Importer) flush(ctx context.Context) error {
 func (im *Importer) closeOld(ctx context.Context, n int) error {
 	for jids := range slices.Chunk(im.published[:n], api.MaxBatch) {
 		closed, err := im.Client.CloseOld(ctx, jids)
-		if im.Report.Missing += closed.Missing; err != nil {
+		im.Report.Missing += closed.Missing
+		if err != nil {
 			return err
 		}
 	}

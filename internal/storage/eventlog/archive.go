@@ -168,7 +168,8 @@ func (a *archiving) extend(ctx context.Context, through uint64) error {
 			if r, ok := removalIn(m); ok {
 				pending = append(pending, r)
 			}
-			if next.Add(m); next.Full() {
+			next.Add(m)
+			if next.Full() {
 				break
 			}
 		}

@@ -57,7 +57,8 @@ func (l *Log) checkSegments(ctx context.Context, checked func(archive.Segment) e
 	m, err := l.manifest(ctx)
 	for next := uint64(1); err == nil && next <= m.Through(); {
 		s := m.From(next)[0]
-		switch err = l.archive.Check(ctx, m, s); {
+		err = l.archive.Check(ctx, m, s)
+		switch {
 		case errors.Is(err, archive.ErrChanged):
 			m, err = l.manifest(ctx)
 			continue

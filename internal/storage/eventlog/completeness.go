@@ -50,7 +50,8 @@ func (r *jobList) close() {
 }
 
 func (r *jobList) open(start, expected uint64) {
-	if r.close(); r.following {
+	r.close()
+	if r.following {
 		expected = math.MaxUint64
 	}
 	r.consumer = r.log.stream.Consume(streams.Selection{Filter: subjects.Job(r.jid), Start: start, HeadersOnly: r.room <= 0}, expected)

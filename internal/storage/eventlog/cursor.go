@@ -60,7 +60,8 @@ func (c *cursor) run(ctx context.Context) error {
 	for failed := false; c.seq < c.end; {
 		before := c.seq
 		err := c.advance(ctx, failed)
-		switch failed = err != nil && !errors.Is(err, archive.ErrChanged); {
+		failed = err != nil && !errors.Is(err, archive.ErrChanged)
+		switch {
 		case !failed:
 			continue
 		case errors.Is(err, errEnough), errors.Is(err, errRewritten), errors.Is(err, errs.ErrNewerFormat):
@@ -130,7 +131,8 @@ func (c *cursor) emit(m format.Entry) error {
 
 // skip passes sequences that hold nothing selected. Without a JID, those are lost.
 func (c *cursor) skip(through uint64, why string) error {
-	if through = min(through, c.end); c.filter.JID != "" {
+	through = min(through, c.end)
+	if c.filter.JID != "" {
 		c.seq = max(c.seq, through)
 	}
 	for c.seq < through {
@@ -145,13 +147,15 @@ func (c *cursor) skip(through uint64, why string) error {
 // readSegment passes the first segment that may hold anything selected.
 func (c *cursor) readSegment(ctx context.Context, m *archive.Manifest, s archive.Segment) error {
 	for job := archive.JobOf(c.filter.JID); c.filter.JID != "" && !c.log.archive.MayHold(ctx, s, job); s = m.From(c.seq + 1)[0] {
-		if c.seq = min(s.Last, c.end); c.seq == m.Through() || c.seq == c.end {
+		c.seq = min(s.Last, c.end)
+		if c.seq == m.Through() || c.seq == c.end {
 			return nil
 		}
 	}
 	decoded, err := c.log.archive.Load(ctx, m, s)
 	if errors.Is(err, errs.ErrMissingOrAltered) {
-		if c.log.met(err); c.filter.JID == "" {
+		c.log.met(err)
+		if c.filter.JID == "" {
 			return c.skip(s.Last, err.Error())
 		}
 		c.seq = min(s.Last, c.end)

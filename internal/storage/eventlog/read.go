@@ -118,7 +118,8 @@ func (l *Log) SeqAt(ctx context.Context, at time.Time) (uint64, error) {
 		middle := low + (high-low+1)/2
 		var m format.Entry
 		// A lost event has no time, and counts as being as late as the next.
-		if m, err = l.messageAt(ctx, middle); m.Lost != "" {
+		m, err = l.messageAt(ctx, middle)
+		if m.Lost != "" {
 			for m, err = range l.walk(ctx, Filter{After: middle, Through: high}, false) {
 				if m.Lost == "" {
 					break

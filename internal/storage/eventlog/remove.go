@@ -151,7 +151,8 @@ func (a *archiving) rewrite(ctx context.Context, s archive.Segment, by map[strin
 		changed = changed || stub.Stub != m.Stub
 		next.Add(stub)
 	}
-	if next.Last = old.Last; !changed {
+	next.Last = old.Last
+	if !changed {
 		return s, nil
 	}
 	stored, entries, err := a.store.Put(ctx, &next)

@@ -102,7 +102,8 @@ func readBody(e *event.Event, m Entry) (err error) {
 		if err == nil {
 			err = p.Check(m.Object)
 		}
-		if data = m.Object; err != nil {
+		data = m.Object
+		if err != nil {
 			return err
 		}
 	}

@@ -56,7 +56,8 @@ func (s *Segment) Add(e Entry) {
 	if s.First == 0 {
 		s.First = e.Seq
 	}
-	if s.Last = e.Seq; e.Lost != "" {
+	s.Last = e.Seq
+	if e.Lost != "" {
 		return
 	}
 	s.places = append(s.places, place{e.Seq, len(s.raw)})

@@ -60,7 +60,8 @@ func TestTheHashCoversEveryPart(t *testing.T) {
 		func(e *format.Entry) { e.Lost = "gone" },
 	} {
 		e := entries[0]
-		if change(&e); seen[e.Hash()] {
+		change(&e)
+		if seen[e.Hash()] {
 			t.Errorf("change %d leaves the hash", i)
 		}
 		seen[e.Hash()] = true

@@ -17,7 +17,8 @@ type lagging struct {
 }
 
 func (l *lagging) Stream(ctx context.Context, name string) (jetstream.Stream, error) {
-	if l.misses--; l.misses >= 0 {
+	l.misses--
+	if l.misses >= 0 {
 		return nil, jetstream.ErrStreamNotFound
 	}
 	return l.JetStream.Stream(ctx, name)

@@ -54,7 +54,8 @@ func (b *ObjectStore) gather(ctx context.Context, r ObjectRef) ([]byte, error) {
 		chunks := make([]*Msg, len(rows))
 		content = content[:0]
 		for i, row := range rows {
-			if chunks[i] = row[server]; chunks[i] == nil {
+			chunks[i] = row[server]
+			if chunks[i] == nil {
 				chunks[i] = row.Best(anyChunk)
 			}
 			content = append(content, chunks[i].Data...)
@@ -92,7 +93,8 @@ func (b *ObjectStore) Read(ctx context.Context, name, description string, limit 
 	var tried meta
 	failure := fmt.Errorf("%w: %w", errs.ErrMissingOrAltered, jetstream.ErrObjectNotFound)
 	try := func(m meta) (content []byte) {
-		if tried = m; m.Description != description || m.Size > uint64(limit) {
+		tried = m
+		if m.Description != description || m.Size > uint64(limit) {
 			failure = fmt.Errorf("%w: object %q is not this event's", errs.ErrMissingOrAltered, name)
 			return nil
 		}

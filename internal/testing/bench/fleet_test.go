@@ -71,7 +71,8 @@ func object(entries ...any) ledger.Value {
 
 // job returns a job of so many minions, from a first one on.
 func (f *fleet) job(k kind, first, minions int) madeJob {
-	if f.clock = f.clock.Add(time.Microsecond); time.Now().After(f.clock) {
+	f.clock = f.clock.Add(time.Microsecond)
+	if time.Now().After(f.clock) {
 		f.clock = time.Now()
 	}
 	j, user := madeJob{JID: jid.Format(f.clock)}, []string{"root", "sudo_ops", "deploy"}[f.IntN(3)]
@@ -124,20 +125,24 @@ func (f *fleet) states(minion int) (_ ledger.Value, retcode int) {
 		}
 		var module, function, comment string
 		subject, changes, changed := fmt.Sprintf("/etc/%s/conf.d/%s.conf", sls, host), object(), f.IntN(20) == 0 || i == failing
-		switch module, function = "file", "managed"; role.IntN(6) {
+		module, function = "file", "managed"
+		switch role.IntN(6) {
 		case 0:
 			function, subject = "directory", fmt.Sprintf("/srv/%s/%s", sls, host)
-			if comment = "The directory " + subject + " is in the correct state"; changed {
+			comment = "The directory " + subject + " is in the correct state"
+			if changed {
 				comment, changes = "", object(subject, object("directory", "new"))
 			}
 		case 1:
 			module, function, subject = "cmd", "run", fmt.Sprintf("/usr/local/bin/%s-reload --%s", sls, part)
-			if comment = "State was not run because none of the onchanges reqs changed"; changed {
+			comment = "State was not run because none of the onchanges reqs changed"
+			if changed {
 				comment = fmt.Sprintf("Command %q run", subject)
 				changes = object("pid", f.IntN(1<<22), "retcode", 0, "stdout", fmt.Sprintf("reloaded %d units in %.3fs", f.IntN(50), f.Float64()), "stderr", "")
 			}
 		default:
-			if comment = "File " + subject + " is in the correct state"; changed {
+			comment = "File " + subject + " is in the correct state"
+			if changed {
 				comment = "File " + subject + " updated"
 				changes = object("diff", fmt.Sprintf("--- \n+++ \n@@ -%d,5 +%[1]d,5 @@\n server {\n-    listen %d;\n+    listen %d;\n-    etag %016x;\n+    etag %016x;\n     server_name %s;\n }\n",
 					f.IntN(200), f.IntN(1<<16), f.IntN(1<<16), f.Uint64(), f.Uint64(), id))

@@ -138,13 +138,15 @@ func pipeline(js jetstream.JetStream, msgs []*nats.Msg) {
 func commit(conn *nats.Conn, msgs []*nats.Msg) {
 	id := nats.NewInbox()
 	for i, msg := range msgs {
-		if msg.Header = (nats.Header{"Nats-Batch-Id": {id}, "Nats-Batch-Sequence": {strconv.Itoa(i + 1)}}); i < len(msgs)-1 {
+		msg.Header = (nats.Header{"Nats-Batch-Id": {id}, "Nats-Batch-Sequence": {strconv.Itoa(i + 1)}})
+		if i < len(msgs)-1 {
 			lt.Check(conn.PublishMsg(msg))
 			continue
 		}
 		msg.Header.Set("Nats-Batch-Commit", "1")
 		var ack struct{ Error *jetstream.APIError }
-		if lt.Check(json.Unmarshal(lt.Must(conn.RequestMsg(msg, time.Minute)).Data, &ack)); ack.Error != nil {
+		lt.Check(json.Unmarshal(lt.Must(conn.RequestMsg(msg, time.Minute)).Data, &ack))
+		if ack.Error != nil {
 			panic(ack.Error)
 		}
 	}
@@ -206,7 +208,8 @@ func BenchmarkJIDs(b *testing.B) {
 				}
 				callers.Wait()
 			})
-			if slices.Sort(drawn); len(slices.Compact(drawn)) != 32*each {
+			slices.Sort(drawn)
+			if len(slices.Compact(drawn)) != 32*each {
 				b.Fatal("a JID was drawn twice")
 			}
 			return speed

@@ -27,7 +27,8 @@ func start(b *testing.B, stop os.Signal, argv ...string) *lt.Process {
 	p := &lt.Process{Argv: argv, Log: filepath.Join(b.TempDir(), "log")}
 	p.Start()
 	b.Cleanup(func() {
-		if p.End(stop); b.Failed() {
+		p.End(stop)
+		if b.Failed() {
 			b.Logf("%s:\n%s", argv[0], lt.Must(os.ReadFile(p.Log)))
 		}
 	})

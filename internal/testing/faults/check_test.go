@@ -42,7 +42,8 @@ func (l *load) checkLog() (events int) {
 	defer c.Close()
 	copies := map[[2]string]int{}
 	for e, err := range c.Events(l.Context(), nil, 0) {
-		if lt.Check(err); e.Lost || e.Unreadable != "" {
+		lt.Check(err)
+		if e.Lost || e.Unreadable != "" {
 			l.violate("event %d: %s", e.Seq, e.Unreadable)
 		} else if e.Data.Get("return").String() == `"`+uncached+`"` {
 			l.violate("event %d has the result of a nocache job", e.Seq)

@@ -181,7 +181,8 @@ func TestFaultsOfDisks(t *testing.T) {
 	random, outcomes := rand.New(rand.NewPCG(*seed, 1)), map[string]int{}
 	l.writeLarge()
 	l.until("a job of each writer", func() error {
-		if l.awaitWrite(time.Now(), 0); l.jobs() < 7 {
+		l.awaitWrite(time.Now(), 0)
+		if l.jobs() < 7 {
 			return fmt.Errorf("there are %d jobs", l.jobs())
 		}
 		return l.call(0, "POST /v1/archive", nil, nil)
@@ -219,7 +220,8 @@ func TestFaultsOfDisks(t *testing.T) {
 		if random.IntN(4) == 0 {
 			l.until("archiving", func() error { return l.call(random.IntN(3), "POST /v1/archive", nil, nil) })
 		}
-		if l.report(); t.Failed() {
+		l.report()
+		if t.Failed() {
 			return
 		}
 		harmed = append(harmed, harm{w, victim, struck})

@@ -270,7 +270,8 @@ func (l *load) changeTopology(ctx context.Context, home, n int, _ *rand.Rand) {
 	op := porcupine.Operation{ClientId: home, Input: n%2 == 0, Call: l.now()}
 	if id := fmt.Sprintf("u%d-%d", home, n); n%2 == 0 {
 		var got struct{ Results []int }
-		if l.insist(home, "POST /v1/topology/changes", change(id, "add_service_unit", "unit_id", id), &got); got.Results == nil {
+		l.insist(home, "POST /v1/topology/changes", change(id, "add_service_unit", "unit_id", id), &got)
+		if got.Results == nil {
 			return
 		}
 		op.Output = got.Results[0]

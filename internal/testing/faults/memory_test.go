@@ -63,7 +63,8 @@ func BenchmarkOverload(b *testing.B) {
 		b.ReportMetric(b.Elapsed().Seconds(), "s-stored")
 		report := func(when string) {
 			mib := d.PeakMiB()
-			if b.ReportMetric(mib, "peak-MiB-"+when); mib > 1024 {
+			b.ReportMetric(mib, "peak-MiB-"+when)
+			if mib > 1024 {
 				b.Errorf("%s, the server has had %.0f MiB", when, mib)
 			}
 		}

@@ -68,7 +68,8 @@ func (p *proxy) copy(to, from net.Conn, way int) {
 			_, _ = to.Write(b[:n]) // its reader sees the failure
 		}
 		if err != nil {
-			if _ = from.Close(); !dropping {
+			_ = from.Close()
+			if !dropping {
 				_ = to.Close()
 			}
 			return

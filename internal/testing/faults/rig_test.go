@@ -61,7 +61,8 @@ func newRig(t *testing.T, ledgerBinary string, flags ...string) *rig {
 		for step := range 3 {
 			j := (i + step) % 3
 			r.uplinks[i][j] = newProxy(t, clients[j])
-			if urls = append(urls, "nats://"+r.uplinks[i][j].addr); step > 0 {
+			urls = append(urls, "nats://"+r.uplinks[i][j].addr)
+			if step > 0 {
 				r.routes[i][j] = newProxy(t, peers[j])
 				variables[fmt.Sprint("ROUTE_", step)] = "nats://" + r.routes[i][j].addr
 			}
@@ -97,7 +98,8 @@ func (r *rig) bury(d *daemon) {
 		d.Signal(syscall.SIGCONT)
 		d.End(syscall.SIGQUIT) // which adds its goroutines to its log
 	}
-	if d.End(syscall.SIGKILL); r.Failed() {
+	d.End(syscall.SIGKILL)
+	if r.Failed() {
 		text := lt.Must(os.ReadFile(d.Log))
 		if keep := os.Getenv("FAULT_LOGS"); keep != "" {
 			lt.Check(os.MkdirAll(keep, 0o700))

@@ -35,7 +35,8 @@ func TestFaultsOfAWakingLeader(t *testing.T) {
 				for time.Now().Before(until) {
 					var got api.Returns
 					if err := l.call(i%3, "GET /v1/jobs/"+jobs[i%2]+"/returns", nil, &got); err == nil || isKind(err, api.NotFound) {
-						if reads.Add(1); got.Returns["during"] == nil {
+						reads.Add(1)
+						if got.Returns["during"] == nil {
 							short.Add(1)
 						}
 					}
@@ -47,7 +48,8 @@ func TestFaultsOfAWakingLeader(t *testing.T) {
 		readers.Wait()
 		l.awaitHealth()
 	}
-	if t.Logf("%d wakings, %d reads", 4**rounds, reads.Load()); short.Load() > 0 || reads.Load() == 0 || l.violations != nil {
+	t.Logf("%d wakings, %d reads", 4**rounds, reads.Load())
+	if short.Load() > 0 || reads.Load() == 0 || l.violations != nil {
 		t.Errorf("%d reads missed a write; other faults: %q", short.Load(), l.violations)
 	}
 }

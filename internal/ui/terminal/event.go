@@ -48,10 +48,12 @@ func (s *Screen) Event(e api.Event) {
 func (s *Screen) Happening(h api.Happening) {
 	label, what := string(h.Kind), Gist(h.Event)
 	if h.Kind == subjects.Return {
-		if label = string(h.Verdict); h.Verdict != "ok" || h.States != nil {
+		label = string(h.Verdict)
+		if h.Verdict != "ok" || h.States != nil {
 			what = Safe(h.Reason)
 		}
-		if what = Safe(h.Minion) + ": " + what; strings.Contains(h.Subject, ".conflict.") {
+		what = Safe(h.Minion) + ": " + what
+		if strings.Contains(h.Subject, ".conflict.") {
 			what = "(conflict) " + what
 		}
 	}
@@ -104,7 +106,8 @@ func Gist(e api.Event) string {
 	case subjects.Topology:
 		gist = fmt.Sprintf("%s on revision %s (by %s)", count(msgpack.Len(e.Data.Get("ops")), "operation"), e.Data.Get("base"), Inline(e.Data.Get("user")))
 	default:
-		if gist = "set aside: " + e.Unreadable; e.Lost {
+		gist = "set aside: " + e.Unreadable
+		if e.Lost {
 			gist = "LOST: " + e.Unreadable
 		} else if e.RemovedBy != 0 {
 			gist = fmt.Sprint("removed by event ", e.RemovedBy)

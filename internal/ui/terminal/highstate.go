@@ -23,7 +23,8 @@ func (s *Screen) highstate(minion string, run []result.State, detail Detail) {
 	var n [len(results)]int
 	var millis float64
 	for _, state := range run {
-		if n[state.Result]++; state.Result != result.StateUnchanged || detail == Full {
+		n[state.Result]++
+		if state.Result != result.StateUnchanged || detail == Full {
 			s.state(state)
 		}
 		millis += state.Millis

@@ -125,7 +125,8 @@ func (s *Screen) groupHeader(g group, cut bool) {
 	if cut {
 		ids, why = s.names(g.ids, 2), s.fit(why, len(who)+len(g.Verdict)+5)
 	}
-	if s.Linef("\n%s: %s (%s)", who, s.paint(string(g.Verdict), string(g.Verdict)), why); len(g.ids) > 1 {
+	s.Linef("\n%s: %s (%s)", who, s.paint(string(g.Verdict), string(g.Verdict)), why)
+	if len(g.ids) > 1 {
 		s.Linef("  %s", ids)
 	}
 }

@@ -28,7 +28,8 @@ type Screen struct {
 func New(w io.Writer) *Screen {
 	s := &Screen{Writer: bufio.NewWriter(w)}
 	if f, ok := w.(*os.File); ok && term.IsTerminal(int(f.Fd())) {
-		if s.width, s.height, _ = term.GetSize(int(f.Fd())); s.width <= 0 {
+		s.width, s.height, _ = term.GetSize(int(f.Fd()))
+		if s.width <= 0 {
 			s.width = 80
 		}
 		s.color = os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"

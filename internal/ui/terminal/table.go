@@ -38,10 +38,12 @@ func (s *Screen) table(columns []column, rows [][]string) {
 	rows = append([][]string{titles}, rows...)
 	for _, row := range rows {
 		for i := range row {
-			if row[i] = Safe(row[i]); row[i] == "" {
+			row[i] = Safe(row[i])
+			if row[i] == "" {
 				row[i] = "-"
 			}
-			if widths[i] = max(widths[i], runewidth.StringWidth(row[i])); columns[i].least > 0 {
+			widths[i] = max(widths[i], runewidth.StringWidth(row[i]))
+			if columns[i].least > 0 {
 				widths[i] = min(widths[i], maxCell)
 			}
 		}
@@ -101,7 +103,8 @@ func (s *Screen) spreadsheet(columns []column, rows [][]string) {
 	}
 	for _, row := range rows {
 		for i, cell := range row {
-			if row[i] = Safe(cell); strings.IndexAny(strings.TrimSpace(row[i]), "=+-@") == 0 {
+			row[i] = Safe(cell)
+			if strings.IndexAny(strings.TrimSpace(row[i]), "=+-@") == 0 {
 				row[i] = "'" + row[i]
 			}
 		}

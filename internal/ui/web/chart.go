@@ -97,7 +97,8 @@ func (c *chart) draw(v *visit, s span, periods []api.Period) {
 			y -= height
 			b.Parts, words = append(b.Parts, part{share.Verdict, y, height}), append(words, fmt.Sprint(number(share.N), " ", share.Verdict))
 		}
-		if b.Label = start.Format("Mon Jan 2 15:04: ") + strings.Join(words, ", "); words != nil {
+		b.Label = start.Format("Mon Jan 2 15:04: ") + strings.Join(words, ", ")
+		if words != nil {
 			c.Bars = append(c.Bars, b)
 		}
 	}

@@ -35,7 +35,8 @@ func showEvents(v *visit) (any, error) {
 		return nil, err
 	}
 	page, err := ask[api.Page[api.Event]](v, "/v1/events", "jid", r.JID, "through", v.moment().Get("at"), "limit", listRows, "cursor", v.Param("cursor"))
-	if v.Title = "Events · " + v.Title; r.Status != "running" || page.Next != "" {
+	v.Title = "Events · " + v.Title
+	if r.Status != "running" || page.Next != "" {
 		v.Every = 0
 	} else if v.Every > 0 {
 		v.Every = 2 * time.Second
@@ -90,7 +91,8 @@ type download struct {
 }
 
 func (d *download) WriteHeader(status int) {
-	if d.status = status; status == http.StatusOK {
+	d.status = status
+	if status == http.StatusOK {
 		maps.Copy(d.v.w.Header(), d.header)
 		d.v.attach(d.jid, ".proof")
 	}

@@ -88,7 +88,8 @@ func graphOf(v *visit, o api.Overview, services []serviceRow, here string) (g gr
 
 // label names the nodes, and makes them wide enough for that.
 func (g *graph) label() {
-	if g.NodeWidth = leastWidth; len(g.Nodes) > 0 {
+	g.NodeWidth = leastWidth
+	if len(g.Nodes) > 0 {
 		cluster, _, _ := strings.Cut(g.Nodes[0].Name, ":")
 		if !slices.ContainsFunc(g.Nodes, func(n node) bool { return !strings.HasPrefix(n.Name, cluster+":") || n.Name == cluster+":" }) {
 			g.Cluster = cluster

@@ -145,7 +145,8 @@ func gridOf(v *visit, jid string, outcomes []outcome) (g grid) {
 		g.Hidden += len(o.Minions) - len(shown)
 	}
 	slices.SortFunc(g.Cells, func(a, b cell) int { return strings.Compare(a.Label, b.Label) })
-	if g.Size = "dense"; len(g.Cells) <= namedCells {
+	g.Size = "dense"
+	if len(g.Cells) <= namedCells {
 		g.Size = "named"
 	} else if len(g.Cells) <= roomyCells {
 		g.Size = "roomy"

@@ -38,7 +38,8 @@ func (v *visit) travel() (moved bool, _ error) {
 		v.query.Del("at") // so that the page's links lead somewhere
 		return false, err
 	}
-	if v.Past = &position; position.Time != "" {
+	v.Past = &position
+	if position.Time != "" {
 		v.Now = position.Time.Parse().Local()
 	}
 	return false, nil

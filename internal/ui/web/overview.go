@@ -26,7 +26,8 @@ type some[T any] struct {
 const overviewRows = 8
 
 func (s *some[T]) add(item T) {
-	if s.N++; len(s.First) < overviewRows {
+	s.N++
+	if len(s.First) < overviewRows {
 		s.First = append(s.First, item)
 	}
 }
@@ -61,7 +62,8 @@ func (o *overview) countMinions(v *visit) error {
 	for cursor := ""; ; {
 		page, err := view[api.Page[api.Standing]](v, "/v1/minions", "limit", strconv.Itoa(api.MaxPage), "cursor", cursor)
 		for _, m := range page.Items {
-			if o.Minions++; v.Silent(m.LastSeen) {
+			o.Minions++
+			if v.Silent(m.LastSeen) {
 				o.Silent.add(m)
 			}
 			if m.LastRun != nil && m.LastRun.Verdict == job.Failed {
@@ -70,7 +72,8 @@ func (o *overview) countMinions(v *visit) error {
 				o.Drifted.add(m)
 			}
 		}
-		if cursor = page.Next; cursor == "" {
+		cursor = page.Next
+		if cursor == "" {
 			return err
 		}
 	}

@@ -84,7 +84,8 @@ func showResult(v *visit) (any, error) {
 	}
 	for _, ref := range refs {
 		one, err := resultOf(v, r.Summary, minion, p.Group, ref)
-		if p.Results = append(p.Results, one); err != nil {
+		p.Results = append(p.Results, one)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -121,7 +122,8 @@ func (r *returnPage) Cut() bool { return r.room < 0 }
 
 func (r *returnPage) outline(value []byte) string {
 	text, whole := terminal.Outline(value, max(r.room, 0))
-	if r.room -= len(text); !whole {
+	r.room -= len(text)
+	if !whole {
 		r.room = -1
 	}
 	return text
@@ -161,7 +163,8 @@ func (r *returnPage) addRun(label string, value []byte, n *api.States) bool {
 	}
 	result.SortByBlame(all)
 	for _, s := range all {
-		if r.room -= stateBytes; r.room < 0 {
+		r.room -= stateBytes
+		if r.room < 0 {
 			break
 		} else if s.Result == result.StateUnchanged && msgpack.Len(msgpack.Get(s.Fields, "warnings")) == 0 {
 			row := stateOf(s)
@@ -206,7 +209,8 @@ func (r *returnPage) inFull(s result.State) state {
 func diffOf(text string) (lines []line) {
 	class, inHunk := map[byte]string{'+': "added", '-': "removed", '@': "hunk"}, !strings.HasPrefix(text, "---")
 	for l := range strings.Lines(text) {
-		if inHunk = inHunk || l[0] == '@'; inHunk {
+		inHunk = inHunk || l[0] == '@'
+		if inHunk {
 			lines = append(lines, line{class[l[0]], l})
 		} else if len(strings.TrimSpace(l)) > len("---") { // Salt leaves the names empty
 			lines = append(lines, line{"hunk", l})

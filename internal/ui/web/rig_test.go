@@ -134,7 +134,8 @@ func (v visitor) post(address string, form url.Values, headers ...string) page {
 }
 
 func (p page) is(status int) page {
-	if p.Helper(); p.status != status {
+	p.Helper()
+	if p.status != status {
 		p.Errorf("%s: status %d, want %d: %.500s", p.address, p.status, status, p.text("content"))
 	}
 	return p
@@ -171,7 +172,8 @@ func (p page) says(id string, texts ...string) page {
 	p.Helper()
 	rest, found := p.text(id), false
 	for _, text := range texts {
-		if _, rest, found = strings.Cut(rest, text); !found {
+		_, rest, found = strings.Cut(rest, text)
+		if !found {
 			p.Errorf("%s: #%s lacks %q in its place: %.1500s", p.address, id, text, p.text(id))
 			break
 		}
@@ -180,7 +182,8 @@ func (p page) says(id string, texts ...string) page {
 }
 
 func (p page) lacks(id, text string) page {
-	if p.Helper(); strings.Contains(p.text(id), text) {
+	p.Helper()
+	if strings.Contains(p.text(id), text) {
 		p.Errorf("%s: #%s has %q: %.1500s", p.address, id, text, p.text(id))
 	}
 	return p

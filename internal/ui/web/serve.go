@@ -39,7 +39,8 @@ func (s *Site) answer(h func(*visit) error) http.Handler {
 // fail shows a failure. The page keeps asking, unless that cannot help.
 func (v *visit) fail(failure *api.Error) error {
 	v.Tag, v.Every = "", 2*time.Second
-	switch v.code = failure.Status(); {
+	v.code = failure.Status()
+	switch {
 	case v.code == http.StatusNotFound:
 		v.Title = "Not found"
 	case v.code == http.StatusTooManyRequests || v.code >= http.StatusInternalServerError:
@@ -73,7 +74,8 @@ func (s *Site) serve(v *visit) error {
 		untidy, misspelt = v.accept(strings.Fields(p.parameters + " at"))
 	}
 	var err error
-	switch v.Caller, err = s.parts.Tokens.Resume(v.ctx, v.session()); {
+	v.Caller, err = s.parts.Tokens.Resume(v.ctx, v.session())
+	switch {
 	case err != nil || misspelt != nil:
 		return cmp.Or(err, misspelt)
 	case !known:
@@ -129,12 +131,14 @@ func (s *Site) show(v *visit, p page) error {
 // any without, and fails for one that is not among names.
 func (v *visit) accept(names []string) (untidy bool, err error) {
 	given, err := url.ParseQuery(v.r.URL.RawQuery)
-	if v.query = (url.Values{}); err != nil {
+	v.query = (url.Values{})
+	if err != nil {
 		err = invalid("the address is malformed: %v", err)
 	}
 	for name, values := range given {
 		kept := slices.DeleteFunc(slices.Clone(values), func(value string) bool { return value == "" })
-		if untidy = untidy || len(kept) < len(values); !slices.Contains(names, name) {
+		untidy = untidy || len(kept) < len(values)
+		if !slices.Contains(names, name) {
 			err = invalid("this page has no parameter %.40q; it takes: %s", name, strings.Join(names, ", "))
 		} else if len(kept) > 0 {
 			v.query[name] = kept

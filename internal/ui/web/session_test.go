@@ -53,7 +53,8 @@ func TestSignInTradesATokenForACookie(t *testing.T) {
 	var cookie *http.Cookie
 	for next, want := range map[string]string{"jobs?fun=a%26b": "jobs?fun=a%26b", "": "./", "//example.invalid/": "./", "javascript:alert(1)": "./"} {
 		p := v.post("sign-in", url.Values{"token": {" " + read.Secret + "\n"}, "next": {next}}).is(http.StatusSeeOther)
-		if cookie = lt.Must(http.ParseSetCookie(p.header.Get("Set-Cookie"))); p.header.Get("Location") != want {
+		cookie = lt.Must(http.ParseSetCookie(p.header.Get("Set-Cookie")))
+		if p.header.Get("Location") != want {
 			t.Errorf("%q led to %q", next, p.header.Get("Location"))
 		}
 	}

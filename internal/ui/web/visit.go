@@ -78,7 +78,8 @@ func changed(query url.Values, pairs []string) url.Values {
 	result := url.Values{}
 	maps.Copy(result, query)
 	for pair := range slices.Chunk(pairs, 2) {
-		if result.Set(pair[0], pair[1]); pair[1] == "" {
+		result.Set(pair[0], pair[1])
+		if pair[1] == "" {
 			result.Del(pair[0])
 		}
 	}
@@ -144,7 +145,8 @@ func (v *visit) byCursor(next string) (p pager) {
 // bySkip pages a list that has been read whole.
 func bySkip[T any](v *visit, all []T, size int) (page []T, p pager) {
 	skip, _ := strconv.Atoi(v.Param("skip"))
-	if skip = min(max(skip, 0), len(all)); v.query.Has("skip") {
+	skip = min(max(skip, 0), len(all))
+	if v.query.Has("skip") {
 		p.First = v.Here("skip", "")
 	}
 	if skip+size < len(all) {

@@ -28,7 +28,8 @@ func Append(dst []byte, r Record) []byte {
 // Read is the inverse of [Append], and is safe on any bytes. It keeps none of them.
 func Read(b []byte, into Record) error {
 	c := Coder{b: b, reading: true}
-	if into.Fields(&c); c.bad || len(c.b) > 0 {
+	into.Fields(&c)
+	if c.bad || len(c.b) > 0 {
 		return errors.New("a row is malformed")
 	}
 	return nil
@@ -56,7 +57,8 @@ func Int[T ~int | ~int64 | ~uint64](c *Coder, v *T) {
 // Text is a field that is a string.
 func Text[T ~string](c *Coder, v *T) {
 	n := uint64(len(*v))
-	if Int(c, &n); c.reading {
+	Int(c, &n)
+	if c.reading {
 		*v = T(c.take(n))
 	} else {
 		c.b = append(c.b, *v...)
@@ -92,7 +94,8 @@ var zeroTime = time.Time{}.Unix()
 func Time(c *Coder, v *time.Time) {
 	seconds, nanos := v.Unix()-zeroTime, int64(v.Nanosecond())
 	Int(c, &seconds)
-	if Int(c, &nanos); c.reading {
+	Int(c, &nanos)
+	if c.reading {
 		*v = time.Unix(seconds+zeroTime, nanos).UTC()
 	}
 }
@@ -101,8 +104,10 @@ func Time(c *Coder, v *time.Time) {
 // empty one is read as nil.
 func List[T any](c *Coder, v *[]T, item func(*Coder, *T)) {
 	n := uint64(len(*v))
-	if Int(c, &n); c.reading {
-		if *v, c.bad = nil, c.bad || n > uint64(len(c.b)); n > 0 && !c.bad {
+	Int(c, &n)
+	if c.reading {
+		*v, c.bad = nil, c.bad || n > uint64(len(c.b))
+		if n > 0 && !c.bad {
 			*v = make([]T, n)
 		}
 	}
@@ -114,8 +119,10 @@ func List[T any](c *Coder, v *[]T, item func(*Coder, *T)) {
 // Optional is a field that is a pointer.
 func Optional[T any](c *Coder, v **T, fields func(*Coder, *T)) {
 	set := *v != nil
-	if Flags(c, &set); c.reading {
-		if *v = nil; set {
+	Flags(c, &set)
+	if c.reading {
+		*v = nil
+		if set {
 			*v = new(T)
 		}
 	}

@@ -35,10 +35,12 @@ func (r *record) Fields(c *rowcodec.Coder) {
 func TestARecordReadsBackAndNoPartOfOneDoes(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		draw := func(label string) (r record) {
-			if r = rapid.Make[record]().Draw(t, label); len(r.Names) == 0 {
+			r = rapid.Make[record]().Draw(t, label)
+			if len(r.Names) == 0 {
 				r.Names = nil
 			}
-			if r.At = (time.Time{}); r.A {
+			r.At = (time.Time{})
+			if r.A {
 				r.At = time.Unix(rapid.Int64Range(-1<<36, 1<<38).Draw(t, "seconds"), int64(r.Count)%1e9).UTC()
 			}
 			return r

@@ -13,8 +13,8 @@ import (
 
 // damagedBlocks returns the blocks under a store directory in which a bad record comes before a sound one.
 func damagedBlocks(dir string) (paths []string, _ error) {
-	err := each(dir, func(b block) error {
-		if sound, _ := b.sift(); sound.afterDamage {
+	err := eachBlock(dir, func(b block) error {
+		if sound, _ := b.parse(); sound.afterDamage {
 			paths = append(paths, b.path)
 		}
 		return nil
@@ -29,8 +29,8 @@ func damagedBlocks(dir string) (paths []string, _ error) {
 // that was acknowledged afterwards.
 func mendBlocks(dir string) (paths []string, _ error) {
 	indexes := map[string][]byte{}
-	err := each(dir, func(b block) error {
-		sound, tail := b.sift()
+	err := eachBlock(dir, func(b block) error {
+		sound, tail := b.parse()
 		if !sound.afterDamage && len(tail) == 0 {
 			return nil
 		}
@@ -56,14 +56,14 @@ func mendBlocks(dir string) (paths []string, _ error) {
 	return paths, err
 }
 
-// each passes over a block that it cannot read: that is for NATS to report.
-func each(dir string, visit func(block) error) error {
+// eachBlock passes over a block that it cannot read: that is for NATS to report.
+func eachBlock(dir string, visit func(block) error) error {
 	paths, err := fs.Glob(os.DirFS(dir), "jetstream/*/streams/*/msgs/*.blk")
 	var content bytes.Buffer
 	for i := 0; i < len(paths) && err == nil; i++ {
 		path := filepath.Join(dir, paths[i])
 		content.Reset()
-		if read(path, &content) == nil {
+		if readInto(path, &content) == nil {
 			stream := filepath.Base(filepath.Dir(filepath.Dir(path)))
 			err = visit(newBlock(path, stream+"-"+strings.TrimSuffix(filepath.Base(path), ".blk"), content.Bytes()))
 		}
@@ -71,7 +71,7 @@ func each(dir string, visit func(block) error) error {
 	return err
 }
 
-func read(path string, into *bytes.Buffer) error {
+func readInto(path string, into *bytes.Buffer) error {
 	f, err := os.Open(path)
 	if err != nil {
 		return err

@@ -73,15 +73,15 @@ func (b block) erased(seq uint64) []byte {
 	return append(record, b.checksum(record[4:20])...)
 }
 
-// sifted are the sound records of a block.
-type sifted struct {
+// soundRecords are the sound records of a block.
+type soundRecords struct {
 	records     [][]byte
 	afterDamage bool
 	last        uint64
 }
 
 // next returns the sequence of the bad record that follows them.
-func (s sifted) next(bad []byte) uint64 {
+func (s soundRecords) next(bad []byte) uint64 {
 	if s.last == 0 {
 		return le.Uint64(bad[4:]) &^ (isErased | tombstone) % (1 << 48)
 	} else if le.Uint64(bad[4:])&tombstone != 0 {
@@ -90,8 +90,8 @@ func (s sifted) next(bad []byte) uint64 {
 	return s.last + 1
 }
 
-// sift also returns the bytes after the last sound record.
-func (b block) sift() (s sifted, tail []byte) {
+// parse also returns the bytes after the last sound record.
+func (b block) parse() (s soundRecords, tail []byte) {
 	end := 0
 	for at := 0; at < len(b.content); {
 		record := b.record(at)

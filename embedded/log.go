@@ -44,11 +44,11 @@ func (l *natsLog) Fatalf(format string, args ...any) {
 	l.fail(fmt.Errorf("the embedded NATS does not start: %w", err))
 }
 
-// lastWords are in the messages after which nats-server takes no more writes.
-var lastWords = []string{"ritical write error", "will be DISABLED", "disabling JetStream"}
+// fatalMessages are in the messages after which nats-server takes no more writes.
+var fatalMessages = []string{"ritical write error", "will be DISABLED", "disabling JetStream"}
 
 func (l *natsLog) noteRefusal(format string, args []any) {
-	if l.failed.Err() != nil || !slices.ContainsFunc(lastWords, func(words string) bool { return strings.Contains(format, words) }) {
+	if l.failed.Err() != nil || !slices.ContainsFunc(fatalMessages, func(words string) bool { return strings.Contains(format, words) }) {
 		return
 	}
 	cause := fmt.Errorf(format, args...)

@@ -68,8 +68,8 @@ func Start(dir string, opts Options) (_ *Server, err error) {
 	if s.cfg, err = natsOptions(dir, opts); err != nil {
 		return nil, err
 	}
-	door := doorkeeper{own: rand.Text(), token: opts.Token, allow: opts.Allow}
-	s.cfg.CustomClientAuthentication = door
+	auth := authenticator{internal: rand.Text(), token: opts.Token, allow: opts.Allow}
+	s.cfg.CustomClientAuthentication = auth
 	if s.lock, err = datadir.Claim(dir, datadir.Embedded); err != nil {
 		return nil, err
 	}
@@ -83,7 +83,7 @@ func Start(dir string, opts Options) (_ *Server, err error) {
 	if err := s.launch(); err != nil {
 		return nil, err
 	}
-	conn, err := nats.Connect("", nats.InProcessServer(inProcess{s}), nats.Token(door.own),
+	conn, err := nats.Connect("", nats.InProcessServer(inProcess{s}), nats.Token(auth.internal),
 		nats.Timeout(time.Minute), nats.MaxReconnects(-1), nats.ReconnectWait(50*time.Millisecond),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { s.logger.Warn("nats-server", "message", err) }))
 	if err != nil {

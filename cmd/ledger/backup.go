@@ -22,7 +22,7 @@ It holds all results, the redaction rules and the hashes of the tokens. It holds
 no token's secret, no checkpoint key and no other configuration.`,
 		Example: `  ledger backup /backup/ledger
   ledger replay --from /backup/ledger --verify`,
-		Args: one("directory"),
+		Args: oneArg("directory"),
 		RunE: a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
 			r, err := history.WriteBackup(ctx, c, args[0])
 			err = a.show(r, err, func() {

@@ -22,7 +22,7 @@ reason. Later records for the job are dropped.
 
 Older backups still hold the job. "last" is not understood here.`,
 		Example: `  ledger erase 20260131120000000001 --reason 'INC-42: a password was in the command'`,
-		Args:    one("JID"),
+		Args:    oneArg("JID"),
 		RunE: a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
 			if strings.TrimSpace(order.Reason) == "" {
 				return usage("give a --reason, which stays in the ledger")

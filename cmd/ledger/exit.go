@@ -63,11 +63,11 @@ func (a *app) report(err error) int {
 	case errors.Is(err, context.Canceled):
 		err = failure(kindInterrupted, "interrupted")
 	}
-	a.complain(err)
+	a.printError(err)
 	return exitCode(api.ErrorOf(err))
 }
 
-func (a *app) complain(err error) {
+func (a *app) printError(err error) {
 	if a.json {
 		_ = writeJSON(a.stderr, api.Failure{Error: api.ErrorOf(err)})
 		return

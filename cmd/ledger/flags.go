@@ -110,7 +110,7 @@ func (f *filter) setTime(parameter, text string, now time.Time) error {
 	return err
 }
 
-// past adds --at, which [filter.settle] has to follow.
+// past adds --at, which [filter.pinAt] has to follow.
 func (f *filter) past() {
 	f.cmd.Flags().Func("at", "answer as of this `time or sequence`, by when events were recorded", func(text string) error {
 		if _, err := strconv.ParseUint(text, 10, 63); err == nil {
@@ -121,9 +121,9 @@ func (f *filter) past() {
 	})
 }
 
-// settle pins --at to a sequence, so that all pages are of one moment, and
+// pinAt pins --at to a sequence, so that all pages are of one moment, and
 // counts the other flags' ages from then. It returns that parameter alone.
-func (f *filter) settle(ctx context.Context, c *client.Client) (url.Values, error) {
+func (f *filter) pinAt(ctx context.Context, c *client.Client) (url.Values, error) {
 	if !f.query.Has("at") {
 		return nil, nil
 	}

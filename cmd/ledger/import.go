@@ -31,7 +31,7 @@ is then 1. It is 2 if PATH holds neither events nor a cache.`,
 		Example: `  ledger import /var/cache/salt/master --master salt01_master
   ledger import docs/examples/events.txt
   salt-run state.event | ledger import -`,
-		Args: one("directory or file, or - for standard input"),
+		Args: oneArg("directory or file, or - for standard input"),
 		RunE: a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
 			run := a.newImport(args[0], &saltimport.Importer{Client: c, Master: master})
 			if args[0] == "-" {
@@ -65,10 +65,10 @@ type importRun struct {
 	stderr  *terminal.Screen
 	name    string
 	isCache bool
-	// bad holds the first bad lines or files, of which named have been printed.
-	bad   []string
-	named int
-	shown time.Time // when progress last was
+	// bad holds the first bad lines or files, and printed counts those that have been.
+	bad     []string
+	printed int
+	shown   time.Time // when progress last was
 }
 
 // maxProblems bounds the problems that are kept in memory.
@@ -84,28 +84,28 @@ func (r *importRun) onBad(where string, err error) {
 	text := fmt.Sprintf("%s: %v", where, err)
 	if len(r.bad) < maxProblems {
 		r.bad = append(r.bad, text)
-		r.nameBad()
-	} else if r.nameBad() {
+		r.printBad()
+	} else if r.printBad() {
 		r.app.notef("%s", text)
 	}
 }
 
-// nameBad prints the problems so far, once the input has proved to be Salt's: a
+// printBad prints the problems so far, once the input has proved to be Salt's: a
 // wrong file must not fill the screen. It reports whether that is so.
-func (r *importRun) nameBad() bool {
+func (r *importRun) printBad() bool {
 	if !r.isCache && r.Report.Understood() == 0 {
 		return false
 	}
 	r.clear()
-	for ; r.named < len(r.bad); r.named++ {
-		r.app.notef("%s", r.bad[r.named])
+	for ; r.printed < len(r.bad); r.printed++ {
+		r.app.notef("%s", r.bad[r.printed])
 	}
 	return true
 }
 
 // onProgress redraws a terminal's line, and adds one to a log now and then.
 func (r *importRun) onProgress(done float64) {
-	r.nameBad()
+	r.printBad()
 	text := fmt.Sprintf("%d stored, %d already there", r.Report.Stored, r.Report.Duplicates)
 	if done >= 0 {
 		text = fmt.Sprintf("%.0f%% of the cache: %s", 100*done, text)
@@ -127,7 +127,7 @@ func (r *importRun) clear() {
 }
 
 func (r *importRun) end(err error) error {
-	r.nameBad()
+	r.printBad()
 	r.clear()
 	switch nothing := r.Report.Understood() == 0; {
 	case nothing && err != nil:

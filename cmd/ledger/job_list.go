@@ -36,7 +36,7 @@ the local zone, or RFC 3339.`,
 	f.toggle("all", "all", "true", lookupsHelp)
 	f.past()
 	cmd.RunE = a.withClient(func(ctx context.Context, c *client.Client, _ []string) error {
-		if _, err := f.settle(ctx, c); err != nil {
+		if _, err := f.pinAt(ctx, c); err != nil {
 			return err
 		}
 		empty := "no jobs match; --all includes probes and look-ups"

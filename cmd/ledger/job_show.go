@@ -22,7 +22,7 @@ It exits 0 if it found the job, whatever its status.`,
   ledger job show 20260131120000000001 --failed
   ledger job show last --minion web01
   ledger job show 20260131120000000001 --at '2026-01-31 12:05'`,
-		Args: one("JID"),
+		Args: oneArg("JID"),
 	}
 	f := newFilter(cmd)
 	f.texts("minion", "minion", "only the minion with this `id` or glob, in full; may be repeated")
@@ -30,7 +30,7 @@ It exits 0 if it found the job, whatever its status.`,
 	full := cmd.Flags().Bool("full", false, "show every minion by itself, with every state")
 	f.past()
 	cmd.RunE = a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
-		at, err := f.settle(ctx, c)
+		at, err := f.pinAt(ctx, c)
 		if err != nil {
 			return err
 		}

@@ -36,7 +36,7 @@ one before has returned, and never says that a slice is the last.
 It exits 0 if the job is ok, 1 if it failed, 4 if time ran out or minions are
 missing, and 3 if the job did not appear (in ten seconds, without --timeout).`,
 		Example: `  salt --async '*' state.apply && ledger job wait last --timeout 10m`,
-		Args:    one("JID"),
+		Args:    oneArg("JID"),
 		RunE: a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
 			jid, err := c.Resolve(ctx, args[0])
 			if err != nil {

@@ -28,7 +28,7 @@ func (a *app) minionListCommand() *cobra.Command {
 	byCause := cmd.Flags().Bool("by-cause", false, "group the failing minions by state and message")
 	f.past()
 	cmd.RunE = a.withClient(func(ctx context.Context, c *client.Client, _ []string) error {
-		if _, err := f.settle(ctx, c); err != nil {
+		if _, err := f.pinAt(ctx, c); err != nil {
 			return err
 		}
 		if *byCause {

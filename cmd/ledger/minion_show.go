@@ -19,7 +19,7 @@ run, it gives the last run in which the state passed and the first in which it
 failed. With --csv, it prints only the jobs.`,
 		Example: `  ledger minion show web01
   ledger minion show web01 --fun 'state.*' --since 7d --limit 0`,
-		Args: one("minion id"),
+		Args: oneArg("minion id"),
 	}
 	f := a.listFilter(cmd, 20)
 	f.text("fun", "fun", "only jobs whose function matches this `glob`")
@@ -28,7 +28,7 @@ failed. With --csv, it prints only the jobs.`,
 	f.toggle("all", "all", "true", lookupsHelp)
 	f.past()
 	cmd.RunE = a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
-		at, err := f.settle(ctx, c)
+		at, err := f.pinAt(ctx, c)
 		if err != nil {
 			return err
 		}

@@ -23,7 +23,7 @@ func (a *app) proofMakeCommand() *cobra.Command {
 them together. It holds the job's arguments and results, so share it with care.`,
 		Example: `  ledger proof make 20260131120000000001 --output job.proof
   ledger proof make last > job.proof`,
-		Args: one("JID"),
+		Args: oneArg("JID"),
 	}
 	output := cmd.Flags().StringP("output", "o", "", "`file` to write (default standard output)")
 	cmd.RunE = a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
@@ -58,7 +58,7 @@ them. It exits 1 if not. Take the key from somewhere else than the proof came.
 
 A proof does not show that the job has no other events.`,
 		Example: `  ledger proof check job.proof --key ledger.pub`,
-		Args:    one("proof file"),
+		Args:    oneArg("proof file"),
 	}
 	key := cmd.Flags().String("key", "", "the ledger's public `key`, or its file, from 'ledger checkpoint --public-key'")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {

@@ -24,7 +24,7 @@ The backup's tokens work again, unless they were revoked, and all servers apply
 its redaction rules. Tokens that you revoked after the backup must be revoked
 again, unless you first copy revoked.json into the new data directory.`,
 		Example: `  ledger restore /backup/ledger --data /var/lib/ledger.new`,
-		Args:    one("directory"),
+		Args:    oneArg("directory"),
 		RunE: a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
 			contents, packed, err := packBackup(ctx, args[0])
 			if err != nil {

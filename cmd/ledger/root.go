@@ -32,8 +32,8 @@ type app struct {
 	data, server string
 	json, csv    bool
 	// where is the server or the directory that connect chose.
-	where   string
-	visitor atomic.Pointer[daemon.LocalClient]
+	where string
+	local atomic.Pointer[daemon.LocalClient]
 	// started is set once cobra has accepted the command line.
 	started bool
 }
@@ -107,8 +107,8 @@ func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 
 func showHelp(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 
-// one accepts exactly one argument, and names it when it is missing.
-func one(name string) cobra.PositionalArgs {
+// oneArg accepts exactly one argument, and names it when it is missing.
+func oneArg(name string) cobra.PositionalArgs {
 	return func(_ *cobra.Command, args []string) error {
 		if len(args) != 1 || args[0] == "" {
 			return fmt.Errorf("give one %s", name)
@@ -155,10 +155,10 @@ func (a *app) connect() (*client.Client, func(), error) {
 	if a.json {
 		logger = slog.New(slog.DiscardHandler)
 	}
-	visitor := daemon.NewLocalClient(dir, logger)
-	a.visit(visitor)
-	c := client.Through(visitor.Dial)
-	return c, func() { c.Close(); visitor.Close() }, nil
+	local := daemon.NewLocalClient(dir, logger)
+	a.releaseOnSuspend(local)
+	c := client.Through(local.Dial)
+	return c, func() { c.Close(); local.Close() }, nil
 }
 
 // withClient adapts the body of a command that needs the ledger.

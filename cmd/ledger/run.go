@@ -55,19 +55,19 @@ func (a *app) run(ctx context.Context, argv []string) error {
 	// The signal that ends the command must not stop its record.
 	ctx = context.WithoutCancel(ctx)
 	running, ended := context.WithCancel(ctx)
-	var minding sync.WaitGroup
+	var heartbeat sync.WaitGroup
 	stillOpen := true
-	minding.Go(func() {
+	heartbeat.Go(func() {
 		// A long command lets go of the data directory, so that it blocks nobody.
 		if pause.For(running, time.Second) {
 			release()
 			stillOpen = false
-			a.showAlive(running, job)
+			a.reportAlive(running, job)
 		}
 	})
 	code, record, outputErr := job.Run(a.stdin, a.stdout, a.stderr)
 	ended()
-	minding.Wait()
+	heartbeat.Wait()
 	if !stillOpen {
 		if c, release, err = a.connect(); err != nil {
 			return err
@@ -85,7 +85,7 @@ func (a *app) run(ctx context.Context, argv []string) error {
 	if code == 0 {
 		return err
 	} else if err != nil {
-		a.complain(err)
+		a.printError(err)
 	}
 	return exitWith(code)
 }
@@ -93,9 +93,9 @@ func (a *app) run(ctx context.Context, argv []string) error {
 // aliveEvery is a third of the default time after which a minion is missing.
 var aliveEvery = daemon.Default.Silence / 3
 
-// showAlive keeps a long job from being declared missing. If it fails, the
+// reportAlive keeps a long job from being declared missing. If it fails, the
 // return is still recorded, as late.
-func (a *app) showAlive(ctx context.Context, job localjob.Job) {
+func (a *app) reportAlive(ctx context.Context, job localjob.Job) {
 	for pause.For(ctx, aliveEvery) {
 		if c, release, err := a.connect(); err == nil {
 			if jids, err := c.JIDs(ctx, 1); err == nil {

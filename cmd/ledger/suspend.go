@@ -8,17 +8,17 @@ import (
 	"jobledger/internal/daemon"
 )
 
-// visit makes Ctrl-Z give up v's directory before it suspends the process,
+// releaseOnSuspend makes Ctrl-Z give up the data directory before it suspends the process,
 // which would otherwise block every other command.
-func (a *app) visit(v *daemon.LocalClient) {
-	if a.visitor.Swap(v) != nil || signal.Ignored(syscall.SIGTSTP) {
+func (a *app) releaseOnSuspend(local *daemon.LocalClient) {
+	if a.local.Swap(local) != nil || signal.Ignored(syscall.SIGTSTP) {
 		return
 	}
 	suspend, resume := make(chan os.Signal, 1), make(chan os.Signal, 1)
 	signal.Notify(suspend, syscall.SIGTSTP)
 	go func() {
 		for range suspend {
-			a.visitor.Load().Aside(func() {
+			a.local.Load().WhileReleased(func() {
 				signal.Notify(resume, syscall.SIGCONT)
 				defer signal.Stop(resume)
 				_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP)

@@ -67,7 +67,7 @@ func (a *app) tokenRevokeCommand() *cobra.Command {
 		Use:     "revoke ID|NAME",
 		Short:   "End a token, on all servers",
 		Example: `  ledger token revoke grafana`,
-		Args:    one("token's id or name"),
+		Args:    oneArg("token's id or name"),
 		RunE: a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
 			t, err := c.RevokeToken(ctx, args[0], currentUser())
 			return a.show(t, err, func() { a.screen.Linef("No server accepts the token %s any more.", terminal.Safe(t.ID)) })

@@ -57,9 +57,9 @@ func (s source) problem(line int, kind topology.Kind, message string) error {
 	return &api.Problem{File: s.name, Line: line, Kind: api.Kind(kind), Message: message}
 }
 
-// author adds --note, and returns a change that counts once however often the
+// attributionFlags adds --note, and returns a change that counts once however often the
 // client has to send it.
-func author(cmd *cobra.Command) *api.Attribution {
+func attributionFlags(cmd *cobra.Command) *api.Attribution {
 	c := &api.Attribution{ID: rand.Text(), User: currentUser()}
 	cmd.Flags().StringVar(&c.Note, "note", "", "`text` that says why, for ledger topology log")
 	return c
@@ -80,7 +80,7 @@ func (a *app) withPast(cmd *cobra.Command, body func(context.Context, *client.Cl
 	f := newFilter(cmd)
 	f.past()
 	cmd.RunE = a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
-		if _, err := f.settle(ctx, c); err != nil {
+		if _, err := f.pinAt(ctx, c); err != nil {
 			return err
 		}
 		return body(ctx, c, f, args)

@@ -18,9 +18,9 @@ it does nothing. What the file does not have is kept and named, unless you give
 --prune. It runs nothing on any minion: that is for salt-run ledger.rollout.`,
 		Example: `  ledger topology apply docs/examples/fleet.yaml
   ledger topology apply fleet.yaml --prune --note 'CHG-7: retire web03'`,
-		Args: one("fleet file"),
+		Args: oneArg("fleet file"),
 	}
-	change, prune := author(cmd), cmd.Flags().Bool("prune", false, pruneHelp)
+	change, prune := attributionFlags(cmd), cmd.Flags().Bool("prune", false, pruneHelp)
 	cmd.RunE = a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
 		file, err := a.readSource(args[0])
 		if err != nil {

@@ -20,9 +20,9 @@ nothing changes, and the exit code is 2. docs/topology.md lists the operations.
 Those that only ask are answered, and are not recorded.`,
 		Example: `  echo '[{op: add_machine, args: {machine_id: web04}}]' | ledger topology change -
   ledger topology change move-db.yaml --note CHG-8`,
-		Args: one("file, or - for standard input"),
+		Args: oneArg("file, or - for standard input"),
 	}
-	by := author(cmd)
+	by := attributionFlags(cmd)
 	cmd.RunE = a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
 		file, err := a.readSource(args[0])
 		if err != nil {

@@ -50,9 +50,9 @@ topology export printed, or Juju 0.7's. What the dump has too keeps its options
 and commands; the rest gets none. To undo an apply, apply the earlier fleet file
 instead. A dump that is refused changes nothing.`,
 		Example: `  ledger topology import topology.json`,
-		Args:    one("dump, or - for standard input"),
+		Args:    oneArg("dump, or - for standard input"),
 	}
-	by := author(cmd)
+	by := attributionFlags(cmd)
 	cmd.RunE = a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
 		file, err := a.readSource(args[0])
 		if err != nil {

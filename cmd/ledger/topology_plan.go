@@ -21,7 +21,7 @@ from the topology. It changes nothing. With --json it also gives each instance's
 options and dependencies.`,
 		Example: `  ledger topology plan docs/examples/fleet.yaml
   ledger topology plan fleet.yaml --prune --json`,
-		Args: one("fleet file"),
+		Args: oneArg("fleet file"),
 	}
 	prune := cmd.Flags().Bool("prune", false, "plan to "+pruneHelp)
 	cmd.RunE = a.withClient(func(ctx context.Context, c *client.Client, args []string) error {

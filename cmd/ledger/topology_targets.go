@@ -21,7 +21,7 @@ its principal's. The cluster may be left out where only one has such a service.
 It exits 3 if there is no machine, so that a script does not go on with none.`,
 		Example: `  salt -L "$(ledger topology targets prod:web)" test.ping
   ledger topology targets prod:web/0 --at 2d`,
-		Args: one("service or unit"),
+		Args: oneArg("service or unit"),
 	}
 	a.withPast(cmd, func(ctx context.Context, c *client.Client, f *filter, args []string) error {
 		targets, err := c.Targets(ctx, args[0], f.query)

@@ -30,7 +30,7 @@ func readKey(given string) string {
 
 func (a *app) verify(ctx context.Context, c *client.Client, v verification, backupDir string) error {
 	var texts []string
-	var ownKey string
+	var serverKey string
 	switch {
 	case backupDir != "":
 		contents, _, err := history.ReadBackup(ctx, history.BackupIn(backupDir))
@@ -41,18 +41,18 @@ func (a *app) verify(ctx context.Context, c *client.Client, v verification, back
 		if _, err := format.OpenCheckpoint([]byte(contents.Checkpoint), readKey(v.key)); v.key != "" && v.files == nil && err != nil {
 			return signatureFailure("the backup's checkpoint", err)
 		}
-		texts, ownKey = []string{contents.Checkpoint}, contents.PublicKey
+		texts, serverKey = []string{contents.Checkpoint}, contents.PublicKey
 	case v.key != "" && v.files == nil:
 		return usage("--key checks the signature of a --checkpoint: give one")
 	case v.files != nil:
 		status, err := c.Status(ctx)
-		ownKey = status.PublicKey
+		serverKey = status.PublicKey
 		if err != nil {
 			return err
 		}
 	}
 	for _, file := range v.files {
-		text, err := a.readCheckpoint(file, v.key, ownKey)
+		text, err := a.readCheckpoint(file, v.key, serverKey)
 		texts = append(texts, text)
 		if err != nil {
 			return err
@@ -68,7 +68,7 @@ func (a *app) verify(ctx context.Context, c *client.Client, v verification, back
 
 // readCheckpoint checks a checkpoint's signature against the auditor's key, or
 // else against the ledger's own if it claims to be by that.
-func (a *app) readCheckpoint(file, key, ownKey string) (string, error) {
+func (a *app) readCheckpoint(file, key, serverKey string) (string, error) {
 	text, err := os.ReadFile(file)
 	if err != nil {
 		return "", failure(api.Invalid, "%v: give a file that 'ledger checkpoint' wrote", err)
@@ -78,8 +78,8 @@ func (a *app) readCheckpoint(file, key, ownKey string) (string, error) {
 	case err != nil:
 	case key != "":
 		_, err = format.OpenCheckpoint(text, readKey(key))
-	case c.Origin == format.OriginOf(ownKey):
-		_, err = format.OpenCheckpoint(text, ownKey)
+	case c.Origin == format.OriginOf(serverKey):
+		_, err = format.OpenCheckpoint(text, serverKey)
 	default:
 		a.notef("%s is signed by another key than this server's, as after a restore, or where a cluster's servers do not share one checkpoint.key; check its signature with --key", file)
 	}

@@ -12,9 +12,9 @@ import (
 // Saved are a ledger's tokens as a backup holds them: with their hashes, and without sessions.
 type Saved []entry
 
-// elsewhere is the home of a token that a server of the backed-up ledger wrote for itself.
+// restoredFile is the File of a token that a server of the backed-up ledger wrote for itself.
 // The new server's file may have the same path, and has not replaced it.
-const elsewhere = "restored"
+const restoredFile = "restored"
 
 // Save returns all tokens.
 func (s *Store) Save(ctx context.Context) (Saved, error) { return s.entries(ctx) }
@@ -32,10 +32,10 @@ func (saved Saved) Check() error {
 // Restore adds the tokens of a backup, and the revocations in its log, to a ledger that is
 // about to get that log. It is safe to repeat, and revives no token that is revoked here.
 func (s *Store) Restore(ctx context.Context, saved Saved, logged Logged) error {
-	if err := s.recall(ctx); err != nil {
+	if err := s.loadRevocations(ctx); err != nil {
 		return err
 	}
-	present, err := s.learn(ctx)
+	present, err := s.loadBucket(ctx)
 	if err != nil {
 		return err
 	}
@@ -48,8 +48,8 @@ func (s *Store) Restore(ctx context.Context, saved Saved, logged Logged) error {
 	s.revoked.save()
 	saved = slices.Clone(saved)
 	for i := range saved {
-		if saved[i].Home != "" {
-			saved[i].Home = elsewhere
+		if saved[i].File != "" {
+			saved[i].File = restoredFile
 		}
 	}
 	_, err = s.install(ctx, saved, present)
@@ -66,7 +66,7 @@ func (s *Store) Repair(ctx context.Context, saved Saved) (added int, _ error) {
 		}
 		logged.Read(m)
 	}
-	present, err := s.learn(ctx)
+	present, err := s.loadBucket(ctx)
 	if err != nil {
 		return 0, err
 	}
@@ -96,5 +96,5 @@ func (s *Store) install(ctx context.Context, saved Saved, present map[string]ent
 			added++
 		}
 	}
-	return added, s.mend(ctx)
+	return added, s.repairBucket(ctx)
 }

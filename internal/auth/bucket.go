@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	bucket   = "LEDGER_TOKENS"
-	patience = 5 * time.Second
+	bucket  = "LEDGER_TOKENS"
+	timeout = 5 * time.Second
 )
 
 // An entry is never deleted, so that events can always name their token.
@@ -22,10 +22,10 @@ type entry struct {
 	Token
 	// Hash is empty if only the log has told of the token.
 	Hash string `json:"sha256"`
-	// Home is the host and the file of a token that a server wrote for itself.
-	Home string `json:"home,omitempty"`
-	// Unnoted is set from a revocation until the log has its event.
-	Unnoted *revoker `json:"unnoted,omitempty"`
+	// File is the host and the file of a token that a server wrote for itself.
+	File string `json:"home,omitempty"`
+	// Unlogged is set from a revocation until the log has its event.
+	Unlogged *revoker `json:"unnoted,omitempty"`
 }
 
 func unavailable(err error) error {
@@ -37,7 +37,7 @@ func unavailable(err error) error {
 
 // read decodes the value of a key, and returns its revision, or 0 if there is none.
 func (s *Store) read(ctx context.Context, key string, into any) (revision uint64, _ error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	text, revision, err := s.kv.Read(ctx, key)
 	if err != nil || revision == 0 {
@@ -51,7 +51,7 @@ func (s *Store) read(ctx context.Context, key string, into any) (revision uint64
 
 // swap is [streams.Bucket.Swap] for a value in JSON.
 func (s *Store) swap(ctx context.Context, key string, value any, revision uint64) (won bool, _ error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	text, _ := json.Marshal(value) // always encodes
 	won, err := s.kv.Swap(ctx, key, text, revision)
@@ -61,7 +61,7 @@ func (s *Store) swap(ctx context.Context, key string, value any, revision uint64
 // edit stores what change makes of an entry, unless it reports that there is nothing
 // to do. An entry that does not exist has no id.
 func (s *Store) edit(ctx context.Context, id string, change func(*entry) bool) (entry, error) {
-	ctx, cancel := context.WithTimeout(ctx, 2*patience)
+	ctx, cancel := context.WithTimeout(ctx, 2*timeout)
 	defer cancel()
 	for {
 		var e entry
@@ -77,7 +77,7 @@ func (s *Store) edit(ctx context.Context, id string, change func(*entry) bool) (
 
 // stored returns the bucket's entries by id. The keys with a dot are of other things.
 func (s *Store) stored(ctx context.Context) (map[string]entry, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	all := map[string]entry{}
 	keys, err := s.kv.All(ctx)

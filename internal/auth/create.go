@@ -11,7 +11,7 @@ import (
 )
 
 // Create makes a token with the name, role, minion and expiry of t, and returns
-// its secret, which is kept nowhere. The note comes first, so that no token lacks one.
+// its secret, which is kept nowhere. The event comes first, so that no token lacks one.
 func (s *Store) Create(ctx context.Context, t Token, user string) (_ Token, secret string, _ error) {
 	if err := t.check(); err != nil {
 		return t, "", err
@@ -21,9 +21,9 @@ func (s *Store) Create(ctx context.Context, t Token, user string) (_ Token, secr
 	if err := s.claimName(ctx, e.Token); err != nil {
 		return t, "", err
 	}
-	if err := s.note(ctx, actionCreate, e.Token, e.Created, user); err != nil {
+	if err := s.appendEvent(ctx, actionCreate, e.Token, e.Created, user); err != nil {
 		if t.Name != "" {
-			_ = s.void(ctx, e.ID) // else whoever wants the name next does
+			_ = s.reserveID(ctx, e.ID) // else whoever wants the name next does
 		}
 		return t, "", err
 	}
@@ -47,36 +47,36 @@ func entryOf(secret string, t Token) entry {
 
 // Adopt makes the secret in a server's own file an admin token, and revokes those
 // that the file held before. It revives none that is revoked.
-func (s *Store) Adopt(ctx context.Context, secret, home string) (Token, error) {
-	if err := s.vouch(ctx); err != nil {
+func (s *Store) Adopt(ctx context.Context, secret, file string) (Token, error) {
+	if err := s.awaitRevocations(ctx); err != nil {
 		return Token{}, err
 	}
-	own := entryOf(secret, Token{Name: home, Role: Admin})
-	known, err := s.get(ctx, own.ID)
-	if err != nil || known.ID != "" && (known.Home != elsewhere || !known.Revoked.IsZero()) {
+	admin := entryOf(secret, Token{Name: file, Role: Admin})
+	known, err := s.get(ctx, admin.ID)
+	if err != nil || known.ID != "" && (known.File != restoredFile || !known.Revoked.IsZero()) {
 		return known.Token, err
 	}
 	all, err := s.entries(ctx)
 	for i, old := range all {
-		if err == nil && old.Home == home && old.Revoked.IsZero() {
+		if err == nil && old.File == file && old.Revoked.IsZero() {
 			all[i], err = s.revoke(ctx, old.ID, revoker{})
 		}
 	}
 	if err != nil {
 		return known.Token, err
 	}
-	if slices.ContainsFunc(all, func(e entry) bool { return e.holds(home) }) {
-		own.Name = own.distinctName()
+	if slices.ContainsFunc(all, func(e entry) bool { return e.holds(file) }) {
+		admin.Name = admin.distinctName()
 	}
-	own, err = s.edit(ctx, own.ID, func(e *entry) bool {
+	admin, err = s.edit(ctx, admin.ID, func(e *entry) bool {
 		if e.ID == "" {
-			*e = own
+			*e = admin
 		}
-		e.Home = home
+		e.File = file
 		return true
 	})
 	if err == nil {
-		_ = s.noteRevocations(ctx) // [Store.Keep] tries again
+		_ = s.logRevocations(ctx) // [Store.Run] tries again
 	}
-	return own.Token, err
+	return admin.Token, err
 }

@@ -16,8 +16,8 @@ import (
 
 const actionCreate, actionRevoke = "create", "revoke"
 
-// note appends the event of an action. All who repeat it get the same subject, so it is stored once.
-func (s *Store) note(ctx context.Context, action string, t Token, at time.Time, user string) error {
+// appendEvent appends the event of an action. All who repeat it get the same subject, so it is stored once.
+func (s *Store) appendEvent(ctx context.Context, action string, t Token, at time.Time, user string) error {
 	note := map[string]any{"action": action, "id": t.ID, "name": t.Name, "role": t.Role, "user": user}
 	if t.Minion != "" {
 		note["minion"] = t.Minion

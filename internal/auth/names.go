@@ -50,16 +50,16 @@ func (s *Store) claimName(ctx context.Context, t Token) error {
 
 // settleClaim returns when a token that has claimed a name is stored, or never can be.
 func (s *Store) settleClaim(ctx context.Context, id string) error {
-	for limit := time.Now().Add(patience); time.Now().Before(limit); pause.For(ctx, 20*time.Millisecond) {
+	for limit := time.Now().Add(timeout); time.Now().Before(limit); pause.For(ctx, 20*time.Millisecond) {
 		if revision, err := s.read(ctx, id, &entry{}); err != nil || revision != 0 {
 			return err
 		}
 	}
-	return s.void(ctx, id)
+	return s.reserveID(ctx, id)
 }
 
-// void takes the key of a token that is not stored yet, so that storing it fails.
-func (s *Store) void(ctx context.Context, id string) error {
+// reserveID takes the key of a token that is not stored yet, so that storing it fails.
+func (s *Store) reserveID(ctx context.Context, id string) error {
 	_, err := s.swap(ctx, id, struct{}{}, 0)
 	return err
 }

@@ -30,9 +30,9 @@ type revocationsFile struct {
 	Tokens json.RawMessage `json:"tokens"`
 }
 
-// Remember keeps the store's revocations in a file too, and has onRevoked told the id of
+// KeepRevocationsIn keeps the store's revocations in a file too, and has onRevoked told the id of
 // each token that is revoked, now or later. It must come before any other call.
-func (s *Store) Remember(path string, onRevoked func(id string)) {
+func (s *Store) KeepRevocationsIn(path string, onRevoked func(id string)) {
 	r := &s.revoked
 	r.path, r.added = path, onRevoked
 	var file revocationsFile
@@ -45,7 +45,7 @@ func (s *Store) Remember(path string, onRevoked func(id string)) {
 		r.add(e)
 	}
 	r.whole, r.changed = true, false
-	s.recalled.Store(true)
+	s.loaded.Store(true)
 }
 
 func (r *revocations) get(id string) (entry, bool) {
@@ -74,12 +74,12 @@ func (r *revocations) add(e entry) {
 	}
 }
 
-// owe says whose event the log lacks for one of them, or with nil that it has the event.
-func (r *revocations) owe(id string, by *revoker) {
+// setUnlogged says whose event the log lacks for one of them, or with nil that it has the event.
+func (r *revocations) setUnlogged(id string, by *revoker) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if e, ok := r.byID[id]; ok && (e.Unnoted == nil) != (by == nil) {
-		e.Unnoted = by
+	if e, ok := r.byID[id]; ok && (e.Unlogged == nil) != (by == nil) {
+		e.Unlogged = by
 		r.byID[id], r.changed = e, true
 	}
 }

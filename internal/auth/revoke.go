@@ -20,7 +20,7 @@ func (e entry) revokedAs(known entry) entry {
 	if e.ID == "" {
 		return known
 	}
-	e.Revoked, e.Unnoted = known.Revoked, known.Unnoted
+	e.Revoked, e.Unlogged = known.Revoked, known.Unlogged
 	return e
 }
 
@@ -33,17 +33,17 @@ func (s *Store) Revoke(ctx context.Context, name, user string) (Token, error) {
 	if err == nil && e.Revoked.IsZero() {
 		e, err = s.revoke(ctx, e.ID, revoker{user, event.Token(ctx)})
 	} else if err == nil {
-		err = s.putBack(ctx, e) // other servers go by the bucket
+		err = s.storeRevocation(ctx, e) // other servers go by the bucket
 	}
 	if err != nil {
 		return e.Token, err
 	}
-	if e.Unnoted != nil {
-		if err = s.noteRevocation(ctx, e); err != nil {
+	if e.Unlogged != nil {
+		if err = s.logRevocation(ctx, e); err != nil {
 			err = fmt.Errorf("the token %s is revoked, and its event follows once the ledger takes writes: %w", e.ID, err)
 		}
 	}
-	if !pause.For(ctx, trusted) {
+	if !pause.For(ctx, cacheTime) {
 		err = ctx.Err()
 	}
 	return e.Token, err
@@ -54,7 +54,7 @@ func (s *Store) revoke(ctx context.Context, id string, by revoker) (entry, error
 		if !e.Revoked.IsZero() {
 			return false
 		}
-		e.ID, e.Revoked, e.Unnoted = id, time.Now().UTC(), &by
+		e.ID, e.Revoked, e.Unlogged = id, time.Now().UTC(), &by
 		return true
 	})
 	if err == nil {
@@ -63,36 +63,36 @@ func (s *Store) revoke(ctx context.Context, id string, by revoker) (entry, error
 	return e, err
 }
 
-// noteRevocation appends the event that is owed.
-func (s *Store) noteRevocation(ctx context.Context, e entry) error {
+// logRevocation appends the event that is owed.
+func (s *Store) logRevocation(ctx context.Context, e entry) error {
 	s.revoked.add(e)
 	s.revoked.save() // first, so that the file lacks nothing that the log has
-	if err := s.note(event.WithToken(ctx, e.Unnoted.Token), actionRevoke, e.Token, e.Revoked, e.Unnoted.User); err != nil {
+	if err := s.appendEvent(event.WithToken(ctx, e.Unlogged.Token), actionRevoke, e.Token, e.Revoked, e.Unlogged.User); err != nil {
 		return err
 	}
 	_, err := s.edit(ctx, e.ID, func(stored *entry) bool {
-		owed := stored.Unnoted != nil
-		stored.Unnoted = nil
+		owed := stored.Unlogged != nil
+		stored.Unlogged = nil
 		return owed
 	})
 	if err == nil {
-		s.revoked.owe(e.ID, nil)
+		s.revoked.setUnlogged(e.ID, nil)
 		s.revoked.save()
 	}
 	return err
 }
 
-// noteRevocations appends all events that are owed, but not the first of a log:
+// logRevocations appends all events that are owed, but not the first of a log:
 // a ledger that has an event takes no restore.
-func (s *Store) noteRevocations(ctx context.Context) error {
+func (s *Store) logRevocations(ctx context.Context) error {
 	for _, e := range s.revoked.all() {
-		if e.Unnoted == nil {
+		if e.Unlogged == nil {
 			continue
 		}
 		if head, err := s.log.Head(ctx); err != nil || head == 0 {
 			return err
 		}
-		if err := s.noteRevocation(ctx, e); err != nil {
+		if err := s.logRevocation(ctx, e); err != nil {
 			return err
 		}
 	}

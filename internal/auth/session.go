@@ -30,8 +30,8 @@ const (
 
 var errNoSession = fmt.Errorf("%w's session has ended", ErrRefused)
 
-// Begin starts a session of the token with an id, and returns its secret.
-func (s *Store) Begin(ctx context.Context, id string) (string, error) {
+// StartSession starts a session of the token with an id, and returns its secret.
+func (s *Store) StartSession(ctx context.Context, id string) (string, error) {
 	if _, err := s.active(ctx, id); err != nil {
 		return "", err
 	}
@@ -39,8 +39,8 @@ func (s *Store) Begin(ctx context.Context, id string) (string, error) {
 	return secret, s.editSessions(ctx, secret, session{hashOf(secret), time.Now().Add(SessionLife).UTC()})
 }
 
-// Resume returns the token of a session, or fails with [ErrRefused].
-func (s *Store) Resume(ctx context.Context, secret string) (Token, error) {
+// CheckSession returns the token of a session, or fails with [ErrRefused].
+func (s *Store) CheckSession(ctx context.Context, secret string) (Token, error) {
 	id, _, _ := strings.Cut(secret, ".")
 	all, _, err := s.sessions(ctx, id)
 	if err != nil {
@@ -51,9 +51,9 @@ func (s *Store) Resume(ctx context.Context, secret string) (Token, error) {
 	return s.active(ctx, id)
 }
 
-// End ends a session on all servers.
-func (s *Store) End(ctx context.Context, secret string) error {
-	if _, err := s.Resume(ctx, secret); errors.Is(err, ErrRefused) {
+// EndSession ends a session on all servers.
+func (s *Store) EndSession(ctx context.Context, secret string) error {
+	if _, err := s.CheckSession(ctx, secret); errors.Is(err, ErrRefused) {
 		return nil
 	}
 	return s.editSessions(ctx, secret)
@@ -81,7 +81,7 @@ func (s *Store) sessions(ctx context.Context, id string) (all []session, revisio
 
 // editSessions replaces the session of a secret, so it is safe to repeat.
 func (s *Store) editSessions(ctx context.Context, secret string, with ...session) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	id, _, _ := strings.Cut(secret, ".")
 	for hash := hashOf(secret); ; {

@@ -20,25 +20,25 @@ import (
 	"jobledger/ledger"
 )
 
-// trusted is how long a server goes by what it has read of a token.
-const trusted = time.Second
+// cacheTime is how long a server goes by what it has read of a token.
+const cacheTime = time.Second
 
 // ErrRefused reports a secret that is no token's, or whose token has ended.
 var ErrRefused error = &api.Error{Kind: api.Unauthorized, Message: "the token"}
 
 // A Store is the tokens of one ledger.
 type Store struct {
-	kv   *streams.Bucket
-	log  *eventlog.Log
-	seen *lru.Cache[string, sighting]
+	kv    *streams.Bucket
+	log   *eventlog.Log
+	cache *lru.Cache[string, cachedToken]
 
 	revoked revocations
-	// recalled is true once those include all that the log has.
-	recalled  atomic.Bool
-	recalling sync.Mutex
+	// loaded is true once those include all that the log has.
+	loaded  atomic.Bool
+	loading sync.Mutex
 }
 
-type sighting struct {
+type cachedToken struct {
 	Token
 	asked time.Time
 }
@@ -46,7 +46,7 @@ type sighting struct {
 // Open returns the store of a log, and creates its bucket if that is missing.
 func Open(ctx context.Context, log *eventlog.Log) (s *Store, err error) {
 	s = &Store{log: log, revoked: revocations{byID: map[string]entry{}}}
-	s.seen, _ = lru.New[string, sighting](10_000) // only a size below one fails
+	s.cache, _ = lru.New[string, cachedToken](10_000) // only a size below one fails
 	s.kv, err = log.Bucket(ctx, bucket)
 	return s, err
 }
@@ -66,7 +66,7 @@ func (s *Store) get(ctx context.Context, id string) (e entry, err error) {
 
 // entries is like get for all tokens, the oldest first.
 func (s *Store) entries(ctx context.Context) ([]entry, error) {
-	if err := s.vouch(ctx); err != nil {
+	if err := s.awaitRevocations(ctx); err != nil {
 		return nil, err
 	}
 	all, err := s.stored(ctx)
@@ -85,10 +85,10 @@ func (s *Store) entries(ctx context.Context) ([]entry, error) {
 // does not answer, it returns that error beside the token as it last saw it, if any.
 func (s *Store) Check(ctx context.Context, secret string) (_ Token, err error) {
 	hash := hashOf(secret)
-	last, _ := s.seen.Get(hash)
+	last, _ := s.cache.Get(hash)
 	if known, ok := s.revoked.get(hash[:idLength]); ok {
 		last.Token = known.Token
-	} else if asked := time.Now(); asked.Sub(last.asked) >= trusted {
+	} else if asked := time.Now(); asked.Sub(last.asked) >= cacheTime {
 		var e entry
 		_, err = s.read(ctx, hash[:idLength], &e)
 		switch {
@@ -97,8 +97,8 @@ func (s *Store) Check(ctx context.Context, secret string) (_ Token, err error) {
 			s.revoked.add(e)
 			last.Token = e.Token
 		case subtle.ConstantTimeCompare([]byte(e.Hash), []byte(hash)) == 1:
-			last = sighting{e.Token, asked}
-			s.seen.Add(hash, last)
+			last = cachedToken{e.Token, asked}
+			s.cache.Add(hash, last)
 		default:
 			return Token{}, fmt.Errorf("%w is missing or wrong: send one from ledger token create, or the server's admin.token, "+
 				"as a bearer token (LEDGER_TOKEN; in Salt, ledger.token)", ErrRefused)

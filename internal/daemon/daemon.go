@@ -48,7 +48,7 @@ type node struct {
 	storage   *eventlog.Log
 	views     *projections.Store
 	tokens    *auth.Store
-	rules     *redaction
+	rules     *redactionPolicy
 	peers     *peerGroup // nil if it is embedded
 	api       *server.Server
 	life      context.Context
@@ -77,7 +77,7 @@ func start(ctx context.Context, cfg Config) (_ *node, err error) {
 	if err != nil {
 		return nil, err
 	}
-	n.storage.Trust(history.TreeCheck(n.views))
+	n.storage.CheckAgainst(history.TreeCheck(n.views))
 	issued, err := n.storage.Bucket(ctx, streams.JIDBucket)
 	if err != nil {
 		return nil, err
@@ -95,15 +95,15 @@ func start(ctx context.Context, cfg Config) (_ *node, err error) {
 	if err != nil {
 		return nil, err
 	}
-	k := &maintenance.Maintainer{Policy: cfg.Policy, Log: log, Storage: n.storage, JIDs: jids, Tokens: n.tokens, Views: n.views, Signer: signer, Logger: n.logger, Room: n.nats.room, Failure: n.nats.failure, OnOutage: n.nats.move}
+	maintainer := &maintenance.Maintainer{Policy: cfg.Policy, Log: log, Storage: n.storage, JIDs: jids, Tokens: n.tokens, Views: n.views, Signer: signer, Logger: n.logger, Room: n.nats.room, Failure: n.nats.failure, OnOutage: n.nats.move}
 	if n.nats.server != nil {
-		k.Mend = n.nats.server.Mend
+		maintainer.Mend = n.nats.server.Mend
 	}
-	k.Differences = n.differences
-	k.Checker = maintenance.NewChecker(cfg.Check, n.storage, n.logger, issued.Part(), n.tokens.Part())
-	n.serving.Go(func() { k.Run(life) })
-	closer := job.Timeouts{Log: log, Store: n.views, Silence: cfg.Silence, ProbeRetries: cfg.ProbeRetries}
-	n.api = server.New(life, server.Parts{JIDs: jids, Closer: closer, Storage: n.storage, Signer: signer, Maintenance: k, Views: Views, Tokens: n.tokens, Redact: n.redactAlso, Memory: int64(cfg.Memory), Logger: n.logger})
+	maintainer.Differences = n.differences
+	maintainer.Checker = maintenance.NewChecker(cfg.Check, n.storage, n.logger, issued.Part(), n.tokens.Part())
+	n.serving.Go(func() { maintainer.Run(life) })
+	timeouts := job.Timeouts{Log: log, Store: n.views, Silence: cfg.Silence, ProbeRetries: cfg.ProbeRetries}
+	n.api = server.New(life, server.Parts{JIDs: jids, Timeouts: timeouts, Storage: n.storage, Signer: signer, Maintenance: maintainer, Views: Views, Tokens: n.tokens, Redact: n.addRedaction, Memory: int64(cfg.Memory), Logger: n.logger})
 	n.serve(socket, n.api, func(conn net.Conn) auth.Role {
 		if cfg.SocketGroup == "" || datadir.FromOwner(conn) {
 			return auth.Admin
@@ -114,7 +114,7 @@ func start(ctx context.Context, cfg Config) (_ *node, err error) {
 }
 
 func (n *node) openStreams(ctx context.Context, cfg Config) (*ledger.Log, *jid.Allocator, error) {
-	own, err := RecordedRedaction(cfg.Dir)
+	configured, err := RecordedRedaction(cfg.Dir)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -122,7 +122,7 @@ func (n *node) openStreams(ctx context.Context, cfg Config) (*ledger.Log, *jid.A
 	if n.storage, err = eventlog.Open(ctx, js, eventlog.Options{Replicas: n.nats.replicas}); err != nil {
 		return nil, nil, refusal(err)
 	}
-	log, err := ledger.New(n.storage, ledger.Options{Redaction: own, Room: n.nats.room})
+	log, err := ledger.New(n.storage, ledger.Options{Redaction: configured, Room: n.nats.room})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -136,7 +136,7 @@ func (n *node) openStreams(ctx context.Context, cfg Config) (*ledger.Log, *jid.A
 	if err != nil {
 		return nil, nil, refusal(err)
 	}
-	n.tokens.Remember(filepath.Join(cfg.Dir, datadir.Revoked), func(id string) {
+	n.tokens.KeepRevocationsIn(filepath.Join(cfg.Dir, datadir.Revoked), func(id string) {
 		if id == auth.IDOf(cfg.adminToken) {
 			n.port.shut()
 		}
@@ -162,8 +162,8 @@ func (n *node) serve(l net.Listener, h http.Handler, role func(net.Conn) auth.Ro
 func (n *node) close() (err error) {
 	n.endLife()
 	var draining sync.WaitGroup
-	for _, f := range n.listeners {
-		draining.Go(f.close) // also so that the socket is gone before the next owner makes its own
+	for _, l := range n.listeners {
+		draining.Go(l.close) // also so that the socket is gone before the next owner makes its own
 	}
 	draining.Wait()
 	n.serving.Wait()

@@ -58,8 +58,8 @@ func (n *node) followRestores() {
 	}
 }
 
-// redactAlso puts a backup's rules in force on all servers that are running.
-func (n *node) redactAlso(ctx context.Context, rules ledger.Redaction) error {
+// addRedaction puts a backup's rules in force on all servers that are running.
+func (n *node) addRedaction(ctx context.Context, rules ledger.Redaction) error {
 	if err := n.rules.Add(ctx, rules); err != nil || n.peers == nil {
 		return err
 	}

@@ -29,11 +29,11 @@ type listener struct {
 	err    error
 }
 
-func newListener(l net.Listener, h http.Handler, logger *slog.Logger, connContext func(context.Context, net.Conn) context.Context) *listener {
-	f := &listener{failed: make(chan struct{})}
-	f.use(h)
-	f.server = &http.Server{
-		Handler:           http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { (*f.handler.Load()).ServeHTTP(w, r) }),
+func newListener(socket net.Listener, h http.Handler, logger *slog.Logger, connContext func(context.Context, net.Conn) context.Context) *listener {
+	l := &listener{failed: make(chan struct{})}
+	l.use(h)
+	l.server = &http.Server{
+		Handler:           http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { (*l.handler.Load()).ServeHTTP(w, r) }),
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       5 * time.Minute,
 		MaxHeaderBytes:    32 << 10,
@@ -43,7 +43,7 @@ func newListener(l net.Listener, h http.Handler, logger *slog.Logger, connContex
 	// Shutdown would wait five seconds for a connection that never said anything.
 	var silent sync.Map
 	var open atomic.Int64
-	f.server.ConnState = func(c net.Conn, state http.ConnState) {
+	l.server.ConnState = func(c net.Conn, state http.ConnState) {
 		silent.Delete(c)
 		switch {
 		case state == http.StateNew:
@@ -55,27 +55,27 @@ func newListener(l net.Listener, h http.Handler, logger *slog.Logger, connContex
 			_ = c.Close()
 		}
 	}
-	f.server.RegisterOnShutdown(func() {
+	l.server.RegisterOnShutdown(func() {
 		for c := range silent.Range {
 			_ = c.(net.Conn).Close()
 		}
 	})
 	go func() {
-		defer close(f.failed)
-		f.err = f.server.Serve(l)
+		defer close(l.failed)
+		l.err = l.server.Serve(socket)
 	}()
-	return f
+	return l
 }
 
-func (f *listener) use(h http.Handler) { f.handler.Store(&h) }
+func (l *listener) use(h http.Handler) { l.handler.Store(&h) }
 
-func (f *listener) close() {
+func (l *listener) close() {
 	ctx, cancel := context.WithTimeout(context.Background(), drainTime)
 	defer cancel()
-	if f.server.Shutdown(ctx) != nil {
-		_ = f.server.Close() // those callers try again
+	if l.server.Shutdown(ctx) != nil {
+		_ = l.server.Close() // those callers try again
 	}
-	<-f.failed
+	<-l.failed
 }
 
 // listen returns the API's listener and its URL.
@@ -86,15 +86,15 @@ func (cfg Config) listen() (net.Listener, string, error) {
 			return nil, "", invalid("--tls-cert and --tls-key must be a certificate and its key, in PEM: %v", err)
 		}
 	}
-	l, err := net.Listen("tcp", cfg.Listen)
+	socket, err := net.Listen("tcp", cfg.Listen)
 	if err != nil {
 		return nil, "", invalid("%v: free that address, or choose another with --listen", err)
 	}
-	l = netutil.LimitListener(l, maxConns)
+	socket = netutil.LimitListener(socket, maxConns)
 	if cfg.TLSCert == "" {
-		return l, "http://" + l.Addr().String(), nil
+		return socket, "http://" + socket.Addr().String(), nil
 	}
-	return tls.NewListener(l, &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: certs.get}), "https://" + l.Addr().String(), nil
+	return tls.NewListener(socket, &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: certs.get}), "https://" + socket.Addr().String(), nil
 }
 
 // reachable returns a URL with the host's name in place of an address that stands for all.

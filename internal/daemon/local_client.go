@@ -29,32 +29,32 @@ type LocalClient struct {
 	dir    string
 	logger *slog.Logger
 	ctx    context.Context
-	leave  context.CancelFunc
+	cancel context.CancelFunc
 
 	mu sync.Mutex
-	// disown ends our latest ownership, if any, and waits for that.
-	disown func()
+	// release ends our latest ownership, if any, and waits for that.
+	release func()
 }
 
-// NewLocalClient returns a visitor of dir. It touches nothing until it is dialled.
+// NewLocalClient returns a client of dir. It touches nothing until it is dialled.
 func NewLocalClient(dir string, logger *slog.Logger) *LocalClient {
-	v := &LocalClient{dir: dir, logger: logger, disown: func() {}}
-	v.ctx, v.leave = context.WithCancel(context.Background())
-	return v
+	c := &LocalClient{dir: dir, logger: logger, release: func() {}}
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	return c
 }
 
 // Dial connects to the directory's socket.
-func (v *LocalClient) Dial(ctx context.Context) (net.Conn, error) {
+func (c *LocalClient) Dial(ctx context.Context) (net.Conn, error) {
 	deadline := time.Now().Add(handoverTime)
 	for {
-		conn, err := datadir.Dial(ctx, filepath.Join(v.dir, datadir.Socket))
+		conn, err := datadir.Dial(ctx, filepath.Join(c.dir, datadir.Socket))
 		if err == nil {
 			return conn, nil
 		}
 		if errors.Is(err, fs.ErrPermission) {
-			return nil, fmt.Errorf("data directory %s is closed to you: run as its owner, or use --server and LEDGER_TOKEN", v.dir)
+			return nil, fmt.Errorf("data directory %s is closed to you: run as its owner, or use --server and LEDGER_TOKEN", c.dir)
 		}
-		switch err := v.takeOver(); {
+		switch err := c.takeOver(); {
 		case err == nil:
 		case !errors.Is(err, datadir.ErrLocked):
 			return nil, err
@@ -67,55 +67,55 @@ func (v *LocalClient) Dial(ctx context.Context) (net.Conn, error) {
 }
 
 // takeOver starts a node, and keeps it until a server wants the directory or
-// the visitor leaves.
-func (v *LocalClient) takeOver() error {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if err := v.ctx.Err(); err != nil {
+// the client leaves.
+func (c *LocalClient) takeOver() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := c.ctx.Err(); err != nil {
 		return err
 	}
-	if v.serverWaits() {
-		return fmt.Errorf("%s: %w", v.dir, datadir.ErrLocked)
+	if c.serverWaits() {
+		return fmt.Errorf("%s: %w", c.dir, datadir.ErrLocked)
 	}
 	cfg := Default
-	cfg.Dir, cfg.Logger = v.dir, v.logger
-	n, err := start(v.ctx, cfg)
+	cfg.Dir, cfg.Logger = c.dir, c.logger
+	n, err := start(c.ctx, cfg)
 	if err != nil {
 		return err
 	}
-	owning, stop := context.WithCancel(v.ctx)
+	owning, stop := context.WithCancel(c.ctx)
 	closed := make(chan struct{})
-	v.disown = func() { stop(); <-closed }
+	c.release = func() { stop(); <-closed }
 	go func() {
 		defer close(closed)
-		for owning.Err() == nil && !v.serverWaits() {
+		for owning.Err() == nil && !c.serverWaits() {
 			pause.For(owning, 2*poll)
 		}
 		if err := n.close(); err != nil {
-			v.logger.Warn("close the data directory", "error", err)
+			c.logger.Warn("close the data directory", "error", err)
 		}
 	}()
 	return nil
 }
 
-func (v *LocalClient) serverWaits() bool {
-	lock := flock.New(filepath.Join(v.dir, datadir.ServeLock), flock.SetFlag(0))
+func (c *LocalClient) serverWaits() bool {
+	lock := flock.New(filepath.Join(c.dir, datadir.ServeLock), flock.SetFlag(0))
 	defer lock.Close()
 	free, err := lock.TryRLock()
 	return !free && err == nil
 }
 
-// Close gives up the directory, if the visitor has it. Other processes that
+// Close gives up the directory, if the client has it. Other processes that
 // were its clients find or become the next owner.
-func (v *LocalClient) Close() {
-	v.leave()
-	v.Aside(func() {})
+func (c *LocalClient) Close() {
+	c.cancel()
+	c.WhileReleased(func() {})
 }
 
-// Aside calls fn while the visitor does not have the directory.
-func (v *LocalClient) Aside(fn func()) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.disown()
+// WhileReleased calls fn while the client does not have the directory.
+func (c *LocalClient) WhileReleased(fn func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.release()
 	fn()
 }

@@ -37,15 +37,15 @@ func digestOf(v any) string {
 	return hex.EncodeToString(sum[:16])
 }
 
-type greeting struct {
+type heartbeat struct {
 	peer
 	ID      string `json:"id"`
 	Leaving bool   `json:"leaving,omitempty"`
 	heard   time.Time
 }
 
-// Each server greets the others at each interval, and is forgotten after a silence.
-const greetEvery, peerSilence = time.Second, 5 * time.Second
+// Each server sends a heartbeat at each interval, and is forgotten after a silence.
+const beatEvery, peerSilence = time.Second, 5 * time.Second
 
 // A peerGroup is the servers of a ledger, as one of them hears them. They tell each other the
 // settings that they should share. Nothing is stored, so a server that is gone leaves no trace.
@@ -55,37 +55,37 @@ type peerGroup struct {
 	self        func() peer
 
 	mu     sync.Mutex
-	others map[string]greeting
+	others map[string]heartbeat
 }
 
 // joinPeers starts to listen to the servers of the ledger with an id. The id stays secret.
 func joinPeers(conn *nats.Conn, ledgerID string, self func() peer) (*peerGroup, error) {
-	g := &peerGroup{conn: conn, subject: "ledger-servers." + digestOf(ledgerID), id: rand.Text(), self: self, others: map[string]greeting{}}
+	g := &peerGroup{conn: conn, subject: "ledger-servers." + digestOf(ledgerID), id: rand.Text(), self: self, others: map[string]heartbeat{}}
 	if _, err := conn.Subscribe(g.subject, g.hear); err != nil { // it ends with the connection
 		return nil, err
 	}
-	g.greet(false)
+	g.beat(false)
 	return g, nil
 }
 
-// Run keeps greeting the others until ctx ends.
+// Run sends heartbeats until ctx ends.
 func (g *peerGroup) Run(ctx context.Context) {
-	for pause.For(ctx, greetEvery) {
-		g.greet(false)
+	for pause.For(ctx, beatEvery) {
+		g.beat(false)
 	}
 	g.mu.Lock()
 	g.others = nil
 	g.mu.Unlock()
-	g.greet(true)
+	g.beat(true)
 }
 
-func (g *peerGroup) greet(leaving bool) {
-	text, _ := json.Marshal(greeting{peer: g.self(), ID: g.id, Leaving: leaving}) // always encodes
-	_ = g.conn.Publish(g.subject, text)                                           // the next makes up for one that is lost
+func (g *peerGroup) beat(leaving bool) {
+	text, _ := json.Marshal(heartbeat{peer: g.self(), ID: g.id, Leaving: leaving}) // always encodes
+	_ = g.conn.Publish(g.subject, text)                                            // the next makes up for one that is lost
 }
 
 func (g *peerGroup) hear(m *nats.Msg) {
-	other := greeting{heard: time.Now()}
+	other := heartbeat{heard: time.Now()}
 	if json.Unmarshal(m.Data, &other) != nil || other.ID == g.id {
 		return
 	}
@@ -96,7 +96,7 @@ func (g *peerGroup) hear(m *nats.Msg) {
 		return
 	}
 	if _, known := g.others[other.ID]; !known {
-		g.greet(false) // so that a server which starts need not wait to hear of us
+		g.beat(false) // so that a server which starts need not wait to hear of us
 	}
 	g.others[other.ID] = other
 }
@@ -105,7 +105,7 @@ func (g *peerGroup) hear(m *nats.Msg) {
 func (g *peerGroup) Others() (others []peer) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	maps.DeleteFunc(g.others, func(_ string, other greeting) bool { return time.Since(other.heard) > peerSilence })
+	maps.DeleteFunc(g.others, func(_ string, other heartbeat) bool { return time.Since(other.heard) > peerSilence })
 	for _, other := range g.others {
 		others = append(others, other.peer)
 	}

@@ -31,56 +31,56 @@ type restoredRules struct {
 	Rules redact.Config `json:"redaction"`
 }
 
-// A redaction is the rules that one server's log applies: those of its configuration,
+// A redactionPolicy is the rules that one server's log applies: those of its configuration,
 // and those that a restore has brought until a configuration replaces them.
-type redaction struct {
-	js   jetstream.JetStream
-	log  *ledger.Log
-	own  redact.Config
-	path string
+type redactionPolicy struct {
+	js         jetstream.JetStream
+	log        *ledger.Log
+	configured redact.Config
+	path       string
 
 	changing sync.Mutex
-	// taken is as in the file. It has an id and no rules where a configuration has replaced them.
-	taken atomic.Pointer[restoredRules]
+	// restored is as in the file. It has an id and no rules where a configuration has replaced them.
+	restored atomic.Pointer[restoredRules]
 }
 
 // openRedaction adds the restored rules to those that log was opened with, before anything is
 // appended. With replace, it drops them for this directory, now and at later starts.
-func openRedaction(ctx context.Context, js jetstream.JetStream, log *ledger.Log, dir string, replace bool) (*redaction, error) {
-	s := &redaction{js: js, log: log, own: redact.Config(log.Redaction()), path: filepath.Join(dir, datadir.Restored)}
+func openRedaction(ctx context.Context, js jetstream.JetStream, log *ledger.Log, dir string, replace bool) (*redactionPolicy, error) {
+	p := &redactionPolicy{js: js, log: log, configured: redact.Config(log.Redaction()), path: filepath.Join(dir, datadir.Restored)}
 	var recorded restoredRules
-	text, err := os.ReadFile(s.path)
+	text, err := os.ReadFile(p.path)
 	if err == nil {
 		err = json.Unmarshal(text, &recorded)
 	}
 	if err == nil || errors.Is(err, fs.ErrNotExist) {
-		err = s.apply(recorded)
+		err = p.apply(recorded)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%w: %s cannot be read (%s): give its rules with --config, and delete it", ledger.ErrInvalid, s.path, err.Error())
+		return nil, fmt.Errorf("%w: %s cannot be read (%s): give its rules with --config, and delete it", ledger.ErrInvalid, p.path, err.Error())
 	}
-	if err := s.Refresh(ctx); err != nil {
+	if err := p.Refresh(ctx); err != nil {
 		return nil, err
 	}
-	if taken := s.taken.Load(); replace && taken.Rules.Len() > 0 {
-		err = s.take(restoredRules{ID: taken.ID})
+	if restored := p.restored.Load(); replace && restored.Rules.Len() > 0 {
+		err = p.take(restoredRules{ID: restored.ID})
 	}
-	return s, err
+	return p, err
 }
 
 // InForce returns the rules that the log applies.
-func (s *redaction) InForce() redact.Config { return s.own.With(s.taken.Load().Rules) }
+func (p *redactionPolicy) InForce() redact.Config { return p.configured.With(p.restored.Load().Rules) }
 
 // Restore returns the id of the last restore that this server knows to have brought rules, or "".
-func (s *redaction) Restore() string { return s.taken.Load().ID }
+func (p *redactionPolicy) Restore() string { return p.restored.Load().ID }
 
-// Add puts a backup's rules in force, here at once and on other servers when they [redaction.Refresh].
-func (s *redaction) Add(ctx context.Context, rules ledger.Redaction) error {
-	s.changing.Lock()
-	defer s.changing.Unlock()
+// Add puts a backup's rules in force, here at once and on other servers when they [redactionPolicy.Refresh].
+func (p *redactionPolicy) Add(ctx context.Context, rules ledger.Redaction) error {
+	p.changing.Lock()
+	defer p.changing.Unlock()
 	r := restoredRules{rand.Text(), redact.Config(rules)}
-	if streams.Shared(s.js) {
-		kv, err := streams.KeyValue(ctx, s.js, rulesBucket, s.log.Replicas())
+	if streams.Shared(p.js) {
+		kv, err := streams.KeyValue(ctx, p.js, rulesBucket, p.log.Replicas())
 		if err == nil {
 			text, _ := json.Marshal(r) // always encodes
 			_, err = kv.Put(ctx, rulesKey, text)
@@ -89,31 +89,31 @@ func (s *redaction) Add(ctx context.Context, rules ledger.Redaction) error {
 			return fmt.Errorf("store the backup's redaction rules: %w", err)
 		}
 	}
-	return s.take(r)
+	return p.take(r)
 }
 
 // Refresh takes up the rules that another server has restored.
-func (s *redaction) Refresh(ctx context.Context) error {
-	if !streams.Shared(s.js) {
+func (p *redactionPolicy) Refresh(ctx context.Context) error {
+	if !streams.Shared(p.js) {
 		return nil
 	}
-	s.changing.Lock()
-	defer s.changing.Unlock()
-	r, err := s.fetch(ctx)
-	if err == nil && (r.ID == "" || r.ID == s.Restore()) {
+	p.changing.Lock()
+	defer p.changing.Unlock()
+	r, err := p.fetch(ctx)
+	if err == nil && (r.ID == "" || r.ID == p.Restore()) {
 		return nil
 	} else if err != nil {
 		return fmt.Errorf("look for restored redaction rules: %w", err)
 	}
-	return s.take(r)
+	return p.take(r)
 }
 
 // fetch returns rules without an id if none have been restored.
-func (s *redaction) fetch(ctx context.Context) (r restoredRules, _ error) {
-	if exists, err := streams.BucketExists(ctx, s.js, rulesBucket); !exists {
+func (p *redactionPolicy) fetch(ctx context.Context) (r restoredRules, _ error) {
+	if exists, err := streams.BucketExists(ctx, p.js, rulesBucket); !exists {
 		return r, err
 	}
-	kv, err := streams.KeyValue(ctx, s.js, rulesBucket, s.log.Replicas())
+	kv, err := streams.KeyValue(ctx, p.js, rulesBucket, p.log.Replicas())
 	if err != nil {
 		return r, err
 	}
@@ -126,18 +126,18 @@ func (s *redaction) fetch(ctx context.Context) (r restoredRules, _ error) {
 }
 
 // take records the rules in the directory, for commands that open it without a server.
-func (s *redaction) take(r restoredRules) error {
+func (p *redactionPolicy) take(r restoredRules) error {
 	text, _ := json.MarshalIndent(r, "", "\t") // always encodes
-	if err := datadir.Replace(s.path, text); err != nil {
-		return datadir.Unusable(filepath.Dir(s.path), err)
+	if err := datadir.Replace(p.path, text); err != nil {
+		return datadir.Unusable(filepath.Dir(p.path), err)
 	}
-	return s.apply(r)
+	return p.apply(r)
 }
 
-func (s *redaction) apply(r restoredRules) error {
-	err := s.log.SetRedaction(ledger.Redaction(s.own.With(r.Rules)))
+func (p *redactionPolicy) apply(r restoredRules) error {
+	err := p.log.SetRedaction(ledger.Redaction(p.configured.With(r.Rules)))
 	if err == nil {
-		s.taken.Store(&r)
+		p.restored.Store(&r)
 	}
 	return err
 }

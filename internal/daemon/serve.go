@@ -28,8 +28,8 @@ type service struct {
 	gid int
 	tcp *listener // or nil
 	url string
-	// own is the id of the token in its directory, if that works.
-	own string
+	// adminID is the id of the token in its directory, if that works.
+	adminID string
 }
 
 // Serve runs the ledger until ctx ends, and then stops it cleanly.
@@ -42,7 +42,7 @@ func Serve(ctx context.Context, cfg Config) (err error) {
 			return err
 		}
 	}
-	lock, err := announce(ctx, cfg.Dir)
+	lock, err := takeServeLock(ctx, cfg.Dir)
 	if err != nil {
 		return err
 	}
@@ -129,15 +129,15 @@ func (s *service) open(ctx context.Context) (*node, error) {
 	}
 	host, _ := os.Hostname() // it only tells servers' tokens apart
 	file := filepath.Join(s.Dir, datadir.AdminToken)
-	own, err := n.tokens.Adopt(ctx, s.adminToken, host+":"+file)
+	admin, err := n.tokens.Adopt(ctx, s.adminToken, host+":"+file)
 	switch {
 	case errors.Is(err, ledger.ErrFull): // it can still be read, with other tokens
 		s.Logger.Warn("the token in this file does not work until there is room and the server is restarted", "file", file, "error", err)
 		err = nil
-	case err == nil && own.State(time.Now()) != auth.Active:
+	case err == nil && admin.State(time.Now()) != auth.Active:
 		s.Logger.Warn("the token in this file is revoked; for a new one, delete it and restart", "file", file)
 	default:
-		s.own = own.ID
+		s.adminID = admin.ID
 	}
 	if err == nil && s.SocketGroup != "" {
 		if err = datadir.Share(s.Dir, s.gid); err != nil {
@@ -147,7 +147,7 @@ func (s *service) open(ctx context.Context) (*node, error) {
 	if err != nil {
 		return nil, errors.Join(err, n.close())
 	}
-	n.port.open(own)
+	n.port.open(admin)
 	return n, nil
 }
 
@@ -161,12 +161,12 @@ func (s *service) run(ctx context.Context, n *node) (err error) {
 	})
 	s.answerWith(site.Before(n.api))
 	n.serving.Go(n.api.CloseJobs)
-	n.serving.Go(func() { n.tokens.Keep(n.life, s.Logger) })
+	n.serving.Go(func() { n.tokens.Run(n.life, s.Logger) })
 	s.Logger.Info("serving", s.addresses(n)...)
 	if s.tcp != nil {
 		n.listeners = append(n.listeners, s.tcp)
 		if s.Started != nil {
-			s.Started(reachable(s.url) + site.Invite(s.own))
+			s.Started(reachable(s.url) + site.Invite(s.adminID))
 		}
 	}
 	socket, last := n.listeners[0], n.listeners[len(n.listeners)-1]
@@ -194,9 +194,9 @@ func (s *service) addresses(n *node) []any {
 	return where
 }
 
-// announce takes the serve lock. Commands hold it for an instant to see
+// takeServeLock takes the serve lock. Commands hold it for an instant to see
 // whether it is free, so one refusal does not prove another server.
-func announce(ctx context.Context, dir string) (*flock.Flock, error) {
+func takeServeLock(ctx context.Context, dir string) (*flock.Flock, error) {
 	if err := datadir.Prepare(dir); err != nil {
 		return nil, err
 	}

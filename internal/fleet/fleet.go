@@ -103,8 +103,8 @@ type dependency struct {
 func dependenciesOf(t *topology.Topology, service string) (deps []dependency) {
 	joined, _ := t.ServiceRelations(service)
 	for _, r := range joined {
-		own := r.Members[service]
-		d := dependency{own.Name, map[string]string{topology.Client: r.Holder(topology.Server), topology.Peer: service}[own.Role], t.RelationConfig(r.ID)}
+		member := r.Members[service]
+		d := dependency{member.Name, map[string]string{topology.Client: r.Holder(topology.Server), topology.Peer: service}[member.Role], t.RelationConfig(r.ID)}
 		if d.target != "" && !d.Disabled {
 			deps = append(deps, d)
 		}

@@ -35,9 +35,9 @@ func Overview(ctx context.Context, store *projections.Store) (o api.Overview, _ 
 			hosted[u.Machine] = append(hosted[u.Machine], s.Name)
 		}
 	}
-	checkups, err := job.MachineHealths(ctx, store, hosted)
-	judge(o.Services, checkups, graph)
-	o.Machines = machinesOf(declared, checkups, o.Services)
+	healths, err := job.MachineHealths(ctx, store, hosted)
+	assignVerdicts(o.Services, healths, graph)
+	o.Machines = machinesOf(declared, healths, o.Services)
 	return o, err
 }
 
@@ -78,13 +78,13 @@ func relationsOf(t *topology.Topology) []api.Relation {
 
 var bestFirst = []job.Verdict{"", job.OK, job.Changed, job.Pending, job.Drifted, job.Missing, job.Failed}
 
-// judge gives units and services their verdicts, and traces each failure to the dependents.
-func judge(services []api.Service, checkups map[string]job.MachineHealth, graph map[string][]string) {
+// assignVerdicts gives units and services their verdicts, and traces each failure to the dependents.
+func assignVerdicts(services []api.Service, healths map[string]job.MachineHealth, graph map[string][]string) {
 	neededBy, affected := plan.Reversed(graph), map[string][]string{}
 	for i := range services {
 		s := &services[i]
 		for j, u := range s.Units {
-			latest := latestOf(checkups[u.Machine].Services[s.Name])
+			latest := latestOf(healths[u.Machine].Services[s.Name])
 			s.Units[j].Latest = latest
 			if slices.Index(bestFirst, latest.Verdict) > slices.Index(bestFirst, s.Verdict) {
 				s.Verdict = latest.Verdict
@@ -102,18 +102,18 @@ func judge(services []api.Service, checkups map[string]job.MachineHealth, graph 
 	}
 }
 
-func machinesOf(declared []string, checkups map[string]job.MachineHealth, services []api.Service) []api.Machine {
+func machinesOf(declared []string, healths map[string]job.MachineHealth, services []api.Service) []api.Machine {
 	units := map[string][]string{}
 	for _, s := range services {
 		for _, u := range s.Units {
 			units[u.Machine] = append(units[u.Machine], u.Name)
 		}
 	}
-	ids := slices.AppendSeq(slices.Clone(declared), maps.Keys(checkups))
+	ids := slices.AppendSeq(slices.Clone(declared), maps.Keys(healths))
 	slices.Sort(ids)
 	machines := []api.Machine{}
 	for _, id := range slices.Compact(ids) {
-		c := checkups[id]
+		c := healths[id]
 		m := api.Machine{ID: id, Master: c.Master, Syndic: c.Syndic, Units: append([]string{}, units[id]...), Latest: latestOf(c.Latest)}
 		_, m.Declared = slices.BinarySearch(declared, id)
 		if !c.Seen.IsZero() {

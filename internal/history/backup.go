@@ -18,7 +18,7 @@ import (
 	"jobledger/projections"
 )
 
-// Backup are what a backup's manifest says.
+// A Backup is what a backup's manifest says.
 type Backup struct {
 	*archive.Manifest
 	// Checkpoint is the signed head of the events in it.

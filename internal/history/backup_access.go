@@ -56,26 +56,26 @@ func (s Sealed) open() (*access, error) {
 	return a, nil
 }
 
-// Guards are the parts of a ledger that take a backup's access.
-type Guards struct {
+// An AccessRestorer has the parts of a ledger that take a backup's access.
+type AccessRestorer struct {
 	Tokens *auth.Store
 	// Redact returns when all servers apply these rules too.
 	Redact func(context.Context, ledger.Redaction) error
 }
 
 // restore installs the access, and in any case the revocations that the events tell of.
-func (g Guards) restore(ctx context.Context, sealed Sealed, logged auth.Logged) (*api.RestoredAccess, error) {
+func (r AccessRestorer) restore(ctx context.Context, sealed Sealed, logged auth.Logged) (*api.RestoredAccess, error) {
 	a, err := sealed.open()
 	if err != nil {
 		return nil, err
 	} else if a == nil {
-		return nil, g.Tokens.Restore(ctx, nil, logged)
+		return nil, r.Tokens.Restore(ctx, nil, logged)
 	}
 	done := &api.RestoredAccess{Tokens: len(a.Tokens), Rules: a.Redaction.Len()}
 	if done.Rules > 0 {
-		if err := g.Redact(ctx, ledger.Redaction(a.Redaction)); err != nil {
+		if err := r.Redact(ctx, ledger.Redaction(a.Redaction)); err != nil {
 			return nil, err
 		}
 	}
-	return done, g.Tokens.Restore(ctx, a.Tokens, logged)
+	return done, r.Tokens.Restore(ctx, a.Tokens, logged)
 }

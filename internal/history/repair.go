@@ -20,24 +20,24 @@ import (
 // those that the ledger's tree has seen.
 func Repair(ctx context.Context, log *eventlog.Log, views *projections.Store, jids *jid.Allocator, tokens *auth.Store, packed io.Reader) (done api.Repaired, err error) {
 	files := unpack(packed)
-	j := &judge{views: views}
-	if j.contents, j.signed, err = ReadBackup(ctx, files); err != nil {
+	c := &repairCheck{views: views}
+	if c.contents, c.signed, err = ReadBackup(ctx, files); err != nil {
 		return done, err
 	}
-	if done.Events, done.Bodies, err = log.Repair(ctx, j.contents.withLosses(files), j); err != nil {
+	if done.Events, done.Bodies, err = log.Repair(ctx, c.contents.withLosses(files), c); err != nil {
 		return done, err
 	}
-	if err := jids.Raise(ctx, j.contents.LastJID); err != nil {
+	if err := jids.Raise(ctx, c.contents.LastJID); err != nil {
 		return done, err
 	}
 	// An empty backup fits any ledger, so its tokens could be another's.
-	if saved, _ := j.contents.open(); saved != nil && j.signed.Size > 0 { // ReadBackup has checked it
+	if saved, _ := c.contents.open(); saved != nil && c.signed.Size > 0 { // ReadBackup has checked it
 		done.Tokens, err = tokens.Repair(ctx, saved.Tokens)
 	}
 	return done, err
 }
 
-type judge struct {
+type repairCheck struct {
 	views    *projections.Store
 	contents Backup
 	signed   format.TreeHead
@@ -46,21 +46,21 @@ type judge struct {
 
 // Segment lets the backup fill a hole of which the tree knows no better, and replace an
 // event only if the tree is on its side.
-func (j *judge) Segment(ctx context.Context, s *format.Segment, lacking, altered []uint64) error {
+func (c *repairCheck) Segment(ctx context.Context, s *format.Segment, lacking, altered []uint64) error {
 	leaves, holes := s.Leaves(), make([][32]byte, s.Last-s.First+1)
 	for i, leaf := range leaves {
-		j.tree.Add(leaf)
+		c.tree.Add(leaf)
 		holes[i] = format.Entry{Seq: s.First + uint64(i), Lost: "lost"}.Hash()
 	}
-	head, err := CurrentHead(ctx, j.views)
+	head, err := CurrentHead(ctx, c.views)
 	if err != nil {
 		return err
 	}
-	unseen, err := differing(ctx, j.views, s.First, leaves)
+	unseen, err := differing(ctx, c.views, s.First, leaves)
 	if err != nil {
 		return err
 	}
-	filled, err := differing(ctx, j.views, s.First, holes)
+	filled, err := differing(ctx, c.views, s.First, holes)
 	if err != nil {
 		return err
 	}
@@ -77,8 +77,8 @@ func (j *judge) Segment(ctx context.Context, s *format.Segment, lacking, altered
 	return nil
 }
 
-func (j *judge) RemovedBy(ctx context.Context, jid string) (uint64, error) {
-	return j.views.RemovedBy(ctx, jid)
+func (c *repairCheck) RemovedBy(ctx context.Context, jid string) (uint64, error) {
+	return c.views.RemovedBy(ctx, jid)
 }
 
-func (j *judge) End() error { return j.contents.checkRoot(j.tree.Head(), j.signed) }
+func (c *repairCheck) End() error { return c.contents.checkRoot(c.tree.Head(), c.signed) }

@@ -77,7 +77,7 @@ func unpack(from io.Reader) ledger.Files {
 
 // Restore installs a packed backup in an empty ledger, if its events give the
 // root that it was signed with. Its tokens and rules are in force before its events show.
-func Restore(ctx context.Context, log *eventlog.Log, jids *jid.Allocator, guards Guards, packed io.Reader) (api.Restored, error) {
+func Restore(ctx context.Context, log *eventlog.Log, jids *jid.Allocator, restorer AccessRestorer, packed io.Reader) (api.Restored, error) {
 	files := unpack(packed)
 	c, signed, err := ReadBackup(ctx, files)
 	if err != nil {
@@ -105,7 +105,7 @@ func Restore(ctx context.Context, log *eventlog.Log, jids *jid.Allocator, guards
 			return err
 		}
 		var err error
-		if access, err = guards.restore(ctx, c.Sealed, logged); err != nil {
+		if access, err = restorer.restore(ctx, c.Sealed, logged); err != nil {
 			return err
 		}
 		return jids.Raise(ctx, c.LastJID)

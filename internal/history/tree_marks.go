@@ -50,13 +50,13 @@ func differing(ctx context.Context, store *projections.Store, first uint64, leav
 	return seqs, err
 }
 
-// Unseen reports whether the log has any event that the store has folded otherwise, or as lost.
-func Unseen(ctx context.Context, log *eventlog.Log, store *projections.Store) (bool, error) {
+// DiffersFromTree reports whether the log has any event that the store has folded otherwise, or as lost.
+func DiffersFromTree(ctx context.Context, log *eventlog.Log, store *projections.Store) (bool, error) {
 	head, err := CurrentHead(ctx, store)
-	for after := uint64(0); after < head.Size && err == nil; after += unseenAtOnce {
+	for after := uint64(0); after < head.Size && err == nil; after += comparedAtOnce {
 		var leaves [][32]byte
 		lost := map[uint64]bool{}
-		for m, err := range log.Messages(ctx, ledger.Filter{After: after, Through: min(after+unseenAtOnce, head.Size)}) {
+		for m, err := range log.Messages(ctx, ledger.Filter{After: after, Through: min(after+comparedAtOnce, head.Size)}) {
 			if err != nil {
 				return false, err
 			}
@@ -71,7 +71,7 @@ func Unseen(ctx context.Context, log *eventlog.Log, store *projections.Store) (b
 	return false, err
 }
 
-const unseenAtOnce = 1 << 16
+const comparedAtOnce = 1 << 16
 
 // TreeCheck returns the store's tree as a [eventlog.Tree].
 func TreeCheck(store *projections.Store) eventlog.Tree {

@@ -30,8 +30,8 @@ func Trust(ctx context.Context, role auth.Role) context.Context {
 // outageGrace is how long a request waits for the end of an outage that has lasted.
 const outageGrace = time.Second / 4
 
-// guard lets h serve those who have a role, while there is room for them.
-func (s *Server) guard(needs auth.Role, h handler) handler {
+// authorize lets h serve those who have a role, while there is room for them.
+func (s *Server) authorize(needs auth.Role, h handler) handler {
 	if needs == anyone {
 		return h
 	}
@@ -89,24 +89,24 @@ func (r *request) forbid(format string, args ...any) error {
 		"%s has the role %s, and %s: get another with ledger token create", who, r.caller.Role, fmt.Sprintf(format, args...))}
 }
 
-// confine holds a minion's token to its own returns, and to times that have come:
+// restrictToMinion holds a minion's token to its own returns, and to times that have come:
 // lists go by those.
-func (r *request) confine(record *ledger.Record) error {
+func (r *request) restrictToMinion(record *ledger.Record) error {
 	if r.caller.Role != auth.Minion {
 		return nil
 	} else if now := time.Now(); record.Occurred.After(now) {
 		record.Occurred = now
 	}
-	own := record.Kind == subjects.Return && record.Minion == r.caller.Minion && !result.OnMaster(msgpack.Text(result.Fun(record.Data)))
-	if !own {
+	itsReturn := record.Kind == subjects.Return && record.Minion == r.caller.Minion && !result.OnMaster(msgpack.Text(result.Fun(record.Data)))
+	if !itsReturn {
 		return r.forbid("writes only the returns of %q", r.caller.Minion)
 	}
 	return nil
 }
 
-// linger makes a request one of the streams, which may stay for long. Its context
+// beginLongPoll makes a request one of the streams, which may stay for long. Its context
 // then ends when the server starts to stop, or within seconds of its token.
-func (s *Server) linger(r *request) (context.Context, error) {
+func (s *Server) beginLongPoll(r *request) (context.Context, error) {
 	if err := r.queueFor(s.limits.streams); err != nil {
 		return nil, err
 	}

@@ -113,9 +113,9 @@ func TestAMinionsTokenHasOnlyItsShareAndNoFuture(t *testing.T) {
 	f := setup(t)
 	made, secret, _ := f.tokens.Create(t.Context(), auth.Token{Role: auth.Minion, Minion: "m"}, "")
 	write := `POST /v1/events {"kind":"return","jid":"J","minion":"m","occurred":"9999-01-01T00:00:00Z","data":{}}`
-	f.limits.minions.add(made.ID, minionShare)
+	f.limits.minions.add(made.ID, maxPerMinion)
 	busy, _ := f.as("Bearer "+secret, write)
-	f.limits.minions.add(made.ID, -minionShare)
+	f.limits.minions.add(made.ID, -maxPerMinion)
 	if free, _ := f.as("Bearer "+secret, write); busy != 429 || free != 200 || len(f.limits.minions.held) > 0 || strings.Contains(f.call(200, "GET /v1/jobs"), "9999-") {
 		t.Errorf("got %d and %d, and %s", busy, free, f.call(200, "GET /v1/jobs"))
 	}

@@ -19,15 +19,15 @@ import (
 // stride is what a client has to send or take in each strideTime of its limits.
 const stride = 256 << 10
 
-// paced is a body that must keep coming.
-type paced struct {
+// pacedReader is a body that must keep coming.
+type pacedReader struct {
 	io.Reader
 	control *http.ResponseController
 	within  time.Duration
 	left    int
 }
 
-func (p *paced) Read(b []byte) (int, error) {
+func (p *pacedReader) Read(b []byte) (int, error) {
 	if p.left <= 0 {
 		p.left = stride
 		_ = p.control.SetReadDeadline(time.Now().Add(p.within)) // a recorder has none
@@ -42,7 +42,7 @@ func (p *paced) Read(b []byte) (int, error) {
 
 func (r *request) body() io.Reader {
 	r.consumed = true
-	return &paced{Reader: r.Body, control: http.NewResponseController(r.w), within: r.limits.strideTime}
+	return &pacedReader{Reader: r.Body, control: http.NewResponseController(r.w), within: r.limits.strideTime}
 }
 
 var errTooLarge = fmt.Errorf("%w: the request is larger than the limit of %d MiB", ledger.ErrLimit, ledger.MaxData>>20)
@@ -124,11 +124,11 @@ func (r *request) begin(mediaType string, length int64) io.Writer {
 	r.w.Header().Set("Content-Type", mediaType)
 	r.w.Header().Set("Content-Length", strconv.FormatInt(length, 10))
 	r.w.Header().Set("X-Content-Type-Options", "nosniff")
-	return &taken{w: r.w, status: r.status, within: r.limits.strideTime}
+	return &pacedWriter{w: r.w, status: r.status, within: r.limits.strideTime}
 }
 
-// taken is a body that its client must keep taking. Only the time in Write counts against that.
-type taken struct {
+// pacedWriter is a body that its client must keep taking. Only the time in Write counts against that.
+type pacedWriter struct {
 	w      http.ResponseWriter
 	status int // 0 once it is sent
 	within time.Duration
@@ -137,7 +137,7 @@ type taken struct {
 	spent time.Duration
 }
 
-func (t *taken) Write(b []byte) (written int, _ error) {
+func (t *pacedWriter) Write(b []byte) (written int, _ error) {
 	if t.status != 0 {
 		t.w.WriteHeader(t.status)
 		t.status = 0

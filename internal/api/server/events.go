@@ -25,7 +25,7 @@ const (
 // With follow there is always a next page, which waits a while for an event.
 func (s *Server) listEvents(r *request) (any, error) {
 	page, follow := r.page(), r.flag("follow")
-	q := history.Timeline{User: r.query.Get("user"), Since: r.time("since"), Until: r.time("until"), Kinds: choices(r, "kind",
+	q := history.EventFilter{User: r.query.Get("user"), Since: r.time("since"), Until: r.time("until"), Kinds: choices(r, "kind",
 		subjects.Publish, subjects.Return, subjects.Expect, subjects.Missing, subjects.NoCache, subjects.Erase, subjects.Expire, subjects.Topology, subjects.Token, subjects.Gap)}
 	filter := ledger.Filter{
 		JID: r.query.Get("jid"), Minion: r.query.Get("minion"),
@@ -77,7 +77,7 @@ func (s *Server) getEvent(r *request) (any, error) {
 }
 
 // readPage also returns the sequence through which it has looked.
-func (s *Server) readPage(ctx context.Context, filter ledger.Filter, q *history.Timeline, limit int) (api.Page[api.Event], uint64, error) {
+func (s *Server) readPage(ctx context.Context, filter ledger.Filter, q *history.EventFilter, limit int) (api.Page[api.Event], uint64, error) {
 	doc := api.Page[api.Event]{Items: []api.Event{}}
 	if filter.Through == 0 {
 		return doc, 0, nil
@@ -108,7 +108,7 @@ func (s *Server) readPage(ctx context.Context, filter ledger.Filter, q *history.
 }
 
 func (s *Server) awaitEvent(r *request, filter ledger.Filter) error {
-	ctx, err := s.linger(r)
+	ctx, err := s.beginLongPoll(r)
 	if err != nil {
 		return err
 	}

@@ -15,8 +15,8 @@ import (
 
 // These routes prove, audit and manage history. Most take as long as they need.
 
-// lengthy adapts a handler that must not hold up a server that stops.
-func (s *Server) lengthy(fn func(context.Context, *request) (any, error)) func(*request) (any, error) {
+// cancelOnStop adapts a handler that must not hold up a server that stops.
+func (s *Server) cancelOnStop(fn func(context.Context, *request) (any, error)) func(*request) (any, error) {
 	return func(r *request) (any, error) {
 		ctx, cancel := s.interruptible(r.Context())
 		defer cancel()
@@ -125,7 +125,7 @@ func (s *Server) getBackupFile(r *request) (any, error) {
 func (s *Server) restore(ctx context.Context, r *request) (any, error) {
 	body := r.body()
 	defer drain(ctx, body)
-	return history.Restore(ctx, s.storage, s.jids, s.guards, body)
+	return history.Restore(ctx, s.storage, s.jids, s.restorer, body)
 }
 
 func (s *Server) repair(ctx context.Context, r *request) (any, error) {

@@ -53,15 +53,15 @@ func (s *Server) getSummary(r *request) (any, error) {
 func (s *Server) getOutcomes(r *request) (any, error) {
 	q := job.OutcomesQuery{JID: r.path("jid"), Minion: r.query.Get("minion"), Like: r.query.Get("like")}
 	if !r.query.Has("at") {
-		roll, err := job.OutcomesOf(r.Context(), s.log, s.views, q)
-		return outcomesOf(roll), err
+		outcomes, err := job.OutcomesOf(r.Context(), s.log, s.views, q)
+		return outcomesOf(outcomes), err
 	}
 	at, err := s.position(r)
 	if err != nil {
 		return nil, err
 	}
-	roll, err := job.OutcomesAt(r.Context(), s.log, s.views, q, at.Seq)
-	return outcomesOf(roll), err
+	outcomes, err := job.OutcomesAt(r.Context(), s.log, s.views, q, at.Seq)
+	return outcomesOf(outcomes), err
 }
 
 func (s *Server) getTrend(r *request, views *projections.Store) (any, error) {
@@ -121,12 +121,12 @@ func (s *Server) showJob(r *request, only job.Filter) (j job.Job, err error) {
 	if j.Damage != nil {
 		s.maintenance.Missed(j.JID, j.Damage[0])
 	}
-	return j, s.admitHoles(r.Context(), &j, err)
+	return j, s.warnOfHoles(r.Context(), &j, err)
 }
 
-// admitHoles says so where a job may lack what the log has lost. Once the views
+// warnOfHoles says so where a job may lack what the log has lost. Once the views
 // are rebuilt, nothing tells whose events those were.
-func (s *Server) admitHoles(ctx context.Context, j *job.Job, err error) error {
+func (s *Server) warnOfHoles(ctx context.Context, j *job.Job, err error) error {
 	unknown := errors.Is(err, ledger.ErrNotFound)
 	if !unknown && (err != nil || j.Damage != nil || j.Counts[job.Pending]+j.Counts[job.Missing] == 0 && (j.Published || j.SelfStarted)) {
 		return err
@@ -179,7 +179,7 @@ func (s *Server) waitJob(r *request) (any, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	ctx, err := s.linger(r)
+	ctx, err := s.beginLongPoll(r)
 	if err != nil {
 		return nil, err
 	}
@@ -209,6 +209,6 @@ func (s *Server) closeOld(r *request) (any, error) {
 		return nil, invalid(`the body must be {"jids": [...]}, with at most %d strings`, api.MaxBatch)
 	}
 	slices.Sort(jids)
-	missing, err := s.closer.CloseOld(r.Context(), slices.Compact(jids), time.Now())
+	missing, err := s.timeouts.CloseOld(r.Context(), slices.Compact(jids), time.Now())
 	return api.Closed{Missing: missing}, err
 }

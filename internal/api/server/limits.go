@@ -18,7 +18,7 @@ const usualMemory = 1 << 30
 type limits struct {
 	// These are counts. A request is in one of the first three.
 	requests, streams, uploads *budget.Pool
-	minions                    *shares
+	minions                    *tokenCounts
 	// The rest are bytes. Small bodies have their own, so that they never wait for
 	// large ones. Large events that are being read share with those.
 	small, large, answers *budget.Pool
@@ -37,7 +37,7 @@ func newLimits(memory int64) limits {
 		requests: budget.NewPool("requests", 128, 10*time.Second),
 		streams:  budget.NewPool("watchers and waiters", min(memory>>22, 512), 0),
 		uploads:  budget.NewPool("large uploads", 256, 0),
-		minions:  &shares{held: map[string]int{}},
+		minions:  &tokenCounts{held: map[string]int{}},
 		small:    budget.NewPool("writes", usual/32, 10*time.Second),
 		large:    budget.NewPool("large events", usual/10, 30*time.Second),
 		answers:  budget.NewPool("large answers", memory/10, 5*time.Second),
@@ -47,24 +47,24 @@ func newLimits(memory int64) limits {
 	}
 }
 
-// shares count the requests of each minion's token, so that none of those, which
+// tokenCounts counts the requests of each minion's token, so that none of those, which
 // lie on every host, can fill a pool.
-type shares struct {
+type tokenCounts struct {
 	mu   sync.Mutex
 	held map[string]int
 }
 
-const minionShare = 4
+const maxPerMinion = 4
 
-func (s *shares) enter(r *request) error {
+func (s *tokenCounts) enter(r *request) error {
 	r.held = append(r.held, func() { s.add(r.caller.ID, -1) })
-	if s.add(r.caller.ID, 1) > minionShare {
-		return fmt.Errorf("%w with this token's requests: send at most %d at once", budget.ErrBusy, minionShare)
+	if s.add(r.caller.ID, 1) > maxPerMinion {
+		return fmt.Errorf("%w with this token's requests: send at most %d at once", budget.ErrBusy, maxPerMinion)
 	}
 	return nil
 }
 
-func (s *shares) add(id string, n int) int {
+func (s *tokenCounts) add(id string, n int) int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.held[id] += n

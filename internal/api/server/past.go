@@ -40,9 +40,9 @@ func (s *Server) getPosition(r *request) (any, error) {
 	return s.position(r)
 }
 
-// viewing adapts a handler that reads the views, as they are or as they were.
-func (s *Server) viewing(fn func(*request, *projections.Store) (any, error)) func(*request) (any, error) {
-	return s.lengthy(func(ctx context.Context, r *request) (any, error) {
+// withViews adapts a handler that reads the views, as they are or as they were.
+func (s *Server) withViews(fn func(*request, *projections.Store) (any, error)) func(*request) (any, error) {
+	return s.cancelOnStop(func(ctx context.Context, r *request) (any, error) {
 		if !r.query.Has("at") {
 			return fn(r, s.views)
 		}

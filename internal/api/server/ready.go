@@ -61,10 +61,10 @@ func (s *Server) readyz(*request) (any, error) {
 // CloseJobs declares silent minions missing, until the server stops. Silence
 // counts only from when the server became ready, and anew after each outage.
 func (s *Server) CloseJobs() {
-	tick := min(time.Second, max(s.closer.Silence/4, 10*time.Millisecond))
+	tick := min(time.Second, max(s.timeouts.Silence/4, 10*time.Millisecond))
 	// A longer gap between sweeps shows that the server was not there to record
 	// returns: it was suspended, or its log or views were.
-	outage := tick + min(4*time.Second, max(s.closer.Silence/2, time.Second/2))
+	outage := tick + min(4*time.Second, max(s.timeouts.Silence/2, time.Second/2))
 	var since, last time.Time
 	for pause.For(s.life, tick) {
 		if !s.catching.Satisfied() {
@@ -76,7 +76,7 @@ func (s *Server) CloseJobs() {
 			since = now
 		}
 		last = now
-		if err := s.closer.Sweep(s.life, since, now); err != nil && s.life.Err() == nil {
+		if err := s.timeouts.Sweep(s.life, since, now); err != nil && s.life.Err() == nil {
 			last = (time.Time{})
 			if s.outage() == nil && !errors.Is(err, ledger.ErrFull) {
 				s.logger.Warn("cannot look for silent minions", "error", err)

@@ -25,14 +25,14 @@ import (
 // Parts are what a server answers from.
 type Parts struct {
 	JIDs *jid.Allocator
-	// Closer has the log, and a store with the views.
-	Closer      job.Timeouts
+	// Timeouts has the log, and a store with the views.
+	Timeouts    job.Timeouts
 	Storage     *eventlog.Log
 	Signer      *format.Signer
 	Maintenance Maintenance
 	Views       []projections.View
 	Tokens      *auth.Store
-	// Redact is that of [history.Guards].
+	// Redact is that of [history.AccessRestorer].
 	Redact func(context.Context, ledger.Redaction) error
 	// Memory is the bytes that the process may use.
 	Memory int64
@@ -44,13 +44,13 @@ type Server struct {
 	log         *ledger.Log
 	jids        *jid.Allocator
 	views       *projections.Store
-	closer      job.Timeouts
+	timeouts    job.Timeouts
 	storage     *eventlog.Log
 	signer      *format.Signer
 	maintenance Maintenance
 	writer      *topology.Writer
 	tokens      *auth.Store
-	guards      history.Guards
+	restorer    history.AccessRestorer
 	limits      limits
 	past        *past
 	logger      *slog.Logger
@@ -66,16 +66,16 @@ type Server struct {
 // New returns a server that turns long waits away once life has ended.
 func New(life context.Context, p Parts) *Server {
 	s := &Server{
-		log: p.Closer.Log, jids: p.JIDs, views: p.Closer.Store, closer: p.Closer, logger: p.Logger,
-		storage: p.Storage, signer: p.Signer, maintenance: p.Maintenance, writer: topology.NewWriter(p.Closer.Log, p.Closer.Store), past: &past{turn: make(chan struct{}, 1)},
+		log: p.Timeouts.Log, jids: p.JIDs, views: p.Timeouts.Store, timeouts: p.Timeouts, logger: p.Logger,
+		storage: p.Storage, signer: p.Signer, maintenance: p.Maintenance, writer: topology.NewWriter(p.Timeouts.Log, p.Timeouts.Store), past: &past{turn: make(chan struct{}, 1)},
 		tokens: p.Tokens, limits: newLimits(p.Memory), metrics: newMetrics(p.Maintenance, p.JIDs), mux: http.NewServeMux(), life: life,
-		guards: history.Guards{Tokens: p.Tokens, Redact: p.Redact},
+		restorer: history.AccessRestorer{Tokens: p.Tokens, Redact: p.Redact},
 	}
 	s.spools = &spoolMetrics{backlogs: map[string]reportedBacklog{}}
 	s.metrics.registry.MustRegister(s.spools)
 	for role, routes := range s.routes() {
 		for pattern, h := range routes {
-			s.mux.Handle(pattern, s.metrics.instrument(pattern, s.answer(s.guard(role, h))))
+			s.mux.Handle(pattern, s.metrics.instrument(pattern, s.answer(s.authorize(role, h))))
 		}
 	}
 	s.mux.Handle("/", s.answer(func(r *request) error {
@@ -93,7 +93,7 @@ func ForBackup(life context.Context, storage *eventlog.Log) http.Handler {
 	log, _ := ledger.New(storage, ledger.Options{}) // only rules can be refused
 	s := &Server{log: log, storage: storage, logger: slog.New(slog.DiscardHandler), limits: newLimits(usualMemory), mux: http.NewServeMux(), life: life}
 	s.mux.Handle("GET /v1/events", s.answer(s.handle(s.listEvents, eventFilters)))
-	s.mux.Handle("POST /v1/verify", s.answer(s.handle(s.lengthy(s.verify), "")))
+	s.mux.Handle("POST /v1/verify", s.answer(s.handle(s.cancelOnStop(s.verify), "")))
 	s.mux.Handle("/", s.answer(func(*request) error { return invalid("that needs a ledger, and this is a backup") }))
 	return s
 }

@@ -66,7 +66,7 @@ func setupOn(t *testing.T, js jetstream.JetStream, more ...projections.View) fix
 		Signer: lt.Must(format.LoadSigner(t.TempDir())), Checker: maintenance.NewChecker(maintenance.DefaultCheck, storage, slog.Default()),
 	}
 	s := New(life, Parts{
-		JIDs: m.JIDs, Closer: job.Timeouts{Log: log, Store: views, Silence: time.Minute},
+		JIDs: m.JIDs, Timeouts: job.Timeouts{Log: log, Store: views, Silence: time.Minute},
 		Storage: storage, Signer: m.Signer, Maintenance: m, Tokens: m.Tokens, Views: all, Logger: slog.New(slog.DiscardHandler),
 	})
 	t.Cleanup(s.Close)

@@ -13,7 +13,7 @@ import (
 
 // These routes take what Salt's hosts say of their spools.
 
-func (s *Server) noteGap(r *request) (any, error) {
+func (s *Server) appendGap(r *request) (any, error) {
 	doc, err := r.document()
 	if err != nil {
 		return nil, err
@@ -32,8 +32,8 @@ func (s *Server) noteGap(r *request) (any, error) {
 	return api.Receipt{Seq: receipt.Seq, Outcome: receipt.Outcome}, err
 }
 
-// noteBacklog writes nothing to the log, so it works while that is full.
-func (s *Server) noteBacklog(r *request) (any, error) {
+// reportBacklog writes nothing to the log, so it works while that is full.
+func (s *Server) reportBacklog(r *request) (any, error) {
 	const example = `{"master": "salt", "records": 2, "bytes": 8192, "max_bytes": 1073741824}`
 	var backlog api.Backlog
 	if err := r.into(&backlog, example); err != nil {

@@ -181,7 +181,7 @@ func (s *Server) apply(ctx context.Context, r *request) (any, error) {
 		if err := p.applyTo(t); err != nil {
 			return err
 		}
-		return p.plan.Doubt(p.doc.Difference)
+		return p.plan.CheckRemovals(p.doc.Difference)
 	})
 	p.doc.Revision, p.doc.Changed = revision.Number, changed
 	return p.doc, err

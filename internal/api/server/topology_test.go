@@ -140,7 +140,7 @@ func TestARolloutIsATreeAndLivesWhileItsStepsDo(t *testing.T) {
 
 	later := time.Now().Add(time.Hour)
 	for _, want := range []string{"running", "incomplete"} { // the first sweep closes the step
-		lt.Check(f.closer.Sweep(t.Context(), time.Time{}, later))
+		lt.Check(f.timeouts.Sweep(t.Context(), time.Time{}, later))
 		f.expect(200, "GET /v1/jobs/new/summary", `"status":"`+want)
 		later = later.Add(time.Hour)
 	}

@@ -34,7 +34,7 @@ func (s *Server) watch(r *request) (any, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	ctx, err := s.linger(r)
+	ctx, err := s.beginLongPoll(r)
 	if err != nil {
 		return nil, err
 	}

@@ -76,7 +76,7 @@ func (s *Server) append(r *request, docs ...[]byte) ([]api.Receipt, error) {
 	for i, doc := range docs {
 		record, err := recordOf(doc)
 		if err == nil {
-			err = r.confine(&record)
+			err = r.restrictToMinion(&record)
 		}
 		switch {
 		case errors.Is(err, errNotAJob):

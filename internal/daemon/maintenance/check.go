@@ -36,11 +36,11 @@ type Checker struct {
 	logger  *slog.Logger
 
 	mu sync.Mutex
-	// wounds and lags are by stream, and then by server.
-	wounds map[string]map[string]string
+	// damage and lags are by stream, and then by server.
+	damage map[string]map[string]string
 	lags   map[string]map[string]lag
-	// reigns are when the leader of each stream was elected.
-	reigns map[string]int64
+	// elected is when the leader of each stream was elected.
+	elected map[string]int64
 	// checked is when the last whole round of each kind began.
 	checked map[string]time.Time
 }
@@ -49,36 +49,36 @@ const burst = 1 << 20
 
 // NewChecker returns a checker over a log and some buckets beside it.
 func NewChecker(policy CheckPolicy, log *eventlog.Log, logger *slog.Logger, buckets ...streams.Part) *Checker {
-	p := &Checker{
+	c := &Checker{
 		every: policy.Every, log: log, limiter: rate.NewLimiter(rate.Limit(policy.Rate), burst), logger: logger,
-		wounds: map[string]map[string]string{}, lags: map[string]map[string]lag{}, reigns: map[string]int64{}, checked: map[string]time.Time{},
+		damage: map[string]map[string]string{}, lags: map[string]map[string]lag{}, elected: map[string]int64{}, checked: map[string]time.Time{},
 	}
 	for _, part := range append(log.Parts(), buckets...) {
 		if part.Replicated() {
-			p.parts = append(p.parts, part)
+			c.parts = append(c.parts, part)
 		}
 	}
-	return p
+	return c
 }
 
-func (p *Checker) pace(ctx context.Context, bytes int) (err error) {
+func (c *Checker) pace(ctx context.Context, bytes int) (err error) {
 	for ; bytes > 0 && err == nil; bytes -= burst {
-		err = p.limiter.WaitN(ctx, min(bytes, burst))
+		err = c.limiter.WaitN(ctx, min(bytes, burst))
 	}
 	return err
 }
 
 // Run checks until ctx ends.
-func (p *Checker) Run(ctx context.Context) {
+func (c *Checker) Run(ctx context.Context) {
 	var rounds sync.WaitGroup
 	never := func(time.Time) bool { return false }
-	for name, read := range map[string]func(context.Context, streams.Pace) error{"the stream": p.log.ReadLive, "the archive": p.log.ReadArchived} {
-		rounds.Go(func() { p.repeat(ctx, name, func() error { return read(ctx, p.pace) }, never) })
+	for name, read := range map[string]func(context.Context, streams.Pace) error{"the stream": c.log.ReadLive, "the archive": c.log.ReadArchived} {
+		rounds.Go(func() { c.repeat(ctx, name, func() error { return read(ctx, c.pace) }, never) })
 	}
-	for _, part := range p.parts {
+	for _, part := range c.parts {
 		rounds.Go(func() {
-			p.repeat(ctx, "the replicas of "+part.Name(), func() error { return p.heal(ctx, part) }, func(since time.Time) bool {
-				return p.watch(ctx, part) || part.Suspected(since)
+			c.repeat(ctx, "the replicas of "+part.Name(), func() error { return c.heal(ctx, part) }, func(since time.Time) bool {
+				return c.watch(ctx, part) || part.Suspected(since)
 			})
 		})
 	}
@@ -86,10 +86,10 @@ func (p *Checker) Run(ctx context.Context) {
 }
 
 // repeat rests ten times as long as a round took, or as long if there is an alarm.
-func (p *Checker) repeat(ctx context.Context, name string, round func() error, alarm func(since time.Time) bool) {
-	p.locked(func() { p.checked[name] = time.Time{} })
-	ended, took, rest := time.Now(), time.Duration(0), min(p.every, 10*time.Second)
-	for alarmed := false; pause.For(ctx, min(p.every, 2*time.Second)); {
+func (c *Checker) repeat(ctx context.Context, name string, round func() error, alarm func(since time.Time) bool) {
+	c.locked(func() { c.checked[name] = time.Time{} })
+	ended, took, rest := time.Now(), time.Duration(0), min(c.every, 10*time.Second)
+	for alarmed := false; pause.For(ctx, min(c.every, 2*time.Second)); {
 		alarmed = alarm(ended) || alarmed
 		if rested := time.Since(ended); rested < rest && (!alarmed || rested < took) {
 			continue
@@ -97,29 +97,29 @@ func (p *Checker) repeat(ctx context.Context, name string, round func() error, a
 		began := time.Now()
 		err := round()
 		ended, took, alarmed = time.Now(), time.Since(began), false
-		rest = max(p.every, 10*took)
+		rest = max(c.every, 10*took)
 		if err == nil {
-			p.locked(func() { p.checked[name] = began })
+			c.locked(func() { c.checked[name] = began })
 			continue
 		}
-		rest = min(p.every, max(took, 10*time.Second))
+		rest = min(c.every, max(took, 10*time.Second))
 		if ctx.Err() == nil && !errors.Is(err, ledger.ErrUnavailable) && !streams.Transient(err) { // an outage is reported elsewhere
-			p.logger.Warn("cannot check "+name, "error", err)
+			c.logger.Warn("cannot check "+name, "error", err)
 		}
 	}
 }
 
-func (p *Checker) locked(fn func()) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+func (c *Checker) locked(fn func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	fn()
 }
 
 // Checked returns a time since which everything has been read, or zero.
-func (p *Checker) Checked() (since time.Time) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, at := range p.checked {
+func (c *Checker) Checked() (since time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, at := range c.checked {
 		if at.IsZero() {
 			return at
 		} else if since.IsZero() || at.Before(since) {

@@ -14,30 +14,30 @@ import (
 )
 
 // watch notes which replicas are behind, and reports whether one has come back or begun to lead.
-func (p *Checker) watch(ctx context.Context, part streams.Part) (back bool) {
+func (c *Checker) watch(ctx context.Context, part streams.Part) (back bool) {
 	info, err := part.Peek(ctx)
 	if err != nil || info.Cluster == nil || info.Cluster.LeaderSince == nil {
 		return false
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	since, seen := p.reigns[part.Name()]
-	back, p.reigns[part.Name()] = seen && since != info.Cluster.LeaderSince.UnixNano(), info.Cluster.LeaderSince.UnixNano()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	since, seen := c.elected[part.Name()]
+	back, c.elected[part.Name()] = seen && since != info.Cluster.LeaderSince.UnixNano(), info.Cluster.LeaderSince.UnixNano()
 	lags := map[string]lag{}
 	for _, r := range streams.Replicas(info) {
-		known, was := p.lags[part.Name()][r.Server]
+		known, was := c.lags[part.Name()][r.Server]
 		if r.Current {
 			back = back || was
 			continue
 		}
-		if !r.Offline || !p.keepsUpWithAny(r.Server) {
+		if !r.Offline || !c.keepsUpWithAny(r.Server) {
 			known.stopped = time.Time{}
 		} else if known.stopped.IsZero() {
 			known.stopped = time.Now()
 		}
 		lags[r.Server] = known
 	}
-	p.lags[part.Name()] = lags
+	c.lags[part.Name()] = lags
 	return back
 }
 
@@ -50,8 +50,8 @@ type lag struct {
 // stopLimit is how long such a silence lasts before it counts as damage.
 const stopLimit = 20 * time.Second
 
-func (p *Checker) keepsUpWithAny(server string) bool {
-	for _, lags := range p.lags {
+func (c *Checker) keepsUpWithAny(server string) bool {
+	for _, lags := range c.lags {
 		if _, behind := lags[server]; !behind {
 			return true
 		}
@@ -59,79 +59,79 @@ func (p *Checker) keepsUpWithAny(server string) bool {
 	return false
 }
 
-// heal compares the replicas of a stream, and heals those that are wanting.
-func (p *Checker) heal(ctx context.Context, part streams.Part) error {
-	c, err := part.Compare(ctx, p.pace)
+// heal compares the replicas of a stream, and heals those that are faulty.
+func (c *Checker) heal(ctx context.Context, part streams.Part) error {
+	compared, err := part.Compare(ctx, c.pace)
 	if err != nil {
 		return err
 	}
-	found := p.record(part, c)
-	if c.Flaws == nil {
+	found := c.record(part, compared)
+	if compared.Flaws == nil {
 		return nil
 	}
 	for server, what := range found {
-		i := slices.IndexFunc(c.Flaws, func(f streams.Flaw) bool { return slices.Contains(f.Wanting, server) })
-		part.Suspect(ctx, server, c.Flaws[i].Whole)
-		p.logger.Error("a NATS server is damaged; the others make up for it", "server", server, "what", what)
+		i := slices.IndexFunc(compared.Flaws, func(f streams.Flaw) bool { return slices.Contains(f.Faulty, server) })
+		part.Suspect(ctx, server, compared.Flaws[i].Whole)
+		c.logger.Error("a NATS server is damaged; the others make up for it", "server", server, "what", what)
 	}
-	if err := part.Heal(ctx, c.Flaws); err != nil {
+	if err := part.Heal(ctx, compared.Flaws); err != nil {
 		return fmt.Errorf("heal them: %w", err)
 	}
-	if c, err = part.Recheck(ctx, c.Flaws, p.pace); err != nil {
+	if compared, err = part.Recheck(ctx, compared.Flaws, c.pace); err != nil {
 		return err
 	}
-	left := describe(part, c)
+	left := describe(part, compared)
 	for server, what := range found {
-		if left[server] != "" || slices.Contains(c.Absent, server) {
+		if left[server] != "" || slices.Contains(compared.Absent, server) {
 			continue
 		}
-		p.logger.Warn("a NATS server has been healed: check its disk", "server", server, "what", what)
-		if err := p.log.NoteHealing(ctx, server, what); err != nil {
+		c.logger.Warn("a NATS server has been healed: check its disk", "server", server, "what", what)
+		if err := c.log.NoteHealing(ctx, server, what); err != nil {
 			return err
 		}
 	}
-	p.record(part, c)
+	c.record(part, compared)
 	return nil
 }
 
 // describe says what is wrong with each server.
-func describe(part streams.Part, c streams.Comparison) map[string]string {
+func describe(part streams.Part, compared streams.Comparison) map[string]string {
 	counts, first := map[string]int{}, map[string]uint64{}
-	for _, f := range slices.Backward(c.Flaws) {
-		for _, server := range f.Wanting {
+	for _, f := range slices.Backward(compared.Flaws) {
+		for _, server := range f.Faulty {
 			counts[server], first[server] = counts[server]+1, f.Sequence
 		}
 	}
-	wounds := map[string]string{}
+	damage := map[string]string{}
 	for server, n := range counts {
-		wounds[server] = fmt.Sprintf("%s of stream %s missing or altered, from %d on", english.Plural(n, "message", ""), part.Name(), first[server])
+		damage[server] = fmt.Sprintf("%s of stream %s missing or altered, from %d on", english.Plural(n, "message", ""), part.Name(), first[server])
 	}
-	return wounds
+	return damage
 }
 
 // record keeps what it knew of a server that could not be read.
-func (p *Checker) record(part streams.Part, c streams.Comparison) (found map[string]string) {
-	found = describe(part, c)
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	wounds := maps.Clone(found)
-	for _, server := range c.Absent {
-		if known := p.wounds[part.Name()][server]; known != "" {
-			wounds[server] = known
+func (c *Checker) record(part streams.Part, compared streams.Comparison) (found map[string]string) {
+	found = describe(part, compared)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	damage := maps.Clone(found)
+	for _, server := range compared.Absent {
+		if known := c.damage[part.Name()][server]; known != "" {
+			damage[server] = known
 		}
 	}
-	p.wounds[part.Name()] = wounds
+	c.damage[part.Name()] = damage
 	return found
 }
 
 // Inspect compares all replicas now, at full speed, and says what is wrong with each. It heals none.
-func (p *Checker) Inspect(ctx context.Context) (findings []string, _ error) {
-	for _, part := range p.parts {
-		c, err := part.Compare(ctx, streams.Unpaced)
+func (c *Checker) Inspect(ctx context.Context) (findings []string, _ error) {
+	for _, part := range c.parts {
+		compared, err := part.Compare(ctx, streams.Unpaced)
 		if err != nil {
 			return nil, fmt.Errorf("compare the replicas of stream %s: %w", part.Name(), err)
 		}
-		found := p.record(part, c)
+		found := c.record(part, compared)
 		for _, server := range slices.Sorted(maps.Keys(found)) {
 			part.Suspect(ctx, server, "") // which brings the next round forward
 			findings = append(findings, fmt.Sprintf("NATS server %s has %s; the others have them, and ledger status says whether it has been healed", server, found[server]))
@@ -141,11 +141,11 @@ func (p *Checker) Inspect(ctx context.Context) (findings []string, _ error) {
 }
 
 // Behind returns the streams in which a server does not keep up.
-func (p *Checker) Behind(server string) (names []string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, name := range slices.Sorted(maps.Keys(p.lags)) {
-		if _, behind := p.lags[name][server]; behind {
+func (c *Checker) Behind(server string) (names []string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, name := range slices.Sorted(maps.Keys(c.lags)) {
+		if _, behind := c.lags[name][server]; behind {
 			names = append(names, name)
 		}
 	}
@@ -153,34 +153,34 @@ func (p *Checker) Behind(server string) (names []string) {
 }
 
 // Damage says what a server lacks, and the steps that heal it if the checker cannot. Both are empty if it is whole.
-func (p *Checker) Damage(server string) (what, steps string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	var wounds []string
+func (c *Checker) Damage(server string) (what, steps string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var damage []string
 	alone := true
-	note := func(of, wound string) {
+	note := func(of, what string) {
 		if of == server {
-			wounds = append(wounds, wound)
+			damage = append(damage, what)
 		}
 		alone = alone && of == server
 	}
-	for _, part := range p.parts {
-		for of, wound := range p.wounds[part.Name()] {
-			note(of, wound)
+	for _, part := range c.parts {
+		for of, what := range c.damage[part.Name()] {
+			note(of, what)
 		}
-		for of, lag := range p.lags[part.Name()] {
+		for of, lag := range c.lags[part.Name()] {
 			if !lag.stopped.IsZero() && time.Since(lag.stopped) > stopLimit {
 				note(of, "its replica of stream "+part.Name()+" has stopped, as one does that meets a damaged file")
 			}
 		}
 	}
 	switch {
-	case wounds == nil:
+	case damage == nil:
 		return "", ""
 	case alone:
 		steps = fmt.Sprintf("If this lasts: while the other servers keep up, stop NATS on %s, empty its store_dir, and start it again", server)
 	default:
 		steps = "If this lasts: empty no store, since several servers are damaged; run ledger backup, and ledger restore on a new cluster"
 	}
-	return strings.Join(wounds, "; "), steps
+	return strings.Join(damage, "; "), steps
 }

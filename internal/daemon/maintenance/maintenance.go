@@ -106,7 +106,7 @@ func (m *Maintainer) Run(ctx context.Context) {
 	tasks.Go(func() { m.probe(ctx) })
 	tasks.Go(func() { m.Checker.Run(ctx) })
 	every(tick, "archive", m.archiver())
-	every(time.Second, "look for damage", m.watcher())
+	every(time.Second, "look for damage", m.damageLogger())
 	every(time.Second, "scrub the views", m.scrubber())
 	every(min(cmp.Or(m.expiryInterval(), time.Minute), time.Minute), "find the oldest job", func(ctx context.Context) error {
 		oldest, err := job.Oldest(ctx, m.Views)
@@ -117,7 +117,7 @@ func (m *Maintainer) Run(ctx context.Context) {
 		every(interval, "expire jobs", m.expirer())
 	}
 	if m.CheckpointDir != "" {
-		every(m.CheckpointEvery, "write a checkpoint", m.signer())
+		every(m.CheckpointEvery, "write a checkpoint", m.checkpointWriter())
 	}
 	tasks.Wait()
 }
@@ -127,7 +127,7 @@ func (m *Maintainer) Run(ctx context.Context) {
 func (m *Maintainer) archiver() func(context.Context) error {
 	tidied := false
 	return func(ctx context.Context) error {
-		s, err := m.Storage.Glance(ctx)
+		s, err := m.Storage.RoughStats(ctx)
 		if err != nil {
 			return err
 		}
@@ -143,8 +143,8 @@ func (m *Maintainer) archiver() func(context.Context) error {
 	}
 }
 
-// watcher logs each piece of damage once, and contains it.
-func (m *Maintainer) watcher() func(context.Context) error {
+// damageLogger logs each piece of damage once, and contains it.
+func (m *Maintainer) damageLogger() func(context.Context) error {
 	var logged []string
 	return func(ctx context.Context) error {
 		s, err := m.Status(ctx)
@@ -176,7 +176,7 @@ func (m *Maintainer) scrubber() func(context.Context) error {
 	}
 }
 
-func (m *Maintainer) signer() func(context.Context) error {
+func (m *Maintainer) checkpointWriter() func(context.Context) error {
 	var last format.TreeHead
 	return func(ctx context.Context) error {
 		head, err := history.CurrentHead(ctx, m.Views)

@@ -35,7 +35,7 @@ func (m *Maintainer) Repair(ctx context.Context, packed io.Reader) (api.Repaired
 	if err != nil {
 		return api.Repaired{}, err
 	}
-	unseen, err := history.Unseen(ctx, m.Storage, m.Views)
+	unseen, err := history.DiffersFromTree(ctx, m.Storage, m.Views)
 	if err != nil {
 		return api.Repaired{}, err
 	}
@@ -63,7 +63,7 @@ func (m *Maintainer) Verify(ctx context.Context, heads []format.TreeHead) (api.R
 	m.removing.Lock()
 	defer m.removing.Unlock()
 	// The replicas come first, since reading the log would have them healed.
-	wanting, err := m.Checker.Inspect(ctx)
+	faulty, err := m.Checker.Inspect(ctx)
 	if err != nil {
 		return api.Report{}, fmt.Errorf("%w: %s", ledger.ErrUnavailable, err.Error())
 	}
@@ -71,7 +71,7 @@ func (m *Maintainer) Verify(ctx context.Context, heads []format.TreeHead) (api.R
 	if err == nil {
 		m.audited.Store(new(report))
 	}
-	for _, what := range wanting {
+	for _, what := range faulty {
 		report.OK, report.Damage = false, append(slices.Clip(report.Damage), api.Finding{Kind: "replica", Message: what})
 	}
 	return report, err

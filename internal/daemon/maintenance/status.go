@@ -92,10 +92,10 @@ func (m *Maintainer) Latest() api.Status {
 	return api.Status{}
 }
 
-// totalsTime is how long a survey waits for the views.
+// totalsTime is how long counting waits for the views.
 const totalsTime = 2 * time.Second
 
-// StatusWithTotals is [Maintainer.Status] with a new census, if the views are quick to catch up.
+// StatusWithTotals is [Maintainer.Status] with new totals, if the views are quick to catch up.
 // That also holds them against the log, which shows one that ends too early.
 func (m *Maintainer) StatusWithTotals(ctx context.Context) (api.Status, error) {
 	limited, cancel := context.WithTimeout(ctx, totalsTime)

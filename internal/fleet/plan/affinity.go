@@ -40,8 +40,8 @@ func (p *planner) nodesOf(s *Service, asker *input.Node) selection {
 			parts = append(parts, p.selectByRule(s, rule, "generic"))
 		}
 	}
-	s.carried = s.bringers != nil && !slices.ContainsFunc(parts, func(part selection) bool { return len(part) > 0 })
-	for _, d := range s.bringers {
+	s.carried = s.placedBy != nil && !slices.ContainsFunc(parts, func(part selection) bool { return len(part) > 0 })
+	for _, d := range s.placedBy {
 		s.carried = s.carried && d.Local
 		parts = append(parts, p.nodesOf(d.from, d.from.definition.Get("deps").Get(d.Name)))
 	}

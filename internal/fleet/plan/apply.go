@@ -68,9 +68,9 @@ func (p *Plan) Apply(t *topology.Topology, leftovers Leftovers) (api.Difference,
 	return api.Difference{Steps: stepsOf(a.done), Kept: stepsOf(a.kept)}, nil
 }
 
-// Doubt returns why a difference should not be recorded, or nil: a key that looks
+// CheckRemovals returns why a difference should not be recorded, or nil: a key that looks
 // misspelt may be all that its removals come from.
-func (p *Plan) Doubt(d api.Difference) error {
+func (p *Plan) CheckRemovals(d api.Difference) error {
 	if p.misspelt != nil && slices.ContainsFunc(d.Steps, func(s api.PlanStep) bool { return s.Action == "remove" }) {
 		return p.misspelt
 	}
@@ -159,7 +159,7 @@ func (a *applier) addRelations() {
 				continue
 			}
 			for _, r := range joined {
-				if own := r.Members[a.ids[s]]; own.Name == d.Name && own.Role != topology.Server && a.leftovers == Keep {
+				if member := r.Members[a.ids[s]]; member.Name == d.Name && member.Role != topology.Server && a.leftovers == Keep {
 					a.configureRelation(d, r.ID, topology.RelationConfig{Disabled: true})
 				}
 			}
@@ -170,16 +170,16 @@ func (a *applier) addRelations() {
 // relate finds or makes the relation of a dependency, among those of its service.
 func (a *applier) relate(d *Dep, joined []topology.Relation) {
 	from, to := a.ids[d.from], a.ids[d.Target]
-	own, scope := topology.Member{Name: d.Name, Role: topology.Client}, topology.Global
+	member, scope := topology.Member{Name: d.Name, Role: topology.Client}, topology.Global
 	if from == to {
-		own.Role = topology.Peer
+		member.Role = topology.Peer
 	} else if d.Auto && d.Target.carried {
 		scope = topology.Container
 	}
 	var id string
 	for _, r := range joined {
 		switch {
-		case r.Members[from] != own:
+		case r.Members[from] != member:
 		case id == "" && r.Interface == d.Target.Module && r.Scope == scope && (from == to || r.Holder(topology.Server) == to):
 			id = r.ID
 		case a.leftovers == Keep:
@@ -191,7 +191,7 @@ func (a *applier) relate(d *Dep, joined []topology.Relation) {
 	}
 	if id == "" {
 		id = unused(d.from.ID+"/"+d.Name, a.t.HasRelation)
-		a.check(d.line, cmp.Or(a.t.AddRelation(id, d.Target.Module, scope), a.t.JoinRelation(id, from, own)))
+		a.check(d.line, cmp.Or(a.t.AddRelation(id, d.Target.Module, scope), a.t.JoinRelation(id, from, member)))
 		if from != to {
 			a.check(d.line, a.t.JoinRelation(id, to, topology.Member{Name: d.Target.Name, Role: topology.Server}))
 		}

@@ -74,7 +74,7 @@ func (p *planner) resolveDeps() {
 			if d.Target == nil {
 				p.lacksTarget(d)
 			} else if d.Auto && !d.Disabled && d.Target != s {
-				d.Target.bringers = append(d.Target.bringers, d)
+				d.Target.placedBy = append(d.Target.placedBy, d)
 			}
 		}
 	}

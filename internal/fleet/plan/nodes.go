@@ -9,13 +9,13 @@ import (
 
 func (p *planner) readNodes(nodes *input.Node) {
 	for i, f := range nodes.Fields() {
-		own := p.entity(f.Value, InvalidConfig, "node "+f.Key)
-		p.checkKeys(own, "a node", nodeKeys)
-		if id := own.Get("id"); !id.IsNull() && id.Text() != f.Key {
+		declared := p.entity(f.Value, InvalidConfig, "node "+f.Key)
+		p.checkKeys(declared, "a node", nodeKeys)
+		if id := declared.Get("id"); !id.IsNull() && id.Text() != f.Key {
 			p.failf(id, InvalidConfig, "node %s has the id %s, and a node's id is its key: leave the id out", f.Key, id.Describe())
 		}
 		name := func(key, otherwise string) string {
-			v := own.Get(key)
+			v := declared.Get(key)
 			if v.IsNull() {
 				return otherwise
 			} else if !v.IsScalar() {
@@ -25,24 +25,24 @@ func (p *planner) readNodes(nodes *input.Node) {
 		}
 		short, _, _ := strings.Cut(f.Key, ".")
 		n := &Node{ID: f.Key, FQDN: name("fqdn", f.Key), Hostname: name("hostname", short)}
-		n.facts = n.describe(own)
+		n.facts = n.describe(declared)
 		p.Nodes, p.nodesByName[n.ID] = append(p.Nodes, n), append(p.nodesByName[n.ID], i)
 		if n.FQDN != n.ID {
 			p.nodesByName[n.FQDN] = append(p.nodesByName[n.FQDN], i)
 		}
-		p.readTags(i, own.Get("tags"))
-		p.readNodeServices(n, own.Get("services"))
+		p.readTags(i, declared.Get("tags"))
+		p.readNodeServices(n, declared.Get("services"))
 	}
 }
 
-func (n *Node) describe(own *input.Node) *input.Node {
+func (n *Node) describe(declared *input.Node) *input.Node {
 	facts := []input.Field{{Key: "id", Value: input.String(n.ID)}, {Key: "fqdn", Value: input.String(n.FQDN)}, {Key: "hostname", Value: input.String(n.Hostname)}}
-	for _, f := range own.Fields() {
+	for _, f := range declared.Fields() {
 		if f.Key != "id" && f.Key != "fqdn" && f.Key != "hostname" && f.Key != "services" {
 			facts = append(facts, f)
 		}
 	}
-	return input.Map(facts...).At(own.Line)
+	return input.Map(facts...).At(declared.Line)
 }
 
 func (p *planner) readTags(node int, tags *input.Node) {

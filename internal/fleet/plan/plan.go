@@ -34,8 +34,8 @@ type Service struct {
 
 	// definition is the service's own, merged over its module's.
 	definition *input.Node
-	// bringers are the dependencies that place it wherever their services run.
-	bringers []*Dep
+	// placedBy are the dependencies that place it wherever their services run.
+	placedBy []*Dep
 	// nodes are those of its instances, once it is placed.
 	nodes  selection
 	placed bool

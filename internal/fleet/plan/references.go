@@ -120,8 +120,8 @@ func (e *expander) lookUp(path string) (*input.Node, error) {
 	segments := strings.Split(path, ".")
 	root, rest := segments[0], segments[1:]
 	var from *input.Node
-	// own is true where the path leads to the service's own instances.
-	own, shared := false, true
+	// ofSelf is true where the path leads to the service's own instances.
+	ofSelf, shared := false, true
 	switch root {
 	case "cluster":
 		from = input.String(e.service.Cluster)
@@ -130,9 +130,9 @@ func (e *expander) lookUp(path string) (*input.Node, error) {
 	case "node":
 		from, shared = e.current.Node.facts, false
 	case "options":
-		from, rest, own, shared = e.service.show(e.current), segments, true, false
+		from, rest, ofSelf, shared = e.service.show(e.current), segments, true, false
 	case "instances":
-		from, own = e.service.list(), true
+		from, ofSelf = e.service.list(), true
 	case "deps":
 		d, err := e.dep(rest)
 		if err != nil {
@@ -142,7 +142,7 @@ func (e *expander) lookUp(path string) (*input.Node, error) {
 		if from == nil {
 			return input.Null(), nil
 		}
-		rest, own, shared = rest[1:], d.Target == e.service, !d.Local
+		rest, ofSelf, shared = rest[1:], d.Target == e.service, !d.Local
 	default:
 		roots := []string{"cluster", "service", "node", "options", "instances", "deps"}
 		return nil, fmt.Errorf("has an unknown root: %s", orElse(root, roots, "start with one of "+strings.Join(roots, ", ")+", or write $${ for a literal ${"))
@@ -154,7 +154,7 @@ func (e *expander) lookUp(path string) (*input.Node, error) {
 	if from.IsList() && len(rest) > 0 {
 		rest = rest[1:]
 	}
-	if own && (len(rest) == 0 || rest[0] == "options") && e.isDynamic(value) {
+	if ofSelf && (len(rest) == 0 || rest[0] == "options") && e.isDynamic(value) {
 		return nil, errors.New("reads an option of the same service that has a ${ itself: write that one's content here")
 	}
 	if shared {

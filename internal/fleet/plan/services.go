@@ -22,12 +22,12 @@ func (p *planner) readServices() {
 	}
 }
 
-func (p *planner) addService(cluster, name string, own *input.Node) {
+func (p *planner) addService(cluster, name string, declared *input.Node) {
 	s := &Service{ID: cluster + ":" + name, Cluster: cluster, Name: name, Module: name}
 	if strings.Contains(name, ":") {
-		p.failf(own, InvalidService, "the service %q has a colon in its name: rename it", name)
+		p.failf(declared, InvalidService, "the service %q has a colon in its name: rename it", name)
 	}
-	named := own.Get("module")
+	named := declared.Get("module")
 	if !named.IsNull() {
 		s.Module = named.Text()
 		if !named.IsString() {
@@ -42,9 +42,9 @@ func (p *planner) addService(cluster, name string, own *input.Node) {
 		p.failf(module, InvalidModule, "module %s is %s: write a map, such as {}", s.Module, module.Describe())
 	}
 	p.checkKeys(module, "module "+s.Module, serviceKeys)
-	p.checkKeys(own, "service "+s.ID, serviceKeys)
+	p.checkKeys(declared, "service "+s.ID, serviceKeys)
 
-	s.definition = input.Merge(spelledOut(module), spelledOut(own))
+	s.definition = input.Merge(spelledOut(module), spelledOut(declared))
 	for _, key := range []string{"deps", "options", "nodes"} {
 		p.wantMap(s.definition.Get(key), InvalidService, key+" of "+s.ID)
 	}

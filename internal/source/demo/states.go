@@ -45,9 +45,9 @@ func (s *Simulation) stateRun(j job, m minion, at time.Time) (run object, retcod
 	run, failed := object{}, map[string]bool{}
 	drifts, _ := path.Match(drifting, m.id)
 	for i, st := range highstate {
-		own := strings.NewReplacer("%", m.program).Replace
+		fill := strings.NewReplacer("%", m.program).Replace
 		fields := object{
-			"name": own(st.name), "result": true, "comment": own(st.name) + " is in the correct state", "changes": object{},
+			"name": fill(st.name), "result": true, "comment": fill(st.name) + " is in the correct state", "changes": object{},
 			"__id__": st.id, "__sls__": st.sls, "__run_num__": i, "start_time": at.Format("15:04:05.000000"),
 			"duration": math.Round(1000*st.millis*math.Exp(s.random.NormFloat64()/2.5)) / 1000,
 		}
@@ -56,11 +56,11 @@ func (s *Simulation) stateRun(j job, m minion, at time.Time) (run object, retcod
 		case failed[st.needs]:
 			change = object{"result": false, "comment": "One or more requisite failed: app." + st.needs, "duration": 0.01}
 		case s.troubled(m, st.id, at) && !j.test:
-			change = object{"result": false, "comment": own(st.failure)}
+			change = object{"result": false, "comment": fill(st.failure)}
 		case st.id == "sshd-config" && drifts && j.test:
 			change = object{"result": nil, "comment": "The file " + st.name + " is set to be changed", "changes": object{"diff": sshDiff}}
 		case st.id == "app-config" && j.release > 0:
-			change = object{"comment": "File " + own(st.name) + " updated", "changes": object{"diff": fmt.Sprintf(configDiff, j.release-1, j.release)}}
+			change = object{"comment": "File " + fill(st.name) + " updated", "changes": object{"diff": fmt.Sprintf(configDiff, j.release-1, j.release)}}
 		case st.id == "app-service" && j.release > 0:
 			change = object{"comment": "Service restarted", "changes": object{m.program: true}}
 		case st.id == "base-packages" && !j.test && s.random.IntN(25) == 0:
@@ -71,7 +71,7 @@ func (s *Simulation) stateRun(j job, m minion, at time.Time) (run object, retcod
 			failed[st.id], retcode = true, 2
 		}
 		module, function, _ := strings.Cut(st.function, ".")
-		run[strings.Join([]string{module, st.id, own(st.name), function}, "_|-")] = fields
+		run[strings.Join([]string{module, st.id, fill(st.name), function}, "_|-")] = fields
 	}
 	return run, retcode
 }

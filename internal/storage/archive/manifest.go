@@ -42,8 +42,8 @@ type Segment struct {
 	Object streams.ObjectRef `json:"object"`
 	// Bodies are the sequences of the entries that point to a large body.
 	Bodies []uint64 `json:"bodies,omitempty"`
-	// Hollow are those of the entries that only claim to: a direct publisher can send any header.
-	Hollow []uint64 `json:"hollow,omitempty"`
+	// Dangling are those of the entries that only claim to: a direct publisher can send any header.
+	Dangling []uint64 `json:"hollow,omitempty"`
 
 	// Index holds a hash of each JID. New jobs never need it: the JIDs that are
 	// times lie between Earliest and Latest, and Named says if there are others.
@@ -53,13 +53,13 @@ type Segment struct {
 	Named    bool              `json:"named,omitempty"`
 }
 
-// WithHollow returns s with some of its Bodies as Hollow.
-func (s Segment) WithHollow(seqs []uint64) Segment {
+// WithDangling returns s with some of its Bodies as Dangling.
+func (s Segment) WithDangling(seqs []uint64) Segment {
 	bodies := s.Bodies
-	s.Bodies, s.Hollow = nil, nil
+	s.Bodies, s.Dangling = nil, nil
 	for _, seq := range bodies {
 		if slices.Contains(seqs, seq) {
-			s.Hollow = append(s.Hollow, seq)
+			s.Dangling = append(s.Dangling, seq)
 		} else {
 			s.Bodies = append(s.Bodies, seq)
 		}

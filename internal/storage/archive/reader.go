@@ -32,7 +32,7 @@ type Reader struct {
 	Source
 	segments *lru.Cache[string, *format.Segment]
 	indexes  *lru.Cache[string, index]
-	jobs     *lru.Cache[[2]string, holding]
+	jobs     *lru.Cache[[2]string, segmentEntries]
 }
 
 // NewReader returns a reader with empty caches.
@@ -41,12 +41,12 @@ func NewReader(source Source) *Reader {
 	// Only a size below one fails.
 	r.segments, _ = lru.New[string, *format.Segment](4)
 	r.indexes, _ = lru.New[string, index](512)
-	r.jobs, _ = lru.New[[2]string, holding](64)
+	r.jobs, _ = lru.New[[2]string, segmentEntries](64)
 	return r
 }
 
-// Stands returns nil if m is still the manifest, and [ErrChanged] if it has been replaced.
-func (r *Reader) Stands(ctx context.Context, m *Manifest) error {
+// CheckCurrent returns nil if m is still the manifest, and [ErrChanged] if it has been replaced.
+func (r *Reader) CheckCurrent(ctx context.Context, m *Manifest) error {
 	now, err := r.Manifest(ctx)
 	if err == nil && now.revision != m.revision {
 		return ErrChanged
@@ -59,7 +59,7 @@ func (r *Reader) Stands(ctx context.Context, m *Manifest) error {
 func (r *Reader) Stored(ctx context.Context, m *Manifest, s Segment) ([]byte, error) {
 	stored, err := r.Fetch(ctx, s.Object)
 	if streams.ObjectMissing(err) {
-		if err := r.Stands(ctx, m); err != nil {
+		if err := r.CheckCurrent(ctx, m); err != nil {
 			return nil, err
 		}
 	}
@@ -107,7 +107,7 @@ func (r *Reader) Check(ctx context.Context, m *Manifest, s Segment) error {
 		return err
 	}
 	want, _ := describe(decoded, nil)
-	want = want.WithHollow(s.Hollow)
+	want = want.WithDangling(s.Dangling)
 	if want.Earliest != s.Earliest || want.Latest != s.Latest || want.Named != s.Named || want.Lost != s.Lost ||
 		!slices.Equal(want.Bodies, s.Bodies) || s.Index.SHA256 != "" && want.Index.SHA256 != s.Index.SHA256 {
 		return fmt.Errorf("what the manifest says of %s is %w", s, errs.ErrMissingOrAltered)
@@ -132,23 +132,23 @@ func (r *Reader) MayHold(ctx context.Context, s Segment, j Job) bool {
 	return x.has(j.JID)
 }
 
-// A holding is what one segment has of one job. With it, the next record of a
+// A segmentEntries is what one segment has of one job. With it, the next record of a
 // large job is placed without reading a segment.
-type holding struct {
+type segmentEntries struct {
 	first     map[string]uint64 // by subject
 	removedBy uint64
 }
 
-// A Past is what the archive has of one job.
-type Past struct {
-	holdings []holding
+// A JobEntries is what the archive has of one job.
+type JobEntries struct {
+	segments []segmentEntries
 	// RemovedBy is the sequence of the event that removed the job, or 0.
 	RemovedBy uint64
 }
 
 // Find returns the sequence of the first entry on a subject, or 0.
-func (p Past) Find(subject string) uint64 {
-	for _, h := range p.holdings {
+func (p JobEntries) Find(subject string) uint64 {
+	for _, h := range p.segments {
 		if seq := h.first[subject]; seq != 0 {
 			return seq
 		}
@@ -156,12 +156,12 @@ func (p Past) Find(subject string) uint64 {
 	return 0
 }
 
-// Past looks a job up. It passes over damaged segments, and returns the last
+// JobEntries looks a job up. It passes over damaged segments, and returns the last
 // such error with what the others hold.
-func (r *Reader) Past(ctx context.Context, m *Manifest, jid string) (p Past, damage error) {
+func (r *Reader) JobEntries(ctx context.Context, m *Manifest, jid string) (p JobEntries, damage error) {
 	for _, removal := range m.Pending {
 		if slices.ContainsFunc(removal.JIDs, func(id []byte) bool { return string(id) == jid }) {
-			return Past{RemovedBy: removal.Seq}, nil
+			return JobEntries{RemovedBy: removal.Seq}, nil
 		}
 	}
 	j := JobOf(jid)
@@ -169,18 +169,18 @@ func (r *Reader) Past(ctx context.Context, m *Manifest, jid string) (p Past, dam
 		if !r.MayHold(ctx, s, j) {
 			continue
 		}
-		h, err := r.holding(ctx, m, s, jid)
+		h, err := r.segmentEntries(ctx, m, s, jid)
 		if errors.Is(err, errs.ErrMissingOrAltered) {
 			damage = err
 		} else if err != nil {
-			return Past{}, err
+			return JobEntries{}, err
 		}
-		p.holdings, p.RemovedBy = append(p.holdings, h), max(p.RemovedBy, h.removedBy)
+		p.segments, p.RemovedBy = append(p.segments, h), max(p.RemovedBy, h.removedBy)
 	}
 	return p, damage
 }
 
-func (r *Reader) holding(ctx context.Context, m *Manifest, s Segment, jid string) (holding, error) {
+func (r *Reader) segmentEntries(ctx context.Context, m *Manifest, s Segment, jid string) (segmentEntries, error) {
 	key := [2]string{s.Object.SHA256, jid}
 	h, ok := r.jobs.Get(key)
 	if ok {

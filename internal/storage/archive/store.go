@@ -179,7 +179,7 @@ func (s *Store) Install(ctx context.Context, from Segment, stored []byte) (Segme
 		return Segment{}, nil, err
 	}
 	installed, err := s.putEncoded(ctx, seg, stored)
-	return installed.WithHollow(from.Hollow), seg, err
+	return installed.WithDangling(from.Dangling), seg, err
 }
 
 func (s *Store) putEncoded(ctx context.Context, seg *format.Segment, stored []byte) (d Segment, err error) {
@@ -218,19 +218,21 @@ func (s *Store) swap(ctx context.Context, base, next *Manifest) (_ *Manifest, er
 	return next, nil
 }
 
-// Strays returns the subjects of the objects that m does not name.
-func (s *Store) Strays(ctx context.Context, m *Manifest) ([]string, error) {
+// Orphans returns the subjects of the objects that m does not name.
+func (s *Store) Orphans(ctx context.Context, m *Manifest) ([]string, error) {
 	kept := []streams.ObjectRef{m.self}
 	for _, seg := range m.Segments {
 		kept = append(kept, seg.Object, seg.Index)
 	}
-	return s.bucket.Strays(ctx, kept)
+	return s.bucket.Orphans(ctx, kept)
 }
 
-// Fence swaps m for itself. No writer whose objects were then strays can commit any more.
+// Fence swaps m for itself. No writer whose objects were then orphans can commit any more.
 func (s *Store) Fence(ctx context.Context, m *Manifest) (*Manifest, error) {
 	return s.swap(ctx, m, new(*m))
 }
 
-// Sweep overwrites and deletes strays that were listed before a [Store.Fence].
-func (s *Store) Sweep(ctx context.Context, strays []string) error { return s.bucket.Shred(ctx, strays) }
+// Sweep overwrites and deletes orphans that were listed before a [Store.Fence].
+func (s *Store) Sweep(ctx context.Context, orphans []string) error {
+	return s.bucket.Shred(ctx, orphans)
+}

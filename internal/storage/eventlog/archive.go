@@ -43,8 +43,8 @@ func (l *Log) Archive(ctx context.Context, through uint64) error {
 // A Tree fails unless it has the hashes of the events from a sequence on.
 type Tree = func(ctx context.Context, first uint64, leaves [][32]byte) error
 
-// Trust has a tree vouch for every event that is archived. It must come before any other use of the log.
-func (l *Log) Trust(tree Tree) { l.tree = tree }
+// CheckAgainst has a tree vouch for every event that is archived. It must come before any other use of the log.
+func (l *Log) CheckAgainst(tree Tree) { l.tree = tree }
 
 // An archiving is one run, which builds on the manifest base.
 //
@@ -57,15 +57,15 @@ type archiving struct {
 	flawed func(streams.ObjectRef) bool
 
 	base *archive.Manifest
-	// strays are what was left to sweep when all else was first found done.
-	strays   []string
+	// orphans are what was left to sweep when all else was first found done.
+	orphans  []string
 	extended bool
 	// damage is what kept a removal from being complete.
 	damage error
 }
 
-// alone lets one change of the archive run at a time in this process.
-func (l *Log) alone(ctx context.Context, change func() error) error {
+// withArchiveLock lets one change of the archive run at a time in this process.
+func (l *Log) withArchiveLock(ctx context.Context, change func() error) error {
 	select {
 	case l.archiving <- struct{}{}:
 		defer func() { <-l.archiving }()
@@ -76,7 +76,7 @@ func (l *Log) alone(ctx context.Context, change func() error) error {
 }
 
 func (l *Log) archiveWith(ctx context.Context, run *archiving) error {
-	return l.alone(ctx, func() error { return run.persist(ctx) })
+	return l.withArchiveLock(ctx, func() error { return run.persist(ctx) })
 }
 
 func (a *archiving) persist(ctx context.Context) (err error) {
@@ -90,7 +90,7 @@ func (a *archiving) persist(ctx context.Context) (err error) {
 		}
 		// A rival's sweep takes the objects that a run has not committed.
 		err = a.all(ctx)
-		if err == nil || !errors.Is(err, archive.ErrChanged) && !errors.Is(a.archive.Stands(ctx, a.base), archive.ErrChanged) {
+		if err == nil || !errors.Is(err, archive.ErrChanged) && !errors.Is(a.archive.CheckCurrent(ctx, a.base), archive.ErrChanged) {
 			return classify(ctx, "archive", cmp.Or(err, a.damage))
 		}
 		if !pause.For(ctx, rests.NextBackOff()) {
@@ -113,7 +113,7 @@ func (a *archiving) all(ctx context.Context) error {
 	// Once the stream is purged through the goal, a pending removal is a rival's business.
 	purged := info.State.FirstSeq > a.through
 	if len(a.base.Pending) > 0 && (!purged || a.base.Pending[0].Seq <= a.through) {
-		if err := a.carryOut(ctx); err != nil {
+		if err := a.applyRemovals(ctx); err != nil {
 			return err
 		}
 	}
@@ -180,11 +180,11 @@ func (a *archiving) extend(ctx context.Context, through uint64) error {
 		if err != nil {
 			return err
 		}
-		hollow, err := a.hollowIn(ctx, stored, entries)
+		dangling, err := a.danglingIn(ctx, stored, entries)
 		if err != nil {
 			return err
 		}
-		stored, a.extended = stored.WithHollow(hollow), true
+		stored, a.extended = stored.WithDangling(dangling), true
 		a.OnStep("stored")
 		if err := a.commit(ctx, append(slices.Clip(a.base.Segments), stored), pending); err != nil {
 			return err

@@ -121,8 +121,8 @@ func (l *Log) Restore(ctx context.Context, files Files, accept func(*format.Entr
 		return err
 	}
 
-	l.placing.Lock()
-	defer l.placing.Unlock()
+	l.appending.Lock()
+	defer l.appending.Unlock()
 	if err := l.checkEmpty(ctx); err != nil {
 		return err
 	}

@@ -22,14 +22,14 @@ func (l *Log) seal(owner string, pointer []byte) string {
 	return l.keyed(append([]byte(owner+" "), pointer...))
 }
 
-// hollow reports whether a message whose body cannot be had never had one. Anybody who may
+// dangling reports whether a message whose body cannot be had never had one. Anybody who may
 // publish can send a pointer to nothing, and that is no damage.
-func (l *Log) hollow(ctx context.Context, m format.Entry) (bool, error) {
-	manifest, err := l.readable(ctx)
+func (l *Log) dangling(ctx context.Context, m format.Entry) (bool, error) {
+	manifest, err := l.readableManifest(ctx)
 	if err != nil {
 		return false, err
 	} else if m.Seq <= manifest.Through() {
-		return slices.Contains(manifest.From(m.Seq)[0].Hollow, m.Seq), nil
+		return slices.Contains(manifest.From(m.Seq)[0].Dangling, m.Seq), nil
 	}
 	return !l.sealed(m), nil
 }
@@ -38,8 +38,8 @@ func (l *Log) sealed(m format.Entry) bool {
 	return m.Get(format.HeaderSeal) == l.seal(format.OwnerOf(m), m.Data)
 }
 
-// hollowIn returns the sequences of a new segment's pointers to nothing.
-func (l *Log) hollowIn(ctx context.Context, s archive.Segment, entries *format.Segment) (hollow []uint64, _ error) {
+// danglingIn returns the sequences of a new segment's pointers to nothing.
+func (l *Log) danglingIn(ctx context.Context, s archive.Segment, entries *format.Segment) (dangling []uint64, _ error) {
 	for _, seq := range s.Bodies {
 		m := entries.At(entries.Search(seq))
 		if l.sealed(m) {
@@ -48,10 +48,10 @@ func (l *Log) hollowIn(ctx context.Context, s archive.Segment, entries *format.S
 		if e, err := l.Decode(ctx, m); err != nil {
 			return nil, err
 		} else if e.Unreadable != "" || e.Direct || e.RemovedBy != 0 {
-			hollow = append(hollow, seq)
+			dangling = append(dangling, seq)
 		}
 	}
-	return hollow, nil
+	return dangling, nil
 }
 
 // putBody stores the body of an event on the subject owner.
@@ -61,7 +61,7 @@ func (l *Log) putBody(ctx context.Context, owner, name string, body []byte) (for
 	for part := range slices.Chunk(body, format.PartSize) {
 		if _, err := l.bodies.Put(ctx, p.Part(p.Parts), owner, part); err != nil {
 			l.dropBody(ctx, p)
-			return format.Pointer{}, unwritten(ctx, "store a large body", err)
+			return format.Pointer{}, writeFailure(ctx, "store a large body", err)
 		}
 		p.Parts++
 	}

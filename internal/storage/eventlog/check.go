@@ -19,7 +19,7 @@ func (l *Log) Parts() []streams.Part {
 	live := streams.Part{
 		Stream: l.stream, Sound: sound,
 		Kept: func(ctx context.Context) (uint64, error) {
-			m, err := l.readable(ctx)
+			m, err := l.readableManifest(ctx)
 			if err != nil {
 				return 0, err
 			}
@@ -34,8 +34,8 @@ func (l *Log) Parts() []streams.Part {
 
 func (l *Log) renewBodies(ctx context.Context, flawed func(streams.ObjectRef) bool) error {
 	return l.bodies.Renew(ctx, flawed, func(owner string) (bool, error) {
-		past, err := l.past(ctx, l.store.Manifest, format.JIDOf([]byte(owner)))
-		return past.RemovedBy != 0, err
+		entries, err := l.archivedJob(ctx, l.store.Manifest, format.JIDOf([]byte(owner)))
+		return entries.RemovedBy != 0, err
 	})
 }
 
@@ -63,7 +63,7 @@ func (l *Log) checkSegments(ctx context.Context, checked func(archive.Segment) e
 			m, err = l.manifest(ctx)
 			continue
 		case errors.Is(err, errs.ErrMissingOrAltered):
-			l.met(err)
+			l.noteDamage(err)
 			damage, err = append(damage, err), nil
 		case err == nil:
 			err = checked(s)
@@ -91,7 +91,7 @@ func (l *Log) ReadArchived(ctx context.Context, pace streams.Pace) error {
 
 // ReadLive is like ReadArchived for the stream.
 func (l *Log) ReadLive(ctx context.Context, pace streams.Pace) error {
-	m, err := l.readable(ctx)
+	m, err := l.readableManifest(ctx)
 	if err != nil {
 		return err
 	}

@@ -43,57 +43,57 @@ func (l *Log) listJob(jid string, following bool) *jobList {
 	return &jobList{log: l, jid: jid, following: following, subjects: map[string]uint64{}, room: maxHeld}
 }
 
-func (r *jobList) close() {
-	if r.consumer != nil {
-		r.consumer.Close()
+func (j *jobList) close() {
+	if j.consumer != nil {
+		j.consumer.Close()
 	}
 }
 
-func (r *jobList) open(start, expected uint64) {
-	r.close()
-	if r.following {
+func (j *jobList) open(start, expected uint64) {
+	j.close()
+	if j.following {
 		expected = math.MaxUint64
 	}
-	r.consumer = r.log.stream.Consume(streams.Selection{Filter: subjects.Job(r.jid), Start: start, HeadersOnly: r.room <= 0}, expected)
+	j.consumer = j.log.stream.Consume(streams.Selection{Filter: subjects.Job(j.jid), Start: start, HeadersOnly: j.room <= 0}, expected)
 }
 
-func (r *jobList) last() uint64 {
-	if len(r.listed) == 0 {
+func (j *jobList) last() uint64 {
+	if len(j.listed) == 0 {
 		return 0
 	}
-	return r.listed[len(r.listed)-1].seq
+	return j.listed[len(j.listed)-1].seq
 }
 
 // from returns the index of the first listing at or after a sequence.
-func (r *jobList) from(seq uint64) int {
-	return sort.Search(len(r.listed), func(i int) bool { return r.listed[i].seq >= seq })
+func (j *jobList) from(seq uint64) int {
+	return sort.Search(len(j.listed), func(i int) bool { return j.listed[i].seq >= seq })
 }
 
-func (r *jobList) list(seq uint64, subject string, held *format.Entry) {
-	r.listed, r.subjects[subject] = append(r.listed, listing{seq, r.subjects[subject], held}), seq
+func (j *jobList) list(seq uint64, subject string, held *format.Entry) {
+	j.listed, j.subjects[subject] = append(j.listed, listing{seq, j.subjects[subject], held}), seq
 }
 
-func (r *jobList) add(batch []*streams.Msg) {
-	whole := r.room > 0
+func (j *jobList) add(batch []*streams.Msg) {
+	whole := j.room > 0
 	for _, m := range batch {
 		var held *format.Entry
 		if whole && sound(m) {
-			held, r.room = new(stored(m)), r.room-len(m.Data)-512
+			held, j.room = new(stored(m)), j.room-len(m.Data)-512
 		}
-		r.list(m.Sequence, m.Subject, held)
+		j.list(m.Sequence, m.Subject, held)
 	}
-	if whole && r.room <= 0 {
-		r.open(r.last()+1, math.MaxUint64)
+	if whole && j.room <= 0 {
+		j.open(j.last()+1, math.MaxUint64)
 	}
 }
 
 // take returns the listings with after < seq <= through, and no longer holds their messages.
-func (r *jobList) take(after, through uint64) []listing {
-	part := r.listed[r.from(after+1):r.from(max(after, through)+1)]
+func (j *jobList) take(after, through uint64) []listing {
+	part := j.listed[j.from(after+1):j.from(max(after, through)+1)]
 	taken := slices.Clone(part)
 	for i, l := range part {
-		if l.held != nil && r.room > 0 {
-			r.room += len(l.held.Data) + 512
+		if l.held != nil && j.room > 0 {
+			j.room += len(l.held.Data) + 512
 		}
 		part[i].held = nil
 	}
@@ -101,75 +101,75 @@ func (r *jobList) take(after, through uint64) []listing {
 }
 
 // await waits a moment for more. Counting costs the leader more as the job grows, so it rests first.
-func (r *jobList) await(ctx context.Context) error {
-	pause.For(ctx, time.Duration(len(r.listed))*10*time.Microsecond)
-	batch, err := r.consumer.Await(ctx)
-	r.add(batch)
+func (j *jobList) await(ctx context.Context) error {
+	pause.For(ctx, time.Duration(len(j.listed))*10*time.Microsecond)
+	batch, err := j.consumer.Await(ctx)
+	j.add(batch)
 	return err
 }
 
 // complete returns a sequence, at or after reaching, through which all of the job's
 // messages after another are listed.
-func (r *jobList) complete(ctx context.Context, after, reaching uint64) (uint64, error) {
+func (j *jobList) complete(ctx context.Context, after, reaching uint64) (uint64, error) {
 	for tries := 0; ; tries++ {
-		count, err := r.log.count(ctx, subjects.Job(r.jid), reaching)
+		count, err := j.log.count(ctx, subjects.Job(j.jid), reaching)
 		if err != nil {
 			return 0, err
 		}
 		state := count.Info.State
 		if state.FirstSeq > after+1 {
-			if err := r.log.checkLive(ctx, after+1); err != nil {
+			if err := j.log.checkLive(ctx, after+1); err != nil {
 				return 0, err
 			}
 		}
-		if whole, err := r.log.indexWhole(ctx, count.Info); err != nil {
+		if whole, err := j.log.indexWhole(ctx, count.Info); err != nil {
 			return 0, err
 		} else if !whole {
-			return state.LastSeq, r.search(ctx, after, count)
+			return state.LastSeq, j.search(ctx, after, count)
 		}
-		if r.consumer == nil {
+		if j.consumer == nil {
 			if after >= max(state.FirstSeq, 1) {
-				r.room = 0 // the earlier ones are only counted
+				j.room = 0 // the earlier ones are only counted
 			}
-			r.open(state.FirstSeq, count.Messages)
+			j.open(state.FirstSeq, count.Messages)
 		}
-		met, err := r.gather(ctx, count)
+		met, err := j.gather(ctx, count)
 		if err != nil {
 			return 0, err
 		}
 		// The count is made just after its state, and an append or a purge may come between.
-		now, err := r.log.peek(ctx)
-		switch raced := r.last() > state.LastSeq && tries < 4; {
+		now, err := j.log.peek(ctx)
+		switch raced := j.last() > state.LastSeq && tries < 4; {
 		case err != nil:
 			return 0, err
 		case now.State.FirstSeq > state.FirstSeq:
 		case met:
 			return state.LastSeq, nil
 		case !raced:
-			return state.LastSeq, r.search(ctx, after, count)
+			return state.LastSeq, j.search(ctx, after, count)
 		}
 	}
 }
 
 // gather reads until the list meets a count, and reports whether it does.
-func (r *jobList) gather(ctx context.Context, count streams.Count) (bool, error) {
+func (j *jobList) gather(ctx context.Context, count streams.Count) (bool, error) {
 	first, last := count.Info.State.FirstSeq, count.Info.State.LastSeq
-	r.listed = r.listed[r.from(first):]
-	for r.last() <= last && (uint64(len(r.listed)) < count.Messages || r.consumer.Pending() || !r.meets(count)) {
-		batch, err := r.consumer.Next(ctx)
+	j.listed = j.listed[j.from(first):]
+	for j.last() <= last && (uint64(len(j.listed)) < count.Messages || j.consumer.Pending() || !j.meets(count)) {
+		batch, err := j.consumer.Next(ctx)
 		if err != nil {
 			return false, err
 		} else if len(batch) == 0 {
 			break
 		}
-		r.add(batch)
+		j.add(batch)
 	}
-	return r.meets(count), nil
+	return j.meets(count), nil
 }
 
-func (r *jobList) meets(count streams.Count) bool {
+func (j *jobList) meets(count streams.Count) bool {
 	first := max(count.Info.State.FirstSeq, 1)
-	counted, distinct := r.listed[r.from(first):r.from(count.Info.State.LastSeq+1)], uint64(0)
+	counted, distinct := j.listed[j.from(first):j.from(count.Info.State.LastSeq+1)], uint64(0)
 	for _, l := range counted {
 		if l.before < first {
 			distinct++
@@ -180,16 +180,16 @@ func (r *jobList) meets(count streams.Count) bool {
 
 // search lists the job anew from the headers of all messages, among which a gap does show.
 // Those that are lost are listed too if the job has fewer than were counted.
-func (r *jobList) search(ctx context.Context, after uint64, count streams.Count) error {
+func (j *jobList) search(ctx context.Context, after uint64, count streams.Count) error {
 	first, last := max(count.Info.State.FirstSeq, 1), count.Info.State.LastSeq
-	start := min(after, r.log.store.Known().Through()) + 1
-	s := r.log.scan(">", start, math.MaxUint64, true)
+	start := min(after, j.log.store.Known().Through()) + 1
+	s := j.log.scan(">", start, math.MaxUint64, true)
 	defer s.Close()
-	fed, server := r.listed, ""
-	if r.consumer != nil {
-		server = r.consumer.Server()
+	consumed, server := j.listed, ""
+	if j.consumer != nil {
+		server = j.consumer.Server()
 	}
-	r.listed, r.subjects = nil, map[string]uint64{}
+	j.listed, j.subjects = nil, map[string]uint64{}
 	var lost []listing
 	for seq := start; seq <= last; {
 		batch, err := s.batch(ctx, func(i int) uint64 { return seq + uint64(i) })
@@ -200,19 +200,19 @@ func (r *jobList) search(ctx context.Context, after uint64, count streams.Count)
 		for _, m := range batch {
 			if m.Lost != "" && m.Seq >= first {
 				lost = append(lost, listing{seq: m.Seq, held: &format.Entry{Seq: m.Seq, Lost: "an event that may be this job's is lost"}})
-			} else if m.Seq <= last && format.JIDOf([]byte(m.Subject)) == r.jid {
-				r.list(m.Seq, m.Subject, nil)
+			} else if m.Seq <= last && format.JIDOf([]byte(m.Subject)) == j.jid {
+				j.list(m.Seq, m.Subject, nil)
 			}
 		}
 	}
-	if len(fed) > 0 && start <= first && r.from(fed[len(fed)-1].seq+1) > len(fed) {
-		r.log.stream.Suspect(ctx, server, "")
+	if len(consumed) > 0 && start <= first && j.from(consumed[len(consumed)-1].seq+1) > len(consumed) {
+		j.log.stream.Suspect(ctx, server, "")
 	}
-	if start <= first && !r.meets(count) {
-		r.listed = append(r.listed, lost...)
-		sort.Slice(r.listed, func(i, j int) bool { return r.listed[i].seq < r.listed[j].seq })
+	if start <= first && !j.meets(count) {
+		j.listed = append(j.listed, lost...)
+		sort.Slice(j.listed, func(a, b int) bool { return j.listed[a].seq < j.listed[b].seq })
 	}
-	r.open(last+1, 0)
+	j.open(last+1, 0)
 	return nil
 }
 
@@ -221,7 +221,7 @@ func (l *Log) indexWhole(ctx context.Context, info *jetstream.StreamInfo) (bool,
 	if !l.stream.Replicated() {
 		return true, nil
 	}
-	m, err := l.covering(ctx, info.State.FirstSeq)
+	m, err := l.manifestCovering(ctx, info.State.FirstSeq)
 	if err != nil {
 		return false, err
 	}
@@ -235,7 +235,7 @@ func (l *Log) indexWhole(ctx context.Context, info *jetstream.StreamInfo) (bool,
 		holes = append(holes, m.Through()+1, info.State.FirstSeq-1)
 	}
 	for _, seq := range holes {
-		if seq <= m.Through() || l.findings.lost(seq) {
+		if seq <= m.Through() || l.damage.lost(seq) {
 			continue
 		}
 		// This also has the leader step down, if another replica has the message.

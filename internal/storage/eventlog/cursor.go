@@ -90,7 +90,7 @@ func (c *cursor) advance(ctx context.Context, afterFailure bool) error {
 			return err
 		}
 	}
-	switch m, err := c.log.covering(ctx, c.first); {
+	switch m, err := c.log.manifestCovering(ctx, c.first); {
 	case err != nil:
 		return err
 	case c.seq < m.Through():
@@ -154,7 +154,7 @@ func (c *cursor) readSegment(ctx context.Context, m *archive.Manifest, s archive
 	}
 	decoded, err := c.log.archive.Load(ctx, m, s)
 	if errors.Is(err, errs.ErrMissingOrAltered) {
-		c.log.met(err)
+		c.log.noteDamage(err)
 		if c.filter.JID == "" {
 			return c.skip(s.Last, err.Error())
 		}
@@ -179,7 +179,7 @@ func (c *cursor) readStream(ctx context.Context) (err error) {
 		switch {
 		case !c.following:
 			head = c.end
-		case head == 0: // the feed is new, or was silent
+		case head == 0: // the consumer is new, or was silent
 			head, err = c.log.roughHead(ctx)
 		}
 		for err == nil && c.seq < min(head, c.end) {
@@ -221,7 +221,7 @@ func (c *cursor) readJob(ctx context.Context) error {
 	}
 }
 
-// passListed fetches the messages that the roster does not hold.
+// passListed fetches the messages that the list does not hold.
 func (c *cursor) passListed(ctx context.Context, listed []listing) error {
 	var held []format.Entry
 	for ; len(listed) > 0 && listed[0].held != nil; listed = listed[1:] {

@@ -7,8 +7,8 @@ import (
 	"sync"
 )
 
-// findings are the damage that readers have met.
-type findings struct {
+// knownDamage is what readers have met.
+type knownDamage struct {
 	mu    sync.Mutex
 	texts []string
 	// gaps are the runs of sequences that no replica has, in order.
@@ -17,65 +17,65 @@ type findings struct {
 
 type gap struct{ first, last uint64 }
 
-const maxFindings = 20
+const maxDamage = 20
 
-func (f *findings) all() []string {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	all := slices.Clone(f.texts)
-	for _, g := range f.gaps[:min(len(f.gaps), maxFindings)] {
+func (d *knownDamage) all() []string {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	all := slices.Clone(d.texts)
+	for _, g := range d.gaps[:min(len(d.gaps), maxDamage)] {
 		all = append(all, span(g.first, g.last)+" gone from the stream")
 	}
 	return all
 }
 
-func (l *Log) met(damage error) {
-	f := &l.findings
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if len(f.texts) < maxFindings && !slices.Contains(f.texts, damage.Error()) {
-		f.texts = append(f.texts, damage.Error())
+func (l *Log) noteDamage(damage error) {
+	d := &l.damage
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if len(d.texts) < maxDamage && !slices.Contains(d.texts, damage.Error()) {
+		d.texts = append(d.texts, damage.Error())
 	}
 }
 
 // reaching returns the index of the first gap that ends at or after a sequence.
-func (f *findings) reaching(seq uint64) int {
-	return sort.Search(len(f.gaps), func(i int) bool { return f.gaps[i].last >= seq })
+func (d *knownDamage) reaching(seq uint64) int {
+	return sort.Search(len(d.gaps), func(i int) bool { return d.gaps[i].last >= seq })
 }
 
-func (f *findings) lose(seq uint64) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	switch i := f.reaching(seq - 1); {
-	case i == len(f.gaps) || f.gaps[i].first > seq+1:
-		f.gaps = slices.Insert(f.gaps, i, gap{seq, seq})
-	case i+1 < len(f.gaps) && f.gaps[i+1].first == seq+1:
-		f.gaps = slices.Replace(f.gaps, i, i+2, gap{f.gaps[i].first, f.gaps[i+1].last})
+func (d *knownDamage) lose(seq uint64) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	switch i := d.reaching(seq - 1); {
+	case i == len(d.gaps) || d.gaps[i].first > seq+1:
+		d.gaps = slices.Insert(d.gaps, i, gap{seq, seq})
+	case i+1 < len(d.gaps) && d.gaps[i+1].first == seq+1:
+		d.gaps = slices.Replace(d.gaps, i, i+2, gap{d.gaps[i].first, d.gaps[i+1].last})
 	default:
-		f.gaps[i] = gap{min(f.gaps[i].first, seq), max(f.gaps[i].last, seq)}
+		d.gaps[i] = gap{min(d.gaps[i].first, seq), max(d.gaps[i].last, seq)}
 	}
 }
 
-func (f *findings) lost(seq uint64) bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	i := f.reaching(seq)
-	return i < len(f.gaps) && f.gaps[i].first <= seq
+func (d *knownDamage) lost(seq uint64) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	i := d.reaching(seq)
+	return i < len(d.gaps) && d.gaps[i].first <= seq
 }
 
-func (f *findings) lostAfter(seq uint64) (n uint64) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	for _, g := range f.gaps[f.reaching(seq+1):] {
+func (d *knownDamage) lostAfter(seq uint64) (n uint64) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, g := range d.gaps[d.reaching(seq+1):] {
 		n += g.last - max(g.first-1, seq)
 	}
 	return n
 }
 
-func (f *findings) forget() {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.texts, f.gaps = nil, nil
+func (d *knownDamage) forget() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.texts, d.gaps = nil, nil
 }
 
 // span returns "event 5 is" or "events 5 to 9 are".

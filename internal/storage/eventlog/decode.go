@@ -43,25 +43,25 @@ func (l *Log) Decode(ctx context.Context, m format.Entry) (event.Event, error) {
 // has taken that since the message was read, as unreadable if it never had one, and else as lost.
 func (l *Log) withoutBody(ctx context.Context, m format.Entry, cause error) (event.Event, error) {
 	e := format.Decode(m)
-	past, err := l.past(ctx, l.archive.Manifest, e.JID)
+	entries, err := l.archivedJob(ctx, l.archive.Manifest, e.JID)
 	if err != nil {
 		return event.Event{}, err
 	}
-	hollow, err := l.hollow(ctx, m)
+	dangling, err := l.dangling(ctx, m)
 	switch {
 	case err != nil:
 		return event.Event{}, err
-	case past.RemovedBy != 0:
-		m.Stub = &format.Stub{Digest: m.Digest(), By: past.RemovedBy, Occurred: format.OccurredOf(m, hollow)}
+	case entries.RemovedBy != 0:
+		m.Stub = &format.Stub{Digest: m.Digest(), By: entries.RemovedBy, Occurred: format.OccurredOf(m, dangling)}
 		return format.Decode(m), nil
 	case !errors.Is(cause, errs.ErrDamaged):
 		return event.Event{}, fmt.Errorf("event %d: %w", m.Seq, cause)
-	case hollow:
+	case dangling:
 		e.Unreadable = "it points to a body that is not this event's"
 		return e, nil
 	}
 	e.Unreadable, e.Lost = cause.Error(), true
-	l.met(fmt.Errorf("event %d: %w", m.Seq, cause))
+	l.noteDamage(fmt.Errorf("event %d: %w", m.Seq, cause))
 	return e, nil
 }
 

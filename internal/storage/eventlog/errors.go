@@ -25,8 +25,8 @@ func unavailable(ctx context.Context, doing string, cause error) error {
 	return fmt.Errorf("%w: %s: %s", errs.ErrUnavailable, doing, cause.Error())
 }
 
-// unwritten is unavailable for a write, which can also fail for want of room.
-func unwritten(ctx context.Context, doing string, cause error) error {
+// writeFailure is unavailable for a write, which can also fail for want of room.
+func writeFailure(ctx context.Context, doing string, cause error) error {
 	if errors.Is(cause, errs.ErrFull) {
 		return fmt.Errorf("%s: %w", doing, cause)
 	}
@@ -44,7 +44,7 @@ func classify(ctx context.Context, doing string, err error) error {
 	case errors.Is(err, format.ErrNewer):
 		return fmt.Errorf("%w: %w", err, errs.ErrNewerFormat)
 	}
-	return unwritten(ctx, doing, err)
+	return writeFailure(ctx, doing, err)
 }
 
 // damaged makes an error that already says so match [errs.ErrDamaged].

@@ -51,7 +51,7 @@ func (l *Log) Find(ctx context.Context, subject subjects.Subject, moment time.Ti
 	} else if m, err := l.last(ctx, subject.String()); m != nil || err != nil {
 		return m, err
 	}
-	past, err := l.past(ctx, func(ctx context.Context) (*archive.Manifest, error) {
+	entries, err := l.archivedJob(ctx, func(ctx context.Context) (*archive.Manifest, error) {
 		if m, err := l.store.Recent(ctx); err != nil || m.Through()+1 >= first {
 			return m, err
 		}
@@ -60,7 +60,7 @@ func (l *Log) Find(ctx context.Context, subject subjects.Subject, moment time.Ti
 	if err != nil {
 		return nil, err
 	}
-	return l.archived(ctx, past, subject)
+	return l.archived(ctx, entries, subject)
 }
 
 // search reads a whole job for the first message on one of its subjects. Failing
@@ -96,8 +96,8 @@ func (l *Log) last(ctx context.Context, filter string) (*format.Entry, error) {
 	return new(format.Inflate(stored(m))), nil
 }
 
-func (l *Log) archived(ctx context.Context, past archive.Past, subject subjects.Subject) (*format.Entry, error) {
-	seq := past.Find(subject.String())
+func (l *Log) archived(ctx context.Context, entries archive.JobEntries, subject subjects.Subject) (*format.Entry, error) {
+	seq := entries.Find(subject.String())
 	if seq == 0 {
 		return nil, nil
 	}
@@ -108,19 +108,19 @@ func (l *Log) archived(ctx context.Context, past archive.Past, subject subjects.
 	return &m, nil
 }
 
-// past returns what the archive has of a job. Damage only hides part of that:
+// archivedJob returns what the archive has of a job. Damage only hides part of that:
 // a ledger goes on recording.
-func (l *Log) past(ctx context.Context, manifest func(context.Context) (*archive.Manifest, error), jid string) (past archive.Past, _ error) {
+func (l *Log) archivedJob(ctx context.Context, manifest func(context.Context) (*archive.Manifest, error), jid string) (entries archive.JobEntries, _ error) {
 	for {
 		m, err := manifest(ctx)
 		if err == nil {
-			past, err = l.archive.Past(ctx, m, jid)
+			entries, err = l.archive.JobEntries(ctx, m, jid)
 		}
 		if errors.Is(err, errs.ErrMissingOrAltered) {
-			l.met(err)
-			return past, nil
+			l.noteDamage(err)
+			return entries, nil
 		} else if !errors.Is(err, archive.ErrChanged) {
-			return past, classify(ctx, "look in the archive", err)
+			return entries, classify(ctx, "look in the archive", err)
 		}
 	}
 }

@@ -58,10 +58,10 @@ type Log struct {
 	archive *archive.Reader
 	origin  string
 
-	// placing is read-held from an append's look at the archive to its write.
-	placing   sync.RWMutex
+	// appending is read-held from an append's look at the archive to its write.
+	appending sync.RWMutex
 	archiving chan struct{}
-	findings  findings
+	damage    knownDamage
 	// tree, if set, has to vouch for what is archived.
 	tree Tree
 	// OnStep is called at each point at which a crash would leave another state.
@@ -97,7 +97,7 @@ func Open(ctx context.Context, js jetstream.JetStream, opts Options) (*Log, erro
 	}
 	l.archive = archive.NewReader(l.store)
 	// A restore that was cut short, or a lost stream, ends before the archive does.
-	m, err := l.readable(ctx)
+	m, err := l.readableManifest(ctx)
 	var head uint64
 	if err == nil {
 		head, err = l.Head(ctx)
@@ -125,14 +125,14 @@ func (l *Log) ID() string { return l.stream.CachedInfo().Config.Metadata[idKey] 
 func (l *Log) manifest(ctx context.Context) (*archive.Manifest, error) {
 	m, err := l.archive.Manifest(ctx)
 	if errors.Is(err, errs.ErrMissingOrAltered) {
-		l.met(err)
+		l.noteDamage(err)
 	}
 	return m, classify(ctx, "read the archive", err)
 }
 
-// readable is the manifest for readers. If that is damaged they get an empty
+// readableManifest is the manifest for readers. If that is damaged they get an empty
 // one: the archive's events are then lost, and the stream's can still be read.
-func (l *Log) readable(ctx context.Context) (*archive.Manifest, error) {
+func (l *Log) readableManifest(ctx context.Context) (*archive.Manifest, error) {
 	m, err := l.manifest(ctx)
 	if errors.Is(err, errs.ErrDamaged) {
 		return &archive.Manifest{}, nil
@@ -140,16 +140,16 @@ func (l *Log) readable(ctx context.Context) (*archive.Manifest, error) {
 	return m, err
 }
 
-// covering is like readable for one who has seen the stream start at a sequence, and as a
+// manifestCovering is like readableManifest for a caller that has seen the stream start at a sequence, and as a
 // rule asks nobody. A removal ends with a purge, so a manifest that reaches the stream and
 // has none pending knows of all that had ended by then.
-func (l *Log) covering(ctx context.Context, first uint64) (*archive.Manifest, error) {
+func (l *Log) manifestCovering(ctx context.Context, first uint64) (*archive.Manifest, error) {
 	if l.backup == nil {
 		if m := l.store.Known(); m.Through()+1 >= first && len(m.Pending) == 0 {
 			return m, nil
 		}
 	}
-	return l.readable(ctx)
+	return l.readableManifest(ctx)
 }
 
 // Origin returns the origin of the records that name none.

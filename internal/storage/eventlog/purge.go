@@ -15,14 +15,14 @@ import (
 )
 
 func (a *archiving) sweep(ctx context.Context) error {
-	strays, err := a.store.Strays(ctx, a.base)
+	orphans, err := a.store.Orphans(ctx, a.base)
 	if err != nil || !a.base.Exists() {
 		return err
 	}
-	if a.strays == nil {
-		a.strays = strays
+	if a.orphans == nil {
+		a.orphans = orphans
 	}
-	if !slices.ContainsFunc(strays, func(s string) bool { return slices.Contains(a.strays, s) }) {
+	if !slices.ContainsFunc(orphans, func(s string) bool { return slices.Contains(a.orphans, s) }) {
 		return nil
 	}
 	fenced, err := a.store.Fence(ctx, a.base)
@@ -30,7 +30,7 @@ func (a *archiving) sweep(ctx context.Context) error {
 		return err
 	}
 	a.base = fenced
-	return a.store.Sweep(ctx, strays)
+	return a.store.Sweep(ctx, orphans)
 }
 
 // checkBoundary refuses a manifest that has lost segments, which a sweep would
@@ -40,11 +40,11 @@ func (a *archiving) checkBoundary(ctx context.Context) error {
 	if err != nil || info.State.FirstSeq <= a.base.Through()+1 {
 		return err
 	}
-	strays, err := a.store.Strays(ctx, a.base)
-	if err != nil || len(strays) == 0 {
+	orphans, err := a.store.Orphans(ctx, a.base)
+	if err != nil || len(orphans) == 0 {
 		return err
 	}
-	if err := a.archive.Stands(ctx, a.base); err != nil {
+	if err := a.archive.CheckCurrent(ctx, a.base); err != nil {
 		return err
 	}
 	return fmt.Errorf("%w: %s not in the stream, and the manifest lists no segment for that: run ledger repair", errs.ErrDamaged, span(a.base.Through()+1, info.State.FirstSeq-1))
@@ -74,8 +74,8 @@ func (l *Log) awaitAppends(ctx context.Context) {
 	if streams.Shared(l.js) {
 		pause.For(ctx, archive.Recent+streams.Attempt)
 	}
-	l.placing.Lock()
-	defer l.placing.Unlock()
+	l.appending.Lock()
+	defer l.appending.Unlock()
 }
 
 // purge empties the stream through a sequence. A stream that ends before that

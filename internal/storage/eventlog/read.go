@@ -19,7 +19,7 @@ import (
 // With one, a damaged segment that may hold the job is.
 type Filter struct {
 	// JID selects one job, through that job's subject filter: JetStream sends
-	// nothing of any other, unless a replica is found wanting.
+	// nothing of any other, unless a replica is found faulty.
 	JID string
 	// Minion selects the returns of one minion.
 	Minion string

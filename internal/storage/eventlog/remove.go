@@ -76,8 +76,8 @@ func removalIn(m format.Entry) (r archive.Removal, ok bool) {
 	return r, r.JIDs != nil
 }
 
-// carryOut does the pending removals. It goes on past a damaged segment.
-func (a *archiving) carryOut(ctx context.Context) error {
+// applyRemovals does the pending removals. It goes on past a damaged segment.
+func (a *archiving) applyRemovals(ctx context.Context) error {
 	// Appends have begun to drop these jobs. Some may have come just before.
 	a.awaitAppends(ctx)
 	head, err := a.Head(ctx)
@@ -104,7 +104,7 @@ func (a *archiving) carryOut(ctx context.Context) error {
 			continue
 		}
 		if segments[i], err = a.rewrite(ctx, s, by); errors.Is(err, errs.ErrMissingOrAltered) {
-			a.met(err)
+			a.noteDamage(err)
 			segments[i], a.damage = s, fmt.Errorf("some of its events may remain, since %w", err)
 		} else if err != nil {
 			return err
@@ -147,7 +147,7 @@ func (a *archiving) rewrite(ctx context.Context, s archive.Segment, by map[strin
 	next, changed := format.Segment{First: old.First}, false
 	for i := range old.Len() {
 		m := old.At(i)
-		stub := removedBy(m, by, s.Hollow)
+		stub := removedBy(m, by, s.Dangling)
 		changed = changed || stub.Stub != m.Stub
 		next.Add(stub)
 	}
@@ -159,13 +159,13 @@ func (a *archiving) rewrite(ctx context.Context, s archive.Segment, by map[strin
 	if err == nil && !slices.Equal(entries.Leaves(), old.Leaves()) {
 		err = fmt.Errorf("a new copy of %s does not have its hashes", s)
 	}
-	return stored.WithHollow(s.Hollow), err
+	return stored.WithDangling(s.Dangling), err
 }
 
 // removedBy returns a message, or its stub if its job is among those of some removals.
-func removedBy(m format.Entry, removals map[string]uint64, hollow []uint64) format.Entry {
+func removedBy(m format.Entry, removals map[string]uint64, dangling []uint64) format.Entry {
 	if seq := removals[format.JIDOf([]byte(m.Subject))]; seq != 0 && m.Stub == nil {
-		m.Stub = &format.Stub{Digest: m.Digest(), By: seq, Occurred: format.OccurredOf(m, slices.Contains(hollow, m.Seq))}
+		m.Stub = &format.Stub{Digest: m.Digest(), By: seq, Occurred: format.OccurredOf(m, slices.Contains(dangling, m.Seq))}
 	}
 	return m
 }

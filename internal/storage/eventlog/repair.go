@@ -11,8 +11,8 @@ import (
 	"jobledger/internal/storage/format"
 )
 
-// A Judge has the say over a repair.
-type Judge interface {
+// A RepairCheck decides what a repair may take from the backup.
+type RepairCheck interface {
 	// Segment is shown each segment of the backup in turn, with the sequences in it at which the
 	// log has nothing and those at which it has another event. Unless it fails, the backup's are taken.
 	Segment(ctx context.Context, s *format.Segment, lacking, differing []uint64) error
@@ -26,7 +26,7 @@ type Judge interface {
 type repair struct {
 	archiving
 	from  *Log
-	judge Judge
+	check RepairCheck
 	// removed has, by JID, the sequence of a removal that may be newer than the backup, or 0.
 	removed        map[string]uint64
 	events, bodies uint64
@@ -35,7 +35,7 @@ type repair struct {
 // Repair puts back from a backup the events and large bodies that the log has lost, and
 // returns how many. All that is newer stays, and so does what has been removed since.
 // It asks for files as [Log.Restore] does.
-func (l *Log) Repair(ctx context.Context, files Files, judge Judge) (events, bodies uint64, err error) {
+func (l *Log) Repair(ctx context.Context, files Files, check RepairCheck) (events, bodies uint64, err error) {
 	if err := l.Writable(); err != nil {
 		return 0, 0, err
 	}
@@ -44,16 +44,16 @@ func (l *Log) Repair(ctx context.Context, files Files, judge Judge) (events, bod
 	} else if head == 0 {
 		return 0, 0, fmt.Errorf("%w: this ledger is empty: use ledger restore, which also brings back the tokens and the redaction rules", errs.ErrInvalid)
 	}
-	r := &repair{archiving: archiving{Log: l}, judge: judge, removed: map[string]uint64{}}
+	r := &repair{archiving: archiving{Log: l}, check: check, removed: map[string]uint64{}}
 	if r.from, err = OpenBackup(ctx, files); err != nil {
 		return 0, 0, err
 	}
-	if err = l.alone(ctx, func() error { return r.run(ctx) }); errors.Is(err, archive.ErrChanged) {
+	if err = l.withArchiveLock(ctx, func() error { return r.run(ctx) }); errors.Is(err, archive.ErrChanged) {
 		err = fmt.Errorf("%w: another server has changed the archive meanwhile: run the repair again", errs.ErrUnavailable)
 	}
 	if err == nil {
 		err = l.archiveWith(ctx, &archiving{Log: l})
-		l.findings.forget()
+		l.damage.forget()
 	}
 	return r.events, r.bodies, classify(ctx, "repair", err)
 }
@@ -84,13 +84,13 @@ func (r *repair) run(ctx context.Context) error {
 	}
 	newer, err := r.after(ctx, listed.Through())
 	if err == nil {
-		err = r.judge.End()
+		err = r.check.End()
 	}
 	if err != nil {
 		return err
 	}
-	r.placing.Lock()
-	defer r.placing.Unlock()
+	r.appending.Lock()
+	defer r.appending.Unlock()
 	if err := r.commit(ctx, append(segments, newer...), r.base.Pending); err != nil {
 		return err
 	}
@@ -106,13 +106,13 @@ func (r *repair) mend(ctx context.Context, listed *archive.Manifest, theirs arch
 	if err != nil {
 		return theirs, fmt.Errorf("in the backup, %w", err)
 	}
-	ours, whole, err := r.own(ctx, theirs)
+	ours, whole, err := r.existing(ctx, theirs)
 	if err != nil {
 		return theirs, err
 	}
-	merged, lacking, differing, err := r.merge(ctx, saved, theirs.Hollow)
+	merged, lacking, differing, err := r.merge(ctx, saved, theirs.Dangling)
 	if err == nil {
-		err = r.judge.Segment(ctx, saved, lacking, differing)
+		err = r.check.Segment(ctx, saved, lacking, differing)
 	}
 	for i := 0; err == nil && i < len(theirs.Bodies); i++ {
 		err = r.mendBody(ctx, merged.At(merged.Search(theirs.Bodies[i])))
@@ -123,11 +123,11 @@ func (r *repair) mend(ctx context.Context, listed *archive.Manifest, theirs arch
 	}
 	r.events += taken
 	stored, _, err := r.store.Put(ctx, merged)
-	return stored.WithHollow(theirs.Hollow), err
+	return stored.WithDangling(theirs.Dangling), err
 }
 
-// own returns the archive's segment of the same sequences, if that is whole.
-func (r *repair) own(ctx context.Context, theirs archive.Segment) (ours archive.Segment, whole bool, err error) {
+// existing returns the archive's segment of the same sequences, if that is whole.
+func (r *repair) existing(ctx context.Context, theirs archive.Segment) (ours archive.Segment, whole bool, err error) {
 	i := slices.IndexFunc(r.base.Segments, func(s archive.Segment) bool { return s.First == theirs.First && s.Last == theirs.Last })
 	if i < 0 {
 		return ours, false, nil
@@ -139,11 +139,11 @@ func (r *repair) own(ctx context.Context, theirs archive.Segment) (ours archive.
 	if errors.Is(err, errs.ErrMissingOrAltered) {
 		return ours, false, nil
 	}
-	return ours, err == nil && slices.Equal(ours.Hollow, theirs.Hollow), err
+	return ours, err == nil && slices.Equal(ours.Dangling, theirs.Dangling), err
 }
 
 // merge returns the log's events at the sequences of a segment, with the segment's where they differ.
-func (r *repair) merge(ctx context.Context, saved *format.Segment, hollow []uint64) (_ *format.Segment, lacking, differing []uint64, _ error) {
+func (r *repair) merge(ctx context.Context, saved *format.Segment, dangling []uint64) (_ *format.Segment, lacking, differing []uint64, _ error) {
 	merged := &format.Segment{}
 	add := func(ours format.Entry) (err error) {
 		i := saved.Search(ours.Seq)
@@ -158,9 +158,9 @@ func (r *repair) merge(ctx context.Context, saved *format.Segment, hollow []uint
 		}
 		jid := format.JIDOf(saved.Subject(i))
 		if _, known := r.removed[jid]; !known && jid != "" {
-			r.removed[jid], err = r.judge.RemovedBy(ctx, jid)
+			r.removed[jid], err = r.check.RemovedBy(ctx, jid)
 		}
-		merged.Add(removedBy(saved.At(i), r.removed, hollow))
+		merged.Add(removedBy(saved.At(i), r.removed, dangling))
 		return err
 	}
 	for m, err := range r.walk(ctx, Filter{After: saved.First - 1, Through: saved.Last}, false) {
@@ -207,6 +207,6 @@ func (r *repair) after(ctx context.Context, seq uint64) ([]archive.Segment, erro
 		rest.Add(m)
 	}
 	stored, _, err := r.store.Put(ctx, &rest)
-	newer[0] = stored.WithHollow(newer[0].Hollow)
+	newer[0] = stored.WithDangling(newer[0].Dangling)
 	return newer, err
 }

@@ -78,11 +78,11 @@ func (a *archiving) looseSegments(ctx context.Context) (map[uint64]looseSegment,
 		if found.Segment, _, err = a.store.Install(ctx, archive.Segment{First: entries.First, Last: entries.Last}, stored); err != nil {
 			return nil, err
 		}
-		hollow, err := a.hollowIn(ctx, found.Segment, entries)
+		dangling, err := a.danglingIn(ctx, found.Segment, entries)
 		if err != nil {
 			return nil, err
 		}
-		found.Segment = found.WithHollow(hollow)
+		found.Segment = found.WithDangling(dangling)
 		for i := range entries.Len() {
 			if r, ok := removalIn(entries.At(i)); ok {
 				found.removals = append(found.removals, r)

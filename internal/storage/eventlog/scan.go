@@ -25,7 +25,7 @@ func (l *Log) scan(filter string, start, expected uint64, headersOnly bool) scan
 
 // checkLive fails with [archive.ErrChanged] if a sequence is in the archive.
 func (l *Log) checkLive(ctx context.Context, seq uint64) error {
-	m, err := l.readable(ctx)
+	m, err := l.readableManifest(ctx)
 	if err == nil && m.Through() >= seq {
 		return archive.ErrChanged
 	}
@@ -41,7 +41,7 @@ func (s scan) batch(ctx context.Context, wanted func(i int) uint64) (batch []for
 		case err != nil:
 			return batch, err
 		case m == nil:
-			s.log.findings.lose(seq)
+			s.log.damage.lose(seq)
 			batch = append(batch, format.Entry{Seq: seq, Lost: gone})
 		default:
 			batch = append(batch, stored(m))

@@ -70,7 +70,7 @@ func (l *Log) Stats(ctx context.Context) (s Stats, _ error) {
 		stored, s.Replicas = s.LiveEvents, info.Config.Replicas
 		s.describe(info)
 	}
-	m, err := l.readable(ctx)
+	m, err := l.readableManifest(ctx)
 	if err != nil {
 		return s, err
 	}
@@ -82,9 +82,9 @@ func (l *Log) Stats(ctx context.Context) (s Stats, _ error) {
 	// Until a purge, the stream's count includes events of the archive. One of several
 	// replicas does not speak for the others.
 	if s.Replicas > 1 {
-		s.Lost += l.findings.lostAfter(s.Archived)
+		s.Lost += l.damage.lostAfter(s.Archived)
 	} else if first > s.Archived {
-		s.Lost += max(s.Head-s.Archived-stored, l.findings.lostAfter(s.Archived))
+		s.Lost += max(s.Head-s.Archived-stored, l.damage.lostAfter(s.Archived))
 	}
 	for i, server := range s.Servers {
 		for _, h := range l.store.Healings() {
@@ -96,13 +96,13 @@ func (l *Log) Stats(ctx context.Context) (s Stats, _ error) {
 	if s.Lost > 0 {
 		s.Damage = append(s.Damage, fmt.Sprintf("the log has holes: %d of its %d events are gone", s.Lost, s.Head))
 	}
-	s.Damage = append(s.Damage, l.findings.all()...)
+	s.Damage = append(s.Damage, l.damage.all()...)
 	return s, nil
 }
 
-// Glance returns the Head, LiveEvents, LiveBytes and Unfinished of [Log.Stats] as they lately were,
+// RoughStats returns the Head, LiveEvents, LiveBytes and Unfinished of [Log.Stats] as they lately were,
 // which costs a cluster no write.
-func (l *Log) Glance(ctx context.Context) (Stats, error) {
+func (l *Log) RoughStats(ctx context.Context) (Stats, error) {
 	info, err := l.peek(ctx)
 	if err != nil {
 		return Stats{}, err

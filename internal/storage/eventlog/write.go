@@ -65,18 +65,18 @@ type Claim func(subjects.Subject) (seq uint64, taken *format.Entry, err error)
 // the job has been removed. After a write that NATS has not settled, choose is called again.
 func (l *Log) Write(ctx context.Context, d *Draft, choose func(Claim) (event.Receipt, error)) (event.Receipt, error) {
 	attempt := func() (event.Receipt, error) {
-		l.placing.RLock()
-		defer l.placing.RUnlock()
-		past, err := l.past(ctx, l.store.Recent, d.JID)
+		l.appending.RLock()
+		defer l.appending.RUnlock()
+		entries, err := l.archivedJob(ctx, l.store.Recent, d.JID)
 		if err != nil {
 			return event.Receipt{}, err
-		} else if past.RemovedBy != 0 {
-			return event.Receipt{Seq: past.RemovedBy, Outcome: event.Removed}, nil
+		} else if entries.RemovedBy != 0 {
+			return event.Receipt{Seq: entries.RemovedBy, Outcome: event.Removed}, nil
 		}
 		// The stream's guard ends at the archive's boundary.
 		return choose(func(subject subjects.Subject) (uint64, *format.Entry, error) {
-			if taken, err := l.archived(ctx, past, subject); taken != nil || err != nil {
-				return d.unlessOwn(taken, err)
+			if taken, err := l.archived(ctx, entries, subject); taken != nil || err != nil {
+				return d.unlessSame(taken, err)
 			}
 			return l.claim(ctx, subject, d)
 		})
@@ -91,20 +91,20 @@ func (l *Log) WriteAll(ctx context.Context, drafts []*Draft) (first uint64) {
 	if len(drafts) < worthwhile || !l.stream.CachedInfo().Config.AllowAtomicPublish {
 		return 0
 	}
-	l.placing.RLock()
-	defer l.placing.RUnlock()
-	pasts, msgs := map[string]archive.Past{}, make([]*nats.Msg, len(drafts))
+	l.appending.RLock()
+	defer l.appending.RUnlock()
+	jobs, msgs := map[string]archive.JobEntries{}, make([]*nats.Msg, len(drafts))
 	for i, d := range drafts {
-		past, known := pasts[d.JID]
+		entries, known := jobs[d.JID]
 		if !known {
 			var err error
-			if past, err = l.past(ctx, l.store.Recent, d.JID); err != nil {
+			if entries, err = l.archivedJob(ctx, l.store.Recent, d.JID); err != nil {
 				return 0
 			}
-			pasts[d.JID] = past
+			jobs[d.JID] = entries
 		}
 		msgs[i] = l.address(d, d.Home())
-		if past.RemovedBy != 0 || past.Find(msgs[i].Subject) != 0 {
+		if entries.RemovedBy != 0 || entries.Find(msgs[i].Subject) != 0 {
 			return 0
 		}
 	}
@@ -187,11 +187,11 @@ func (l *Log) claim(ctx context.Context, subject subjects.Subject, d *Draft) (ui
 	if err == nil && (taken == nil || taken.Stub != nil) {
 		return 0, nil, errUnsettled // the next attempt finds it in the archive
 	}
-	return d.unlessOwn(taken, err)
+	return d.unlessSame(taken, err)
 }
 
-// unlessOwn returns what has taken a subject, or only its sequence if that is d itself, from an earlier attempt.
-func (d *Draft) unlessOwn(taken *format.Entry, err error) (uint64, *format.Entry, error) {
+// unlessSame returns what has taken a subject, or only its sequence if that is d itself, from an earlier attempt.
+func (d *Draft) unlessSame(taken *format.Entry, err error) (uint64, *format.Entry, error) {
 	if taken != nil && taken.Get(format.HeaderID) == d.msg.Header.Get(format.HeaderID) {
 		return taken.Seq, nil, err
 	}
@@ -230,5 +230,5 @@ func (l *Log) publish(ctx context.Context, msg *nats.Msg, last uint64) (uint64, 
 	case streams.Unsettled(err):
 		return 0, fmt.Errorf("%w (%s): %s", errUnsettled, err.Error(), streams.Advice(err))
 	}
-	return 0, unwritten(ctx, "append", err)
+	return 0, writeFailure(ctx, "append", err)
 }

@@ -131,8 +131,8 @@ func readBody(e *event.Event, m Entry) (err error) {
 
 // OccurredOf returns when a message's event occurred, or zero if views set it
 // aside. It needs no large body, which an earlier attempt may have deleted.
-func OccurredOf(m Entry, hollow bool) time.Time {
-	if m.PointsToObject() && !hollow {
+func OccurredOf(m Entry, dangling bool) time.Time {
+	if m.PointsToObject() && !dangling {
 		var e event.Event
 		if readHeader(&e, m) == nil {
 			return e.Occurred

@@ -85,8 +85,8 @@ func (b *Bucket) prefix() string { return "$KV." + b.Bucket() + "." }
 
 func deleted(m *Msg) bool { return m.Header.Get("KV-Operation") != "" }
 
-// SoundValue is the test of a bucket's message for [Row.Best].
-func SoundValue(m *Msg) bool { return deleted(m) || json.Valid(m.Data) }
+// soundValue is the test of a bucket's message for [Row.Best].
+func soundValue(m *Msg) bool { return deleted(m) || json.Valid(m.Data) }
 
 var errRemade = errors.New("it has been made anew since this server read it: restart the server")
 
@@ -114,7 +114,7 @@ func (b *Bucket) refresh(ctx context.Context) error {
 		if head-through <= few {
 			m, _ = b.Stream.GetMsg(ctx, through+1) // the poll makes up for a failure
 		}
-		if m != nil && SoundValue(m) {
+		if m != nil && soundValue(m) {
 			b.keep(m.Sequence, m)
 			continue
 		}
@@ -150,8 +150,8 @@ func (b *Bucket) poll(ctx context.Context, after uint64) error {
 	} else if len(p.Absent) >= len(p.Servers) {
 		return fmt.Errorf("bucket %s: %w", b.Bucket(), ErrNoMajority)
 	}
-	latest, head := p.Latest(ctx, rows, SoundValue), p.Info.State.LastSeq
-	if err := p.Unanimous(); err != nil && head > after && (latest == nil || latest[len(latest)-1].Sequence < head) {
+	latest, head := p.Latest(ctx, rows, soundValue), p.Info.State.LastSeq
+	if err := p.checkAllPresent(); err != nil && head > after && (latest == nil || latest[len(latest)-1].Sequence < head) {
 		return fmt.Errorf("the last write to bucket %s is not found, and %w", b.Bucket(), err)
 	}
 	b.keep(head, latest...)

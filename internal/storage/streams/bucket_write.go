@@ -81,7 +81,7 @@ func (b *Bucket) rewrite(ctx context.Context, chosen func(jetstream.KeyValueEntr
 // Part returns the bucket's stream, which is healed by writing a value again. That is not
 // done where a replica still lists the old one and cannot read it: NATS would stop that replica.
 func (b *Bucket) Part() Part {
-	return Part{Stream: b.Stream, Sound: SoundValue, Heal: func(ctx context.Context, flaws []Flaw) error {
+	return Part{Stream: b.Stream, Sound: soundValue, Heal: func(ctx context.Context, flaws []Flaw) error {
 		readable, err := b.readable(ctx, ">")
 		if err != nil {
 			return err

@@ -76,7 +76,7 @@ func Connect(ctx context.Context, o ClusterOptions, logger *slog.Logger) (*Clust
 		c.js, err = jetstream.NewWithDomain(conn, o.Domain)
 	}
 	if err == nil {
-		c.js, err = Attentive(c.js)
+		c.js, err = watchElections(c.js)
 	}
 	if err == nil {
 		err = c.check(ctx, o, logger)
@@ -144,7 +144,7 @@ func (o ClusterOptions) explain(err error) error {
 // Starting reports whether opening the ledger's streams has failed in a way that
 // a cluster which is still starting would explain.
 func Starting(err error) bool {
-	return errors.Is(err, ErrStarting) || errors.Is(err, errs.ErrUnavailable) || Transient(err) || Appearing(err)
+	return errors.Is(err, ErrStarting) || errors.Is(err, errs.ErrUnavailable) || Transient(err) || beingCreated(err)
 }
 
 // JetStream returns the JetStream of the options' domain.

@@ -14,7 +14,7 @@ import (
 	"jobledger/internal/storage/datadir"
 )
 
-const waysOut = "set sync_interval: always in the jetstream block of every NATS server and give all their monitoring URLs to --nats-monitor, " +
+const syncAdvice = "set sync_interval: always in the jetstream block of every NATS server and give all their monitoring URLs to --nats-monitor, " +
 	"or accept that a power failure can lose acknowledged writes by giving NATS's interval to --sync, as in --sync 2m"
 
 // CheckSync fails unless every server is known to sync each write, or the options
@@ -32,9 +32,9 @@ func (c *Cluster) CheckSync(ctx context.Context, o ClusterOptions, replicas int,
 	if text, err := os.ReadFile(record); err == nil && json.Unmarshal(text, &passed) != nil {
 		passed = nil // it only spares a wait
 	}
-	s := c.survey(ctx, o.Domain, monitors, passed)
+	s := c.askMonitors(ctx, o.Domain, monitors, passed)
 	if !o.Relaxed && s.shortfall(replicas) != nil && s.silent != nil {
-		s = c.survey(ctx, o.Domain, monitors, passed) // one may have started between the answers
+		s = c.askMonitors(ctx, o.Domain, monitors, passed) // one may have started between the answers
 	}
 	if !maps.Equal(s.passed, passed) {
 		text, _ := json.Marshal(s.passed) // strings always encode
@@ -53,31 +53,31 @@ func (c *Cluster) CheckSync(ctx context.Context, o ClusterOptions, replicas int,
 	case o.Relaxed:
 		logger.Warn("a power failure can lose acknowledged writes", "reason", err)
 	case s.awaitsAServer(replicas, len(monitors)) || !c.js.Conn().IsConnected():
-		return fmt.Errorf("%w: %w: start that server, or %s", ErrStarting, err, waysOut)
+		return fmt.Errorf("%w: %w: start that server, or %s", ErrStarting, err, syncAdvice)
 	default:
-		return misconfigured("%v: %s", err, waysOut)
+		return misconfigured("%v: %s", err, syncAdvice)
 	}
 	return nil
 }
 
-// A survey is what the monitors say together.
-type survey struct {
+// A syncReport is what the monitors say together.
+type syncReport struct {
 	// passed has the name of each server that syncs, by the host of its monitor.
 	passed map[string]string
-	// lax are the servers that do not sync, and silent the monitors that cannot tell.
-	lax, silent []string
-	old         error
+	// unsynced are the servers that do not sync, and silent the monitors that cannot tell.
+	unsynced, silent []string
+	old              error
 	// size is how many servers JetStream has, and up how many of them are connected.
 	size, up int
 	// ours is true if the monitors are known to be those of the connection's JetStream.
 	ours bool
 }
 
-func (c *Cluster) survey(ctx context.Context, domain string, monitors []*monitor, before map[string]string) survey {
+func (c *Cluster) askMonitors(ctx context.Context, domain string, monitors []*monitor, before map[string]string) syncReport {
 	conn := c.js.Conn()
 	id, name, cluster := conn.ConnectedServerId(), conn.ConnectedServerName(), conn.ConnectedClusterName()
 	askAll(ctx, monitors)
-	s := survey{passed: map[string]string{}}
+	s := syncReport{passed: map[string]string{}}
 	for _, m := range monitors {
 		host, config := m.url.Host, m.JetStream.Config
 		s.ours = s.ours || m.ID == id
@@ -98,7 +98,7 @@ func (c *Cluster) survey(ctx context.Context, domain string, monitors []*monitor
 		case config.SyncAlways:
 			s.passed[host] = m.Name
 		default:
-			s.lax = append(s.lax, host)
+			s.unsynced = append(s.unsynced, host)
 		}
 		// The server that leads to a domain need not be part of it.
 		s.ours = s.ours || domain != ""
@@ -114,7 +114,7 @@ func (c *Cluster) survey(ctx context.Context, domain string, monitors []*monitor
 }
 
 // servers returns how many must pass. A cluster that is forming has not met them all yet.
-func (s survey) servers(replicas int) int {
+func (s syncReport) servers(replicas int) int {
 	if s.size > 1 {
 		return max(s.size, replicas)
 	}
@@ -122,11 +122,11 @@ func (s survey) servers(replicas int) int {
 }
 
 // shortfall says why not every server is known to sync, or is nil.
-func (s survey) shortfall(replicas int) error {
+func (s syncReport) shortfall(replicas int) error {
 	var why string
 	switch checked := len(slices.Compact(slices.Sorted(maps.Values(s.passed)))); {
-	case s.lax != nil:
-		return fmt.Errorf("NATS does not sync each write at %s", strings.Join(s.lax, ", "))
+	case s.unsynced != nil:
+		return fmt.Errorf("NATS does not sync each write at %s", strings.Join(s.unsynced, ", "))
 	case s.size == 0:
 		why = "cannot tell whether NATS syncs each write"
 	case checked < s.servers(replicas):
@@ -143,6 +143,6 @@ func (s survey) shortfall(replicas int) error {
 }
 
 // awaitsAServer reports whether a server that is down explains the shortfall.
-func (s survey) awaitsAServer(replicas, monitors int) bool {
-	return s.lax == nil && s.silent != nil && s.size > 1 && s.up < s.servers(replicas) && monitors >= s.servers(replicas)
+func (s syncReport) awaitsAServer(replicas, monitors int) bool {
+	return s.unsynced == nil && s.silent != nil && s.size > 1 && s.up < s.servers(replicas) && monitors >= s.servers(replicas)
 }

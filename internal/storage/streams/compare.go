@@ -24,8 +24,8 @@ type Part struct {
 type Flaw struct {
 	Sequence uint64
 	Subject  string
-	// Wanting are the servers that lack it or have it wrong. There are none if it may have been removed.
-	Wanting []string
+	// Faulty are the servers that lack it or have it wrong. There are none if it may have been removed.
+	Faulty []string
 	// Whole is a server that has it.
 	Whole string
 }
@@ -59,11 +59,11 @@ func (p Part) Recheck(ctx context.Context, flaws []Flaw, pace Pace) (Comparison,
 	}
 	seen := map[uint64][]string{}
 	for _, f := range flaws {
-		seen[f.Sequence] = f.Wanting
+		seen[f.Sequence] = f.Faulty
 	}
 	var lasting []Flaw
 	for _, f := range c.Flaws {
-		if wanting, twice := seen[f.Sequence]; twice && slices.Equal(wanting, f.Wanting) && f.Sequence > kept {
+		if faulty, twice := seen[f.Sequence]; twice && slices.Equal(faulty, f.Faulty) && f.Sequence > kept {
 			lasting = append(lasting, f)
 		}
 	}
@@ -103,11 +103,11 @@ func (p Part) compareRows(ctx context.Context, poll *Poll, last uint64, pace Pac
 		if m == nil || m.Sequence > last {
 			return reached, err
 		}
-		if wanting := poll.Wanting(row, m); wanting != nil {
-			if p.Kept == nil && 2*len(wanting) > len(row) {
-				wanting = nil
+		if faulty := poll.Faulty(row, m); faulty != nil {
+			if p.Kept == nil && 2*len(faulty) > len(row) {
+				faulty = nil
 			}
-			c.Flaws = append(c.Flaws, Flaw{m.Sequence, m.Subject, wanting, poll.Servers[slices.Index(row, m)]})
+			c.Flaws = append(c.Flaws, Flaw{m.Sequence, m.Subject, faulty, poll.Servers[slices.Index(row, m)]})
 		}
 		reached = m.Sequence
 		if err := pace(ctx, len(row)*(len(m.Data)+512)); err != nil {

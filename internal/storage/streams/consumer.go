@@ -19,7 +19,7 @@ const (
 
 // A Consumer delivers a selection in order, and may leave any message out.
 //
-// It has a consumer, and while it has none asks the leader for one message after
+// It has a JetStream consumer on one replica, and while it has none asks the leader for one message after
 // another. A cluster makes no consumer while it elects its own leader, or on a server
 // that has just died, though the stream is well.
 type Consumer struct {
@@ -28,8 +28,8 @@ type Consumer struct {
 	rest    Selection
 	replica *replicaConsumer
 	made    chan *replicaConsumer // while one is being made
-	// unaided is how many more messages it gets before it asks for a consumer.
-	unaided int
+	// fromLeader is how many more messages it gets before it asks for a consumer.
+	fromLeader int
 	// missed counts the messages in a row for which its consumer was too slow.
 	missed  int
 	refused time.Time // when a consumer could last not be made
@@ -39,133 +39,133 @@ type Consumer struct {
 // few is how many messages cost less one by one than a consumer does.
 const few = 8
 
-// Consume returns a feed for a reader that expects about so many messages. It must be closed.
+// Consume returns a consumer for a reader that expects about so many messages. It must be closed.
 func (s *Stream) Consume(sel Selection, expected uint64) *Consumer {
-	f := &Consumer{stream: s, rest: sel}
-	f.rest.Start = max(sel.Start, 1)
+	c := &Consumer{stream: s, rest: sel}
+	c.rest.Start = max(sel.Start, 1)
 	if expected <= few {
-		f.unaided = int(expected)
+		c.fromLeader = int(expected)
 	}
-	return f
+	return c
 }
 
 // Server names the replica that the last messages came from. It is empty for the leader's answers.
-func (f *Consumer) Server() string { return f.server }
+func (c *Consumer) Server() string { return c.server }
 
 // Pending reports whether its replica has said that it has more.
-func (f *Consumer) Pending() bool { return f.replica != nil && f.replica.pending > 0 }
+func (c *Consumer) Pending() bool { return c.replica != nil && c.replica.pending > 0 }
 
 // Next is for a reader who knows that there is more. It returns the next few messages,
 // or none if neither its replica nor the leader has any.
-func (f *Consumer) Next(ctx context.Context) ([]*Msg, error) {
-	if f.unaided > 0 {
-		f.unaided--
-		return f.askLeader(ctx)
+func (c *Consumer) Next(ctx context.Context) ([]*Msg, error) {
+	if c.fromLeader > 0 {
+		c.fromLeader--
+		return c.askLeader(ctx)
 	}
-	if !f.connect(ctx) {
-		return f.askLeader(ctx)
+	if !c.connect(ctx) {
+		return c.askLeader(ctx)
 	}
 	wait := lag
-	if f.Pending() {
-		wait = min(idle, 5*lag<<f.missed) // one that counts a message which it cannot read falls silent
+	if c.Pending() {
+		wait = min(idle, 5*lag<<c.missed) // one that counts a message which it cannot read falls silent
 	}
-	if batch, _ := f.consume(ctx, wait); len(batch) > 0 { // the leader makes up for a failure
+	if batch, _ := c.consume(ctx, wait); len(batch) > 0 { // the leader makes up for a failure
 		return batch, nil
 	}
-	f.missed++
-	if wait == idle || f.missed > few {
-		f.Close()
+	c.missed++
+	if wait == idle || c.missed > few {
+		c.Close()
 	}
-	return f.askLeader(ctx)
+	return c.askLeader(ctx)
 }
 
 // Await is for a follower. It returns none after a second, and fails if its consumer does.
-func (f *Consumer) Await(ctx context.Context) ([]*Msg, error) {
-	if f.connect(ctx) || f.await(ctx, consumerDelay) {
-		return f.consume(ctx, idle)
+func (c *Consumer) Await(ctx context.Context) ([]*Msg, error) {
+	if c.connect(ctx) || c.await(ctx, consumerDelay) {
+		return c.consume(ctx, idle)
 	}
 	return nil, ctx.Err()
 }
 
-// connect reports whether the feed has a consumer, and orders one if need be.
-func (f *Consumer) connect(ctx context.Context) bool {
-	if f.replica == nil && f.made == nil && time.Since(f.refused) > consumerDelay {
-		f.order()
-		return f.await(ctx, consumerDelay)
+// connect reports whether a replica is being read, and has a consumer made on one if need be.
+func (c *Consumer) connect(ctx context.Context) bool {
+	if c.replica == nil && c.made == nil && time.Since(c.refused) > consumerDelay {
+		c.create()
+		return c.await(ctx, consumerDelay)
 	}
-	return f.await(ctx, 0)
+	return c.await(ctx, 0)
 }
 
 // consume drops what the leader has given meanwhile.
-func (f *Consumer) consume(ctx context.Context, wait time.Duration) ([]*Msg, error) {
+func (c *Consumer) consume(ctx context.Context, wait time.Duration) ([]*Msg, error) {
 	for {
-		batch, err := f.replica.next(ctx, wait)
+		batch, err := c.replica.next(ctx, wait)
 		if len(batch) == 0 {
 			if err != nil {
-				f.Close()
+				c.Close()
 			}
 			return nil, err
 		}
-		batch = slices.DeleteFunc(batch, func(m *Msg) bool { return m.Sequence < f.rest.Start })
+		batch = slices.DeleteFunc(batch, func(m *Msg) bool { return m.Sequence < c.rest.Start })
 		if len(batch) > 0 {
-			f.rest.Start, f.server, f.missed = batch[len(batch)-1].Sequence+1, f.replica.server, 0
+			c.rest.Start, c.server, c.missed = batch[len(batch)-1].Sequence+1, c.replica.server, 0
 			return batch, nil
 		}
 	}
 }
 
-func (f *Consumer) askLeader(ctx context.Context) ([]*Msg, error) {
-	m, err := f.stream.Next(ctx, f.rest.Filter, f.rest.Start)
+func (c *Consumer) askLeader(ctx context.Context) ([]*Msg, error) {
+	m, err := c.stream.Next(ctx, c.rest.Filter, c.rest.Start)
 	if m == nil {
 		return nil, err
 	}
-	f.rest.Start, f.server = m.Sequence+1, ""
+	c.rest.Start, c.server = m.Sequence+1, ""
 	return []*Msg{m}, nil
 }
 
-// order has a consumer made, if it can on a replica that is not suspected.
-func (f *Consumer) order() {
-	made, sel := make(chan *replicaConsumer, 1), f.rest
-	f.made = made
+// create has a consumer made, if it can on a replica that is not suspected.
+func (c *Consumer) create() {
+	made, sel := make(chan *replicaConsumer, 1), c.rest
+	c.made = made
 	go func() {
-		c, _ := f.stream.newConsumer(sel) // the leader's answers tell of a failure that lasts
-		for tries := 0; c != nil && tries < 8 && f.stream.suspects.has(c.server); tries++ {
-			c.close()
-			c, _ = f.stream.newConsumer(sel)
+		replica, _ := c.stream.newConsumer(sel) // the leader's answers tell of a failure that lasts
+		for tries := 0; replica != nil && tries < 8 && c.stream.suspects.has(replica.server); tries++ {
+			replica.close()
+			replica, _ = c.stream.newConsumer(sel)
 		}
-		made <- c
+		made <- replica
 	}()
 }
 
-// await reports whether the feed has a consumer.
-func (f *Consumer) await(ctx context.Context, wait time.Duration) bool {
-	if f.replica != nil {
+// await reports whether a replica is being read.
+func (c *Consumer) await(ctx context.Context, wait time.Duration) bool {
+	if c.replica != nil {
 		return true
 	}
 	select {
-	case f.replica = <-f.made:
-		f.made, f.missed = nil, 0
-		if f.replica == nil {
-			f.refused = time.Now()
+	case c.replica = <-c.made:
+		c.made, c.missed = nil, 0
+		if c.replica == nil {
+			c.refused = time.Now()
 		}
 	case <-time.After(wait):
 	case <-ctx.Done():
 	}
-	return f.replica != nil
+	return c.replica != nil
 }
 
 // Close gives up its consumer. It takes another if it is read again.
-func (f *Consumer) Close() {
-	if made := f.made; made != nil {
+func (c *Consumer) Close() {
+	if made := c.made; made != nil {
 		go func() {
-			if c := <-made; c != nil {
-				c.close()
+			if replica := <-made; replica != nil {
+				replica.close()
 			}
 		}()
-	} else if f.replica != nil {
-		f.replica.close()
+	} else if c.replica != nil {
+		c.replica.close()
 	}
-	f.replica, f.made = nil, nil
+	c.replica, c.made = nil, nil
 }
 
 // Next asks the leader for the first message that matches filter, at or after a

@@ -104,11 +104,11 @@ func (s *Stream) Subjects(ctx context.Context) (map[string]uint64, error) {
 		return nil, err
 	}
 	info, err := Ask(ctx, s.js, func(ctx context.Context) (*jetstream.StreamInfo, error) {
-		own, err := s.js.Stream(ctx, s.Name()) // Info is not safe on a shared handle
+		handle, err := s.js.Stream(ctx, s.Name()) // Info is not safe on a shared handle
 		if err != nil {
 			return nil, err
 		}
-		info, err := own.Info(ctx, jetstream.WithSubjectFilter(">"))
+		info, err := handle.Info(ctx, jetstream.WithSubjectFilter(">"))
 		if err == nil && info.State.LastSeq < fresh.State.LastSeq {
 			err = ErrNoMajority
 		}

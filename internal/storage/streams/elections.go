@@ -9,8 +9,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// An attentive JetStream hears when a stream has a new leader.
-type attentive struct {
+// An electionWatcher is a JetStream that hears when a stream has a new leader.
+type electionWatcher struct {
 	jetstream.JetStream
 
 	mu sync.Mutex
@@ -19,33 +19,33 @@ type attentive struct {
 	end  context.CancelFunc
 }
 
-// Attentive returns js, on which [Ask] repeats its request as soon as one of the
+// watchElections returns js, on which [Ask] repeats its request as soon as one of the
 // ledger's streams has a new leader. It would else wait out its [Attempt] on the old one.
-func Attentive(js jetstream.JetStream) (jetstream.JetStream, error) {
-	a := &attentive{JetStream: js}
-	a.term, a.end = context.WithCancel(context.Background())
+func watchElections(js jetstream.JetStream) (jetstream.JetStream, error) {
+	w := &electionWatcher{JetStream: js}
+	w.term, w.end = context.WithCancel(context.Background())
 	_, err := js.Conn().Subscribe("$JS.EVENT.ADVISORY.STREAM.LEADER_ELECTED.*", func(m *nats.Msg) {
 		if !strings.Contains(m.Subject, "LEDGER") { // the account may have other streams
 			return
 		}
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		a.end()
-		a.term, a.end = context.WithCancel(context.Background())
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.end()
+		w.term, w.end = context.WithCancel(context.Background())
 	})
-	return a, err
+	return w, err
 }
 
 // untilElection returns a context that also ends at the next election, if js hears of those.
 func untilElection(ctx context.Context, js jetstream.JetStream) (context.Context, context.CancelFunc) {
-	a, ok := js.(*attentive)
+	w, ok := js.(*electionWatcher)
 	if !ok {
 		return ctx, func() {}
 	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	ctx, cancel := context.WithCancel(ctx)
-	stop := context.AfterFunc(a.term, cancel)
+	stop := context.AfterFunc(w.term, cancel)
 	return ctx, func() {
 		stop()
 		cancel()

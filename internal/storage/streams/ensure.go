@@ -19,9 +19,9 @@ var ErrUnsafe = errors.New("could lose or hide events")
 // creation is how long a stream that another process creates may take to appear.
 const creation = 5 * time.Second
 
-// Appearing reports whether opening a stream has failed as it does while another
+// beingCreated reports whether opening a stream has failed as it does while another
 // process creates it.
-func Appearing(err error) bool {
+func beingCreated(err error) bool {
 	return errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) ||
 		errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, jetstream.ErrBucketNotFound)
 }
@@ -44,7 +44,7 @@ func Ensure(ctx context.Context, js jetstream.JetStream, cfg jetstream.StreamCon
 		s, err = js.CreateStream(ctx, cfg)
 	}
 	// While another process creates a stream, its name is in use and it is not found.
-	for limit := time.Now().Add(creation); Appearing(err) && time.Now().Before(limit) && pause.For(ctx, 20*time.Millisecond); {
+	for limit := time.Now().Add(creation); beingCreated(err) && time.Now().Before(limit) && pause.For(ctx, 20*time.Millisecond); {
 		s, err = js.Stream(ctx, cfg.Name)
 	}
 	if err != nil {

@@ -79,9 +79,9 @@ func (b *ObjectStore) subjectsOf(r ObjectRef) []string {
 	return []string{b.chunks(r.NUID), b.metaOf(r.Name)}
 }
 
-// Strays returns the subjects of all that is no part of the given objects. That
+// Orphans returns the subjects of all that is no part of the given objects. That
 // includes the chunks of an unfinished put, which no list of objects shows.
-func (b *ObjectStore) Strays(ctx context.Context, kept []ObjectRef) ([]string, error) {
+func (b *ObjectStore) Orphans(ctx context.Context, kept []ObjectRef) ([]string, error) {
 	subjects, err := b.stream.Subjects(ctx)
 	for _, r := range kept {
 		for _, subject := range b.subjectsOf(r) {

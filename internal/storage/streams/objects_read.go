@@ -16,21 +16,21 @@ import (
 func (b *ObjectStore) Get(ctx context.Context, r ObjectRef) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, objectTimeout)
 	defer cancel()
-	content, err := b.skim(ctx, r)
+	content, err := b.readOneReplica(ctx, r)
 	if err != nil || r.Check(content) == nil {
 		return content, err
 	}
-	return b.gather(ctx, r)
+	return b.readAllReplicas(ctx, r)
 }
 
-// skim reads one replica.
-func (b *ObjectStore) skim(ctx context.Context, r ObjectRef) ([]byte, error) {
+// readOneReplica reads one replica.
+func (b *ObjectStore) readOneReplica(ctx context.Context, r ObjectRef) ([]byte, error) {
 	content := make([]byte, 0, min(max(r.Size, 0), 16<<20))
 	// A leader sends a chunk as base64, so a consumer pays off soon.
-	feed := b.stream.Consume(Selection{Filter: b.chunks(r.NUID)}, uint64(1+max(r.Size, 0)/(8<<10)))
-	defer feed.Close()
+	consumer := b.stream.Consume(Selection{Filter: b.chunks(r.NUID)}, uint64(1+max(r.Size, 0)/(8<<10)))
+	defer consumer.Close()
 	for len(content) < r.Size {
-		batch, err := feed.Next(ctx)
+		batch, err := consumer.Next(ctx)
 		if len(batch) == 0 {
 			return content, err
 		}
@@ -43,8 +43,8 @@ func (b *ObjectStore) skim(ctx context.Context, r ObjectRef) ([]byte, error) {
 
 func anyChunk(*Msg) bool { return true }
 
-// gather reads all replicas. Where their chunks differ, it tries those of each in turn.
-func (b *ObjectStore) gather(ctx context.Context, r ObjectRef) ([]byte, error) {
+// readAllReplicas reads all replicas. Where their chunks differ, it tries those of each in turn.
+func (b *ObjectStore) readAllReplicas(ctx context.Context, r ObjectRef) ([]byte, error) {
 	poll, rows, err := b.stream.pollAll(ctx, Selection{Filter: b.chunks(r.NUID)})
 	if err != nil {
 		return nil, err
@@ -67,7 +67,7 @@ func (b *ObjectStore) gather(ctx context.Context, r ObjectRef) ([]byte, error) {
 			return content, nil
 		}
 	}
-	if err := poll.Unanimous(); err != nil {
+	if err := poll.checkAllPresent(); err != nil {
 		return nil, fmt.Errorf("not found whole, and %w", err)
 	} else if len(content) < r.Size {
 		return nil, fmt.Errorf("%w: the store has %d of its %d bytes", errs.ErrMissingOrAltered, len(content), r.Size)
@@ -116,8 +116,8 @@ func (b *ObjectStore) Read(ctx context.Context, name, description string, limit 
 		switch {
 		case err != nil:
 			return nil, err
-		case found == nil && poll.Unanimous() != nil:
-			return nil, fmt.Errorf("not found, and %w", poll.Unanimous())
+		case found == nil && poll.checkAllPresent() != nil:
+			return nil, fmt.Errorf("not found, and %w", poll.checkAllPresent())
 		case found == nil || found[0].seq == tried.seq:
 			return nil, failure
 		}
@@ -134,7 +134,7 @@ func (b *ObjectStore) describe(ctx context.Context, filter string) (all []meta, 
 	if err != nil {
 		return nil, nil, err
 	}
-	for _, m := range poll.Latest(ctx, rows, SoundValue) {
+	for _, m := range poll.Latest(ctx, rows, soundValue) {
 		if described, ok := parseMeta(m); ok {
 			all = append(all, described)
 		}

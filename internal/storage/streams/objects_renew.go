@@ -13,7 +13,7 @@ import (
 func (b *ObjectStore) Part(heal func(ctx context.Context, flawed func(ObjectRef) bool) error) Part {
 	return Part{
 		Stream: b.stream,
-		Sound:  func(m *Msg) bool { return len(m.Data) == chunkSize || SoundValue(m) },
+		Sound:  func(m *Msg) bool { return len(m.Data) == chunkSize || soundValue(m) },
 		Heal: func(ctx context.Context, flaws []Flaw) error {
 			subjects := map[string]bool{}
 			for _, f := range flaws {

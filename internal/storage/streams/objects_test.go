@@ -87,7 +87,7 @@ func TestAPutThatIsDisturbed(t *testing.T) {
 		return lt.Must(bucket.List(ctx, func(owner string) bool { return owner == "ours" }))
 	}
 	put := func(after func(int) error) (streams.ObjectRef, error) {
-		if left := lt.Must(bucket.Strays(ctx, nil)); len(left) > 0 {
+		if left := lt.Must(bucket.Orphans(ctx, nil)); len(left) > 0 {
 			t.Fatalf("the last put left %v", left)
 		}
 		js.sent, js.after = 0, after

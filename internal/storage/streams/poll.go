@@ -105,7 +105,7 @@ func (p *Poll) Latest(ctx context.Context, rows []Row, sound func(*Msg) bool) (l
 			continue
 		}
 		seen[m.Subject], latest = true, append(latest, m)
-		if m.Sequence <= p.Info.State.LastSeq && 2*len(p.Wanting(row, m)) <= len(row) {
+		if m.Sequence <= p.Info.State.LastSeq && 2*len(p.Faulty(row, m)) <= len(row) {
 			p.Blame(ctx, row, m)
 		}
 	}
@@ -123,8 +123,8 @@ func (p *Poll) Close() {
 // ErrUnsure reports something that is on none of the replicas which answer, and may be on another.
 var ErrUnsure = errors.New("only a NATS server that is down or behind may still have it")
 
-// Unanimous fails with [ErrUnsure] unless every replica takes part. Until then nothing counts as lost.
-func (p *Poll) Unanimous() error {
+// checkAllPresent fails with [ErrUnsure] unless every replica takes part. Until then nothing counts as lost.
+func (p *Poll) checkAllPresent() error {
 	if len(p.Absent) > 0 {
 		return fmt.Errorf("%w: start %s, and do not empty its store", ErrUnsure, strings.Join(p.Absent, " and "))
 	}
@@ -133,17 +133,17 @@ func (p *Poll) Unanimous() error {
 
 // Blame suspects the replicas that lack or contradict a row's true message, and reports whether there are none.
 func (p *Poll) Blame(ctx context.Context, row Row, m *Msg) (agreed bool) {
-	whole, wanting := p.Servers[slices.Index(row, m)], p.Wanting(row, m)
-	for _, server := range wanting {
+	whole, faulty := p.Servers[slices.Index(row, m)], p.Faulty(row, m)
+	for _, server := range faulty {
 		p.stream.Suspect(ctx, server, whole)
 	}
-	return wanting == nil
+	return faulty == nil
 }
 
-// Wanting returns the servers that lack or contradict a row's true message.
-func (p *Poll) Wanting(row Row, m *Msg) (servers []string) {
+// Faulty returns the servers that lack or contradict a row's true message.
+func (p *Poll) Faulty(row Row, m *Msg) (servers []string) {
 	for i, other := range row {
-		if !Same(m, other) {
+		if !same(m, other) {
 			servers = append(servers, p.Servers[i])
 		}
 	}
@@ -160,7 +160,7 @@ func (r Row) Best(sound func(*Msg) bool) (best *Msg) {
 		}
 		votes := 0
 		for _, other := range r {
-			if Same(m, other) {
+			if same(m, other) {
 				votes++
 			}
 		}
@@ -174,8 +174,8 @@ func (r Row) Best(sound func(*Msg) bool) (best *Msg) {
 	return best
 }
 
-// Same reports whether two messages are there and equal.
-func Same(a, b *Msg) bool {
+// same reports whether two messages are there and equal.
+func same(a, b *Msg) bool {
 	return a != nil && b != nil && a.Sequence == b.Sequence && a.Subject == b.Subject && a.Time.Equal(b.Time) &&
 		bytes.Equal(a.Data, b.Data) && maps.EqualFunc(a.Header, b.Header, slices.Equal)
 }

@@ -14,7 +14,7 @@ type Reader struct {
 
 	consumer *Consumer
 	waiting  []*Msg
-	// poll takes the feed's place for a while after a message that is unsound on all replicas.
+	// poll takes the consumer's place for a while after a message that is unsound on all replicas.
 	poll *Poll
 	calm int
 	// A poll has found no message through gap, and the leader starts at first.
@@ -133,7 +133,7 @@ func (r *Reader) settle(ctx context.Context, seq uint64) (*Msg, error) {
 		return nil, err
 	} else if seq > p.Info.State.LastSeq {
 		return nil, fmt.Errorf("stream %s ends before message %d", r.stream.Name(), seq)
-	} else if err := p.Unanimous(); err != nil {
+	} else if err := p.checkAllPresent(); err != nil {
 		return nil, fmt.Errorf("message %d of stream %s is not found, and %w", seq, r.stream.Name(), err)
 	}
 	r.first, r.gap = p.Info.State.FirstSeq, p.Info.State.LastSeq
@@ -158,7 +158,7 @@ func (r *Reader) accept(ctx context.Context, row Row, m *Msg) *Msg {
 
 func (r *Reader) polled(ctx context.Context, seq uint64) *Msg {
 	for r.poll != nil {
-		row, _ := r.poll.Next(ctx) // the feed takes over after a failure
+		row, _ := r.poll.Next(ctx) // the consumer takes over after a failure
 		switch m := row.Best(r.rules.Sound); {
 		case m == nil || m.Sequence > seq:
 			r.closePoll()

@@ -40,8 +40,8 @@ func Replicas(info *jetstream.StreamInfo) []Replica {
 type suspects struct {
 	mu    sync.Mutex
 	since map[string]time.Time
-	// deposed is when a leader was last asked to step down.
-	deposed time.Time
+	// steppedDown is when a leader was last asked to step down.
+	steppedDown time.Time
 }
 
 // suspicion is how long readers avoid a suspect.
@@ -62,7 +62,7 @@ func (s *Stream) Suspect(ctx context.Context, server, whole string) {
 	s.suspects.mu.Lock()
 	s.suspects.since[server] = time.Now()
 	delete(s.suspects.since, whole)
-	due := time.Since(s.suspects.deposed) > 2*time.Second
+	due := time.Since(s.suspects.steppedDown) > 2*time.Second
 	s.suspects.mu.Unlock()
 	if !due {
 		return
@@ -70,7 +70,7 @@ func (s *Stream) Suspect(ctx context.Context, server, whole string) {
 		return
 	}
 	s.suspects.mu.Lock()
-	s.suspects.deposed = time.Now()
+	s.suspects.steppedDown = time.Now()
 	s.suspects.mu.Unlock()
 	var request []byte
 	if whole != "" {
@@ -88,7 +88,7 @@ func (s *Stream) suspectLeader(ctx context.Context) {
 	}
 }
 
-// Suspected reports whether any reader has lately found a replica wanting.
+// Suspected reports whether any reader has lately found a replica faulty.
 func (s *Stream) Suspected(since time.Time) bool {
 	s.suspects.mu.Lock()
 	defer s.suspects.mu.Unlock()

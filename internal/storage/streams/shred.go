@@ -46,10 +46,10 @@ func (s *Stream) shredAll(ctx context.Context, filter string, through uint64) er
 }
 
 func (s *Stream) shredRound(ctx context.Context, filter string, through, expected uint64) (whole bool, _ error) {
-	feed := s.Consume(Selection{Filter: filter, HeadersOnly: true}, expected)
-	defer feed.Close()
+	consumer := s.Consume(Selection{Filter: filter, HeadersOnly: true}, expected)
+	defer consumer.Close()
 	for met := uint64(0); met < expected; {
-		batch, err := feed.Next(ctx)
+		batch, err := consumer.Next(ctx)
 		if len(batch) == 0 {
 			return false, err
 		}

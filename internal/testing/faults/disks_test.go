@@ -121,7 +121,7 @@ func (l *load) compare(name string) error {
 	if err == nil && c.Absent != nil {
 		err = fmt.Errorf("%v cannot be read", c.Absent)
 	}
-	if i := slices.IndexFunc(c.Flaws, func(f streams.Flaw) bool { return f.Wanting != nil }); i >= 0 {
+	if i := slices.IndexFunc(c.Flaws, func(f streams.Flaw) bool { return f.Faulty != nil }); i >= 0 {
 		err = fmt.Errorf("%d flaws, such as %+v", len(c.Flaws), c.Flaws[i])
 	}
 	return err

@@ -41,11 +41,11 @@ func (s *Screen) Plan(plan *plan.Plan, applied api.Applied) {
 
 // Applied prints what a fleet file has changed.
 func (s *Screen) Applied(applied api.Applied) {
-	s.verdictOn(applied.Changed, applied.Revision)
+	s.recorded(applied.Changed, applied.Revision)
 	s.difference(applied.Difference)
 }
 
-func (s *Screen) verdictOn(changed bool, revision uint64) {
+func (s *Screen) recorded(changed bool, revision uint64) {
 	if changed {
 		s.Linef("Recorded revision %d.", revision)
 	} else {
@@ -86,14 +86,14 @@ func (s *Screen) step(step api.PlanStep) {
 func (s *Screen) Changed(ops []ledger.Value, changed api.Changed) {
 	for i, result := range changed.Results {
 		if name := msgpack.Text(ops[i].Get("op")); len(result) > 0 || strings.HasPrefix(name, "get_") || strings.HasPrefix(name, "find_") {
-			s.Linef("%s: %s", Safe(brief(ops[i])), result)
+			s.Linef("%s: %s", Safe(describeOp(ops[i])), result)
 		}
 	}
-	s.verdictOn(changed.Changed, changed.Revision)
+	s.recorded(changed.Changed, changed.Revision)
 }
 
-// brief returns an operation's name, and those of its arguments that are strings.
-func brief(op ledger.Value) string {
+// describeOp returns an operation's name, and those of its arguments that are strings.
+func describeOp(op ledger.Value) string {
 	words := []string{msgpack.Text(op.Get("op"))}
 	for _, value := range msgpack.Pairs(op.Get("args")) {
 		if msgpack.IsText(value) {
@@ -119,7 +119,7 @@ func gistOf(r api.Revision) string {
 	var parts []string
 	if len(r.Ops) <= 3 {
 		for _, op := range r.Ops {
-			parts = append(parts, brief(op))
+			parts = append(parts, describeOp(op))
 		}
 		return strings.Join(parts, "; ")
 	}

@@ -43,7 +43,7 @@ func graphOf(o api.Overview) (g graph) {
 		index[service.Name] = i
 		lines := []string{service.Name}
 		if len(service.Units) > unitsDrawn {
-			lines = append(lines, unitTally(service.Units))
+			lines = append(lines, unitCounts(service.Units))
 		}
 		for _, u := range worst(service.Units, unitsDrawn, func(u api.Unit) int { return rank(u.Verdict) }) {
 			lines = append(lines, fmt.Sprintf("%s on %s: %s", u.Name, cmp.Or(u.Machine, "no machine"), cmp.Or(u.Verdict, "no jobs")))

@@ -72,7 +72,7 @@ func (s *Screen) jobHeader(j api.Job) {
 	}
 	field("Parent", j.Parent)
 	field("Time", s.clock(j.Time))
-	s.Linef("%-9s %s%s", "Status", s.paint(string(j.Status), string(j.Status)), s.tally(j.Summary, ": "))
+	s.Linef("%-9s %s%s", "Status", s.paint(string(j.Status), string(j.Status)), s.verdictCounts(j.Summary, ": "))
 	if !j.Published && !j.SelfStarted {
 		field("Note", "publish not seen, so other minions may have been asked")
 	}
@@ -102,8 +102,8 @@ func Arguments(brief string, args ledger.Value) string {
 	return strings.Join(words, " ")
 }
 
-// tally returns "1 failed, 2 ok" after a prefix, or nothing.
-func (s *Screen) tally(j api.Summary, prefix string) string {
+// verdictCounts returns "1 failed, 2 ok" after a prefix, or nothing.
+func (s *Screen) verdictCounts(j api.Summary, prefix string) string {
 	var parts []string
 	for _, verdict := range worstFirst {
 		if n := j.Counts[verdict]; n > 0 {
@@ -214,7 +214,7 @@ func (s *Screen) tree(indent string, children []api.Child) {
 		what := "not in the ledger"
 		if j := c.Job; j != nil {
 			status := string(j.Status)
-			what = s.paint(status, status) + s.tally(*j, ": ") + "  " + s.fit(Safe(command(j.Fun, j.Brief)+" on "+Inline(j.Target)), 50)
+			what = s.paint(status, status) + s.verdictCounts(*j, ": ") + "  " + s.fit(Safe(command(j.Fun, j.Brief)+" on "+Inline(j.Target)), 50)
 		}
 		s.Linef("%s%s%s  %s  %s", indent, branch, Safe(c.Step), Safe(c.JID), what)
 		s.tree(indent+below, c.Children)

@@ -18,7 +18,7 @@ func (s *Screen) Progress(j api.Summary, waited time.Duration) {
 		done, width := total-j.Counts[job.Pending], min(30, s.width/4)
 		filled := done * width / total
 		plain := Screen{}
-		text = fmt.Sprintf("[%s%s] %d/%d%s", strings.Repeat("█", filled), strings.Repeat("░", width-filled), done, total, plain.tally(j, "  "))
+		text = fmt.Sprintf("[%s%s] %d/%d%s", strings.Repeat("█", filled), strings.Repeat("░", width-filled), done, total, plain.verdictCounts(j, "  "))
 	}
 	s.redraw(fmt.Sprint(text, "  ", waited.Round(time.Second)))
 }

@@ -41,7 +41,7 @@ func (s *Screen) Ledger(l api.Status) {
 		}
 		field("Jobs", "%s", strings.Join(jobs, ", "))
 		if len(c.Verdicts) > 0 {
-			field("Returns", "%s", s.tally(api.Summary{Counts: c.Verdicts}, ""))
+			field("Returns", "%s", s.verdictCounts(api.Summary{Counts: c.Verdicts}, ""))
 		}
 		field("Minions", "%d: %d failing, %d silent for %s", c.Minions, c.Failing, c.Silent, input.FormatDuration(time.Duration(c.SilentAfter*float64(time.Second))))
 	}

@@ -49,7 +49,7 @@ func (s *Screen) Overview(o api.Overview, detail Detail) {
 		return 2 * rank(m.Verdict)
 	}))
 	if room[3] < len(o.Machines) {
-		s.census(o.Machines)
+		s.machineTotals(o.Machines)
 	}
 	if !slices.Equal(room, []int{len(o.Services), len(failing), len(units), len(o.Machines)}) {
 		s.Linef("Shown, worst first: %d of the services, %d of the units, %d of the machines; --full lists all.", room[0], room[2], room[3])
@@ -97,13 +97,13 @@ func (s *Screen) section(columns []column, rows [][]string) {
 func (s *Screen) services(services []api.Service) {
 	var rows [][]string
 	for _, service := range services {
-		rows = append(rows, []string{service.Name, string(service.Verdict), unitTally(service.Units), strings.Join(service.DependsOn, ", ")})
+		rows = append(rows, []string{service.Name, string(service.Verdict), unitCounts(service.Units), strings.Join(service.DependsOn, ", ")})
 	}
 	s.section([]column{{title: "SERVICE", least: 20}, {title: "VERDICT", verdicts: true}, {title: "UNITS", least: 20}, {title: "DEPENDS ON", least: 12}}, rows)
 }
 
-// unitTally returns "1 failed, 2 ok".
-func unitTally(units []api.Unit) string {
+// unitCounts returns "1 failed, 2 ok".
+func unitCounts(units []api.Unit) string {
 	counts := map[job.Verdict]int{}
 	for _, u := range units {
 		counts[u.Verdict]++
@@ -158,8 +158,8 @@ func Through(m api.Machine) string {
 	return "syndic " + m.Syndic + ", " + m.Master
 }
 
-// census counts the machines that are marked, since not all are listed.
-func (s *Screen) census(machines []api.Machine) {
+// machineTotals counts the machines that are marked, since not all are listed.
+func (s *Screen) machineTotals(machines []api.Machine) {
 	var undeclared, unseen int
 	for _, m := range machines {
 		if !m.Declared {

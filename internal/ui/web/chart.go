@@ -54,25 +54,25 @@ type tick struct {
 	Label string
 }
 
-func chartOf(v *visit) (c chart, _ error) {
-	chosen := slices.IndexFunc(spans, func(s span) bool { return s.name == cmp.Or(v.Param("span"), "1d") })
+func chartOf(req *request) (c chart, _ error) {
+	chosen := slices.IndexFunc(spans, func(s span) bool { return s.name == cmp.Or(req.Param("span"), "1d") })
 	if chosen < 0 {
 		return c, invalid("span must be 1h, 1d, 7d or 30d")
 	}
 	for i, s := range spans {
-		c.Spans = append(c.Spans, choice{s.label, v.Here("span", s.name), i == chosen})
+		c.Spans = append(c.Spans, choice{s.label, req.Here("span", s.name), i == chosen})
 	}
 	s := spans[chosen]
 	// Periods start at round times of the server's zone.
-	_, seconds := v.Now.Zone()
+	_, seconds := req.Now.Zone()
 	offset := time.Duration(seconds) * time.Second
-	since := v.Now.Add(offset).Truncate(s.step).Add(s.step - s.length - offset)
-	trend, err := view[api.Page[api.Period]](v, "/v1/trend", "since", stamp(since), "until", stamp(v.Now), "step", s.step.String())
-	c.draw(v, s, trend.Items)
+	since := req.Now.Add(offset).Truncate(s.step).Add(s.step - s.length - offset)
+	trend, err := getAtMoment[api.Page[api.Period]](req, "/v1/trend", "since", stamp(since), "until", stamp(req.Now), "step", s.step.String())
+	c.draw(req, s, trend.Items)
 	return c, err
 }
 
-func (c *chart) draw(v *visit, s span, periods []api.Period) {
+func (c *chart) draw(req *request, s span, periods []api.Period) {
 	totals, most := map[job.Verdict]int{}, 0
 	for _, p := range periods {
 		sum := 0
@@ -89,7 +89,7 @@ func (c *chart) draw(v *visit, s span, periods []api.Period) {
 		if every := len(periods) / 4; i%every == every/2 {
 			c.Ticks = append(c.Ticks, tick{(float64(i) + 0.5) * width, start.Format(s.tick)})
 		}
-		b := bar{X: (float64(i) + 0.12) * width, Width: 0.76 * width, Link: v.Link("jobs", "since", stamp(start), "until", stamp(start.Add(s.step)))}
+		b := bar{X: (float64(i) + 0.12) * width, Width: 0.76 * width, Link: req.Link("jobs", "since", stamp(start), "until", stamp(start.Add(s.step)))}
 		var words []string
 		y := 100.0
 		for _, share := range sharesOf(p.Verdicts) {

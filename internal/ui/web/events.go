@@ -26,22 +26,22 @@ type eventRow struct {
 	Gist string
 }
 
-func showEvents(v *visit) (any, error) {
-	r, err := v.outcomes()
+func showEvents(req *request) (any, error) {
+	r, err := req.outcomes()
 	if err == nil {
-		err = v.hold(v.site.large) // their data comes with them
+		err = req.hold(req.site.large) // their data comes with them
 	}
 	if err != nil {
 		return nil, err
 	}
-	page, err := ask[api.Page[api.Event]](v, "/v1/events", "jid", r.JID, "through", v.moment().Get("at"), "limit", listRows, "cursor", v.Param("cursor"))
-	v.Title = "Events · " + v.Title
+	page, err := get[api.Page[api.Event]](req, "/v1/events", "jid", r.JID, "through", req.moment().Get("at"), "limit", listRows, "cursor", req.Param("cursor"))
+	req.Title = "Events · " + req.Title
 	if r.Status != "running" || page.Next != "" {
-		v.Every = 0
-	} else if v.Every > 0 {
-		v.Every = 2 * time.Second
+		req.Every = 0
+	} else if req.Every > 0 {
+		req.Every = 2 * time.Second
 	}
-	p := eventsPage{Outcomes: r, Pager: v.byCursor(page.Next)}
+	p := eventsPage{Outcomes: r, Pager: req.byCursor(page.Next)}
 	for _, e := range page.Items {
 		p.Events = append(p.Events, eventRow{e, clip(gistOf(e, r.Groups), 300)})
 	}
@@ -62,59 +62,59 @@ func gistOf(e api.Event, groups []api.Group) string {
 }
 
 // downloadEvent passes the API's own answer on.
-func downloadEvent(v *visit) (any, error) {
-	seq, err := strconv.ParseUint(v.Param("seq"), 10, 63)
-	if err != nil || seq == 0 || seq > v.Status.Head {
-		return nil, invalid("seq must be that of an event, from 1 to %d", v.Status.Head)
+func downloadEvent(req *request) (any, error) {
+	seq, err := strconv.ParseUint(req.Param("seq"), 10, 63)
+	if err != nil || seq == 0 || seq > req.Status.Head {
+		return nil, invalid("seq must be that of an event, from 1 to %d", req.Status.Head)
 	}
-	v.attach(fmt.Sprint("event-", seq), ".json")
-	return nil, v.call(v.w, api.JSON, fmt.Sprint("/v1/events/", seq), nil)
+	req.attach(fmt.Sprint("event-", seq), ".json")
+	return nil, req.call(req.w, api.JSON, fmt.Sprint("/v1/events/", seq), nil)
 }
 
-func downloadProof(v *visit) (any, error) {
-	jid, err := v.required("jid")
+func downloadProof(req *request) (any, error) {
+	jid, err := req.required("jid")
 	if err != nil {
 		return nil, err
 	}
-	d, path := &download{answer{header: http.Header{}}, v, jid}, "/v1/jobs/"+segment(jid)+"/proof"
-	if err := v.call(d, api.Msgpack, path, nil); err != nil || d.status == http.StatusOK {
+	d, path := &download{answer{header: http.Header{}}, req, jid}, "/v1/jobs/"+segment(jid)+"/proof"
+	if err := req.call(d, api.Msgpack, path, nil); err != nil || d.status == http.StatusOK {
 		return nil, err
 	}
-	return nil, d.failure(v.ctx, path)
+	return nil, d.failure(req.ctx, path)
 }
 
 // A download passes a proof on as it comes, and keeps a failure back for a page.
 type download struct {
 	answer
-	v   *visit
+	req *request
 	jid string
 }
 
 func (d *download) WriteHeader(status int) {
 	d.status = status
 	if status == http.StatusOK {
-		maps.Copy(d.v.w.Header(), d.header)
-		d.v.attach(d.jid, ".proof")
+		maps.Copy(d.req.w.Header(), d.header)
+		d.req.attach(d.jid, ".proof")
 	}
 }
 
 func (d *download) Write(b []byte) (int, error) {
 	if d.status == http.StatusOK {
-		return d.v.w.Write(b)
+		return d.req.w.Write(b)
 	}
 	return d.answer.Write(b)
 }
 
 // Unwrap lets the API set deadlines.
-func (d *download) Unwrap() http.ResponseWriter { return d.v.w }
+func (d *download) Unwrap() http.ResponseWriter { return d.req.w }
 
 // attach makes the answer a file, whose name is harmless on any system.
-func (v *visit) attach(name, extension string) {
+func (req *request) attach(name, extension string) {
 	name = strings.Map(func(r rune) rune {
 		if r == '-' || r >= '0' && r <= '9' || r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' {
 			return r
 		}
 		return '_'
 	}, name)
-	v.w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name[:min(len(name), 100)] + extension}))
+	req.w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name[:min(len(name), 100)] + extension}))
 }

@@ -22,23 +22,23 @@ var functions = template.FuncMap{
 	// Escaping keeps text from being markup. These also show what would be invisible.
 	"text":    func(s string) string { return clip(s, 2000) },
 	"clip":    clip,
-	"inline":  func(v ledger.Value) string { return clip(terminal.Inline(v), 200) },
+	"inline":  func(value ledger.Value) string { return clip(terminal.Inline(value), 200) },
 	"through": terminal.Through,
 	"shares":  func(s api.Summary) []share { return sharesOf(s.Counts) },
 	"returned": func(s api.Summary) string {
 		returned, total := s.Progress()
 		return number(returned) + " of " + number(total)
 	},
-	"number":  number,
-	"count":   count,
-	"bytes":   func(n int) string { return humanize.Bytes(uint64(n)) },
-	"millis":  millis,
-	"clock":   func(t api.Time) string { return clock(t.Parse()) },
-	"gap":     func(g api.Gap) string { return terminal.Gap(g, func(t api.Time) string { return clock(t.Parse()) }) },
-	"own":     func(message, minion string) string { return strings.ReplaceAll(message, "<minion>", minion) },
-	"sample":  sampleOf,
-	"key":     key,
-	"version": sync.OnceValue(version),
+	"number":    number,
+	"count":     count,
+	"bytes":     func(n int) string { return humanize.Bytes(uint64(n)) },
+	"millis":    millis,
+	"clock":     func(t api.Time) string { return clock(t.Parse()) },
+	"gap":       func(g api.Gap) string { return terminal.Gap(g, func(t api.Time) string { return clock(t.Parse()) }) },
+	"forMinion": func(message, minion string) string { return strings.ReplaceAll(message, "<minion>", minion) },
+	"sample":    sampleOf,
+	"key":       key,
+	"version":   sync.OnceValue(version),
 }
 
 // clip returns safe text, of at most a width.
@@ -80,8 +80,8 @@ func clock(t time.Time) string {
 }
 
 // Ago returns how long a time was before the moment that is shown.
-func (v *visit) Ago(t api.Time) string {
-	switch age := v.Now.Sub(t.Parse()); {
+func (req *request) Ago(t api.Time) string {
+	switch age := req.Now.Sub(t.Parse()); {
 	case age < -time.Minute:
 		return clock(t.Parse())
 	case age < time.Minute:

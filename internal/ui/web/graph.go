@@ -9,7 +9,6 @@ import (
 	"github.com/mattn/go-runewidth"
 
 	"jobledger/internal/api"
-	"jobledger/internal/fleet/plan"
 	"jobledger/internal/ui/terminal"
 	"jobledger/projections/job"
 )
@@ -50,14 +49,14 @@ const (
 const maxDrawn = 250
 
 // graphOf draws the first of the services, and marks the one that is named.
-func graphOf(v *visit, o api.Overview, services []serviceRow, here string) (g graph) {
+func graphOf(req *request, o api.Overview, services []serviceRow, here string) (g graph) {
 	g.Hidden, services = max(len(services)-maxDrawn, 0), services[:min(len(services), maxDrawn)]
 	// Health must not move anything.
 	services = slices.SortedFunc(slices.Values(services), func(a, b serviceRow) int { return strings.Compare(a.Name, b.Name) })
 	index := map[string]int{}
 	for i, s := range services {
 		index[s.Name] = i
-		g.Nodes = append(g.Nodes, node{serviceRow: s, Link: v.Link("service", "name", s.Name), Note: noteOn(s), Here: s.Name == here})
+		g.Nodes = append(g.Nodes, node{serviceRow: s, Link: req.Link("service", "name", s.Name), Note: noteOn(s), Here: s.Name == here})
 	}
 	g.label()
 	var pairs [][2]int
@@ -75,14 +74,14 @@ func graphOf(v *visit, o api.Overview, services []serviceRow, here string) (g gr
 			})
 		}
 	}
-	layout := plan.Arrange(len(services), pairs, nodeRoom)
-	for i, p := range layout.Nodes {
+	arranged := arrange(len(services), pairs, nodeRoom)
+	for i, p := range arranged.Nodes {
 		g.Nodes[i].X, g.Nodes[i].Y = g.left(p), middle(p)-nodeHeight/2
 	}
-	for i, route := range layout.Routes {
+	for i, route := range arranged.Routes {
 		g.Edges[i].Path = g.pathOf(route)
 	}
-	g.Width, g.Height = 2*margin+layout.Columns*(g.NodeWidth+columnGap)-columnGap, int(layout.Height*unit)+margin
+	g.Width, g.Height = 2*margin+arranged.Columns*(g.NodeWidth+columnGap)-columnGap, int(arranged.Height*unit)+margin
 	return g
 }
 
@@ -121,12 +120,12 @@ func noteOn(s serviceRow) string {
 	return count(len(s.Units), "unit") + " " + string(cmp.Or(worst.Verdict, job.Verdict("without jobs")))
 }
 
-func (g *graph) left(p plan.Place) int { return margin + p.Column*(g.NodeWidth+columnGap) }
+func (g *graph) left(p place) int { return margin + p.Column*(g.NodeWidth+columnGap) }
 
-func middle(p plan.Place) int { return margin/2 + int(p.Y*unit) }
+func middle(p place) int { return margin/2 + int(p.Y*unit) }
 
 // pathOf curves through the gaps between columns, and runs straight across them.
-func (g *graph) pathOf(route []plan.Place) string {
+func (g *graph) pathOf(route []place) string {
 	exit, entry := g.NodeWidth, 0
 	if route[0].Column > route[1].Column { // it closes a cycle
 		exit, entry = entry, exit

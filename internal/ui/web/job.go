@@ -64,16 +64,16 @@ type outcome struct {
 // Small reports whether its result loads without being asked for.
 func (o outcome) Small() bool { return len(o.Returns) == 1 && o.Returns[0].Size <= smallResult }
 
-func (v *visit) outcomes(filter ...string) (api.Outcomes, error) {
-	jid, err := v.required("jid")
+func (req *request) outcomes(filter ...string) (api.Outcomes, error) {
+	jid, err := req.required("jid")
 	if err != nil {
 		return api.Outcomes{}, err
 	}
-	r, err := view[api.Outcomes](v, "/v1/jobs/"+segment(jid)+"/outcomes", filter...)
-	if err == nil && v.Every > 0 && !moving(&r.Summary, r.Children) {
-		v.Every = 4 * time.Second // only a late return can change it
+	r, err := getAtMoment[api.Outcomes](req, "/v1/jobs/"+segment(jid)+"/outcomes", filter...)
+	if err == nil && req.Every > 0 && !moving(&r.Summary, r.Children) {
+		req.Every = 4 * time.Second // only a late return can change it
 	}
-	v.Title = clip(terminal.Inline(r.Fun), 60) + " · " + clip(jid, 60)
+	req.Title = clip(terminal.Inline(r.Fun), 60) + " · " + clip(jid, 60)
 	return r, err
 }
 
@@ -81,14 +81,14 @@ func moving(j *api.Summary, children []api.Child) bool {
 	return j != nil && j.Status == job.StatusRunning || slices.ContainsFunc(children, func(c api.Child) bool { return moving(c.Job, c.Children) })
 }
 
-func showJob(v *visit) (any, error) {
-	verdict := job.Verdict(v.Param("verdict"))
+func showJob(req *request) (any, error) {
+	verdict := job.Verdict(req.Param("verdict"))
 	if !slices.Contains(barOrder, verdict) {
 		return nil, invalid("verdict must be failed, missing, drifted, changed, ok or pending")
 	}
-	r, err := v.outcomes("like", v.search("minion"))
-	if err != nil && v.Param("jid") == "last" && api.ErrorOf(err).Kind == api.NotFound {
-		return nil, v.goToLastJob(err)
+	r, err := req.outcomes("like", req.search("minion"))
+	if err != nil && req.Param("jid") == "last" && api.ErrorOf(err).Kind == api.NotFound {
+		return nil, req.goToLastJob(err)
 	} else if err != nil {
 		return nil, err
 	}
@@ -102,31 +102,31 @@ func showJob(v *visit) (any, error) {
 			outcomes = append(outcomes, outcome{Group: g})
 		}
 	}
-	p.Grid = gridOf(v, r.JID, outcomes)
-	p.Shown, p.Pager = bySkip(v, outcomes, groupRows)
+	p.Grid = gridOf(req, r.JID, outcomes)
+	p.Shown, p.Pager = bySkip(req, outcomes, groupRows)
 	for i := range p.Shown {
 		o := &p.Shown[i]
 		// Where something went wrong, the rest would only be in the way.
 		o.Open = i < openGroups && (o.Verdict == job.Failed || o.Verdict == outcomes[0].Verdict || o.States == nil)
 		if o.Small() && (o.Open || o.States == nil && o.Returns[0].Size <= tinyResult) {
-			if o.Result, err = resultOf(v, r.Summary, o.Minions[0], o.Group, o.Returns[0]); err != nil {
+			if o.Result, err = resultOf(req, r.Summary, o.Minions[0], o.Group, o.Returns[0]); err != nil {
 				return nil, err
 			}
 		}
 	}
 	if s := r.Slowest; s != nil && s.Returns[0].Size <= 8*smallResult {
-		p.Slow, err = resultOf(v, r.Summary, s.Minions[0], *s, s.Returns[0])
+		p.Slow, err = resultOf(req, r.Summary, s.Minions[0], *s, s.Returns[0])
 	}
 	return p, err
 }
 
 // goToLastJob fails with otherwise if there is none.
-func (v *visit) goToLastJob(otherwise error) error {
-	last, err := view[api.Page[api.Summary]](v, "/v1/jobs", "limit", "1")
+func (req *request) goToLastJob(otherwise error) error {
+	last, err := getAtMoment[api.Page[api.Summary]](req, "/v1/jobs", "limit", "1")
 	if len(last.Items) == 0 {
 		return cmp.Or(err, otherwise)
 	}
-	redirect(v.w, v.Here("jid", last.Items[0].JID))
+	redirect(req.w, req.Here("jid", last.Items[0].JID))
 	return nil
 }
 
@@ -134,8 +134,8 @@ func (v *visit) goToLastJob(otherwise error) error {
 func key(text string) string { return fmt.Sprintf("k%.8x", sha256.Sum256([]byte(text))) }
 
 // gridOf orders minions by id, so that each keeps its place as returns arrive.
-func gridOf(v *visit, jid string, outcomes []outcome) (g grid) {
-	link := v.Link("result", "jid", jid) + "&minion="
+func gridOf(req *request, jid string, outcomes []outcome) (g grid) {
+	link := req.Link("result", "jid", jid) + "&minion="
 	for _, o := range outcomes {
 		shown := o.Minions[:min(len(o.Minions), maxCells-len(g.Cells))]
 		for _, id := range shown {

@@ -20,7 +20,7 @@ func TestBanners(t *testing.T) {
 		"replicas": {Replicas: 3, Current: 2},
 	} {
 		w := httptest.NewRecorder()
-		v := &visit{w: w, r: httptest.NewRequest(http.MethodGet, prefix, nil), code: http.StatusOK, Status: status}
+		v := &request{w: w, r: httptest.NewRequest(http.MethodGet, prefix, nil), code: http.StatusOK, Status: status}
 		lt.Check(v.render("folding", nil))
 		got := []string{""}
 		for _, m := range regexp.MustCompile(`class="banner \w+" role="\w+" id="(\w+)"`).FindAllStringSubmatch(w.Body.String(), -1) {

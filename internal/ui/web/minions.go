@@ -28,43 +28,43 @@ type heatRow struct {
 }
 
 // Silent reports whether a minion has not been seen for too long.
-func (v *visit) Silent(seen *api.Time) bool {
-	return seen == nil || seen.Parse().Before(v.silentSince())
+func (req *request) Silent(seen *api.Time) bool {
+	return seen == nil || seen.Parse().Before(req.silentSince())
 }
 
-func (v *visit) silentSince() time.Time { return v.Now.Add(-v.site.parts.SilentAfter) }
+func (req *request) silentSince() time.Time { return req.Now.Add(-req.site.parts.SilentAfter) }
 
 // SilentAfter returns how long that is.
-func (v *visit) SilentAfter() string {
-	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(input.FormatDuration(v.site.parts.SilentAfter))
+func (req *request) SilentAfter() string {
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(input.FormatDuration(req.site.parts.SilentAfter))
 }
 
-func showMinions(v *visit) (any, error) {
-	v.Title = "Minions"
+func showMinions(req *request) (any, error) {
+	req.Title = "Minions"
 	filters := map[string][]string{
-		"": nil, "failing": {"verdict", "failed"}, "drifted": {"verdict", "drifted"}, "silent": {"silent_since", v.silentSince().Format(time.RFC3339Nano)},
+		"": nil, "failing": {"verdict", "failed"}, "drifted": {"verdict", "drifted"}, "silent": {"silent_since", req.silentSince().Format(time.RFC3339Nano)},
 	}
-	filter, ok := filters[v.Param("only")]
+	filter, ok := filters[req.Param("only")]
 	if !ok {
 		return nil, invalid("only must be failing, drifted or silent")
 	}
-	page, err := view[api.Page[api.Standing]](v, "/v1/minions",
-		append(filter, "id", v.search("id"), "runs", strconv.Itoa(heatRuns), "limit", "100", "cursor", v.Param("cursor"))...)
-	l := minionList{Pager: v.byCursor(page.Next)}
+	page, err := getAtMoment[api.Page[api.Standing]](req, "/v1/minions",
+		append(filter, "id", req.search("id"), "runs", strconv.Itoa(heatRuns), "limit", "100", "cursor", req.Param("cursor"))...)
+	l := minionList{Pager: req.byCursor(page.Next)}
 	for _, only := range [][2]string{{"", "All"}, {"failing", "Failing"}, {"drifted", "Drifted"}, {"silent", "Silent"}} {
-		l.Only = append(l.Only, choice{only[1], v.Here("only", only[0], "cursor", ""), only[0] == v.Param("only")})
+		l.Only = append(l.Only, choice{only[1], req.Here("only", only[0], "cursor", ""), only[0] == req.Param("only")})
 	}
 	for _, m := range page.Items {
-		l.Minions = append(l.Minions, heatOf(v, m))
+		l.Minions = append(l.Minions, heatOf(req, m))
 	}
 	return l, err
 }
 
-func heatOf(v *visit, m api.Standing) heatRow {
+func heatOf(req *request, m api.Standing) heatRow {
 	row := heatRow{Standing: m}
 	for _, run := range slices.Backward(m.Runs) {
 		label := fmt.Sprintf("%s, %s: %s", clock(run.Time.Parse()), run.Verdict, clip(run.Reason, 120))
-		row.Cells = append(row.Cells, cell{run.Verdict, label, v.Link("result", "jid", run.JID, "minion", m.ID)})
+		row.Cells = append(row.Cells, cell{run.Verdict, label, req.Link("result", "jid", run.JID, "minion", m.ID)})
 	}
 	return row
 }
@@ -74,10 +74,10 @@ type causeList struct {
 	Pager  pager
 }
 
-func showCauses(v *visit) (any, error) {
-	v.Title = "Failing, by cause"
-	page, err := view[api.Page[api.Cause]](v, "/v1/causes", "limit", "20", "cursor", v.Param("cursor"))
-	return causeList{page.Items, v.byCursor(page.Next)}, err
+func showCauses(req *request) (any, error) {
+	req.Title = "Failing, by cause"
+	page, err := getAtMoment[api.Page[api.Cause]](req, "/v1/causes", "limit", "20", "cursor", req.Param("cursor"))
+	return causeList{page.Items, req.byCursor(page.Next)}, err
 }
 
 type minionPage struct {
@@ -88,17 +88,17 @@ type minionPage struct {
 	Problem string
 }
 
-func showMinion(v *visit) (any, error) {
-	id, err := v.required("id")
+func showMinion(req *request) (any, error) {
+	id, err := req.required("id")
 	if err != nil {
 		return nil, err
 	}
-	v.Title = clip(id, 60)
+	req.Title = clip(id, 60)
 	var p minionPage
-	if p.Diagnosis, err = view[api.Diagnosis](v, "/v1/minions/"+segment(id)); err != nil {
+	if p.Diagnosis, err = getAtMoment[api.Diagnosis](req, "/v1/minions/"+segment(id)); err != nil {
 		return nil, err
 	}
-	history, problem, err := list[api.Part](v, "/v1/minions/"+segment(id)+"/history", "fun", "all")
-	p.Cells, p.History, p.Pager, p.Problem = heatOf(v, p.Standing).Cells, history.Items, v.byCursor(history.Next), problem
+	history, problem, err := list[api.Part](req, "/v1/minions/"+segment(id)+"/history", "fun", "all")
+	p.Cells, p.History, p.Pager, p.Problem = heatOf(req, p.Standing).Cells, history.Items, req.byCursor(history.Next), problem
 	return p, err
 }

@@ -8,39 +8,39 @@ import (
 	"jobledger/internal/encoding/input"
 )
 
-// travel goes to the moment in the parameter at: a time, or an event's sequence. It
+// resolveMoment goes to the moment in the parameter at: a time, or an event's sequence. It
 // reports true if it has instead put a time such as "2h" in a form that will keep.
-func (v *visit) travel() (moved bool, _ error) {
-	at := v.Param("at")
+func (req *request) resolveMoment() (moved bool, _ error) {
+	at := req.Param("at")
 	if at == "" {
 		return false, nil
 	}
 	if _, err := strconv.ParseUint(at, 10, 63); err != nil {
-		t, err := input.Time(at, v.Now)
+		t, err := input.Time(at, req.Now)
 		switch {
 		case err != nil:
-			v.query.Del("at")
+			req.query.Del("at")
 			return false, invalid("%v", err)
-		case !t.Before(v.Now):
-			v.query.Del("at")
+		case !t.Before(req.Now):
+			req.query.Del("at")
 			return true, nil
 		case stamp(t) != at:
-			v.query.Set("at", stamp(t))
+			req.query.Set("at", stamp(t))
 			return true, nil
 		}
-		if backdate := v.site.parts.Backdate; backdate != nil && backdate(t) > 0 {
-			v.Past, v.Now = &api.Position{Seq: backdate(t), Time: api.TimeOf(t)}, t.Local()
+		if backdate := req.site.parts.Backdate; backdate != nil && backdate(t) > 0 {
+			req.Past, req.Now = &api.Position{Seq: backdate(t), Time: api.TimeOf(t)}, t.Local()
 			return false, nil
 		}
 	}
-	position, err := ask[api.Position](v, "/v1/position", "at", at)
+	position, err := get[api.Position](req, "/v1/position", "at", at)
 	if err != nil {
-		v.query.Del("at") // so that the page's links lead somewhere
+		req.query.Del("at") // so that the page's links lead somewhere
 		return false, err
 	}
-	v.Past = &position
+	req.Past = &position
 	if position.Time != "" {
-		v.Now = position.Time.Parse().Local()
+		req.Now = position.Time.Parse().Local()
 	}
 	return false, nil
 }
@@ -53,35 +53,37 @@ type choice struct {
 	Chosen      bool
 }
 
-// Leaps returns links to this page at earlier moments.
-func (v *visit) Leaps() (leaps []choice) {
-	for _, leap := range [][2]string{{"1 minute", "1m"}, {"15 minutes", "15m"}, {"1 hour", "1h"}, {"1 day", "1d"}, {"1 week", "1w"}} {
-		at := leap[1] // in the present, it counts from the click
-		if t, _ := input.Time(at, v.Now); v.Past != nil {
+// EarlierMoments returns links to this page at earlier moments.
+func (req *request) EarlierMoments() (links []choice) {
+	for _, step := range [][2]string{{"1 minute", "1m"}, {"15 minutes", "15m"}, {"1 hour", "1h"}, {"1 day", "1d"}, {"1 week", "1w"}} {
+		at := step[1] // in the present, it counts from the click
+		if t, _ := input.Time(at, req.Now); req.Past != nil {
 			at = stamp(t)
 		}
-		leaps = append(leaps, choice{Label: leap[0], Link: v.Here("at", at, "cursor", "")})
+		links = append(links, choice{Label: step[0], Link: req.Here("at", at, "cursor", "")})
 	}
-	return leaps
+	return links
 }
 
 // Kept returns the parameters that stay when the moment changes.
-func (v *visit) Kept() map[string][]string { return changed(v.query, []string{"at", "", "cursor", ""}) }
+func (req *request) Kept() map[string][]string {
+	return changed(req.query, []string{"at", "", "cursor", ""})
+}
 
 // Seq returns the last event that the page goes by.
-func (v *visit) Seq() uint64 {
-	if v.Past != nil {
-		return v.Past.Seq
+func (req *request) Seq() uint64 {
+	if req.Past != nil {
+		return req.Past.Seq
 	}
-	return v.Status.Head
+	return req.Status.Head
 }
 
 // time reads a parameter for the API. An age counts from the moment that is shown.
-func (v *visit) time(name string) (string, error) {
-	if v.Param(name) == "" {
+func (req *request) time(name string) (string, error) {
+	if req.Param(name) == "" {
 		return "", nil
 	}
-	t, err := input.Time(v.Param(name), v.Now)
+	t, err := input.Time(req.Param(name), req.Now)
 	if err != nil {
 		return "", invalid("%s: %v", name, err)
 	}

@@ -32,23 +32,23 @@ func (s *some[T]) add(item T) {
 	}
 }
 
-func showOverview(v *visit) (_ any, err error) {
-	v.Title = "Overview"
+func showOverview(req *request) (_ any, err error) {
+	req.Title = "Overview"
 	var o overview
 	rows := strconv.Itoa(overviewRows)
-	if o.Latest, err = view[api.Page[api.Summary]](v, "/v1/jobs", "status", "ok,failed,incomplete", "limit", rows); err != nil {
+	if o.Latest, err = getAtMoment[api.Page[api.Summary]](req, "/v1/jobs", "status", "ok,failed,incomplete", "limit", rows); err != nil {
 		return nil, err
 	}
-	if o.Running, err = view[api.Page[api.Summary]](v, "/v1/jobs", "status", "running", "limit", "100"); err != nil {
+	if o.Running, err = getAtMoment[api.Page[api.Summary]](req, "/v1/jobs", "status", "running", "limit", "100"); err != nil {
 		return nil, err
 	}
-	if o.Causes, err = view[api.Page[api.Cause]](v, "/v1/causes", "limit", rows); err != nil {
+	if o.Causes, err = getAtMoment[api.Page[api.Cause]](req, "/v1/causes", "limit", rows); err != nil {
 		return nil, err
 	}
-	if err := o.countMinions(v); err != nil {
+	if err := o.countMinions(req); err != nil {
 		return nil, err
 	}
-	o.Chart, err = chartOf(v)
+	o.Chart, err = chartOf(req)
 	return o, err
 }
 
@@ -58,12 +58,12 @@ func (o overview) Shown() []api.Summary {
 }
 
 // countMinions reads them once: each filter would cost the API as much.
-func (o *overview) countMinions(v *visit) error {
+func (o *overview) countMinions(req *request) error {
 	for cursor := ""; ; {
-		page, err := view[api.Page[api.Standing]](v, "/v1/minions", "limit", strconv.Itoa(api.MaxPage), "cursor", cursor)
+		page, err := getAtMoment[api.Page[api.Standing]](req, "/v1/minions", "limit", strconv.Itoa(api.MaxPage), "cursor", cursor)
 		for _, m := range page.Items {
 			o.Minions++
-			if v.Silent(m.LastSeen) {
+			if req.Silent(m.LastSeen) {
 				o.Silent.add(m)
 			}
 			if m.LastRun != nil && m.LastRun.Verdict == job.Failed {

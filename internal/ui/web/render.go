@@ -49,20 +49,20 @@ func serveStatic(w http.ResponseWriter, r *http.Request) {
 }
 
 // render fails only before it has written anything.
-func (v *visit) render(name string, content any) error {
+func (req *request) render(name string, content any) error {
 	var body bytes.Buffer
-	if err := templates()[name].ExecuteTemplate(&body, "layout", v.With(content)); err != nil {
+	if err := templates()[name].ExecuteTemplate(&body, "layout", req.With(content)); err != nil {
 		return err
 	}
-	h := v.w.Header()
+	h := req.w.Header()
 	h.Set("Content-Type", "text/html; charset=utf-8")
 	// The size of a compressed page would tell another site how well its query
 	// matches the secrets beside it.
-	if strings.Contains(v.r.Header.Get("Accept-Encoding"), "gzip") && !strings.HasSuffix(v.r.Header.Get("Sec-Fetch-Site"), "-site") {
+	if strings.Contains(req.r.Header.Get("Accept-Encoding"), "gzip") && !strings.HasSuffix(req.r.Header.Get("Sec-Fetch-Site"), "-site") {
 		h.Set("Content-Encoding", "gzip")
-		v.send(compressed(body.Bytes()))
+		req.send(compressed(body.Bytes()))
 	} else {
-		v.send(body.Bytes())
+		req.send(body.Bytes())
 	}
 	return nil
 }
@@ -81,12 +81,12 @@ const (
 	strideTime = 10 * time.Second
 )
 
-func (v *visit) send(body []byte) {
-	v.w.Header().Set("Content-Length", strconv.Itoa(len(body)))
-	v.w.WriteHeader(v.code)
+func (req *request) send(body []byte) {
+	req.w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	req.w.WriteHeader(req.code)
 	for part := range slices.Chunk(body, stride) {
-		_ = http.NewResponseController(v.w).SetWriteDeadline(time.Now().Add(strideTime)) // a recorder has none
-		if _, err := v.w.Write(part); err != nil {
+		_ = http.NewResponseController(req.w).SetWriteDeadline(time.Now().Add(strideTime)) // a recorder has none
+		if _, err := req.w.Write(part); err != nil {
 			return
 		}
 	}

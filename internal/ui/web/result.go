@@ -64,26 +64,26 @@ type resultPage struct {
 	Results []*returnPage
 }
 
-func showResult(v *visit) (any, error) {
-	minion, err := v.required("minion")
+func showResult(req *request) (any, error) {
+	minion, err := req.required("minion")
 	if err != nil {
 		return nil, err
 	}
-	r, err := v.outcomes("minion", minion)
+	r, err := req.outcomes("minion", minion)
 	if err != nil {
 		return nil, err
 	}
 	p := resultPage{Outcomes: r, Group: r.Groups[0]}
 	refs := p.Group.Returns[:min(len(p.Group.Returns), 1+maxConflicts)]
-	v.Title = clip(minion, 60) + " · " + v.Title
+	req.Title = clip(minion, 60) + " · " + req.Title
 	if slices.ContainsFunc(refs, func(ref api.ReturnRef) bool { return ref.Size > shownBytes }) {
-		v.Every = 0 // it is too large to read again and again
-		if err := v.hold(v.site.large); err != nil {
+		req.Every = 0 // it is too large to read again and again
+		if err := req.hold(req.site.large); err != nil {
 			return nil, err
 		}
 	}
 	for _, ref := range refs {
-		one, err := resultOf(v, r.Summary, minion, p.Group, ref)
+		one, err := resultOf(req, r.Summary, minion, p.Group, ref)
 		p.Results = append(p.Results, one)
 		if err != nil {
 			return nil, err
@@ -92,8 +92,8 @@ func showResult(v *visit) (any, error) {
 	return p, nil
 }
 
-func resultOf(v *visit, j api.Summary, minion string, g api.Group, ref api.ReturnRef) (*returnPage, error) {
-	e, err := ask[api.Event](v, fmt.Sprint("/v1/events/", ref.Seq))
+func resultOf(req *request, j api.Summary, minion string, g api.Group, ref api.ReturnRef) (*returnPage, error) {
+	e, err := get[api.Event](req, fmt.Sprint("/v1/events/", ref.Seq))
 	if err != nil {
 		return nil, err
 	}

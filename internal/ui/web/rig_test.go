@@ -88,17 +88,17 @@ func stateRun(id string, result any, comment string, changes object) object {
 	}}
 }
 
-// A visitor keeps cookies, and runs no script.
-type visitor struct {
+// A user keeps cookies, and runs no script.
+type user struct {
 	rig
 	http *http.Client
 }
 
-func (r rig) stranger() visitor {
-	return visitor{r, &http.Client{Jar: lt.Must(cookiejar.New(nil))}}
+func (r rig) stranger() user {
+	return user{r, &http.Client{Jar: lt.Must(cookiejar.New(nil))}}
 }
 
-func (r rig) signedIn() visitor {
+func (r rig) signedIn() user {
 	v := r.stranger()
 	v.post("sign-in", url.Values{"token": {r.token(api.TokenOrder{Role: "read"}).Secret}}).is(http.StatusOK)
 	return v
@@ -113,7 +113,7 @@ type page struct {
 }
 
 // do takes headers as names and their values.
-func (v visitor) do(method, address, body string, headers ...string) page {
+func (v user) do(method, address, body string, headers ...string) page {
 	req := lt.Must(http.NewRequestWithContext(v.Context(), method, lt.Must(lt.Must(url.Parse(v.base)).Parse(address)).String(), strings.NewReader(body)))
 	for i := 0; i < len(headers); i += 2 {
 		req.Header.Set(headers[i], headers[i+1])
@@ -125,11 +125,11 @@ func (v visitor) do(method, address, body string, headers ...string) page {
 }
 
 // get waits for a page however long it takes, as the script does.
-func (v visitor) get(address string, headers ...string) page {
+func (v user) get(address string, headers ...string) page {
 	return v.do(http.MethodGet, address, "", append(headers, "Ledger-Refresh", "1")...)
 }
 
-func (v visitor) post(address string, form url.Values, headers ...string) page {
+func (v user) post(address string, form url.Values, headers ...string) page {
 	return v.do(http.MethodPost, address, form.Encode(), append(headers, "Content-Type", "application/x-www-form-urlencoded")...)
 }
 

@@ -18,120 +18,120 @@ import (
 
 // answer runs h, and shows its error if it has one. It does so even if the request's
 // context has ended, since the caller may still listen.
-func (s *Site) answer(h func(*visit) error) http.Handler {
+func (s *Site) answer(h func(*request) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		sent := server.NewStatusWriter(w)
-		v := &visit{site: s, w: sent, r: r, ctx: r.Context(), code: http.StatusOK, name: home, Now: time.Now(), Simulated: s.parts.Simulated}
-		defer v.release()
-		err := sent.Outcome(h(v))
+		req := &request{site: s, w: sent, r: r, ctx: r.Context(), code: http.StatusOK, name: home, Now: time.Now(), Simulated: s.parts.Simulated}
+		defer req.release()
+		err := sent.Outcome(h(req))
 		if errors.Is(err, auth.ErrRefused) {
-			err = v.askToSignIn("", v.Here())
+			err = req.askToSignIn("", req.Here())
 		} else if err != nil {
-			err = v.fail(api.ErrorOf(err))
+			err = req.fail(api.ErrorOf(err))
 		}
 		if err != nil {
-			s.parts.Logger.Error("cannot show a page", "page", v.name, "error", err)
+			s.parts.Logger.Error("cannot show a page", "page", req.name, "error", err)
 			http.Error(w, "The page cannot be shown: see the server's log.", http.StatusInternalServerError)
 		}
 	})
 }
 
 // fail shows a failure. The page keeps asking, unless that cannot help.
-func (v *visit) fail(failure *api.Error) error {
-	v.Tag, v.Every = "", 2*time.Second
-	v.code = failure.Status()
+func (req *request) fail(failure *api.Error) error {
+	req.Tag, req.Every = "", 2*time.Second
+	req.code = failure.Status()
 	switch {
-	case v.code == http.StatusNotFound:
-		v.Title = "Not found"
-	case v.code == http.StatusTooManyRequests || v.code >= http.StatusInternalServerError:
-		v.Title = "The ledger cannot answer"
+	case req.code == http.StatusNotFound:
+		req.Title = "Not found"
+	case req.code == http.StatusTooManyRequests || req.code >= http.StatusInternalServerError:
+		req.Title = "The ledger cannot answer"
 	default:
-		v.Title, v.Every = "That cannot be shown", 0
+		req.Title, req.Every = "That cannot be shown", 0
 	}
-	if v.r.Method != http.MethodGet || failure.Kind == api.NoRoute {
-		v.Every = 0
+	if req.r.Method != http.MethodGet || failure.Kind == api.NoRoute {
+		req.Every = 0
 	}
-	return v.render("problem", failure.Message)
+	return req.render("problem", failure.Message)
 }
 
 // firstWait is how long a page waits for views that are being folded, before it
 // says so. Its script then asks again, and waits for good.
 const firstWait = 3 * time.Second
 
-func (s *Site) serve(v *visit) error {
-	name := cmp.Or(v.r.PathValue("page"), home)
+func (s *Site) serve(req *request) error {
+	name := cmp.Or(req.r.PathValue("page"), home)
 	if strings.Contains(name, "/") {
 		// Relative links would fail down there.
 		first, _, _ := strings.Cut(name, "/")
-		redirect(v.w, strings.Repeat("../", strings.Count(name, "/"))+ownLink(first+"?"+v.r.URL.RawQuery))
+		redirect(req.w, strings.Repeat("../", strings.Count(name, "/"))+localLink(first+"?"+req.r.URL.RawQuery))
 		return nil
 	}
 	p, known := pages[name]
 	var untidy bool
 	var misspelt error
 	if known {
-		v.name, v.Section = name, p.section
-		untidy, misspelt = v.accept(strings.Fields(p.parameters + " at"))
+		req.name, req.Section = name, p.section
+		untidy, misspelt = req.accept(strings.Fields(p.parameters + " at"))
 	}
 	var err error
-	v.Caller, err = s.parts.Tokens.Resume(v.ctx, v.session())
+	req.Caller, err = s.parts.Tokens.CheckSession(req.ctx, req.session())
 	switch {
 	case err != nil || misspelt != nil:
 		return cmp.Or(err, misspelt)
 	case !known:
 		return &api.Error{Kind: api.NoRoute, Message: fmt.Sprintf("there is no page %.60q", name)}
 	}
-	if v.Status, err = ask[api.Status](v, "/v1/status", "quick", "true"); err != nil {
+	if req.Status, err = get[api.Status](req, "/v1/status", "quick", "true"); err != nil {
 		return err
 	}
-	if moved, err := v.travel(); err != nil {
+	if moved, err := req.resolveMoment(); err != nil {
 		return err
 	} else if moved || untidy {
-		redirect(v.w, v.Here())
+		redirect(req.w, req.Here())
 		return nil
 	}
-	if v.Past == nil {
+	if req.Past == nil {
 		// Ages such as "2 min ago" move without any event.
-		v.Every, v.Tag = time.Second, fmt.Sprintf(`"%d-%d-%d-%t"`, v.Status.Head, len(v.Status.Damage), v.Now.Unix()/10, v.Lagging())
-		if v.r.Header.Get("If-None-Match") == v.Tag {
-			v.w.WriteHeader(http.StatusNotModified)
+		req.Every, req.Tag = time.Second, fmt.Sprintf(`"%d-%d-%d-%t"`, req.Status.Head, len(req.Status.Damage), req.Now.Unix()/10, req.Lagging())
+		if req.r.Header.Get("If-None-Match") == req.Tag {
+			req.w.WriteHeader(http.StatusNotModified)
 			return nil
 		}
 	}
-	return s.show(v, p)
+	return s.show(req, p)
 }
 
-func (s *Site) show(v *visit, p page) error {
-	impatient := v.r.Header.Get("Ledger-Refresh") == "" && templates()[v.name] != nil
-	if v.Past != nil && impatient || v.Lagging() && templates()[v.name] != nil {
+func (s *Site) show(req *request, p page) error {
+	impatient := req.r.Header.Get("Ledger-Refresh") == "" && templates()[req.name] != nil
+	if req.Past != nil && impatient || req.Lagging() && templates()[req.name] != nil {
 		var cancel context.CancelFunc
-		v.ctx, cancel = context.WithTimeout(v.ctx, firstWait)
+		req.ctx, cancel = context.WithTimeout(req.ctx, firstWait)
 		defer cancel()
 	}
 	pool := s.present
-	if oneJob := v.query.Has("jid"); v.Past != nil && !oneJob { // which needs only its own events
+	if oneJob := req.query.Has("jid"); req.Past != nil && !oneJob { // which needs only its own events
 		pool = s.past
 	}
 	var content any
-	err := v.hold(pool)
+	err := req.hold(pool)
 	if err == nil {
-		content, err = p.show(v)
+		content, err = p.show(req)
 	}
 	switch {
-	case err != nil && errors.Is(v.ctx.Err(), context.DeadlineExceeded):
-		v.Title, v.Tag, v.Every, v.code = "Reading the log", "", time.Second, http.StatusAccepted
-		return v.render("folding", nil)
+	case err != nil && errors.Is(req.ctx.Err(), context.DeadlineExceeded):
+		req.Title, req.Tag, req.Every, req.code = "Reading the log", "", time.Second, http.StatusAccepted
+		return req.render("folding", nil)
 	case err != nil || content == nil:
 		return err
 	}
-	return v.render(v.name, content)
+	return req.render(req.name, content)
 }
 
 // accept keeps the parameters that have a value. It reports whether a form sent
 // any without, and fails for one that is not among names.
-func (v *visit) accept(names []string) (untidy bool, err error) {
-	given, err := url.ParseQuery(v.r.URL.RawQuery)
-	v.query = (url.Values{})
+func (req *request) accept(names []string) (untidy bool, err error) {
+	given, err := url.ParseQuery(req.r.URL.RawQuery)
+	req.query = (url.Values{})
 	if err != nil {
 		err = invalid("the address is malformed: %v", err)
 	}
@@ -141,7 +141,7 @@ func (v *visit) accept(names []string) (untidy bool, err error) {
 		if !slices.Contains(names, name) {
 			err = invalid("this page has no parameter %.40q; it takes: %s", name, strings.Join(names, ", "))
 		} else if len(kept) > 0 {
-			v.query[name] = kept
+			req.query[name] = kept
 		}
 	}
 	return untidy, err

@@ -15,7 +15,7 @@ import (
 
 // halfClosed sends a request and closes its half of the connection, which ends
 // the request's context in the server.
-func (v visitor) halfClosed(request, rest string) (status int, body string) {
+func (v user) halfClosed(request, rest string) (status int, body string) {
 	base := lt.Must(url.Parse(v.base))
 	conn := lt.Must(net.Dial("tcp", base.Host)).(*net.TCPConn)
 	defer conn.Close()

@@ -33,44 +33,44 @@ func (s *Site) Invite(tokenID string) string {
 	return prefix + "enter?code=" + i.code
 }
 
-func (s *Site) acceptInvitation(v *visit) error {
+func (s *Site) acceptInvitation(req *request) error {
 	i := s.invitation.Load()
-	valid := i != nil && time.Now().Before(i.expires) && subtle.ConstantTimeCompare([]byte(i.code), []byte(v.r.FormValue("code"))) == 1
-	if valid && v.r.Method == http.MethodGet && s.invitation.CompareAndSwap(i, nil) {
-		err := s.begin(v, i.token, "./")
+	valid := i != nil && time.Now().Before(i.expires) && subtle.ConstantTimeCompare([]byte(i.code), []byte(req.r.FormValue("code"))) == 1
+	if valid && req.r.Method == http.MethodGet && s.invitation.CompareAndSwap(i, nil) {
+		err := s.begin(req, i.token, "./")
 		if err != nil {
 			s.invitation.CompareAndSwap(nil, i) // it has not worked yet
 		}
 		return err
 	}
-	if _, err := s.parts.Tokens.Resume(v.r.Context(), v.session()); err == nil {
-		redirect(v.w, "./")
+	if _, err := s.parts.Tokens.CheckSession(req.r.Context(), req.session()); err == nil {
+		redirect(req.w, "./")
 		return nil
 	}
-	return v.askToSignIn("That link has been used, or has expired. Sign in with a token.", "")
+	return req.askToSignIn("That link has been used, or has expired. Sign in with a token.", "")
 }
 
-func (s *Site) signIn(v *visit) error {
-	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, 64<<10)
-	_ = http.NewResponseController(v.w).SetReadDeadline(time.Now().Add(strideTime)) // a recorder has none
-	if err := v.r.ParseForm(); err != nil {
+func (s *Site) signIn(req *request) error {
+	req.r.Body = http.MaxBytesReader(req.w, req.r.Body, 64<<10)
+	_ = http.NewResponseController(req.w).SetReadDeadline(time.Now().Add(strideTime)) // a recorder has none
+	if err := req.r.ParseForm(); err != nil {
 		return invalid("the form is malformed or was cut short (%v): send it again", err)
 	}
-	next := ownLink(v.r.PostFormValue("next"))
-	t, err := s.parts.Tokens.Check(v.r.Context(), strings.TrimSpace(v.r.PostFormValue("token")))
+	next := localLink(req.r.PostFormValue("next"))
+	t, err := s.parts.Tokens.Check(req.r.Context(), strings.TrimSpace(req.r.PostFormValue("token")))
 	switch {
 	case errors.Is(err, auth.ErrRefused):
-		return v.askToSignIn("That token is wrong, expired or revoked. Check it, or create another.", next)
+		return req.askToSignIn("That token is wrong, expired or revoked. Check it, or create another.", next)
 	case err != nil:
 		return err
 	case !t.Role.Covers(auth.Read):
-		return v.askToSignIn("That is a minion's token, which may not read. Create one with the role read.", next)
+		return req.askToSignIn("That is a minion's token, which may not read. Create one with the role read.", next)
 	}
-	return s.begin(v, t.ID, next)
+	return s.begin(req, t.ID, next)
 }
 
-// ownLink returns a link if that is to one of the pages, and else one to the first.
-func ownLink(link string) string {
+// localLink returns a link if that is to one of the pages, and else one to the first.
+func localLink(link string) string {
 	name, rest, _ := strings.Cut(link, "?")
 	query, _ := url.ParseQuery(rest) // what is malformed is left out
 	if _, ok := pages[name]; !ok {
@@ -79,32 +79,32 @@ func ownLink(link string) string {
 	return address(name, query)
 }
 
-func (s *Site) begin(v *visit, tokenID, next string) error {
-	secret, err := s.parts.Tokens.Begin(v.r.Context(), tokenID)
+func (s *Site) begin(req *request, tokenID, next string) error {
+	secret, err := s.parts.Tokens.StartSession(req.r.Context(), tokenID)
 	if err == nil {
-		v.setSession(secret, int(auth.SessionLife.Seconds()))
-		redirect(v.w, next)
+		req.setSession(secret, int(auth.SessionLife.Seconds()))
+		redirect(req.w, next)
 	}
 	return err
 }
 
-func (s *Site) signOut(v *visit) error {
-	v.setSession("", -1)
-	err := s.parts.Tokens.End(v.r.Context(), v.session())
+func (s *Site) signOut(req *request) error {
+	req.setSession("", -1)
+	err := s.parts.Tokens.EndSession(req.r.Context(), req.session())
 	if err == nil {
-		redirect(v.w, "./")
+		redirect(req.w, "./")
 	}
 	return err
 }
 
 // cookieName has the port, which browsers do not keep cookies apart by.
-func (v *visit) cookieName() string {
-	_, port, _ := net.SplitHostPort(v.r.Host)
+func (req *request) cookieName() string {
+	_, port, _ := net.SplitHostPort(req.r.Host)
 	return "ledger_session" + port
 }
 
-func (v *visit) session() string {
-	if c, err := v.r.Cookie(v.cookieName()); err == nil {
+func (req *request) session() string {
+	if c, err := req.r.Cookie(req.cookieName()); err == nil {
 		return c.Value
 	}
 	return ""
@@ -112,14 +112,14 @@ func (v *visit) session() string {
 
 // setSession names no path, so the cookie goes to the pages' directory alone. Lax
 // lets a link from an alert arrive signed in, and no GET changes the ledger.
-func (v *visit) setSession(secret string, seconds int) {
-	http.SetCookie(v.w, &http.Cookie{
-		Name: v.cookieName(), Value: secret, MaxAge: seconds, HttpOnly: true, SameSite: http.SameSiteLaxMode,
-		Secure: v.r.TLS != nil || v.r.Header.Get("X-Forwarded-Proto") == "https",
+func (req *request) setSession(secret string, seconds int) {
+	http.SetCookie(req.w, &http.Cookie{
+		Name: req.cookieName(), Value: secret, MaxAge: seconds, HttpOnly: true, SameSite: http.SameSiteLaxMode,
+		Secure: req.r.TLS != nil || req.r.Header.Get("X-Forwarded-Proto") == "https",
 	})
 }
 
-func (v *visit) askToSignIn(problem, next string) error {
-	v.Title, v.Every, v.code = "Sign in", 0, http.StatusUnauthorized
-	return v.render("sign-in", struct{ Problem, Next string }{problem, next})
+func (req *request) askToSignIn(problem, next string) error {
+	req.Title, req.Every, req.code = "Sign in", 0, http.StatusUnauthorized
+	return req.render("sign-in", struct{ Problem, Next string }{problem, next})
 }

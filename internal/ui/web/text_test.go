@@ -22,7 +22,7 @@ var (
 )
 
 // crawl follows each link of the present, and expects a page there.
-func (v visitor) crawl(visit func(page)) {
+func (v user) crawl(visit func(page)) {
 	v.Helper()
 	for seen, i := []string{"./"}, 0; i < len(seen); i++ {
 		p := v.get(seen[i]).is(http.StatusOK)

@@ -12,11 +12,11 @@ import (
 
 const tableRows = 100
 
-func (v *visit) topology() (api.Overview, error) {
-	if v.Every > 0 {
-		v.Every = 2 * time.Second
+func (req *request) topology() (api.Overview, error) {
+	if req.Every > 0 {
+		req.Every = 2 * time.Second
 	}
-	return view[api.Overview](v, "/v1/topology")
+	return getAtMoment[api.Overview](req, "/v1/topology")
 }
 
 type topologyPage struct {
@@ -47,12 +47,12 @@ func worstServices(services []api.Service) (rows []serviceRow) {
 	return rows
 }
 
-func showTopology(v *visit) (any, error) {
-	v.Title = "Topology"
-	o, err := v.topology()
+func showTopology(req *request) (any, error) {
+	req.Title = "Topology"
+	o, err := req.topology()
 	rows := worstServices(o.Services)
-	p := topologyPage{Overview: o, Graph: graphOf(v, o, rows, "")}
-	p.Rows, p.Pager = bySkip(v, rows, tableRows)
+	p := topologyPage{Overview: o, Graph: graphOf(req, o, rows, "")}
+	p.Rows, p.Pager = bySkip(req, rows, tableRows)
 	return p, err
 }
 
@@ -63,13 +63,13 @@ type servicePage struct {
 	Pager pager
 }
 
-func showService(v *visit) (any, error) {
-	name, err := v.required("name")
+func showService(req *request) (any, error) {
+	name, err := req.required("name")
 	if err != nil {
 		return nil, err
 	}
-	v.Title = clip(name, 60)
-	o, err := v.topology()
+	req.Title = clip(name, 60)
+	o, err := req.topology()
 	if err != nil {
 		return nil, err
 	}
@@ -85,9 +85,9 @@ func showService(v *visit) (any, error) {
 			}
 		}
 	}
-	p.Graph = graphOf(v, o, worstServices(slices.DeleteFunc(slices.Clone(o.Services), func(s api.Service) bool { return !near[s.Name] })), name)
+	p.Graph = graphOf(req, o, worstServices(slices.DeleteFunc(slices.Clone(o.Services), func(s api.Service) bool { return !near[s.Name] })), name)
 	slices.SortStableFunc(p.Units, func(a, b api.Unit) int { return worstFirst(a.Verdict, b.Verdict) })
-	p.Rows, p.Pager = bySkip(v, p.Units, tableRows)
+	p.Rows, p.Pager = bySkip(req, p.Units, tableRows)
 	return p, nil
 }
 
@@ -99,11 +99,11 @@ type machinesPage struct {
 	ServiceOf map[string]string
 }
 
-func showMachines(v *visit) (any, error) {
-	v.Title = "Machines"
-	o, err := v.topology()
+func showMachines(req *request) (any, error) {
+	req.Title = "Machines"
+	o, err := req.topology()
 	p := machinesPage{Overview: o, Rows: slices.Clone(o.Machines), ServiceOf: map[string]string{}}
-	if pattern := v.search("id"); pattern != "" {
+	if pattern := req.search("id"); pattern != "" {
 		matches := input.Glob(pattern)
 		p.Rows = slices.DeleteFunc(p.Rows, func(m api.Machine) bool { return m.ID != pattern && !matches(m.ID) })
 	}
@@ -113,6 +113,6 @@ func showMachines(v *visit) (any, error) {
 		}
 	}
 	slices.SortStableFunc(p.Rows, func(a, b api.Machine) int { return worstFirst(a.Verdict, b.Verdict) })
-	p.Rows, p.Pager = bySkip(v, p.Rows, tableRows)
+	p.Rows, p.Pager = bySkip(req, p.Rows, tableRows)
 	return p, err
 }

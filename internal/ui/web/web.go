@@ -60,7 +60,7 @@ type page struct {
 	// parameters are those that it takes, beside at.
 	parameters string
 	// show returns what the template needs, or nil if it has answered.
-	show func(*visit) (any, error)
+	show func(*request) (any, error)
 }
 
 const home = "overview"

@@ -59,7 +59,7 @@ function schedule(atLeast = 0) {
   toggle.className = toggle.textContent.toLowerCase();
 }
 
-// patch makes one node like another, and keeps what the visitor has opened, typed,
+// patch makes one node like another, and keeps what the user has opened, typed,
 // focused or loaded.
 function patch(old, fresh) {
   if (old.isEqualNode(fresh) || (old.nodeName === "FORM" && content.contains(old))) return;

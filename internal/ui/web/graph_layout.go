@@ -1,22 +1,22 @@
-package plan
+package web
 
 import (
 	"cmp"
 	"slices"
 )
 
-// A Place is in a column, with its middle at a height.
-type Place struct {
+// A place is in a column, with its middle at a height.
+type place struct {
 	Column int
 	Y      float64
 }
 
-// A Layout places a graph in columns, so that edges point to the right unless they
+// A layout places a graph in columns, so that edges point to the right unless they
 // close a cycle.
-type Layout struct {
-	Nodes []Place
+type layout struct {
+	Nodes []place
 	// Routes has the places of each edge, from its start to its end.
-	Routes  [][]Place
+	Routes  [][]place
 	Columns int
 	Height  float64
 }
@@ -26,20 +26,20 @@ const maxWaypoints = 5000
 
 // A spot is a node, or a waypoint of an edge in a column that it passes.
 type spot struct {
-	Place
+	place
 	room, wish  float64
 	left, right []*spot
 }
 
-// Arrange lays out n nodes and the edges between them, none from a node to itself.
+// arrange lays out n nodes and the edges between them, none from a node to itself.
 // A node takes room, and a passing edge 1. It is Sugiyama's method, in brief.
-func Arrange(n int, edges [][2]int, room float64) (l Layout) {
+func arrange(n int, edges [][2]int, room float64) (l layout) {
 	var columns [][]*spot
 	add := func(column int, room float64) *spot {
 		for len(columns) <= column {
 			columns = append(columns, nil)
 		}
-		s := &spot{Place: Place{Column: column}, room: room}
+		s := &spot{place: place{Column: column}, room: room}
 		columns[column] = append(columns[column], s)
 		return s
 	}
@@ -71,9 +71,9 @@ func Arrange(n int, edges [][2]int, room float64) (l Layout) {
 	return l
 }
 
-func placesOf(spots []*spot) (places []Place) {
+func placesOf(spots []*spot) (places []place) {
 	for _, s := range spots {
-		places = append(places, s.Place)
+		places = append(places, s.place)
 	}
 	return places
 }

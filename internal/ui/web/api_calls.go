@@ -13,39 +13,39 @@ import (
 	"jobledger/internal/encoding/msgpack"
 )
 
-// ask gets a document from the API, with names and their values. Empty ones are left out.
-func ask[T any](v *visit, path string, pairs ...string) (T, error) {
-	return askWith[T](v, path, changed(nil, pairs))
+// get fetches a document from the API, with names and their values. Empty ones are left out.
+func get[T any](req *request, path string, pairs ...string) (T, error) {
+	return getWith[T](req, path, changed(nil, pairs))
 }
 
-// view is like ask, at the moment that the page shows.
-func view[T any](v *visit, path string, pairs ...string) (T, error) {
-	return askWith[T](v, path, changed(v.moment(), pairs))
+// getAtMoment is like get, at the moment that the page shows.
+func getAtMoment[T any](req *request, path string, pairs ...string) (T, error) {
+	return getWith[T](req, path, changed(req.moment(), pairs))
 }
 
 // moment returns a new query for the moment that the page shows.
-func (v *visit) moment() url.Values {
-	if v.Past == nil {
+func (req *request) moment() url.Values {
+	if req.Past == nil {
 		return url.Values{}
 	}
-	return url.Values{"at": {strconv.FormatUint(v.Past.Seq, 10)}}
+	return url.Values{"at": {strconv.FormatUint(req.Past.Seq, 10)}}
 }
 
-func askWith[T any](v *visit, path string, query url.Values) (doc T, _ error) {
+func getWith[T any](req *request, path string, query url.Values) (doc T, _ error) {
 	a := &answer{header: http.Header{}}
-	if err := v.call(a, api.Msgpack, path, query); err != nil {
+	if err := req.call(a, api.Msgpack, path, query); err != nil {
 		return doc, err
 	} else if a.status == http.StatusOK {
 		return doc, msgpack.Unmarshal(a.Bytes(), &doc)
 	}
-	return doc, a.failure(v.ctx, path)
+	return doc, a.failure(req.ctx, path)
 }
 
-func (v *visit) call(w http.ResponseWriter, mediaType, path string, query url.Values) error {
-	r, err := http.NewRequestWithContext(v.ctx, http.MethodGet, path+"?"+query.Encode(), nil)
+func (req *request) call(w http.ResponseWriter, mediaType, path string, query url.Values) error {
+	r, err := http.NewRequestWithContext(req.ctx, http.MethodGet, path+"?"+query.Encode(), nil)
 	if err == nil {
 		r.Header.Set("Accept", mediaType)
-		v.site.parts.API.ServeHTTP(w, r)
+		req.site.parts.API.ServeHTTP(w, r)
 	}
 	return err
 }

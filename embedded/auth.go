@@ -7,19 +7,19 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 )
 
-// A doorkeeper lets in the process's own connection, which has a secret of its own, and
+// An authenticator lets in the process's own connection, which has a secret of its own, and
 // those other clients that the options allow.
-type doorkeeper struct {
-	own, token string
-	allow      func() bool
+type authenticator struct {
+	internal, token string
+	allow           func() bool
 }
 
 // Check implements [server.Authentication].
-func (d doorkeeper) Check(c server.ClientAuthentication) bool {
+func (a authenticator) Check(c server.ClientAuthentication) bool {
 	presents := func(secret string) bool {
 		return subtle.ConstantTimeCompare([]byte(c.GetOpts().Token), []byte(secret)) == 1
 	}
-	return presents(d.own) || d.token != "" && presents(d.token) && (d.allow == nil || d.allow())
+	return presents(a.internal) || a.token != "" && presents(a.token) && (a.allow == nil || a.allow())
 }
 
 // DisconnectClients closes the connections to the server's port. [Options.Allow] decides

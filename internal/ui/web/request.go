@@ -15,8 +15,8 @@ import (
 	"jobledger/internal/budget"
 )
 
-// A visit is one request for a page. What it exports is for the templates.
-type visit struct {
+// A request is for one page. What it exports is for the templates.
+type request struct {
 	site  *Site
 	w     http.ResponseWriter
 	r     *http.Request
@@ -39,40 +39,40 @@ type visit struct {
 	Tag   string
 }
 
-// A scope gives a template the visit beside its own data.
+// A scope gives a template the request beside its own data.
 type scope struct {
-	*visit
+	*request
 	It any
 }
 
 // With returns the scope of another template.
-func (v *visit) With(it any) scope { return scope{v, it} }
+func (req *request) With(it any) scope { return scope{req, it} }
 
 // lagAlarm is more than a burst of returns puts the views behind for a moment.
 const lagAlarm = 2000
 
 // Passing reports whether the page shows a failure that should pass.
-func (v *visit) Passing() bool { return v.Every > 0 && v.code != http.StatusNotFound }
+func (req *request) Passing() bool { return req.Every > 0 && req.code != http.StatusNotFound }
 
 // Lagging reports whether the views are far behind the log.
-func (v *visit) Lagging() bool { return v.Status.Lag() >= lagAlarm }
+func (req *request) Lagging() bool { return req.Status.Lag() >= lagAlarm }
 
 // Param returns the first value of a parameter.
-func (v *visit) Param(name string) string { return v.query.Get(name) }
+func (req *request) Param(name string) string { return req.query.Get(name) }
 
 // Params returns all its values.
-func (v *visit) Params(name string) []string { return v.query[name] }
+func (req *request) Params(name string) []string { return req.query[name] }
 
 // Link returns the address of a page at the same moment, with names and their values.
-func (v *visit) Link(name string, pairs ...string) string {
-	return address(name, changed(url.Values{"at": v.query["at"]}, pairs))
+func (req *request) Link(name string, pairs ...string) string {
+	return address(name, changed(url.Values{"at": req.query["at"]}, pairs))
 }
 
 // Here returns this page's address with other values. An empty one removes its name.
-func (v *visit) Here(pairs ...string) string { return address(v.name, changed(v.query, pairs)) }
+func (req *request) Here(pairs ...string) string { return address(req.name, changed(req.query, pairs)) }
 
 // Action returns this page's address without any parameter, for a form.
-func (v *visit) Action() string { return address(v.name, nil) }
+func (req *request) Action() string { return address(req.name, nil) }
 
 func changed(query url.Values, pairs []string) url.Values {
 	result := url.Values{}
@@ -97,16 +97,16 @@ func address(name string, query url.Values) string {
 }
 
 // required returns a parameter that a page cannot do without.
-func (v *visit) required(name string) (string, error) {
-	if v.Param(name) == "" {
+func (req *request) required(name string) (string, error) {
+	if req.Param(name) == "" {
 		return "", invalid("this page needs %s= in its address", name)
 	}
-	return v.Param(name), nil
+	return req.Param(name), nil
 }
 
 // search returns the glob for what was typed in a search box: plain text may be any part of an id.
-func (v *visit) search(name string) string {
-	text := strings.TrimSpace(v.Param(name))
+func (req *request) search(name string) string {
+	text := strings.TrimSpace(req.Param(name))
 	if text == "" || strings.ContainsAny(text, "*?[") {
 		return text
 	}
@@ -114,16 +114,16 @@ func (v *visit) search(name string) string {
 }
 
 // hold takes a place in a pool until the page is sent.
-func (v *visit) hold(pool *budget.Pool) error {
-	release, err := pool.Take(v.ctx, 1)
+func (req *request) hold(pool *budget.Pool) error {
+	release, err := pool.Take(req.ctx, 1)
 	if err == nil {
-		v.held = append(v.held, release)
+		req.held = append(req.held, release)
 	}
 	return err
 }
 
-func (v *visit) release() {
-	for _, release := range v.held {
+func (req *request) release() {
+	for _, release := range req.held {
 		release()
 	}
 }
@@ -132,25 +132,25 @@ func (v *visit) release() {
 type pager struct{ First, Next string }
 
 // byCursor pages a list of the API.
-func (v *visit) byCursor(next string) (p pager) {
-	if v.query.Has("cursor") {
-		p.First = v.Here("cursor", "")
+func (req *request) byCursor(next string) (p pager) {
+	if req.query.Has("cursor") {
+		p.First = req.Here("cursor", "")
 	}
 	if next != "" {
-		p.Next = v.Here("cursor", next)
+		p.Next = req.Here("cursor", next)
 	}
 	return p
 }
 
 // bySkip pages a list that has been read whole.
-func bySkip[T any](v *visit, all []T, size int) (page []T, p pager) {
-	skip, _ := strconv.Atoi(v.Param("skip"))
+func bySkip[T any](req *request, all []T, size int) (page []T, p pager) {
+	skip, _ := strconv.Atoi(req.Param("skip"))
 	skip = min(max(skip, 0), len(all))
-	if v.query.Has("skip") {
-		p.First = v.Here("skip", "")
+	if req.query.Has("skip") {
+		p.First = req.Here("skip", "")
 	}
 	if skip+size < len(all) {
-		p.Next = v.Here("skip", strconv.Itoa(skip+size))
+		p.Next = req.Here("skip", strconv.Itoa(skip+size))
 	}
 	return all[skip:min(skip+size, len(all))], p
 }

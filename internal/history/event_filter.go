@@ -14,8 +14,8 @@ import (
 	"jobledger/subjects"
 )
 
-// A Timeline selects the events that pass all of its filters.
-type Timeline struct {
+// An EventFilter selects the events that pass all of its filters.
+type EventFilter struct {
 	Kinds []subjects.Kind
 	// User selects all events of the jobs that a user started, and their erasures.
 	User string
@@ -26,7 +26,7 @@ type Timeline struct {
 }
 
 // Selects tests an event of log. A lost one always passes: it may have been any.
-func (q *Timeline) Selects(ctx context.Context, log *eventlog.Log, e ledger.Event) (bool, error) {
+func (q *EventFilter) Selects(ctx context.Context, log *eventlog.Log, e ledger.Event) (bool, error) {
 	if e.Lost && e.Subject == "" {
 		return true, nil
 	}
@@ -63,7 +63,7 @@ func userOf(e ledger.Event) string {
 }
 
 // userOfJob returns the user of a job's publish, or else the first that it names.
-func (q *Timeline) userOfJob(ctx context.Context, log *eventlog.Log, jid string) (string, error) {
+func (q *EventFilter) userOfJob(ctx context.Context, log *eventlog.Log, jid string) (string, error) {
 	user, ok := q.users.Get(jid)
 	if ok {
 		return user, nil

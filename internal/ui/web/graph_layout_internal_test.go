@@ -1,12 +1,10 @@
-package plan_test
+package web
 
 import (
 	"math"
 	"testing"
 
 	"pgregory.net/rapid"
-
-	"jobledger/internal/fleet/plan"
 )
 
 func TestArrange(t *testing.T) {
@@ -19,7 +17,7 @@ func TestArrange(t *testing.T) {
 				edges = append(edges, [2]int{from, to})
 			}
 		}
-		l := plan.Arrange(n, edges, room)
+		l := arrange(n, edges, room)
 		const slack = 1e-6
 		for i, a := range l.Nodes {
 			if a.Column >= l.Columns || a.Y < room/2-slack || a.Y > l.Height-room/2+slack {

@@ -72,7 +72,7 @@ linters:
             - {pkg: jobledger/internal/result, desc: is a higher layer}
         # Each outside system has its place.
         nats:
-          files: ["!$test", "!${base-path}/{jid,embedded}/**", "!${base-path}/{ledger/ledger,cmd/ledger/version}.go", "!${base-path}/internal/{testing,storage/eventlog,storage/archive,storage/streams}/**", "!${base-path}/internal/daemon/{nats,peers,redaction}.go"]
+          files: ["!$test", "!${base-path}/{jid,embedded}/**", "!${base-path}/ledger/ledger.go", "!${base-path}/internal/{testing,storage/eventlog,storage/archive,storage/streams}/**", "!${base-path}/internal/daemon/nats.go"]
           deny:
             - {pkg: github.com/nats-io, desc: belongs in storage}
         pebble:

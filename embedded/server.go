@@ -23,6 +23,9 @@ import (
 	"jobledger/internal/storage/datadir"
 )
 
+// NATSVersion is the version of the nats-server that is embedded.
+const NATSVersion = server.VERSION
+
 // ErrLocked reports that another process runs a server on the directory.
 var ErrLocked = datadir.ErrLocked
 

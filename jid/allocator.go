@@ -123,14 +123,8 @@ func (a *Allocator) Swaps() (won, repeated uint64) { return a.swaps.Load(), a.re
 func (a *Allocator) Raise(ctx context.Context, last string) error {
 	floor, err := Parse(last)
 	for err == nil {
-		var revision uint64
-		entry, failed := a.kv.Get(ctx, key)
-		if failed == nil {
-			if issued, err := Parse(string(entry.Value())); err == nil && !issued.Before(floor) {
-				return nil
-			}
-			revision = entry.Revision()
-		} else if !errors.Is(failed, jetstream.ErrKeyNotFound) {
+		value, revision, failed := a.kv.Read(ctx, key)
+		if issued, err := Parse(string(value)); failed != nil || err == nil && !issued.Before(floor) {
 			return failed
 		}
 		if _, failed = a.kv.Update(ctx, key, []byte(Format(floor)), revision); !streams.Taken(failed) && !streams.InFlight(failed) {

@@ -6,6 +6,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"jobledger/internal/api"
 	"jobledger/internal/api/client"
 	"jobledger/internal/history"
 )
@@ -30,7 +31,7 @@ no token's secret, no checkpoint key and no other configuration.`,
 				a.screen.Linef("Files: %d copied (%s), %d kept, %d deleted.", r.Copied, humanize.IBytes(uint64(r.CopiedBytes)), r.Kept, r.Deleted)
 			})
 			if err == nil && r.Lost > 0 {
-				return failure(kindFailed, "the backup is made, and lacks the %d events or bodies that the ledger has lost: see ledger status", r.Lost)
+				return api.Errorf(kindFailed, "the backup is made, and lacks the %d events or bodies that the ledger has lost: see ledger status", r.Lost)
 			}
 			return err
 		}),

@@ -41,11 +41,7 @@ func exitCode(e *api.Error) int {
 	return 5
 }
 
-func failure(kind api.Kind, format string, args ...any) error {
-	return &api.Error{Kind: kind, Message: fmt.Sprintf(format, args...)}
-}
-
-func usage(format string, args ...any) error { return failure(kindUsage, format, args...) }
+func usage(format string, args ...any) error { return api.Errorf(kindUsage, format, args...) }
 
 // exitWith ends the program with another program's code, and says nothing.
 type exitWith int
@@ -61,7 +57,7 @@ func (a *app) report(err error) int {
 	case errors.Is(a.screen.Flush(), syscall.EPIPE):
 		return 128 + int(syscall.SIGPIPE)
 	case errors.Is(err, context.Canceled):
-		err = failure(kindInterrupted, "interrupted")
+		err = api.Errorf(kindInterrupted, "interrupted")
 	}
 	a.printError(err)
 	return exitCode(api.ErrorOf(err))

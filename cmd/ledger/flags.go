@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"net/url"
 	"slices"
 	"strconv"
@@ -20,9 +21,10 @@ import (
 
 // A filter collects flags into the query of a list.
 type filter struct {
-	cmd   *cobra.Command
-	query url.Values
-	limit int
+	cmd *cobra.Command
+	// at is the part of query that --at has set, or nil.
+	query, at url.Values
+	limit     int
 	// times holds what was typed for each parameter that is a time.
 	times map[string]string
 }
@@ -90,7 +92,7 @@ const lookupsHelp = "include find_job probes and look-ups such as jobs.list_jobs
 
 // resolve replaces "last" as the jid parameter.
 func (f *filter) resolve(ctx context.Context, c *client.Client) error {
-	jid, err := c.Resolve(ctx, f.query.Get("jid"))
+	jid, err := c.Resolve(ctx, f.query.Get("jid"), nil)
 	if jid != "" {
 		f.query.Set("jid", jid)
 	}
@@ -110,8 +112,8 @@ func (f *filter) setTime(parameter, text string, now time.Time) error {
 	return err
 }
 
-// past adds --at, which [filter.pinAt] has to follow.
-func (f *filter) past() {
+// withPast adds --at, and is [app.withClient] for a command that reads as of then.
+func (a *app) withPast(f *filter, body action) func(*cobra.Command, []string) error {
 	f.cmd.Flags().Func("at", "answer as of this `time or sequence`, by when events were recorded", func(text string) error {
 		if _, err := strconv.ParseUint(text, 10, 63); err == nil {
 			f.query.Set("at", text)
@@ -119,13 +121,19 @@ func (f *filter) past() {
 		}
 		return f.setTime("at", text, time.Now())
 	})
+	return a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
+		if err := f.pinAt(ctx, c); err != nil {
+			return err
+		}
+		return body(ctx, c, args)
+	})
 }
 
 // pinAt pins --at to a sequence, so that all pages are of one moment, and
-// counts the other flags' ages from then. It returns that parameter alone.
-func (f *filter) pinAt(ctx context.Context, c *client.Client) (url.Values, error) {
+// counts the other flags' ages from then.
+func (f *filter) pinAt(ctx context.Context, c *client.Client) error {
 	if !f.query.Has("at") {
-		return nil, nil
+		return nil
 	}
 	then, err := c.Position(ctx, f.query.Get("at"))
 	for parameter, text := range f.times {
@@ -133,8 +141,9 @@ func (f *filter) pinAt(ctx context.Context, c *client.Client) (url.Values, error
 			err = errors.Join(err, f.setTime(parameter, text, then.Time.Parse().Local()))
 		}
 	}
-	f.query.Set("at", strconv.FormatUint(then.Seq, 10))
-	return url.Values{"at": f.query["at"]}, err
+	f.at = url.Values{"at": {strconv.FormatUint(then.Seq, 10)}}
+	maps.Copy(f.query, f.at)
+	return err
 }
 
 func durationFlag(cmd *cobra.Command, into *time.Duration, name, help string) {

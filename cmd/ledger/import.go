@@ -40,7 +40,7 @@ is then 1. It is 2 if PATH holds neither events nor a cache.`,
 			}
 			file, err := os.Open(args[0])
 			if err != nil {
-				return failure(api.Invalid, "%v: give a local_cache directory or a file of Salt events", err)
+				return api.Errorf(api.Invalid, "%v: give a local_cache directory or a file of Salt events", err)
 			}
 			defer file.Close()
 			if info, err := file.Stat(); err != nil || !info.IsDir() {
@@ -48,7 +48,7 @@ is then 1. It is 2 if PATH holds neither events nor a cache.`,
 			}
 			cache, err := saltimport.OpenCache(args[0])
 			if err != nil {
-				return failure(api.Invalid, "%v", err)
+				return api.Errorf(api.Invalid, "%v", err)
 			}
 			run.isCache = true
 			return run.end(run.Cache(ctx, cache))
@@ -122,7 +122,7 @@ func (r *importRun) onProgress(done float64) {
 
 func (r *importRun) clear() {
 	if r.stderr.IsTerminal() && !r.app.json {
-		r.stderr.ClearProgress()
+		r.stderr.Status("")
 	}
 }
 
@@ -133,21 +133,21 @@ func (r *importRun) end(err error) error {
 	case nothing && err != nil:
 		return fmt.Errorf("%s: %w", r.name, err)
 	case nothing && r.Report.Bad > 0 && !r.isCache:
-		return failure(api.Invalid, "%s holds no Salt events; give the output of 'salt-run state.event' (%s)", r.name, r.bad[0])
+		return api.Errorf(api.Invalid, "%s holds no Salt events; give the output of 'salt-run state.event' (%s)", r.name, r.bad[0])
 	case nothing && r.Report.Bad == 0:
 		r.app.notef("%s is empty", r.name)
 	}
 	r.print()
 	switch {
 	case errors.Is(err, ledger.ErrInvalid):
-		return failure(kindFailed, "%s: %v; what came before is imported", r.name, err)
+		return api.Errorf(kindFailed, "%s: %v; what came before is imported", r.name, err)
 	case err != nil:
 		return fmt.Errorf("%s: %w; it is safe to import it again", r.name, err)
 	case r.Report.Bad > 0 && r.isCache:
-		return failure(kindFailed, "%s has damaged files: %d, the first being %s; the rest is imported. Import again if you can restore a load, a list of minions or a return.p",
+		return api.Errorf(kindFailed, "%s has damaged files: %d, the first being %s; the rest is imported. Import again if you can restore a load, a list of minions or a return.p",
 			r.name, r.Report.Bad, r.bad[0])
 	case r.Report.Bad > 0:
-		return failure(kindFailed, "%s has bad lines: %d, the first being %s; the rest is imported. Mend them and import again",
+		return api.Errorf(kindFailed, "%s has bad lines: %d, the first being %s; the rest is imported. Mend them and import again",
 			r.name, r.Report.Bad, r.bad[0])
 	}
 	return nil

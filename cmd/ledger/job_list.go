@@ -2,11 +2,9 @@ package main
 
 import (
 	"context"
-	"iter"
 
 	"github.com/spf13/cobra"
 
-	"jobledger/internal/api"
 	"jobledger/internal/api/client"
 )
 
@@ -34,18 +32,14 @@ the local zone, or RFC 3339.`,
 	f.time("since", "since", "only jobs at or after this `time`")
 	f.time("until", "until", "only jobs before this `time`")
 	f.toggle("all", "all", "true", lookupsHelp)
-	f.past()
-	cmd.RunE = a.withClient(func(ctx context.Context, c *client.Client, _ []string) error {
-		if _, err := f.pinAt(ctx, c); err != nil {
-			return err
-		}
+	cmd.RunE = a.withPast(f, func(ctx context.Context, c *client.Client, _ []string) error {
 		empty := "no jobs match; --all includes probes and look-ups"
 		if f.query.Has("all") {
 			empty = "no jobs match"
 		} else if len(f.query) == 0 {
 			empty = "no jobs yet in " + a.where + "; record one with: ledger run -- uname -a"
 		}
-		return printList(a, f.limit, empty, a.screen.Jobs, func(limit int) iter.Seq2[api.Summary, error] { return c.Jobs(ctx, f.query, limit) })
+		return printList(ctx, a, f, c.Jobs, a.screen.Jobs, empty)
 	})
 	return cmd
 }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"jobledger/internal/api"
 	"jobledger/internal/api/client"
 	"jobledger/internal/ui/terminal"
 )
@@ -28,13 +27,8 @@ It exits 0 if it found the job, whatever its status.`,
 	f.texts("minion", "minion", "only the minion with this `id` or glob, in full; may be repeated")
 	f.toggle("failed", "verdict", "failed", "only the minions that failed")
 	full := cmd.Flags().Bool("full", false, "show every minion by itself, with every state")
-	f.past()
-	cmd.RunE = a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
-		at, err := f.pinAt(ctx, c)
-		if err != nil {
-			return err
-		}
-		jid, err := c.ResolveAt(ctx, args[0], at)
+	cmd.RunE = a.withPast(f, func(ctx context.Context, c *client.Client, args []string) error {
+		jid, err := c.Resolve(ctx, args[0], f.at)
 		if err != nil {
 			return err
 		}
@@ -48,19 +42,11 @@ It exits 0 if it found the job, whatever its status.`,
 		} else if f.query.Has("verdict") {
 			detail = terminal.Grouped
 		}
-		err = a.printJob(j, detail)
+		err = a.show(j, nil, func() { a.screen.Job(j, detail) })
 		if len(j.Minions) == 0 && f.query.Has("verdict") {
 			a.notef("none failed")
 		}
 		return err
 	})
 	return cmd
-}
-
-func (a *app) printJob(j api.Job, detail terminal.Detail) error {
-	if a.json {
-		return a.printJSON(j)
-	}
-	a.screen.Job(j, detail)
-	return nil
 }

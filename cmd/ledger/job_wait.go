@@ -38,27 +38,25 @@ missing, and 3 if the job did not appear (in ten seconds, without --timeout).`,
 		Example: `  salt --async '*' state.apply && ledger job wait last --timeout 10m`,
 		Args:    oneArg("JID"),
 		RunE: a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
-			jid, err := c.Resolve(ctx, args[0])
+			jid, err := c.Resolve(ctx, args[0], nil)
 			if err != nil {
 				return err
 			}
 			hide := a.showProgress(ctx, c, jid)
 			j, err := wait(ctx, c, jid, timeout)
 			hide()
-			if err == nil {
-				err = a.printJob(j, terminal.Auto)
-			}
+			err = a.show(j, err, func() { a.screen.Job(j, terminal.Auto) })
 			switch {
 			case err != nil && api.ErrorOf(err).Kind == api.NotFound:
 				return fmt.Errorf("%w; check the JID, or wait longer with --timeout: a runner appears only when it ends", err)
 			case err != nil:
 				return err
 			case j.Status == job.StatusRunning:
-				return failure(kindTimeout, "after %s, %d of %d minions have not returned", timeout, j.Counts[job.Pending], len(j.Minions))
+				return api.Errorf(kindTimeout, "after %s, %d of %d minions have not returned", timeout, j.Counts[job.Pending], len(j.Minions))
 			case j.Status == job.StatusFailed:
-				return failure(kindFailed, "the job failed on %d of %d minions", j.Counts[job.Failed], len(j.Minions))
+				return api.Errorf(kindFailed, "the job failed on %d of %d minions", j.Counts[job.Failed], len(j.Minions))
 			case j.Status == job.StatusIncomplete:
-				return failure(kindMissing, "%d of %d minions are missing", j.Counts[job.Missing], len(j.Minions))
+				return api.Errorf(kindMissing, "%d of %d minions are missing", j.Counts[job.Missing], len(j.Minions))
 			}
 			return nil
 		}),
@@ -77,7 +75,7 @@ func (a *app) showProgress(ctx context.Context, c *client.Client, jid string) (h
 	ctx, cancel := context.WithCancel(ctx)
 	var drawing sync.WaitGroup
 	drawing.Go(func() {
-		defer screen.ClearProgress()
+		defer screen.Status("")
 		for began := time.Now(); pause.For(ctx, 150*time.Millisecond); {
 			summary, _ := c.Summary(ctx, jid) // the wait itself reports failures
 			screen.Progress(summary, time.Since(began))

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"iter"
 
 	"github.com/spf13/cobra"
 
@@ -26,31 +25,22 @@ failed. With --csv, it prints only the jobs.`,
 	f.time("since", "since", "only jobs at or after this `time`")
 	f.time("until", "until", "only jobs before this `time`")
 	f.toggle("all", "all", "true", lookupsHelp)
-	f.past()
-	cmd.RunE = a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
-		at, err := f.pinAt(ctx, c)
+	cmd.RunE = a.withPast(f, func(ctx context.Context, c *client.Client, args []string) error {
+		m, err := c.Minion(ctx, args[0], f.at)
 		if err != nil {
 			return err
 		}
-		m, err := c.Minion(ctx, args[0], at)
-		if err != nil {
-			return err
-		}
-		history, more, err := collect(f.limit, func(limit int) iter.Seq2[api.Part, error] { return c.History(ctx, args[0], f.query, limit) })
-		if err != nil {
-			return err
-		}
-		if a.json {
-			return a.printJSON(struct {
-				api.Diagnosis
-				History []api.Part `json:"history"`
-			}{m, history})
-		}
-		a.screen.Minion(m, history)
-		if more {
-			a.notef("these are its newest %d jobs; --limit 0 lists all", f.limit)
-		}
-		return nil
+		history, more, err := collect(c.History(ctx, args[0], f.query, f.oneMore()), f.limit)
+		doc := struct {
+			api.Diagnosis
+			History []api.Part `json:"history"`
+		}{m, history}
+		return a.show(doc, err, func() {
+			a.screen.Minion(m, history)
+			if more {
+				a.notef("these are its newest %d jobs; --limit 0 lists all", f.limit)
+			}
+		})
 	})
 	return cmd
 }

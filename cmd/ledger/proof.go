@@ -30,7 +30,7 @@ them together. It holds the job's arguments and results, so share it with care.`
 		if *output == "" && a.screen.IsTerminal() {
 			return usage("a proof is a file: name one with --output, or redirect it")
 		}
-		jid, err := c.Resolve(ctx, args[0])
+		jid, err := c.Resolve(ctx, args[0], nil)
 		if err != nil {
 			return err
 		}
@@ -42,7 +42,7 @@ them together. It holds the job's arguments and results, so share it with care.`
 			return err
 		}
 		if err := datadir.Replace(*output, content); err != nil {
-			return failure(api.Invalid, "cannot write %s (%v): choose another --output", *output, err)
+			return api.Errorf(api.Invalid, "cannot write %s (%v): choose another --output", *output, err)
 		}
 		return nil
 	})
@@ -67,11 +67,11 @@ A proof does not show that the job has no other events.`,
 		}
 		text, err := os.ReadFile(args[0])
 		if err != nil {
-			return failure(api.Invalid, "%v: give a file that 'ledger proof make' wrote", err)
+			return api.Errorf(api.Invalid, "%v: give a file that 'ledger proof make' wrote", err)
 		}
 		p, err := proof.Check(text, readKey(*key))
 		if errors.Is(err, proof.ErrFalse) {
-			return failure(kindFailed, "%s: %v", args[0], err)
+			return api.Errorf(kindFailed, "%s: %v", args[0], err)
 		} else if err != nil {
 			return fmt.Errorf("%s: %w", args[0], err)
 		}

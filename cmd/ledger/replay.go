@@ -7,7 +7,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"jobledger/internal/api/client"
-	"jobledger/internal/daemon"
+	"jobledger/internal/api/server"
+	"jobledger/internal/history"
+	"jobledger/internal/storage/eventlog"
 )
 
 func (a *app) replayCommand() *cobra.Command {
@@ -51,7 +53,10 @@ exits 1 and names the damage if not.`,
 	run := func(ctx context.Context, c *client.Client, _ []string) error {
 		switch {
 		case *rebuild:
-			return a.rebuild(ctx, c)
+			views, err := c.Rebuild(ctx)
+			return a.show(views, err, func() {
+				a.screen.Linef("Rebuilt the views from %d events; %d set aside.", views.Position, views.SetAside)
+			})
 		case *verify:
 			return a.verify(ctx, c, v, *from)
 		}
@@ -70,23 +75,13 @@ exits 1 and names the damage if not.`,
 		case !offline:
 			return a.withClient(run)(cmd, args)
 		}
-		backup, err := daemon.ServeBackup(cmd.Context(), *from)
+		backup, err := eventlog.OpenBackup(cmd.Context(), history.BackupIn(*from))
 		if err != nil {
 			return fmt.Errorf("%s: %w", *from, err)
 		}
-		defer backup.Close()
-		c := client.Through(backup.Dial)
-		defer c.Close()
-		return run(cmd.Context(), c, args)
+		return run(cmd.Context(), client.InProcess(server.ForBackup(cmd.Context(), backup)), args)
 	}
 	return cmd
-}
-
-func (a *app) rebuild(ctx context.Context, c *client.Client) error {
-	views, err := c.Rebuild(ctx)
-	return a.show(views, err, func() {
-		a.screen.Linef("Rebuilt the views from %d events; %d set aside.", views.Position, views.SetAside)
-	})
 }
 
 func (a *app) replay(ctx context.Context, c *client.Client, f *filter) error {

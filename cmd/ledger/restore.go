@@ -36,7 +36,7 @@ again, unless you first copy revoked.json into the new data directory.`,
 			if err != nil {
 				return err
 			} else if s.Head > 0 {
-				return failure(api.Invalid, "the ledger in %s has %d events: restore into an empty one, such as a new --data directory", a.where, s.Head)
+				return api.Errorf(api.Invalid, "the ledger in %s has %d events: restore into an empty one, such as a new --data directory", a.where, s.Head)
 			}
 			r, err := c.Restore(ctx, packed)
 			if err == nil && r.Lost > 0 {

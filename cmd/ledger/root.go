@@ -161,8 +161,11 @@ func (a *app) connect() (*client.Client, func(), error) {
 	return c, func() { c.Close(); local.Close() }, nil
 }
 
-// withClient adapts the body of a command that needs the ledger.
-func (a *app) withClient(body func(context.Context, *client.Client, []string) error) func(*cobra.Command, []string) error {
+// An action is the body of a command that needs the ledger.
+type action func(ctx context.Context, c *client.Client, args []string) error
+
+// withClient connects for an action.
+func (a *app) withClient(body action) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		if a.csv && a.json {
 			return usage("give --csv or --json, not both")

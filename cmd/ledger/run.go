@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"jobledger/internal/api"
 	"jobledger/internal/daemon"
 	"jobledger/internal/pause"
 	"jobledger/internal/source/localjob"
@@ -78,7 +79,7 @@ func (a *app) run(ctx context.Context, argv []string) error {
 	if _, err = c.Append(ctx, record); err != nil {
 		err = fmt.Errorf("the command exited with %d, but job %s lacks its result: %w", code, jids[0], err)
 	} else if outputErr != nil {
-		err = failure(kindFailed, "the command's output is only in job %s: %v", jids[0], outputErr)
+		err = api.Errorf(kindFailed, "the command's output is only in job %s: %v", jids[0], outputErr)
 	} else if terminal.New(a.stderr).IsTerminal() {
 		a.notef("recorded as job %s", jids[0])
 	}

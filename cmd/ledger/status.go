@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"jobledger/internal/api"
 	"jobledger/internal/api/client"
 )
 
@@ -21,11 +22,11 @@ It reads no events: it shows what readers and the background check have found.`,
 			if err = a.show(status, err, func() { a.screen.Ledger(status) }); err != nil {
 				return err
 			} else if len(status.Damage) > 0 {
-				return failure(kindFailed, "the ledger is damaged, and goes on recording: run 'ledger replay --verify', and see docs/history.md")
+				return api.Errorf(kindFailed, "the ledger is damaged, and goes on recording: run 'ledger replay --verify', and see docs/history.md")
 			}
 			for _, server := range status.NATS {
 				if server.Damage != "" {
-					return failure(kindFailed, "NATS server %q is damaged, and the others make up for it", server.Name)
+					return api.Errorf(kindFailed, "NATS server %q is damaged, and the others make up for it", server.Name)
 				}
 			}
 			return nil

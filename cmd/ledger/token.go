@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"iter"
 
 	"github.com/spf13/cobra"
 
@@ -56,8 +55,7 @@ func (a *app) tokenListCommand() *cobra.Command {
 	}
 	f := a.listFilter(cmd, 0)
 	cmd.RunE = a.withClient(func(ctx context.Context, c *client.Client, _ []string) error {
-		return printList(a, f.limit, "no tokens yet; see: ledger token create --help", a.screen.Tokens,
-			func(limit int) iter.Seq2[api.Token, error] { return c.Tokens(ctx, limit) })
+		return printList(ctx, a, f, c.Tokens, a.screen.Tokens, "no tokens yet; see: ledger token create --help")
 	})
 	return cmd
 }

@@ -30,15 +30,15 @@ func (a *app) readSource(path string) (s source, err error) {
 	if path != "-" {
 		file, err := os.Open(path)
 		if err != nil {
-			return s, failure(api.Invalid, "%v: give a file of YAML or JSON, or - for standard input", err)
+			return s, api.Errorf(api.Invalid, "%v: give a file of YAML or JSON, or - for standard input", err)
 		}
 		defer file.Close()
 		s.name, in = path, file
 	}
 	if s.text, err = io.ReadAll(io.LimitReader(in, api.MaxRequest)); err != nil {
-		return s, failure(api.Invalid, "%v: give a file of YAML or JSON, or - for standard input", err)
+		return s, api.Errorf(api.Invalid, "%v: give a file of YAML or JSON, or - for standard input", err)
 	} else if len(s.text) == api.MaxRequest {
-		return s, failure(api.Limit, "%s is larger than the limit of %d MiB", s.name, api.MaxRequest>>20)
+		return s, api.Errorf(api.Limit, "%s is larger than the limit of %d MiB", s.name, api.MaxRequest>>20)
 	}
 	s.text = input.Text(s.text)
 	return s, nil
@@ -75,15 +75,14 @@ func currentUser() string {
 	return "uid " + strconv.Itoa(os.Getuid())
 }
 
-// withPast adds --at, and adapts the body of a command that reads as of then.
-func (a *app) withPast(cmd *cobra.Command, body func(context.Context, *client.Client, *filter, []string) error) {
-	f := newFilter(cmd)
-	f.past()
-	cmd.RunE = a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
-		if _, err := f.pinAt(ctx, c); err != nil {
+// withSource is [app.withClient] for a command whose argument is a source.
+func (a *app) withSource(body func(context.Context, *client.Client, source) error) func(*cobra.Command, []string) error {
+	return a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
+		file, err := a.readSource(args[0])
+		if err != nil {
 			return err
 		}
-		return body(ctx, c, f, args)
+		return body(ctx, c, file)
 	})
 }
 

@@ -21,11 +21,7 @@ it does nothing. What the file does not have is kept and named, unless you give
 		Args: oneArg("fleet file"),
 	}
 	change, prune := attributionFlags(cmd), cmd.Flags().Bool("prune", false, pruneHelp)
-	cmd.RunE = a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
-		file, err := a.readSource(args[0])
-		if err != nil {
-			return err
-		}
+	cmd.RunE = a.withSource(func(ctx context.Context, c *client.Client, file source) error {
 		applied, err := c.Apply(ctx, api.FleetFile{Attribution: *change, File: file.name, Text: string(file.text), Prune: *prune})
 		a.warn(applied.Warnings)
 		return a.show(applied, err, func() { a.screen.Applied(applied) })

@@ -23,11 +23,7 @@ Those that only ask are answered, and are not recorded.`,
 		Args: oneArg("file, or - for standard input"),
 	}
 	by := attributionFlags(cmd)
-	cmd.RunE = a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
-		file, err := a.readSource(args[0])
-		if err != nil {
-			return err
-		}
+	cmd.RunE = a.withSource(func(ctx context.Context, c *client.Client, file source) error {
 		ops, err := file.parse(topology.ErrInvalidArgument)
 		if err != nil {
 			return err

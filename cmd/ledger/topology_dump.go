@@ -28,7 +28,8 @@ from the fleet file.`,
 		Args: cobra.NoArgs,
 	}
 	format := a.formatFlag(cmd, "json", "yaml")
-	a.withPast(cmd, func(ctx context.Context, c *client.Client, f *filter, _ []string) error {
+	f := newFilter(cmd)
+	cmd.RunE = a.withPast(f, func(ctx context.Context, c *client.Client, _ []string) error {
 		dump, err := c.Dump(ctx, f.query)
 		return a.show(dump, err, func() {
 			write := input.AppendJSON
@@ -53,11 +54,7 @@ instead. A dump that is refused changes nothing.`,
 		Args:    oneArg("dump, or - for standard input"),
 	}
 	by := attributionFlags(cmd)
-	cmd.RunE = a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
-		file, err := a.readSource(args[0])
-		if err != nil {
-			return err
-		}
+	cmd.RunE = a.withSource(func(ctx context.Context, c *client.Client, file source) error {
 		root, err := file.parse(topology.ErrInvalidDump)
 		if err != nil {
 			return err

@@ -2,11 +2,9 @@ package main
 
 import (
 	"context"
-	"iter"
 
 	"github.com/spf13/cobra"
 
-	"jobledger/internal/api"
 	"jobledger/internal/api/client"
 )
 
@@ -23,8 +21,7 @@ To see the topology as a change left it, give that change's SEQ to --at.`,
 	f := a.listFilter(cmd, 50)
 	cmd.RunE = a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
 		if len(args) == 0 {
-			return printList(a, f.limit, "the topology has never been changed; see: ledger topology apply --help", a.screen.Revisions,
-				func(limit int) iter.Seq2[api.Revision, error] { return c.Revisions(ctx, limit) })
+			return printList(ctx, a, f, c.Revisions, a.screen.Revisions, "the topology has never been changed; see: ledger topology apply --help")
 		} else if a.csv || args[0] == "" {
 			return usage("give the number of a revision, or --csv for the list")
 		}

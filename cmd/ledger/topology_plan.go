@@ -24,11 +24,7 @@ options and dependencies.`,
 		Args: oneArg("fleet file"),
 	}
 	prune := cmd.Flags().Bool("prune", false, "plan to "+pruneHelp)
-	cmd.RunE = a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
-		file, err := a.readSource(args[0])
-		if err != nil {
-			return err
-		}
+	cmd.RunE = a.withSource(func(ctx context.Context, c *client.Client, file source) error {
 		// The instances can be far larger than the file, so they are worked out here.
 		planned, err := plan.Make(file.name, file.text)
 		if err != nil {

@@ -24,7 +24,8 @@ It exits 0 whatever fails.`,
 		Args: cobra.NoArgs,
 	}
 	format, full := a.formatFlag(cmd, "table", "dot", "mermaid"), cmd.Flags().Bool("full", false, "list every unit and machine")
-	a.withPast(cmd, func(ctx context.Context, c *client.Client, f *filter, _ []string) error {
+	f := newFilter(cmd)
+	cmd.RunE = a.withPast(f, func(ctx context.Context, c *client.Client, _ []string) error {
 		o, err := c.Overview(ctx, f.query)
 		return a.show(o, err, func() {
 			switch {

@@ -23,14 +23,15 @@ It exits 3 if there is no machine, so that a script does not go on with none.`,
   ledger topology targets prod:web/0 --at 2d`,
 		Args: oneArg("service or unit"),
 	}
-	a.withPast(cmd, func(ctx context.Context, c *client.Client, f *filter, args []string) error {
+	f := newFilter(cmd)
+	cmd.RunE = a.withPast(f, func(ctx context.Context, c *client.Client, args []string) error {
 		targets, err := c.Targets(ctx, args[0], f.query)
 		if err == nil && len(targets.Minions) == 0 {
-			return failure(api.NotFound, "%s runs on no machine: place it first", targets.Name)
+			return api.Errorf(api.NotFound, "%s runs on no machine: place it first", targets.Name)
 		}
 		for _, id := range targets.Minions {
 			if !a.json && (strings.Contains(id, ",") || terminal.Safe(id) != id) {
-				return failure(api.Invalid, "salt -L would take the id %q for another: use --json", id)
+				return api.Errorf(api.Invalid, "salt -L would take the id %q for another: use --json", id)
 			}
 		}
 		return a.show(targets, err, func() { a.screen.Linef("%s", strings.Join(targets.Minions, ",")) })

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"strings"
 
@@ -63,7 +62,7 @@ func (a *app) verify(ctx context.Context, c *client.Client, v verification, back
 	if err = a.show(report, err, func() { a.screen.Report(report) }); err != nil || report.OK {
 		return err
 	}
-	return failure(kindFailed, "damaged: %s; see docs/history.md for the way back", report.Damage[0].Message)
+	return api.Errorf(kindFailed, "damaged: %s; see docs/history.md for the way back", report.Damage[0].Message)
 }
 
 // readCheckpoint checks a checkpoint's signature against the auditor's key, or
@@ -71,7 +70,7 @@ func (a *app) verify(ctx context.Context, c *client.Client, v verification, back
 func (a *app) readCheckpoint(file, key, serverKey string) (string, error) {
 	text, err := os.ReadFile(file)
 	if err != nil {
-		return "", failure(api.Invalid, "%v: give a file that 'ledger checkpoint' wrote", err)
+		return "", api.Errorf(api.Invalid, "%v: give a file that 'ledger checkpoint' wrote", err)
 	}
 	c, err := format.ParseCheckpoint(text)
 	switch {
@@ -94,5 +93,5 @@ func signatureFailure(what string, err error) error {
 	if errors.Is(err, format.ErrSignature) {
 		kind = kindFailed
 	}
-	return &api.Error{Kind: kind, Message: fmt.Sprintf("%s: %v", what, err)}
+	return api.Errorf(kind, "%s: %v", what, err)
 }

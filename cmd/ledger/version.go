@@ -4,8 +4,9 @@ import (
 	"runtime"
 	"runtime/debug"
 
-	"github.com/nats-io/nats-server/v2/server"
 	"github.com/spf13/cobra"
+
+	"jobledger/embedded"
 )
 
 // version is what the Go toolchain stamped: a tag, or one made from the commit.
@@ -22,11 +23,10 @@ func (a *app) versionCommand() *cobra.Command {
 		Short: "Print the version",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			if a.json {
-				return a.printJSON(map[string]string{"version": version(), "go": runtime.Version(), "nats_server": server.VERSION})
-			}
-			a.screen.Linef("ledger %s (%s, nats-server %s)", version(), runtime.Version(), server.VERSION)
-			return nil
+			doc := map[string]string{"version": version(), "go": runtime.Version(), "nats_server": embedded.NATSVersion}
+			return a.show(doc, nil, func() {
+				a.screen.Linef("ledger %s (%s, nats-server %s)", doc["version"], doc["go"], doc["nats_server"])
+			})
 		},
 	}
 }

@@ -4,6 +4,8 @@ package api
 
 import (
 	"cmp"
+	"net/url"
+	"strings"
 	"time"
 
 	"jobledger/internal/encoding/msgpack"
@@ -30,6 +32,9 @@ const (
 	// MaxDepth allows for the levels that a document adds around an event's data.
 	MaxDepth = event.MaxDepth + 16
 )
+
+// PathSegment escapes an id for a path. Dots too: "." and ".." are ids like any.
+func PathSegment(id string) string { return strings.ReplaceAll(url.PathEscape(id), ".", "%2E") }
 
 // A Time is RFC 3339 in UTC, to the microsecond, in JSON and msgpack alike.
 type Time string

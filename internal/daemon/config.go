@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"jobledger/internal/api"
 	"jobledger/internal/daemon/maintenance"
 	"jobledger/internal/storage/streams"
 	"jobledger/ledger"
@@ -18,18 +19,18 @@ func (cfg Config) check() error {
 	clustered := cfg.Cluster.URLs != ""
 	switch {
 	case (cfg.TLSCert == "") != (cfg.TLSKey == ""):
-		return invalid("give --tls-cert and --tls-key together")
+		return api.Errorf(api.Invalid, "give --tls-cert and --tls-key together")
 	case cfg.Listen != "" && !isLoopback(cfg.Listen) && cfg.TLSCert == "" && !cfg.Plaintext:
-		return invalid("--listen %q is not a loopback address and port, so tokens and results would travel in the clear: "+
+		return api.Errorf(api.Invalid, "--listen %q is not a loopback address and port, so tokens and results would travel in the clear: "+
 			"give --tls-cert and --tls-key, or --allow-plaintext", cfg.Listen)
 	case cfg.NATSListen != "" && !isLoopback(cfg.NATSListen):
-		return invalid("--nats-listen %q is not a loopback address and port, such as 127.0.0.1:4222: for other hosts, run NATS itself and use --nats", cfg.NATSListen)
+		return api.Errorf(api.Invalid, "--nats-listen %q is not a loopback address and port, such as 127.0.0.1:4222: for other hosts, run NATS itself and use --nats", cfg.NATSListen)
 	case clustered && (cfg.NATSListen != "" || cfg.MinFree != 0):
-		return invalid("--nats-listen and --min-free are for the embedded NATS: leave them out with --nats")
+		return api.Errorf(api.Invalid, "--nats-listen and --min-free are for the embedded NATS: leave them out with --nats")
 	case !clustered && (cfg.Replicas > 1 || cfg.Cluster != streams.ClusterOptions{Relaxed: cfg.Cluster.Relaxed}):
-		return invalid("--replicas and the other --nats-… settings need the servers' URLs in --nats")
+		return api.Errorf(api.Invalid, "--replicas and the other --nats-… settings need the servers' URLs in --nats")
 	case cfg.Replicas < 0 || cfg.Replicas > 5:
-		return invalid("--replicas must be from 1 to 5")
+		return api.Errorf(api.Invalid, "--replicas must be from 1 to 5")
 	}
 	return nil
 }
@@ -47,7 +48,7 @@ func groupID(name string) (int, error) {
 	}
 	gid, notNumber := strconv.Atoi(name)
 	if notNumber != nil {
-		return 0, invalid("--socket-group: %v", cmp.Or(err, notNumber))
+		return 0, api.Errorf(api.Invalid, "--socket-group: %v", cmp.Or(err, notNumber))
 	}
 	return gid, nil
 }

@@ -94,14 +94,14 @@ var goType = regexp.MustCompile(` (?:in type|into) (?:\[\]|\w+\.)?\w+`)
 func ReadConfig(path string, flags ...string) (ConfigFile, error) {
 	text, err := os.ReadFile(path)
 	if err != nil {
-		return ConfigFile{}, &api.Error{Kind: api.Invalid, Message: fmt.Sprintf("cannot read the configuration: %v", err)}
+		return ConfigFile{}, api.Errorf(api.Invalid, "cannot read the configuration: %v", err)
 	}
 	f, err := parseConfig(input.Text(text))
 	if err == nil {
 		err = f.checkFlags(flags)
 	}
 	if err != nil {
-		return ConfigFile{}, &api.Error{Kind: api.Invalid, Message: fmt.Sprintf("%s: %v", path, err)}
+		return ConfigFile{}, api.Errorf(api.Invalid, "%s: %v", path, err)
 	}
 	return f, nil
 }

@@ -9,15 +9,12 @@ package daemon
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
-	"net/http"
 	"path/filepath"
 	"sync"
 	"time"
 
-	"jobledger/internal/api"
 	"jobledger/internal/api/server"
 	"jobledger/internal/auth"
 	"jobledger/internal/daemon/maintenance"
@@ -86,30 +83,32 @@ func start(ctx context.Context, cfg Config) (_ *node, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if cfg.Cluster.URLs != "" {
+	maintainer := &maintenance.Maintainer{
+		Policy: cfg.Policy, Log: log, Storage: n.storage, JIDs: jids, Tokens: n.tokens, Views: n.views, Signer: signer, Logger: n.logger,
+		Checker: maintenance.NewChecker(cfg.Check, n.storage, n.logger, issued.Part(), n.tokens.Part()),
+	}
+	if s := n.nats.server; s != nil {
+		maintainer.Room, maintainer.Failure, maintainer.Mend = n.nats.room, s.Failure, s.Mend
+	} else {
 		if err := n.join(cfg, signer.PublicKey); err != nil {
 			return nil, err
 		}
+		maintainer.OnOutage, maintainer.Differences = n.nats.cluster.Move, n.peers.Differences
 	}
 	socket, err := datadir.Listen(cfg.Dir)
 	if err != nil {
 		return nil, err
 	}
-	maintainer := &maintenance.Maintainer{Policy: cfg.Policy, Log: log, Storage: n.storage, JIDs: jids, Tokens: n.tokens, Views: n.views, Signer: signer, Logger: n.logger, Room: n.nats.room, Failure: n.nats.failure, OnOutage: n.nats.move}
-	if n.nats.server != nil {
-		maintainer.Mend = n.nats.server.Mend
-	}
-	maintainer.Differences = n.differences
-	maintainer.Checker = maintenance.NewChecker(cfg.Check, n.storage, n.logger, issued.Part(), n.tokens.Part())
 	n.serving.Go(func() { maintainer.Run(life) })
 	timeouts := job.Timeouts{Log: log, Store: n.views, Silence: cfg.Silence, ProbeRetries: cfg.ProbeRetries}
 	n.api = server.New(life, server.Parts{JIDs: jids, Timeouts: timeouts, Storage: n.storage, Signer: signer, Maintenance: maintainer, Views: Views, Tokens: n.tokens, Redact: n.addRedaction, Memory: int64(cfg.Memory), Logger: n.logger})
-	n.serve(socket, n.api, func(conn net.Conn) auth.Role {
+	// The socket's callers need no token.
+	n.listeners = append(n.listeners, newListener(socket, n.api, n.logger, func(ctx context.Context, conn net.Conn) context.Context {
 		if cfg.SocketGroup == "" || datadir.FromOwner(conn) {
-			return auth.Admin
+			return server.Trust(ctx, auth.Admin)
 		}
-		return auth.Write
-	})
+		return server.Trust(ctx, auth.Write)
+	}))
 	return n, nil
 }
 
@@ -131,7 +130,7 @@ func (n *node) openStreams(ctx context.Context, cfg Config) (*ledger.Log, *jid.A
 		n.tokens, err = auth.Open(ctx, n.storage)
 	}
 	if err == nil {
-		n.rules, err = openRedaction(ctx, js, log, cfg.Dir, cfg.replaceRestored)
+		n.rules, err = openRedaction(ctx, n.storage, log, cfg)
 	}
 	if err != nil {
 		return nil, nil, refusal(err)
@@ -145,17 +144,6 @@ func (n *node) openStreams(ctx context.Context, cfg Config) (*ledger.Log, *jid.A
 	n.logger.Info("the log is open", "replicas", log.Replicas(), slog.Group("redaction_rules",
 		"keys", len(inForce.Keys), "values", len(inForce.Values), "arguments", len(inForce.Arguments), "results", len(inForce.Results)))
 	return log, jids, nil
-}
-
-func invalid(format string, args ...any) error {
-	return &api.Error{Kind: api.Invalid, Message: fmt.Sprintf(format, args...)}
-}
-
-// serve serves callers who need no token.
-func (n *node) serve(l net.Listener, h http.Handler, role func(net.Conn) auth.Role) {
-	n.listeners = append(n.listeners, newListener(l, h, n.logger, func(ctx context.Context, conn net.Conn) context.Context {
-		return server.Trust(ctx, role(conn))
-	}))
 }
 
 // close stops the node, and gives up the directory last.

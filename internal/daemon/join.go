@@ -14,7 +14,7 @@ import (
 // join introduces a node to the other servers on its cluster.
 func (n *node) join(cfg Config, publicKey string) (err error) {
 	host, _ := os.Hostname() // it only tells servers apart
-	n.peers, err = joinPeers(n.nats.js.Conn(), n.storage.ID(), func() peer {
+	n.peers, err = joinPeers(n.nats.cluster, n.storage.ID(), func() peer {
 		return peer{
 			Name: host + ":" + cfg.Dir, PublicKey: publicKey, Restore: n.rules.Restore(),
 			Redaction: digestOf(n.rules.InForce().Normal()), Retention: digestOf(cfg.Retention),
@@ -27,13 +27,6 @@ func (n *node) join(cfg Config, publicKey string) (err error) {
 	return err
 }
 
-func (n *node) differences() []string {
-	if n.peers == nil {
-		return nil
-	}
-	return n.peers.Differences()
-}
-
 // disagreeing returns the other servers whose last restore is not this node's.
 func (n *node) disagreeing() []peer {
 	return slices.DeleteFunc(n.peers.Others(), func(other peer) bool { return other.Restore == n.rules.Restore() })
@@ -42,10 +35,9 @@ func (n *node) disagreeing() []peer {
 // followRestores looks for restored rules when another server tells of some. It also
 // does after a reconnection, and now and then: that server may have gone unheard.
 func (n *node) followRestores() {
-	conn := n.nats.js.Conn()
-	looked, reconnects := time.Now(), conn.Stats().Reconnects
+	looked, reconnects := time.Now(), n.nats.cluster.Reconnects()
 	for pause.For(n.life, time.Second/2) {
-		count := conn.Stats().Reconnects
+		count := n.nats.cluster.Reconnects()
 		if len(n.disagreeing()) == 0 && count == reconnects && time.Since(looked) < time.Minute {
 			continue
 		}

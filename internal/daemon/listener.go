@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/net/netutil"
+
+	"jobledger/internal/api"
 )
 
 // maxConns bounds the connections over TCP. Beyond it they wait in the system's
@@ -83,12 +85,12 @@ func (cfg Config) listen() (net.Listener, string, error) {
 	certs := &certificates{cert: cfg.TLSCert, key: cfg.TLSKey, logger: cfg.Logger}
 	if cfg.TLSCert != "" {
 		if err := certs.load(); err != nil {
-			return nil, "", invalid("--tls-cert and --tls-key must be a certificate and its key, in PEM: %v", err)
+			return nil, "", api.Errorf(api.Invalid, "--tls-cert and --tls-key must be a certificate and its key, in PEM: %v", err)
 		}
 	}
 	socket, err := net.Listen("tcp", cfg.Listen)
 	if err != nil {
-		return nil, "", invalid("%v: free that address, or choose another with --listen", err)
+		return nil, "", api.Errorf(api.Invalid, "%v: free that address, or choose another with --listen", err)
 	}
 	socket = netutil.LimitListener(socket, maxConns)
 	if cfg.TLSCert == "" {

@@ -8,6 +8,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"jobledger/embedded"
+	"jobledger/internal/api"
 	"jobledger/internal/storage/datadir"
 	"jobledger/internal/storage/streams"
 )
@@ -17,11 +18,10 @@ type natsBackend struct {
 	js       jetstream.JetStream
 	replicas int
 	close    func() error
-	// Only an embedded one has these three, and only a cluster move.
+	// It has either a cluster, or a server and its room.
+	cluster *streams.Cluster
 	server  *embedded.Server
 	room    func(size int) error
-	failure func() error
-	move    func(lasting bool)
 }
 
 func openNATS(ctx context.Context, cfg Config, port *natsPort) (*natsBackend, error) {
@@ -36,7 +36,7 @@ func openNATS(ctx context.Context, cfg Config, port *natsPort) (*natsBackend, er
 		// After a write that has failed NATS has to start again, so the ledger refuses
 		// first. What is left is for the views, and for making room.
 		room := func(size int) error { return datadir.CheckRoom(cfg.Dir, cfg.MinFree, size) }
-		return &natsBackend{js: s.JetStream(), close: s.Close, server: s, room: room, failure: s.Failure}, nil
+		return &natsBackend{js: s.JetStream(), close: s.Close, server: s, room: room}, nil
 	}
 	lock, err := datadir.Claim(cfg.Dir, datadir.Cluster)
 	if err != nil {
@@ -46,7 +46,7 @@ func openNATS(ctx context.Context, cfg Config, port *natsPort) (*natsBackend, er
 	if err != nil {
 		return nil, errors.Join(err, lock.Unlock())
 	}
-	b := &natsBackend{js: conn.JetStream(), replicas: cfg.Replicas, move: conn.Move, close: func() error {
+	b := &natsBackend{js: conn.JetStream(), replicas: cfg.Replicas, cluster: conn, close: func() error {
 		conn.Close()
 		return lock.Unlock()
 	}}
@@ -62,9 +62,9 @@ func openNATS(ctx context.Context, cfg Config, port *natsPort) (*natsBackend, er
 // refusal marks the failures to open the streams that only an operator can mend.
 func refusal(err error) error {
 	if streams.NotClustered(err) {
-		return invalid("%v: give --replicas 1, or make the NATS servers a cluster", err)
+		return api.Errorf(api.Invalid, "%v: give --replicas 1, or make the NATS servers a cluster", err)
 	} else if errors.Is(err, streams.ErrUnsafe) {
-		return invalid("%v, as with nats stream edit", err)
+		return api.Errorf(api.Invalid, "%v, as with nats stream edit", err)
 	}
 	return err
 }

@@ -13,10 +13,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
 	"jobledger/internal/pause"
 	"jobledger/internal/storage/format"
+	"jobledger/internal/storage/streams"
 )
 
 // A peer is what one server says of itself.
@@ -50,7 +49,7 @@ const beatEvery, peerSilence = time.Second, 5 * time.Second
 // A peerGroup is the servers of a ledger, as one of them hears them. They tell each other the
 // settings that they should share. Nothing is stored, so a server that is gone leaves no trace.
 type peerGroup struct {
-	conn        *nats.Conn
+	cluster     *streams.Cluster
 	subject, id string
 	self        func() peer
 
@@ -59,9 +58,9 @@ type peerGroup struct {
 }
 
 // joinPeers starts to listen to the servers of the ledger with an id. The id stays secret.
-func joinPeers(conn *nats.Conn, ledgerID string, self func() peer) (*peerGroup, error) {
-	g := &peerGroup{conn: conn, subject: "ledger-servers." + digestOf(ledgerID), id: rand.Text(), self: self, others: map[string]heartbeat{}}
-	if _, err := conn.Subscribe(g.subject, g.hear); err != nil { // it ends with the connection
+func joinPeers(cluster *streams.Cluster, ledgerID string, self func() peer) (*peerGroup, error) {
+	g := &peerGroup{cluster: cluster, subject: "ledger-servers." + digestOf(ledgerID), id: rand.Text(), self: self, others: map[string]heartbeat{}}
+	if err := cluster.Listen(g.subject, g.hear); err != nil {
 		return nil, err
 	}
 	g.beat(false)
@@ -81,12 +80,12 @@ func (g *peerGroup) Run(ctx context.Context) {
 
 func (g *peerGroup) beat(leaving bool) {
 	text, _ := json.Marshal(heartbeat{peer: g.self(), ID: g.id, Leaving: leaving}) // always encodes
-	_ = g.conn.Publish(g.subject, text)                                            // the next makes up for one that is lost
+	g.cluster.Broadcast(g.subject, text)                                           // the next makes up for one that is lost
 }
 
-func (g *peerGroup) hear(m *nats.Msg) {
+func (g *peerGroup) hear(text []byte) {
 	other := heartbeat{heard: time.Now()}
-	if json.Unmarshal(m.Data, &other) != nil || other.ID == g.id {
+	if json.Unmarshal(text, &other) != nil || other.ID == g.id {
 		return
 	}
 	g.mu.Lock()

@@ -13,12 +13,11 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/nats-io/nats.go/jetstream"
 	"go.yaml.in/yaml/v3"
 
 	"jobledger/internal/redact"
 	"jobledger/internal/storage/datadir"
-	"jobledger/internal/storage/streams"
+	"jobledger/internal/storage/eventlog"
 	"jobledger/ledger"
 )
 
@@ -34,7 +33,9 @@ type restoredRules struct {
 // A redactionPolicy is the rules that one server's log applies: those of its configuration,
 // and those that a restore has brought until a configuration replaces them.
 type redactionPolicy struct {
-	js         jetstream.JetStream
+	storage *eventlog.Log
+	// shared is true on NATS servers that other ledger servers may use.
+	shared     bool
 	log        *ledger.Log
 	configured redact.Config
 	path       string
@@ -45,9 +46,9 @@ type redactionPolicy struct {
 }
 
 // openRedaction adds the restored rules to those that log was opened with, before anything is
-// appended. With replace, it drops them for this directory, now and at later starts.
-func openRedaction(ctx context.Context, js jetstream.JetStream, log *ledger.Log, dir string, replace bool) (*redactionPolicy, error) {
-	p := &redactionPolicy{js: js, log: log, configured: redact.Config(log.Redaction()), path: filepath.Join(dir, datadir.Restored)}
+// appended. With cfg.replaceRestored, it drops them for this directory, now and at later starts.
+func openRedaction(ctx context.Context, storage *eventlog.Log, log *ledger.Log, cfg Config) (*redactionPolicy, error) {
+	p := &redactionPolicy{storage: storage, shared: cfg.Cluster.URLs != "", log: log, configured: redact.Config(log.Redaction()), path: filepath.Join(cfg.Dir, datadir.Restored)}
 	var recorded restoredRules
 	text, err := os.ReadFile(p.path)
 	if err == nil {
@@ -62,7 +63,7 @@ func openRedaction(ctx context.Context, js jetstream.JetStream, log *ledger.Log,
 	if err := p.Refresh(ctx); err != nil {
 		return nil, err
 	}
-	if restored := p.restored.Load(); replace && restored.Rules.Len() > 0 {
+	if restored := p.restored.Load(); cfg.replaceRestored && restored.Rules.Len() > 0 {
 		err = p.take(restoredRules{ID: restored.ID})
 	}
 	return p, err
@@ -79,8 +80,8 @@ func (p *redactionPolicy) Add(ctx context.Context, rules ledger.Redaction) error
 	p.changing.Lock()
 	defer p.changing.Unlock()
 	r := restoredRules{rand.Text(), redact.Config(rules)}
-	if streams.Shared(p.js) {
-		kv, err := streams.KeyValue(ctx, p.js, rulesBucket, p.log.Replicas())
+	if p.shared {
+		kv, err := p.storage.Bucket(ctx, rulesBucket)
 		if err == nil {
 			text, _ := json.Marshal(r) // always encodes
 			_, err = kv.Put(ctx, rulesKey, text)
@@ -94,7 +95,7 @@ func (p *redactionPolicy) Add(ctx context.Context, rules ledger.Redaction) error
 
 // Refresh takes up the rules that another server has restored.
 func (p *redactionPolicy) Refresh(ctx context.Context) error {
-	if !streams.Shared(p.js) {
+	if !p.shared {
 		return nil
 	}
 	p.changing.Lock()
@@ -110,10 +111,10 @@ func (p *redactionPolicy) Refresh(ctx context.Context) error {
 
 // fetch returns rules without an id if none have been restored.
 func (p *redactionPolicy) fetch(ctx context.Context) (r restoredRules, _ error) {
-	if exists, err := streams.BucketExists(ctx, p.js, rulesBucket); !exists {
+	if exists, err := p.storage.HasBucket(ctx, rulesBucket); !exists {
 		return r, err
 	}
-	kv, err := streams.KeyValue(ctx, p.js, rulesBucket, p.log.Replicas())
+	kv, err := p.storage.Bucket(ctx, rulesBucket)
 	if err != nil {
 		return r, err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"jobledger/internal/api"
 	"jobledger/internal/api/server"
 	"jobledger/internal/auth"
 	"jobledger/internal/pause"
@@ -74,7 +75,7 @@ func (s *service) prepare() (err error) {
 	}
 	if s.CheckpointDir != "" {
 		if err := os.MkdirAll(s.CheckpointDir, 0o755); err != nil {
-			return invalid("%v: choose another --checkpoint-dir", err)
+			return api.Errorf(api.Invalid, "%v: choose another --checkpoint-dir", err)
 		}
 	}
 	if s.Redaction == nil {
@@ -123,7 +124,7 @@ func (s *service) await(ctx context.Context) (*node, error) {
 func (s *service) open(ctx context.Context) (*node, error) {
 	n, err := start(ctx, s.Config)
 	if _, wrong := errors.AsType[datadir.ModeError](err); wrong {
-		return nil, invalid("%v", err) // no restart mends that
+		return nil, api.Errorf(api.Invalid, "%v", err) // no restart mends that
 	} else if err != nil {
 		return nil, err
 	}
@@ -141,7 +142,7 @@ func (s *service) open(ctx context.Context) (*node, error) {
 	}
 	if err == nil && s.SocketGroup != "" {
 		if err = datadir.Share(s.Dir, s.gid); err != nil {
-			err = invalid("cannot open the socket to the group %s (%v): make this user a member of it", s.SocketGroup, err)
+			err = api.Errorf(api.Invalid, "cannot open the socket to the group %s (%v): make this user a member of it", s.SocketGroup, err)
 		}
 	}
 	if err != nil {
@@ -187,7 +188,7 @@ func (s *service) addresses(n *node) []any {
 		where = append(where, "url", s.url, "token_file", filepath.Join(s.Dir, datadir.AdminToken))
 	}
 	if n.nats.server == nil {
-		return append(where, "nats", "nats://"+n.nats.js.Conn().ConnectedAddr())
+		return append(where, "nats", "nats://"+n.nats.cluster.Addr())
 	} else if addr := n.nats.server.Addr(); addr != nil {
 		return append(where, "nats", "nats://"+addr.String())
 	}

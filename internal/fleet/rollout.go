@@ -14,19 +14,10 @@ import (
 	"jobledger/projections/topology"
 )
 
-// An Order says which way a rollout goes.
-type Order int
-
-// The orders.
-const (
-	DependenciesFirst Order = iota
-	DependentsFirst
-)
-
 // Stages returns how a command rolls out over the services that have it, or over
 // the chosen among them. The others still carry the order: a stage comes after
-// all that it depends on through them.
-func Stages(t *topology.Topology, command string, chosen []string, way Order) ([]api.Stage, error) {
+// all that it depends on through them, or with reverse before.
+func Stages(t *topology.Topology, command string, chosen []string, reverse bool) ([]api.Stage, error) {
 	ids := t.Services()
 	if chosen != nil {
 		ids = make([]string, len(chosen))
@@ -70,7 +61,7 @@ func Stages(t *topology.Topology, command string, chosen []string, way Order) ([
 		return nil, fmt.Errorf("%w: the services have no order, since %s: remove one of those relations, as topology apply --prune does with leftovers",
 			ledger.ErrInvalid, strings.Join(cycle, " needs "))
 	}
-	if way == DependentsFirst {
+	if reverse {
 		slices.Reverse(order)
 		after = plan.Reversed(after)
 	}

@@ -7,14 +7,10 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
-	"strings"
 	"time"
 
 	"jobledger/internal/api"
 )
-
-// segment escapes an id for a path. Dots too: "." and ".." are ids like any.
-func segment(id string) string { return strings.ReplaceAll(url.PathEscape(id), ".", "%2E") }
 
 // JIDs allocates count JIDs.
 func (c *Client) JIDs(ctx context.Context, count int) ([]string, error) {
@@ -40,22 +36,17 @@ func (c *Client) CloseOld(ctx context.Context, jids []string) (api.Closed, error
 
 // Job reads one job, with the minions that pass filter.
 func (c *Client) Job(ctx context.Context, jid string, filter url.Values) (api.Job, error) {
-	return fetch[api.Job](ctx, c, call{method: http.MethodGet, path: "/v1/jobs/" + segment(jid), query: filter})
+	return fetch[api.Job](ctx, c, call{method: http.MethodGet, path: "/v1/jobs/" + api.PathSegment(jid), query: filter})
 }
 
 // Summary reads one job without its results.
 func (c *Client) Summary(ctx context.Context, jid string) (api.Summary, error) {
-	return fetch[api.Summary](ctx, c, call{method: http.MethodGet, path: "/v1/jobs/" + segment(jid) + "/summary"})
+	return fetch[api.Summary](ctx, c, call{method: http.MethodGet, path: "/v1/jobs/" + api.PathSegment(jid) + "/summary"})
 }
 
-// Resolve turns "last" into the JID of the newest job that is no look-up,
-// unless a job really has that JID. Any other JID stays as it is.
-func (c *Client) Resolve(ctx context.Context, jid string) (string, error) {
-	return c.ResolveAt(ctx, jid, nil)
-}
-
-// ResolveAt is [Client.Resolve] with the parameter at.
-func (c *Client) ResolveAt(ctx context.Context, jid string, at url.Values) (string, error) {
+// Resolve turns "last" into the JID of the newest job that is no look-up, as of the
+// parameter at, unless a job really has that JID. Any other JID stays as it is.
+func (c *Client) Resolve(ctx context.Context, jid string, at url.Values) (string, error) {
 	if jid != "last" {
 		return jid, nil
 	}
@@ -73,7 +64,7 @@ func (c *Client) Wait(ctx context.Context, jid string, deadline time.Time) (doc 
 	err = c.persist(ctx, func() error {
 		timeout := max(time.Until(deadline), 0)
 		status, err := c.once(ctx, call{
-			method: http.MethodGet, path: "/v1/jobs/" + segment(jid) + "/wait",
+			method: http.MethodGet, path: "/v1/jobs/" + api.PathSegment(jid) + "/wait",
 			query: url.Values{"timeout": {timeout.String()}}, into: &doc, within: timeout + answerTime/3,
 		}, nil)
 		complete = status == http.StatusOK
@@ -89,12 +80,12 @@ func (c *Client) Minions(ctx context.Context, filter url.Values, limit int) iter
 
 // Minion returns how one minion stands, and what is failing on it.
 func (c *Client) Minion(ctx context.Context, id string, at url.Values) (api.Diagnosis, error) {
-	return fetch[api.Diagnosis](ctx, c, call{method: http.MethodGet, path: "/v1/minions/" + segment(id), query: at})
+	return fetch[api.Diagnosis](ctx, c, call{method: http.MethodGet, path: "/v1/minions/" + api.PathSegment(id), query: at})
 }
 
 // History yields up to limit of one minion's jobs, newest first; 0 is all.
 func (c *Client) History(ctx context.Context, id string, filter url.Values, limit int) iter.Seq2[api.Part, error] {
-	return list[api.Part](ctx, c, "/v1/minions/"+segment(id)+"/history", filter, limit)
+	return list[api.Part](ctx, c, "/v1/minions/"+api.PathSegment(id)+"/history", filter, limit)
 }
 
 // Causes yields up to limit causes of failure, the widest first; 0 is all.

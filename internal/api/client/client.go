@@ -13,6 +13,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"strings"
 	"sync/atomic"
@@ -53,6 +54,21 @@ func New(urls, token string) (*Client, error) {
 // Through returns a client that connects with dial, whose errors are final.
 func Through(dial func(context.Context) (net.Conn, error)) *Client {
 	return &Client{final: true, servers: []*server{dialled("http://ledger", func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) })}}
+}
+
+// InProcess returns a client whose requests h answers, each whole and in memory.
+func InProcess(h http.Handler) *Client {
+	transport := &http.Transport{}
+	transport.RegisterProtocol("handler", handlerTransport{h})
+	return &Client{final: true, servers: []*server{{"handler://ledger", transport}}}
+}
+
+type handlerTransport struct{ http.Handler }
+
+func (t handlerTransport) RoundTrip(req *http.Request) (*http.Response, error) {
+	w := httptest.NewRecorder()
+	t.ServeHTTP(w, req)
+	return w.Result(), nil
 }
 
 // Trust makes the client accept only servers whose certificates these have signed.
@@ -99,10 +115,10 @@ func (c *Client) once(ctx context.Context, call call, body []byte) (int, error) 
 	if call.query.Has("at") {
 		within = forever // the past is folded anew
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, within, &api.Error{Kind: api.Unavailable, Message: fmt.Sprintf(
-		"the ledger did not answer within %s: see with ledger status whether its views lag, and check that its process, named in owner.lock in its data directory, is not stopped", within.Round(time.Second))})
+	ctx, cancel := context.WithTimeoutCause(ctx, within, api.Errorf(api.Unavailable,
+		"the ledger did not answer within %s: see with ledger status whether its views lag, and check that its process, named in owner.lock in its data directory, is not stopped", within.Round(time.Second)))
 	defer cancel()
-	resp, err := c.send(ctx, call, body)
+	resp, err := c.send(ctx, call, api.Msgpack, bytes.NewReader(body))
 	if err != nil {
 		return 0, err
 	}
@@ -110,11 +126,7 @@ func (c *Client) once(ctx context.Context, call call, body []byte) (int, error) 
 	return resp.StatusCode, decode(resp, call.into)
 }
 
-func (c *Client) send(ctx context.Context, call call, body []byte) (*http.Response, error) {
-	return c.sendFrom(ctx, call, api.Msgpack, bytes.NewReader(body))
-}
-
-func (c *Client) sendFrom(ctx context.Context, call call, mediaType string, body io.Reader) (*http.Response, error) {
+func (c *Client) send(ctx context.Context, call call, mediaType string, body io.Reader) (*http.Response, error) {
 	s := c.servers[c.turn.Load()%int64(len(c.servers))]
 	req, err := http.NewRequestWithContext(ctx, call.method, s.base+call.path+"?"+call.query.Encode(), body)
 	if err != nil {

@@ -42,7 +42,7 @@ func (c *Client) Verify(ctx context.Context, checkpoints []string) (api.Report, 
 
 // Proof returns the file that proves a job.
 func (c *Client) Proof(ctx context.Context, jid string) ([]byte, error) {
-	return fetch[[]byte](ctx, c, call{method: http.MethodGet, path: "/v1/jobs/" + segment(jid) + "/proof", within: forever})
+	return fetch[[]byte](ctx, c, call{method: http.MethodGet, path: "/v1/jobs/" + api.PathSegment(jid) + "/proof", within: forever})
 }
 
 // Archive moves every event into segments.
@@ -52,7 +52,7 @@ func (c *Client) Archive(ctx context.Context) (api.Status, error) {
 
 // Erase removes a job.
 func (c *Client) Erase(ctx context.Context, jid string, order api.Erasure) (api.Erased, error) {
-	return fetch[api.Erased](ctx, c, call{method: http.MethodPost, path: "/v1/jobs/" + segment(jid) + "/erase", body: order, within: forever})
+	return fetch[api.Erased](ctx, c, call{method: http.MethodPost, path: "/v1/jobs/" + api.PathSegment(jid) + "/erase", body: order, within: forever})
 }
 
 // BackupFile returns a file of a backup. Asking for its manifest begins one.
@@ -79,7 +79,7 @@ func upload[T any](ctx context.Context, c *Client, path string, packed io.Reader
 	if _, err := c.Status(ctx); err != nil { // which finds a server that answers
 		return doc, err
 	}
-	resp, err := c.sendFrom(ctx, call{method: http.MethodPost, path: path}, api.Tar, packed)
+	resp, err := c.send(ctx, call{method: http.MethodPost, path: path}, api.Tar, packed)
 	if err != nil {
 		return doc, err
 	}

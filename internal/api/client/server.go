@@ -92,7 +92,7 @@ func (s *server) doWhileAlive(req *http.Request) (*http.Response, error) {
 	go func() {
 		for pause.For(ctx, pulse) {
 			if !s.lives(ctx) {
-				end(&api.Error{Kind: api.Unavailable, Message: fmt.Sprintf("the server at %s has stopped answering: check its process and its host", s.base)})
+				end(api.Errorf(api.Unavailable, "the server at %s has stopped answering: check its process and its host", s.base))
 			}
 		}
 	}()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 	"net/http"
+	"net/url"
 
 	"jobledger/internal/api"
 )
@@ -15,11 +16,11 @@ func (c *Client) CreateToken(ctx context.Context, order api.TokenOrder) (api.Tok
 }
 
 // Tokens yields up to limit tokens, the oldest first; 0 is all.
-func (c *Client) Tokens(ctx context.Context, limit int) iter.Seq2[api.Token, error] {
-	return list[api.Token](ctx, c, "/v1/tokens", nil, limit)
+func (c *Client) Tokens(ctx context.Context, filter url.Values, limit int) iter.Seq2[api.Token, error] {
+	return list[api.Token](ctx, c, "/v1/tokens", filter, limit)
 }
 
 // RevokeToken ends the token with an id or a name, on all servers.
 func (c *Client) RevokeToken(ctx context.Context, id, user string) (api.Token, error) {
-	return fetch[api.Token](ctx, c, call{method: http.MethodPost, path: "/v1/tokens/" + segment(id) + "/revoke", body: api.TokenOrder{User: user}})
+	return fetch[api.Token](ctx, c, call{method: http.MethodPost, path: "/v1/tokens/" + api.PathSegment(id) + "/revoke", body: api.TokenOrder{User: user}})
 }

@@ -29,13 +29,13 @@ func (c *Client) Targets(ctx context.Context, name string, at url.Values) (api.T
 }
 
 // Revisions yields up to limit changes of the topology, newest first; 0 is all.
-func (c *Client) Revisions(ctx context.Context, limit int) iter.Seq2[api.Revision, error] {
-	return list[api.Revision](ctx, c, "/v1/topology/changes", nil, limit)
+func (c *Client) Revisions(ctx context.Context, filter url.Values, limit int) iter.Seq2[api.Revision, error] {
+	return list[api.Revision](ctx, c, "/v1/topology/changes", filter, limit)
 }
 
 // Revision returns one change with all its operations.
 func (c *Client) Revision(ctx context.Context, number string) (api.Revision, error) {
-	return fetch[api.Revision](ctx, c, call{method: http.MethodGet, path: "/v1/topology/changes/" + segment(number)})
+	return fetch[api.Revision](ctx, c, call{method: http.MethodGet, path: "/v1/topology/changes/" + api.PathSegment(number)})
 }
 
 // Change makes a change, which needs an id to be safe to repeat.

@@ -85,8 +85,8 @@ func (r *request) forbid(format string, args ...any) error {
 	if r.caller.ID != "" {
 		who = "the token " + r.caller.ID
 	}
-	return &api.Error{Kind: api.Forbidden, Message: fmt.Sprintf(
-		"%s has the role %s, and %s: get another with ledger token create", who, r.caller.Role, fmt.Sprintf(format, args...))}
+	return api.Errorf(api.Forbidden,
+		"%s has the role %s, and %s: get another with ledger token create", who, r.caller.Role, fmt.Sprintf(format, args...))
 }
 
 // restrictToMinion holds a minion's token to its own returns, and to times that have come:

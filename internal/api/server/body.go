@@ -124,10 +124,15 @@ func (r *request) begin(mediaType string, length int64) io.Writer {
 	r.w.Header().Set("Content-Type", mediaType)
 	r.w.Header().Set("Content-Length", strconv.FormatInt(length, 10))
 	r.w.Header().Set("X-Content-Type-Options", "nosniff")
-	return &pacedWriter{w: r.w, status: r.status, within: r.limits.strideTime}
+	return Paced(r.w, r.status, r.limits.strideTime)
 }
 
-// pacedWriter is a body that its client must keep taking. Only the time in Write counts against that.
+// Paced returns the writer of a body that its client must keep taking, a stride within
+// each period. Only the time in Write counts against that.
+func Paced(w http.ResponseWriter, status int, within time.Duration) io.Writer {
+	return &pacedWriter{w: w, status: status, within: within}
+}
+
 type pacedWriter struct {
 	w      http.ResponseWriter
 	status int // 0 once it is sent
@@ -174,4 +179,13 @@ func (r *request) refuse(failure *api.Error) {
 		_, _ = io.CopyN(io.Discard, r.Body, api.MaxRequest)
 	}
 	_ = r.respond(api.Failure{Error: failure}) // strings always encode
+}
+
+// into decodes the request's body, whose shape an example shows.
+func (r *request) into(doc any, example string) error {
+	body, err := r.document()
+	if err == nil && (msgpack.KindOf(body) != msgpack.Map || msgpack.Unmarshal(body, doc) != nil) {
+		return invalid("the body must be such as %s", example)
+	}
+	return err
 }

@@ -21,26 +21,23 @@ const (
 	pageTime  = 10 * time.Second
 )
 
+var everyKind = []subjects.Kind{
+	subjects.Publish, subjects.Return, subjects.Expect, subjects.Missing, subjects.NoCache, subjects.Erase, subjects.Expire, subjects.Topology, subjects.Token, subjects.Gap,
+}
+
 // listEvents pages through the log as it was when the first page was asked for.
 // With follow there is always a next page, which waits a while for an event.
 func (s *Server) listEvents(r *request) (any, error) {
-	page, follow := r.page(), r.flag("follow")
-	q := history.EventFilter{User: r.query.Get("user"), Since: r.time("since"), Until: r.time("until"), Kinds: choices(r, "kind",
-		subjects.Publish, subjects.Return, subjects.Expect, subjects.Missing, subjects.NoCache, subjects.Erase, subjects.Expire, subjects.Topology, subjects.Token, subjects.Gap)}
-	filter := ledger.Filter{
-		JID: r.query.Get("jid"), Minion: r.query.Get("minion"),
-		After: r.sequence("after", r.query.Get("after")), Through: r.sequence("through", r.query.Get("through")),
-	}
+	page, follow := r.params.page, r.params.follow
+	q := history.EventFilter{User: r.query.Get("user"), Since: r.params.since, Until: r.params.until, Kinds: r.params.kinds}
+	filter := ledger.Filter{JID: r.query.Get("jid"), Minion: r.query.Get("minion"), After: r.params.after, Through: r.params.through}
 	if follow && r.query.Has("through") {
-		r.fail("follow has no end, so it takes no through")
+		return nil, invalid("follow has no end, so it takes no through")
 	}
 	if page.Cursor != "" {
 		if _, err := fmt.Sscanf(page.Cursor, "%d-%d", &filter.After, &filter.Through); err != nil {
-			r.fail("the cursor is not one that this list gave out; start again without it")
+			return nil, invalid("the cursor is not one that this list gave out; start again without it")
 		}
-	}
-	if r.err != nil {
-		return nil, r.err
 	}
 	if follow && page.Cursor != "" {
 		if err := s.awaitEvent(r, filter); err != nil {

@@ -5,9 +5,9 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math"
 
 	"jobledger/internal/api"
-	"jobledger/internal/encoding/msgpack"
 	"jobledger/internal/history"
 	"jobledger/internal/redact"
 	"jobledger/internal/storage/format"
@@ -24,21 +24,10 @@ func (s *Server) cancelOnStop(fn func(context.Context, *request) (any, error)) f
 	}
 }
 
-// into decodes the request's body, whose shape an example shows.
-func (r *request) into(doc any, example string) error {
-	body, err := r.document()
-	if err == nil && (msgpack.KindOf(body) != msgpack.Map || msgpack.Unmarshal(body, doc) != nil) {
-		return invalid("the body must be such as %s", example)
-	}
-	return err
-}
-
 func (s *Server) getStatus(r *request) (any, error) {
 	look := s.maintenance.StatusWithTotals
-	if r.flag("quick") {
+	if r.params.quick {
 		look = s.maintenance.Status
-	} else if r.err != nil {
-		return nil, r.err
 	}
 	status, err := look(r.Context())
 	status.Activity = s.metrics.activity()
@@ -46,18 +35,13 @@ func (s *Server) getStatus(r *request) (any, error) {
 }
 
 func (s *Server) getCheckpoint(ctx context.Context, r *request) (any, error) {
-	size := r.sequence("size", r.query.Get("size"))
-	if r.err != nil {
-		return nil, r.err
-	}
 	head, err := history.CurrentHead(ctx, s.views)
 	if err == nil && r.query.Has("size") {
-		head, err = history.HeadAt(ctx, s.storage, s.views, size)
+		head, err = history.HeadAt(ctx, s.storage, s.views, r.params.size)
 	}
-	signer := s.signer
 	return api.Checkpoint{
-		Origin: format.OriginOf(signer.PublicKey), Size: head.Size, Root: head.Root.String(),
-		PublicKey: signer.PublicKey, Text: signer.Sign(head),
+		Origin: format.OriginOf(s.signer.PublicKey), Size: head.Size, Root: head.Root.String(),
+		PublicKey: s.signer.PublicKey, Text: s.signer.Sign(head),
 	}, err
 }
 
@@ -93,11 +77,7 @@ func (s *Server) getProof(ctx context.Context, r *request) (any, error) {
 }
 
 func (s *Server) archive(ctx context.Context, _ *request) (any, error) {
-	head, err := s.log.Head(ctx)
-	if err == nil {
-		err = s.log.Archive(ctx, head)
-	}
-	if err != nil {
+	if err := s.log.Archive(ctx, math.MaxUint64); err != nil {
 		return nil, err
 	}
 	return s.maintenance.Status(ctx)

@@ -22,19 +22,13 @@ import (
 
 func (r *request) jobQuery() job.Query {
 	return job.Query{
-		Page: r.page(), Fun: r.query.Get("fun"), Target: r.query.Get("tgt"), User: r.query.Get("user"), Minion: r.query.Get("minion"),
-		Statuses: choices(r, "status", everyStatus...),
-		Metadata: r.query["metadata"], Since: r.time("since"), Until: r.time("until"), Lookups: r.flag("all"),
+		Page: r.params.page, Fun: r.query.Get("fun"), Target: r.query.Get("tgt"), User: r.query.Get("user"), Minion: r.query.Get("minion"),
+		Statuses: r.params.statuses, Metadata: r.query["metadata"], Since: r.params.since, Until: r.params.until, Lookups: r.params.all,
 	}
 }
 
-func (r *request) verdicts() []job.Verdict { return choices(r, "verdict", everyVerdict...) }
-
 func (s *Server) listJobs(r *request, views *projections.Store) (any, error) {
 	q := r.jobQuery()
-	if r.err != nil {
-		return nil, r.err
-	}
 	if name := r.query.Get("service"); name != "" {
 		var err error
 		if q.Tenures, err = fleet.Tenures(r.Context(), views, name); err != nil {
@@ -65,28 +59,21 @@ func (s *Server) getOutcomes(r *request) (any, error) {
 }
 
 func (s *Server) getTrend(r *request, views *projections.Store) (any, error) {
-	until := cmp.Or(r.time("until"), time.Now())
-	since, step := cmp.Or(r.time("since"), until.Add(-24*time.Hour)), r.duration("step", time.Hour, 366*24*time.Hour)
-	if r.err != nil {
-		return nil, r.err
-	}
-	periods, err := job.Trend(r.Context(), views, since, until, step)
+	until := cmp.Or(r.params.until, time.Now())
+	since := cmp.Or(r.params.since, until.Add(-24*time.Hour))
+	periods, err := job.Trend(r.Context(), views, since, until, r.params.step)
 	return api.PageOf(periods, "", periodOf), err
 }
 
 func (s *Server) getJob(r *request) (any, error) {
-	verdicts := r.verdicts()
-	if r.err != nil {
-		return nil, r.err
-	}
-	j, err := s.showJob(r, r.asksFor(verdicts))
+	j, err := s.showJob(r, r.asksFor(r.params.verdicts))
 	if err == nil {
 		err = keepMinions(&j, r.query["minion"])
 	}
 	if err != nil {
 		return nil, err
 	}
-	return withVerdicts(j, verdicts), nil
+	return withVerdicts(j, r.params.verdicts), nil
 }
 
 // withVerdicts returns a job with the minions that have one of them, if any are named.
@@ -175,17 +162,13 @@ func keepMinions(j *job.Job, names []string) error {
 
 // waitJob answers 200 when the job is complete, and 202 when time ran out first.
 func (s *Server) waitJob(r *request) (any, error) {
-	timeout, verdicts := r.duration("timeout", 30*time.Second, api.MaxWait), r.verdicts()
-	if r.err != nil {
-		return nil, r.err
-	}
 	ctx, err := s.beginLongPoll(r)
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+	ctx, cancel := context.WithTimeout(ctx, r.params.timeout)
 	defer cancel()
-	j, err := job.Wait(ctx, s.log, r.path("jid"), r.asksFor(verdicts))
+	j, err := job.Wait(ctx, s.log, r.path("jid"), r.asksFor(r.params.verdicts))
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		// The wait may not have finished even its first reading.
@@ -196,7 +179,7 @@ func (s *Server) waitJob(r *request) (any, error) {
 		return nil, err
 	}
 	err = job.Annotate(r.Context(), s.views, &j)
-	return withVerdicts(j, verdicts), err
+	return withVerdicts(j, r.params.verdicts), err
 }
 
 func (s *Server) closeOld(r *request) (any, error) {

@@ -34,7 +34,7 @@ type metrics struct {
 
 func newMetrics(k Maintenance, jids *jid.Allocator) *metrics {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), replicaMetrics{k})
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), replicaMetrics(k))
 	add := promauto.With(registry)
 	addGauges(add, k)
 	add.NewCounterFunc(prometheus.CounterOpts{Name: "ledger_jid_swaps_total", Help: "Swaps of the JID counter that this server has won."}, func() float64 {

@@ -7,12 +7,9 @@ import (
 )
 
 func (s *Server) listMinions(r *request, views *projections.Store) (any, error) {
-	q := job.MinionQuery{Page: r.page(), Verdicts: r.verdicts(), SilentSince: r.time("silent_since"), ID: r.query.Get("id"), Runs: r.number("runs", 0, 100)}
+	q := job.MinionQuery{Page: r.params.page, Verdicts: r.params.verdicts, SilentSince: r.params.silentSince, ID: r.query.Get("id"), Runs: r.params.runs}
 	if q.Runs*q.Limit > api.MaxPage {
-		r.fail("a page has at most %d runs in all: lower runs or limit", api.MaxPage)
-	}
-	if r.err != nil {
-		return nil, r.err
+		return nil, invalid("a page has at most %d runs in all: lower runs or limit", api.MaxPage)
 	}
 	minions, next, err := job.Minions(r.Context(), views, q)
 	return api.PageOf(minions, next, standingOf), err
@@ -26,18 +23,12 @@ func (s *Server) getMinion(r *request, views *projections.Store) (any, error) {
 func (s *Server) listHistory(r *request, views *projections.Store) (any, error) {
 	q := r.jobQuery()
 	q.Minion = r.path("id")
-	if r.err != nil {
-		return nil, r.err
-	}
 	parts, next, err := job.History(r.Context(), views, q)
 	return api.PageOf(parts, next, partOf), err
 }
 
 func (s *Server) listCauses(r *request, views *projections.Store) (any, error) {
-	q := job.MinionQuery{SilentSince: r.time("silent_since")}
-	if r.err != nil {
-		return nil, r.err
-	}
+	q := job.MinionQuery{SilentSince: r.params.silentSince}
 	causes, err := job.Causes(r.Context(), views, q)
 	return pageOf(r, causes, err, causeOf)
 }

@@ -13,8 +13,11 @@ import (
 	"jobledger/internal/api"
 	"jobledger/internal/auth"
 	"jobledger/internal/encoding/input"
+	"jobledger/jid"
 	"jobledger/ledger"
 	"jobledger/projections"
+	"jobledger/projections/job"
+	"jobledger/subjects"
 )
 
 // A request reads its parameters, and keeps the first fault among them in err.
@@ -22,6 +25,7 @@ type request struct {
 	*http.Request
 	w      http.ResponseWriter
 	query  url.Values
+	params params
 	err    error
 	status int
 	caller auth.Token
@@ -35,6 +39,20 @@ type request struct {
 	// consumed is true once its body has been asked for, and counted once the
 	// metrics have its records.
 	consumed, counted bool
+}
+
+// params are the parameters that are more than text. A name means the same on every
+// route, so all are checked before a handler runs.
+type params struct {
+	page                                   projections.Page
+	count, runs                            int
+	after, through, size                   uint64
+	since, until, silentSince, activeSince time.Time
+	step, timeout                          time.Duration
+	all, follow, quick, reverse            bool
+	kinds                                  []subjects.Kind
+	statuses                               []job.Status
+	verdicts                               []job.Verdict
 }
 
 func invalid(format string, args ...any) error {
@@ -60,6 +78,15 @@ func (r *request) accept(names []string) {
 		} else if slices.Contains(values, "") && name != "cursor" {
 			r.fail("%s is empty: give it a value, or leave it out", name)
 		}
+	}
+	r.params = params{
+		page:  projections.Page{Limit: r.number("limit", 100, api.MaxPage), Cursor: r.query.Get("cursor")},
+		count: r.number("count", 1, jid.MaxCount), runs: r.number("runs", 0, 100),
+		after: r.sequence("after", r.query.Get("after")), through: r.sequence("through", r.query.Get("through")), size: r.sequence("size", r.query.Get("size")),
+		since: r.time("since"), until: r.time("until"), silentSince: r.time("silent_since"), activeSince: r.time("active_since"),
+		step: r.duration("step", time.Hour, 366*24*time.Hour), timeout: r.duration("timeout", 30*time.Second, api.MaxWait),
+		all: r.flag("all"), follow: r.flag("follow"), quick: r.flag("quick"), reverse: r.flag("reverse"),
+		kinds: choices(r, "kind", everyKind), statuses: choices(r, "status", everyStatus), verdicts: choices(r, "verdict", everyVerdict),
 	}
 }
 
@@ -109,7 +136,7 @@ func (r *request) sequence(name, text string) uint64 {
 }
 
 // choices reads a parameter that may be repeated, or list its values with commas.
-func choices[T ~string](r *request, name string, allowed ...T) (chosen []T) {
+func choices[T ~string](r *request, name string, allowed []T) (chosen []T) {
 	for _, values := range r.query[name] {
 		for value := range strings.SplitSeq(values, ",") {
 			chosen = append(chosen, T(value))
@@ -132,13 +159,9 @@ func (r *request) duration(name string, fallback, most time.Duration) time.Durat
 	return d
 }
 
-func (r *request) page() projections.Page {
-	return projections.Page{Limit: r.number("limit", 100, api.MaxPage), Cursor: r.query.Get("cursor")}
-}
-
 // pageOf returns the request's page of a list that has been read whole, or has failed to.
 func pageOf[From, To any](r *request, all []From, err error, convert func(From) To) (any, error) {
-	page := r.page()
+	page := r.params.page
 	skip := r.sequence("cursor", page.Cursor)
 	var next string
 	all = all[min(skip, uint64(len(all))):]

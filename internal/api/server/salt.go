@@ -23,10 +23,7 @@ func (s *Server) getOutline(r *request) (any, error) {
 }
 
 func (s *Server) listLoads(r *request) (any, error) {
-	q := load.Query{Page: r.page(), ActiveSince: r.time("active_since"), ExceptFun: r.query.Get("except_fun")}
-	if r.err != nil {
-		return nil, r.err
-	}
+	q := load.Query{Page: r.params.page, ActiveSince: r.params.activeSince, ExceptFun: r.query.Get("except_fun")}
 	summaries, next, err := load.List(r.Context(), s.views, q)
 	return api.PageOf(summaries, next, outlineOf), err
 }
@@ -52,22 +49,14 @@ func (s *Server) getReturns(r *request) (any, error) {
 }
 
 func (s *Server) listLatest(r *request) (any, error) {
-	page := r.page()
 	if !r.query.Has("fun") {
-		r.fail("name a function with fun=")
+		return nil, invalid("name a function with fun=")
 	}
-	if r.err != nil {
-		return nil, r.err
-	}
-	events, next, err := job.Latest(r.Context(), s.log, s.views, r.query.Get("fun"), page)
+	events, next, err := job.Latest(r.Context(), s.log, s.views, r.query.Get("fun"), r.params.page)
 	return api.PageOf(events, next, api.EventOf), err
 }
 
 func (s *Server) listMinionIDs(r *request) (any, error) {
-	page := r.page()
-	if r.err != nil {
-		return nil, r.err
-	}
-	ids, next, err := job.MinionIDs(r.Context(), s.views, page)
+	ids, next, err := job.MinionIDs(r.Context(), s.views, r.params.page)
 	return api.PageOf(ids, next, func(id string) string { return id }), err
 }

@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"jobledger/internal/api"
 	"jobledger/internal/auth"
 	"jobledger/internal/history"
@@ -72,14 +74,14 @@ func New(life context.Context, p Parts) *Server {
 		restorer: history.AccessRestorer{Tokens: p.Tokens, Redact: p.Redact},
 	}
 	s.spools = &spoolMetrics{backlogs: map[string]reportedBacklog{}}
-	s.metrics.registry.MustRegister(s.spools)
+	s.metrics.registry.MustRegister(prometheus.CollectorFunc(s.spools.collect))
 	for role, routes := range s.routes() {
 		for pattern, h := range routes {
 			s.mux.Handle(pattern, s.metrics.instrument(pattern, s.answer(s.authorize(role, h))))
 		}
 	}
 	s.mux.Handle("/", s.answer(func(r *request) error {
-		return &api.Error{Kind: api.NoRoute, Message: fmt.Sprintf("there is no %s %.200s: see docs/api.md", r.Method, r.URL.Path)}
+		return api.Errorf(api.NoRoute, "there is no %s %.200s: see docs/api.md", r.Method, r.URL.Path)
 	}))
 	s.catchUp(p.Views)
 	return s

@@ -86,13 +86,7 @@ func (m *spoolMetrics) refreshLosses(ctx context.Context, views *projections.Sto
 	m.losses = losses[:min(len(losses), maxMasters)]
 }
 
-func (m *spoolMetrics) Describe(to chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{backlogRecords, backlogBytes, backlogLimit, lostRecords, lastGap} {
-		to <- desc
-	}
-}
-
-func (m *spoolMetrics) Collect(to chan<- prometheus.Metric) {
+func (m *spoolMetrics) collect(to chan<- prometheus.Metric) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.forgetOld()

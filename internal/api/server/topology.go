@@ -52,28 +52,17 @@ func (s *Server) getPillar(r *request) (any, error) {
 }
 
 func (s *Server) getRollout(r *request) (any, error) {
-	way := fleet.DependenciesFirst
-	if r.flag("reverse") {
-		way = fleet.DependentsFirst
-	}
 	if !r.query.Has("command") {
-		r.fail("name a command with command=")
-	}
-	if r.err != nil {
-		return nil, r.err
+		return nil, invalid("name a command with command=")
 	}
 	return s.fromTopology(r, func(t *topology.Topology, revision uint64) (any, error) {
-		stages, err := fleet.Stages(t, r.query.Get("command"), r.query["service"], way)
+		stages, err := fleet.Stages(t, r.query.Get("command"), r.query["service"], r.params.reverse)
 		return api.Rollout{Revision: revision, Stages: stages}, err
 	})
 }
 
 func (s *Server) listChanges(r *request) (any, error) {
-	page := r.page()
-	if r.err != nil {
-		return nil, r.err
-	}
-	revisions, next, err := topology.Revisions(r.Context(), s.views, page)
+	revisions, next, err := topology.Revisions(r.Context(), s.views, r.params.page)
 	return api.PageOf(revisions, next, revisionOf), err
 }
 
@@ -146,12 +135,8 @@ func (r *request) planning() (p *planning, err error) {
 }
 
 func (p *planning) applyTo(t *topology.Topology) (err error) {
-	leftovers := plan.Keep
-	if p.Prune {
-		leftovers = plan.Prune
-	}
 	p.doc.Warnings = append([]api.Problem{}, p.plan.Warnings...)
-	if p.doc.Difference, err = p.plan.Apply(t, leftovers); err != nil {
+	if p.doc.Difference, err = p.plan.Apply(t, p.Prune); err != nil {
 		return err
 	}
 	if cycle := fleet.Cycle(t); cycle != nil {

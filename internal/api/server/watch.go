@@ -27,7 +27,7 @@ const (
 func (s *Server) watch(r *request) (any, error) {
 	resume := cmp.Or(r.Header.Get("Last-Event-ID"), r.query.Get("after"))
 	filter := ledger.Filter{JID: r.query.Get("jid"), After: r.sequence("after", resume)}
-	minion, all := r.query.Get("minion"), r.flag("all") || filter.JID != ""
+	minion, all := r.query.Get("minion"), r.params.all || filter.JID != ""
 	if len(filter.JID) > subjects.MaxID {
 		r.fail("the JID is longer than the limit of %d bytes", subjects.MaxID)
 	}

@@ -10,20 +10,15 @@ import (
 	"jobledger/internal/api"
 	"jobledger/internal/encoding/msgpack"
 	"jobledger/internal/event"
-	"jobledger/jid"
 	"jobledger/ledger"
 	"jobledger/subjects"
 )
 
 func (s *Server) newJIDs(r *request) (any, error) {
-	count := r.number("count", 1, jid.MaxCount)
-	if r.err != nil {
-		return nil, r.err
-	}
 	if err := s.maintenance.CheckRoom(); err != nil {
 		return nil, err
 	}
-	jids, err := s.jids.NextN(r.Context(), count)
+	jids, err := s.jids.NextN(r.Context(), r.params.count)
 	s.metrics.jids.Add(float64(len(jids)))
 	return api.JIDs{JIDs: jids}, err
 }

@@ -36,9 +36,10 @@ type Checker struct {
 	logger  *slog.Logger
 
 	mu sync.Mutex
-	// damage and lags are by stream, and then by server.
+	// damage and lags are by stream, and then by server. A lag is since when a replica
+	// that is behind has been silent though its server is not, or zero.
 	damage map[string]map[string]string
-	lags   map[string]map[string]lag
+	lags   map[string]map[string]time.Time
 	// elected is when the leader of each stream was elected.
 	elected map[string]int64
 	// checked is when the last whole round of each kind began.
@@ -51,7 +52,7 @@ const burst = 1 << 20
 func NewChecker(policy CheckPolicy, log *eventlog.Log, logger *slog.Logger, buckets ...streams.Part) *Checker {
 	c := &Checker{
 		every: policy.Every, log: log, limiter: rate.NewLimiter(rate.Limit(policy.Rate), burst), logger: logger,
-		damage: map[string]map[string]string{}, lags: map[string]map[string]lag{}, elected: map[string]int64{}, checked: map[string]time.Time{},
+		damage: map[string]map[string]string{}, lags: map[string]map[string]time.Time{}, elected: map[string]int64{}, checked: map[string]time.Time{},
 	}
 	for _, part := range append(log.Parts(), buckets...) {
 		if part.Replicated() {

@@ -23,31 +23,25 @@ func (c *Checker) watch(ctx context.Context, part streams.Part) (back bool) {
 	defer c.mu.Unlock()
 	since, seen := c.elected[part.Name()]
 	back, c.elected[part.Name()] = seen && since != info.Cluster.LeaderSince.UnixNano(), info.Cluster.LeaderSince.UnixNano()
-	lags := map[string]lag{}
+	lags := map[string]time.Time{}
 	for _, r := range streams.Replicas(info) {
-		known, was := c.lags[part.Name()][r.Server]
+		stopped, was := c.lags[part.Name()][r.Server]
 		if r.Current {
 			back = back || was
 			continue
 		}
 		if !r.Offline || !c.keepsUpWithAny(r.Server) {
-			known.stopped = time.Time{}
-		} else if known.stopped.IsZero() {
-			known.stopped = time.Now()
+			stopped = time.Time{}
+		} else if stopped.IsZero() {
+			stopped = time.Now()
 		}
-		lags[r.Server] = known
+		lags[r.Server] = stopped
 	}
 	c.lags[part.Name()] = lags
 	return back
 }
 
-// A lag is of a replica that does not keep up.
-type lag struct {
-	// stopped is since when it has been silent though its server is not, if so.
-	stopped time.Time
-}
-
-// stopLimit is how long such a silence lasts before it counts as damage.
+// stopLimit is how long a replica may be silent while its server is not, before it counts as damage.
 const stopLimit = 20 * time.Second
 
 func (c *Checker) keepsUpWithAny(server string) bool {
@@ -158,18 +152,18 @@ func (c *Checker) Damage(server string) (what, steps string) {
 	defer c.mu.Unlock()
 	var damage []string
 	alone := true
-	note := func(of, what string) {
+	note := func(of, text string) {
 		if of == server {
-			damage = append(damage, what)
+			damage = append(damage, text)
 		}
 		alone = alone && of == server
 	}
 	for _, part := range c.parts {
-		for of, what := range c.damage[part.Name()] {
-			note(of, what)
+		for of, text := range c.damage[part.Name()] {
+			note(of, text)
 		}
-		for of, lag := range c.lags[part.Name()] {
-			if !lag.stopped.IsZero() && time.Since(lag.stopped) > stopLimit {
+		for of, stopped := range c.lags[part.Name()] {
+			if !stopped.IsZero() && time.Since(stopped) > stopLimit {
 				note(of, "its replica of stream "+part.Name()+" has stopped, as one does that meets a damaged file")
 			}
 		}

@@ -13,24 +13,15 @@ import (
 	"jobledger/projections/topology"
 )
 
-// Leftovers says what becomes of the things that a plan does not have.
-type Leftovers int
-
-// The fates of leftovers.
-const (
-	Keep Leftovers = iota
-	Prune
-)
-
 // maxUnits keeps a change within what one event and a server's memory can hold.
 const maxUnits = 500_000
 
 // An applier holds one run of Apply. It keeps the first error.
 type applier struct {
 	*Plan
-	t         *topology.Topology
-	leftovers Leftovers
-	err       error
+	t     *topology.Topology
+	prune bool
+	err   error
 
 	ids map[*Service]string
 	// units holds the id of each instance's unit, and fresh those that are new.
@@ -46,8 +37,9 @@ type applier struct {
 // touches nothing that is right already, so the second time it does nothing.
 //
 // Services are known by name, units by service and machine, and relations by
-// their members, so what was declared by hand is adopted.
-func (p *Plan) Apply(t *topology.Topology, leftovers Leftovers) (api.Difference, error) {
+// their members, so what was declared by hand is adopted. What the plan does
+// not have is a leftover, which stays unless prune is set.
+func (p *Plan) Apply(t *topology.Topology, prune bool) (api.Difference, error) {
 	total := 0
 	for _, s := range p.Services {
 		total += len(s.Instances)
@@ -56,7 +48,7 @@ func (p *Plan) Apply(t *topology.Topology, leftovers Leftovers) (api.Difference,
 		return api.Difference{}, fmt.Errorf("%w: %s places %d instances and the limit is %d", ledger.ErrLimit, p.file, total, maxUnits)
 	}
 	a := &applier{
-		Plan: p, t: t, leftovers: leftovers, ids: map[*Service]string{}, units: map[*Instance]string{}, fresh: map[string]bool{},
+		Plan: p, t: t, prune: prune, ids: map[*Service]string{}, units: map[*Instance]string{}, fresh: map[string]bool{},
 		wanted: map[string]bool{}, done: map[[3]string][]string{}, kept: map[[3]string][]string{},
 	}
 	for _, step := range []func(){a.addMachines, a.addServices, a.addRelations, a.matchUnits, a.addUnits, a.removeTheRest, a.configureServices} {
@@ -91,7 +83,7 @@ func (a *applier) note(action, what, service, name string) {
 
 // remove notes a leftover, and removes it if that is allowed.
 func (a *applier) remove(what, service, name string, do func() error) {
-	if key := [3]string{"remove", what, service}; a.leftovers == Keep {
+	if key := [3]string{"remove", what, service}; !a.prune {
 		a.kept[key] = append(a.kept[key], name)
 		return
 	}
@@ -159,7 +151,7 @@ func (a *applier) addRelations() {
 				continue
 			}
 			for _, r := range joined {
-				if member := r.Members[a.ids[s]]; member.Name == d.Name && member.Role != topology.Server && a.leftovers == Keep {
+				if member := r.Members[a.ids[s]]; member.Name == d.Name && member.Role != topology.Server && !a.prune {
 					a.configureRelation(d, r.ID, topology.RelationConfig{Disabled: true})
 				}
 			}
@@ -182,7 +174,7 @@ func (a *applier) relate(d *Dep, joined []topology.Relation) {
 		case r.Members[from] != member:
 		case id == "" && r.Interface == d.Target.Module && r.Scope == scope && (from == to || r.Holder(topology.Server) == to):
 			id = r.ID
-		case a.leftovers == Keep:
+		case !a.prune:
 			// A name stands for one dependency, so the old relation stays as none.
 			a.configureRelation(d, r.ID, topology.RelationConfig{Disabled: true})
 		case r.Scope == topology.Global: // it holds no subordinate, and its id is needed

@@ -17,7 +17,9 @@ import (
 	"jobledger/projections/topology"
 )
 
-func apply(t *topology.Topology, file string, leftovers plan.Leftovers) api.Difference {
+const keep, prune = false, true
+
+func apply(t *topology.Topology, file string, leftovers bool) api.Difference {
 	return lt.Must(lt.Must(plan.Make("f", []byte(file))).Apply(t, leftovers))
 }
 
@@ -29,13 +31,13 @@ func TestEachMinionIsToldWhatThePlanSays(t *testing.T) {
 			continue
 		}
 		name, file := msgpack.Text(c.Get("name")), c.Get("input").String()
-		for _, leftovers := range []plan.Leftovers{plan.Keep, plan.Prune} {
+		for _, leftovers := range []bool{keep, prune} {
 			before := top.Dump()
 			apply(&top, file, leftovers)
-			if leftovers == plan.Keep && !keepsAll(before, &top) {
+			if leftovers == keep && !keepsAll(before, &top) {
 				t.Errorf("%s removed something from %s", name, before)
 			}
-			if again := apply(&top, file, leftovers); len(again.Steps) > 0 || leftovers == plan.Prune && len(again.Kept) > 0 {
+			if again := apply(&top, file, leftovers); len(again.Steps) > 0 || leftovers == prune && len(again.Kept) > 0 {
 				t.Errorf("%s, the second time: %v", name, again)
 			}
 			lt.Check(new(topology.Topology).Load(top.Dump()))
@@ -104,18 +106,18 @@ func TestSubordinates(t *testing.T) {
 	var top topology.Topology
 	for _, step := range []struct {
 		why, services string
-		leftovers     plan.Leftovers
+		leftovers     bool
 		want          string
 	}{
-		{"they do not nest", "web: {" + onA + ", " + carried + "}", plan.Keep, "jdk/0@web/0 ntp/0@a web/0@a"},
-		{"one keeps its principal", "web: {" + onA + ", " + carried + "}, api: {affinity: {values: []}, " + carried + "}", plan.Keep,
+		{"they do not nest", "web: {" + onA + ", " + carried + "}", keep, "jdk/0@web/0 ntp/0@a web/0@a"},
+		{"one keeps its principal", "web: {" + onA + ", " + carried + "}, api: {affinity: {values: []}, " + carried + "}", keep,
 			"api/0@a api/1@b jdk/0@web/0 jdk/1@api/1 ntp/0@a ntp/1@b web/0@a"},
-		{"also one that is left over", "api: {affinity: {values: []}, " + carried + "}", plan.Keep,
+		{"also one that is left over", "api: {affinity: {values: []}, " + carried + "}", keep,
 			"api/0@a api/1@b jdk/0@web/0 jdk/1@api/1 ntp/0@a ntp/1@b web/0@a"},
-		{"until it is pruned", "api: {affinity: {values: []}, " + carried + "}", plan.Prune, "api/0@a api/1@b jdk/1@api/1 jdk/2@api/0 ntp/0@a ntp/1@b"},
-		{"an affinity of its own makes it ordinary", "api: {" + onA + ", " + carried + "}, jdk: {" + onB + "}", plan.Prune,
+		{"until it is pruned", "api: {affinity: {values: []}, " + carried + "}", prune, "api/0@a api/1@b jdk/1@api/1 jdk/2@api/0 ntp/0@a ntp/1@b"},
+		{"an affinity of its own makes it ordinary", "api: {" + onA + ", " + carried + "}, jdk: {" + onB + "}", prune,
 			"api/0@a jdk/3@a jdk/4@b ntp/2@jdk/3 ntp/3@jdk/4"},
-		{"as does a dependency that is not local", "web: {" + onA + ", deps: {d: {module: ntp, auto: true}}}", plan.Prune, "ntp/4@a web/1@a"},
+		{"as does a dependency that is not local", "web: {" + onA + ", deps: {d: {module: ntp, auto: true}}}", prune, "ntp/4@a web/1@a"},
 	} {
 		apply(&top, prod(modules, step.services), step.leftovers)
 		if placement(&top) != step.want {
@@ -128,11 +130,11 @@ func TestTheDifference(t *testing.T) {
 	var top topology.Topology
 	lt.Check(top.AddService("by hand", "prod:db"))
 	lt.Must(top.AddUnit("by hand", "prod:db@b"))
-	apply(&top, prod("", "db: {"+onA+", options: {port: 1, at: '${node.id}'}}, old: true, web: {"+onA+", deps: {d: old}}"), plan.Keep)
+	apply(&top, prod("", "db: {"+onA+", options: {port: 1, at: '${node.id}'}}, old: true, web: {"+onA+", deps: {d: old}}"), keep)
 	next := prod("", "db: {"+onB+", options: {port: 2, at: '${node.id}'}, commands: {go: a.b}}, web: {"+onA+", deps: {d: {service: db, single: true}}, options: {x: 1}}")
 	want := "{[{add relations  [prod:web/d~2]} {add units prod:db [b]} {change relations  [prod:web/d]} {change options prod:web [x]} {change settings prod:db [commands]}] " +
 		"[{remove services  [prod:old]} {remove relations  [prod:web/d]} {remove units prod:db [a prod:db/0]}]}"
-	if got := fmt.Sprint(apply(&top, next, plan.Keep)); got != want {
+	if got := fmt.Sprint(apply(&top, next, keep)); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 	// The unit that is left over keeps its options, and is no longer the dependency.
@@ -140,11 +142,11 @@ func TestTheDifference(t *testing.T) {
 	if got := fmt.Sprint(roles["prod:db"].Options, slices.Collect(maps.Values(nodesOf(roles["prod:web"])))); got != `{"at":"a","port":1} [[b]]` {
 		t.Errorf("got %s", got)
 	}
-	apply(&top, strings.Replace(next, "single: true", "disabled: true", 1), plan.Keep)
+	apply(&top, strings.Replace(next, "single: true", "disabled: true", 1), keep)
 	if deps := fleet.Roles(&top, "a")["prod:web"].Deps; len(deps) > 0 || !top.HasRelation("prod:web/d~2") {
 		t.Errorf("a dependency that is disabled gives %v", deps)
 	}
-	if _, err := lt.Must(plan.Make("f", []byte(prod("", "a/b: true")))).Apply(&top, plan.Keep); !strings.HasPrefix(err.Error(), "f:2: invalid_argument") {
+	if _, err := lt.Must(plan.Make("f", []byte(prod("", "a/b: true")))).Apply(&top, keep); !strings.HasPrefix(err.Error(), "f:2: invalid_argument") {
 		t.Errorf("a name with a slash: %v", err)
 	}
 }
@@ -172,7 +174,7 @@ func BenchmarkPlan(b *testing.B) {
 	text := largeFleet()
 	for b.Loop() {
 		p := lt.Must(plan.Make("f", text))
-		lt.Must(lt.Must(plan.Make("f", text)).Apply(new(topology.Topology), plan.Keep))
+		lt.Must(lt.Must(plan.Make("f", text)).Apply(new(topology.Topology), keep))
 		b.ReportMetric(float64(len(render(p)))/1e6, "MB")
 	}
 }
@@ -187,7 +189,7 @@ func BenchmarkApply(b *testing.B) {
 		b.StartTimer()
 		p := lt.Must(plan.Make("f", text))
 		_, _, err := topology.NewWriter(log, store).Update(b.Context(), topology.Change{User: "b"}, func(t *topology.Topology) error {
-			_, err := p.Apply(t, plan.Keep)
+			_, err := p.Apply(t, keep)
 			return err
 		})
 		lt.Check(err)

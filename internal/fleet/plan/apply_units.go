@@ -30,7 +30,7 @@ func (a *applier) matchUnits() {
 			present := onHost[i.Node.ID]
 			if at := slices.IndexFunc(present, fits); at >= 0 {
 				a.units[i], fitting[present[at].ID] = present[at].ID, true
-			} else if len(present) > 0 && a.leftovers == Keep {
+			} else if len(present) > 0 && !a.prune {
 				// It is in the wrong container, and only a new unit could be in the right one.
 				a.units[i] = present[0].ID
 			}

@@ -178,16 +178,11 @@ func (s *Store) Install(ctx context.Context, from Segment, stored []byte) (Segme
 	if err != nil {
 		return Segment{}, nil, err
 	}
-	installed, err := s.putEncoded(ctx, seg, stored)
-	return installed.WithDangling(from.Dangling), seg, err
-}
-
-func (s *Store) putEncoded(ctx context.Context, seg *format.Segment, stored []byte) (d Segment, err error) {
-	d, x := describe(seg, stored)
-	if d.Object, err = s.put(ctx, "segment", stored); err == nil {
-		d.Index, err = s.put(ctx, "index", x)
+	installed, x := describe(seg, stored)
+	if installed.Object, err = s.put(ctx, "segment", stored); err == nil {
+		installed.Index, err = s.put(ctx, "index", x)
 	}
-	return d, err
+	return installed.WithDangling(from.Dangling), seg, err
 }
 
 // Commit replaces the manifest base, or fails with [ErrChanged]. The objects

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -57,13 +56,9 @@ func Claim(dir string, mode Mode) (*flock.Flock, error) {
 
 func checkIdentity(dir string, mode Mode) error {
 	path := filepath.Join(dir, Identity)
-	text, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		text = fmt.Appendf(nil, "{\"format\": %d, \"mode\": %q}\n", directoryFormat, mode)
-		err = WriteOnce(path, text)
-	}
+	text, err := ReadOrCreate(path, fmt.Sprintf("{\"format\": %d, \"mode\": %q}\n", directoryFormat, mode))
 	if err != nil {
-		return Unusable(dir, err)
+		return err
 	}
 	var id identity
 	switch err := json.Unmarshal(text, &id); {

@@ -105,21 +105,24 @@ func write(path string, content []byte, install func(from, to string) error) err
 	return errors.Join(dir.Sync(), dir.Close())
 }
 
-// Token returns the directory's admin token, which the first call creates.
-func Token(dir string) (string, error) {
-	path := filepath.Join(dir, AdminToken)
+// ReadOrCreate returns the content of a private file, which the first call writes.
+func ReadOrCreate(path, initial string) ([]byte, error) {
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err = WriteOnce(path, []byte(rand.Text()+"\n")); err == nil {
+		if err = WriteOnce(path, []byte(initial)); err == nil {
 			text, err = os.ReadFile(path)
 		}
 	}
-	if err != nil {
-		return "", Unusable(dir, err)
-	}
+	return text, Unusable(filepath.Dir(path), err)
+}
+
+// Token returns the directory's admin token, which the first call creates.
+func Token(dir string) (string, error) {
+	path := filepath.Join(dir, AdminToken)
+	text, err := ReadOrCreate(path, rand.Text()+"\n")
 	token := strings.TrimSpace(string(text))
-	if token == "" {
-		return "", fmt.Errorf("%s is empty: delete it, and a new token is made", path)
+	if err == nil && token == "" {
+		err = fmt.Errorf("%s is empty: delete it, and a new token is made", path)
 	}
-	return token, nil
+	return token, err
 }

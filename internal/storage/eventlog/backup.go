@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"slices"
 	"strconv"
 
@@ -68,11 +69,7 @@ func (l *Log) BackupFile(ctx context.Context, name string) ([]byte, error) {
 
 func (l *Log) backupManifest(ctx context.Context) ([]byte, error) {
 	for {
-		head, err := l.Head(ctx)
-		if err == nil {
-			err = l.Archive(ctx, head)
-		}
-		if err != nil {
+		if err := l.Archive(ctx, math.MaxUint64); err != nil {
 			return nil, err
 		}
 		m, err := l.manifest(ctx)

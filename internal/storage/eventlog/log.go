@@ -159,3 +159,12 @@ func (l *Log) Origin() string { return l.origin }
 func (l *Log) Bucket(ctx context.Context, name string) (*streams.Bucket, error) {
 	return streams.KeyValue(ctx, l.js, name, l.Replicas())
 }
+
+// HasBucket reports whether [Log.Bucket] would find a bucket, and not have to create it.
+func (l *Log) HasBucket(ctx context.Context, name string) (bool, error) {
+	_, err := streams.Info(ctx, l.js, "KV_"+name)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return false, nil
+	}
+	return err == nil, err
+}

@@ -5,8 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -28,15 +26,10 @@ type Signer struct {
 // LoadSigner returns the signer of a data directory, whose key the first call creates.
 func LoadSigner(dir string) (*Signer, error) {
 	path := filepath.Join(dir, datadir.SigningKey)
-	text, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		private, public, _ := note.GenerateKey(rand.Reader, "ledger/"+strings.ToLower(rand.Text())) // never fails
-		if err = datadir.WriteOnce(path, []byte(private+"\n"+public+"\n")); err == nil {
-			text, err = os.ReadFile(path)
-		}
-	}
+	private, public, _ := note.GenerateKey(rand.Reader, "ledger/"+strings.ToLower(rand.Text())) // never fails
+	text, err := datadir.ReadOrCreate(path, private+"\n"+public+"\n")
 	if err != nil {
-		return nil, datadir.Unusable(dir, err)
+		return nil, err
 	}
 	if keys := strings.Fields(string(text)); len(keys) == 2 {
 		if signer, err := note.NewSigner(keys[0]); err == nil {

@@ -196,12 +196,3 @@ func (b *Bucket) Read(ctx context.Context, key string) (value []byte, revision u
 	}
 	return e.Value(), e.Revision(), nil
 }
-
-// BucketExists reports whether [KeyValue] would find a bucket.
-func BucketExists(ctx context.Context, js jetstream.JetStream, bucket string) (bool, error) {
-	_, err := Info(ctx, js, "KV_"+bucket)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		return false, nil
-	}
-	return err == nil, err
-}

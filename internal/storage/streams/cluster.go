@@ -150,5 +150,20 @@ func Starting(err error) bool {
 // JetStream returns the JetStream of the options' domain.
 func (c *Cluster) JetStream() jetstream.JetStream { return c.js }
 
+// Addr returns the address of the server that it is connected to.
+func (c *Cluster) Addr() string { return c.js.Conn().ConnectedAddr() }
+
+// Reconnects counts how often the connection has come back.
+func (c *Cluster) Reconnects() uint64 { return c.js.Conn().Stats().Reconnects }
+
+// Broadcast sends a message that nothing stores, and that may be lost.
+func (c *Cluster) Broadcast(subject string, data []byte) { _ = c.js.Conn().Publish(subject, data) }
+
+// Listen passes on what is broadcast, until the connection ends.
+func (c *Cluster) Listen(subject string, hear func(data []byte)) error {
+	_, err := c.js.Conn().Subscribe(subject, func(m *nats.Msg) { hear(m.Data) })
+	return err
+}
+
 // Close ends the connection.
 func (c *Cluster) Close() { c.js.Conn().Close() }

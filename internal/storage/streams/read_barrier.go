@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"jobledger/internal/pause"
@@ -155,7 +154,7 @@ func (s *Stream) passBarrier(ctx context.Context) (*jetstream.StreamInfo, error)
 	} else if !leads(before) {
 		return nil, ErrNoMajority
 	}
-	if err := parseReply(conn.RequestWithContext(ctx, s.api("STREAM.PURGE"), noPurge)); err != nil {
+	if _, err := parseInfo(conn.RequestWithContext(ctx, s.api("STREAM.PURGE"), noPurge)); err != nil {
 		return nil, err
 	}
 	if rivals, _, _ := answers.Pending(); rivals > 0 {
@@ -189,10 +188,4 @@ func ledThroughout(before, after *jetstream.StreamInfo) bool {
 		}
 	}
 	return 2*heard > max(after.Config.Replicas, len(after.Cluster.Replicas)+1)
-}
-
-// parseReply returns the error in an answer of JetStream's API.
-func parseReply(reply *nats.Msg, err error) error {
-	_, err = parseInfo(reply, err)
-	return err
 }

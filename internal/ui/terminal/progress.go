@@ -20,17 +20,12 @@ func (s *Screen) Progress(j api.Summary, waited time.Duration) {
 		plain := Screen{}
 		text = fmt.Sprintf("[%s%s] %d/%d%s", strings.Repeat("█", filled), strings.Repeat("░", width-filled), done, total, plain.verdictCounts(j, "  "))
 	}
-	s.redraw(fmt.Sprint(text, "  ", waited.Round(time.Second)))
+	s.Status(fmt.Sprint(text, "  ", waited.Round(time.Second)))
 }
 
-// Status draws a safe line over the terminal's current one.
-func (s *Screen) Status(text string) { s.redraw(text) }
-
-// ClearProgress leaves the line empty for what comes next.
-func (s *Screen) ClearProgress() { s.redraw("") }
-
-// redraw stays off the last column, where a terminal would wrap.
-func (s *Screen) redraw(text string) {
+// Status draws a safe line over the terminal's current one, which "" clears. It stays
+// off the last column, where a terminal would wrap.
+func (s *Screen) Status(text string) {
 	_, _ = fmt.Fprint(s, "\r", runewidth.FillRight(runewidth.Truncate(text, s.width-1, "…"), s.width-1), "\r")
 	_ = s.Flush() // a progress bar is not worth an error
 }

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
-	"strings"
 
 	"jobledger/internal/api"
 	"jobledger/internal/encoding/msgpack"
@@ -49,9 +48,6 @@ func (req *request) call(w http.ResponseWriter, mediaType, path string, query ur
 	}
 	return err
 }
-
-// segment escapes an id for a path. Dots too: "." and ".." are ids like any.
-func segment(id string) string { return strings.ReplaceAll(url.PathEscape(id), ".", "%2E") }
 
 // An answer is the API's, in memory.
 type answer struct {

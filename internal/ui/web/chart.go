@@ -57,7 +57,7 @@ type tick struct {
 func chartOf(req *request) (c chart, _ error) {
 	chosen := slices.IndexFunc(spans, func(s span) bool { return s.name == cmp.Or(req.Param("span"), "1d") })
 	if chosen < 0 {
-		return c, invalid("span must be 1h, 1d, 7d or 30d")
+		return c, api.Errorf(api.Invalid, "span must be 1h, 1d, 7d or 30d")
 	}
 	for i, s := range spans {
 		c.Spans = append(c.Spans, choice{s.label, req.Here("span", s.name), i == chosen})

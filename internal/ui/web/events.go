@@ -65,7 +65,7 @@ func gistOf(e api.Event, groups []api.Group) string {
 func downloadEvent(req *request) (any, error) {
 	seq, err := strconv.ParseUint(req.Param("seq"), 10, 63)
 	if err != nil || seq == 0 || seq > req.Status.Head {
-		return nil, invalid("seq must be that of an event, from 1 to %d", req.Status.Head)
+		return nil, api.Errorf(api.Invalid, "seq must be that of an event, from 1 to %d", req.Status.Head)
 	}
 	req.attach(fmt.Sprint("event-", seq), ".json")
 	return nil, req.call(req.w, api.JSON, fmt.Sprint("/v1/events/", seq), nil)
@@ -76,7 +76,7 @@ func downloadProof(req *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	d, path := &download{answer{header: http.Header{}}, req, jid}, "/v1/jobs/"+segment(jid)+"/proof"
+	d, path := &download{answer{header: http.Header{}}, req, jid}, "/v1/jobs/"+api.PathSegment(jid)+"/proof"
 	if err := req.call(d, api.Msgpack, path, nil); err != nil || d.status == http.StatusOK {
 		return nil, err
 	}

@@ -69,7 +69,7 @@ func (req *request) outcomes(filter ...string) (api.Outcomes, error) {
 	if err != nil {
 		return api.Outcomes{}, err
 	}
-	r, err := getAtMoment[api.Outcomes](req, "/v1/jobs/"+segment(jid)+"/outcomes", filter...)
+	r, err := getAtMoment[api.Outcomes](req, "/v1/jobs/"+api.PathSegment(jid)+"/outcomes", filter...)
 	if err == nil && req.Every > 0 && !moving(&r.Summary, r.Children) {
 		req.Every = 4 * time.Second // only a late return can change it
 	}
@@ -84,7 +84,7 @@ func moving(j *api.Summary, children []api.Child) bool {
 func showJob(req *request) (any, error) {
 	verdict := job.Verdict(req.Param("verdict"))
 	if !slices.Contains(barOrder, verdict) {
-		return nil, invalid("verdict must be failed, missing, drifted, changed, ok or pending")
+		return nil, api.Errorf(api.Invalid, "verdict must be failed, missing, drifted, changed, ok or pending")
 	}
 	r, err := req.outcomes("like", req.search("minion"))
 	if err != nil && req.Param("jid") == "last" && api.ErrorOf(err).Kind == api.NotFound {

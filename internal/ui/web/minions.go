@@ -46,7 +46,7 @@ func showMinions(req *request) (any, error) {
 	}
 	filter, ok := filters[req.Param("only")]
 	if !ok {
-		return nil, invalid("only must be failing, drifted or silent")
+		return nil, api.Errorf(api.Invalid, "only must be failing, drifted or silent")
 	}
 	page, err := getAtMoment[api.Page[api.Standing]](req, "/v1/minions",
 		append(filter, "id", req.search("id"), "runs", strconv.Itoa(heatRuns), "limit", "100", "cursor", req.Param("cursor"))...)
@@ -95,10 +95,10 @@ func showMinion(req *request) (any, error) {
 	}
 	req.Title = clip(id, 60)
 	var p minionPage
-	if p.Diagnosis, err = getAtMoment[api.Diagnosis](req, "/v1/minions/"+segment(id)); err != nil {
+	if p.Diagnosis, err = getAtMoment[api.Diagnosis](req, "/v1/minions/"+api.PathSegment(id)); err != nil {
 		return nil, err
 	}
-	history, problem, err := list[api.Part](req, "/v1/minions/"+segment(id)+"/history", "fun", "all")
+	history, problem, err := list[api.Part](req, "/v1/minions/"+api.PathSegment(id)+"/history", "fun", "all")
 	p.Cells, p.History, p.Pager, p.Problem = heatOf(req, p.Standing).Cells, history.Items, req.byCursor(history.Next), problem
 	return p, err
 }

@@ -20,7 +20,7 @@ func (req *request) resolveMoment() (moved bool, _ error) {
 		switch {
 		case err != nil:
 			req.query.Del("at")
-			return false, invalid("%v", err)
+			return false, api.Errorf(api.Invalid, "%v", err)
 		case !t.Before(req.Now):
 			req.query.Del("at")
 			return true, nil
@@ -85,7 +85,7 @@ func (req *request) time(name string) (string, error) {
 	}
 	t, err := input.Time(req.Param(name), req.Now)
 	if err != nil {
-		return "", invalid("%s: %v", name, err)
+		return "", api.Errorf(api.Invalid, "%s: %v", name, err)
 	}
 	return t.Format(time.RFC3339Nano), nil
 }

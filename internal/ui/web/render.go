@@ -9,13 +9,14 @@ import (
 	"io/fs"
 	"net/http"
 	"path"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/klauspost/compress/gzip"
+
+	"jobledger/internal/api/server"
 )
 
 //go:embed templates static
@@ -54,16 +55,16 @@ func (req *request) render(name string, content any) error {
 	if err := templates()[name].ExecuteTemplate(&body, "layout", req.With(content)); err != nil {
 		return err
 	}
-	h := req.w.Header()
+	h, page := req.w.Header(), body.Bytes()
 	h.Set("Content-Type", "text/html; charset=utf-8")
 	// The size of a compressed page would tell another site how well its query
 	// matches the secrets beside it.
 	if strings.Contains(req.r.Header.Get("Accept-Encoding"), "gzip") && !strings.HasSuffix(req.r.Header.Get("Sec-Fetch-Site"), "-site") {
 		h.Set("Content-Encoding", "gzip")
-		req.send(compressed(body.Bytes()))
-	} else {
-		req.send(body.Bytes())
+		page = compressed(page)
 	}
+	h.Set("Content-Length", strconv.Itoa(len(page)))
+	_, _ = server.Paced(req.w, req.code, strideTime).Write(page) // a browser that has left needs no page
 	return nil
 }
 
@@ -75,19 +76,5 @@ func compressed(content []byte) []byte {
 	return out.Bytes()
 }
 
-// A browser has to take a stride in each strideTime, or gives up its place.
-const (
-	stride     = 256 << 10
-	strideTime = 10 * time.Second
-)
-
-func (req *request) send(body []byte) {
-	req.w.Header().Set("Content-Length", strconv.Itoa(len(body)))
-	req.w.WriteHeader(req.code)
-	for part := range slices.Chunk(body, stride) {
-		_ = http.NewResponseController(req.w).SetWriteDeadline(time.Now().Add(strideTime)) // a recorder has none
-		if _, err := req.w.Write(part); err != nil {
-			return
-		}
-	}
-}
+// strideTime is how long a slow browser may stall before it gives up its place.
+const strideTime = 10 * time.Second

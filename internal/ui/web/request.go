@@ -99,7 +99,7 @@ func address(name string, query url.Values) string {
 // required returns a parameter that a page cannot do without.
 func (req *request) required(name string) (string, error) {
 	if req.Param(name) == "" {
-		return "", invalid("this page needs %s= in its address", name)
+		return "", api.Errorf(api.Invalid, "this page needs %s= in its address", name)
 	}
 	return req.Param(name), nil
 }

@@ -79,7 +79,7 @@ func (s *Site) serve(req *request) error {
 	case err != nil || misspelt != nil:
 		return cmp.Or(err, misspelt)
 	case !known:
-		return &api.Error{Kind: api.NoRoute, Message: fmt.Sprintf("there is no page %.60q", name)}
+		return api.Errorf(api.NoRoute, "there is no page %.60q", name)
 	}
 	if req.Status, err = get[api.Status](req, "/v1/status", "quick", "true"); err != nil {
 		return err
@@ -133,20 +133,16 @@ func (req *request) accept(names []string) (untidy bool, err error) {
 	given, err := url.ParseQuery(req.r.URL.RawQuery)
 	req.query = (url.Values{})
 	if err != nil {
-		err = invalid("the address is malformed: %v", err)
+		err = api.Errorf(api.Invalid, "the address is malformed: %v", err)
 	}
 	for name, values := range given {
 		kept := slices.DeleteFunc(slices.Clone(values), func(value string) bool { return value == "" })
 		untidy = untidy || len(kept) < len(values)
 		if !slices.Contains(names, name) {
-			err = invalid("this page has no parameter %.40q; it takes: %s", name, strings.Join(names, ", "))
+			err = api.Errorf(api.Invalid, "this page has no parameter %.40q; it takes: %s", name, strings.Join(names, ", "))
 		} else if len(kept) > 0 {
 			req.query[name] = kept
 		}
 	}
 	return untidy, err
-}
-
-func invalid(format string, args ...any) error {
-	return &api.Error{Kind: api.Invalid, Message: fmt.Sprintf(format, args...)}
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"jobledger/internal/api"
 	"jobledger/internal/auth"
 )
 
@@ -54,7 +55,7 @@ func (s *Site) signIn(req *request) error {
 	req.r.Body = http.MaxBytesReader(req.w, req.r.Body, 64<<10)
 	_ = http.NewResponseController(req.w).SetReadDeadline(time.Now().Add(strideTime)) // a recorder has none
 	if err := req.r.ParseForm(); err != nil {
-		return invalid("the form is malformed or was cut short (%v): send it again", err)
+		return api.Errorf(api.Invalid, "the form is malformed or was cut short (%v): send it again", err)
 	}
 	next := localLink(req.r.PostFormValue("next"))
 	t, err := s.parts.Tokens.Check(req.r.Context(), strings.TrimSpace(req.r.PostFormValue("token")))

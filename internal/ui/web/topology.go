@@ -1,7 +1,6 @@
 package web
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -75,7 +74,7 @@ func showService(req *request) (any, error) {
 	}
 	at := slices.IndexFunc(o.Services, func(s api.Service) bool { return s.Name == name })
 	if at < 0 {
-		return nil, &api.Error{Kind: api.NotFound, Message: fmt.Sprintf("revision %d of the topology has no service %.200q", o.Revision, name)}
+		return nil, api.Errorf(api.NotFound, "revision %d of the topology has no service %.200q", o.Revision, name)
 	}
 	p, near := servicePage{serviceRow: rowOf(o.Services[at])}, map[string]bool{name: true}
 	for _, r := range o.Relations {

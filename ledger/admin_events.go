@@ -7,13 +7,13 @@ import (
 
 	"jobledger/internal/encoding/msgpack"
 	"jobledger/internal/event"
-	"jobledger/internal/storage/eventlog"
+	"jobledger/internal/result"
 	"jobledger/subjects"
 )
 
 // A Removal takes whole jobs out of the ledger. It has the Kind [subjects.Erase] or
 // [subjects.Expire], the JIDs, a Reason, and the User who says that they asked for it.
-type Removal = eventlog.Removal
+type Removal = result.Removal
 
 // Remove appends the removal as an event, or several if it is large, and
 // replaces each event of its jobs by a stub. Their hashes stay, so checkpoints

@@ -8,7 +8,6 @@ import (
 
 	"jobledger/internal/encoding/msgpack"
 	"jobledger/internal/event"
-	"jobledger/internal/result"
 	"jobledger/internal/storage/eventlog"
 	"jobledger/subjects"
 )
@@ -44,20 +43,20 @@ func (l *Log) prepare(ctx context.Context, r Record) (*eventlog.Draft, error) {
 	if len(r.Data) == 0 && r.Kind == subjects.NoCache {
 		r.Data = msgpack.Only(nil)
 	}
-	if id := msgpack.Text(r.Data.Get("id")); r.Kind == subjects.Publish && id != "" && result.IsReturn(r.Data) {
-		r.Kind, r.Minion = subjects.Return, id
+	r = r.Decoded()
+	if p := r.Payload(); r.Kind == subjects.Publish && p.Minion != "" && p.Value != nil {
+		r.Kind, r.Minion = subjects.Return, p.Minion
 	}
 	if err := r.Check(); err != nil {
 		return nil, err
 	}
-	data, redacted, err := l.redact(ctx, r)
+	r, redacted, err := l.redact(ctx, r)
 	if err == nil && redacted != nil {
-		err = event.CheckData(data) // a mask can be longer than its secret
+		err = event.CheckData(r.Data) // a mask can be longer than its secret
 	}
 	if err != nil {
 		return nil, err
 	}
-	r.Data = data
 	return l.draft(ctx, r, redacted)
 }
 

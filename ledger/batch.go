@@ -44,16 +44,17 @@ type batch struct {
 const maxRunBytes = 4 << 20
 
 func (b *batch) add(ctx context.Context, r Record) error {
+	r = r.Decoded()
 	// The redaction of a return that names no function depends on its job's publish.
 	isPublish := func(d *eventlog.Draft) bool { return d.Kind == subjects.Publish }
-	if b.rules.Load().ByFunction() && result.Fun(r.Data) == nil && slices.ContainsFunc(b.run, isPublish) {
+	if b.rules.Load().ByFunction() && r.Payload().Fun == nil && slices.ContainsFunc(b.run, isPublish) {
 		if err := b.flush(ctx); err != nil {
 			return err
 		}
 	}
 	if r.Kind == subjects.NoCache {
 		b.marked[r.JID] = true
-	} else if b.marked[r.JID] && (r.Kind == subjects.Return || result.IsReturn(r.Data)) {
+	} else if b.marked[r.JID] && (r.Kind == subjects.Return || r.Payload().Value != nil) {
 		b.awaitMarkers()
 	}
 	d, err := b.prepare(ctx, r)

@@ -14,7 +14,7 @@ import (
 	"jobledger/subjects"
 )
 
-// dedupe claims a record's subject. The first record takes the home subject. A
+// dedupe claims a record's subject. The first record takes the plain subject. A
 // later one that adds something takes a variant, named by its content, so a
 // repeat of either meets a taken subject. The first message keys that name: it
 // is salted, and the name tells nothing once the first is erased.
@@ -62,13 +62,13 @@ type identity struct {
 }
 
 func identityOf(r Record) (id identity) {
-	switch r.Kind {
+	switch p := r.Payload(); r.Kind {
 	case subjects.Publish:
-		return identity{result.CallDigest(r.Data), result.AudienceDigest(r.Data), result.Announced(r.Data), r.Master}
+		return identity{p.CallDigest(), p.AudienceDigest(), p.Announced, r.Master}
 	case subjects.Return:
-		id.what, id.partial = result.ReturnDigest(r.Data), result.Trimmed(r.Data)
+		id.what, id.partial = p.ReturnDigest(), result.Trimmed(r.Data)
 	case subjects.Expect, subjects.Missing:
-		id.whom = result.AudienceDigest(r.Data)
+		id.whom = p.AudienceDigest()
 	}
 	return id
 }
@@ -82,10 +82,11 @@ func (l *Log) compare(ctx context.Context, id identity, taken format.Entry) (Out
 	first := identityOf(e.Record)
 	if first.what != id.what {
 		// The first may be older than a rule that has masked part of this one.
-		if e.Data, _, err = l.redact(ctx, e.Record); err != nil {
+		masked, _, err := l.redact(ctx, e.Record)
+		if err != nil {
 			return "", err
 		}
-		first = identityOf(e.Record)
+		first = identityOf(masked)
 	}
 	switch {
 	case first.what != id.what && e.Kind == subjects.Return && first.partial:

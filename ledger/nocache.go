@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"jobledger/internal/encoding/msgpack"
 	"jobledger/subjects"
 )
 
@@ -18,7 +17,7 @@ const (
 
 // uncached reports whether a return, or its job, is marked nocache.
 func (l *Log) uncached(ctx context.Context, r Record) (bool, error) {
-	if msgpack.IsTrue(r.Data.Get("nocache")) {
+	if r.Payload().NoCache {
 		return true, nil
 	} else if asked, ok := l.unmarked.Get(r.JID); ok && time.Since(asked) < stateAge {
 		return false, nil

@@ -23,12 +23,12 @@ type Result struct {
 	Retcode int `json:"retcode"`
 }
 
-// Publish appends the publish of a job; see [eventlog.Log.Append].
+// Publish appends the publish of a job; see [Log.Append].
 func (l *Log) Publish(ctx context.Context, jid string, call Call) (Receipt, error) {
 	return l.appendValue(ctx, Record{Kind: subjects.Publish, JID: jid}, call)
 }
 
-// Return appends one minion's return; see [eventlog.Log.Append].
+// Return appends one minion's return; see [Log.Append].
 func (l *Log) Return(ctx context.Context, jid, minion string, result Result) (Receipt, error) {
 	return l.appendValue(ctx, Record{Kind: subjects.Return, JID: jid, Minion: minion}, result)
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"jobledger/internal/encoding/msgpack"
 	"jobledger/internal/redact"
 	"jobledger/internal/result"
 	"jobledger/subjects"
@@ -27,7 +26,7 @@ type Redaction struct {
 	Arguments, Results []string
 }
 
-// Check fails with [ErrInvalid] if [eventlog.Open] would refuse the rules.
+// Check fails with [ErrInvalid] if [Open] would refuse the rules.
 func (r Redaction) Check() error {
 	_, err := r.compile()
 	return err
@@ -59,29 +58,31 @@ func (l *Log) SetRedaction(r Redaction) error {
 	return err
 }
 
-// redact returns r's data without what must never be stored, and the paths
-// of that.
-func (l *Log) redact(ctx context.Context, r Record) (Value, []string, error) {
-	data, removed := result.StripCredentials(r.Data)
-	fun, rules := result.Fun(data), l.rules.Load()
+// redact returns r without what must never be stored, and the paths of that.
+func (l *Log) redact(ctx context.Context, r Record) (_ Record, removed []string, err error) {
+	r.Data, removed = r.Payload().WithoutCredentials()
+	r = r.Decoded()
+	p := r.Payload()
+	fun, rules := p.Fun, l.rules.Load()
 	if r.Kind == subjects.Return {
 		uncached, err := l.uncached(ctx, r)
 		if uncached {
-			data, removed = msgpack.Set(data, "return", nil), append(removed, "return")
+			p, removed = result.Decode(r.Kind, p.WithoutValue()), append(removed, result.ValueKey)
 		}
 		if err == nil && fun == nil && rules.ByFunction() {
 			fun, err = l.publishedFun(ctx, r.JID)
 			// A mask is for ever, and the load may yet be restored.
-			if facts, _ := result.Cached(data); err == nil && fun == nil && facts.BadLoad {
+			if facts, _ := p.Cached(); err == nil && fun == nil && facts.BadLoad {
 				err = fmt.Errorf("%w: without the job's load, nobody can tell which redaction rules cover its result", ErrInvalid)
 			}
 		}
 		if err != nil {
-			return nil, nil, err
+			return r, nil, err
 		}
 	}
-	data, masked := rules.Apply(fun, data)
-	return data, append(removed, masked...), nil
+	data, masked := rules.Apply(fun, p)
+	r.Data = data
+	return r.Decoded(), append(removed, masked...), nil
 }
 
 // publishedFun returns the function of a job's first publish, or nil.
@@ -91,5 +92,5 @@ func (l *Log) publishedFun(ctx context.Context, jid string) (Value, error) {
 		return nil, err
 	}
 	e, err := l.storage.Decode(ctx, *m)
-	return e.Data.Get("fun"), err
+	return e.Payload().Fun, err
 }

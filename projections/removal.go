@@ -3,7 +3,6 @@ package projections
 import (
 	"context"
 
-	"jobledger/internal/result"
 	"jobledger/ledger"
 	"jobledger/subjects"
 )
@@ -12,11 +11,11 @@ import (
 const removedKey = "removed/"
 
 // admit notes the jobs that an event removes, and makes a stub of an event whose
-// job is removed already: a straggler revives nothing.
+// job is removed already: a straggler revives nothing. It decodes the payload for all views.
 func (r *runner) admit(rows *Rows, e ledger.Event) ledger.Event {
 	switch {
 	case e.Kind.Removes():
-		for jid := range result.Removed(e.Data) {
+		for _, jid := range e.Payload().Removal().JIDs {
 			if !rows.Get(removedKey+jid, nil) {
 				rows.Put(removedKey+jid, e.Seq)
 			}
@@ -28,6 +27,7 @@ func (r *runner) admit(rows *Rows, e ledger.Event) ledger.Event {
 	case e.Kind != "" && rows.Get(removedKey+e.JID, &e.RemovedBy):
 		e.Kind, e.Data = "", nil
 	}
+	e.Record = e.Decoded()
 	return e
 }
 

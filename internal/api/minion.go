@@ -2,7 +2,7 @@ package api
 
 import "jobledger/internal/encoding/msgpack"
 
-// A Standing is a [job.Health]. What a minion has never done is null.
+// A Standing is a [job.Standing]. What a minion has never done is null.
 type Standing struct {
 	ID       string `json:"id"`
 	LastSeen *Time  `json:"last_seen"`

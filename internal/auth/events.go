@@ -8,7 +8,7 @@ import (
 
 	"github.com/oklog/ulid/v2"
 
-	"jobledger/internal/encoding/msgpack"
+	"jobledger/internal/result"
 	"jobledger/internal/storage/format"
 	"jobledger/ledger"
 	"jobledger/subjects"
@@ -18,12 +18,9 @@ const actionCreate, actionRevoke = "create", "revoke"
 
 // appendEvent appends the event of an action. All who repeat it get the same subject, so it is stored once.
 func (s *Store) appendEvent(ctx context.Context, action string, t Token, at time.Time, user string) error {
-	note := map[string]any{"action": action, "id": t.ID, "name": t.Name, "role": t.Role, "user": user}
-	if t.Minion != "" {
-		note["minion"] = t.Minion
-	}
+	note := result.TokenAction{Action: action, ID: t.ID, Minion: t.Minion, Name: t.Name, Role: string(t.Role), User: user}
 	if !t.Expires.IsZero() {
-		note["expires"] = t.Expires.UTC().Format(time.RFC3339)
+		note.Expires = t.Expires.UTC().Format(time.RFC3339)
 	}
 	value, _ := ledger.ValueOf(note) // always encodes
 	var name ulid.ULID
@@ -42,12 +39,12 @@ func (l *Logged) Read(m format.Entry) {
 		return // as nearly all, which are not worth decoding
 	}
 	event := format.Decode(m)
-	text := func(field string) string { return msgpack.Text(event.Data.Get(field)) }
-	if event.Kind != subjects.Token || text("action") != actionRevoke || !isID(text("id")) {
+	note := event.Payload().TokenAction()
+	if event.Kind != subjects.Token || note.Action != actionRevoke || !isID(note.ID) {
 		return
 	}
-	t := Token{ID: text("id"), Name: text("name"), Role: Role(text("role")), Minion: text("minion"), Created: event.Recorded, Revoked: event.Recorded}
-	t.Expires, _ = time.Parse(time.RFC3339, text("expires")) // zero if there is none
+	t := Token{ID: note.ID, Name: note.Name, Role: Role(note.Role), Minion: note.Minion, Created: event.Recorded, Revoked: event.Recorded}
+	t.Expires, _ = time.Parse(time.RFC3339, note.Expires) // zero if there is none
 	if l.byID == nil {
 		l.byID = map[string]entry{}
 	}

@@ -16,7 +16,7 @@ import (
 func (r Record) Check() error {
 	switch r.Kind {
 	case subjects.Erase, subjects.Expire:
-		return cmp.Or(CheckData(r.Data), checkRemoval(r.Data))
+		return cmp.Or(CheckData(r.Data), checkRemoval(r.Payload().Removal()))
 	case subjects.Topology, subjects.Token:
 		return CheckData(r.Data)
 	case subjects.Gap:
@@ -44,10 +44,24 @@ func (r Record) Check() error {
 	if err := CheckData(r.Data); err != nil || r.Kind == subjects.Return {
 		return err
 	}
-	if r.Kind == subjects.Publish && result.IsReturn(r.Data) {
+	p := r.Payload()
+	minions, ok := p.ListedMinions()
+	switch {
+	case r.Kind == subjects.Publish && p.Value != nil:
 		return fmt.Errorf("%w: a publish has the key \"return\"; record it as a minion's return", errs.ErrInvalid)
+	case !ok:
+		return fmt.Errorf("%w: minions must be a list of strings", errs.ErrInvalid)
 	}
-	return checkMinionLists(r.Data)
+	return checkIDs("minion id", minions)
+}
+
+func checkIDs(what string, ids []string) error {
+	for _, id := range ids {
+		if err := CheckID(what, id); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // CheckID fails if a JID or another id is empty or too long.
@@ -82,29 +96,11 @@ func CheckData(data msgpack.Value) error {
 	return nil
 }
 
-func checkMinionLists(data msgpack.Value) error {
-	notAList := fmt.Errorf("%w: minions must be a list of strings", errs.ErrInvalid)
-	for _, list := range result.MinionLists(data) {
-		if kind := msgpack.KindOf(list); kind != msgpack.Absent && kind != msgpack.Null && kind != msgpack.Array {
-			return notAList
-		}
-		for id := range msgpack.Items(list) {
-			if !msgpack.IsText(id) {
-				return notAList
-			}
-			if err := CheckID("minion id", msgpack.Text(id)); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
 func checkGap(r Record) error {
 	if err := CheckData(r.Data); err != nil {
 		return err
 	}
-	gap, ok := result.GapOf(r.Data)
+	gap, ok := r.Payload().Gap()
 	switch {
 	case !ok || gap.Until.Before(gap.From):
 		return fmt.Errorf("%w: a gap needs a count above 0, the times from and until in that order, and as jids a list of strings or nothing", errs.ErrInvalid)
@@ -115,23 +111,12 @@ func checkGap(r Record) error {
 	case len(gap.JIDs) > result.MaxGapJobs:
 		return fmt.Errorf("%w: a gap lists more JIDs than the limit of %d", errs.ErrLimit, result.MaxGapJobs)
 	}
-	for _, jid := range gap.JIDs {
-		if err := CheckID("JID", jid); err != nil {
-			return err
-		}
-	}
-	return cmp.Or(CheckLength("master id", r.Master), CheckLength("minion id", gap.Minion))
+	return cmp.Or(checkIDs("JID", gap.JIDs), CheckLength("master id", r.Master), CheckLength("minion id", gap.Minion))
 }
 
-func checkRemoval(data msgpack.Value) error {
-	jids := data.Get("jids")
-	if msgpack.KindOf(jids) != msgpack.Array {
+func checkRemoval(r result.Removal) error {
+	if r.JIDs == nil {
 		return fmt.Errorf("%w: a removal must list its jids", errs.ErrInvalid)
 	}
-	for jid := range result.Removed(data) {
-		if err := CheckID("JID", jid); err != nil {
-			return err
-		}
-	}
-	return nil
+	return checkIDs("JID", r.JIDs)
 }

@@ -18,7 +18,7 @@ type Record struct {
 	JID, Minion string
 	// Occurred is when it happened by the writer's clock; by default, now.
 	Occurred time.Time
-	// Origin names the writer; by default, [eventlog.Options.Origin].
+	// Origin names the writer; by default, that of the log.
 	Origin string
 	// Master is the id of the Salt master that the record came through, if any.
 	Master string
@@ -29,6 +29,24 @@ type Record struct {
 	//	Expect   minions, syndic
 	//	Missing  minions, reason
 	Data msgpack.Value
+
+	decoded *result.Payload
+}
+
+// Payload returns Data decoded. That costs a pass over it, unless r is [Record.Decoded].
+func (r Record) Payload() *result.Payload {
+	// Data may be replaced, but is never changed in place.
+	if p := r.decoded; p != nil && p.Kind == r.Kind && len(p.Data) == len(r.Data) && (len(r.Data) == 0 || &p.Data[0] == &r.Data[0]) {
+		return p
+	}
+	return result.Decode(r.Kind, r.Data)
+}
+
+// Decoded returns r with its payload attached, which all its copies share until they get another
+// Kind or Data. The log yields plain events, which can be compared, and hold no more than their data.
+func (r Record) Decoded() Record {
+	r.decoded = r.Payload()
+	return r
 }
 
 // An Event is a record in its place in the log.

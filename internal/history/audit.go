@@ -11,7 +11,6 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"jobledger/internal/api"
-	"jobledger/internal/result"
 	"jobledger/internal/storage/eventlog"
 	"jobledger/internal/storage/format"
 	"jobledger/ledger"
@@ -148,10 +147,8 @@ func (a *audit) removedBy(ctx context.Context, seq uint64) (map[string]bool, err
 		return nil, err
 	}
 	named = map[string]bool{}
-	if e.Kind.Removes() {
-		for jid := range result.Removed(e.Data) {
-			named[jid] = true
-		}
+	for _, jid := range e.Payload().Removal().JIDs {
+		named[jid] = true
 	}
 	a.removals.Add(seq, named)
 	return named, nil

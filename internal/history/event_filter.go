@@ -7,8 +7,6 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"jobledger/internal/encoding/msgpack"
-	"jobledger/internal/result"
 	"jobledger/internal/storage/eventlog"
 	"jobledger/ledger"
 	"jobledger/subjects"
@@ -43,23 +41,16 @@ func (q *EventFilter) Selects(ctx context.Context, log *eventlog.Log, e ledger.E
 	}
 	// A job's first publish names its user, which saves looking that up.
 	if q.User != "" && e.Kind == subjects.Publish && e.Subject == (subjects.Subject{Kind: e.Kind, JID: e.JID}).String() {
-		q.users.ContainsOrAdd(e.JID, userOf(e))
+		q.users.ContainsOrAdd(e.JID, e.Payload().User)
 	}
 	if at.Before(q.Since) || !q.Until.IsZero() && !at.Before(q.Until) || q.Kinds != nil && !slices.Contains(q.Kinds, kind) {
 		return false, nil
 	}
 	if q.User == "" || e.JID == "" {
-		return q.User == "" || userOf(e) == q.User, nil
+		return q.User == "" || e.Payload().User == q.User, nil
 	}
 	user, err := q.userOfJob(ctx, log, e.JID)
 	return user == q.User, err
-}
-
-func userOf(e ledger.Event) string {
-	if user := e.Data.Get("user"); user != nil {
-		return msgpack.Text(user)
-	}
-	return msgpack.Text(msgpack.Get(result.Envelope(e.Data), "user"))
 }
 
 // userOfJob returns the user of a job's publish, or else the first that it names.
@@ -73,10 +64,10 @@ func (q *EventFilter) userOfJob(ctx context.Context, log *eventlog.Log, jid stri
 			return "", err
 		}
 		if e.Kind == subjects.Publish {
-			user = userOf(e)
+			user = e.Payload().User
 			break
 		} else if user == "" {
-			user = userOf(e)
+			user = e.Payload().User
 		}
 	}
 	q.users.Add(jid, user)

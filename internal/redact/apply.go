@@ -7,18 +7,19 @@ import (
 
 	"jobledger/internal/encoding/msgpack"
 	"jobledger/internal/result"
+	"jobledger/subjects"
 )
 
 // A record lists this many masked paths, of this length, at most.
 const maxPaths, maxPath = 1000, 500
 
 // Apply returns a payload of the function fun without its secrets, and the
-// paths that it masked. If there are none, it returns data itself.
-func (r *Rules) Apply(fun, data []byte) (clean []byte, paths []string) {
+// paths that it masked. If there are none, it returns its very data.
+func (r *Rules) Apply(fun []byte, p *result.Payload) (clean []byte, paths []string) {
 	m := &masker{Rules: r}
-	clean = m.payload(fun, data)
+	clean = m.payload(fun, p)
 	if clean == nil {
-		return data, nil
+		return p.Data, nil
 	}
 	return clean, m.masked
 }
@@ -37,23 +38,29 @@ type step struct {
 	index int
 }
 
-// options are the fields in which a caller's settings travel beside the arguments.
-var options = []string{"kwarg", "kwargs", "ret_kwargs", "executor_opts", "metadata"}
-
-func (m *masker) payload(fun, data []byte) []byte {
-	return m.each(data, func(s step, value []byte) []byte {
-		switch key := msgpack.Text(s.key); {
-		case key == "arg", key == "fun_args":
-			return m.perFunction(fun, value, m.argumentsOf)
-		case slices.Contains(options, key):
-			return m.argument(value, false)
-		case key == "return" && result.Envelope(data) != nil:
-			return m.payload(fun, value)
-		case key == "return":
-			return m.perFunction(fun, value, m.resultOf)
+func (m *masker) payload(fun []byte, p *result.Payload) []byte {
+	return m.each(p.Data, func(s step, value []byte) []byte {
+		role := result.RoleOf(msgpack.Text(s.key))
+		if role == result.HoldsValue && p.Wrapped() {
+			return m.payload(fun, result.Decode(p.Kind, value))
 		}
-		return nil
+		return m.field(fun, role, value)
 	})
+}
+
+// field masks a field of a job by what it holds.
+func (m *masker) field(fun []byte, role result.Role, value []byte) []byte {
+	switch role {
+	case result.HoldsArguments:
+		return m.perFunction(fun, value, m.argumentsOf)
+	case result.HoldsOptions:
+		return m.argument(value, false)
+	case result.HoldsValue:
+		return m.perFunction(fun, value, m.resultOf)
+	case result.HoldsReturns:
+		return m.each(value, func(_ step, data []byte) []byte { return m.payload(fun, result.Decode(subjects.Return, data)) })
+	}
+	return nil
 }
 
 // perFunction takes apart the arguments or results of a job of several
@@ -85,7 +92,7 @@ func (m *masker) argumentsOf(fun string, args []byte) []byte {
 		switch {
 		case !whole:
 			return m.argument(arg, true)
-		case !msgpack.IsTrue(msgpack.Get(arg, "__kwarg__")):
+		case !result.IsKeywords(arg):
 			return m.hide(arg)
 		}
 		return m.each(arg, func(_ step, value []byte) []byte { return m.hide(value) })
@@ -109,9 +116,9 @@ func (m *masker) argument(value []byte, outermost bool) []byte {
 
 func (m *masker) resultOf(fun string, value []byte) []byte {
 	switch {
-	case m.results.covers(fun) && fun != result.Probe, len(m.results) > 0 && slices.Contains(bareCopies, fun):
+	case m.results.covers(fun) && fun != result.Probe, len(m.results) > 0 && slices.Contains(result.BareCopies, fun):
 		return m.put(msgpack.FromText(result.Masked))
-	case fun == "schedule.list" && msgpack.IsText(value): // its jobs, as YAML
+	case fun == result.ScheduleList && msgpack.IsText(value):
 		return m.argument(value, false)
 	case result.ReportsOnJobs(fun):
 		return m.report(value)
@@ -119,31 +126,15 @@ func (m *masker) resultOf(fun string, value []byte) []byte {
 	return m.result(value)
 }
 
-// bareCopies answer with other jobs' results, and do not say of which function.
-var bareCopies = []string{"runner.jobs.lookup_jid", "jobs.lookup_jid", "ret.get_jid", "ret.get_fun"}
-
 // report masks a result that describes other jobs, each by its own function.
 func (m *masker) report(value []byte) []byte {
 	if msgpack.IsText(value) {
 		return m.result(value)
 	}
-	var fun []byte
-	for _, key := range []string{"fun", "Function", "function"} {
-		if fun == nil {
-			fun = msgpack.Get(value, key)
-		}
-	}
+	fun := result.ReportedFun(value)
 	return m.each(value, func(s step, inner []byte) []byte {
-		switch key := msgpack.Text(s.key); {
-		case fun == nil:
-		case key == "arg", key == "args", key == "fun_args", key == "Arguments":
-			return m.perFunction(fun, inner, m.argumentsOf)
-		case key == "Metadata", slices.Contains(options, key):
-			return m.argument(inner, false)
-		case key == "Result":
-			return m.each(inner, func(_ step, returned []byte) []byte { return m.payload(fun, returned) })
-		case key == "return":
-			return m.perFunction(fun, inner, m.resultOf)
+		if role := result.ReportedRoleOf(msgpack.Text(s.key)); fun != nil && role != 0 {
+			return m.field(fun, role, inner)
 		}
 		return m.report(inner)
 	})

@@ -10,6 +10,7 @@ import (
 	"jobledger/internal/redact"
 	"jobledger/internal/result"
 	lt "jobledger/internal/testing/ledgertest"
+	"jobledger/subjects"
 )
 
 var (
@@ -33,14 +34,18 @@ func check(t *testing.T, rules *redact.Rules, data, paths string) {
 		}
 	}
 	given := lt.JSON(strings.NewReplacer("«=", "", "«", "", "»", "").Replace(data))
-	got, masked := rules.Apply(result.Fun(given), given)
+	apply := func(data []byte) ([]byte, []string) {
+		p := result.Decode(subjects.Return, data)
+		return rules.Apply(p.Fun, p)
+	}
+	got, masked := apply(given)
 	if text := string(msgpack.AppendJSON(nil, got)); text != want.String() {
 		t.Errorf("got  %s\nwant %s", text, &want)
 	}
 	if got := strings.Join(masked, " "); got != paths && paths != "?" {
 		t.Errorf("%s: masked %q, want %q", data, got, paths)
 	}
-	if again, _ := rules.Apply(result.Fun(got), got); !bytes.Equal(again, got) {
+	if again, _ := apply(got); !bytes.Equal(again, got) {
 		t.Errorf("masking twice gives %s", msgpack.AppendJSON(nil, again))
 	}
 }
@@ -124,7 +129,7 @@ func TestConfiguredRules(t *testing.T) {
 
 func TestPathsAreBounded(t *testing.T) {
 	data := lt.JSON(`{"arg":[` + strings.Repeat(`{"token":"s3cret"},`, 5000) + `{"` + strings.Repeat("k", 5000) + `":{"token":"s3cret"}}]}`)
-	clean, paths := defaults.Apply(nil, data)
+	clean, paths := defaults.Apply(nil, result.Decode(subjects.Return, data))
 	if bytes.Contains(clean, []byte("s3cret")) || len(paths) != 1001 || paths[1000] != "…" {
 		t.Errorf("%d paths, and the secret is there: %t", len(paths), bytes.Contains(clean, []byte("s3cret")))
 	}

@@ -1,6 +1,17 @@
 package result
 
-// A Verdict is how one minion stands in one job.
+import (
+	"fmt"
+	"slices"
+
+	"jobledger/internal/encoding/msgpack"
+)
+
+// The rules for verdicts: stateVerdict judges one state, and judge one function's answer.
+// The texts by which Salt's own errors are recognized are in salt_errors.go.
+// After changing a rule, raise the Version of the job view, so that history is judged again.
+
+// A Verdict is how one minion did in one job, or one state in one run.
 type Verdict string
 
 // The verdicts.
@@ -13,6 +24,14 @@ const (
 	Missing Verdict = "missing" // no longer waited for
 )
 
+// WorstFirst is the order in which verdicts are shown.
+var WorstFirst = [...]Verdict{Failed, Missing, Drifted, Pending, Changed, OK}
+
+// Rank returns the place of v in [WorstFirst].
+func (v Verdict) Rank() int { return slices.Index(WorstFirst[:], v) }
+
+func severity(v Verdict) int { return slices.Index([]Verdict{OK, Changed, Drifted, Failed}, v) }
+
 // A Status is how a job stands.
 type Status string
 
@@ -23,3 +42,93 @@ const (
 	StatusIncomplete Status = "incomplete" // none failed, and one is missing
 	StatusOK         Status = "ok"
 )
+
+// stateVerdict is the rule for one state: it has failed if its result is false. A null result
+// would change something, and so would any change in a test run, even if it claims success.
+func stateVerdict(result msgpack.Value, changed, test bool) Verdict {
+	switch {
+	case msgpack.IsFalse(result):
+		return Failed
+	case msgpack.KindOf(result) == msgpack.Null, changed && test:
+		return Drifted
+	case changed:
+		return Changed
+	}
+	return OK
+}
+
+// An answer is the evidence of how one function of a job went.
+type answer struct {
+	fun              string
+	retcode, success msgpack.Value
+	run              Run
+	stateRun         bool
+	// failure is the error that stands in the place of a result, if one does.
+	failure string
+	// falseStep is true of a rollout's step that returned false.
+	falseStep bool
+}
+
+// judge is the rule for one function. It believes the most specific evidence: the states,
+// then an error in place of the result, then the retcode, then success. An absent
+// success is no failure, and neither is an empty or false result.
+func judge(a answer) (Verdict, string) {
+	n := a.run.Count()
+	states := fmt.Sprint(n.Total, " states")
+	if n.Total == 1 {
+		states = "1 state"
+	}
+	switch {
+	case n.Failed > 0:
+		return Failed, fmt.Sprintf("%d of %s failed: %s", n.Failed, states, slices.MinFunc(a.run, compareBlame).ID)
+	case n.Drifted > 0 && (msgpack.Number(a.retcode) == 0 || msgpack.Number(a.retcode) == retcodeStatesFailed):
+		return Drifted, fmt.Sprintf("%d of %s would change", n.Drifted, states)
+	case a.failure != "":
+		return Failed, a.failure
+	case msgpack.IsNonzero(a.retcode):
+		return Failed, "retcode " + a.retcode.String()
+	case msgpack.IsFalse(a.success):
+		return Failed, "success is false"
+	case a.falseStep: // that is how service.start and its like fail, with the retcode 0
+		return Failed, "the step returned False"
+	case n.Changed > 0:
+		return Changed, fmt.Sprintf("%d of %s changed", n.Changed, states)
+	case n.Total > 0:
+		return OK, states + ", none changed"
+	case msgpack.KindOf(a.retcode) == msgpack.Int:
+		return OK, "retcode 0"
+	}
+	return OK, "no failure was reported"
+}
+
+// A Judgement is the verdict on a return, with the states that it was drawn from.
+type Judgement struct {
+	Verdict Verdict
+	Reason  string
+	Run     Run
+	// StateRun is also true of a run that failed before its first state.
+	StateRun bool
+}
+
+// Judge returns the verdict on a return. A job of several functions goes by the worst
+// of them. Only the first call decodes the run, and all callers share the result.
+func (p *Payload) Judge() *Judgement {
+	j := &p.judgement
+	p.judged.Do(func() {
+		answers, several := p.answers()
+		if several {
+			j.Verdict, j.Reason = OK, "no function failed"
+		}
+		for _, a := range answers {
+			verdict, reason := judge(a)
+			if several {
+				reason = a.fun + ": " + Truncate(reason)
+			}
+			if severity(verdict) > severity(j.Verdict) {
+				j.Verdict, j.Reason = verdict, Truncate(reason)
+			}
+			j.Run, j.StateRun = append(j.Run, a.run...), j.StateRun || a.stateRun
+		}
+	})
+	return j
+}

@@ -3,7 +3,6 @@ package job
 import (
 	"time"
 
-	"jobledger/internal/result"
 	"jobledger/ledger"
 	"jobledger/projections"
 	"jobledger/subjects"
@@ -16,7 +15,7 @@ func timeIn(n jobRow, e ledger.Event) time.Time { return latestOf(projections.Ti
 // startOf returns the time of a job that is known by this event. A runner is
 // stored when it ends, but its envelope says when it began.
 func startOf(e ledger.Event) time.Time {
-	if began, ok := result.Stamp(result.Envelope(e.Data)); ok && began.Before(e.Occurred) {
+	if began := e.Payload().Began(); !began.IsZero() && began.Before(e.Occurred) {
 		e.Occurred = began
 	}
 	return projections.TimeOf(e)
@@ -25,7 +24,7 @@ func startOf(e ledger.Event) time.Time {
 // importOrigin is the origin of what ledger import writes.
 const importOrigin = "import"
 
-// date keeps the times of a job's tally.
+// date keeps the times of a job's row.
 func (s *step) date() {
 	if s.Kind == subjects.Publish && s.before.Published.IsZero() && !projections.Ahead(s.Event) {
 		s.after.Published = s.at

@@ -25,7 +25,7 @@ func appliedAt(at time.Time, result string) string {
 	return stamped("ret.m", at, `,"fun":"state.apply","return":`+run("s "+result))
 }
 
-func (f fixture) health() job.Health {
+func (f fixture) health() job.Standing {
 	h, _, err := job.Diagnose(f.Context(), f.store, "m")
 	return lt.Must(h, err)
 }

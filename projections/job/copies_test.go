@@ -41,7 +41,7 @@ func TestTheWholeReturnStandsInAnyOrder(t *testing.T) {
 
 func TestAMaskedResultIsJudgedByItsRetcode(t *testing.T) {
 	for retcode, want := range []job.Verdict{job.OK, job.Failed} {
-		if got := job.Judge(lt.JSON(fmt.Sprintf(`{"fun":"state.apply","return":"[redacted]","retcode":%d}`, retcode))); got.Verdict != want {
+		if got := judge(fmt.Sprintf(`{"fun":"state.apply","return":"[redacted]","retcode":%d}`, retcode)); got.Verdict != want {
 			t.Errorf("retcode %d: %+v", retcode, got)
 		}
 	}

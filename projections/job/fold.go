@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"jobledger/internal/encoding/msgpack"
 	"jobledger/internal/result"
 	"jobledger/internal/storage/rows/rowcodec"
 	"jobledger/internal/storage/rows/rowkey"
@@ -15,36 +14,34 @@ import (
 )
 
 // View is the job view, for [projections.Open].
-var View = projections.View{Name: "job", Version: 10, AllEvents: true, Fold: foldAll}
+var View = projections.View{Name: "job", Version: 11, AllEvents: true, Fold: foldAll}
 
 func foldAll(rows *projections.Rows, e ledger.Event) {
 	recorded := e.Recorded
 	e = rows.Dated(e)
-	if e.Kind.Removes() {
-		for jid := range result.Removed(e.Data) {
-			remove(rows, jid)
-		}
+	for _, jid := range e.Payload().Removal().JIDs {
+		remove(rows, jid)
 	}
-	see(rows, e)
+	noteSeen(rows, e)
 	noteGap(rows, e)
 	if s := fold(rows, e); s != nil {
 		s.heard = earliestOf(recorded, e.Recorded)
 		index(rows, s)
-		track(rows, s)
-		probe(rows, s)
-		link(rows, s)
-		enlist(rows, s)
+		trackOpen(rows, s)
+		noteProbe(rows, s)
+		linkSteps(rows, s)
+		linkRollout(rows, s)
 		trackMinion(rows, s)
-		total(rows, s.before, s.after)
+		updateTotals(rows, s.before, s.after)
 	}
 }
 
 // The tables of the view. None holds a result: those stay in the log.
 const (
 	// What each job is, which depends on its own events alone.
-	heads     = "h" // jid → head
-	jobRows   = "c" // jid → tally
-	standings = "s" // jid, minion → standing
+	heads   = "h" // jid → head
+	jobRows = "c" // jid → jobRow
+	parts   = "s" // jid, minion → partRow
 
 	terms  = "i" // field, value, time, jid
 	values = "v" // field, value
@@ -53,11 +50,11 @@ const (
 	steps = "k" // jid → []launched
 
 	// What one job tells of another.
-	signs   = "p" // jid, minion, seq → sign
-	doubts  = "d" // jid, seq of a probe's silence
-	parents = "u" // jid, seq → jid
-	members = "e" // the jid of a rollout, seq → launched
-	loans   = "x" // the jid that tells, the key of such a row
+	signs    = "p" // jid, minion, seq → sign
+	silences = "d" // jid, seq of a probe's silence
+	parents  = "u" // jid, seq → jid
+	members  = "e" // the jid of a rollout, seq → launched
+	foreign  = "x" // the jid that tells, the key of such a row
 
 	minions = "m" // minion → minionRow
 	runs    = "r" // minion, time, jid → runRow
@@ -68,7 +65,7 @@ const (
 	gapIDs     = "z" // subject
 	gapJobs    = "j" // jid, seq
 	gapPeriods = "q" // until, seq of a gap that names no jobs
-	gapTotals  = "w" // master, cause → report.Losses
+	gapTotals  = "w" // master, cause → Loss
 
 	totals  = "t" // one totalsRow
 	minutes = "n" // time → totalsRow
@@ -110,14 +107,14 @@ func pairKey(table, jid, minion string) string { return table + rowkey.Part(jid)
 type step struct {
 	ledger.Event
 	at            time.Time // see timeIn; no other time of the event may order anything
-	heard         time.Time // when it came, for a closer, which shares a clock that is behind
+	heard         time.Time // when it came, for the timeouts, which share a clock that is behind
 	t             table
 	first         bool // the job has had no rows
 	before, after jobRow
-	oldHead, head *head      // if it changed; oldHead is nil for a new job
-	moves         []move     // the verdicts that changed
-	judged        *judgement // if the event is the return that stands
-	was, is       standing   // of its minion, if so
+	oldHead, head *head             // if it changed; oldHead is nil for a new job
+	moves         []move            // the verdicts that changed
+	judged        *result.Judgement // if the event is the return that stands
+	was, is       partRow           // of its minion, if so
 }
 
 type move struct {
@@ -131,6 +128,7 @@ func fold(t table, e ledger.Event) *step {
 	if e.JID == "" || e.Kind == "" {
 		return nil
 	}
+	e.Record = e.Decoded()
 	s := &step{Event: e, t: t}
 	s.first = !t.Get(jobRows+e.JID, &s.before)
 	s.after, s.at = s.before, timeIn(s.before, e)
@@ -141,10 +139,10 @@ func fold(t table, e ledger.Event) *step {
 	case subjects.Expect:
 		s.expect()
 	case subjects.Return:
-		s.adopt()
-		s.observe()
+		s.standIn()
+		s.addReturn()
 	case subjects.Missing:
-		s.giveUp()
+		s.declareMissing()
 	default:
 		return nil
 	}
@@ -153,84 +151,84 @@ func fold(t table, e ledger.Event) *step {
 	return s
 }
 
-// update edits a minion's standing, and keeps the counts in step.
-func (s *step) update(minion string, edit func(*standing)) {
-	var st standing
-	key := pairKey(standings, s.JID, minion)
+// update edits a minion's part, and keeps the counts in step.
+func (s *step) update(minion string, edit func(*partRow)) {
+	var part partRow
+	key := pairKey(parts, s.JID, minion)
 	if !s.first { // no event names a minion twice
-		s.t.Get(key, &st)
+		s.t.Get(key, &part)
 	}
-	from := st.Verdict
-	edit(&st)
+	from := part.Verdict
+	edit(&part)
 	if from == "" {
-		st.Real = !result.OnMaster(msgpack.Text(result.Fun(s.Data)))
+		part.Real = !result.OnMaster(s.Payload().Function())
 	}
-	s.t.Put(key, &st)
-	if st.Verdict == from {
+	s.t.Put(key, &part)
+	if part.Verdict == from {
 		return
 	}
 	s.after.Counts.add(from, -1)
-	s.after.Counts.add(st.Verdict, 1)
-	s.moves = append(s.moves, move{minion, from, st.Verdict, st.Real})
+	s.after.Counts.add(part.Verdict, 1)
+	s.moves = append(s.moves, move{minion, from, part.Verdict, part.Real})
 }
 
 func (s *step) expect() {
-	if result.Unanswerable(s.JID, s.Data) {
+	p := s.Payload()
+	if p.Unanswerable(s.JID) {
 		return // so nobody can be blamed
 	}
-	syndic := msgpack.Text(s.Data.Get("syndic"))
-	for _, minion := range result.Minions(s.Data) {
-		s.update(minion, func(st *standing) {
-			st.Expected, st.Syndic = true, cmp.Or(st.Syndic, truncate(syndic))
-			if st.Verdict == "" && st.MissingAt.IsZero() {
-				st.Verdict = Pending
-			} else if st.Verdict == "" {
-				st.Verdict = Missing
+	for _, minion := range p.Minions() {
+		s.update(minion, func(part *partRow) {
+			part.Expected, part.Syndic = true, cmp.Or(part.Syndic, result.Truncate(p.Syndic))
+			if part.Verdict == "" && part.MissingAt.IsZero() {
+				part.Verdict = Pending
+			} else if part.Verdict == "" {
+				part.Verdict = Missing
 			}
 		})
 	}
 }
 
-// observe has the last word on repeats: the log's guard does not stop a client
+// addReturn has the last word on repeats: the log's guard does not stop a client
 // that publishes by itself. A trimmed copy stands only until there is more, and
 // conflicts with nothing.
-func (s *step) observe() {
-	a, digest := answerOf(s.Event), result.ReturnDigest(s.Data)
+func (s *step) addReturn() {
+	p := s.Payload()
+	a, digest := answerOf(s.Event), p.ReturnDigest()
 	a.Digest = string(digest[:16])
-	s.update(s.Minion, func(st *standing) {
+	s.update(s.Minion, func(part *partRow) {
 		switch {
-		case st.Returns == nil:
+		case part.Returns == nil:
 			// A return that was only held up on its way is not late.
-			st.Late = !st.MissingAt.IsZero() && latestOf(s.at, s.Occurred).After(st.MissingAt)
-		case !a.fuller(st.Returns[0]):
-			if a.Trimmed == 0 && !slices.ContainsFunc(st.Returns, func(old answer) bool { return old.Digest == a.Digest }) {
-				st.Returns = append(st.Returns, a)
+			part.Late = !part.MissingAt.IsZero() && latestOf(s.at, s.Occurred).After(part.MissingAt)
+		case !a.fuller(part.Returns[0]):
+			if a.Trimmed == 0 && !slices.ContainsFunc(part.Returns, func(old answer) bool { return old.Digest == a.Digest }) {
+				part.Returns = append(part.Returns, a)
 			}
 			return
 		}
-		j := judge(s.Data)
-		s.was, s.judged = *st, &j
-		st.Returns, st.Verdict, st.Reason, st.States, st.Master = []answer{a}, j.Verdict, j.Reason, j.States, s.Master
-		st.Shape = result.Shape(j.states, s.Minion)
-		st.Fun, st.Time = msgpack.Text(s.Data.Get("fun")), s.at.Truncate(time.Microsecond)
-		if len(st.Fun) > maxTerm {
-			st.Fun = ""
+		s.was, s.judged = *part, p.Judge()
+		o := outcomeOf(s.judged)
+		part.Returns, part.Verdict, part.Reason, part.States, part.Master = []answer{a}, o.Verdict, o.Reason, o.States, s.Master
+		part.Fun, part.Time, part.Shape = p.Function(), s.at.Truncate(time.Microsecond), s.judged.Run.Shape(s.Minion)
+		if len(part.Fun) > maxTerm {
+			part.Fun = ""
 		}
-		s.is = *st
+		s.is = *part
 	})
 }
 
-// giveUp counts once for each minion, and never overrides a return.
-func (s *step) giveUp() {
-	reason := truncate(cmp.Or(msgpack.Text(s.Data.Get("reason")), "declared missing"))
-	for _, minion := range result.Minions(s.Data) {
-		s.update(minion, func(st *standing) {
-			if st.Returns != nil || !st.MissingAt.IsZero() {
+// declareMissing counts once for each minion, and never overrides a return.
+func (s *step) declareMissing() {
+	reason := result.Truncate(cmp.Or(s.Payload().Reason, "declared missing"))
+	for _, minion := range s.Payload().Minions() {
+		s.update(minion, func(part *partRow) {
+			if part.Returns != nil || !part.MissingAt.IsZero() {
 				return
 			}
-			st.MissingAt, st.Time, st.Reason = s.Occurred, s.at, reason
-			if st.Expected {
-				st.Verdict = Missing
+			part.MissingAt, part.Time, part.Reason = s.Occurred, s.at, reason
+			if part.Expected {
+				part.Verdict = Missing
 			}
 		})
 	}

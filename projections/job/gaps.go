@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"jobledger/internal/result"
 	"jobledger/internal/storage/rows/rowkey"
 	"jobledger/jid"
 	"jobledger/ledger"
@@ -47,10 +46,10 @@ func noteGap(rows *projections.Rows, e ledger.Event) {
 		return
 	}
 	rows.Put(gapIDs+e.Subject, nil)
-	told, _ := result.GapOf(e.Data)
+	told, _ := e.Payload().Gap()
 	// A clock that is ahead must not put all later jobs into the period.
 	arrived := func(t time.Time) time.Time { return earliestOf(t, e.Recorded) }
-	g := Gap{e.Seq, e.Master, told.Minion, told.Cause, told.Count, arrived(told.From), arrived(told.Until), told.JIDs != nil}
+	g := Gap{e.Seq, e.Master, told.Minion, told.Cause, told.Count, arrived(told.From), arrived(told.Until), len(told.JIDs) > 0}
 	rows.Put(gaps+rowkey.Seq(e.Seq), g)
 	for _, id := range told.JIDs {
 		rows.Put(pairKey(gapJobs, id, rowkey.Seq(e.Seq)), nil)
@@ -133,14 +132,14 @@ func (f *jobGaps) list(g Gap) {
 }
 
 // outcome returns a minion's, and says so if its return may have fallen into a gap.
-func (f *jobGaps) outcome(minion string, st standing) Outcome {
-	o := st.outcome()
-	if !st.unanswered() {
+func (f *jobGaps) outcome(minion string, part partRow) Outcome {
+	o := part.outcome()
+	if !part.unanswered() {
 		return o
 	}
 	for _, g := range slices.Concat(f.candidates[minion], f.candidates[""]) {
 		// A minion that had been given up before a period began is missing for its own reasons.
-		if !g.Certain && st.Verdict == Missing && g.From.After(st.MissingAt) {
+		if !g.Certain && part.Verdict == Missing && g.From.After(part.MissingAt) {
 			continue
 		}
 		f.list(g)
@@ -151,7 +150,7 @@ func (f *jobGaps) outcome(minion string, st standing) Outcome {
 	return o
 }
 
-func (s standing) unanswered() bool { return s.Verdict == Pending || s.Verdict == Missing }
+func (s partRow) unanswered() bool { return s.Verdict == Pending || s.Verdict == Missing }
 
 // markGaps adds a job's gaps to it and to its minions, as of its Seq.
 func markGaps(rows *projections.Rows, j *Job) {
@@ -159,7 +158,7 @@ func markGaps(rows *projections.Rows, j *Job) {
 	if len(found.candidates) > 0 {
 		for _, id := range slices.Sorted(maps.Keys(j.Minions)) {
 			m := j.Minions[id]
-			m.Outcome = found.outcome(id, m.standing)
+			m.Outcome = found.outcome(id, m.part)
 			j.Minions[id] = m
 		}
 	}
@@ -167,12 +166,12 @@ func markGaps(rows *projections.Rows, j *Job) {
 }
 
 // outcomeIn is for a reader of one minion in many jobs, most of which it has answered.
-func outcomeIn(rows *projections.Rows, jid, minion string, st standing) Outcome {
-	if !st.unanswered() {
-		return st.outcome()
+func outcomeIn(rows *projections.Rows, jid, minion string, part partRow) Outcome {
+	if !part.unanswered() {
+		return part.outcome()
 	}
 	j, _, _ := summaryOf(rows, jid)
-	return gapsOf(rows, j, latest).outcome(minion, st)
+	return gapsOf(rows, j, latest).outcome(minion, part)
 }
 
 // explain adds to the error of a job that is not found, if a gap has swallowed it whole.

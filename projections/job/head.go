@@ -12,7 +12,7 @@ import (
 )
 
 // head is what a job is. It changes rarely, and its target can be long, so it
-// is kept apart from the tally.
+// is kept apart from the [jobRow].
 type head struct {
 	Seq         uint64 // of the event that it was taken from
 	Time        time.Time
@@ -20,7 +20,7 @@ type head struct {
 	Target      ledger.Value
 	Metadata    ledger.Value
 	TargetType  string
-	Brief       string
+	CommandLine string
 	User        string
 	Schedule    string
 	Call        result.Digest
@@ -34,37 +34,23 @@ type head struct {
 	Timeout time.Duration
 }
 
-// argsOf returns the arguments in a publish, or those that a return echoes.
-func argsOf(e ledger.Event) ledger.Value {
-	if e.Kind == subjects.Publish {
-		return e.Data.Get("arg")
-	}
-	if envelope := result.Envelope(e.Data); envelope != nil {
-		return msgpack.Get(envelope, "fun_args")
-	}
-	return e.Data.Get("fun_args")
-}
-
 func headOf(e ledger.Event) head {
+	p := e.Payload()
 	h := head{
-		Seq: e.Seq, Time: startOf(e),
-		Fun: result.Fun(e.Data), Brief: commandLine(argsOf(e)), Metadata: result.Metadata(e.Data),
-		User: msgpack.Text(e.Data.Get("user")), Schedule: msgpack.Text(e.Data.Get("schedule")),
-		Target: e.Data.Get("tgt"), TargetType: msgpack.Text(e.Data.Get("tgt_type")),
+		Seq: e.Seq, Time: startOf(e), Fun: p.Fun, CommandLine: commandLine(p.Args), Metadata: p.Metadata,
+		User: p.User, Schedule: p.Schedule, Target: p.Target, TargetType: p.TargetType,
+		Published: e.Kind == subjects.Publish, Announced: p.Announced, SelfStarted: p.SelfStarted,
 	}
-	h.Published = e.Kind == subjects.Publish
 	if h.Published {
-		h.Call, h.Announced = result.CallDigest(e.Data), result.Announced(e.Data)
-	} else {
-		h.SelfStarted = result.SelfStarted(e.Data)
+		h.Call = p.CallDigest()
 	}
 	if h.SelfStarted && h.Target == nil {
 		h.Target = msgpack.FromText(e.Minion)
 	}
-	if msgpack.Text(h.Fun) == result.Probe {
-		h.Probes = msgpack.Text(msgpack.At(argsOf(e), 0))
-		if seconds := msgpack.Number(e.Data.Get("timeout")); seconds > 0 && seconds < 1e6 {
-			h.Timeout = time.Duration(seconds * float64(time.Second))
+	if p.Function() == result.Probe {
+		h.Probes = msgpack.Text(msgpack.At(p.Args, 0))
+		if p.Timeout > 0 && p.Timeout < 1e6 {
+			h.Timeout = time.Duration(p.Timeout * float64(time.Second))
 		}
 	}
 	return h
@@ -86,19 +72,19 @@ func (s *step) editHead(edit func(head) head) {
 // load in place of its announcement.
 func (s *step) publish() {
 	s.editHead(func(h head) head {
-		switch {
+		switch p := s.Payload(); {
 		case !h.Published:
 			h = h.replacedBy(headOf(s.Event))
-		case h.Call != result.CallDigest(s.Data):
+		case h.Call != p.CallDigest():
 			h.Conflict = true
-		case h.Announced && !result.Announced(s.Data) && h.User == msgpack.Text(s.Data.Get("user")):
+		case h.Announced && !p.Announced && h.User == p.User:
 			load := headOf(s.Event)
 			if msgpack.KindOf(h.Target) == msgpack.Array {
 				load.Target = widen(h.Target, load.Target)
 			}
 			h = h.replacedBy(load)
 		default:
-			h.Target = widen(h.Target, s.Data.Get("tgt"))
+			h.Target = widen(h.Target, p.Target)
 		}
 		return h.through(s.Master)
 	})
@@ -118,7 +104,7 @@ func (h head) replacedBy(next head) head {
 // unknown returns the names in a list target that are none of the job's minions.
 // First is the event that the head was taken from.
 func (h head) unknown(first ledger.Event, known func(minion string) bool) []string {
-	if h.TargetType != "list" || result.Unanswerable(first.JID, first.Data) {
+	if h.TargetType != "list" || first.Payload().Unanswerable(first.JID) {
 		return nil
 	}
 	names := strings.Split(msgpack.Text(h.Target), ",")
@@ -138,15 +124,15 @@ func (h head) through(master string) head {
 	return h
 }
 
-// adopt lets a return stand in for a publish that has not come. It also takes
+// standIn lets a return stand in for a publish that has not come. It also takes
 // the metadata that a return echoes: a publish seen on Salt's bus has none.
-func (s *step) adopt() {
+func (s *step) standIn() {
 	if !s.before.Known {
 		s.editHead(func(head) head { return headOf(s.Event).through(s.Master) })
 		return
 	}
 	var h head
-	if metadata := result.Metadata(s.Data); metadata != nil && s.t.Get(heads+s.JID, &h) && h.Metadata == nil {
+	if metadata := s.Payload().Metadata; metadata != nil && s.t.Get(heads+s.JID, &h) && h.Metadata == nil {
 		s.editHead(func(h head) head {
 			h.Metadata = metadata
 			return h
@@ -180,7 +166,7 @@ func summaryOf(t table, jid string) (Summary, head, bool) {
 	var n jobRow
 	t.Get(jobRows+jid, &n)
 	return Summary{
-		JID: jid, Fun: h.Fun, Target: h.Target, TargetType: h.TargetType, Brief: h.Brief, User: h.User,
+		JID: jid, Fun: h.Fun, Target: h.Target, TargetType: h.TargetType, Brief: h.CommandLine, User: h.User,
 		Schedule: h.Schedule, Metadata: h.Metadata, Time: h.Time.UTC(), Masters: h.Masters,
 		Published: h.Published, SelfStarted: h.SelfStarted, Conflict: h.Conflict, Counts: n.Counts.public(), Status: n.Counts.status(),
 	}, h, true

@@ -11,7 +11,7 @@ import (
 	"jobledger/projections"
 )
 
-// MachineHealths returns a checkup of each minion that is part of any job, and of the
+// MachineHealths returns the health of each minion that is part of any job, and of the
 // services that are named for it.
 //
 // A minion's latest job decides, with two exceptions. A step of a rollout speaks
@@ -20,10 +20,10 @@ import (
 func MachineHealths(ctx context.Context, store *projections.Store, services map[string][]string) (all map[string]MachineHealth, err error) {
 	err = store.Read(ctx, View, func(rows *projections.Rows) {
 		all = map[string]MachineHealth{}
-		x := examiner{rows: rows, jobs: map[string]class{}, stepped: map[string]bool{}}
+		x := healthReader{rows: rows, jobs: map[string]class{}, stepped: map[string]bool{}}
 		for id, row := range known(rows, "") {
 			if row.Real > 0 {
-				all[id] = x.examine(id, row.lastSeen(rows, id), services[id])
+				all[id] = x.healthOf(id, row.lastSeen(rows, id), services[id])
 			}
 		}
 	})
@@ -33,8 +33,8 @@ func MachineHealths(ctx context.Context, store *projections.Store, services map[
 // lookBack bounds the jobs of one minion that are passed over in each search.
 const lookBack = 1000
 
-// An examiner remembers what most minions have in common.
-type examiner struct {
+// A healthReader remembers what most minions have in common.
+type healthReader struct {
 	rows    *projections.Rows
 	jobs    map[string]class
 	stepped map[string]bool // whether a service has had any step
@@ -42,25 +42,25 @@ type examiner struct {
 
 type class struct{ step, lookup bool }
 
-func (x examiner) classOf(jid string) class {
+func (x healthReader) classOf(jid string) class {
 	c, ok := x.jobs[jid]
 	if !ok {
 		var h head
 		x.rows.Get(heads+jid, &h)
-		part := result.RolloutOf(h.Metadata)
-		c = class{part.Parent != "" || part.Service != "", !h.terms()[workJob]}
+		rollout := result.RolloutOf(h.Metadata)
+		c = class{rollout.Parent != "" || rollout.Service != "", !h.terms()[workJob]}
 		x.jobs[jid] = c
 	}
 	return c
 }
 
-func (x examiner) standing(at, minion string) (st standing, run *Run) {
+func (x healthReader) runAt(at, minion string) (part partRow, run *Run) {
 	jid := at[rowkey.Width:]
-	x.rows.Get(pairKey(standings, jid, minion), &st)
-	return st, &Run{JID: jid, Time: cmp.Or(st.Time, rowkey.ParseTime(at)).UTC(), Outcome: outcomeIn(x.rows, jid, minion, st)}
+	x.rows.Get(pairKey(parts, jid, minion), &part)
+	return part, &Run{JID: jid, Time: cmp.Or(part.Time, rowkey.ParseTime(at)).UTC(), Outcome: outcomeIn(x.rows, jid, minion, part)}
 }
 
-func (x examiner) examine(minion string, seen time.Time, services []string) MachineHealth {
+func (x healthReader) healthOf(minion string, seen time.Time, services []string) MachineHealth {
 	c := MachineHealth{Seen: seen, Services: map[string]*Run{}}
 	var latest, waiting *Run
 	answered, passed := false, 0
@@ -72,17 +72,17 @@ func (x examiner) examine(minion string, seen time.Time, services []string) Mach
 		} else if answered && (class.step || class.lookup) {
 			continue
 		}
-		st, run := x.standing(at, minion)
+		part, run := x.runAt(at, minion)
 		switch {
 		case class.lookup || latest != nil:
-		case st.Verdict == Pending:
+		case part.Verdict == Pending:
 			waiting = cmp.Or(waiting, run)
-		case st.Verdict == Missing && answered: // it has been heard from since
-		case !class.step || st.Verdict == Missing: // silence is the whole machine's
+		case part.Verdict == Missing && answered: // it has been heard from since
+		case !class.step || part.Verdict == Missing: // silence is the whole machine's
 			latest = run
 		}
-		if st.Returns != nil && !answered {
-			answered, c.Master, c.Syndic = true, st.Master, st.Syndic
+		if part.Returns != nil && !answered {
+			answered, c.Master, c.Syndic = true, part.Master, part.Syndic
 		}
 	}
 	stateRun := x.lastStateRun(minion)
@@ -107,14 +107,14 @@ func decide(latest, telling *Run) *Run {
 }
 
 // lastStateRun returns the last that is no step.
-func (x examiner) lastStateRun(minion string) *Run {
+func (x healthReader) lastStateRun(minion string) *Run {
 	passed := 0
 	for at := range x.rows.Descend(runs+rowkey.Part(minion), "") {
 		passed++
 		if passed > lookBack {
 			break
 		} else if !x.classOf(at[rowkey.Width:]).step {
-			_, run := x.standing(at, minion)
+			_, run := x.runAt(at, minion)
 			return run
 		}
 	}
@@ -123,7 +123,7 @@ func (x examiner) lastStateRun(minion string) *Run {
 
 // lastStep returns the last that has ended on the minion. A test run names no
 // service, and is none. A ping that went well is returned only as such.
-func (x examiner) lastStep(minion, service string) (step, ping *Run) {
+func (x healthReader) lastStep(minion, service string) (step, ping *Run) {
 	steps := term{byMetadata, result.RolloutKey + ".service=" + service}
 	if _, ok := x.stepped[service]; !ok {
 		x.stepped[service] = hasRows(x.rows, steps.prefix())
@@ -132,9 +132,9 @@ func (x examiner) lastStep(minion, service string) (step, ping *Run) {
 		return nil, nil
 	}
 	for at := range allOf([]seeker{anyOf(x.rows, steps), anyOf(x.rows, term{byMinion, minion})}, "", "") {
-		if st, run := x.standing(at, minion); st.Verdict == OK && strings.HasPrefix(st.Fun, "test.") {
+		if part, run := x.runAt(at, minion); part.Verdict == OK && strings.HasPrefix(part.Fun, "test.") {
 			ping = cmp.Or(ping, run)
-		} else if st.Verdict != Pending && (ping == nil || st.Verdict != Missing) {
+		} else if part.Verdict != Pending && (ping == nil || part.Verdict != Missing) {
 			return run, ping
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"jobledger/internal/result"
 	"jobledger/internal/storage/rows/rowkey"
 	"jobledger/projections"
 )
@@ -24,8 +25,8 @@ func History(ctx context.Context, store *projections.Store, q Query) ([]Part, st
 		return func(yield func(string, Part) bool) {
 			for at := range q.search(rows, cursor) {
 				summary, _, _ := summaryOf(rows, at[rowkey.Width:])
-				var s standing
-				rows.Get(pairKey(standings, summary.JID, q.Minion), &s)
+				var s partRow
+				rows.Get(pairKey(parts, summary.JID, q.Minion), &s)
 				if !yield(at, Part{Job: summary, Outcome: outcomeIn(rows, summary.JID, q.Minion, s), Late: s.Late}) {
 					return
 				}
@@ -54,13 +55,13 @@ const diagnosedRuns = 48
 
 // Diagnose returns how one minion stands, and what is failing on it. It fails
 // with [jobledger/internal/errs.ErrNotFound] if no job ever named the minion.
-func Diagnose(ctx context.Context, store *projections.Store, minion string) (h Health, failing []Regression, err error) {
+func Diagnose(ctx context.Context, store *projections.Store, minion string) (h Standing, failing []Regression, err error) {
 	var found bool
 	err = store.Read(ctx, View, func(rows *projections.Rows) {
 		var row minionRow
 		var last runRow
 		rows.Get(minions+minion, &row)
-		h, last = row.health(rows, minion)
+		h, last = row.standing(rows, minion)
 		h.Runs = latestRuns(rows, minion, diagnosedRuns)
 		found, failing = row.Jobs > 0, trace(rows, minion, last.Failures)
 	})
@@ -71,10 +72,10 @@ func Diagnose(ctx context.Context, store *projections.Store, minion string) (h H
 }
 
 // trace walks back through a minion's runs until each failure has last passed.
-func trace(rows *projections.Rows, minion string, failures []failure) []Regression {
+func trace(rows *projections.Rows, minion string, failures []result.Failure) []Regression {
 	traced := make([]Regression, len(failures))
 	for i, f := range failures {
-		traced[i].Failure = f.public()
+		traced[i].Failure = Failure{State: f.State, Function: f.Function, Name: f.Name, Message: f.Message}
 	}
 	left := len(failures)
 	for run, row := range runsOf(rows, minion, "") {
@@ -96,7 +97,7 @@ func trace(rows *projections.Rows, minion string, failures []failure) []Regressi
 }
 
 // failedBefore reports whether a minion was left with a failure at a time.
-func failedBefore(rows *projections.Rows, minion string, f failure, at time.Time) bool {
+func failedBefore(rows *projections.Rows, minion string, f result.Failure, at time.Time) bool {
 	for _, row := range runsOf(rows, minion, rowkey.Time(at)) {
 		if row.has(f) || row.clears(f) {
 			return row.has(f)
@@ -105,10 +106,10 @@ func failedBefore(rows *projections.Rows, minion string, f failure, at time.Time
 	return false
 }
 
-func (r runRow) has(f failure) bool {
-	return slices.ContainsFunc(r.Failures, func(own failure) bool { return own.Mark == f.Mark })
+func (r runRow) has(f result.Failure) bool {
+	return slices.ContainsFunc(r.Failures, func(own result.Failure) bool { return own.Mark == f.Mark })
 }
 
-func (r runRow) clears(f failure) bool {
-	return f.Key == "" && len(r.Failures) == 0 || r.passed(f.Mark)
+func (r runRow) clears(f result.Failure) bool {
+	return f.Mark == "" && len(r.Failures) == 0 || r.passed(f.Mark)
 }

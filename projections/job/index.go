@@ -99,9 +99,9 @@ func index(rows *projections.Rows, s *step) {
 	from, to := position(s.before.Time, s.JID), position(s.after.Time, s.JID)
 	moved := !s.before.Known || from != to
 	if moved && !s.first {
-		prefix := pairKey(standings, s.JID, "")
+		prefix := pairKey(parts, s.JID, "")
 		for minion := range rows.Ascend(prefix, "") {
-			if st := (standing{}); rows.Get(prefix+minion, &st) && st.Verdict != "" {
+			if part := (partRow{}); rows.Get(prefix+minion, &part) && part.Verdict != "" {
 				was[term{byMinion, minion}], is[term{byMinion, minion}] = true, true
 			}
 		}
@@ -110,7 +110,7 @@ func index(rows *projections.Rows, s *step) {
 		if s.before.Known && (moved || !is[t]) {
 			rows.Delete(t.prefix() + from)
 			if !is[t] {
-				retire(rows, t)
+				dropUnusedValue(rows, t)
 			}
 		}
 	}
@@ -127,8 +127,8 @@ func index(rows *projections.Rows, s *step) {
 // globbed reports whether the values of t's field are listed, for patterns to match.
 func (t term) globbed() bool { return t.field == byFun || t.field == byTarget || t.field == byMetadata }
 
-// retire forgets a value that no job has any more.
-func retire(rows *projections.Rows, t term) {
+// dropUnusedValue forgets a value that no job has any more.
+func dropUnusedValue(rows *projections.Rows, t term) {
 	if t.globbed() && !hasRows(rows, t.prefix()) {
 		rows.Delete(values + t.field + t.value)
 	}

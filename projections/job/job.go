@@ -11,7 +11,7 @@ import (
 	"jobledger/ledger"
 )
 
-// A Verdict is how one minion stands in one job.
+// A Verdict is how one minion did in one job.
 type Verdict = result.Verdict
 
 // The verdicts.
@@ -117,10 +117,18 @@ type Outcome struct {
 	Gap bool
 }
 
-// States counts the states of a run.
-type States struct {
-	Total, Failed, Changed, Drifted int
-	Duration                        time.Duration
+// States counts the states of a run: the Total, those that Failed, Changed or Drifted, and their Duration.
+type States = result.States
+
+// Judge returns the outcome of one return, by the rules of the view.
+func Judge(r ledger.Record) Outcome { return outcomeOf(r.Payload().Judge()) }
+
+func outcomeOf(j *result.Judgement) Outcome {
+	o := Outcome{Verdict: j.Verdict, Reason: j.Reason}
+	if j.Run != nil {
+		o.States = new(j.Run.Count())
+	}
+	return o
 }
 
 // A Minion is one minion's part in a job.
@@ -149,5 +157,5 @@ type Minion struct {
 	// Conflicts are later returns that differ. They change no verdict.
 	Conflicts []*ledger.Event
 
-	standing standing
+	part partRow
 }

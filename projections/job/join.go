@@ -23,48 +23,48 @@ type seeker func(below string) string
 // after returns the least key that is greater than key.
 func after(key string) string { return key + "\x00" }
 
-// A front is how far a seeker has come among the positions of one term. It has
+// A termScan is how far a seeker has come among the positions of one term. It has
 // none above at, and none counts below floor.
-type front struct{ prefix, at, floor string }
+type termScan struct{ prefix, at, floor string }
 
 // top is above all positions.
 const top = "\xff\xff"
 
 // anyOf seeks among the jobs that have one of the terms.
 func anyOf(rows scanner, terms ...term) seeker {
-	fronts := make([]front, len(terms))
+	scans := make([]termScan, len(terms))
 	for i, t := range terms {
-		fronts[i].prefix = t.prefix()
+		scans[i].prefix = t.prefix()
 	}
-	return merge(rows, fronts)
+	return merge(rows, scans)
 }
 
 // during seeks among the jobs of some minions, each in a time of its own.
 func during(rows scanner, tenures []Tenure) seeker {
-	fronts := make([]front, len(tenures))
+	scans := make([]termScan, len(tenures))
 	for i, t := range tenures {
-		fronts[i] = (front{prefix: term{byMinion, t.Minion}.prefix(), floor: rowkey.Time(t.From)})
+		scans[i] = (termScan{prefix: term{byMinion, t.Minion}.prefix(), floor: rowkey.Time(t.From)})
 		if !t.Until.IsZero() {
-			fronts[i].at = rowkey.Time(t.Until)
+			scans[i].at = rowkey.Time(t.Until)
 		}
 	}
-	return merge(rows, fronts)
+	return merge(rows, scans)
 }
 
-// merge seeks in fronts that have not been read yet: each ends before its at, if
+// merge seeks in scans that have not been read yet: each ends before its at, if
 // it has one. It reads no more of them than it must, so where most have the
 // position that it is asked about, that costs one seek however many there are.
-func merge(rows scanner, unread []front) seeker {
-	var fronts []front // by position, the greatest last
+func merge(rows scanner, unread []termScan) seeker {
+	var scans []termScan // by position, the greatest last
 	return func(below string) string {
 		below = cmp.Or(below, top)
 		for {
-			var f front
-			switch n := len(fronts); {
-			case n > 0 && fronts[n-1].at >= below:
-				f, fronts = fronts[n-1], fronts[:n-1]
-			case n > 0 && (len(unread) == 0 || after(fronts[n-1].at) == below):
-				return fronts[n-1].at
+			var f termScan
+			switch n := len(scans); {
+			case n > 0 && scans[n-1].at >= below:
+				f, scans = scans[n-1], scans[:n-1]
+			case n > 0 && (len(unread) == 0 || after(scans[n-1].at) == below):
+				return scans[n-1].at
 			case len(unread) > 0:
 				f, unread = unread[0], unread[1:]
 			default:
@@ -72,8 +72,8 @@ func merge(rows scanner, unread []front) seeker {
 			}
 			for f.at = range rows.Descend(f.prefix, min(below, cmp.Or(f.at, top))) {
 				if f.at >= f.floor {
-					i, _ := slices.BinarySearchFunc(fronts, f.at, func(f front, at string) int { return strings.Compare(f.at, at) })
-					fronts = slices.Insert(fronts, i, f)
+					i, _ := slices.BinarySearchFunc(scans, f.at, func(f termScan, at string) int { return strings.Compare(f.at, at) })
+					scans = slices.Insert(scans, i, f)
 					if after(f.at) == below {
 						return f.at
 					}

@@ -1,11 +1,9 @@
 package job
 
 import (
-	"crypto/sha256"
 	"strings"
 	"time"
 
-	"jobledger/internal/encoding/msgpack"
 	"jobledger/internal/result"
 	"jobledger/internal/storage/rows/rowcodec"
 	"jobledger/internal/storage/rows/rowkey"
@@ -31,36 +29,36 @@ func (r *minionRow) Fields(c *rowcodec.Coder) {
 // runRow is one state run of one minion.
 type runRow struct {
 	Outcome  Outcome
-	Failures []failure
+	Failures []result.Failure
 	// Passed holds a mark for each state that did. Successive runs hold the
 	// same marks side by side, so they compress to little.
 	Passed string
 }
 
-// failure is a failed state, or with no Key a run that failed as a whole.
-type failure struct {
-	Key, Mark, Message string
-	Blocked            bool
-}
-
-const markWidth = 8
-
-func markOf(key string) string {
-	sum := sha256.Sum256([]byte(key))
-	return string(sum[:markWidth])
+func (r *runRow) Fields(c *rowcodec.Coder) {
+	rowcodec.Text(c, &r.Outcome.Verdict)
+	rowcodec.Text(c, &r.Outcome.Reason)
+	rowcodec.Optional(c, &r.Outcome.States, statesFields)
+	rowcodec.List(c, &r.Failures, func(c *rowcodec.Coder, f *result.Failure) {
+		for _, text := range []*string{&f.State, &f.Function, &f.Message, &f.Name, &f.Mark} {
+			rowcodec.Text(c, text)
+		}
+		rowcodec.Flags(c, &f.Blocked)
+	})
+	rowcodec.Text(c, &r.Passed)
 }
 
 func (r runRow) passed(mark string) bool {
-	for marks := r.Passed; marks != ""; marks = marks[markWidth:] {
-		if marks[:markWidth] == mark {
+	for marks := r.Passed; marks != ""; marks = marks[result.MarkWidth:] {
+		if marks[:result.MarkWidth] == mark {
 			return true
 		}
 	}
 	return false
 }
 
-// see notes that a minion has answered, which even a stub still shows, to the microsecond.
-func see(rows *projections.Rows, e ledger.Event) {
+// noteSeen notes that a minion has answered, which even a stub still shows, to the microsecond.
+func noteSeen(rows *projections.Rows, e ledger.Event) {
 	if e.Minion == "" || e.Unreadable != "" || e.Occurred.IsZero() {
 		return
 	}
@@ -79,8 +77,8 @@ func (r minionRow) lastSeen(rows *projections.Rows, minion string) time.Time {
 	return r.Seen.UTC()
 }
 
-func redatedKey(jid, minion string, st standing) string {
-	return redated + rowkey.Part(minion) + position(st.Time, jid)
+func redatedKey(jid, minion string, part partRow) string {
+	return redated + rowkey.Part(minion) + position(part.Time, jid)
 }
 
 // countJob adds a job to those of a minion, or with -1 takes one away.
@@ -98,14 +96,14 @@ func countJob(rows *projections.Rows, minion string, isReal bool, n int) {
 	}
 }
 
-func runKey(jid, minion string, st standing) string {
-	return runs + rowkey.Part(minion) + position(st.Time, jid)
+func runKey(jid, minion string, part partRow) string {
+	return runs + rowkey.Part(minion) + position(part.Time, jid)
 }
 
 func latestPrefix(fun, minion string) string { return latests + rowkey.Part(fun) + rowkey.Part(minion) }
 
-func latestKey(minion string, st standing) string {
-	return latestPrefix(st.Fun, minion) + rowkey.Time(st.Time) + rowkey.Seq(st.Returns[0].Seq)
+func latestKey(minion string, part partRow) string {
+	return latestPrefix(part.Fun, minion) + rowkey.Time(part.Time) + rowkey.Seq(part.Returns[0].Seq)
 }
 
 // trackMinion keeps each minion's jobs, state runs and returns by function.
@@ -119,42 +117,31 @@ func trackMinion(rows *projections.Rows, s *step) {
 		return
 	}
 	untrackMinion(rows, s.JID, s.Minion, s.was)
-	if s.judged.stateRun && !result.OnMaster(msgpack.Text(result.Fun(s.Data))) {
-		rows.Put(runKey(s.JID, s.Minion, s.is), runOf(s.judged, s.Minion))
+	if s.judged.StateRun && !result.OnMaster(s.Payload().Function()) {
+		rows.Put(runKey(s.JID, s.Minion, s.is), runOf(s))
 	}
 	if s.at.After(projections.TimeOf(s.Event)) {
-		lend(rows, s.JID, redatedKey(s.JID, s.Minion, s.is), nil)
+		putForeign(rows, s.JID, redatedKey(s.JID, s.Minion, s.is), nil)
 	}
 	if s.is.Fun != "" {
 		rows.Put(latestKey(s.Minion, s.is), nil)
 	}
 }
 
-// untrackMinion takes out the rows of a return, if the standing has one.
-func untrackMinion(rows *projections.Rows, jid, minion string, st standing) {
-	if st.Returns != nil {
-		rows.Delete(runKey(jid, minion, st))
-		rows.Delete(latestKey(minion, st))
+// untrackMinion takes out the rows of a return, if the part has one.
+func untrackMinion(rows *projections.Rows, jid, minion string, part partRow) {
+	if part.Returns != nil {
+		rows.Delete(runKey(jid, minion, part))
+		rows.Delete(latestKey(minion, part))
 	}
 }
 
-func runOf(j *judgement, minion string) runRow {
-	row := runRow{Outcome: j.Outcome}
+func runOf(s *step) *runRow {
 	var passed strings.Builder
-	for _, state := range j.states {
-		switch state.Result {
-		case result.StateFailed:
-			row.Failures = append(row.Failures, failure{
-				Key: state.Key[:min(len(state.Key), maxTerm)], Mark: markOf(state.Key),
-				Message: truncate(result.Anonymize(state.Message(), minion)), Blocked: state.Blocked(),
-			})
-		case result.StateUnchanged, result.StateChanged:
-			passed.WriteString(markOf(state.Key))
+	for _, state := range s.judged.Run {
+		if state.Verdict == OK || state.Verdict == Changed {
+			passed.WriteString(state.Mark())
 		}
 	}
-	row.Passed = passed.String()
-	if j.Verdict == Failed && row.Failures == nil {
-		row.Failures = []failure{{Message: result.Anonymize(j.Reason, minion)}}
-	}
-	return row
+	return &runRow{s.is.outcome(), s.judged.Failures(s.Minion), passed.String()}
 }

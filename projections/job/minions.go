@@ -24,8 +24,8 @@ type Run struct {
 	Outcome
 }
 
-// A Health is how one minion stands across all jobs.
-type Health struct {
+// A Standing is how one minion stands across all jobs.
+type Standing struct {
 	ID string
 	// Seen is when its latest return occurred, or zero if it never answered.
 	Seen time.Time
@@ -45,13 +45,13 @@ type MinionQuery struct {
 	SilentSince time.Time
 	// ID is a glob, or an id as it is.
 	ID string
-	// Runs is how many [Health.Runs] each minion should come with.
+	// Runs is how many [Standing.Runs] each minion should come with.
 	Runs int
 }
 
-// health returns how a minion stands, and its last state run.
-func (r minionRow) health(rows *projections.Rows, id string) (h Health, last runRow) {
-	h = Health{ID: id, Seen: r.lastSeen(rows, id)}
+// standing returns how a minion stands, and its last state run.
+func (r minionRow) standing(rows *projections.Rows, id string) (h Standing, last runRow) {
+	h = Standing{ID: id, Seen: r.lastSeen(rows, id)}
 	for run, row := range runsOf(rows, id, "") {
 		h.LastRun, last = &run, row
 		break
@@ -86,10 +86,10 @@ func latestRuns(rows *projections.Rows, minion string, n int) (latest []Run) {
 	}
 	left := n
 	for at := range (Query{Minion: minion, Fun: "state.*"}).search(rows, "") {
-		var st standing
-		if jid := at[rowkey.Width:]; rows.Get(pairKey(standings, jid, minion), &st) && st.Verdict == Missing {
-			if j, _, _ := summaryOf(rows, jid); runsStates(msgpack.Text(j.Fun)) {
-				latest = append(latest, Run{JID: jid, Time: j.Time, Outcome: outcomeIn(rows, jid, minion, st)})
+		var part partRow
+		if jid := at[rowkey.Width:]; rows.Get(pairKey(parts, jid, minion), &part) && part.Verdict == Missing {
+			if j, _, _ := summaryOf(rows, jid); result.RunsStates(msgpack.Text(j.Fun)) {
+				latest = append(latest, Run{JID: jid, Time: j.Time, Outcome: outcomeIn(rows, jid, minion, part)})
 			}
 		}
 		left--
@@ -120,14 +120,14 @@ func idLike(pattern string) func(string) bool {
 	return func(id string) bool { return pattern == "" || id == pattern || matches(id) }
 }
 
-func (q MinionQuery) search(rows *projections.Rows, cursor string) iter.Seq2[string, Health] {
-	return func(yield func(string, Health) bool) {
+func (q MinionQuery) search(rows *projections.Rows, cursor string) iter.Seq2[string, Standing] {
+	return func(yield func(string, Standing) bool) {
 		selected := idLike(q.ID)
 		for id, row := range known(rows, cursor) {
 			if row.Real == 0 || !selected(id) || !q.SilentSince.IsZero() && !row.lastSeen(rows, id).Before(q.SilentSince) {
 				continue
 			}
-			h, _ := row.health(rows, id)
+			h, _ := row.standing(rows, id)
 			if len(q.Verdicts) > 0 && (h.LastRun == nil || !slices.Contains(q.Verdicts, h.LastRun.Verdict)) {
 				continue
 			}
@@ -141,7 +141,7 @@ func (q MinionQuery) search(rows *projections.Rows, cursor string) iter.Seq2[str
 
 // Minions returns minions in the order of their ids, and the cursor of the
 // next page if there is one.
-func Minions(ctx context.Context, store *projections.Store, q MinionQuery) ([]Health, string, error) {
+func Minions(ctx context.Context, store *projections.Store, q MinionQuery) ([]Standing, string, error) {
 	return projections.List(ctx, store, View, q.Page, q.search)
 }
 
@@ -149,11 +149,6 @@ func Minions(ctx context.Context, store *projections.Store, q MinionQuery) ([]He
 // In Message, the minion's own id reads "<minion>".
 type Failure struct {
 	State, Function, Name, Message string
-}
-
-func (f failure) public() Failure {
-	id, function, name := result.SplitKey(f.Key)
-	return Failure{State: id, Function: function, Name: name, Message: f.Message}
 }
 
 // A Cause is a failure, and the minions whose latest state run has it.
@@ -171,19 +166,15 @@ func Causes(ctx context.Context, store *projections.Store, q MinionQuery) (cause
 	q.Verdicts = []Verdict{Failed}
 	err = store.Read(ctx, View, func(rows *projections.Rows) {
 		causes = nil
-		places := map[Failure]int{}
+		places := map[result.Cause]int{}
 		for id, h := range q.search(rows, "") {
-			failures := lastRunOf(rows, h).Failures
-			if slices.ContainsFunc(failures, func(f failure) bool { return !f.Blocked }) {
-				failures = slices.DeleteFunc(failures, func(f failure) bool { return f.Blocked })
-			}
-			for _, f := range failures {
-				key := f.public()
-				key.Name = "" // it often holds the minion's id
-				i, ok := places[key]
+			var last runRow
+			rows.Get(runs+rowkey.Part(id)+position(h.LastRun.Time, h.LastRun.JID), &last)
+			for _, f := range result.Culprits(last.Failures) {
+				i, ok := places[f.Cause]
 				if !ok {
-					i, places[key] = len(causes), len(causes)
-					causes = append(causes, Cause{State: key.State, Function: key.Function, Message: key.Message})
+					i, places[f.Cause] = len(causes), len(causes)
+					causes = append(causes, Cause{State: f.State, Function: f.Function, Message: f.Message})
 				}
 				c := &causes[i]
 				if len(c.Minions) == 0 || c.Minions[len(c.Minions)-1] != id {
@@ -191,7 +182,7 @@ func Causes(ctx context.Context, store *projections.Store, q MinionQuery) (cause
 				}
 				// Few can have begun earlier than another, and one look tells which.
 				if c.Since.IsZero() || failedBefore(rows, id, f, c.Since) {
-					if first := trace(rows, id, []failure{f})[0].FirstFailed.Time; c.Since.IsZero() || first.Before(c.Since) {
+					if first := trace(rows, id, []result.Failure{f})[0].FirstFailed.Time; c.Since.IsZero() || first.Before(c.Since) {
 						c.Since = first
 					}
 				}
@@ -200,13 +191,6 @@ func Causes(ctx context.Context, store *projections.Store, q MinionQuery) (cause
 	})
 	slices.SortStableFunc(causes, func(a, b Cause) int { return cmp.Compare(len(b.Minions), len(a.Minions)) })
 	return causes, err
-}
-
-func lastRunOf(rows *projections.Rows, h Health) (row runRow) {
-	if h.LastRun != nil {
-		rows.Get(runs+rowkey.Part(h.ID)+position(h.LastRun.Time, h.LastRun.JID), &row)
-	}
-	return row
 }
 
 // MinionIDs returns the sorted ids of all that were expected or have returned,

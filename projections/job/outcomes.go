@@ -14,7 +14,7 @@ import (
 	"jobledger/projections"
 )
 
-// OutcomesOf returns a job's roll. It costs as much as there are minions, however
+// OutcomesOf returns a job's minions, grouped by outcome. It costs as much as there are minions, however
 // large their results are.
 func OutcomesOf(ctx context.Context, log *ledger.Log, store *projections.Store, q OutcomesQuery) (r Outcomes, err error) {
 	jid := q.JID
@@ -26,7 +26,7 @@ func OutcomesOf(ctx context.Context, log *ledger.Log, store *projections.Store, 
 		touching := gapsOf(rows, r.Job.Summary, latest)
 		if found {
 			r.Job.Parent, r.Job.Children = parentOf(rows, jid, latest), children(rows, jid, latest, map[string]bool{})
-			groupOutcomes(&r, q, standingsOf(rows, jid, q.Minion), touching.outcome)
+			groupOutcomes(&r, q, partsOf(rows, jid, q.Minion), touching.outcome)
 		}
 		r.Job.Gaps = touching.found
 	})
@@ -40,7 +40,7 @@ func OutcomesOf(ctx context.Context, log *ledger.Log, store *projections.Store, 
 	if first.Lost {
 		r.Job.Damage = []string{startLost(h.Seq)}
 	}
-	r.Job.Args = argsOf(first)
+	r.Job.Args = first.Payload().Args
 	if q.Minion+q.Like == "" {
 		known := map[string]bool{}
 		for _, g := range r.Groups {
@@ -53,7 +53,7 @@ func OutcomesOf(ctx context.Context, log *ledger.Log, store *projections.Store, 
 	return r, cmp.Or(err, checkOutcomes(r, q))
 }
 
-// OutcomesAt is TakeRoll as it was at a sequence. It costs as much as [ShowAt].
+// OutcomesAt is [OutcomesOf] as it was at a sequence. It costs as much as [ShowAt].
 func OutcomesAt(ctx context.Context, log *ledger.Log, store *projections.Store, q OutcomesQuery, seq uint64) (Outcomes, error) {
 	j, err := ShowAt(ctx, log, store, q.JID, seq, Nobody)
 	if err != nil {
@@ -61,13 +61,13 @@ func OutcomesAt(ctx context.Context, log *ledger.Log, store *projections.Store, 
 	}
 	r := Outcomes{Job: j}
 	r.Job.Minions = nil
-	groupOutcomes(&r, q, func(yield func(string, standing) bool) {
+	groupOutcomes(&r, q, func(yield func(string, partRow) bool) {
 		for _, id := range slices.Sorted(maps.Keys(j.Minions)) {
-			if id >= q.Minion && !yield(id, j.Minions[id].standing) {
+			if id >= q.Minion && !yield(id, j.Minions[id].part) {
 				return
 			}
 		}
-	}, func(id string, _ standing) Outcome { return j.Minions[id].Outcome })
+	}, func(id string, _ partRow) Outcome { return j.Minions[id].Outcome })
 	return r, checkOutcomes(r, q)
 }
 
@@ -78,14 +78,14 @@ func checkOutcomes(r Outcomes, q OutcomesQuery) error {
 	return nil
 }
 
-// standingsOf yields those of a job's minions, from an id on.
-func standingsOf(rows *projections.Rows, jid, from string) iter.Seq2[string, standing] {
-	return func(yield func(string, standing) bool) {
-		prefix := pairKey(standings, jid, "")
+// partsOf yields those of a job's minions, from an id on.
+func partsOf(rows *projections.Rows, jid, from string) iter.Seq2[string, partRow] {
+	return func(yield func(string, partRow) bool) {
+		prefix := pairKey(parts, jid, "")
 		for id := range rows.Ascend(prefix, from) {
-			var st standing
-			rows.Get(prefix+id, &st)
-			if st.Verdict != "" && !yield(id, st) {
+			var part partRow
+			rows.Get(prefix+id, &part)
+			if part.Verdict != "" && !yield(id, part) {
 				return
 			}
 		}
@@ -113,25 +113,31 @@ type likeness struct {
 	alone string
 }
 
-// groupOutcomes groups the standings, which come in order and from q.Minion on.
-func groupOutcomes(r *Outcomes, q OutcomesQuery, all iter.Seq2[string, standing], outcome func(string, standing) Outcome) {
+// key is in the API's answers and the page's links, so the text that it hashes must stay as it is.
+func (l likeness) key() string {
+	const layout = "job.likeness{verdict:%q, reason:%q, result:%q, late:%t, unexpected:%t, trimmed:%t, alone:%q}"
+	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, layout, l.verdict, l.reason, l.result, l.late, l.unexpected, l.trimmed, l.alone)))
+}
+
+// groupOutcomes groups the parts, which come in order and from q.Minion on.
+func groupOutcomes(r *Outcomes, q OutcomesQuery, all iter.Seq2[string, partRow], outcome func(string, partRow) Outcome) {
 	selected, places := idLike(q.Like), map[likeness]int{}
-	for id, st := range all {
+	for id, part := range all {
 		if q.Minion != "" && id != q.Minion {
 			break
 		} else if !selected(id) {
 			continue
 		}
-		g := Group{Outcome: outcome(id, st), Minions: []string{id}, Late: st.Late, Unexpected: r.Job.Published && !st.Expected}
+		g := Group{Outcome: outcome(id, part), Minions: []string{id}, Late: part.Late, Unexpected: r.Job.Published && !part.Expected}
 		like := likeness{verdict: g.Outcome.Verdict, reason: result.Anonymize(g.Outcome.Reason, id), late: g.Late, unexpected: g.Unexpected}
-		for i, a := range st.Returns {
+		for i, a := range part.Returns {
 			g.Returns = append(g.Returns, ReturnRef{Seq: a.Seq, Size: a.Size})
 			if i > 0 {
 				like.alone = id
 				continue
 			}
 			g.Trimmed = a.Trimmed > 0
-			like.result, like.trimmed = cmp.Or(st.Shape, a.Digest), g.Trimmed
+			like.result, like.trimmed = cmp.Or(part.Shape, a.Digest), g.Trimmed
 		}
 		if g.Outcome.States != nil && (r.Slowest == nil || g.Outcome.States.Duration > r.Slowest.Outcome.States.Duration) {
 			r.Slowest = new(g)
@@ -139,12 +145,12 @@ func groupOutcomes(r *Outcomes, q OutcomesQuery, all iter.Seq2[string, standing]
 		if i, ok := places[like]; ok {
 			r.Groups[i].Minions = append(r.Groups[i].Minions, id)
 		} else {
-			g.Key = fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%#v", like)))
+			g.Key = like.key()
 			places[like], r.Groups = len(r.Groups), append(r.Groups, g)
 		}
 	}
 	slices.SortStableFunc(r.Groups, func(a, b Group) int {
-		return cmp.Or(rank(a.Outcome.Verdict)-rank(b.Outcome.Verdict), len(b.Minions)-len(a.Minions))
+		return cmp.Or(a.Outcome.Verdict.Rank()-b.Outcome.Verdict.Rank(), len(b.Minions)-len(a.Minions))
 	})
 }
 

@@ -1,10 +1,8 @@
 package job
 
 import (
-	"cmp"
 	"time"
 
-	"jobledger/internal/encoding/msgpack"
 	"jobledger/internal/result"
 	"jobledger/internal/storage/rows/rowkey"
 	"jobledger/projections"
@@ -29,22 +27,22 @@ type probed struct {
 
 func signsKey(jid, minion string) string { return pairKey(signs, jid, rowkey.Part(minion)) }
 
-// probe applies a probe's answers, and their absence, to the job that it asks about.
-func probe(rows *projections.Rows, s *step) {
+// noteProbe applies a probe's answers, and their absence, to the job that it asks about.
+func noteProbe(rows *projections.Rows, s *step) {
 	var h head
-	switch {
-	case s.Kind == subjects.Missing && !msgpack.IsTrue(s.Data.Get("excused")) && rows.Get(heads+s.JID, &h) && h.Probes != "":
+	switch p := s.Payload(); {
+	case s.Kind == subjects.Missing && !p.Excused && rows.Get(heads+s.JID, &h) && h.Probes != "":
 		for _, m := range s.moves {
-			lend(rows, s.JID, signsKey(h.Probes, m.minion)+rowkey.Seq(s.Seq), sign{Seq: s.Seq, Unanswered: h.Time})
-			lend(rows, s.JID, pairKey(doubts, h.Probes, rowkey.Seq(s.Seq)), nil)
+			putForeign(rows, s.JID, signsKey(h.Probes, m.minion)+rowkey.Seq(s.Seq), sign{Seq: s.Seq, Unanswered: h.Time})
+			putForeign(rows, s.JID, pairKey(silences, h.Probes, rowkey.Seq(s.Seq)), nil)
 		}
-	case s.judged != nil && msgpack.Text(s.Data.Get("fun")) == result.Probe:
-		answer, shown := s.Data.Get("return"), sign{Seq: s.Seq}
-		if msgpack.KindOf(answer) == msgpack.Map && msgpack.Len(answer) > 0 {
+	case s.judged != nil && p.Function() == result.Probe:
+		about, running := p.Probed()
+		shown := sign{Seq: s.Seq}
+		if running {
 			shown.Running = moment{s.heard, s.at}
 		}
-		about := cmp.Or(msgpack.Text(answer.Get("jid")), msgpack.Text(msgpack.At(argsOf(s.Event), 0)))
-		lend(rows, s.JID, signsKey(about, s.Minion)+rowkey.Seq(s.Seq), shown)
+		putForeign(rows, s.JID, signsKey(about, s.Minion)+rowkey.Seq(s.Seq), shown)
 	}
 }
 

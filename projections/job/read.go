@@ -11,8 +11,6 @@ import (
 	"time"
 
 	"jobledger/internal/budget"
-	"jobledger/internal/encoding/msgpack"
-	"jobledger/internal/result"
 	"jobledger/ledger"
 	"jobledger/subjects"
 )
@@ -25,7 +23,7 @@ type Filter func(minion string, v Verdict) bool
 func Nobody(string, Verdict) bool { return false }
 
 // Read returns one job with every return acknowledged before the call. It
-// fails with [errs.ErrNotFound] if the log has no publish or return of it,
+// fails with [ledger.ErrNotFound] if the log has no publish or return of it,
 // or if the job was removed.
 func Read(ctx context.Context, log *ledger.Log, jid string, only ...Filter) (Job, error) {
 	r, err := readAll(ctx, log, jid, only)
@@ -49,7 +47,7 @@ const publishGrace = 5 * time.Second
 // any time, even before the publish, and misses no return.
 //
 // If ctx ends first, Wait returns the job as it stands with ctx's error, which
-// also matches [errs.ErrNotFound] if the job had not appeared.
+// also matches [ledger.ErrNotFound] if the job had not appeared.
 func Wait(ctx context.Context, log *ledger.Log, jid string, only ...Filter) (Job, error) {
 	r, err := readAll(ctx, log, jid, only)
 	if err != nil {
@@ -77,7 +75,7 @@ type reader struct {
 	events map[uint64]*ledger.Event
 	// last is the sequence through which the log has been read.
 	last uint64
-	fate
+	absences
 }
 
 // readAll reads a job as it is now, and fails if it was removed.
@@ -124,20 +122,20 @@ func (r *reader) add(ctx context.Context, e ledger.Event) error {
 	r.note(e)
 	r.last = e.Seq
 	if e.Kind != "" {
-		fold(r.rows, e)
-		if e.Kind == subjects.Return && !r.needs(e) {
-			e.Data = msgpack.Set(e.Data, "return", nil)
+		s := fold(r.rows, e)
+		// A runner's result is always kept: it holds the job's arguments too.
+		if e.Kind == subjects.Return && !r.needs(e.Minion) && !s.Payload().Wrapped() {
+			e.Data = s.Payload().WithoutValue()
 		}
 		r.events[e.Seq] = &e
 	}
 	return budget.Keep(ctx, eventSize+len(e.Data))
 }
 
-// needs is always true of a runner's result, which holds its arguments too.
-func (r *reader) needs(e ledger.Event) bool {
-	var s standing
-	r.rows.Get(pairKey(standings, r.jid, e.Minion), &s)
-	return !slices.ContainsFunc(r.only, func(f Filter) bool { return !f(e.Minion, s.Verdict) }) || result.Envelope(e.Data) != nil
+func (r *reader) needs(minion string) bool {
+	var s partRow
+	r.rows.Get(pairKey(parts, r.jid, minion), &s)
+	return !slices.ContainsFunc(r.only, func(f Filter) bool { return !f(minion, s.Verdict) })
 }
 
 // completeAt returns the time from which the job counts as complete, unless
@@ -185,18 +183,18 @@ func (r *reader) job() (Job, error) {
 	if !found {
 		return j, r.absence(r.jid)
 	}
-	j.Args = argsOf(*r.events[h.Seq])
-	prefix := pairKey(standings, r.jid, "")
+	j.Args = r.events[h.Seq].Payload().Args
+	prefix := pairKey(parts, r.jid, "")
 	for key, row := range r.rows {
 		id, ok := strings.CutPrefix(key, prefix)
-		s, _ := row.(*standing)
+		s, _ := row.(*partRow)
 		if !ok || s.Verdict == "" {
 			continue
 		}
-		m := Minion{Outcome: s.outcome(), Unexpected: h.Published && !s.Expected, Late: s.Late, Syndic: s.Syndic, standing: *s}
+		m := Minion{Outcome: s.outcome(), Unexpected: h.Published && !s.Expected, Late: s.Late, Syndic: s.Syndic, part: *s}
 		for i, a := range s.Returns {
 			if e := r.events[a.Seq]; i == 0 {
-				m.Event, m.Return, m.Trimmed = e, e.Data.Get("return"), a.Trimmed > 0
+				m.Event, m.Return, m.Trimmed = e, e.Payload().Value, a.Trimmed > 0
 			} else {
 				m.Conflicts = append(m.Conflicts, e)
 			}

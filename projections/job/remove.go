@@ -15,39 +15,39 @@ func remove(rows *projections.Rows, jid string) {
 	if !rows.Get(jobRows+jid, &n) {
 		return
 	}
-	total(rows, n, jobRow{})
+	updateTotals(rows, n, jobRow{})
 	listed := map[term]bool{}
 	if h := new(head); rows.Get(heads+jid, h) {
 		listed = h.terms()
 		listed[term{byStatus, string(n.Counts.status())}] = true
 	}
-	prefix := pairKey(standings, jid, "")
+	prefix := pairKey(parts, jid, "")
 	for _, minion := range slices.Collect(rows.Ascend(prefix, "")) {
-		var st standing
-		rows.Get(prefix+minion, &st)
-		if st.Verdict != "" {
+		var part partRow
+		rows.Get(prefix+minion, &part)
+		if part.Verdict != "" {
 			listed[term{byMinion, minion}] = true
-			countJob(rows, minion, st.Real, -1)
-			untrackMinion(rows, jid, minion, st)
+			countJob(rows, minion, part.Real, -1)
+			untrackMinion(rows, jid, minion, part)
 		}
 		rows.Delete(prefix + minion)
 	}
 	for t := range listed {
 		rows.Delete(t.prefix() + position(n.Time, jid))
-		retire(rows, t)
+		dropUnusedValue(rows, t)
 	}
-	lent := loans + rowkey.Part(jid)
-	for _, key := range slices.Collect(rows.Ascend(lent, "")) {
+	written := foreign + rowkey.Part(jid)
+	for _, key := range slices.Collect(rows.Ascend(written, "")) {
 		rows.Delete(key)
-		rows.Delete(lent + key)
+		rows.Delete(written + key)
 	}
 	for _, table := range []string{heads, jobRows, opens, steps} {
 		rows.Delete(table + jid)
 	}
 }
 
-// lend writes a row about another job, which goes when the job from does.
-func lend(rows *projections.Rows, from, key string, value any) {
+// putForeign writes a row about another job, which goes when the job from does.
+func putForeign(rows *projections.Rows, from, key string, value any) {
 	rows.Put(key, value)
-	rows.Put(loans+rowkey.Part(from)+key, nil)
+	rows.Put(foreign+rowkey.Part(from)+key, nil)
 }

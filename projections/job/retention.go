@@ -7,6 +7,7 @@ import (
 
 	"jobledger/internal/encoding/input"
 	"jobledger/internal/encoding/msgpack"
+	"jobledger/internal/result"
 	"jobledger/internal/storage/rows/rowkey"
 	"jobledger/projections"
 )
@@ -44,8 +45,8 @@ func Expired(ctx context.Context, store *projections.Store, rules []RetentionRul
 			jid := at[rowkey.Width:]
 			rows.Get(heads+jid, &h)
 			rows.Get(jobRows+jid, &n)
-			// Salt uses the JID "nocache" again and again, so it must stay open.
-			if n.quietSince(now).Before(q.Until) && n.Counts.of(Pending) == 0 && jid != "nocache" && decides(h.functions()) {
+			// A JID that Salt uses again and again must stay open.
+			if n.quietSince(now).Before(q.Until) && n.Counts.of(Pending) == 0 && jid != result.NoCacheJID && decides(h.functions()) {
 				jids = append(jids, jid)
 				if len(jids) == limit {
 					return

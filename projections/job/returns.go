@@ -25,7 +25,7 @@ type Returns struct {
 // ReadReturns is [Read] for those who need no verdicts, which take most of its time.
 func ReadReturns(ctx context.Context, log *ledger.Log, jid string) (Returns, error) {
 	r := Returns{Events: map[string]*ledger.Event{}}
-	var fate fate
+	var absences absences
 	var expected []string
 	var found, started bool
 	for e, err := range eventsOf(ctx, log, jid, 0) {
@@ -35,11 +35,11 @@ func ReadReturns(ctx context.Context, log *ledger.Log, jid string) (Returns, err
 		if err != nil {
 			return Returns{}, err
 		}
-		fate.note(e)
+		absences.note(e)
 		switch e.Kind {
 		case subjects.Publish, subjects.Expect:
-			if !result.Unanswerable(jid, e.Data) {
-				expected = append(expected, result.Minions(e.Data)...)
+			if p := e.Payload(); !p.Unanswerable(jid) {
+				expected = append(expected, p.Minions()...)
 			}
 			if e.Kind == subjects.Publish {
 				found, started = true, true
@@ -48,13 +48,13 @@ func ReadReturns(ctx context.Context, log *ledger.Log, jid string) (Returns, err
 			if old := r.Events[e.Minion]; old == nil || answerOf(e).fuller(answerOf(*old)) {
 				r.Events[e.Minion] = &e
 			}
-			found, started = true, started || !found && result.SelfStarted(e.Data)
+			found, started = true, started || !found && e.Payload().SelfStarted
 		}
 	}
-	if fate.removedBy != 0 {
-		return Returns{}, removed(ctx, log, jid, fate.removedBy)
+	if absences.removedBy != 0 {
+		return Returns{}, removed(ctx, log, jid, absences.removedBy)
 	} else if !found {
-		return Returns{}, fate.absence(jid)
+		return Returns{}, absences.absence(jid)
 	}
 	for id, e := range r.Events {
 		if result.Trimmed(e.Data) {
@@ -63,6 +63,6 @@ func ReadReturns(ctx context.Context, log *ledger.Log, jid string) (Returns, err
 	}
 	slices.Sort(r.Trimmed)
 	r.Whole = started && !slices.ContainsFunc(expected, func(id string) bool { return r.Events[id] == nil })
-	r.Damage = fate.lost
+	r.Damage = absences.lost
 	return r, nil
 }

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"jobledger/internal/encoding/msgpack"
 	"jobledger/internal/storage/rows/rowcodec"
 	"jobledger/ledger"
 	"jobledger/projections"
@@ -45,8 +44,8 @@ const (
 	probeGrace   = 5 * time.Second
 )
 
-// track keeps the jobs that are waited for.
-func track(rows *projections.Rows, s *step) {
+// trackOpen keeps the jobs that are waited for.
+func trackOpen(rows *projections.Rows, s *step) {
 	now := moment{s.heard, s.at}
 	var o open
 	switch wasOpen := rows.Get(opens+s.JID, &o); {
@@ -77,8 +76,8 @@ type Timeouts struct {
 	ProbeRetries int
 }
 
-// A lapse is a reason to give up on a minion, and when it came about.
-type lapse struct {
+// A timeout is a reason to give up on a minion, and when it came about.
+type timeout struct {
 	reason string
 	at     time.Time
 	// excused marks a probe whose answer may have been lost in an outage.
@@ -97,14 +96,14 @@ func (t Timeouts) Sweep(ctx context.Context, since, now time.Time) error {
 				limit, reason = o.Patience, "did not answer the probe"
 			}
 			quiet := latestOf(o.Last.Recorded, since, lastProgress(rows, jid, now))
-			if now.Sub(quiet) < limit && !hasRows(rows, pairKey(doubts, jid, "")) {
+			if now.Sub(quiet) < limit && !hasRows(rows, pairKey(silences, jid, "")) {
 				continue
 			}
-			records = append(records, lapsed(rows, jid, func(p probed) (lapse, bool) {
+			records = append(records, missingRecords(rows, jid, func(p probed) (timeout, bool) {
 				if t.ProbeRetries >= 0 && p.Unanswered > t.ProbeRetries {
-					return lapse{"did not answer Salt's probe for the job", now, false}, true
+					return timeout{"did not answer Salt's probe for the job", now, false}, true
 				}
-				return lapse{reason, now, o.Patience > 0 && o.Last.Recorded.Before(since)}, now.Sub(latestOf(quiet, p.Running.Recorded)) >= limit
+				return timeout{reason, now, o.Patience > 0 && o.Last.Recorded.Before(since)}, now.Sub(latestOf(quiet, p.Running.Recorded)) >= limit
 			})...)
 		}
 		return records
@@ -120,9 +119,9 @@ func (t Timeouts) CloseOld(ctx context.Context, jids []string, now time.Time) (i
 		for _, jid := range jids {
 			var o open
 			if rows.Get(opens+jid, &o) {
-				records = append(records, lapsed(rows, jid, func(p probed) (lapse, bool) {
+				records = append(records, missingRecords(rows, jid, func(p probed) (timeout, bool) {
 					deadline := latestOf(o.Last.Occurred, p.Running.Occurred).Add(t.Silence).UTC()
-					return lapse{"no return in the imported history", deadline, false}, !deadline.After(now)
+					return timeout{"no return in the imported history", deadline, false}, !deadline.After(now)
 				})...)
 			}
 		}
@@ -139,16 +138,16 @@ func (t Timeouts) close(ctx context.Context, find func(*projections.Rows) []ledg
 		if _, err := t.Log.Append(ctx, r); err != nil {
 			return minions, err
 		}
-		minions += msgpack.Len(r.Data.Get("minions"))
+		minions += len(r.Payload().Minions())
 	}
 	return minions, nil
 }
 
-// lapsed returns a record for each lapse that test finds among a job's pending minions.
-func lapsed(rows *projections.Rows, jid string, test func(probed) (lapse, bool)) (records []ledger.Record) {
-	groups := map[lapse][]string{}
-	for minion, st := range standingsOf(rows, jid, "") {
-		if st.Verdict != Pending {
+// missingRecords returns a record for each timeout that test finds among a job's pending minions.
+func missingRecords(rows *projections.Rows, jid string, test func(probed) (timeout, bool)) (records []ledger.Record) {
+	groups := map[timeout][]string{}
+	for minion, part := range partsOf(rows, jid, "") {
+		if part.Verdict != Pending {
 			continue
 		} else if l, ok := test(probedBy(rows, jid, minion, math.MaxUint64)); ok {
 			groups[l] = append(groups[l], minion)
@@ -158,7 +157,7 @@ func lapsed(rows *projections.Rows, jid string, test func(probed) (lapse, bool))
 	if len(groups) > 0 {
 		rows.Get(heads+jid, &h)
 	}
-	for _, l := range slices.SortedFunc(maps.Keys(groups), func(a, b lapse) int { return a.at.Compare(b.at) }) {
+	for _, l := range slices.SortedFunc(maps.Keys(groups), func(a, b timeout) int { return a.at.Compare(b.at) }) {
 		fields := map[string]any{"fun": h.Fun, "minions": groups[l], "reason": l.reason}
 		if l.excused {
 			fields["excused"] = true

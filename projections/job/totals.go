@@ -44,8 +44,8 @@ func (t *totalsRow) add(n jobRow, sign int) {
 
 func (t *totalsRow) jobs() map[Status]int { return nonzero(statuses[:], t.Jobs[:]) }
 
-// total replaces one job's part in the totals, and in those of its minute.
-func total(rows *projections.Rows, before, after jobRow) {
+// updateTotals replaces one job's part in the totals, and in those of its minute.
+func updateTotals(rows *projections.Rows, before, after jobRow) {
 	recount(rows, totals, before, after)
 	if from, to := minuteKey(before), minuteKey(after); from == to {
 		recount(rows, to, before, after)
@@ -70,7 +70,7 @@ func recount(rows *projections.Rows, key string, before, after jobRow) {
 	}
 }
 
-// CountAll takes a census, in which a minion is silent unless it has answered since a
+// CountAll returns the totals, in which a minion is silent unless it has answered since a
 // time. It costs as much as there are minions.
 func CountAll(ctx context.Context, store *projections.Store, silentSince time.Time) (c Totals, err error) {
 	err = store.Read(ctx, View, func(rows *projections.Rows) {

@@ -7,8 +7,14 @@ import (
 	"testing"
 
 	lt "jobledger/internal/testing/ledgertest"
+	"jobledger/ledger"
 	"jobledger/projections/job"
+	"jobledger/subjects"
 )
+
+func judge(data string) job.Outcome {
+	return job.Judge(ledger.Record{Kind: subjects.Return, Data: lt.JSON(data)})
+}
 
 // run returns a state run with one state for each "id result changed".
 func run(entries ...string) string {
@@ -72,7 +78,7 @@ func TestVerdicts(t *testing.T) {
 		"several, all ok":    {`"fun":["a.b","c.d"],"return":{"a.b":false,"c.d":""},"retcode":{"a.b":0,"c.d":0}`, "ok: no function failed"},
 		"several, one a run": {`"fun":["a.b","state.sls"],"return":{"a.b":1,"state.sls":` + run("a true changed") + `}`, "changed: state.sls: 1 of 1 state changed"},
 	} {
-		o := job.Judge(lt.JSON("{" + c.data + "}"))
+		o := judge("{" + c.data + "}")
 		if got := fmt.Sprintf("%s: %s", o.Verdict, o.Reason); got != c.want {
 			t.Errorf("%s\n got %s\nwant %s", name, got, c.want)
 		}
@@ -85,7 +91,7 @@ func TestRealHighstates(t *testing.T) {
 		"failed":  "failed {60 2 7 0 816.916ms}",
 		"test":    "drifted {58 0 0 58 133.936ms}",
 	} {
-		o := job.Judge(lt.JSON(string(lt.Must(os.ReadFile("testdata/highstate_" + name + ".json")))))
+		o := judge(string(lt.Must(os.ReadFile("testdata/highstate_" + name + ".json"))))
 		if got := fmt.Sprint(o.Verdict, " ", *o.States); got != want {
 			t.Errorf("%s: %s, want %s", name, got, want)
 		}

@@ -3,6 +3,7 @@
 package load
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -54,24 +55,24 @@ func activityKey(last time.Time, jid string) string {
 
 func fold(rows *projections.Rows, e ledger.Event) {
 	e = rows.Dated(e)
+	p := e.Payload()
 	switch e.Kind {
 	case subjects.Publish:
 		publish(rows, e)
-		expect(rows, e, result.Minions(e.Data))
+		expect(rows, e, p.Minions())
 	case subjects.Expect:
-		expect(rows, e, result.Minions(e.Data))
+		expect(rows, e, p.Minions())
 	case subjects.Return:
 		if rows.Get(sources+e.JID, nil) {
 			break
-		} else if facts, _ := result.Cached(e.Data); !facts.NoLoad {
+		} else if facts, _ := p.Cached(); !facts.NoLoad {
 			adopt(rows, e, source{})
-			// For salt-call and most schedules, the master makes the minion the target.
-			if e.Data.Get("tgt_type") != nil {
+			if p.TargetsItself {
 				expect(rows, e, []string{e.Minion})
 			}
 		}
 	case subjects.Erase, subjects.Expire:
-		for jid := range result.Removed(e.Data) {
+		for _, jid := range p.Removal().JIDs {
 			remove(rows, jid)
 		}
 		return
@@ -101,10 +102,8 @@ func remove(rows *projections.Rows, jid string) {
 func publish(rows *projections.Rows, e ledger.Event) {
 	var old source
 	rows.Get(sources+e.JID, &old)
-	s := source{
-		Published: true, Announced: result.Announced(e.Data),
-		Call: result.CallDigest(e.Data), Target: msgpack.Digest(e.Data.Get("tgt")), User: msgpack.Text(e.Data.Get("user")),
-	}
+	p := e.Payload()
+	s := source{Published: true, Announced: p.Announced, Call: p.CallDigest(), Target: msgpack.Digest(p.Target), User: p.User}
 	fuller, nextSlice := old.Announced && !s.Announced, s.Announced == old.Announced && s.Target != old.Target
 	if !old.Published || s.Call == old.Call && s.User == old.User && (fuller || nextSlice) {
 		adopt(rows, e, s)
@@ -114,17 +113,7 @@ func publish(rows *projections.Rows, e ledger.Event) {
 func adopt(rows *projections.Rows, e ledger.Event, s source) {
 	s.Seq = e.Seq
 	rows.Put(sources+e.JID, s)
-	rows.Put(outlines+e.JID, ledger.Value(msgpack.Rewrite(e.Data, func(key string, value []byte) []byte {
-		switch kind := msgpack.KindOf(value); {
-		case key == "fun", key == "tgt", key == "tgt_type", key == "user", key == "metadata":
-			return value
-		case key == "arg" && kind == msgpack.Array:
-			return value
-		case key == "kwargs" && msgpack.Get(value, "metadata") != nil:
-			return msgpack.Only(value, "metadata")
-		}
-		return nil
-	})))
+	rows.Put(outlines+e.JID, e.Payload().AsOutline())
 }
 
 func expect(rows *projections.Rows, e ledger.Event, minions []string) {
@@ -154,11 +143,10 @@ func touch(rows *projections.Rows, e ledger.Event) {
 
 // endOf returns the end time that an event gives its job, or zero.
 func endOf(e ledger.Event) time.Time {
-	if facts, ok := result.Cached(e.Data); ok || e.Kind != subjects.Return {
+	p := e.Payload()
+	if facts, ok := p.Cached(); ok || e.Kind != subjects.Return {
 		return facts.EndTime()
 	}
-	if end, ok := result.Stamp(e.Data); ok {
-		e.Occurred = end
-	}
+	e.Occurred = cmp.Or(p.Stamp(), e.Occurred)
 	return projections.TimeOf(e)
 }

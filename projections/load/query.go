@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"jobledger/internal/encoding/msgpack"
 	"jobledger/internal/result"
 	"jobledger/internal/storage/rows/rowkey"
 	"jobledger/ledger"
@@ -66,21 +65,7 @@ func Get(ctx context.Context, log *ledger.Log, store *projections.Store, jid str
 		return Load{}, fmt.Errorf("%w: event %d, the load of job %q, is lost: see ledger status", ledger.ErrDamaged, s.Seq, jid)
 	}
 	slices.Sort(minions)
-	return Load{Data: loadOf(e), Minions: slices.Compact(minions)}, nil
-}
-
-func loadOf(e ledger.Event) ledger.Value {
-	return msgpack.Rewrite(e.Data, func(key string, value []byte) []byte {
-		switch {
-		case key == "minions", key == "Minions", key == result.CacheKey:
-			return nil
-		case key == "jid":
-			return msgpack.FromText(e.JID)
-		case key == "id" && e.Kind == subjects.Return:
-			return msgpack.FromText(e.Minion)
-		}
-		return value
-	})
+	return Load{Data: e.Payload().AsLoad(e.JID, e.Minion), Minions: slices.Compact(minions)}, nil
 }
 
 // Summarize returns the summary of one job, or [errs.ErrNotFound].
@@ -120,7 +105,7 @@ func List(ctx context.Context, store *projections.Store, q Query) ([]Summary, st
 		return func(yield func(string, Summary) bool) {
 			for jid := range candidates(rows, q.ActiveSince, before) {
 				s, ok := summarize(rows, jid, q.ActiveSince)
-				if ok && (q.ExceptFun == "" || msgpack.Text(s.Outline.Get("fun")) != q.ExceptFun) && !yield(jid, s) {
+				if ok && (q.ExceptFun == "" || result.Decode(subjects.Publish, s.Outline).Function() != q.ExceptFun) && !yield(jid, s) {
 					return
 				}
 			}

@@ -11,7 +11,6 @@ import (
 	"jobledger/internal/auth"
 	"jobledger/internal/budget"
 	"jobledger/internal/encoding/input"
-	"jobledger/internal/encoding/msgpack"
 	"jobledger/internal/event"
 	"jobledger/internal/pause"
 	"jobledger/internal/result"
@@ -97,7 +96,7 @@ func (r *request) restrictToMinion(record *ledger.Record) error {
 	} else if now := time.Now(); record.Occurred.After(now) {
 		record.Occurred = now
 	}
-	itsReturn := record.Kind == subjects.Return && record.Minion == r.caller.Minion && !result.OnMaster(msgpack.Text(result.Fun(record.Data)))
+	itsReturn := record.Kind == subjects.Return && record.Minion == r.caller.Minion && !result.OnMaster(record.Payload().Function())
 	if !itsReturn {
 		return r.forbid("writes only the returns of %q", r.caller.Minion)
 	}

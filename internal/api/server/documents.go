@@ -58,8 +58,9 @@ func jobOf(j job.Job) api.Job {
 }
 
 func returnOf(e *ledger.Event) api.Return {
+	p := e.Payload()
 	return api.Return{
-		Value: e.Data.Get("return"), Retcode: e.Data.Get("retcode"), Success: e.Data.Get("success"),
+		Value: p.Value, Retcode: p.Retcode, Success: p.Success,
 		Seq: e.Seq, Time: api.TimeOf(e.Occurred), Master: e.Master, Direct: e.Direct, Redacted: e.Redacted,
 	}
 }
@@ -68,13 +69,13 @@ func returnOf(e *ledger.Event) api.Return {
 func happeningOf(e ledger.Event) api.Happening {
 	doc := api.Happening{Event: api.EventOf(e)}
 	if e.Kind == subjects.Return {
-		doc.Outcome = outcomeOf(job.Judge(e.Data))
+		doc.Outcome = outcomeOf(job.Judge(e.Record))
 	}
 	return doc
 }
 
 // standingOf returns the document of h.
-func standingOf(h job.Health) api.Standing {
+func standingOf(h job.Standing) api.Standing {
 	doc := api.Standing{ID: h.ID, Runs: api.List(h.Runs, runOf)}
 	if !h.Seen.IsZero() {
 		doc.LastSeen = new(api.TimeOf(h.Seen))
@@ -90,7 +91,7 @@ func runOf(r job.Run) api.Run {
 }
 
 // diagnosisOf returns the document of what [job.Diagnose] found.
-func diagnosisOf(h job.Health, failing []job.Regression) api.Diagnosis {
+func diagnosisOf(h job.Standing, failing []job.Regression) api.Diagnosis {
 	ref := func(r job.RunRef) *api.Run {
 		if r.JID == "" {
 			return nil

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"jobledger/internal/api"
-	"jobledger/internal/encoding/msgpack"
+	"jobledger/internal/result"
 	"jobledger/ledger"
 	"jobledger/projections/job"
 	"jobledger/projections/load"
@@ -41,8 +41,8 @@ func (s *Server) getReturns(r *request) (any, error) {
 	}
 	doc := api.Returns{Returns: map[string]ledger.Value{}, Trimmed: found.Trimmed, Damage: found.Damage}
 	for id, e := range found.Events {
-		if !slices.Contains(e.Redacted, "return") || e.Data.Get("return") != nil {
-			doc.Returns[id] = msgpack.Only(e.Data, "return", "retcode", "success", "out")
+		if !slices.Contains(e.Redacted, result.ValueKey) || e.Payload().Value != nil {
+			doc.Returns[id] = result.AsCachedReturn(e.Data)
 		}
 	}
 	return doc, nil

@@ -24,7 +24,7 @@ func (s *Server) appendGap(r *request) (any, error) {
 		Origin: "api", Master: msgpack.Text(msgpack.Get(doc, "master")),
 		Data: msgpack.Only(doc, "minion", "cause", "count", "from", "until", "jids"),
 	}
-	if r.caller.Role == auth.Minion && msgpack.Text(record.Data.Get("minion")) != r.caller.Minion {
+	if r.caller.Role == auth.Minion && msgpack.Text(msgpack.Get(doc, "minion")) != r.caller.Minion {
 		return nil, r.forbid("tells only of the gaps of %q", r.caller.Minion)
 	}
 	receipt, err := s.log.AppendGap(context.WithoutCancel(r.Context()), msgpack.Text(msgpack.Get(doc, "id")), record)

@@ -57,7 +57,8 @@ func (s *Server) watch(r *request) (any, error) {
 			if err != nil {
 				return // the watcher reconnects, and is told why if that fails
 			}
-			if !e.Kind.OfJob() && !e.Kind.Removes() || !all && result.IsLookup(msgpack.Text(result.Fun(e.Data))) || minion != "" && !concerns(e, minion) {
+			e.Record = e.Decoded()
+			if !e.Kind.OfJob() && !e.Kind.Removes() || !all && result.IsLookup(e.Payload().Function()) || minion != "" && !concerns(e, minion) {
 				continue
 			}
 			m, err := s.messageOf(ctx, e)
@@ -95,7 +96,7 @@ func (s *Server) messageOf(ctx context.Context, e ledger.Event) (m message, err 
 }
 
 func concerns(e ledger.Event, minion string) bool {
-	return e.Minion == minion || e.Kind != subjects.Return && slices.Contains(result.Minions(e.Data), minion)
+	return e.Minion == minion || e.Kind != subjects.Return && slices.Contains(e.Payload().Minions(), minion)
 }
 
 func stream(ctx context.Context, w http.ResponseWriter, next message, messages <-chan message) {

@@ -15,7 +15,6 @@ import (
 	"jobledger/internal/encoding/input"
 	"jobledger/internal/errs"
 	"jobledger/internal/event"
-	"jobledger/internal/result"
 	"jobledger/internal/storage/format"
 )
 
@@ -127,7 +126,7 @@ func (p *Proved) take(leaves []Leaf) error {
 			return fmt.Errorf("event %d is not as the signed tree has it", l.Seq)
 		case m.PointsToObject() && e.Unreadable != "":
 			return fmt.Errorf("event %d: %s", l.Seq, e.Unreadable)
-		case e.Kind.Removes() && slices.Contains(slices.Collect(result.Removed(e.Data)), p.JID):
+		case slices.Contains(e.Payload().Removal().JIDs, p.JID):
 			removals[e.Seq] = true
 		case format.JIDOf([]byte(e.Subject)) != p.JID || p.JID == "":
 			return fmt.Errorf("event %d is not of job %q", l.Seq, p.JID)

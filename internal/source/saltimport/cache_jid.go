@@ -11,16 +11,16 @@ import (
 	"path/filepath"
 	"slices"
 
-	"jobledger/internal/encoding/msgpack"
 	"jobledger/internal/result"
 	"jobledger/jid"
+	"jobledger/subjects"
 )
 
 // findJID returns the JID of a job's directory. Some jobs have no jid file, and
 // a cut one looks like any other JID, so the directory's name has the last word.
 func (j *job) findJID() string {
 	named := j.line(filepath.Join(j.dir, "jid"))
-	inFile, inLoad := string(named.content), msgpack.Text(msgpack.Get(j.load.content, "jid"))
+	inFile, inLoad := string(named.content), j.asked.JID
 	for _, id := range []string{inFile, inLoad} {
 		if j.isNamedFor(id) {
 			if id != inFile && named.content != nil {
@@ -31,7 +31,7 @@ func (j *job) findJID() string {
 	}
 	for minion := range j.minions() {
 		f, _ := readPacked(filepath.Join(j.dir, minion, "return.p")) // reported when its turn comes
-		if id := msgpack.Text(msgpack.Get(result.Envelope(f.content), "jid")); j.isNamedFor(id) {
+		if id := result.Decode(subjects.Return, f.content).JID; j.isNamedFor(id) {
 			return id
 		}
 		break // a runner has one return

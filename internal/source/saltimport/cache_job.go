@@ -20,6 +20,7 @@ type job struct {
 	*walker
 	dir, jid string
 	load     file
+	asked    *result.Payload // the load, decoded
 	facts    result.CacheFacts
 }
 
@@ -27,6 +28,7 @@ const endTimeLayout = "2006, Jan 02 15:04:05.000000"
 
 func (w *walker) readJob(dir string) {
 	j := &job{walker: w, dir: dir, load: w.packed(filepath.Join(dir, ".load.p"), msgpack.Map, "a load")}
+	j.asked = result.Decode(subjects.Publish, j.load.content)
 	j.jid = j.findJID()
 	if j.jid == "" {
 		for minion := range j.minions() {
@@ -58,10 +60,10 @@ func (w *walker) readJob(dir string) {
 // return, it returns whose.
 func (j *job) readLoad() (minion string) {
 	expected := j.minionList(".minions.p")
-	minion = msgpack.Text(msgpack.Get(j.load.content, "id"))
+	minion = j.asked.Minion
 	switch {
 	case j.load.content == nil:
-	case !result.IsReturn(j.load.content):
+	case j.asked.Value == nil:
 		load := j.load
 		load.content = msgpack.Set(load.content, "minions", expected.content)
 		j.record(subjects.Publish, "", load, j.began(load))
@@ -70,7 +72,7 @@ func (j *job) readLoad() (minion string) {
 		j.damaged(j.load.path, errors.New("it holds a return without a minion's id"))
 	default:
 		j.readReturn(minion, j.load)
-		if msgpack.Get(j.load.content, "tgt_type") != nil && slices.Equal(expected.content, msgpack.List(msgpack.FromText(minion))) {
+		if j.asked.TargetsItself && slices.Equal(expected.content, msgpack.List(msgpack.FromText(minion))) {
 			return minion // the return implies as much
 		}
 	}
@@ -124,9 +126,7 @@ func (j *job) began(f file) time.Time {
 }
 
 func (j *job) record(kind subjects.Kind, minion string, f file, occurred time.Time) {
-	facts, _ := msgpack.Marshal(j.facts) // always encodes
-	data := msgpack.Set(f.content, result.CacheKey, facts)
-	j.emit(CacheItem{Path: f.path, Record: ledger.Record{Kind: kind, JID: j.jid, Minion: minion, Occurred: occurred, Data: data}})
+	j.emit(CacheItem{Path: f.path, Record: ledger.Record{Kind: kind, JID: j.jid, Minion: minion, Occurred: occurred, Data: j.facts.AddTo(f.content)}})
 }
 
 func (j *job) expect(list file, syndic string) {

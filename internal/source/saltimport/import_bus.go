@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 
-	"jobledger/internal/encoding/msgpack"
 	"jobledger/internal/result"
 	"jobledger/ledger"
 	"jobledger/subjects"
@@ -61,12 +60,12 @@ func (im *Importer) addEvent(ctx context.Context, e BusEvent) error {
 		return nil
 	}
 	r, ok := e.Record(im.Master)
-	switch {
+	switch p := result.Decode(r.Kind, e.Data); {
 	case !ok:
 		im.Report.Ignored++
 		return nil
-	case msgpack.Text(e.Data.Get("_stamp")) != "" && !hasStamp(e.Data):
-		im.bad(where, fmt.Errorf("its _stamp %.60s is not a time such as 2026-01-31T12:00:00.000001", e.Data.Get("_stamp")))
+	case p.StampText() != "" && p.Stamp().IsZero():
+		im.bad(where, fmt.Errorf("its _stamp %.60q is not a time such as 2026-01-31T12:00:00.000001", p.StampText()))
 		return nil
 	case r.Kind == subjects.Return && r.JID == "req":
 		jids, err := im.Client.JIDs(ctx, 1)
@@ -76,9 +75,4 @@ func (im *Importer) addEvent(ctx context.Context, e BusEvent) error {
 		r.JID = jids[0]
 	}
 	return im.add(ctx, r, where)
-}
-
-func hasStamp(data []byte) bool {
-	_, ok := result.Stamp(data)
-	return ok
 }

@@ -19,16 +19,6 @@ import (
 	"jobledger/subjects"
 )
 
-// A Removal takes whole jobs out of the ledger.
-type Removal struct {
-	// Kind is [subjects.Erase] or [subjects.Expire].
-	Kind   subjects.Kind `json:"-"`
-	JIDs   []string      `json:"jids"`
-	Reason string        `json:"reason"`
-	// User is who says that they asked for it.
-	User string `json:"user,omitempty"`
-}
-
 // A removal's event names this many jobs at most, so that it fits a message.
 const jobsAtOnce, maxReason = 500, 4096
 
@@ -38,7 +28,7 @@ const jobsAtOnce, maxReason = 500, 4096
 //
 // It returns the sequence of the first event that it appended. If that is not 0,
 // the next [Log.Archive] finishes whatever an error has left undone.
-func (l *Log) Remove(ctx context.Context, r Removal) (first uint64, err error) {
+func (l *Log) Remove(ctx context.Context, r result.Removal) (first uint64, err error) {
 	switch {
 	case !r.Kind.Removes() || len(r.JIDs) == 0 || r.Reason == "":
 		return 0, fmt.Errorf("%w: a removal needs a kind, jobs and a reason", errs.ErrInvalid)
@@ -69,7 +59,7 @@ func removalIn(m format.Entry) (r archive.Removal, ok bool) {
 		return r, false
 	}
 	e := format.Decode(m)
-	for jid := range result.Removed(e.Data) {
+	for _, jid := range e.Payload().Removal().JIDs {
 		r.JIDs = append(r.JIDs, []byte(jid))
 	}
 	r.Seq, r.Erases = e.Seq, e.Kind == subjects.Erase

@@ -2,6 +2,7 @@ package format
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"strconv"
@@ -11,7 +12,6 @@ import (
 
 	"jobledger/internal/encoding/msgpack"
 	"jobledger/internal/event"
-	"jobledger/internal/result"
 	"jobledger/subjects"
 )
 
@@ -67,9 +67,7 @@ func readDirect(e *event.Event, text []byte) (err error) {
 	if e.Data, err = msgpack.FromJSON(bytes.TrimPrefix(text, []byte("\ufeff")), event.MaxDepth+1); err != nil {
 		return err
 	}
-	if at, ok := result.Stamp(e.Data); ok {
-		e.Occurred = at
-	}
+	e.Occurred = cmp.Or(e.Payload().Stamp(), e.Occurred)
 	return nil
 }
 

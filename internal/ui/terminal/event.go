@@ -64,47 +64,40 @@ func (s *Screen) Happening(h api.Happening) {
 // Gist returns what an event says, as one safe line.
 func Gist(e api.Event) string {
 	var gist string
+	p := result.Decode(e.Kind, e.Data)
 	switch e.Kind {
 	case subjects.Publish:
-		gist = Inline(e.Data.Get("fun"))
-		for _, part := range [][2]string{{" on ", "tgt"}, {" by ", "user"}} {
-			if text := Inline(e.Data.Get(part[1])); text != "" {
-				gist += part[0] + text
-			}
-		}
+		gist = Inline(p.Fun) + unlessEmpty(" on %s", Inline(p.Target)) + unlessEmpty(" by %s", p.User)
 	case subjects.Return:
-		if result := e.Data.Get("return"); len(result) > 1<<20 {
-			gist = "a result of " + humanize.Bytes(uint64(len(result)))
+		if len(p.Value) > 1<<20 {
+			gist = "a result of " + humanize.Bytes(uint64(len(p.Value)))
 		} else {
-			gist = result.String()
+			gist = p.Value.String()
 		}
-		if retcode := e.Data.Get("retcode"); msgpack.IsNonzero(retcode) {
-			gist = "retcode " + retcode.String() + ": " + gist
+		if msgpack.IsNonzero(p.Retcode) {
+			gist = "retcode " + p.Retcode.String() + ": " + gist
 		}
 	case subjects.Expect:
-		gist = "expects " + strings.Join(result.Minions(e.Data), ",")
+		gist = "expects " + strings.Join(p.Minions(), ",")
 	case subjects.Missing:
-		gist = Inline(e.Data.Get("reason")) + ": " + strings.Join(result.Minions(e.Data), ",")
+		gist = p.Reason + ": " + strings.Join(p.Minions(), ",")
 	case subjects.NoCache:
 		gist = "results are not kept"
 	case subjects.Erase, subjects.Expire:
-		gist = fmt.Sprintf("%s: %s", Inline(e.Data.Get("jids")), Inline(e.Data.Get("reason")))
-		if n := msgpack.Len(e.Data.Get("jids")); n > 3 {
-			gist = fmt.Sprintf("%d jobs: %s", n, Inline(e.Data.Get("reason")))
+		r := p.Removal()
+		gist = strings.Join(r.JIDs, ",")
+		if len(r.JIDs) > 3 {
+			gist = count(len(r.JIDs), "job")
 		}
-		if user := Inline(e.Data.Get("user")); user != "" {
-			gist += " (by " + user + ")"
-		}
+		gist += ": " + r.Reason + unlessEmpty(" (by %s)", r.User)
 	case subjects.Token:
-		field := func(name string) string { return Inline(e.Data.Get(name)) }
-		gist = fmt.Sprintf("%s token %s, %s", field("action"), field("id"), strings.TrimSpace(field("role")+" "+field("minion")))
-		if user := field("user"); user != "" {
-			gist += " (by " + user + ")"
-		}
+		t := p.TokenAction()
+		gist = fmt.Sprintf("%s token %s, %s", t.Action, t.ID, strings.TrimSpace(t.Role+" "+t.Minion)) + unlessEmpty(" (by %s)", t.User)
 	case subjects.Gap:
-		gist = gapGist(e)
+		g, _ := p.Gap()
+		gist = gapGist(e.Master, g)
 	case subjects.Topology:
-		gist = fmt.Sprintf("%s on revision %s (by %s)", count(msgpack.Len(e.Data.Get("ops")), "operation"), e.Data.Get("base"), Inline(e.Data.Get("user")))
+		gist = fmt.Sprintf("%s on revision %s (by %s)", count(msgpack.Len(e.Data.Get("ops")), "operation"), e.Data.Get("base"), p.User)
 	default:
 		gist = "set aside: " + e.Unreadable
 		if e.Lost {
@@ -117,4 +110,11 @@ func Gist(e api.Event) string {
 		gist = "(direct, unredacted) " + gist
 	}
 	return Safe(gist[:min(len(gist), 1000)])
+}
+
+func unlessEmpty(format, text string) string {
+	if text == "" {
+		return ""
+	}
+	return fmt.Sprintf(format, text)
 }

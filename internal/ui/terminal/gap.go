@@ -28,8 +28,7 @@ func gapFacts(g api.Gap, clock func(api.Time) string) string {
 	return fmt.Sprintf("%s lost %s %s (%s)", host, count(int(g.Count), "record"), when, why)
 }
 
-func gapGist(e api.Event) string {
-	g, _ := result.GapOf(e.Data)
-	doc := api.Gap{Master: e.Master, Minion: g.Minion, Cause: g.Cause, Count: g.Count, From: api.TimeOf(g.From), Until: api.TimeOf(g.Until)}
+func gapGist(master string, g result.Gap) string {
+	doc := api.Gap{Master: master, Minion: g.Minion, Cause: g.Cause, Count: g.Count, From: api.TimeOf(g.From), Until: api.TimeOf(g.Until)}
 	return gapFacts(doc, func(t api.Time) string { return t.Parse().UTC().Format(time.RFC3339) })
 }

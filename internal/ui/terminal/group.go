@@ -10,7 +10,6 @@ import (
 	"jobledger/internal/api"
 	"jobledger/internal/encoding/msgpack"
 	"jobledger/internal/result"
-	"jobledger/ledger"
 	"jobledger/projections/job"
 )
 
@@ -18,9 +17,11 @@ import (
 type group struct {
 	api.Minion
 	ids []string
+	// run is set if the result is one state run.
+	run result.Run
 }
 
-func (g group) hasResult() bool { return g.Seq != 0 && !slices.Contains(g.Redacted, "return") }
+func (g group) hasResult() bool { return g.Seq != 0 && !slices.Contains(g.Redacted, result.ValueKey) }
 
 func (g group) flags() (all []string) {
 	for flag, set := range map[string]bool{
@@ -43,55 +44,38 @@ func (g group) remarks(s *Screen) string {
 	return strings.Join(append([]string{""}, all...), "; ")
 }
 
-// Unwrapped returns a minion's result, or a runner's without its envelope.
-func Unwrapped(fun, value ledger.Value) ledger.Value {
-	inner := value.Get("return")
-	if inner == nil || !result.OnMaster(msgpack.Text(fun)) {
-		return value
-	}
-	if run := result.Orchestrated(inner); run != nil {
-		return run
-	}
-	return inner
-}
-
-// stateRun returns the states of a result that is one state run, or nil.
-func stateRun(j api.Job, m api.Minion) []result.State {
-	if m.States == nil {
-		return nil
-	}
-	return result.ParseStates(Unwrapped(j.Fun, m.Value), m.States.Drifted > 0)
-}
-
 // sameness is equal for minions with the same outcome.
-func sameness(j api.Job, id string, m api.Minion) string {
-	key := fmt.Sprint(m.Verdict, group{Minion: m}.flags(), m.RunningAt != "", result.Anonymize(m.Reason, id))
-	if m.Conflict {
+func (g group) sameness(id string) string {
+	key := fmt.Sprint(g.Verdict, g.flags(), g.RunningAt != "", result.Anonymize(g.Reason, id))
+	if g.Conflict {
 		return key + id
 	}
-	if run := stateRun(j, m); run != nil {
-		return key + result.Shape(run, id)
+	if g.run != nil {
+		return key + g.run.Shape(id)
 	}
-	return fmt.Sprint(key, msgpack.Digest(m.Value))
+	return fmt.Sprint(key, msgpack.Digest(g.Value))
 }
 
 // groupMinions returns groups with the worst verdict first, then the largest.
 func groupMinions(j api.Job, detail Detail) (groups []group) {
 	known := map[string]int{}
 	for _, id := range slices.Sorted(maps.Keys(j.Minions)) {
-		key := id
+		key, g := id, group{Minion: j.Minions[id]}
+		if g.States != nil {
+			g.run = result.DecodeRun(result.Unwrap(j.Fun, g.Value), g.States.Drifted > 0)
+		}
 		if detail != Full {
-			key = sameness(j, id, j.Minions[id])
+			key = g.sameness(id)
 		}
 		i, ok := known[key]
 		if !ok {
 			i, known[key] = len(groups), len(groups)
-			groups = append(groups, group{Minion: j.Minions[id]})
+			groups = append(groups, g)
 		}
 		groups[i].ids = append(groups[i].ids, id)
 	}
 	slices.SortStableFunc(groups, func(a, b group) int {
-		return cmp.Or(slices.Index(worstFirst, a.Verdict)-slices.Index(worstFirst, b.Verdict), len(b.ids)-len(a.ids))
+		return cmp.Or(a.Verdict.Rank()-b.Verdict.Rank(), len(b.ids)-len(a.ids))
 	})
 	return groups
 }

@@ -9,7 +9,6 @@ import (
 	"jobledger/internal/encoding/msgpack"
 	"jobledger/internal/result"
 	"jobledger/ledger"
-	"jobledger/projections/job"
 )
 
 // Detail says how much of a job to print.
@@ -31,9 +30,6 @@ const (
 	smallJob    = 10
 	screenLines = 32
 )
-
-// worstFirst is the order in which verdicts are printed.
-var worstFirst = []job.Verdict{job.Failed, job.Missing, job.Drifted, job.Pending, job.Changed, job.OK}
 
 // Job prints a job and what its minions returned, failures first.
 func (s *Screen) Job(j api.Job, detail Detail) {
@@ -105,7 +101,7 @@ func Arguments(brief string, args ledger.Value) string {
 // verdictCounts returns "1 failed, 2 ok" after a prefix, or nothing.
 func (s *Screen) verdictCounts(j api.Summary, prefix string) string {
 	var parts []string
-	for _, verdict := range worstFirst {
+	for _, verdict := range result.WorstFirst {
 		if n := j.Counts[verdict]; n > 0 {
 			parts = append(parts, s.paint(string(verdict), fmt.Sprint(n, " ", verdict)))
 		}
@@ -136,9 +132,9 @@ func (s *Screen) result(j api.Job, g group, detail Detail) {
 	if !g.hasResult() {
 		return
 	}
-	switch run := stateRun(j, g.Minion); {
-	case run != nil:
-		s.highstate(g.ids[0], run, detail)
+	switch {
+	case g.run != nil:
+		s.highstate(g.ids[0], g.run, detail)
 	case g.States != nil: // one of several functions ran states
 		for fun, value := range msgpack.Pairs(g.Value) {
 			s.part(g, scalar(fun)+":", value, detail)
@@ -147,7 +143,7 @@ func (s *Screen) result(j api.Job, g group, detail Detail) {
 			s.part(g, "-", value, detail)
 		}
 	default:
-		s.nested("    ", Unwrapped(j.Fun, g.Value))
+		s.nested("    ", result.Unwrap(j.Fun, g.Value))
 	}
 	for _, other := range g.Conflicts {
 		s.Linef("  A different return came at %s:", s.clock(other.Time))
@@ -156,7 +152,7 @@ func (s *Screen) result(j api.Job, g group, detail Detail) {
 }
 
 func (s *Screen) part(g group, label string, value []byte, detail Detail) {
-	if run := result.ParseStates(value, g.States.Drifted > 0); run != nil {
+	if run := result.DecodeRun(value, g.States.Drifted > 0); run != nil {
 		s.Linef("    %s", label)
 		s.highstate(g.ids[0], run, detail)
 	} else {
@@ -177,8 +173,8 @@ func (s *Screen) digest(j api.Job, groups []group) {
 	for i, g := range shown {
 		s.groupHeader(g, true)
 		body := s.capture(func(s *Screen) {
-			if run := stateRun(j, g.Minion); run != nil {
-				s.terse(run)
+			if g.run != nil {
+				s.terse(g.run)
 			} else {
 				s.result(j, g, Auto)
 			}
@@ -195,7 +191,7 @@ func (s *Screen) digest(j api.Job, groups []group) {
 	if cut {
 		s.Linef("")
 	}
-	for _, verdict := range worstFirst {
+	for _, verdict := range result.WorstFirst {
 		if r := rest[verdict]; r.minions > 0 {
 			s.Linef("Not shown: %s %s, with %s", count(r.minions, "minion"), s.paint(string(verdict), string(verdict)), count(r.outcomes, "other outcome"))
 		}

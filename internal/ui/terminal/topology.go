@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"jobledger/internal/api"
+	"jobledger/internal/result"
 	"jobledger/projections/job"
 )
 
@@ -73,9 +74,9 @@ func shares(lines int, wants ...int) []int {
 // rank is lower for a worse verdict. Having none comes last.
 func rank(v job.Verdict) int {
 	if v == "" {
-		return len(worstFirst)
+		return len(result.WorstFirst)
 	}
-	return slices.Index(worstFirst, v)
+	return v.Rank()
 }
 
 // worst returns all items in their order if there is room, and else the worst.

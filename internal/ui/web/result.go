@@ -56,8 +56,6 @@ type state struct {
 
 type line struct{ Class, Text string }
 
-var verdicts = [...]job.Verdict{result.StateUnchanged: job.OK, result.StateChanged: job.Changed, result.StateWouldChange: job.Drifted, result.StateFailed: job.Failed}
-
 type resultPage struct {
 	api.Outcomes
 	Group   api.Group
@@ -97,14 +95,14 @@ func resultOf(req *request, j api.Summary, minion string, g api.Group, ref api.R
 	if err != nil {
 		return nil, err
 	}
-	data := e.Data
+	p := result.Decode(e.Kind, e.Data)
 	e.Data = nil
-	r := &returnPage{Minion: minion, Event: e, Size: ref.Size, Retcode: clip(terminal.Inline(data.Get("retcode")), 60), room: shownBytes}
-	value := terminal.Unwrapped(j.Fun, data.Get("return"))
+	r := &returnPage{Minion: minion, Event: e, Size: ref.Size, Retcode: clip(terminal.Inline(p.Retcode), 60), room: shownBytes}
+	value := result.Unwrap(j.Fun, p.Value)
 	switch {
 	case e.Lost || e.Kind == "":
 		r.Absent = "The log no longer has this return: " + cmp.Or(e.Unreadable, "it was removed") + "."
-	case slices.Contains(e.Redacted, "return"):
+	case slices.Contains(e.Redacted, result.ValueKey):
 		r.Absent = "The result was not kept."
 	case value == nil:
 		r.Absent = "The return has no result."
@@ -149,26 +147,25 @@ func (r *returnPage) addEach(value []byte, n *api.States) {
 
 // addRun reports false if the value is no state run.
 func (r *returnPage) addRun(label string, value []byte, n *api.States) bool {
-	all := result.ParseStates(value, n.Drifted > 0)
+	all := result.DecodeRun(value, n.Drifted > 0)
 	if all == nil {
 		return false
 	}
 	added := run{Label: label}
-	slowest := slices.SortedStableFunc(slices.Values(all), func(a, b result.State) int { return cmp.Compare(b.Millis, a.Millis) })
+	slowest := slices.SortedStableFunc(slices.Values(all), func(a, b *result.StateResult) int { return cmp.Compare(b.Millis, a.Millis) })
 	for _, s := range slowest[:min(len(slowest), slowStates)] {
 		if row := stateOf(s); s.Millis > 0 {
 			row.Share = 100 * s.Millis / slowest[0].Millis
 			added.Slowest = append(added.Slowest, row)
 		}
 	}
-	result.SortByBlame(all)
-	for _, s := range all {
+	for _, s := range all.ByBlame() {
 		r.room -= stateBytes
 		if r.room < 0 {
 			break
-		} else if s.Result == result.StateUnchanged && msgpack.Len(msgpack.Get(s.Fields, "warnings")) == 0 {
+		} else if s.Verdict == job.OK && msgpack.Len(s.Warnings) == 0 {
 			row := stateOf(s)
-			row.Comment = clip(result.Gist(s.Comment()), 120)
+			row.Comment = clip(result.Gist(s.Comment), 120)
 			r.room -= len(row.Comment)
 			added.Quiet = append(added.Quiet, row)
 		} else {
@@ -179,24 +176,25 @@ func (r *returnPage) addRun(label string, value []byte, n *api.States) bool {
 	return true
 }
 
-func stateOf(s result.State) state {
-	id, function, name := result.SplitKey(s.Key)
-	if name == id {
-		name = ""
+func stateOf(s *result.StateResult) state {
+	row := state{ID: s.ID, Function: s.Function, SLS: s.Source, Verdict: s.Verdict, Millis: s.Millis, Child: s.ChildJID != ""}
+	if s.Name != s.ID {
+		row.Name = s.Name
 	}
-	return state{ID: id, Function: function, Name: name, SLS: msgpack.Text(msgpack.Get(s.Fields, "__sls__")), Verdict: verdicts[s.Result], Millis: s.Millis, Child: s.ChildJID != ""}
+	return row
 }
 
-func (r *returnPage) inFull(s result.State) state {
-	row, changes := stateOf(s), msgpack.Get(s.Fields, "changes")
-	if comment := strings.TrimSpace(s.Comment()); comment != "" {
+func (r *returnPage) inFull(s *result.StateResult) state {
+	row := stateOf(s)
+	if comment := strings.TrimSpace(s.Comment); comment != "" {
 		row.Comment = r.outline(msgpack.FromText(comment))
 	}
-	if warnings := msgpack.Get(s.Fields, "warnings"); msgpack.Len(warnings) > 0 {
-		row.Warnings = r.outline(warnings)
+	if msgpack.Len(s.Warnings) > 0 {
+		row.Warnings = r.outline(s.Warnings)
 	}
-	if diff := msgpack.Get(changes, "diff"); msgpack.IsText(diff) && strings.Contains(msgpack.Text(diff), "\n") {
-		row.Diff, changes = diffOf(r.outline(diff)), msgpack.Set(changes, "diff", nil)
+	diff, changes := s.Diff()
+	if diff != nil {
+		row.Diff = diffOf(r.outline(diff))
 		r.room -= 20 * len(row.Diff) // for their markup
 	}
 	if msgpack.Len(changes) > 0 {

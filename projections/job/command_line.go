@@ -5,48 +5,33 @@ import (
 	"unicode/utf8"
 
 	"jobledger/internal/encoding/msgpack"
+	"jobledger/internal/result"
 	"jobledger/ledger"
 )
-
-// maxText bounds the texts that the view keeps of what users wrote.
-const maxText = 200
-
-// truncate returns s as short, valid text.
-func truncate(s string) string {
-	s = strings.ToValidUTF8(s[:min(len(s), 2*maxText)], "\ufffd")
-	if len(s) <= maxText {
-		return s
-	}
-	end := maxText
-	for !utf8.RuneStart(s[end]) {
-		end--
-	}
-	return s[:end] + "…"
-}
 
 // commandLine renders the start of a job's arguments as Salt's command line takes them.
 func commandLine(args ledger.Value) string {
 	var b strings.Builder
 	add := func(prefix string, v ledger.Value) {
-		if b.Len() <= maxText {
+		if b.Len() <= result.MaxText {
 			b.WriteString(" " + prefix + word(v))
 		}
 	}
 	for arg := range msgpack.Items(args) {
-		if !msgpack.IsTrue(msgpack.Get(arg, "__kwarg__")) {
+		if !result.IsKeywords(arg) {
 			add("", arg)
 			continue
 		}
 		for key, value := range msgpack.Pairs(arg) {
-			if name := word(key); name != "__kwarg__" {
+			if name := word(key); name != result.KeywordsKey {
 				add(name+"=", value)
 			}
 		}
 	}
-	return truncate(strings.TrimPrefix(b.String(), " "))
+	return result.Truncate(strings.TrimPrefix(b.String(), " "))
 }
 
-func word(v ledger.Value) string { return truncate(plainText(v)) }
+func word(v ledger.Value) string { return result.Truncate(plainText(v)) }
 
 // plainText returns text as it is, and any other value as JSON.
 func plainText(v ledger.Value) string {

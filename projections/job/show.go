@@ -2,45 +2,10 @@ package job
 
 import (
 	"context"
-	"slices"
 
-	"jobledger/internal/result"
-	"jobledger/internal/storage/rows/rowkey"
 	"jobledger/ledger"
 	"jobledger/projections"
-	"jobledger/subjects"
 )
-
-// launched is a step of an orchestration or a rollout, and the job that it
-// started. Seq is that of the event that says so.
-type launched struct {
-	Step, JID string
-	Seq       uint64
-}
-
-// link records an orchestration's children. Only its own return names them.
-func link(rows *projections.Rows, s *step) {
-	if s.judged == nil {
-		return
-	}
-	var started []launched
-	for _, state := range s.judged.states {
-		if child := state.ChildJID; child != "" && child != s.JID && len(child) <= subjects.MaxID {
-			id, _, _ := result.SplitKey(state.Key)
-			started = append(started, launched{truncate(id), child, s.Seq})
-			lend(rows, s.JID, pairKey(parents, child, rowkey.Seq(s.Seq)), s.JID)
-		}
-	}
-	if started != nil {
-		var earlier []launched
-		rows.Get(steps+s.JID, &earlier)
-		// A trimmed copy of this return may have named them already.
-		started = slices.DeleteFunc(started, func(l launched) bool {
-			return slices.ContainsFunc(earlier, func(e launched) bool { return e.Step == l.Step && e.JID == l.JID })
-		})
-		rows.Put(steps+s.JID, append(earlier, started...))
-	}
-}
 
 // Annotate adds to a job what [Show] has beyond [Read], as of its Seq.
 func Annotate(ctx context.Context, store *projections.Store, j *Job) error {
@@ -48,7 +13,7 @@ func Annotate(ctx context.Context, store *projections.Store, j *Job) error {
 }
 
 func annotate(rows *projections.Rows, j *Job) {
-	recall(rows, j)
+	addLost(rows, j)
 	markGaps(rows, j)
 	j.Parent, j.Children = parentOf(rows, j.JID, j.Seq), children(rows, j.JID, j.Seq, map[string]bool{})
 	if !hasRows(rows, pairKey(signs, j.JID, "")) {
@@ -60,41 +25,6 @@ func annotate(rows *projections.Rows, j *Job) {
 			j.Minions[id] = m
 		}
 	}
-}
-
-// parentOf returns the first job to claim another as its child.
-func parentOf(rows *projections.Rows, jid string, through uint64) (parent string) {
-	prefix := pairKey(parents, jid, "")
-	for seq := range rows.Ascend(prefix, "") {
-		if seq <= rowkey.Seq(through) {
-			rows.Get(prefix+seq, &parent)
-		}
-		break
-	}
-	return parent
-}
-
-// maxTree bounds the jobs whose children are shown.
-const maxTree = 300
-
-// children expands each job once: a return can name any JID, its own ancestors too.
-func children(rows *projections.Rows, jid string, through uint64, expanded map[string]bool) (tree []Child) {
-	if expanded[jid] || len(expanded) == maxTree {
-		return nil
-	}
-	var started []launched
-	rows.Get(steps+jid, &started)
-	started = append(started, membersOf(rows, jid)...)
-	if started != nil {
-		expanded[jid] = true
-	}
-	for _, l := range started {
-		if l.Seq <= through {
-			summary, _, _ := summaryOf(rows, l.JID)
-			tree = append(tree, Child{Step: l.Step, Summary: summary, Children: children(rows, l.JID, through, expanded)})
-		}
-	}
-	return tree
 }
 
 // Show is [Read] with what only other jobs can tell: its parent, its children, its

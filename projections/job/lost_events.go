@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"jobledger/internal/encoding/msgpack"
 	"jobledger/ledger"
 	"jobledger/projections"
 	"jobledger/subjects"
@@ -24,11 +23,11 @@ func removed(ctx context.Context, log *ledger.Log, jid string, by uint64) error 
 		return fmt.Errorf("%w: job %q is gone, and event %d does not say why: run ledger replay --verify", ledger.ErrDamaged, jid, by)
 	}
 	return fmt.Errorf("job %q: %w: it %s at %s by event %d (%s)",
-		jid, ledger.ErrNotFound, verb, e.Recorded.Format(time.RFC3339), by, msgpack.Text(e.Data.Get("reason")))
+		jid, ledger.ErrNotFound, verb, e.Recorded.Format(time.RFC3339), by, e.Payload().Reason)
 }
 
-// recall adds what the view folded before the log lost it.
-func recall(rows *projections.Rows, j *Job) {
+// addLost adds what the view folded before the log lost it.
+func addLost(rows *projections.Rows, j *Job) {
 	summary, h, found := summaryOf(rows, j.JID)
 	if !found || h.Seq > j.Seq && j.Status == "" {
 		return
@@ -40,13 +39,13 @@ func recall(rows *projections.Rows, j *Job) {
 	} else if maps.Equal(summary.Counts, j.Counts) {
 		return
 	}
-	prefix := pairKey(standings, j.JID, "")
+	prefix := pairKey(parts, j.JID, "")
 	for id := range rows.Ascend(prefix, "") {
-		var st standing
-		if m := j.Minions[id]; m.Event == nil && rows.Get(prefix+id, &st) && st.Returns != nil && st.Returns[0].Seq <= j.Seq {
-			m.Outcome, m.Lost, m.standing = st.outcome(), true, st
+		var part partRow
+		if m := j.Minions[id]; m.Event == nil && rows.Get(prefix+id, &part) && part.Returns != nil && part.Returns[0].Seq <= j.Seq {
+			m.Outcome, m.Lost, m.part = part.outcome(), true, part
 			j.Minions[id] = m
-			j.lacks(fmt.Sprintf("event %d, the return of %s, is lost", st.Returns[0].Seq, id))
+			j.lacks(fmt.Sprintf("event %d, the return of %s, is lost", part.Returns[0].Seq, id))
 		}
 	}
 	if j.Damage != nil {
@@ -74,13 +73,13 @@ func withLoss(damage []string, what string) []string {
 
 func (j *Job) lacks(what string) { j.Damage = withLoss(j.Damage, what) }
 
-// A fate is what a job's events tell of those that are gone.
-type fate struct {
+// absences are what a job's events tell of those that are gone.
+type absences struct {
 	removedBy uint64
 	lost      []string
 }
 
-func (f *fate) note(e ledger.Event) {
+func (f *absences) note(e ledger.Event) {
 	f.removedBy = max(f.removedBy, e.RemovedBy)
 	if e.Lost && e.Subject == "" {
 		f.lost = withLoss(f.lost, e.Unreadable)
@@ -90,7 +89,7 @@ func (f *fate) note(e ledger.Event) {
 }
 
 // absence returns the error for a job of which no publish or return was found.
-func (f *fate) absence(jid string) error {
+func (f *absences) absence(jid string) error {
 	if f.lost != nil {
 		return fmt.Errorf("%w: job %q may be lost: %s", ledger.ErrDamaged, jid, f.lost[0])
 	}

@@ -1,7 +1,6 @@
 package job
 
 import (
-	"slices"
 	"time"
 
 	"jobledger/internal/result"
@@ -9,9 +8,9 @@ import (
 	"jobledger/ledger"
 )
 
-// standing is one minion's part in a job. It has no verdict while the minion
+// partRow is one minion's part in a job. It has no verdict while the minion
 // is neither expected nor has returned.
-type standing struct {
+type partRow struct {
 	Verdict   Verdict
 	Reason    string
 	States    *States
@@ -27,11 +26,11 @@ type standing struct {
 	Master  string
 	Time    time.Time
 	Returns []answer // the first stands; the rest conflict with it
-	// Shape is the [result.Shape] of a state run.
+	// Shape is the [result.Run.Shape] of a state run.
 	Shape string
 }
 
-func (s *standing) Fields(c *rowcodec.Coder) {
+func (s *partRow) Fields(c *rowcodec.Coder) {
 	rowcodec.Text(c, &s.Verdict)
 	rowcodec.Text(c, &s.Reason)
 	rowcodec.Optional(c, &s.States, statesFields)
@@ -70,7 +69,7 @@ func answerFields(c *rowcodec.Coder, a *answer) {
 func answerOf(e ledger.Event) answer {
 	a := answer{Seq: e.Seq, Size: len(e.Data)}
 	if result.Trimmed(e.Data) {
-		a.Trimmed = len(e.Data.Get("return"))
+		a.Trimmed = len(e.Payload().Value)
 	}
 	return a
 }
@@ -80,19 +79,15 @@ func (a answer) fuller(old answer) bool {
 	return old.Trimmed > 0 && (a.Trimmed == 0 || a.Trimmed > old.Trimmed)
 }
 
-func (s standing) outcome() Outcome {
+func (s partRow) outcome() Outcome {
 	if s.Verdict == Pending {
 		s.Reason = "no return yet"
 	}
 	return Outcome{Verdict: s.Verdict, Reason: s.Reason, States: s.States}
 }
 
-// counts are [Counts] in the order of worstFirst.
-type counts [len(worstFirst)]int
-
-var worstFirst = [...]Verdict{Failed, Missing, Drifted, Pending, Changed, OK}
-
-func rank(v Verdict) int { return slices.Index(worstFirst[:], v) }
+// counts are [Counts] in the order of [result.WorstFirst].
+type counts [len(result.WorstFirst)]int
 
 func (n *counts) Fields(c *rowcodec.Coder) {
 	for i := range n {
@@ -100,18 +95,18 @@ func (n *counts) Fields(c *rowcodec.Coder) {
 	}
 }
 
-func (n *counts) of(v Verdict) int { return n[rank(v)] }
+func (n *counts) of(v Verdict) int { return n[v.Rank()] }
 
 // add ignores the lack of a verdict.
 func (n *counts) add(v Verdict, more int) {
 	if v != "" {
-		n[rank(v)] += more
+		n[v.Rank()] += more
 	}
 }
 
 func (n *counts) status() Status { return statusOf(n.of(Pending), n.of(Failed), n.of(Missing)) }
 
-func (n *counts) public() Counts { return nonzero(worstFirst[:], n[:]) }
+func (n *counts) public() Counts { return nonzero(result.WorstFirst[:], n[:]) }
 
 func nonzero[K comparable](keys []K, counts []int) map[K]int {
 	m := map[K]int{}

@@ -1,0 +1,74 @@
+package result
+
+import (
+	"time"
+
+	"jobledger/internal/encoding/msgpack"
+	"jobledger/subjects"
+)
+
+// The payloads of the events that the ledger writes about itself. Those of the topology are its view's own.
+
+// A Removal takes whole jobs out of the ledger.
+type Removal struct {
+	// Kind is [subjects.Erase] or [subjects.Expire].
+	Kind   subjects.Kind `json:"-"`
+	JIDs   []string      `json:"jids"`
+	Reason string        `json:"reason"`
+	// User is who says that they asked for it.
+	User string `json:"user,omitempty"`
+}
+
+// Removal returns what an erasure or an expiry says. Any other payload names no JIDs.
+func (p *Payload) Removal() Removal {
+	if !p.Kind.Removes() {
+		return Removal{}
+	}
+	jids, _ := texts(p.Data.Get("jids"))
+	return Removal{p.Kind, jids, p.Reason, p.User}
+}
+
+// A TokenAction says that a token was created or revoked. Expires is in RFC 3339.
+type TokenAction struct {
+	Action  string `json:"action"`
+	Expires string `json:"expires,omitempty"`
+	ID      string `json:"id"`
+	Minion  string `json:"minion,omitempty"`
+	Name    string `json:"name"`
+	Role    string `json:"role"`
+	User    string `json:"user"`
+}
+
+// TokenAction returns what an event of the kind token says.
+func (p *Payload) TokenAction() TokenAction {
+	text := func(key string) string { return textAt(p.Data, key) }
+	return TokenAction{text("action"), text("expires"), text("id"), text("minion"), text("name"), text("role"), p.User}
+}
+
+// GapCauses are the ways in which a spool loses a record.
+var GapCauses = []string{"dropped", "refused", "damaged"}
+
+// MaxGapJobs is how many JIDs a gap may list.
+const MaxGapJobs = 1000
+
+// A Gap is what an event of the kind gap says of records that never reached the log.
+type Gap struct {
+	// Minion is set if they were lost on a minion, and not on the event's master.
+	Minion string
+	Cause  string
+	Count  uint64
+	// From and Until are when the first and the last occurred.
+	From, Until time.Time
+	// JIDs lists every job that has lost one, or is empty if those are not all known.
+	JIDs []string
+}
+
+// Gap reports false if a field is missing or of another type.
+func (p *Payload) Gap() (Gap, bool) {
+	count := msgpack.Number(p.Data.Get("count"))
+	jids, listed := texts(p.Data.Get("jids"))
+	from, badFrom := time.Parse(time.RFC3339, textAt(p.Data, "from"))
+	until, badUntil := time.Parse(time.RFC3339, textAt(p.Data, "until"))
+	gap := Gap{textAt(p.Data, "minion"), textAt(p.Data, "cause"), uint64(count), from.UTC(), until.UTC(), jids}
+	return gap, listed && badFrom == nil && badUntil == nil && count >= 1 && count < 1<<53 && float64(gap.Count) == count
+}

@@ -1,0 +1,93 @@
+// Package result says what a job's payloads mean. [Decode] turns one into a [Payload], and
+// the log, the views and the pages all go by that. It is pure.
+//
+// The model (payload.go, run.go) and its rules (verdict.go, cause.go) are neutral. Only
+// the files salt_*.go know Salt's field names, functions and messages.
+package result
+
+import (
+	"slices"
+	"sync"
+
+	"jobledger/internal/encoding/msgpack"
+	"jobledger/subjects"
+)
+
+// A Payload is the data of a job's record, decoded. It shares the memory of Data, must not be
+// changed, and is safe for concurrent use. What the data lacks is zero.
+type Payload struct {
+	Kind subjects.Kind
+	Data msgpack.Value
+	Publish
+	Return
+	// Reason says why minions are missing. They are Excused if an outage may have lost their answers.
+	Reason  string
+	Excused bool
+
+	salt      saltFields
+	judged    sync.Once
+	judgement Judgement
+}
+
+// A Publish is what a job asks, and of whom. Returns echo most of it.
+type Publish struct {
+	// Fun and Target are each a string or a list of strings. Metadata is the caller's own map.
+	Fun, Args, Target, Metadata        msgpack.Value
+	JID                                string // as the data claims
+	TargetType, User, Schedule, Syndic string
+	Timeout                            float64 // in seconds
+	// Announced is true of the bus's announcement of a job, which lacks the job's options.
+	Announced bool
+}
+
+// A Return is what one minion answered. [Payload.Judge] says how that went.
+type Return struct {
+	Minion                  string // as the data claims
+	Value, Retcode, Success msgpack.Value
+	// SelfStarted is true of a return that is a whole job, for which no publish will come.
+	// It TargetsItself if the master made its minion the job's target.
+	SelfStarted, TargetsItself bool
+	// NoCache is true if Value must not be stored.
+	NoCache bool
+}
+
+// Function returns Fun, unless the job has several.
+func (p *Publish) Function() string { return msgpack.Text(p.Fun) }
+
+// Minions returns the sorted ids that a publish, an expect or a missing record lists.
+func (p *Payload) Minions() []string {
+	ids, _ := p.ListedMinions()
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
+// Masked stands in the place of a secret.
+const Masked = "[redacted]"
+
+// RolloutKey is where a job's metadata says what part it has in a rollout.
+const RolloutKey = "ledger_rollout"
+
+// A Rollout is a job's part in one. A step has a Parent, a Service and a Label;
+// the parent may have the JID of the rollout that it Resumes.
+type Rollout struct{ Parent, Service, Label, Resumes string }
+
+// RolloutOf reads a job's metadata.
+func RolloutOf(metadata msgpack.Value) Rollout {
+	m := metadata.Get(RolloutKey)
+	return Rollout{textAt(m, "parent"), textAt(m, "service"), textAt(m, "label"), textAt(m, "resumes")}
+}
+
+func textAt(m []byte, key string) string { return msgpack.Text(msgpack.Get(m, key)) }
+
+// texts returns the items of a list, or nil if there is no list. It reports
+// whether the value is a list of strings or nothing.
+func texts(list []byte) (items []string, ok bool) {
+	if kind := msgpack.KindOf(list); kind != msgpack.Array {
+		return nil, kind == msgpack.Absent || kind == msgpack.Null
+	}
+	items, ok = []string{}, true
+	for item := range msgpack.Items(list) {
+		items, ok = append(items, msgpack.Text(item)), ok && msgpack.IsText(item)
+	}
+	return items, ok
+}

@@ -1,0 +1,53 @@
+package result
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"jobledger/internal/encoding/msgpack"
+)
+
+// OnMaster reports whether fun is a runner's or a wheel's.
+func OnMaster(fun string) bool {
+	return strings.HasPrefix(fun, "runner.") || strings.HasPrefix(fun, "wheel.")
+}
+
+// RunsStates reports whether fun returns state results when it works.
+func RunsStates(fun string) bool {
+	name, ok := strings.CutPrefix(fun, "state.")
+	return ok && slices.Contains([]string{
+		"apply", "highstate", "sls", "sls_id", "top", "single", "high", "template", "template_str", "test", "pkg", "orchestrate",
+	}, name)
+}
+
+// Probe is the function with which Salt asks whether a job is still running.
+const Probe = "saltutil.find_job"
+
+// Probed returns the job that a probe's return is about, and whether that runs.
+// An empty answer shows only that the minion lives.
+func (p *Payload) Probed() (jid string, running bool) {
+	return cmp.Or(textAt(p.Value, "jid"), msgpack.Text(msgpack.At(p.Args, 0))), msgpack.KindOf(p.Value) == msgpack.Map && msgpack.Len(p.Value) > 0
+}
+
+// IsLookup reports whether fun only asks about other jobs. Such jobs would
+// drown the rest, so lists leave them out by default.
+func IsLookup(fun string) bool {
+	return fun == Probe || strings.HasPrefix(fun, "runner.jobs.") || strings.HasPrefix(fun, "jobs.") || slices.Contains(ledgerLookups, fun)
+}
+
+var ledgerLookups = []string{"runner.ledger.jobs", "runner.ledger.job", "runner.ledger.wait", "runner.ledger.minion", "runner.ledger.status"}
+
+// ReportsOnJobs reports whether fun answers with other jobs' calls or results.
+func ReportsOnJobs(fun string) bool { return IsLookup(fun) || slices.Contains(reporters, fun) }
+
+var reporters = []string{
+	"saltutil.running", "saltutil.is_running", "saltutil.find_cached_job", ScheduleList, "schedule.job_status",
+	"ret.get_jids", "ret.get_jid", "ret.get_fun",
+}
+
+// ScheduleList may answer with its jobs as YAML text.
+const ScheduleList = "schedule.list"
+
+// BareCopies answer with other jobs' results, and do not say of which function.
+var BareCopies = []string{"runner.jobs.lookup_jid", "jobs.lookup_jid", "ret.get_jid", "ret.get_fun"}

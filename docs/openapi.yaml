@@ -112,13 +112,7 @@ paths:
           description: How far the new views are
           content:
             application/json:
-              schema:
-                type: object
-                required: [position, set_aside]
-                additionalProperties: false
-                properties:
-                  position: { type: integer }
-                  set_aside: { type: integer }
+              schema: { $ref: "#/components/schemas/Views" }
         default: { $ref: "#/components/responses/Failure" }
 
   /v1/jobs:
@@ -810,6 +804,7 @@ components:
             additionalProperties: false
             properties:
               status: { type: string }
+              views: { type: array, items: { $ref: "#/components/schemas/View" } }
     Failure:
       description: A failure
       content:
@@ -864,6 +859,25 @@ components:
         line: { type: integer }
         operation: { type: integer, description: "Of a change, from 1" }
         waiting: { type: array, items: { type: string }, description: The views that /readyz waits for }
+        views: { type: array, items: { $ref: "#/components/schemas/View" }, description: "From /readyz, how far each view is" }
+    Views:
+      type: object
+      required: [position, set_aside, each]
+      additionalProperties: false
+      properties:
+        position: { type: integer, description: Of the slowest view }
+        set_aside: { type: integer }
+        each: { type: array, items: { $ref: "#/components/schemas/View" } }
+    View:
+      type: object
+      required: [name, version, position, ready]
+      additionalProperties: false
+      properties:
+        name: { type: string }
+        version: { type: integer }
+        position: { type: integer, description: The last event that this version has folded }
+        stand_in: { type: integer, description: The older version that answers until this one has caught up }
+        ready: { type: boolean, description: Whether the view answers its questions }
     Record:
       type: object
       description: It needs kind and jid, or else tag.
@@ -1092,7 +1106,7 @@ components:
         archived: { type: integer, description: "The last sequence in the archive" }
         segments: { type: integer }
         segment_bytes: { type: integer }
-        views: { type: object, properties: { position: { type: integer }, set_aside: { type: integer } } }
+        views: { $ref: "#/components/schemas/Views" }
         public_key: { type: string }
         oldest_job: { $ref: "#/components/schemas/Time" }
         lost: { type: integer, description: "The holes in the log" }

@@ -132,7 +132,7 @@ func (r *Rows) Dated(e ledger.Event) ledger.Event {
 // take no time. The caller has seen no new event for quiet, by a clock that cannot jump.
 func (s *Store) Ago(ctx context.Context, d time.Duration, now time.Time, quiet time.Duration) (time.Time, error) {
 	var at checkpoint
-	if err := s.read(ctx, storeRows, func(rows *Rows) { rows.Get(checkpointKey, &at) }); err != nil {
+	if err := s.read(ctx, scope{whole: true}, func(rows *Rows) { at = anyCheckpoint(rows) }); err != nil {
 		return time.Time{}, err
 	}
 	// No event shows yet what lies between the last one and the caller's watch.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -21,13 +22,12 @@ import (
 // The fresh fold sees stubs where a job is removed meanwhile, and then differs.
 // If the store's files prove broken, it fails with [errs.ErrDamaged].
 func (s *Store) Compare(ctx context.Context, report func(view, key string) bool) (position uint64, err error) {
-	outer := s.read(ctx, storeRows, func(live *Rows) {
+	outer := s.read(ctx, scope{whole: true}, func(live *Rows) {
 		if err != nil {
 			return // the store has rebuilt itself, and would agree now
 		}
-		var at checkpoint
-		live.Get(checkpointKey, &at)
-		position, err = at.Position, s.compareAt(ctx, live, at.Position, report)
+		position = anyCheckpoint(live).Position
+		err = s.compareAt(ctx, live, position, report)
 		if live.err != nil {
 			err = fmt.Errorf("%w in the files of the views, which are now rebuilt", ledger.ErrDamaged)
 		}
@@ -41,7 +41,7 @@ func (s *Store) compareAt(ctx context.Context, live *Rows, position uint64, repo
 		return err
 	}
 	defer fresh.Close()
-	return fresh.read(ctx, storeRows, func(rows *Rows) {
+	return fresh.read(ctx, scope{whole: true}, func(rows *Rows) {
 		a, errA := live.from.NewIter(nil)
 		b, errB := rows.from.NewIter(nil)
 		live.fail(errA)
@@ -59,7 +59,7 @@ func (s *Store) compareAt(ctx context.Context, live *Rows, position uint64, repo
 }
 
 func differences(a, b *pebble.Iterator, report func(view, key string) bool) {
-	// It counts unreadable events, which a removal turns into stubs.
+	// Checkpoints count unreadable events, which a removal turns into stubs.
 	own := []byte(rowkey.Part(storeRows) + checkpointKey)
 	for inA, inB := a.First(), b.First(); (inA || inB) && a.Error() == nil && b.Error() == nil; {
 		order, key := 0, []byte(nil)
@@ -68,7 +68,7 @@ func differences(a, b *pebble.Iterator, report func(view, key string) bool) {
 			order, key = -1, a.Key()
 		case !inA, !bytes.Equal(a.Key(), b.Key()):
 			order, key = 1, b.Key()
-		case !bytes.Equal(a.Value(), b.Value()) && !bytes.Equal(a.Key(), own) && a.Error() == nil && b.Error() == nil:
+		case !bytes.Equal(a.Value(), b.Value()) && !bytes.HasPrefix(a.Key(), own) && a.Error() == nil && b.Error() == nil:
 			key = a.Key()
 		}
 		if key != nil && !isFence(key) && !report(rowOf(key)) {
@@ -88,7 +88,8 @@ func rowOf(stored []byte) (view, key string) {
 	if n <= 0 || length > uint64(len(stored)-n) {
 		return "", string(stored)
 	}
-	return string(stored[n:][:length]), string(stored[n+int(length):])
+	view = string(stored[n:][:length])
+	return view[:max(strings.LastIndexByte(view, '/'), 0)], string(stored[n+int(length):])
 }
 
 // pastPattern names the directories of the stores that [Store.At] opens.

@@ -11,8 +11,12 @@ import (
 const removedKey = "removed/"
 
 // admit notes the jobs that an event removes, and makes a stub of an event whose
-// job is removed already: a straggler revives nothing. It decodes the payload for all views.
-func (r *runner) admit(rows *Rows, e ledger.Event) ledger.Event {
+// job is removed already: a straggler revives nothing. All passes write the same
+// rows, and one that is behind ignores the removals that it has yet to meet.
+// It decodes the payload once, for all the views of the pass.
+func (p *pass) admit(e ledger.Event) ledger.Event {
+	rows := p.own
+	var by uint64
 	switch {
 	case e.Kind.Removes():
 		for _, jid := range e.Payload().Removal().JIDs {
@@ -20,12 +24,12 @@ func (r *runner) admit(rows *Rows, e ledger.Event) ledger.Event {
 				rows.Put(removedKey+jid, e.Seq)
 			}
 		}
-		r.at.Removals++
+		p.at.Removals++
 		if e.Kind == subjects.Erase {
-			r.at.Erasures++
+			p.at.Erasures++
 		}
-	case e.Kind != "" && rows.Get(removedKey+e.JID, &e.RemovedBy):
-		e.Kind, e.Data = "", nil
+	case e.Kind != "" && rows.Get(removedKey+e.JID, &by) && by < e.Seq:
+		e.Kind, e.Data, e.RemovedBy = "", nil, by
 	}
 	e.Record = e.Decoded()
 	return e
@@ -33,6 +37,12 @@ func (r *runner) admit(rows *Rows, e ledger.Event) ledger.Event {
 
 // RemovedBy returns the sequence of the event that erased or expired a job, or 0.
 func (s *Store) RemovedBy(ctx context.Context, jid string) (seq uint64, err error) {
-	err = s.read(ctx, storeRows, func(rows *Rows) { rows.Get(removedKey+jid, &seq) })
+	err = s.read(ctx, scope{}, func(rows *Rows) { rows.Get(removedKey+jid, &seq) })
 	return seq, err
+}
+
+// Removals counts the erasures and expiries that were acknowledged before the call.
+func (s *Store) Removals(ctx context.Context) (uint64, error) {
+	err := s.read(ctx, scope{}, func(*Rows) {})
+	return s.Status().Removals, err
 }

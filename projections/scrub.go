@@ -25,7 +25,8 @@ func (s *Store) Scrub(ctx context.Context) error {
 		return err
 	}
 	r, _ := s.current()
-	folded, err := r.beginScrub()
+	p, _ := r.find(scope{whole: true})
+	folded, err := p.beginScrub()
 	if err != nil {
 		return err
 	}
@@ -41,39 +42,38 @@ func (s *Store) Scrub(ctx context.Context) error {
 	if err := r.db.rewrite(ctx); err != nil {
 		return err
 	}
-	return r.endScrub(folded.Erasures)
+	return p.endScrub(folded.Erasures)
 }
 
 var errScrubStopped = fmt.Errorf("%w: the views have stopped", ledger.ErrUnavailable)
 
 // beginScrub commits what is folded, and returns how far that is. Counting as a
 // query keeps the database open.
-func (r *runner) beginScrub() (Status, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.ctx.Err() != nil || !r.verified {
+func (p *pass) beginScrub() (Status, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.ended.Err() != nil || !p.verified {
 		return Status{}, errScrubStopped
 	}
-	if err := r.commit(); err != nil {
-		r.stop(err)
+	if err := p.commit(); err != nil {
+		p.stop(err)
 		return Status{}, err
 	}
-	r.queries.Add(1)
-	return r.at.Status, nil
+	p.queries.Add(1)
+	return p.at.Status, nil
 }
 
 // endScrub notes the scrub in the checkpoint. If a crash loses that, it is repeated.
-func (r *runner) endScrub(erasures uint64) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.ctx.Err() != nil || !r.verified {
+func (p *pass) endScrub(erasures uint64) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.ended.Err() != nil || !p.verified {
 		return errScrubStopped
 	}
-	r.at.Scrubbed = max(r.at.Scrubbed, erasures)
-	r.progress.Store(new(r.at.Status))
-	err := r.save()
+	p.at.Scrubbed = max(p.at.Scrubbed, erasures)
+	err := p.save()
 	if err != nil {
-		r.stop(err)
+		p.stop(err)
 	}
 	return err
 }

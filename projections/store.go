@@ -2,7 +2,7 @@
 // store. The views themselves are in the packages below this one.
 //
 // The store is disposable: it rebuilds itself from the log when it is missing,
-// damaged, of another version, or built from another log.
+// damaged, or built from another log.
 package projections
 
 import (
@@ -24,38 +24,11 @@ import (
 	"jobledger/ledger"
 )
 
-// A View is a way to fold events into rows.
-type View struct {
-	Name string
-	// Version must change whenever Fold would give other rows for the same log.
-	Version int
-	// Fold applies one event. It must depend on nothing but its arguments: no
-	// clock, no I/O, no order of a map. For an erasure or an expiry it must leave the rows that it
-	// would have made if the jobs' events had been stubs all along.
-	Fold func(*Rows, ledger.Event)
-	// AllEvents gives Fold the events without a Kind too: the unreadable ones, the
-	// stubs, and as stubs those that came after their job was removed.
-	AllEvents bool
-}
-
 // Options configure a [Store].
 type Options struct {
 	Views []View
 	// Logger is told of rebuilds and of events that are set aside.
 	Logger *slog.Logger
-}
-
-// Status says how far a store has come.
-type Status struct {
-	// Position is the sequence of the last event folded.
-	Position uint64
-	// SetAside counts the unreadable events up to there.
-	SetAside uint64
-	// Removals counts the erasures and expiries up to there. Each of the
-	// Erasures among them calls for [Store.Scrub].
-	Removals, Erasures uint64
-	// Scrubbed counts the Erasures that have had it, before a restart too.
-	Scrubbed uint64
 }
 
 // A Store keeps views up to date with a log. It is safe for concurrent use.
@@ -147,7 +120,7 @@ func (s *Store) replaceRunner(ctx context.Context, cause error) error {
 		s.noteDivergence(cause)
 	}
 	if !s.rebuild && !errors.Is(cause, errStale) {
-		next, cause = s.newRunner(ctx)
+		next, cause = s.newRunner(ctx, nil)
 	}
 	if next == nil {
 		if !s.rebuild {
@@ -155,12 +128,12 @@ func (s *Store) replaceRunner(ctx context.Context, cause error) error {
 		}
 		err := errors.Join(os.RemoveAll(s.database()), os.MkdirAll(s.database(), 0o700))
 		if err == nil {
-			next, err = s.newRunner(ctx)
+			ahead, _ := misdated(cause)
+			next, err = s.newRunner(ctx, ahead)
 		}
 		if err != nil {
 			return err
 		}
-		next.at.Calendar.Ahead, _ = misdated(cause)
 	}
 	close(s.replaced)
 	s.runner, s.replaced, s.rebuild = next, make(chan struct{}), false
@@ -172,45 +145,6 @@ func (s *Store) current() (*runner, <-chan struct{}) {
 	defer s.mu.Unlock()
 	return s.runner, s.replaced
 }
-
-// Read calls query with the rows of view, as they are after every append that
-// was acknowledged, by any server, before Read was called. If it cannot make
-// sure of that it fails with [errs.ErrUnavailable].
-//
-// If the rows prove to be damaged, query is called again after the rebuild, so
-// it must start its result afresh.
-func (s *Store) Read(ctx context.Context, view View, query func(*Rows)) error {
-	if !slices.ContainsFunc(s.views, func(v View) bool { return v.Name == view.Name }) {
-		return fmt.Errorf("the store was opened without the %s view", view.Name)
-	}
-	return s.read(ctx, view.Name, query)
-}
-
-func (s *Store) read(ctx context.Context, view string, query func(*Rows)) error {
-	var cause error
-	for left := 4; left > 0; {
-		r, replaced := s.current()
-		if err := r.query(ctx, view, query); !errors.Is(err, errStopped) {
-			return err
-		}
-		cause = context.Cause(r.ctx)
-		if _, progress := misdated(cause); !progress {
-			left--
-		}
-		select {
-		case <-replaced:
-		case <-time.After(stallLimit / 4):
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-s.done:
-			return fmt.Errorf("%w: the view store is closed", ledger.ErrUnavailable)
-		}
-	}
-	return fmt.Errorf("%w: %s", ledger.ErrUnavailable, cause.Error())
-}
-
-// Sync waits until the views hold every append acknowledged before the call.
-func (s *Store) Sync(ctx context.Context) error { return s.read(ctx, storeRows, func(*Rows) {}) }
 
 // Rebuild throws the views away and waits until the log is folded again. Reads
 // meanwhile wait too; appends go on. It accepts the log as it is, and so ends a
@@ -224,12 +158,6 @@ func (s *Store) Rebuild(ctx context.Context) error {
 	s.runner.stop(errStale)
 	s.mu.Unlock()
 	return s.Sync(ctx)
-}
-
-// Status returns how far the fold has come, without waiting for it.
-func (s *Store) Status() Status {
-	r, _ := s.current()
-	return r.status()
 }
 
 // Close stops the fold, and waits for queries that are running.

@@ -13,8 +13,10 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/time/rate"
 
 	"jobledger/internal/api/client"
 	"jobledger/internal/daemon"
@@ -175,6 +177,10 @@ func (a *app) withClient(body action) func(*cobra.Command, []string) error {
 		c, release, err := a.connect()
 		if err != nil {
 			return err
+		}
+		if !a.json {
+			sometimes := rate.Sometimes{Interval: 10 * time.Second}
+			c.OnWait = func(reason error) { sometimes.Do(func() { a.complain(fmt.Errorf("waiting: %w", reason)) }) }
 		}
 		defer release()
 		return body(cmd.Context(), c, args)

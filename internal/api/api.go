@@ -144,10 +144,20 @@ func EventOf(e event.Event) Event {
 	}
 }
 
-// Views says how far the views have come.
+// Views says how far the views have come. Position is that of the slowest.
 type Views struct {
 	Position uint64 `json:"position"`
 	SetAside uint64 `json:"set_aside"`
+	Each     []View `json:"each"`
+}
+
+// A View is [jobledger/projections.ViewStatus].
+type View struct {
+	Name     string `json:"name"`
+	Version  int    `json:"version"`
+	Position uint64 `json:"position"`
+	StandIn  int    `json:"stand_in,omitempty"`
+	Ready    bool   `json:"ready"`
 }
 
 // A Load is what a job asked, as it was written.
@@ -183,4 +193,5 @@ func (r Returns) EncodedSize() (n int) {
 // Health is the answer of /healthz and /readyz.
 type Health struct {
 	Status string `json:"status"`
+	Views  []View `json:"views,omitempty"`
 }

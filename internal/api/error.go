@@ -21,7 +21,8 @@ const (
 	NotFound     Kind = "not_found" // the ledger is sure; never a wrong URL
 	NoRoute      Kind = "no_route"
 	Unavailable  Kind = "unavailable"
-	Stopping     Kind = "stopping" // this server is going away; try again at once
+	Stopping     Kind = "stopping"  // this server is going away; try again at once
+	NotReady     Kind = "not_ready" // a view is catching up; the others answer
 	Overloaded   Kind = "overloaded"
 	Full         Kind = "full"
 	Damaged      Kind = "damaged"
@@ -32,8 +33,9 @@ const (
 type Error struct {
 	Kind    Kind   `json:"kind"`
 	Message string `json:"message"`
-	// Waiting names the views that /readyz waits for.
+	// Waiting names the views that /readyz waits for, and Views says how far each view is.
 	Waiting []string `json:"waiting,omitempty"`
+	Views   []View   `json:"views,omitempty"`
 	// Refused is true where the topology or the planner has turned input down. The
 	// kind is then one of theirs.
 	Refused bool `json:"refused,omitempty"`
@@ -66,6 +68,7 @@ func ErrorOf(err error) *Error {
 	e := Error{Kind: Unavailable}
 	turnedDown, refused := errors.AsType[refusal](err)
 	problem, misplanned := errors.AsType[*Problem](err)
+	_, notReady := errors.AsType[errs.NotReadyError](err)
 	switch known, ok := errors.AsType[*Error](err); {
 	case ok:
 		e = *known
@@ -73,6 +76,8 @@ func ErrorOf(err error) *Error {
 		e.Kind, e.Refused = Kind(turnedDown.RefusedAs()), true
 	case misplanned:
 		e = Error{Kind: problem.Kind, Refused: true, File: problem.File, Line: problem.Line}
+	case notReady:
+		e.Kind = NotReady
 	case errors.Is(err, budget.ErrBusy):
 		e.Kind = Overloaded
 	case errors.Is(err, errs.ErrFull):

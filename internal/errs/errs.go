@@ -19,3 +19,9 @@ var (
 // ErrMissingOrAltered reports an object that no replica has whole. Asking again will not
 // help. Whether that is [ErrDamaged] depends on whether anything still names the object.
 var ErrMissingOrAltered = errors.New("missing or altered")
+
+// A NotReadyError says how far a view has come that is still catching up. It is an [ErrUnavailable].
+type NotReadyError string
+
+func (e NotReadyError) Error() string { return string(e) }
+func (NotReadyError) Unwrap() error   { return ErrUnavailable }

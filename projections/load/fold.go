@@ -16,8 +16,9 @@ import (
 	"jobledger/subjects"
 )
 
-// View is the load view, for [projections.Open].
-var View = projections.View{Name: "load", Version: 6, Fold: fold}
+// View is the load view, for [projections.Open]. Salt's job cache reads from it, so
+// its rows keep their layout: the older version then answers throughout an upgrade.
+var View = projections.View{Name: "load", Version: 6, Compatible: 4, Fold: fold}
 
 // The tables of the view.
 const (

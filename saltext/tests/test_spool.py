@@ -160,7 +160,7 @@ def test_a_slow_read_from_a_live_ledger_is_no_outage(hasty, monkeypatch):
     exchange = transport.exchange
 
     def slow(config, method, path, body, patience):
-        if "minion-ids" not in path and patience < 10:
+        if path != "/v1/loads?limit=1" and patience < 10:
             raise transport.SilenceError("timed out")
         return exchange(config, method, path, body, 60)
 

@@ -28,6 +28,9 @@ const answerTime = time.Minute
 
 // A Client talks to one ledger, through any of its servers.
 type Client struct {
+	// OnWait, if set, is told each second why a call waits for a view that is not ready.
+	OnWait func(reason error)
+
 	token   string
 	servers []*server
 	// turn counts the moves to the next server.

@@ -44,6 +44,11 @@ func (c *Client) persist(ctx context.Context, attempt func() error) error {
 			}
 		case answered && failure.Kind == api.Overloaded:
 			delay = time.Second/2 + rand.N(time.Second) // around its Retry-After
+		case answered && failure.Kind == api.NotReady:
+			since, delay = time.Now(), time.Second // the view is on its way, however long that is
+			if c.OnWait != nil && failures >= len(c.servers) {
+				c.OnWait(failure)
+			}
 		case answered && failure.Kind == api.Unavailable:
 			patience, unavailable = 0, err // each server gets one turn, in which it waits for a leader
 		case answered && failure.Kind != api.Stopping, !answered && !brokeOff(err):

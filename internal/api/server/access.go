@@ -15,6 +15,7 @@ import (
 	"jobledger/internal/pause"
 	"jobledger/internal/result"
 	"jobledger/ledger"
+	"jobledger/projections"
 	"jobledger/subjects"
 )
 
@@ -63,6 +64,10 @@ func (s *Server) authorize(needs auth.Role, h handler) handler {
 		}
 		ctx = budget.With(event.WithToken(r.Context(), r.caller.ID), &budget.Account{Passing: s.limits.large, Kept: s.limits.answers})
 		defer budget.Settle(ctx)
+		// An administrator's task is long anyway, and must not stop halfway.
+		if needs != auth.Admin {
+			ctx = projections.Impatient(ctx)
+		}
 		r.Request = r.WithContext(ctx)
 		return h(r)
 	}

@@ -52,10 +52,11 @@ func (s *Server) withViews(fn func(*request, *projections.Store) (any, error)) f
 			return nil, err
 		}
 		// A removal makes the past another, so the views must have heard of it.
-		if err := s.views.Sync(ctx); err != nil {
+		removals, err := s.views.Removals(ctx)
+		if err != nil {
 			return nil, err
 		}
-		views, release, err := s.past.take(ctx, pastKey{at.Seq, s.views.Status().Removals}, s.views)
+		views, release, err := s.past.take(ctx, pastKey{at.Seq, removals}, s.views)
 		if err != nil {
 			return nil, err
 		}

@@ -3,6 +3,7 @@ package server
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"jobledger/internal/readiness"
 	"jobledger/ledger"
 	"jobledger/projections"
+	"jobledger/projections/job"
 )
 
 const retry = 100 * time.Millisecond
@@ -51,15 +53,22 @@ func (s *Server) readyz(*request) (any, error) {
 	if err := s.maintenance.Unwritable(); err != nil {
 		return nil, &api.Error{Kind: api.Unavailable, Message: err.Error()}
 	}
-	if waiting := s.catching.Waiting(); len(waiting) > 0 {
-		return nil, &api.Error{Kind: api.Unavailable, Waiting: waiting, Message: fmt.Sprintf(
-			"waiting for the views: %s; they are at event %d", strings.Join(waiting, ", "), s.views.Status().Position)}
+	waiting := s.catching.Waiting()
+	views := s.maintenance.ViewStatus().Each
+	if len(waiting) == 0 {
+		return api.Health{Status: "ready", Views: views}, nil
 	}
-	return api.Health{Status: "ready"}, nil
+	var progress []string
+	for _, v := range views {
+		if slices.Contains(waiting, v.Name) {
+			progress = append(progress, fmt.Sprintf("%s at event %d", v.Name, v.Position))
+		}
+	}
+	return nil, &api.Error{Kind: api.Unavailable, Waiting: waiting, Views: views, Message: "waiting for the views: " + strings.Join(progress, ", ")}
 }
 
 // CloseJobs declares silent minions missing, until the server stops. Silence
-// counts only from when the server became ready, and anew after each outage.
+// counts only from when the job view had caught up, and anew after each outage.
 func (s *Server) CloseJobs() {
 	tick := min(time.Second, max(s.timeouts.Silence/4, 10*time.Millisecond))
 	// A longer gap between sweeps shows that the server was not there to record
@@ -67,7 +76,7 @@ func (s *Server) CloseJobs() {
 	outage := tick + min(4*time.Second, max(s.timeouts.Silence/2, time.Second/2))
 	var since, last time.Time
 	for pause.For(s.life, tick) {
-		if !s.catching.Satisfied() {
+		if !s.catching.Get(job.View.Name).Satisfied() {
 			continue
 		}
 		// Without its monotonic reading, a time also shows a host that slept.

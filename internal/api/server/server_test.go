@@ -326,7 +326,8 @@ func TestStoppingTurnsWaitsAway(t *testing.T) {
 func TestReadyzNamesTheViewsThatItWaitsFor(t *testing.T) {
 	gate := make(chan struct{})
 	f := setup(t, projections.View{Name: "slow", Fold: func(*projections.Rows, ledger.Event) { <-gate }})
-	f.expect(503, "GET /readyz", `"waiting":["job","load","slow","topology","tree"]`, "waiting for the views: job, load, slow")
+	f.expect(503, "GET /readyz", `"waiting":["job","load","slow","topology","tree"]`, "waiting for the views: job at event 0", "slow at event 0",
+		`{"name":"slow","version":0,"position":0,"ready":false}`)
 	f.expect(200, "GET /healthz")
 	gate <- struct{}{}
 	lt.Eventually(t, "readiness", func() bool { return f.status(f, httptest.NewRequest(http.MethodGet, "/readyz", nil)) == http.StatusOK })

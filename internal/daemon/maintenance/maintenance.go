@@ -169,7 +169,7 @@ func (m *Maintainer) damageLogger() func(context.Context) error {
 // scrubber takes the erasures of any server out of this one's files.
 func (m *Maintainer) scrubber() func(context.Context) error {
 	return func(ctx context.Context) error {
-		if s := m.Views.Status(); s.Scrubbed == s.Erasures {
+		if s := m.Views.Status(); s.Scrubbed >= s.Erasures {
 			return nil
 		}
 		return m.Views.Scrub(ctx)

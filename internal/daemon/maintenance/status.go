@@ -92,7 +92,7 @@ func (m *Maintainer) Latest() api.Status {
 	return api.Status{}
 }
 
-// totalsTime is how long counting waits for the views.
+// totalsTime is how long the totals wait for the views.
 const totalsTime = 2 * time.Second
 
 // StatusWithTotals is [Maintainer.Status] with new totals, if the views are quick to catch up.
@@ -112,5 +112,9 @@ func (m *Maintainer) StatusWithTotals(ctx context.Context) (api.Status, error) {
 // ViewStatus says how far the views have come.
 func (m *Maintainer) ViewStatus() api.Views {
 	s := m.Views.Status()
-	return api.Views{Position: s.Position, SetAside: s.SetAside}
+	doc := api.Views{Position: s.Position, SetAside: s.SetAside}
+	for _, v := range m.Views.Views() {
+		doc.Each = append(doc.Each, api.View(v))
+	}
+	return doc
 }

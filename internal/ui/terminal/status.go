@@ -34,6 +34,15 @@ func (s *Screen) Ledger(l api.Status) {
 		}
 	}
 	field("Views", "at event %d, %d behind; %d set aside", l.Views.Position, l.Lag(), l.Views.SetAside)
+	for _, v := range l.Views.Each {
+		state := "ready"
+		if v.StandIn != 0 {
+			state = fmt.Sprintf("catching up, while version %d answers", v.StandIn)
+		} else if !v.Ready {
+			state = s.paint("failed", "not ready")
+		}
+		field("", "%s, version %d, at event %d: %s", Safe(v.Name), v.Version, v.Position, state)
+	}
 	if c := l.Totals; c != nil {
 		var jobs []string
 		for _, status := range []job.Status{job.StatusFailed, job.StatusIncomplete, job.StatusRunning, job.StatusOK} {

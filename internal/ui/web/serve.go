@@ -118,7 +118,7 @@ func (s *Site) show(req *request, p page) error {
 		content, err = p.show(req)
 	}
 	switch {
-	case err != nil && errors.Is(req.ctx.Err(), context.DeadlineExceeded):
+	case err != nil && (errors.Is(req.ctx.Err(), context.DeadlineExceeded) || api.ErrorOf(err).Kind == api.NotReady):
 		req.Title, req.Tag, req.Every, req.code = "Reading the log", "", time.Second, http.StatusAccepted
 		return req.render("folding", nil)
 	case err != nil || content == nil:

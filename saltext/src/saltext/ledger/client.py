@@ -61,7 +61,8 @@ class Client:
             raise
 
     def _ping(self, patience: float) -> None:
-        self._exchange("GET", "/v1/minion-ids?limit=1", patience)  # the least read that needs the log
+        # The least read that needs the log, and no view but the one that answers during an upgrade.
+        self._exchange("GET", "/v1/loads?limit=1", patience)
 
     def get(self, path: str, wait: float = 0, **query: Any) -> Any:
         """Read a document. Parameters that are None are left out; ``wait`` is its timeout parameter."""

@@ -207,7 +207,7 @@ def status() -> Any:
         config = settings.read(__opts__)
         answer.value = {"url": config.url, "reachable": True}
         try:
-            Client(config).get("/v1/minion-ids", limit=1)
+            Client(config).get("/v1/loads", limit=1)
         except LedgerError as exc:
             answer.value.update(reachable=False, reason=str(exc))
         answer.value.update(Spool(config).status(), mirrors=list(config.mirrors))

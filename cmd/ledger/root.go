@@ -178,10 +178,8 @@ func (a *app) withClient(body action) func(*cobra.Command, []string) error {
 		if err != nil {
 			return err
 		}
-		if !a.json {
-			sometimes := rate.Sometimes{Interval: 10 * time.Second}
-			c.OnWait = func(reason error) { sometimes.Do(func() { a.complain(fmt.Errorf("waiting: %w", reason)) }) }
-		}
+		sometimes := rate.Sometimes{Interval: 10 * time.Second}
+		c.OnWait = func(reason error) { sometimes.Do(func() { a.notef("waiting: %v", reason) }) }
 		defer release()
 		return body(cmd.Context(), c, args)
 	}

@@ -47,7 +47,7 @@ func TestScripts(t *testing.T) {
 
 // The rest go without the race detector, which would make them take minutes.
 func TestScriptsOfLargeFleets(t *testing.T) {
-	testscript.Run(t, scripts(withPlainBuild(lt.Build(t)), "fleet", "wide"))
+	testscript.Run(t, scripts(withPlainBuild(lt.Binary()), "fleet", "wide"))
 }
 
 func withPlainBuild(binary string) func(*testscript.Env) {
@@ -56,7 +56,7 @@ func withPlainBuild(binary string) func(*testscript.Env) {
 
 // Each script has a server of its own, in an account of its own on one cluster.
 func TestScriptsOnACluster(t *testing.T) {
-	binary, cluster := lt.Build(t), lt.NewCluster(t, behaviour()...)
+	binary, cluster := lt.Binary(), lt.NewCluster(t, behaviour()...)
 	testscript.Run(t, scripts(func(env *testscript.Env) {
 		withPlainBuild(binary)(env)
 		h, account := home{T: t, dir: env.Getenv("LEDGER_DATA")}, strings.TrimPrefix(filepath.Base(env.WorkDir), "script-")

@@ -151,8 +151,8 @@ func FuzzMaskingTwice(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		fun := msgpack.FromText("f")
-		once, _ := configured.Apply(fun, msgpack.Set(nil, "arg", msgpack.List(msgpack.FromText(text))))
-		if twice, _ := configured.Apply(fun, once); msgpack.Digest(once) != msgpack.Digest(twice) {
+		once, _ := configured.Apply(fun, result.Decode(subjects.Publish, msgpack.Set(nil, "arg", msgpack.List(msgpack.FromText(text)))))
+		if twice, _ := configured.Apply(fun, result.Decode(subjects.Publish, once)); msgpack.Digest(once) != msgpack.Digest(twice) {
 			t.Errorf("%q: %s, then %s", text, msgpack.AppendJSON(nil, once), msgpack.AppendJSON(nil, twice))
 		}
 	})

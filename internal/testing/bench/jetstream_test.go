@@ -66,7 +66,7 @@ func (s *server) ingest(b *testing.B, batch []api.Record) {
 // BenchmarkIngest sends batches to a ledger until they can be read from its views, and
 // the same data on the same subjects to a bare stream, in both ways that NATS has.
 func BenchmarkIngest(b *testing.B) {
-	binary := lt.Build(b)
+	binary := lt.Binary()
 	b.Run("embedded", func(b *testing.B) { raceIngest(b, "embedded", serve(b, binary), lt.Embedded(b), 1) })
 	b.Run("cluster", func(b *testing.B) {
 		urls, monitors := natsCluster(b)

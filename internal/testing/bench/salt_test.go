@@ -81,7 +81,7 @@ type cache struct {
 }
 
 func openCaches(b *testing.B, workers int, ledgers ...string) (caches []cache) {
-	binary := lt.Build(b)
+	binary := lt.Binary()
 	for _, name := range append(ledgers, strings.Split(*rivals, ",")...) {
 		c, options := cache{name: name, dir: b.TempDir()}, map[string]any{}
 		for range workers {

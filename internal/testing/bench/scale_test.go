@@ -145,7 +145,7 @@ func BenchmarkScale(b *testing.B) {
 		b.Fatal("give -returns in whole millions")
 	}
 	describeMachine(b)
-	ctx, binary := b.Context(), lt.Build(b)
+	ctx, binary := b.Context(), lt.Binary()
 	smaller, h := fill(b, binary, *scale/10), fill(b, binary, *scale)
 
 	fmt.Printf("\n%-48s %-20s %s\n", "Median and p99 of 200, in ms", smaller.name, h.name)

@@ -32,7 +32,7 @@ func BenchmarkUpgrade(b *testing.B) {
 	describeMachine(b)
 	h := fill(b, *previous, *scale)
 	h.End(syscall.SIGTERM)
-	h.Argv[0] = lt.Build(b)
+	h.Argv[0] = lt.Binary()
 	h.readDuringUpgrade(b)
 }
 

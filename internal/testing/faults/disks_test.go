@@ -177,7 +177,7 @@ func (l *load) awaitHealing(harmed []harm) (outcome string) {
 }
 
 func TestFaultsOfDisks(t *testing.T) {
-	l := startLoad(newRig(t, ledgerBinary(t), "--live-events", "1500"), *seed, 2*pace())
+	l := startLoad(newRig(t, ledgerBinary(), "--live-events", "1500"), *seed, 2*pace())
 	random, outcomes := rand.New(rand.NewPCG(*seed, 1)), map[string]int{}
 	l.writeLarge()
 	l.until("a job of each writer", func() error {

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -214,11 +215,11 @@ func (l *load) expectRefusals() {
 	}
 }
 
-func ledgerBinary(t *testing.T) string {
+func ledgerBinary() string {
 	if *binary != "" {
 		return *binary
 	}
-	return lt.Build(t)
+	return lt.Binary()
 }
 
 func pace() time.Duration {
@@ -231,7 +232,7 @@ func pace() time.Duration {
 func TestFaults(t *testing.T) {
 	config := filepath.Join(t.TempDir(), "ledger.yaml")
 	lt.Check(os.WriteFile(config, []byte("live-events: 400\nsilence: 1s\nretention: [{fun: drop, keep: 3s}]"), 0o600))
-	l := startLoad(newRig(t, ledgerBinary(t), "--config", config), *seed, pace())
+	l := startLoad(newRig(t, ledgerBinary(), "--config", config), *seed, pace())
 	random, resumed := rand.New(rand.NewPCG(*seed, 0)), recoveries{}
 	for range max(*rounds, 1) {
 		for _, i := range random.Perm(len(faults)) {
@@ -265,7 +266,11 @@ func TestItCatchesAFaultyLedger(t *testing.T) {
 	if *rounds > 0 {
 		t.Skip("it is part of the short run")
 	}
-	l := startLoad(newRig(t, lt.Build(t, "faulty")), *seed, 10*time.Millisecond)
+	faulty := filepath.Join(t.TempDir(), "ledger")
+	if out, err := exec.Command("go", "build", "-tags=faulty", "-ldflags=-s", "-o", faulty, "jobledger/cmd/ledger").CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	l := startLoad(newRig(t, faulty), *seed, 10*time.Millisecond)
 	random := rand.New(rand.NewPCG(*seed, 0))
 	uncaught := map[string]string{"a head that is leased": "missed a write", "a JID without the swap": "JID ranges is not linearizable: Illegal"}
 	l.until("the suite to catch the faults", func() error {

@@ -28,7 +28,7 @@ var cgroup = flag.String("cgroup", "", "the directory of a cgroup with a memory 
 // one job over 2,000 connections, to an embedded ledger that is told to stay within 1 GiB.
 func BenchmarkOverload(b *testing.B) {
 	const large, small, connections = 10, 60_000, 2000
-	binary, noise := lt.Build(b), make([]byte, 54_000_000)
+	binary, noise := lt.Binary(), make([]byte, 54_000_000)
 	lt.Must(rand.Read(noise))
 	// Text such as this gains just enough to be compressed, which takes the most memory.
 	big := lt.Must(ledger.ValueOf(ledger.Result{Value: base64.StdEncoding.EncodeToString(noise)}))

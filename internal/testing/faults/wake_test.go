@@ -17,7 +17,7 @@ func TestFaultsOfAWakingLeader(t *testing.T) {
 	if *rounds == 0 {
 		t.Skip("it is part of the soak, since few wakings show it")
 	}
-	l := &load{rig: newRig(t, ledgerBinary(t))}
+	l := &load{rig: newRig(t, ledgerBinary())}
 	var reads, short atomic.Int64
 	for round := range 4 * *rounds {
 		// It knows one return of the first job, and nothing of the second.

@@ -52,7 +52,7 @@ func (p process) link(t testing.TB) string { return p.await(t, `once\): (\S+)\n`
 
 func TestInChromium(t *testing.T) {
 	t.Parallel()
-	binary := lt.Build(t)
+	binary := lt.Binary()
 	for name, test := range map[string]func(*testing.T, string){"an operator": testAnOperator, "the demo": testTheDemo} {
 		t.Run(name, func(t *testing.T) { test(t, binary) })
 	}
@@ -162,7 +162,7 @@ func (r rig) wideJob() (answerAll func()) {
 
 func BenchmarkGrid(b *testing.B) {
 	dir := b.TempDir()
-	r, tab := rigOf(b, dir, serve(b, lt.Build(b), "--data", dir, "--listen", "127.0.0.1:0").link(b)), newBrowser(b)
+	r, tab := rigOf(b, dir, serve(b, lt.Binary(), "--data", dir, "--listen", "127.0.0.1:0").link(b)), newBrowser(b)
 	r.wideJob()()
 	tab.do(chromedp.Navigate(r.link))
 	const painted = `new Promise(done => requestAnimationFrame(() => setTimeout(done)))`

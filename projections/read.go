@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"jobledger/internal/errs"
+	"jobledger/internal/pause"
 	"jobledger/internal/storage/rows/rowkey"
 	"jobledger/ledger"
 )
@@ -122,12 +123,14 @@ func (r *runner) await(ctx context.Context, of scope, head uint64) (*pebble.Snap
 	giveUp := time.Now().Add(patience)
 	for r.ctx.Err() == nil {
 		p, table := r.find(of)
-		limit, stalled := stallLimit, true
 		if at := p.status().Position; impatient && at < min(*r.goal.Load(), head) {
-			limit, stalled = time.Until(giveUp), false
-			if limit <= 0 || head-at > farBehind {
+			// It polls, since a long fold holds the pass's lock.
+			if time.Now().After(giveUp) || head-at > farBehind {
 				return nil, "", notReady(of.view, at, head)
+			} else if !pause.For(ctx, 5*time.Millisecond) {
+				return nil, "", ctx.Err()
 			}
+			continue
 		}
 		snapshot, moved, err := p.snapshot(head, of.whole)
 		if moved == nil {
@@ -138,11 +141,9 @@ func (r *runner) await(ctx context.Context, of scope, head uint64) (*pebble.Snap
 		case <-p.ended.Done():
 		case <-ctx.Done():
 			return nil, "", ctx.Err()
-		case <-time.After(limit):
-			if stalled {
-				return nil, "", fmt.Errorf("%w: the log does not yield its events up to %d, and may be damaged; the views are at %d",
-					ledger.ErrUnavailable, head, p.status().Position)
-			}
+		case <-time.After(stallLimit):
+			return nil, "", fmt.Errorf("%w: the log does not yield its events up to %d, and may be damaged; the views are at %d",
+				ledger.ErrUnavailable, head, p.status().Position)
 		}
 	}
 	return nil, "", errStopped

@@ -16,7 +16,9 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"jobledger/internal/api"
+	"jobledger/internal/storage/rows/rowkey"
 	lt "jobledger/internal/testing/ledgertest"
+	"jobledger/projections/job"
 )
 
 // importJobs imports jobs of three events each. Job n has the events 3n-2 to 3n.
@@ -130,9 +132,10 @@ func TestDamageIsCaught(t *testing.T) {
 		}, `(?m)^DAMAGE the segment of events 1 to 15 .* is missing`, "j2", `missing or altered`},
 		"an edited view": {func(h home) {
 			db := lt.Must(pebble.Open(filepath.Join(h.dir, "views/pebble"), &pebble.Options{}))
-			value, closer, err := db.Get([]byte("\x03jobhj3"))
+			key := []byte(rowkey.Part(fmt.Sprint("job/", job.View.Version)) + "hj3")
+			value, closer, err := db.Get(key)
 			lt.Check(err)
-			lt.Check(db.Set([]byte("\x03jobhj3"), bytes.ReplaceAll(value, []byte("alice"), []byte("mallo")), nil))
+			lt.Check(db.Set(key, bytes.ReplaceAll(value, []byte("alice"), []byte("mallo")), nil))
 			lt.Check(closer.Close())
 			lt.Check(db.Flush())
 			lt.Check(db.Close())

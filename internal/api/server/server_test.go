@@ -171,7 +171,7 @@ func TestRoutesAndTheOpenAPIFileAgree(t *testing.T) {
 	f.expect(200, "GET /v1/loads/J/outline", `"end":`)
 	f.expect(200, "GET /v1/events?jid=J", `"redacted":["key"]`, `"origin":"me"`)
 	f.expect(200, "GET /v1/events?until=2026-01-01T00:00:00Z&minion=a&after=1", `[{"seq":2`, `"retcode":1}}]}`)
-	f.expect(200, "POST /v1/views/rebuild", `{"position":4,"set_aside":0}`)
+	f.expect(200, "POST /v1/views/rebuild", `{"position":4,"set_aside":0,"each":[{"name":"load",`)
 	f.expect(200, "GET /metrics", `ledger_appends_total{kind="return",outcome="conflict"} 1`, "ledger_view_position 4", "ledger_jids_issued_total 2",
 		`ledger_appends_refused_total{reason="invalid"} 2`)
 
@@ -326,7 +326,7 @@ func TestStoppingTurnsWaitsAway(t *testing.T) {
 func TestReadyzNamesTheViewsThatItWaitsFor(t *testing.T) {
 	gate := make(chan struct{})
 	f := setup(t, projections.View{Name: "slow", Fold: func(*projections.Rows, ledger.Event) { <-gate }})
-	f.expect(503, "GET /readyz", `"waiting":["job","load","slow","topology","tree"]`, "waiting for the views: job at event 0", "slow at event 0",
+	f.expect(503, "GET /readyz", `"waiting":["job","load","slow","topology","tree"]`, "waiting for the views: load at event 0, job at event 0", "slow at event 0",
 		`{"name":"slow","version":0,"position":0,"ready":false}`)
 	f.expect(200, "GET /healthz")
 	gate <- struct{}{}

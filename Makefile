@@ -13,11 +13,12 @@ ROUNDS ?= 3
 SEED   ?= $(shell date +%s)
 PROMTOOL ?= promtool
 BENCH    ?= Returns|Lists|Ingest|Rebuild|JIDs
+PACKAGES  = $(shell go list ./... | grep -v /internal/testing/)
 
 # Virtualenvs are compiled as they are used. With this set, every process would compile Salt anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: salts build dist test test-go test-go-race test-go-faults test-salt soak bench bench-scale lint check-alerts fmt clean
+.PHONY: salts build dist check test test-go test-go-race test-go-faults test-salt soak bench bench-scale bench-upgrade lint check-alerts fmt clean
 .PRECIOUS: $(BUILD)/venv-%/ready
 
 build:
@@ -31,6 +32,9 @@ dist: $(BUILD)/venv-lint/ready
 	cp -R saltext $(BUILD)/wheel
 	$(BUILD)/venv-lint/bin/pip wheel --quiet --no-deps --wheel-dir dist $(BUILD)/wheel
 
+check: lint
+	CGO_ENABLED=0 go test -short -vet=off -ldflags=-s $(PACKAGES)
+
 test: test-go test-salt
 
 salts: $(SALT:%=$(BUILD)/venv-salt-%/ready)
@@ -39,12 +43,16 @@ salts: $(SALT:%=$(BUILD)/venv-salt-%/ready)
 test-go:
 	$(MAKE) --no-print-directory --jobs --keep-going test-go-race test-go-faults
 
-# -race would also check the dependencies' unsafe pointers, which only costs time,
-# and give Pebble a zstd in C, which no release has.
+# The race detector watches all but nats-server and the compressors, which share no memory with this
+# code and would take most of the time. Without intrinsics, it still sees how nats-server synchronizes.
+# -race would also check the dependencies' unsafe pointers, and give Pebble a zstd in C, which no release has.
+RACE := -race -tags pebblegozstd -gcflags='all=-d=checkptr=0 -dwarf=false' -ldflags='-s -linkmode=internal' \
+	-gcflags='github.com/nats-io/nats-server/...=-race=false -d=checkptr=0,ssa/intrinsics/off -dwarf=false' \
+	-gcflags='github.com/klauspost/compress/...=-race=false -d=checkptr=0 -dwarf=false'
+
 # The two slowest packages start first, so that neither is left to run alone.
 test-go-race:
-	go test -race -tags pebblegozstd -gcflags='all=-d=checkptr=0 -dwarf=false' -vet=off -timeout 15m ./cmd/ledger ./ledger \
-		$$(go list ./... | grep -v -e /internal/testing/faults -e /internal/testing/bench)
+	GORACE=atexit_sleep_ms=0 go test $(RACE) -vet=off -timeout 10m $(TEST_FLAGS) ./cmd/ledger ./ledger $(PACKAGES)
 
 test-go-faults:
 	CGO_ENABLED=0 go test -vet=off -timeout 15m ./internal/testing/faults $(FAULT_FLAGS)
@@ -57,6 +65,10 @@ bench: install-salt-$(firstword $(SALT))
 
 bench-scale:
 	cd internal/testing/bench && go test -timeout 0 -bench Scale -benchtime 1x $(BENCH_FLAGS)
+
+# PREVIOUS is the binary of the last release.
+bench-upgrade:
+	cd internal/testing/bench && go test -timeout 0 -bench Upgrade -benchtime 1x -previous '$(abspath $(PREVIOUS))' $(BENCH_FLAGS)
 
 # The lines run side by side: their tests mostly wait for Salt's processes.
 test-salt: build

@@ -26,6 +26,7 @@ func Example() {
 }
 
 func TestParseRefuses(t *testing.T) {
+	t.Parallel()
 	for _, id := range []string{"", "req", "2026013112000000000", "202601311200000000012", "20261331120000000001", "2026013112000000000x", "20260131120000,00001"} {
 		if at, err := jid.Parse(id); err == nil {
 			t.Errorf("%q parsed as %s", id, at)
@@ -34,6 +35,7 @@ func TestParseRefuses(t *testing.T) {
 }
 
 func TestClocks(t *testing.T) {
+	t.Parallel()
 	js := lt.Embedded(t)
 	var offset atomic.Int64
 	base := time.Now().Truncate(time.Second)
@@ -55,6 +57,7 @@ func TestClocks(t *testing.T) {
 }
 
 func TestAllocatorsShareSwapsAndNeverCollide(t *testing.T) {
+	t.Parallel()
 	c := lt.NewCluster(t)
 	var mu sync.Mutex
 	var all []string
@@ -113,6 +116,7 @@ func (l loseAckKV) Update(ctx context.Context, key string, value []byte, revisio
 }
 
 func TestATimedOutSwapBurnsItsRange(t *testing.T) {
+	t.Parallel()
 	var burnt string
 	now := time.Now()
 	a := lt.Must(jid.Open(t.Context(), loseAck{lt.Embedded(t), &burnt}, jid.Options{Now: func() time.Time { return now }}))

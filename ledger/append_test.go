@@ -37,6 +37,7 @@ func record(kind subjects.Kind, minion, data string) ledger.Record {
 }
 
 func TestEveryWriteIsSafeToRepeat(t *testing.T) {
+	t.Parallel()
 	const publish, ret, expect = subjects.Publish, subjects.Return, subjects.Expect
 	steps := []struct {
 		record  ledger.Record
@@ -78,6 +79,7 @@ func TestEveryWriteIsSafeToRepeat(t *testing.T) {
 }
 
 func TestRacingRepeatsCountOnce(t *testing.T) {
+	t.Parallel()
 	each(t, func(t *testing.T, log *ledger.Log, _ jetstream.JetStream) {
 		var writers sync.WaitGroup
 		for w := range 8 {
@@ -95,6 +97,7 @@ func TestRacingRepeatsCountOnce(t *testing.T) {
 }
 
 func TestLongestIDs(t *testing.T) {
+	t.Parallel()
 	each(t, func(t *testing.T, log *ledger.Log, _ jetstream.JetStream) {
 		for _, piece := range []string{"*", "\xff", "a", "/"} {
 			id := strings.Repeat(piece, subjects.MaxID)
@@ -117,6 +120,7 @@ func noise(n int) []byte {
 }
 
 func TestLargeBodies(t *testing.T) {
+	t.Parallel()
 	each(t, func(t *testing.T, log *ledger.Log, js jetstream.JetStream) {
 		for i, size := range []int{1<<20 - 9000, 1<<20 - 100, 1<<20 + 1, 9 << 20} {
 			value, id := noise(size), fmt.Sprint(i)
@@ -139,6 +143,7 @@ func TestLargeBodies(t *testing.T) {
 }
 
 func TestCompressedBodiesAreReadInOrder(t *testing.T) {
+	t.Parallel()
 	log, _ := lt.Log(t)
 	var want []string
 	for i := range 60 {
@@ -161,6 +166,7 @@ func TestCompressedBodiesAreReadInOrder(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
+	t.Parallel()
 	log, _ := lt.Log(t)
 	long := strings.Repeat("x", subjects.MaxID+1)
 	nested := func(n int) string { return `{"return":` + strings.Repeat("[", n) + strings.Repeat("]", n) + "}" }
@@ -195,6 +201,7 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestCredentialsAreRemoved(t *testing.T) {
+	t.Parallel()
 	log, _ := lt.Log(t)
 	lt.Must(log.Append(t.Context(), record(subjects.Publish, "",
 		`{"fun":"f","key":"k","token":"t","kwargs":{"username":"alice","password":"p","token":"t","key":"k"},"arg":[{"key":"mine"}]}`)))
@@ -209,6 +216,7 @@ func TestCredentialsAreRemoved(t *testing.T) {
 
 // Neither the subject nor a header may confirm a guess at a body.
 func TestEqualRecordsLookDifferentInEachLedger(t *testing.T) {
+	t.Parallel()
 	var stored [2][]*jetstream.RawStreamMsg
 	for i := range stored {
 		log, js := lt.Log(t)
@@ -223,6 +231,7 @@ func TestEqualRecordsLookDifferentInEachLedger(t *testing.T) {
 }
 
 func TestOpen(t *testing.T) {
+	t.Parallel()
 	log, js := lt.Log(t)
 	lt.Must(jid.Open(t.Context(), js, jid.Options{}))
 	lt.Must(ledger.Open(t.Context(), js, ledger.Options{}))
@@ -249,6 +258,7 @@ func TestOpen(t *testing.T) {
 }
 
 func TestTokenRunnersKeepNoCredentials(t *testing.T) {
+	t.Parallel()
 	log, _ := lt.Log(t)
 	lt.Must(log.Append(t.Context(), record(subjects.Publish, "", `{"fun":"runner.auth.del_token","arg":["SECRET"]}`)))
 	lt.Must(log.Append(t.Context(), record(subjects.Return, "master",
@@ -264,6 +274,7 @@ func TestTokenRunnersKeepNoCredentials(t *testing.T) {
 }
 
 func TestCredentialsAreRemovedUnderARepeatedKey(t *testing.T) {
+	t.Parallel()
 	log, _ := lt.Log(t)
 	lt.Must(log.Append(t.Context(), record(subjects.Publish, "", `{"kwargs":{},"kwargs":{"password":"p"}}`)))
 	if got := lt.Events(t, log, ledger.Filter{})[0].Data.String(); got != `{"kwargs":{},"kwargs":{}}` {

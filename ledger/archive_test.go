@@ -59,6 +59,7 @@ func objectBytes(t *testing.T, js jetstream.JetStream, bucket string) (all []byt
 }
 
 func TestReadersDoNotNoticeTheArchive(t *testing.T) {
+	t.Parallel()
 	each(t, func(t *testing.T, log *ledger.Log, js jetstream.JetStream) {
 		fill(t, log, js)
 		filters := []ledger.Filter{{}, {JID: "secret"}, {JID: "20260101120000000001"}, {JID: "none"}, {Minion: "1"}, {After: 3, Through: 8}, {JID: "other", After: 4}}
@@ -93,6 +94,7 @@ func TestReadersDoNotNoticeTheArchive(t *testing.T) {
 }
 
 func TestRepeatsAcrossTheBoundary(t *testing.T) {
+	t.Parallel()
 	each(t, func(t *testing.T, log *ledger.Log, _ jetstream.JetStream) {
 		lt.Must(log.Append(t.Context(), ledger.Record{Kind: subjects.NoCache, JID: "hidden"}))
 		for i, step := range []struct {
@@ -113,6 +115,7 @@ func TestRepeatsAcrossTheBoundary(t *testing.T) {
 
 // A removal that took a bad copy for a damaged segment would leave its job there for good.
 func TestACopyThatDoesNotReadBackIsNoDamage(t *testing.T) {
+	t.Parallel()
 	ctx := t.Context()
 	log, js := lt.Log(t)
 	lt.Must(log.Return(ctx, "secret", "m", ledger.Result{Value: "of secret"}))
@@ -140,6 +143,7 @@ func TestACopyThatDoesNotReadBackIsNoDamage(t *testing.T) {
 
 // A writer has found nothing in the archive, and its message is then held up.
 func TestARepeatThatOutlastsThePurgeIsRefused(t *testing.T) {
+	t.Parallel()
 	ctx, js := t.Context(), lt.NewCluster(t).JS[1]
 	log := lt.Must(ledger.Open(ctx, js, ledger.Options{Replicas: 3}))
 	sent := lt.Must(js.Conn().SubscribeSync("job.>"))
@@ -155,6 +159,7 @@ func TestARepeatThatOutlastsThePurgeIsRefused(t *testing.T) {
 
 // Row 15: https://github.com/saltstack/salt/issues/69037
 func TestWritersReadersAndRivalArchiversAtOnce(t *testing.T) {
+	t.Parallel()
 	each(t, func(t *testing.T, log *ledger.Log, js jetstream.JetStream) {
 		const total = 150
 		ctx, stop := context.WithCancel(t.Context())
@@ -199,6 +204,7 @@ func TestWritersReadersAndRivalArchiversAtOnce(t *testing.T) {
 }
 
 func TestARemovalEndsThoughARivalAlwaysComesFirst(t *testing.T) {
+	t.Parallel()
 	ctx := t.Context()
 	log, js := lt.Log(t)
 	rival, races := reopen(t, js), 0
@@ -238,6 +244,7 @@ func crashAt(log *ledger.Log, n int, work func()) (crashed bool) {
 }
 
 func TestACrashAtAnyStepOfAnErasure(t *testing.T) {
+	t.Parallel()
 	for n, crashed := 1, true; crashed; n++ {
 		log, js := lt.Log(t)
 		fill(t, log, js)
@@ -276,6 +283,7 @@ func TestACrashAtAnyStepOfAnErasure(t *testing.T) {
 }
 
 func TestRestore(t *testing.T) {
+	t.Parallel()
 	from, js := lt.Log(t)
 	fill(t, from, js)
 	lt.Must(from.Remove(t.Context(), ledger.Removal{Kind: subjects.Expire, JIDs: []string{"secret"}, Reason: "old"}))
@@ -314,6 +322,7 @@ func TestRestore(t *testing.T) {
 }
 
 func TestHolesAreYielded(t *testing.T) {
+	t.Parallel()
 	each(t, func(t *testing.T, log *ledger.Log, js jetstream.JetStream) {
 		for m := range 6 {
 			lt.Must(log.Return(t.Context(), "J", fmt.Sprint(m), ledger.Result{}))
@@ -335,6 +344,7 @@ func TestHolesAreYielded(t *testing.T) {
 }
 
 func TestALostManifestSweepsNoSegment(t *testing.T) {
+	t.Parallel()
 	log, js := lt.Log(t)
 	fill(t, log, js)
 	lt.Check(log.Archive(t.Context(), 5))
@@ -347,6 +357,7 @@ func TestALostManifestSweepsNoSegment(t *testing.T) {
 }
 
 func TestALogThatOutlivesItsStreamsHarmsNoOther(t *testing.T) {
+	t.Parallel()
 	old, js := lt.Log(t)
 	for _, minion := range []string{"a", "b", "c"} {
 		lt.Must(old.Return(t.Context(), "J", minion, ledger.Result{}))
@@ -368,6 +379,7 @@ func TestALogThatOutlivesItsStreamsHarmsNoOther(t *testing.T) {
 }
 
 func TestTheArchiveGainsWhatReturnsHaveInCommon(t *testing.T) {
+	t.Parallel()
 	log, js := lt.Log(t)
 	common := bytes.Repeat(noise(4000), 3)
 	for minion := range 50 {

@@ -28,6 +28,7 @@ func ofJob(jid string, kind subjects.Kind, data string) []ledger.Record {
 }
 
 func TestABatchIsItsRecordsOneByOne(t *testing.T) {
+	t.Parallel()
 	const one, two = `{"return":1}`, `{"return":2}`
 	rules := ledger.Redaction{Results: []string{"vault.*"}}
 	batches := [][]ledger.Record{
@@ -75,6 +76,7 @@ func TestABatchIsItsRecordsOneByOne(t *testing.T) {
 }
 
 func TestABatchStopsAtARefusal(t *testing.T) {
+	t.Parallel()
 	log, _ := lt.Log(t)
 	receipts, err := log.AppendAll(t.Context(), slices.Concat(returnsOf("a", `{}`), ofJob("", subjects.Publish, `{}`), returnsOf("b", `{}`)))
 	if head := lt.Must(log.Head(t.Context())); len(receipts) != 10 || head != 10 || !errors.Is(err, ledger.ErrInvalid) {
@@ -83,6 +85,7 @@ func TestABatchStopsAtARefusal(t *testing.T) {
 }
 
 func TestRacingBatchesCountOnce(t *testing.T) {
+	t.Parallel()
 	each(t, func(t *testing.T, log *ledger.Log, _ jetstream.JetStream) {
 		for job := range 5 {
 			var writers sync.WaitGroup
@@ -98,6 +101,7 @@ func TestRacingBatchesCountOnce(t *testing.T) {
 }
 
 func TestAMarkerHoldsAtOnceOnAnotherServer(t *testing.T) {
+	t.Parallel()
 	log, js := lt.Log(t)
 	other := reopen(t, js)
 	for job := range 5 {

@@ -12,6 +12,7 @@ import (
 )
 
 func TestCopiesByOtherRoutes(t *testing.T) {
+	t.Parallel()
 	const (
 		load      = `{"cmd":"publish","fun":"f","tgt":"*","user":"alice"}`
 		announced = `{"fun":"f","tgt":"*","user":"alice","_stamp":"2026-01-01T00:00:00"}`
@@ -52,6 +53,7 @@ func TestCopiesByOtherRoutes(t *testing.T) {
 }
 
 func TestRedaction(t *testing.T) {
+	t.Parallel()
 	plain, js := lt.Log(t)
 	strict := lt.Must(ledger.Open(t.Context(), js, ledger.Options{Redaction: ledger.Redaction{Results: []string{"pillar.*"}}}))
 	for jid, fun := range map[string]string{"pillar": "pillar.items", "ping": "test.ping"} {

@@ -53,6 +53,7 @@ func (s electingStream) GetMsg(ctx context.Context, seq uint64, opts ...jetstrea
 }
 
 func TestReadsGoOnInAnElection(t *testing.T) {
+	t.Parallel()
 	js := lt.NewCluster(t).JS[0]
 	lt.Must(ledger.Open(t.Context(), js, ledger.Options{Replicas: 3}))
 	e := &election{JetStream: js, over: make(chan struct{})}

@@ -19,6 +19,7 @@ import (
 )
 
 func TestFilters(t *testing.T) {
+	t.Parallel()
 	log, js := lt.Log(t)
 	for _, id := range []string{"a", "a.b", "*", ">"} {
 		for _, minion := range []string{"m", "*"} {
@@ -50,6 +51,7 @@ func TestFilters(t *testing.T) {
 }
 
 func TestFollowUsesTheJobsFilterAndOutlastsItsConsumer(t *testing.T) {
+	t.Parallel()
 	log, js := lt.Log(t)
 	stream := lt.Must(js.Stream(t.Context(), "LEDGER"))
 	next, stop := iter.Pull2(log.Follow(t.Context(), ledger.Filter{JID: "a.b"}))
@@ -69,6 +71,7 @@ func TestFollowUsesTheJobsFilterAndOutlastsItsConsumer(t *testing.T) {
 }
 
 func TestDirectMessages(t *testing.T) {
+	t.Parallel()
 	log, js := lt.Log(t)
 	lt.Must(js.Publish(t.Context(), "job.J.ret.m1", []byte(`{"jid":"K","id":"m2","return":NaN,"token":"t","_stamp":"2020-01-02T03:04:05.000006"}`)))
 	e := lt.Events(t, log, ledger.Filter{JID: "J"})[0]
@@ -81,6 +84,7 @@ func TestDirectMessages(t *testing.T) {
 }
 
 func TestUnreadableEvents(t *testing.T) {
+	t.Parallel()
 	log, js := lt.Log(t)
 	big := lt.Must(log.Return(t.Context(), "secret", "m", ledger.Result{Value: noise(2 << 20)}))
 	genuine := lt.Must(lt.Must(js.Stream(t.Context(), "LEDGER")).GetMsg(t.Context(), big.Seq))
@@ -119,6 +123,7 @@ func TestUnreadableEvents(t *testing.T) {
 }
 
 func TestNonsenseStopsNoReader(t *testing.T) {
+	t.Parallel()
 	each(t, func(t *testing.T, log *ledger.Log, js jetstream.JetStream) {
 		ours := []string{"1"}
 		for i, m := range []*nats.Msg{
@@ -172,6 +177,7 @@ func (f failingStream) GetMsg(ctx context.Context, seq uint64, opts ...jetstream
 }
 
 func TestAFailedFetchIsRetriedNotSetAside(t *testing.T) {
+	t.Parallel()
 	_, js := lt.Log(t)
 	var failures atomic.Int32
 	log := lt.Must(ledger.Open(t.Context(), failing{js, &failures}, ledger.Options{}))
@@ -189,6 +195,7 @@ func TestAFailedFetchIsRetriedNotSetAside(t *testing.T) {
 }
 
 func TestANewerFormatAsksForAnUpgrade(t *testing.T) {
+	t.Parallel()
 	log, js := lt.Log(t)
 	cfg := lt.Must(js.Stream(t.Context(), "LEDGER")).CachedInfo().Config
 	cfg.Metadata["ledger.format"] = "2"
@@ -208,6 +215,7 @@ func TestANewerFormatAsksForAnUpgrade(t *testing.T) {
 }
 
 func TestReadsOnACluster(t *testing.T) {
+	t.Parallel()
 	c := lt.NewCluster(t)
 	var logs []*ledger.Log
 	for _, js := range c.JS {

@@ -15,6 +15,7 @@ import (
 // In a burst of writes, a follower often delivers an event before the leader has stored
 // it. NATS puts each consumer on any replica, so among several some are on followers.
 func TestAReplicaThatIsAheadOfItsLeaderDisturbsNothing(t *testing.T) {
+	t.Parallel()
 	c, view := lt.NewCluster(t), newTally(1)
 	log := lt.Must(ledger.Open(t.Context(), c.JS[0], ledger.Options{Replicas: 3}))
 	writing, done := context.WithCancel(t.Context())

@@ -13,6 +13,7 @@ import (
 
 // One event writes more than a draft holds, and the next reads, scans and deletes among that.
 func TestAFoldSeesItsOwnWrites(t *testing.T) {
+	t.Parallel()
 	const count = 40
 	key, filler := func(i int) string { return fmt.Sprintf("k%02d", i) }, strings.Repeat("x", 1<<19)
 	view := projections.View{Name: "large", Fold: func(rows *projections.Rows, e ledger.Event) {

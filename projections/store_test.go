@@ -81,6 +81,7 @@ func fill(t *testing.T, n, retcode int) *ledger.Log {
 }
 
 func TestAReadSeesEveryAcknowledgedWrite(t *testing.T) {
+	t.Parallel()
 	c := lt.NewCluster(t)
 	view := newTally(1)
 	var logs []*ledger.Log
@@ -114,6 +115,7 @@ func TestAReadSeesEveryAcknowledgedWrite(t *testing.T) {
 }
 
 func TestTheStoreIsDisposable(t *testing.T) {
+	t.Parallel()
 	log := fill(t, 20, 1)
 	files := func(pattern string, damage func(path string)) func(string) {
 		return func(dir string) {
@@ -168,6 +170,7 @@ func TestTheStoreIsDisposable(t *testing.T) {
 }
 
 func TestDeletedWhileOpen(t *testing.T) {
+	t.Parallel()
 	log, dir, view := fill(t, 3, 1), t.TempDir(), newTally(1)
 	s := view.open(dir, log)
 	view.sum(t, s)
@@ -180,6 +183,7 @@ func TestDeletedWhileOpen(t *testing.T) {
 }
 
 func TestUnreadableEventsAreCountedAndStopNothing(t *testing.T) {
+	t.Parallel()
 	log, js := lt.Log(t)
 	dir, view := t.TempDir(), newTally(1)
 	lt.Must(js.Publish(t.Context(), "job.J.ret.m", []byte("oops")))

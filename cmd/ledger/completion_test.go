@@ -67,6 +67,7 @@ func TestALongRunShowsThatItLives(t *testing.T) {
 }
 
 func TestWatchResumesWithoutAGap(t *testing.T) {
+	t.Parallel()
 	h := newHome(t)
 	h.feed(`salt/job/before/new {}`)
 	s := h.serve()

@@ -89,6 +89,7 @@ func (s served) page(address string) string {
 }
 
 func TestDamageIsCaught(t *testing.T) {
+	t.Parallel()
 	const indexes = "jetstream/*/streams/*/msgs/index.db"
 	cut := func(content []byte, at int) []byte { return content[:at] }
 	for name, c := range map[string]struct {
@@ -190,6 +191,7 @@ func TestDamageIsCaught(t *testing.T) {
 }
 
 func TestABackupIsNotReplacedByAForgery(t *testing.T) {
+	t.Parallel()
 	h, backup := newHome(t), filepath.Join(t.TempDir(), "backup")
 	h.importJobs(1, 3, "true")
 	h.run("backup", backup)

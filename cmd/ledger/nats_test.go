@@ -59,6 +59,7 @@ func (h home) refuses(want string, flags ...string) {
 }
 
 func TestEachWayIntoNATS(t *testing.T) {
+	t.Parallel()
 	cert, key := lt.Certificate(t)
 	user := lt.Must(nkeys.CreateUser())
 	trusted, creds := operator()

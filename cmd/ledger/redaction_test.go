@@ -11,6 +11,7 @@ import (
 
 // Row 26: https://github.com/saltstack/salt/pull/21263
 func TestTheDirectoryKeepsItsRedactionRules(t *testing.T) {
+	t.Parallel()
 	h, events := newHome(t), filepath.Join(t.TempDir(), "events")
 	stores := func(jid string) bool {
 		lt.Check(os.WriteFile(events, []byte(strings.ReplaceAll(`

@@ -16,6 +16,7 @@ func (h home) importLarge(jid string) {
 }
 
 func TestRepair(t *testing.T) {
+	t.Parallel()
 	first := func(h home) { h.editBlock("OBJ_LEDGER_ARCHIVE", "LEDGERSEG", flip) }
 	for name, c := range map[string]struct {
 		damage func(home)

@@ -42,11 +42,13 @@ func scripts(setup func(*testscript.Env), names ...string) testscript.Params {
 func behaviour() []string { return []string{"history", "import", "reports", "run", "text", "topology"} }
 
 func TestScripts(t *testing.T) {
+	t.Parallel()
 	testscript.Run(t, scripts(func(*testscript.Env) {}, append(behaviour(), "usage")...))
 }
 
 // The rest go without the race detector, which would make them take minutes.
 func TestScriptsOfLargeFleets(t *testing.T) {
+	t.Parallel()
 	testscript.Run(t, scripts(withPlainBuild(lt.Binary()), "fleet", "wide"))
 }
 
@@ -56,6 +58,7 @@ func withPlainBuild(binary string) func(*testscript.Env) {
 
 // Each script has a server of its own, in an account of its own on one cluster.
 func TestScriptsOnACluster(t *testing.T) {
+	t.Parallel()
 	binary, cluster := lt.Binary(), lt.NewCluster(t, behaviour()...)
 	testscript.Run(t, scripts(func(env *testscript.Env) {
 		withPlainBuild(binary)(env)

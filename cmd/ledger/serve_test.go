@@ -23,6 +23,7 @@ import (
 )
 
 func TestKillLosesNothingAcknowledged(t *testing.T) {
+	t.Parallel()
 	h := newHome(t)
 	var acknowledged sync.Map
 	var count atomic.Int64
@@ -76,6 +77,7 @@ func TestKillLosesNothingAcknowledged(t *testing.T) {
 }
 
 func TestServe(t *testing.T) {
+	t.Parallel()
 	h := newHome(t)
 	lt.Check(os.Mkdir(h.dir, 0o755))
 	s := h.serve()

@@ -27,6 +27,7 @@ import (
 // Folding a removal must leave the rows that folding its stubs does. A real
 // master's events have probes, an orchestration, conflicts and missing minions.
 func TestRemovalsLeaveTheRowsOfTheirStubs(t *testing.T) {
+	t.Parallel()
 	nats := lt.Must(embedded.Start(t.TempDir(), embedded.Options{SyncInterval: time.Hour}))
 	defer nats.Close()
 	log, storage := lt.Open(t, nats.JetStream(), 0)
@@ -71,6 +72,7 @@ func TestRemovalsLeaveTheRowsOfTheirStubs(t *testing.T) {
 
 // A stub has its event's hash, so no checkpoint shows that somebody made one.
 func TestAStubNeedsItsRemoval(t *testing.T) {
+	t.Parallel()
 	log, storage, _ := lt.Stored(t)
 	for _, jid := range []string{"kept", "erased"} {
 		lt.Must(log.Return(t.Context(), jid, "m", ledger.Result{}))

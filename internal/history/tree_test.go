@@ -17,6 +17,7 @@ import (
 
 // The reference is tlog with every hash stored.
 func TestAgainstTlog(t *testing.T) {
+	t.Parallel()
 	nats := lt.Must(embedded.Start(t.TempDir(), embedded.Options{SyncInterval: time.Hour}))
 	defer nats.Close()
 	log, storage := lt.Open(t, nats.JetStream(), 0)

@@ -10,6 +10,7 @@ import (
 )
 
 func TestTheWholeReturnStandsInAnyOrder(t *testing.T) {
+	t.Parallel()
 	state := func(comment string) string {
 		return `{"fun":"state.apply","return":{"cmd_|-x_|-x_|-run":{"result":false,"changes":{},"comment":"` + comment + `"}}}`
 	}
@@ -40,6 +41,7 @@ func TestTheWholeReturnStandsInAnyOrder(t *testing.T) {
 }
 
 func TestAMaskedResultIsJudgedByItsRetcode(t *testing.T) {
+	t.Parallel()
 	for retcode, want := range []job.Verdict{job.OK, job.Failed} {
 		if got := judge(fmt.Sprintf(`{"fun":"state.apply","return":"[redacted]","retcode":%d}`, retcode)); got.Verdict != want {
 			t.Errorf("retcode %d: %+v", retcode, got)
@@ -48,6 +50,7 @@ func TestAMaskedResultIsJudgedByItsRetcode(t *testing.T) {
 }
 
 func TestTheLoadReplacesItsAnnouncement(t *testing.T) {
+	t.Parallel()
 	f := setup(t)
 	events := []string{
 		`new {"fun":"f","tgt":"VALUE_TRIMMED","user":"alice","_stamp":"2026-01-01T00:00:00"}`,

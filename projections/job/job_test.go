@@ -69,6 +69,7 @@ func (f fixture) describe(jid string) string {
 const ping = `new {"fun":"ping","tgt":"*","minions":["a","b"]}`
 
 func TestFold(t *testing.T) {
+	t.Parallel()
 	f := setup(t)
 	for i, c := range []struct {
 		events []string
@@ -107,6 +108,7 @@ func TestFold(t *testing.T) {
 }
 
 func TestListIsOrderedByTimeAndPaged(t *testing.T) {
+	t.Parallel()
 	f := setup(t)
 	for jid, day := range map[string]int{"zz": 1, "20990101000000000000": 2, "a": 3, "b": 3, "00": 4} {
 		f.send(jid, `ret.m {}`, fmt.Sprintf(`new {"_stamp":"1969-12-0%dT00:00:00"}`, day))
@@ -129,6 +131,7 @@ func TestListIsOrderedByTimeAndPaged(t *testing.T) {
 }
 
 func TestWait(t *testing.T) {
+	t.Parallel()
 	f := setup(t)
 	// A return may overtake its publish, and must not end the wait by itself.
 	events := []string{`ret.a {}`, ping, `ret.b {}`}
@@ -145,6 +148,7 @@ func TestWait(t *testing.T) {
 }
 
 func TestWaitGivesUp(t *testing.T) {
+	t.Parallel()
 	f := setup(t)
 	f.send("slow", ping, `ret.a {}`)
 	ctx, cancel := context.WithTimeout(t.Context(), time.Second)

@@ -38,6 +38,7 @@ func (c *counted) Descend(prefix, before string) iter.Seq[string] {
 
 // https://github.com/saltstack/salt/issues/21450
 func TestASearchCostsWhatItFindsNotTheHistory(t *testing.T) {
+	t.Parallel()
 	index := &counted{keys: []string{values + byFun + "state.apply", values + byFun + "test.ping"}}
 	for i := range 100_000 {
 		fun := "test.ping"

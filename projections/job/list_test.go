@@ -30,6 +30,7 @@ func (f fixture) list(q job.Query) (jids []string) {
 
 // The indexes must agree with a plain scan, in whatever order events come.
 func TestFiltersAgreeWithAScan(t *testing.T) {
+	t.Parallel()
 	f, random := setup(t), rand.New(rand.NewPCG(3, 14))
 	pick := func(options ...string) string { return options[random.IntN(len(options))] }
 	day := func(n int) time.Time { return time.Date(2026, 1, 1+n, 0, 0, 0, 0, time.UTC) }

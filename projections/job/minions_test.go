@@ -19,6 +19,7 @@ func applied(minion string, at int, result string) string {
 }
 
 func TestEachFailingStateIsTracedBack(t *testing.T) {
+	t.Parallel()
 	history := []string{
 		run("flaky false", "old true", "never false"),
 		run("flaky true", "old true changed"),
@@ -69,6 +70,7 @@ func TestEachFailingStateIsTracedBack(t *testing.T) {
 
 // https://github.com/erwindon/SaltGUI/issues/180
 func TestWhoseLastRunFailed(t *testing.T) {
+	t.Parallel()
 	f := setup(t)
 	disk := func(minion string) string {
 		return `{"f_|-log_|-/var/` + minion + `_|-x":{"result":false,"comment":"no room on ` + minion + `"},` +
@@ -108,6 +110,7 @@ func TestWhoseLastRunFailed(t *testing.T) {
 }
 
 func TestACauseDatesFromItsLongestFailure(t *testing.T) {
+	t.Parallel()
 	f := setup(t)
 	for minion, history := range map[string][]string{
 		"a": {"x true", "x true", "x true", "x true", "x false", "x false"},
@@ -130,6 +133,7 @@ func TestACauseDatesFromItsLongestFailure(t *testing.T) {
 
 // https://github.com/saltstack/salt/issues/33528
 func TestAnOrchestrationIsATree(t *testing.T) {
+	t.Parallel()
 	f := setup(t)
 	orchestration := func(children ...string) string {
 		steps := `"salt_|-unanswered_|-x_|-state":{"result":false}`

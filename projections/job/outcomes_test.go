@@ -13,6 +13,7 @@ import (
 )
 
 func TestARollGroupsEqualOutcomes(t *testing.T) {
+	t.Parallel()
 	f := setup(t)
 	state := func(minion, result string, millis int) string {
 		return fmt.Sprintf(`ret.%s {"return":{"f_|-s_|-/%[1]s_|-x":{"result":%s,"comment":"on %[1]s","duration":%[3]d}}}`, minion, result, millis)
@@ -52,6 +53,7 @@ func TestARollGroupsEqualOutcomes(t *testing.T) {
 }
 
 func TestATrendCountsEachJobAtItsStart(t *testing.T) {
+	t.Parallel()
 	f := setup(t)
 	f.send("moved", stamped("ret.a", hour(2), `,"retcode":1`), stamped("new", hour(1), `,"fun":"f","minions":["a","b"]`))
 	f.send("last", stamped("ret.a", hour(4).Add(-time.Second), `,"fun":"f"`))

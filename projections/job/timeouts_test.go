@@ -34,6 +34,7 @@ func stamped(subject string, at time.Time, fields string) string {
 
 // https://github.com/saltstack/salt/issues/41197
 func TestPendingThenMissingThenLate(t *testing.T) {
+	t.Parallel()
 	f := setup(t)
 	f.send("J", ping, `ret.a {}`)
 	var longAgo time.Time
@@ -60,6 +61,7 @@ func TestPendingThenMissingThenLate(t *testing.T) {
 }
 
 func TestManyServersDeclareOnce(t *testing.T) {
+	t.Parallel()
 	f := setup(t)
 	f.send("J", ping)
 	due := f.recorded().Add(time.Hour)
@@ -85,6 +87,7 @@ func answer(minion, running string) string {
 
 // https://github.com/saltstack/salt/issues/20101
 func TestAProbeThatFindsTheJobKeepsAMinionPending(t *testing.T) {
+	t.Parallel()
 	f := setup(t)
 	f.send("J", ping)
 	deadline := f.recorded().Add(time.Hour)
@@ -106,6 +109,7 @@ func TestAProbeThatFindsTheJobKeepsAMinionPending(t *testing.T) {
 }
 
 func TestUnansweredProbesSpendTheRetryBudget(t *testing.T) {
+	t.Parallel()
 	for retries, missingAfter := range map[int]int{0: 1, 2: 3, -1: 99} {
 		f := setup(t)
 		f.send("J", ping)
@@ -127,6 +131,7 @@ func TestUnansweredProbesSpendTheRetryBudget(t *testing.T) {
 }
 
 func TestAnImportClosesOnlyItsOwnOldJobs(t *testing.T) {
+	t.Parallel()
 	f := setup(t)
 	now := time.Now()
 	const fields = `,"fun":"ping","tgt":"*","minions":["a","b"]`
@@ -144,6 +149,7 @@ func TestAnImportClosesOnlyItsOwnOldJobs(t *testing.T) {
 }
 
 func TestOnlyProbesInARowAndOutsideOutagesCount(t *testing.T) {
+	t.Parallel()
 	f := setup(t)
 	f.send("J", ping)
 	lapse := func(probeJID string, outage bool) {

@@ -28,6 +28,7 @@ func run(entries ...string) string {
 }
 
 func TestVerdicts(t *testing.T) {
+	t.Parallel()
 	const traceback = `Traceback (most recent call last):\n  File \"x\"\nKeyError: 'k'\n`
 	for name, c := range map[string]struct{ data, want string }{
 		// https://github.com/saltstack/salt/issues/50674
@@ -86,6 +87,7 @@ func TestVerdicts(t *testing.T) {
 }
 
 func TestRealHighstates(t *testing.T) {
+	t.Parallel()
 	for name, want := range map[string]string{
 		"changes": "changed {58 0 58 0 198.023ms}",
 		"failed":  "failed {60 2 7 0 816.916ms}",

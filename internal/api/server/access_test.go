@@ -50,6 +50,7 @@ var who = map[string][]string{
 }
 
 func TestEveryRouteWithEveryRoleAndWithNone(t *testing.T) {
+	t.Parallel()
 	f := setup(t)
 	admin := f.secret(auth.Token{Role: auth.Admin})
 	callers := [][2]string{
@@ -83,6 +84,7 @@ func TestEveryRouteWithEveryRoleAndWithNone(t *testing.T) {
 }
 
 func TestAMinionsTokenWritesOnlyItsReturns(t *testing.T) {
+	t.Parallel()
 	f := setup(t)
 	made, secret, _ := f.tokens.Create(t.Context(), auth.Token{Role: auth.Minion, Minion: "web01"}, "")
 	for record, want := range map[string]int{
@@ -110,6 +112,7 @@ func TestAMinionsTokenWritesOnlyItsReturns(t *testing.T) {
 }
 
 func TestAMinionsTokenHasOnlyItsShareAndNoFuture(t *testing.T) {
+	t.Parallel()
 	f := setup(t)
 	made, secret, _ := f.tokens.Create(t.Context(), auth.Token{Role: auth.Minion, Minion: "m"}, "")
 	write := `POST /v1/events {"kind":"return","jid":"J","minion":"m","occurred":"9999-01-01T00:00:00Z","data":{}}`
@@ -123,6 +126,7 @@ func TestAMinionsTokenHasOnlyItsShareAndNoFuture(t *testing.T) {
 }
 
 func TestEachKindOfEventNamesItsToken(t *testing.T) {
+	t.Parallel()
 	f := setup(t)
 	made, secret, _ := f.tokens.Create(t.Context(), auth.Token{Role: auth.Admin}, "")
 	for _, request := range []string{
@@ -139,6 +143,7 @@ func TestEachKindOfEventNamesItsToken(t *testing.T) {
 }
 
 func TestRevokingEndsAWatch(t *testing.T) {
+	t.Parallel()
 	f := setup(t)
 	server := httptest.NewServer(f.Server)
 	defer server.Close()
@@ -161,6 +166,7 @@ func TestRevokingEndsAWatch(t *testing.T) {
 }
 
 func TestARevocationOutlastsAnOlderAnswer(t *testing.T) {
+	t.Parallel()
 	f := setup(t)
 	made, secret, err := f.tokens.Create(f.Context(), auth.Token{Role: auth.Read}, "")
 	lt.Check(err)

@@ -26,6 +26,7 @@ func (f fixture) counted(route string, code int) string {
 }
 
 func TestABodyThatStallsOrEndsEarlyIsRefused(t *testing.T) {
+	t.Parallel()
 	f := setup(t)
 	f.limits.strideTime = 50 * time.Millisecond
 	server := httptest.NewServer(f)
@@ -57,6 +58,7 @@ func TestABodyThatStallsOrEndsEarlyIsRefused(t *testing.T) {
 }
 
 func TestNoRouteAnswersACallerWhoHasLeftWithAnEmptySuccess(t *testing.T) {
+	t.Parallel()
 	f := setup(t)
 	f.call(200, returnOfSize("m", 1))
 	left, leave := context.WithCancel(t.Context())
@@ -75,6 +77,7 @@ func TestNoRouteAnswersACallerWhoHasLeftWithAnEmptySuccess(t *testing.T) {
 }
 
 func TestAnAnswerThatIsMissingOrBreaksOffIsNoSuccess(t *testing.T) {
+	t.Parallel()
 	f := setup(t)
 	for route, c := range map[string]struct {
 		handler

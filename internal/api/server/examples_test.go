@@ -11,6 +11,7 @@ import (
 )
 
 func TestTheExamplesAndTheManualNameRealMetrics(t *testing.T) {
+	t.Parallel()
 	js := lt.NewCluster(t).JS[0] // some metrics are of replicas
 	lt.Open(t, js, 3)
 	f := setupOn(t, js)

@@ -23,6 +23,7 @@ func returnOfSize(minion string, size int) string {
 }
 
 func TestWhatIsExhaustedIsRefusedWithRetryAfter(t *testing.T) {
+	t.Parallel()
 	f := setup(t)
 	f.call(200, returnOfSize("big", 2<<20))
 	for name, c := range map[string]struct {
@@ -59,6 +60,7 @@ func TestWhatIsExhaustedIsRefusedWithRetryAfter(t *testing.T) {
 }
 
 func TestAnAnswerThatCannotFitIsReadInParts(t *testing.T) {
+	t.Parallel()
 	f := setup(t)
 	f.limits.answers = budget.NewPool("answers", 2<<20, time.Second)
 	for _, minion := range []string{"a", "b"} {
@@ -70,6 +72,7 @@ func TestAnAnswerThatCannotFitIsReadInParts(t *testing.T) {
 }
 
 func TestABodyDecompressesToNoMoreThanItSays(t *testing.T) {
+	t.Parallel()
 	log, js := lt.Log(t)
 	lt.Must(log.Return(t.Context(), "J", "honest", ledger.Result{Value: strings.Repeat("x", 1000)}))
 	header := lt.Must(lt.Must(js.Stream(t.Context(), "LEDGER")).GetMsg(t.Context(), 1)).Header
@@ -83,6 +86,7 @@ func TestABodyDecompressesToNoMoreThanItSays(t *testing.T) {
 }
 
 func TestSlowClientsAreDropped(t *testing.T) {
+	t.Parallel()
 	f := setup(t)
 	f.call(200, returnOfSize("big", 32<<20))
 	f.limits.strideTime = 50 * time.Millisecond

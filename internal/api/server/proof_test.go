@@ -27,6 +27,7 @@ func (f fixture) proved(jid string) []ledger.Event {
 }
 
 func TestAProofMayBeLargerThanAnyAnswer(t *testing.T) {
+	t.Parallel()
 	f := setup(t)
 	f.expect(404, "GET /v1/jobs/J/proof")
 	f.limits.answers = budget.NewPool("answers", 1<<20, time.Second)
@@ -44,6 +45,7 @@ func TestAProofMayBeLargerThanAnyAnswer(t *testing.T) {
 }
 
 func TestAProofHasEachRemovalInItsPlace(t *testing.T) {
+	t.Parallel()
 	f := setup(t)
 	erase := func() { f.call(200, `POST /v1/jobs/J/erase {"reason":"a test"}`) }
 	f.call(200, returnOfSize("first", 1))

@@ -141,6 +141,7 @@ func (f fixture) status(h http.Handler, r *http.Request) int {
 }
 
 func TestRoutesAndTheOpenAPIFileAgree(t *testing.T) {
+	t.Parallel()
 	f := setup(t)
 	lt.Eventually(t, "readiness", func() bool { return f.status(f, httptest.NewRequest(http.MethodGet, "/readyz", nil)) == http.StatusOK })
 	f.expect(200, "GET /healthz")
@@ -250,6 +251,7 @@ func TestRoutesAndTheOpenAPIFileAgree(t *testing.T) {
 }
 
 func TestBadRequests(t *testing.T) {
+	t.Parallel()
 	f := setup(t)
 	ret := `POST /v1/events {"kind":"return","jid":"J","minion":"m","data":`
 	nested := func(n int) string { return ret + `{"return":` + strings.Repeat("[", n) + strings.Repeat("]", n) + "}}" }
@@ -289,6 +291,7 @@ func TestBadRequests(t *testing.T) {
 }
 
 func TestEventPagesEndWhereTheLogDid(t *testing.T) {
+	t.Parallel()
 	f := setup(t)
 	add := func() {
 		var jids api.JIDs
@@ -316,6 +319,7 @@ func TestEventPagesEndWhereTheLogDid(t *testing.T) {
 }
 
 func TestStoppingTurnsWaitsAway(t *testing.T) {
+	t.Parallel()
 	f := setup(t)
 	f.stop()
 	f.expect(503, "GET /v1/jobs/J/wait", `"stopping"`)
@@ -324,6 +328,7 @@ func TestStoppingTurnsWaitsAway(t *testing.T) {
 }
 
 func TestReadyzNamesTheViewsThatItWaitsFor(t *testing.T) {
+	t.Parallel()
 	gate := make(chan struct{})
 	f := setup(t, projections.View{Name: "slow", Fold: func(*projections.Rows, ledger.Event) { <-gate }})
 	f.expect(503, "GET /readyz", `"waiting":["job","load","slow","topology","tree"]`, "waiting for the views: load at event 0, job at event 0", "slow at event 0",

@@ -41,6 +41,7 @@ var ten = time.Date(2020, 1, 1, 10, 0, 0, 0, time.UTC)
 const inGap = `"verdict":"missing","reason":"silent; its return may be among the records that master top lost","gap":true`
 
 func TestAGapShowsOnTheJobsThatItNames(t *testing.T) {
+	t.Parallel()
 	f := setup(t)
 	f.unanswered("J", "top", ten)
 	f.unanswered("spared", "top", ten)
@@ -76,6 +77,7 @@ func TestAGapShowsOnTheJobsThatItNames(t *testing.T) {
 }
 
 func TestAGapWithoutJobsGoesByItsPeriod(t *testing.T) {
+	t.Parallel()
 	f := setup(t)
 	for jid, minutes := range map[string]time.Duration{"given-up": -20, "running": -5, "within": 5, "later": 11} {
 		f.unanswered(jid, "top", ten.Add(minutes*time.Minute))
@@ -101,6 +103,7 @@ func TestAGapWithoutJobsGoesByItsPeriod(t *testing.T) {
 }
 
 func TestAMinionTellsOnlyOfItsOwnGaps(t *testing.T) {
+	t.Parallel()
 	f := setup(t)
 	f.unanswered("J", "top", ten)
 	secret := "Bearer " + f.secret(auth.Token{Role: auth.Minion, Minion: "a"})
@@ -114,6 +117,7 @@ func TestAMinionTellsOnlyOfItsOwnGaps(t *testing.T) {
 }
 
 func TestBadGapsAndBacklogs(t *testing.T) {
+	t.Parallel()
 	f := setup(t)
 	for _, wrong := range []string{`"count":0`, `"count":1.5`, `"cause":"rain"`, `"from":"noon"`, `"until":"2019-01-01T00:00:00Z"`, `"jids":"J"`, `"jids":[1]`, `"jids":[""]`} {
 		f.call(400, gap("1", `"master":"top",`+wrong))
@@ -128,6 +132,7 @@ func TestBadGapsAndBacklogs(t *testing.T) {
 }
 
 func TestABacklogIsExportedWhileItsMasterReports(t *testing.T) {
+	t.Parallel()
 	f := setup(t)
 	f.call(200, `POST /v1/backlogs {"master":"top","records":9}`)
 	f.call(200, `POST /v1/backlogs {"master":"top","records":2,"bytes":8192,"max_bytes":16384}`)

@@ -57,6 +57,7 @@ const (
 )
 
 func TestWhichJobDecidesForAUnit(t *testing.T) {
+	t.Parallel()
 	f := setup(t)
 	f.call(200, "POST /v1/topology/apply "+fleetFile(example, false))
 	for i, c := range []struct{ fun, metadata, result, app, proxy string }{
@@ -95,6 +96,7 @@ func TestWhichJobDecidesForAUnit(t *testing.T) {
 }
 
 func TestJobsOfAServiceGoByTheTopologyOfTheirTime(t *testing.T) {
+	t.Parallel()
 	f := setup(t)
 	place := func(services string) {
 		f.call(200, "POST /v1/topology/apply "+fleetFile("nodes: {a: true, b: true}\nmodules: {log: {}}\nclusters: {prod: {services: {"+services+"}}}", true))
@@ -129,6 +131,7 @@ func TestJobsOfAServiceGoByTheTopologyOfTheirTime(t *testing.T) {
 }
 
 func TestARolloutIsATreeAndLivesWhileItsStepsDo(t *testing.T) {
+	t.Parallel()
 	f := setup(t)
 	f.ran("old", "master", "runner.ledger.rollout", `"command":"go"`, "")
 	f.ran("s1", "a", "f", `"parent":"old","label":"one"`, passed)

@@ -33,6 +33,7 @@ func (f fixture) watcher(url, lastID string) func() string {
 }
 
 func TestWatch(t *testing.T) {
+	t.Parallel()
 	f := setup(t)
 	s := httptest.NewServer(f)
 	defer s.Close()
@@ -61,6 +62,7 @@ func TestWatch(t *testing.T) {
 }
 
 func TestAWatcherThatDoesNotReadHoldsUpNobody(t *testing.T) {
+	t.Parallel()
 	f := setup(t)
 	s := httptest.NewServer(f)
 	defer s.Close() // waits for the handlers

@@ -18,6 +18,7 @@ import (
 )
 
 func TestItNamesADamagedServerAndHealsWhatNATSAllows(t *testing.T) {
+	t.Parallel()
 	ctx, c := t.Context(), lt.NewCluster(t)
 	js, noise := c.JS[0], make([]byte, 2<<20)
 	lt.Must(rand.Read(noise))
@@ -82,6 +83,7 @@ func TestItNamesADamagedServerAndHealsWhatNATSAllows(t *testing.T) {
 }
 
 func TestItFindsWhatAnEmbeddedLedgerHasLostAtItsRate(t *testing.T) {
+	t.Parallel()
 	ctx := t.Context()
 	log, storage, js := lt.Stored(t)
 	for minion, size := range []int{900 << 10, 900 << 10, 900 << 10, 900 << 10, 2 << 20} {

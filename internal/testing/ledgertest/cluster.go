@@ -30,6 +30,7 @@ type Cluster struct {
 // NewCluster returns a cluster that is ready for streams with three replicas.
 // Each further account has a user of its name, with no password.
 func NewCluster(t testing.TB, accounts ...string) Cluster {
+	Slow(t)
 	c := Cluster{t: t, Servers: make([]*server.Server, 3)}
 	var routes []*url.URL
 	addresses := FreePorts(6)

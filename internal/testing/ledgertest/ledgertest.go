@@ -29,6 +29,13 @@ func Check(err error) {
 	}
 }
 
+// Slow leaves a test out of `make check`, which runs only the quick ones.
+func Slow(t testing.TB) {
+	if testing.Short() {
+		t.Skip("it is slow")
+	}
+}
+
 // JSON returns the value of marked JSON.
 func JSON(text string) ledger.Value {
 	return Must(msgpack.FromMarkedJSON([]byte(text), 2*ledger.MaxDepth))

@@ -6,14 +6,14 @@ import getpass
 import json
 import os
 import signal
-import subprocess
 import sys
 from pathlib import Path
 
 import salt.config
 import yaml
 
-from harness import MINIONS, TESTS, free_ports, is_free, until
+import warm
+from harness import MINIONS, THRIFT, TESTS, free_ports, is_free, until
 
 BIN = Path(sys.executable).parent
 
@@ -23,15 +23,14 @@ class Fleet:
 
     def __init__(self, root, minions=MINIONS, minion=None, **master):
         self.root, self.minions, self.processes = root, minions, {}
+        self.cold = False  # whether programs start from nothing, past warm.py
         self.storing = root / "storing.lock"  # see master.py
         self.publish_port, self.ret_port = free_ports(2)
         self.common = {
             "user": getpass.getuser(),
             "publish_port": self.publish_port,
-            "enable_fqdns_grains": False,
-            "metadata_server_grains": False,
-            "enable_gpu_grains": False,
             "log_level_logfile": "info",
+            **THRIFT,
         }
         self.minion = {
             "master": "127.0.0.1",
@@ -70,12 +69,9 @@ class Fleet:
         (home / role).write_text(yaml.safe_dump({"root_dir": str(home), **self.common, **settings}))
 
     def spawn(self, name, program, home=None):
-        command = [sys.executable, program, "-c", self.root / (home or name)]
-        env = {**os.environ, "STORING_LOCK": str(self.storing)}
+        command = [program, "-c", self.root / (home or name)]
         with (self.root / f"{name}.out").open("a") as out:
-            self.processes[name] = subprocess.Popen(
-                command, stdout=out, stderr=out, env=env, start_new_session=True
-            )
+            self.processes[name] = warm.start(command, out, out, {"STORING_LOCK": str(self.storing)}, self.cold)
 
     def start(self):
         self.spawn("master", TESTS / "master.py")
@@ -124,9 +120,7 @@ class Fleet:
             process.wait()
 
     def run(self, program, *args, home="master"):
-        command = [BIN / program, "-c", self.root / home, *map(str, args)]
-        env = {**os.environ, "HOME": str(self.root / home)}
-        done = subprocess.run(command, capture_output=True, text=True, timeout=180, env=env)
+        done = warm.run([BIN / program, "-c", self.root / home, *args], self.cold, HOME=str(self.root / home))
         self.await_stores()
         return done
 
@@ -140,8 +134,7 @@ class Fleet:
 
     def drive(self, action, *args):
         """Run an action of driver.py in a process of its own, as a user's program would."""
-        command = [sys.executable, TESTS / "driver.py", self.root / "master/master", action, json.dumps(args)]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+        done = warm.run([TESTS / "driver.py", self.root / "master/master", action, json.dumps(args)], self.cold)
         assert done.returncode == 0, done.stderr
         self.await_stores()
         return json.loads(done.stdout.splitlines()[-1])

@@ -30,6 +30,15 @@ from saltext.ledger.spool import Spool
 
 TESTS = Path(__file__).parent
 MINIONS = ["büro pc*1", "db-01", "web01.example.com"]
+# Settings that spare Salt work which no test is about.
+THRIFT = {
+    "enable_fqdns_grains": False,
+    "metadata_server_grains": False,
+    "enable_gpu_grains": False,
+    "grains_cache": True,
+    "grains_cache_expiration": 86400,
+    "lazy_loader_strict_matching": True,  # or a function that is missing has every module loaded
+}
 
 
 def until(condition, what, timeout=120):

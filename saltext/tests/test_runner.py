@@ -1,11 +1,11 @@
 """`salt-run ledger.*`, which must answer as the ledger command does."""
 
 import json
-import subprocess
 
 import pytest
 
 import harness
+import warm
 from fleet import BIN
 
 BROKEN = {"a_|-b_|-c_|-d": {"result": False, "comment": "no"}}
@@ -33,15 +33,15 @@ def ledger(short_root):
         input="".join(f"salt/job/{tag}\t{json.dumps(data)}\n" for tag, data in EVENTS),
         check=True,
     )
-    harness.master_opts(short_root / "up", server, master_job_cache="ledger")
-    harness.master_opts(short_root / "down", server, **{"ledger.url": f"unix://{short_root}/none.sock"})
+    harness.master_opts(short_root / "up", server, master_job_cache="ledger", **harness.THRIFT)
+    nowhere = {"ledger.url": f"unix://{short_root}/none.sock"}
+    harness.master_opts(short_root / "down", server, **nowhere, **harness.THRIFT)
     yield server
     server.stop()
 
 
 def salt_run(config, *args):
-    command = [BIN / "salt-run", "-c", config, "--out=json", *args]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    done = warm.run([BIN / "salt-run", "-c", config, "--out=json", *args])
     return json.loads(done.stdout), done.returncode
 
 

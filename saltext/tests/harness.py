@@ -192,11 +192,12 @@ def drain_held(opts):
 
 
 @contextlib.contextmanager
-def outage_with_a_full_spool(ledger, opts):
+def outage_with_a_full_spool(ledger, opts, hold_drain=False):
     """Kill the ledger, and have the spool count itself as full until its next drain."""
     drained(opts)
     config = settings.read(opts)
-    with ledger.killed():
+    # The turn is taken first: a drain that has it when the outage begins keeps it to the end.
+    with drain_held(opts) if hold_drain else contextlib.nullcontext(), ledger.killed():
         Path(config.spool_dir, "records").mkdir(mode=0o700, parents=True)
         private.Tally(os.path.join(config.spool_dir, "used")).set(config.spool_max_bytes)
         yield

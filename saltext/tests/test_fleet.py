@@ -393,7 +393,7 @@ def test_a_full_spool_costs_no_waiting_program_its_returns(fleet, ledger):
 
 def test_salt_prints_the_returns_of_a_job_that_the_ledger_never_got(fleet, ledger):
     """A ledger without room refuses writes, and still answers that it has no such job."""
-    with harness.outage_with_a_full_spool(ledger, fleet.opts), harness.drain_held(fleet.opts):
+    with harness.outage_with_a_full_spool(ledger, fleet.opts, hold_drain=True):
         ledger.start("--min-free", "1000TB")
         try:
             assert fleet.salt("db-01", "test.echo", "x") == {"db-01": "x"}

@@ -13,7 +13,7 @@ import salt.config
 import yaml
 
 import warm
-from harness import MINIONS, THRIFT, TESTS, free_ports, is_free, until
+from harness import MINIONS, TESTS, THRIFT, free_ports, is_free, until
 
 BIN = Path(sys.executable).parent
 
@@ -71,7 +71,9 @@ class Fleet:
     def spawn(self, name, program, home=None):
         command = [program, "-c", self.root / (home or name)]
         with (self.root / f"{name}.out").open("a") as out:
-            self.processes[name] = warm.start(command, out, out, {"STORING_LOCK": str(self.storing)}, self.cold)
+            self.processes[name] = warm.start(
+                command, out, out, {"STORING_LOCK": str(self.storing)}, self.cold
+            )
 
     def start(self):
         self.spawn("master", TESTS / "master.py")
@@ -134,7 +136,9 @@ class Fleet:
 
     def drive(self, action, *args):
         """Run an action of driver.py in a process of its own, as a user's program would."""
-        done = warm.run([TESTS / "driver.py", self.root / "master/master", action, json.dumps(args)], self.cold)
+        done = warm.run(
+            [TESTS / "driver.py", self.root / "master/master", action, json.dumps(args)], self.cold
+        )
         assert done.returncode == 0, done.stderr
         self.await_stores()
         return json.loads(done.stdout.splitlines()[-1])

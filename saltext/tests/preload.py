@@ -15,12 +15,16 @@ from cryptography.hazmat.primitives import serialization
 from salt.loader.lazy import LazyLoader
 
 MODULES = """
-    auth cli.api cli.batch cli.call cli.caller cli.daemons cli.run cli.salt client client.netapi key
-    master minion netapi output runner scripts state transport.ipc transport.tcp transport.zeromq wheel
+    salt.auth salt.cli.api salt.cli.batch salt.cli.call salt.cli.caller salt.cli.daemons salt.cli.run
+    salt.cli.salt salt.client salt.client.netapi salt.cloud salt.key salt.master salt.minion
+    salt.modules.cmdmod salt.modules.file salt.netapi salt.output salt.runner salt.scripts salt.state
+    salt.transport.ipc salt.transport.tcp salt.transport.zeromq salt.utils.cloud salt.utils.dns
+    salt.utils.yamlloader_old salt.wheel
+    Cryptodome.PublicKey.RSA cryptography.hazmat.backends.openssl html.parser psutil
 """
 for name in MODULES.split():
     with contextlib.suppress(ModuleNotFoundError):  # the lines of Salt differ
-        importlib.import_module(f"salt.{name}")
+        importlib.import_module(name)
 
 # Salt reads every installed package's entry points again after half a second.
 salt.utils.entrypoints.iter_entry_points = functools.cache(salt.utils.entrypoints.iter_entry_points)

@@ -92,7 +92,9 @@ def test_import(fleet, ledger):
     assert not any(job.get("conflict") for job in ledger.json("job", "list", "--all", "--limit", 0))
 
 
-def test_switch(fleet, ledger):
+def test_switch(fleet, ledger, monkeypatch):
+    """From a cold start, so that one fleet shows a Salt that preload.py has not touched."""
+    monkeypatch.setattr(fleet, "cold", True)
     fleet.restart(**step("Switch", ledger))
     echo(fleet, "switch")
     assert visible(fleet) == ["before", "trial", "mirror", "switch"]

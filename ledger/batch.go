@@ -63,14 +63,14 @@ func (b *batch) add(ctx context.Context, r Record) error {
 	}
 
 	// A marker decides what is kept of the records after it.
-	alone := d.Kind == subjects.NoCache || b.taken[d.Home()] || result.Trimmed(d.Data) || d.Large
+	alone := d.Kind == subjects.NoCache || b.taken[d.FirstSubject()] || result.Trimmed(d.Data) || d.Large
 	if alone || len(b.run) == streams.MaxBatch || b.size > maxRunBytes {
 		if err := b.flush(ctx); err != nil {
 			return err
 		}
 	}
 	b.run = append(b.run, d)
-	b.taken[d.Home()] = true
+	b.taken[d.FirstSubject()] = true
 	b.size += d.Size()
 	if alone {
 		return b.flush(ctx)

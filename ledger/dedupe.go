@@ -19,7 +19,7 @@ import (
 // repeat of either meets a taken subject. The first message keys that name: it
 // is salted, and the name tells nothing once the first is erased.
 func (l *Log) dedupe(ctx context.Context, r Record, claim eventlog.Claim) (Receipt, error) {
-	subject := r.Home()
+	subject := r.FirstSubject()
 	if r.Kind == subjects.Return && result.Trimmed(r.Data) {
 		whole, err := l.storage.Find(ctx, subject, time.Now())
 		if err != nil {

@@ -15,6 +15,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"jobledger/internal/redact"
 	"jobledger/internal/storage/eventlog"
 )
 
@@ -36,7 +37,7 @@ type Options struct {
 // holds nothing that needs closing.
 type Log struct {
 	storage *eventlog.Log
-	rules   atomic.Pointer[ruleSet]
+	rules   atomic.Pointer[redact.Rules]
 	room    func(size int) error
 	// unmarked says when each of the latest jobs was found to have no nocache marker.
 	unmarked *lru.Cache[string, time.Time]

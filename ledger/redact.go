@@ -15,43 +15,18 @@ import (
 // With the zero value, it masks the values under keys such as password, secret,
 // token and private_key, in a job's arguments and wherever those are echoed.
 // Results are left alone. Salt's own credentials are always removed.
-type Redaction struct {
-	// Keys are globs for more such keys. Case does not count.
-	Keys []string
-	// Values are regular expressions, for arguments and results alike. What is
-	// masked is the first group if there is one, and else the whole match.
-	Values []string
-	// Arguments and Results are globs for the functions whose arguments or
-	// results are masked whole.
-	Arguments, Results []string
-}
-
-// Check fails with [ErrInvalid] if [Open] would refuse the rules.
-func (r Redaction) Check() error {
-	_, err := r.compile()
-	return err
-}
-
-// A ruleSet is a [Redaction] that is ready to apply.
-type ruleSet struct {
-	*redact.Rules
-	source Redaction
-}
-
-func (r Redaction) compile() (*ruleSet, error) {
-	rules, err := redact.Compile(r.Keys, r.Values, r.Arguments, r.Results)
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
-	}
-	return &ruleSet{rules, r}, nil
-}
+//
+// Keys adds globs for more such keys, and Values regular expressions for arguments and results
+// alike. Arguments and Results are globs for the functions whose arguments or results are
+// masked whole. Check fails with [ErrInvalid] if [Open] would refuse the rules.
+type Redaction = redact.Config
 
 // Redaction returns the rules that appends go by.
-func (l *Log) Redaction() Redaction { return l.rules.Load().source }
+func (l *Log) Redaction() Redaction { return l.rules.Load().Config }
 
-// SetRedaction replaces those rules, or fails as [Redaction.Check] does.
+// SetRedaction replaces those rules, or fails with [ErrInvalid].
 func (l *Log) SetRedaction(r Redaction) error {
-	rules, err := r.compile()
+	rules, err := redact.Compile(r)
 	if err == nil {
 		l.rules.Store(rules)
 	}

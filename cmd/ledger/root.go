@@ -120,10 +120,8 @@ func oneArg(name string) cobra.PositionalArgs {
 }
 
 func (a *app) directory() (string, error) {
-	for _, dir := range []string{a.data, os.Getenv("LEDGER_DATA")} {
-		if dir != "" {
-			return filepath.Abs(dir)
-		}
+	if dir := cmp.Or(a.data, os.Getenv("LEDGER_DATA")); dir != "" {
+		return filepath.Abs(dir)
 	}
 	return datadir.Default()
 }

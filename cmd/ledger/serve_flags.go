@@ -86,7 +86,7 @@ func readSettings(flags *pflag.FlagSet, cfg *daemon.Config) (err error) {
 		}
 	}
 	cfg.Redaction, cfg.RedactionStated = &file.Redact, file.HasRedact
-	cfg.Retention, _ = file.Rules() // Read has checked them
+	cfg.Retention, _ = file.Rules() // ReadConfig has checked them
 	return err
 }
 

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -102,23 +103,17 @@ func (e *Error) Status() int {
 	if e.Refused {
 		return http.StatusUnprocessableEntity
 	}
-	switch e.Kind {
-	case Invalid:
-		return http.StatusBadRequest
-	case Limit:
-		return http.StatusRequestEntityTooLarge
-	case Unauthorized:
-		return http.StatusUnauthorized
-	case Forbidden:
-		return http.StatusForbidden
-	case Overloaded:
-		return http.StatusTooManyRequests
-	case Full:
-		return http.StatusInsufficientStorage
-	case Damaged:
-		return http.StatusInternalServerError
-	case NotFound, NoRoute:
-		return http.StatusNotFound
-	}
-	return http.StatusServiceUnavailable
+	return cmp.Or(statuses[e.Kind], http.StatusServiceUnavailable)
+}
+
+var statuses = map[Kind]int{
+	Invalid:      http.StatusBadRequest,
+	Limit:        http.StatusRequestEntityTooLarge,
+	Unauthorized: http.StatusUnauthorized,
+	Forbidden:    http.StatusForbidden,
+	Overloaded:   http.StatusTooManyRequests,
+	Full:         http.StatusInsufficientStorage,
+	Damaged:      http.StatusInternalServerError,
+	NotFound:     http.StatusNotFound,
+	NoRoute:      http.StatusNotFound,
 }

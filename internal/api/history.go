@@ -54,7 +54,7 @@ type NATSServer struct {
 // Lag returns how many events the views have yet to fold.
 func (s Status) Lag() uint64 { return s.Head - min(s.Views.Position, s.Head) }
 
-// A Totals counts all that the job view holds. A minion is silent after SilentAfter seconds.
+// Totals counts all that the job view holds. A minion is silent after SilentAfter seconds.
 type Totals struct {
 	Jobs        msgpack.Sorted[result.Status, int]  `json:"jobs"`
 	Verdicts    msgpack.Sorted[result.Verdict, int] `json:"verdicts"`

@@ -5,7 +5,7 @@ import (
 	"jobledger/internal/result"
 )
 
-// An Outcomes is a [job.Outcomes].
+// Outcomes is a [job.Outcomes].
 type Outcomes struct {
 	Summary
 	Args     msgpack.Value `json:"arg"`

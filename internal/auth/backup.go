@@ -59,7 +59,7 @@ func (s *Store) Restore(ctx context.Context, saved Saved, logged Logged) error {
 // Repair adds the tokens of this ledger's own backup that its bucket has lost, and counts them.
 // It adds none while the log has holes, since an event that revoked one could be among those.
 func (s *Store) Repair(ctx context.Context, saved Saved) (added int, _ error) {
-	var logged Logged
+	logged := Logged{}
 	for m, err := range s.log.Messages(ctx, ledger.Filter{}) {
 		if err != nil || m.Lost != "" {
 			return 0, err

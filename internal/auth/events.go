@@ -30,11 +30,11 @@ func (s *Store) appendEvent(ctx context.Context, action string, t Token, at time
 	return err
 }
 
-// Logged are the revocations that a log's events tell of. The zero value has none.
-type Logged struct{ byID map[string]entry }
+// Logged are the revocations that a log's events tell of, by id.
+type Logged map[string]entry
 
 // Read takes note of a message if it is a revocation.
-func (l *Logged) Read(m format.Entry) {
+func (l Logged) Read(m format.Entry) {
 	if !strings.HasPrefix(m.Subject, "ledger.") {
 		return // as nearly all, which are not worth decoding
 	}
@@ -45,8 +45,5 @@ func (l *Logged) Read(m format.Entry) {
 	}
 	t := Token{ID: note.ID, Name: note.Name, Role: Role(note.Role), Minion: note.Minion, Created: event.Recorded, Revoked: event.Recorded}
 	t.Expires, _ = time.Parse(time.RFC3339, note.Expires) // zero if there is none
-	if l.byID == nil {
-		l.byID = map[string]entry{}
-	}
-	l.byID[t.ID] = entry{Token: t}
+	l[t.ID] = entry{Token: t}
 }

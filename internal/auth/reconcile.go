@@ -55,7 +55,7 @@ func (s *Store) loadRevocations(ctx context.Context) error {
 		return err
 	}
 	known := s.revoked.all()
-	var logged Logged
+	logged := Logged{}
 	for m, err := range s.log.Messages(ctx, ledger.Filter{}) {
 		if errors.Is(err, ledger.ErrDamaged) { // the ledger must go on, and the next start reads again
 			s.reconcile(nil, logged)
@@ -75,12 +75,12 @@ func (s *Store) loadRevocations(ctx context.Context) error {
 
 // reconcile takes in a log's revocations, and finds those of known that lack their event.
 func (s *Store) reconcile(known []entry, logged Logged) {
-	for _, e := range logged.byID {
+	for _, e := range logged {
 		s.revoked.add(e)
 		s.revoked.setUnlogged(e.ID, nil)
 	}
 	for _, e := range known {
-		if _, ok := logged.byID[e.ID]; !ok {
+		if _, ok := logged[e.ID]; !ok {
 			s.revoked.setUnlogged(e.ID, &revoker{})
 		}
 	}

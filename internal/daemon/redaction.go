@@ -15,7 +15,6 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"jobledger/internal/redact"
 	"jobledger/internal/storage/datadir"
 	"jobledger/internal/storage/eventlog"
 	"jobledger/ledger"
@@ -26,8 +25,8 @@ const rulesBucket, rulesKey = "LEDGER_RULES", "restored"
 
 // restoredRules are the rules that one restore has brought.
 type restoredRules struct {
-	ID    string        `json:"id"`
-	Rules redact.Config `json:"redaction"`
+	ID    string           `json:"id"`
+	Rules ledger.Redaction `json:"redaction"`
 }
 
 // A redactionPolicy is the rules that one server's log applies: those of its configuration,
@@ -37,7 +36,7 @@ type redactionPolicy struct {
 	// shared is true on NATS servers that other ledger servers may use.
 	shared     bool
 	log        *ledger.Log
-	configured redact.Config
+	configured ledger.Redaction
 	path       string
 
 	changing sync.Mutex
@@ -48,7 +47,7 @@ type redactionPolicy struct {
 // openRedaction adds the restored rules to those that log was opened with, before anything is
 // appended. With cfg.replaceRestored, it drops them for this directory, now and at later starts.
 func openRedaction(ctx context.Context, storage *eventlog.Log, log *ledger.Log, cfg Config) (*redactionPolicy, error) {
-	p := &redactionPolicy{storage: storage, shared: cfg.Cluster.URLs != "", log: log, configured: redact.Config(log.Redaction()), path: filepath.Join(cfg.Dir, datadir.Restored)}
+	p := &redactionPolicy{storage: storage, shared: cfg.Cluster.URLs != "", log: log, configured: log.Redaction(), path: filepath.Join(cfg.Dir, datadir.Restored)}
 	var recorded restoredRules
 	text, err := os.ReadFile(p.path)
 	if err == nil {
@@ -70,7 +69,9 @@ func openRedaction(ctx context.Context, storage *eventlog.Log, log *ledger.Log, 
 }
 
 // InForce returns the rules that the log applies.
-func (p *redactionPolicy) InForce() redact.Config { return p.configured.With(p.restored.Load().Rules) }
+func (p *redactionPolicy) InForce() ledger.Redaction {
+	return p.configured.With(p.restored.Load().Rules)
+}
 
 // Restore returns the id of the last restore that this server knows to have brought rules, or "".
 func (p *redactionPolicy) Restore() string { return p.restored.Load().ID }
@@ -79,7 +80,7 @@ func (p *redactionPolicy) Restore() string { return p.restored.Load().ID }
 func (p *redactionPolicy) Add(ctx context.Context, rules ledger.Redaction) error {
 	p.changing.Lock()
 	defer p.changing.Unlock()
-	r := restoredRules{rand.Text(), redact.Config(rules)}
+	r := restoredRules{rand.Text(), rules}
 	if p.shared {
 		kv, err := p.storage.Bucket(ctx, rulesBucket)
 		if err == nil {
@@ -136,7 +137,7 @@ func (p *redactionPolicy) take(r restoredRules) error {
 }
 
 func (p *redactionPolicy) apply(r restoredRules) error {
-	err := p.log.SetRedaction(ledger.Redaction(p.configured.With(r.Rules)))
+	err := p.log.SetRedaction(p.configured.With(r.Rules))
 	if err == nil {
 		p.restored.Store(&r)
 	}

@@ -16,7 +16,6 @@ import (
 	"jobledger/internal/api/server"
 	"jobledger/internal/auth"
 	"jobledger/internal/pause"
-	"jobledger/internal/redact"
 	"jobledger/internal/storage/datadir"
 	"jobledger/internal/storage/streams"
 	"jobledger/internal/ui/web"
@@ -83,8 +82,8 @@ func (s *service) prepare() (err error) {
 	}
 	// A restart with the same rules must not drop those that a restore has added meanwhile.
 	before, _ := RecordedRedaction(s.Dir) // what cannot be read is replaced
-	given := redact.Config(*s.Redaction).Normal()
-	s.replaceRestored = s.RedactionStated && (given.Len() == 0 || !reflect.DeepEqual(given, redact.Config(before).Normal()))
+	given := s.Redaction.Normal()
+	s.replaceRestored = s.RedactionStated && (given.Len() == 0 || !reflect.DeepEqual(given, before.Normal()))
 	return RecordRedaction(s.Dir, *s.Redaction)
 }
 

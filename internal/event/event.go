@@ -104,8 +104,8 @@ const (
 	MaxDepth = msgpack.MaxDepth // levels of nesting in each field
 )
 
-// Home is the subject of the first record of r's kind, job and minion.
-func (r Record) Home() subjects.Subject {
+// FirstSubject is the subject of the first record of r's kind, job and minion.
+func (r Record) FirstSubject() subjects.Subject {
 	return subjects.Subject{Kind: r.Kind, JID: r.JID, Minion: r.Minion}
 }
 

@@ -45,11 +45,7 @@ func findService(t *topology.Topology, given string) (string, error) {
 	} else if t.HasService(given) {
 		return given, nil
 	}
-	var names []string
-	for _, id := range t.Services() {
-		names = append(names, nameOf(t, id))
-	}
-	name, err := resolve(given, names)
+	name, err := resolve(given, api.List(t.Services(), func(id string) string { return nameOf(t, id) }))
 	id, _ := t.ServiceNamed(name)
 	return id, err
 }

@@ -20,7 +20,7 @@ func Overview(ctx context.Context, store *projections.Store) (o api.Overview, _ 
 	var graph map[string][]string
 	err := topology.Read(ctx, store, topology.Now, func(t *topology.Topology, r topology.Revision) error {
 		declared, graph = t.Machines(), needs(t)
-		o = (api.Overview{Revision: r.Number, Services: servicesOf(t, graph), Relations: relationsOf(t)})
+		o = api.Overview{Revision: r.Number, Services: servicesOf(t, graph), Relations: relationsOf(t)}
 		if r.Lost > 0 {
 			o.Damage = []string{fmt.Sprintf("the log has lost %d of the topology's changes: restore a backup, or import a dump and apply the fleet file", r.Lost)}
 		}

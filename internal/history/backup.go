@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"jobledger/internal/auth"
-	"jobledger/internal/redact"
 	"jobledger/internal/storage/archive"
 	"jobledger/internal/storage/eventlog"
 	"jobledger/internal/storage/format"
@@ -32,7 +31,7 @@ type Backup struct {
 }
 
 // DescribeBackup archives all that a ledger has, and returns the manifest of its backup.
-func DescribeBackup(ctx context.Context, log *eventlog.Log, views *projections.Store, signer *format.Signer, jids *jid.Allocator, tokens *auth.Store, rules redact.Config) ([]byte, error) {
+func DescribeBackup(ctx context.Context, log *eventlog.Log, views *projections.Store, signer *format.Signer, jids *jid.Allocator, tokens *auth.Store, rules ledger.Redaction) ([]byte, error) {
 	// Tokens come first, so that the events have all of them, and any revocation that they lack.
 	saved, err := tokens.Save(ctx)
 	if err != nil {

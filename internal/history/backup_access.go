@@ -10,14 +10,13 @@ import (
 
 	"jobledger/internal/api"
 	"jobledger/internal/auth"
-	"jobledger/internal/redact"
 	"jobledger/ledger"
 )
 
 // access is what keeps a ledger private: who may use it, and what it does not store.
 type access struct {
-	Tokens    auth.Saved    `json:"tokens"`
-	Redaction redact.Config `json:"redaction"`
+	Tokens    auth.Saved       `json:"tokens"`
+	Redaction ledger.Redaction `json:"redaction"`
 }
 
 // A Sealed is an access as a manifest holds it. No checkpoint covers that, and a
@@ -50,7 +49,7 @@ func (s Sealed) open() (*access, error) {
 	if err := json.Unmarshal(s.Access, a); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(a.Tokens.Check(), ledger.Redaction(a.Redaction).Check()); err != nil {
+	if err := errors.Join(a.Tokens.Check(), a.Redaction.Check()); err != nil {
 		return nil, errors.New(err.Error()) // its kind is the caller's to say
 	}
 	return a, nil
@@ -73,7 +72,7 @@ func (r AccessRestorer) restore(ctx context.Context, sealed Sealed, logged auth.
 	}
 	done := &api.RestoredAccess{Tokens: len(a.Tokens), Rules: a.Redaction.Len()}
 	if done.Rules > 0 {
-		if err := r.Redact(ctx, ledger.Redaction(a.Redaction)); err != nil {
+		if err := r.Redact(ctx, a.Redaction); err != nil {
 			return nil, err
 		}
 	}

@@ -124,9 +124,8 @@ func (w *backupWriter) update(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var c Backup
-	var head format.TreeHead
-	if c, head, err = ReadBackup(ctx, func(context.Context, string) ([]byte, error) { return text, nil }); err != nil {
+	c, head, err := ReadBackup(ctx, func(context.Context, string) ([]byte, error) { return text, nil })
+	if err != nil {
 		return err
 	}
 	w.Events, w.Root, w.Kept = head.Size, head.Root.String(), 0

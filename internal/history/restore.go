@@ -85,7 +85,7 @@ func Restore(ctx context.Context, log *eventlog.Log, jids *jid.Allocator, restor
 	}
 	var tree format.TreeEdge
 	var size uint64
-	var logged auth.Logged
+	logged := auth.Logged{}
 	var access *api.RestoredAccess
 	padTo := func(seq uint64) {
 		for ; size < seq; size++ {

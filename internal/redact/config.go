@@ -5,12 +5,23 @@ import (
 	"strings"
 )
 
-// Config is [jobledger/ledger.Redaction] as it is stored in JSON.
+// A Config lists the rules that are added to the default ones.
 type Config struct {
-	Keys      []string `json:"keys,omitempty"`
-	Values    []string `json:"values,omitempty"`
+	// Keys are globs for more keys whose values are secret. Case does not count.
+	Keys []string `json:"keys,omitempty"`
+	// Values are regular expressions, for arguments and results alike. What is
+	// masked is the first group if there is one, and else the whole match.
+	Values []string `json:"values,omitempty"`
+	// Arguments and Results are globs for the functions whose arguments or
+	// results are masked whole.
 	Arguments []string `json:"arguments,omitempty"`
 	Results   []string `json:"results,omitempty"`
+}
+
+// Check fails with [errs.ErrInvalid] if [Compile] would.
+func (r Config) Check() error {
+	_, err := Compile(r)
+	return err
 }
 
 // Len counts the rules.

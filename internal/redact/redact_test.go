@@ -14,9 +14,9 @@ import (
 )
 
 var (
-	defaults   = lt.Must(redact.Compile(nil, nil, nil, nil))
-	configured = lt.Must(redact.Compile(
-		[]string{"*_PIN"}, []string{`AKIA\w+`, `://[^:/]+:([^@]+)@`}, []string{"shadow.set_password", "nacl.*"}, []string{"pillar.*"}))
+	defaults   = lt.Must(redact.Compile(redact.Config{}))
+	configured = lt.Must(redact.Compile(redact.Config{
+		Keys: []string{"*_PIN"}, Values: []string{`AKIA\w+`, `://[^:/]+:([^@]+)@`}, Arguments: []string{"shadow.set_password", "nacl.*"}, Results: []string{"pillar.*"}}))
 )
 
 // check masks data, in which each secret is «marked», and expects just those to go.
@@ -136,10 +136,10 @@ func TestPathsAreBounded(t *testing.T) {
 }
 
 func TestBadRules(t *testing.T) {
-	if _, err := redact.Compile(nil, []string{"a(?=b)"}, nil, nil); err == nil || !strings.Contains(err.Error(), `"a(?=b)"`) {
+	if _, err := redact.Compile(redact.Config{Values: []string{"a(?=b)"}}); err == nil || !strings.Contains(err.Error(), `"a(?=b)"`) {
 		t.Errorf("a bad pattern: %v", err)
 	}
-	if _, err := redact.Compile([]string{""}, nil, nil, nil); err == nil {
+	if _, err := redact.Compile(redact.Config{Keys: []string{""}}); err == nil {
 		t.Error("an empty rule was taken")
 	}
 }

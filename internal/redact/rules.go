@@ -3,46 +3,47 @@
 package redact
 
 import (
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
 	"jobledger/internal/encoding/input"
+	"jobledger/internal/errs"
 )
 
 // Rules say what is a secret.
 type Rules struct {
+	// Config is what they were compiled from.
+	Config Config
+
 	keys, arguments, results globs
 	values                   []*regexp.Regexp
 }
 
 type globs []func(string) bool
 
+func globsOf(patterns []string) (g globs) {
+	for _, pattern := range patterns {
+		g = append(g, input.Glob(pattern))
+	}
+	return g
+}
+
 func (g globs) match(s string) bool {
 	return slices.ContainsFunc(g, func(matches func(string) bool) bool { return matches(s) })
 }
 
 // Compile returns the default rules with the given ones added.
-func Compile(keys, values, arguments, results []string) (*Rules, error) {
-	if slices.Contains(slices.Concat(keys, values, arguments, results), "") {
-		return nil, errors.New("a redaction rule is empty: remove it")
+func Compile(c Config) (*Rules, error) {
+	if slices.Contains(slices.Concat(c.Keys, c.Values, c.Arguments, c.Results), "") {
+		return nil, fmt.Errorf("%w: a redaction rule is empty: remove it", errs.ErrInvalid)
 	}
-	r := &Rules{}
-	for _, key := range keys {
-		r.keys = append(r.keys, input.Glob(strings.ToLower(key)))
-	}
-	for _, fun := range arguments {
-		r.arguments = append(r.arguments, input.Glob(fun))
-	}
-	for _, fun := range results {
-		r.results = append(r.results, input.Glob(fun))
-	}
-	for _, value := range values {
+	r := &Rules{Config: c, keys: globsOf(c.Normal().Keys), arguments: globsOf(c.Arguments), results: globsOf(c.Results)}
+	for _, value := range c.Values {
 		re, err := regexp.Compile(value)
 		if err != nil {
-			return nil, fmt.Errorf("the value pattern %q is not a regular expression in RE2's syntax: %w", value, err)
+			return nil, fmt.Errorf("%w: the value pattern %q is not a regular expression in RE2's syntax: %w", errs.ErrInvalid, value, err)
 		}
 		r.values = append(r.values, re)
 	}

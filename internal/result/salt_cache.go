@@ -73,6 +73,9 @@ func (p *Payload) WithEchoes(load *Payload, jid, minion string) []byte {
 	return msgpack.MapOf(entries...)
 }
 
+// The fields for what a local_cache keeps in files of their own.
+const MinionsKey, SyndicKey, OutputterKey = "minions", "syndic", "out"
+
 // AsLoad returns a publish, or the return that stands in for one, as get_load does.
 func (p *Payload) AsLoad(jid, minion string) msgpack.Value {
 	return msgpack.Rewrite(p.Data, func(key string, value []byte) []byte {
@@ -103,5 +106,5 @@ func (p *Payload) AsOutline() msgpack.Value {
 
 // AsCachedReturn returns the part of a return's data that get_jid does.
 func AsCachedReturn(data []byte) msgpack.Value {
-	return msgpack.Only(data, ValueKey, "retcode", "success", "out")
+	return msgpack.Only(data, ValueKey, "retcode", "success", OutputterKey)
 }

@@ -24,10 +24,13 @@ func RunsStates(fun string) bool {
 // Probe is the function with which Salt asks whether a job is still running.
 const Probe = "saltutil.find_job"
 
+// ProbeTarget returns the job that a probe asks about.
+func (p *Payload) ProbeTarget() string { return msgpack.Text(msgpack.At(p.Args, 0)) }
+
 // Probed returns the job that a probe's return is about, and whether that runs.
 // An empty answer shows only that the minion lives.
 func (p *Payload) Probed() (jid string, running bool) {
-	return cmp.Or(textAt(p.Value, "jid"), msgpack.Text(msgpack.At(p.Args, 0))), msgpack.KindOf(p.Value) == msgpack.Map && msgpack.Len(p.Value) > 0
+	return cmp.Or(textAt(p.Value, "jid"), p.ProbeTarget()), msgpack.KindOf(p.Value) == msgpack.Map && msgpack.Len(p.Value) > 0
 }
 
 // IsLookup reports whether fun only asks about other jobs. Such jobs would

@@ -143,3 +143,13 @@ func parseStamp(stamp []byte) time.Time {
 	}
 	return time.Time{}
 }
+
+// MissingData returns the data of a record that declares minions missing from a job of fun.
+func MissingData(fun msgpack.Value, minions []string, reason string, excused bool) msgpack.Value {
+	fields := map[string]any{"fun": fun, "minions": minions, "reason": reason}
+	if excused {
+		fields["excused"] = true
+	}
+	data, _ := msgpack.Marshal(fields) // always encodes
+	return data
+}

@@ -43,6 +43,9 @@ const (
 	StatusOK         Status = "ok"
 )
 
+// Statuses lists them all. The job view stores its totals in this order.
+var Statuses = [...]Status{StatusRunning, StatusFailed, StatusIncomplete, StatusOK}
+
 // stateVerdict is the rule for one state: it has failed if its result is false. A null result
 // would change something, and so would any change in a test run, even if it claims success.
 func stateVerdict(result msgpack.Value, changed, test bool) Verdict {

@@ -26,12 +26,11 @@ func linkSteps(rows *projections.Rows, s *step) {
 	for _, state := range s.judged.Run {
 		if child := state.ChildJID; child != "" && child != s.JID && len(child) <= subjects.MaxID {
 			started = append(started, launched{result.Truncate(state.ID), child, s.Seq})
-			putForeign(rows, s.JID, pairKey(parents, child, rowkey.Seq(s.Seq)), s.JID)
+			putAboutOther(rows, s.JID, pairKey(parents, child, rowkey.Seq(s.Seq)), s.JID)
 		}
 	}
 	if started != nil {
-		var earlier []launched
-		rows.Get(steps+s.JID, &earlier)
+		earlier := rowAt[[]launched](rows, steps+s.JID)
 		// A trimmed copy of this return may have named them already.
 		started = slices.DeleteFunc(started, func(l launched) bool {
 			return slices.ContainsFunc(earlier, func(e launched) bool { return e.Step == l.Step && e.JID == l.JID })
@@ -53,8 +52,8 @@ func linkRollout(rows *projections.Rows, s *step) {
 	}
 	attach := func(parent, child, label string) {
 		if parent != "" && child != "" && parent != child && max(len(parent), len(child)) <= subjects.MaxID {
-			putForeign(rows, s.JID, pairKey(members, parent, rowkey.Seq(s.Seq)), launched{result.Truncate(label), child, s.Seq})
-			putForeign(rows, s.JID, pairKey(parents, child, rowkey.Seq(s.Seq)), parent)
+			putAboutOther(rows, s.JID, pairKey(members, parent, rowkey.Seq(s.Seq)), launched{result.Truncate(label), child, s.Seq})
+			putAboutOther(rows, s.JID, pairKey(parents, child, rowkey.Seq(s.Seq)), parent)
 		}
 	}
 	attach(s.JID, rollout.Resumes, "resumed from")
@@ -64,10 +63,7 @@ func linkRollout(rows *projections.Rows, s *step) {
 // startedBy returns the children of an orchestration or a rollout.
 func startedBy(rows *projections.Rows, jid string) (started []launched) {
 	rows.Get(steps+jid, &started)
-	prefix := pairKey(members, jid, "")
-	for seq := range rows.Ascend(prefix, "") {
-		var l launched
-		rows.Get(prefix+seq, &l)
+	for _, l := range rowsUnder[launched](rows, pairKey(members, jid, ""), "") {
 		started = append(started, l)
 	}
 	return started
@@ -114,9 +110,7 @@ func lastProgress(rows *projections.Rows, jid string, now time.Time) time.Time {
 		seen[jid] = true
 		prefix := pairKey(members, jid, "")
 		for seq := range rows.Descend(prefix, "") {
-			var l launched
-			rows.Get(prefix+seq, &l)
-			if rows.Get(jobRows+l.JID, &last) {
+			if l := rowAt[launched](rows, prefix+seq); rows.Get(jobRows+l.JID, &last) {
 				jid = l.JID
 			}
 			break

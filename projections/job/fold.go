@@ -2,6 +2,7 @@ package job
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"time"
 
@@ -50,11 +51,11 @@ const (
 	steps = "k" // jid → []launched
 
 	// What one job tells of another.
-	signs    = "p" // jid, minion, seq → sign
-	silences = "d" // jid, seq of a probe's silence
-	parents  = "u" // jid, seq → jid
-	members  = "e" // the jid of a rollout, seq → launched
-	foreign  = "x" // the jid that tells, the key of such a row
+	probeResults = "p" // jid, minion, seq → probeResult
+	silences     = "d" // jid, seq of a probe's silence
+	parents      = "u" // jid, seq → jid
+	members      = "e" // the jid of a rollout, seq → launched
+	aboutOthers  = "x" // the jid that tells, the key of such a row
 
 	minions = "m" // minion → minionRow
 	runs    = "r" // minion, time, jid → runRow
@@ -118,9 +119,9 @@ type step struct {
 }
 
 type move struct {
-	minion   string
-	from, to Verdict
-	real     bool
+	minion string
+	from   Verdict
+	real   bool
 }
 
 // fold applies an event to its own job. It returns nil if that has no effect.
@@ -169,7 +170,7 @@ func (s *step) update(minion string, edit func(*partRow)) {
 	}
 	s.after.Counts.add(from, -1)
 	s.after.Counts.add(part.Verdict, 1)
-	s.moves = append(s.moves, move{minion, from, part.Verdict, part.Real})
+	s.moves = append(s.moves, move{minion, from, part.Real})
 }
 
 func (s *step) expect() {
@@ -231,5 +232,22 @@ func (s *step) declareMissing() {
 				part.Verdict = Missing
 			}
 		})
+	}
+}
+
+// rowAt returns the row at a key, or the zero value if there is none.
+func rowAt[T any](t table, key string) (row T) {
+	t.Get(key, &row)
+	return row
+}
+
+// rowsUnder is [projections.Rows.Ascend], and yields each row with its key.
+func rowsUnder[T any](rows *projections.Rows, prefix, from string) iter.Seq2[string, T] {
+	return func(yield func(string, T) bool) {
+		for rest := range rows.Ascend(prefix, from) {
+			if !yield(rest, rowAt[T](rows, prefix+rest)) {
+				return
+			}
+		}
 	}
 }

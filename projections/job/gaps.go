@@ -64,13 +64,19 @@ func noteGap(rows *projections.Rows, e ledger.Event) {
 	rows.Put(key, sum)
 }
 
+// A Loss sums up the gaps of one master and cause.
+type Loss struct {
+	Master, Cause string
+	Records       uint64
+	// Latest is when the last of those gaps was recorded.
+	Latest time.Time
+}
+
 // Losses sums up the gaps by master and cause. Those of all minions have no master.
 func Losses(ctx context.Context, store *projections.Store) (all []Loss, err error) {
 	err = store.Read(ctx, View, func(rows *projections.Rows) {
 		all = nil
-		for key := range rows.Ascend(gapTotals, "") {
-			var sum Loss
-			rows.Get(gapTotals+key, &sum)
+		for _, sum := range rowsUnder[Loss](rows, gapTotals, "") {
 			all = append(all, sum)
 		}
 	})
@@ -174,18 +180,10 @@ func outcomeIn(rows *projections.Rows, jid, minion string, part partRow) Outcome
 	return gapsOf(rows, j, latest).outcome(minion, part)
 }
 
-// explain adds to the error of a job that is not found, if a gap has swallowed it whole.
-func explain(notFound error, gaps []Gap) error {
+// mentionGaps adds to the error of a job that is not found, if a gap has swallowed it whole.
+func mentionGaps(notFound error, gaps []Gap) error {
 	if gaps == nil {
 		return notFound
 	}
 	return fmt.Errorf("%w (%s lost records of it: see event %d)", notFound, gaps[0].host(), gaps[0].Seq)
-}
-
-// Loss sums up the gaps of one master and cause.
-type Loss struct {
-	Master, Cause string
-	Records       uint64
-	// Latest is when the last of those gaps was recorded.
-	Latest time.Time
 }

@@ -48,7 +48,7 @@ func headOf(e ledger.Event) head {
 		h.Target = msgpack.FromText(e.Minion)
 	}
 	if p.Function() == result.Probe {
-		h.Probes = msgpack.Text(msgpack.At(p.Args, 0))
+		h.Probes = p.ProbeTarget()
 		if p.Timeout > 0 && p.Timeout < 1e6 {
 			h.Timeout = time.Duration(p.Timeout * float64(time.Second))
 		}
@@ -80,13 +80,13 @@ func (s *step) publish() {
 		case h.Announced && !p.Announced && h.User == p.User:
 			load := headOf(s.Event)
 			if msgpack.KindOf(h.Target) == msgpack.Array {
-				load.Target = widen(h.Target, load.Target)
+				load.Target = joinTargets(h.Target, load.Target)
 			}
 			h = h.replacedBy(load)
 		default:
-			h.Target = widen(h.Target, p.Target)
+			h.Target = joinTargets(h.Target, p.Target)
 		}
-		return h.through(s.Master)
+		return h.withMaster(s.Master)
 	})
 }
 
@@ -117,7 +117,7 @@ func (h head) unknown(first ledger.Event, known func(minion string) bool) []stri
 // maxMasters bounds the masters that are listed for one job.
 const maxMasters = 100
 
-func (h head) through(master string) head {
+func (h head) withMaster(master string) head {
 	if at, known := slices.BinarySearch(h.Masters, master); !known && master != "" && len(h.Masters) < maxMasters {
 		h.Masters = slices.Insert(slices.Clone(h.Masters), at, master)
 	}
@@ -128,7 +128,7 @@ func (h head) through(master string) head {
 // the metadata that a return echoes: a publish seen on Salt's bus has none.
 func (s *step) standIn() {
 	if !s.before.Known {
-		s.editHead(func(head) head { return headOf(s.Event).through(s.Master) })
+		s.editHead(func(head) head { return headOf(s.Event).withMaster(s.Master) })
 		return
 	}
 	var h head
@@ -140,8 +140,8 @@ func (s *step) standIn() {
 	}
 }
 
-// widen joins the target lists of a batch's slices.
-func widen(target, more ledger.Value) ledger.Value {
+// joinTargets joins the target lists of a batch's slices.
+func joinTargets(target, more ledger.Value) ledger.Value {
 	if msgpack.KindOf(target) != msgpack.Array {
 		return target
 	}
@@ -163,8 +163,7 @@ func summaryOf(t table, jid string) (Summary, head, bool) {
 	if !t.Get(heads+jid, &h) {
 		return Summary{JID: jid}, h, false
 	}
-	var n jobRow
-	t.Get(jobRows+jid, &n)
+	n := rowAt[jobRow](t, jobRows+jid)
 	return Summary{
 		JID: jid, Fun: h.Fun, Target: h.Target, TargetType: h.TargetType, Brief: h.CommandLine, User: h.User,
 		Schedule: h.Schedule, Metadata: h.Metadata, Time: h.Time.UTC(), Masters: h.Masters,

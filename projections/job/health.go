@@ -11,6 +11,18 @@ import (
 	"jobledger/projections"
 )
 
+// A MachineHealth is how a minion stands, and how each of its services does.
+type MachineHealth struct {
+	// Seen is when its latest return occurred, or zero if it never answered.
+	Seen time.Time
+	// Master and Syndic are those that it last answered through, if known.
+	Master, Syndic string
+	// Latest is the job that decides for the minion, or nil.
+	Latest *Run
+	// Services holds the job that decides for each service, or nil.
+	Services map[string]*Run
+}
+
 // MachineHealths returns the health of each minion that is part of any job, and of the
 // services that are named for it.
 //
@@ -45,8 +57,7 @@ type class struct{ step, lookup bool }
 func (x healthReader) classOf(jid string) class {
 	c, ok := x.jobs[jid]
 	if !ok {
-		var h head
-		x.rows.Get(heads+jid, &h)
+		h := rowAt[head](x.rows, heads+jid)
 		rollout := result.RolloutOf(h.Metadata)
 		c = class{rollout.Parent != "" || rollout.Service != "", !h.terms()[workJob]}
 		x.jobs[jid] = c
@@ -56,7 +67,7 @@ func (x healthReader) classOf(jid string) class {
 
 func (x healthReader) runAt(at, minion string) (part partRow, run *Run) {
 	jid := at[rowkey.Width:]
-	x.rows.Get(pairKey(parts, jid, minion), &part)
+	part = partOf(x.rows, jid, minion)
 	return part, &Run{JID: jid, Time: cmp.Or(part.Time, rowkey.ParseTime(at)).UTC(), Outcome: outcomeIn(x.rows, jid, minion, part)}
 }
 
@@ -86,20 +97,20 @@ func (x healthReader) healthOf(minion string, seen time.Time, services []string)
 		}
 	}
 	stateRun := x.lastStateRun(minion)
-	c.Latest = cmp.Or(decide(latest, stateRun), waiting)
+	c.Latest = cmp.Or(decisiveRun(latest, stateRun), waiting)
 	for _, service := range services {
 		telling := stateRun
 		step, ping := x.lastStep(minion, service)
 		if step != nil && (stateRun == nil || step.Time.After(stateRun.Time)) {
 			telling = step
 		}
-		c.Services[service] = cmp.Or(decide(latest, cmp.Or(telling, ping)), waiting)
+		c.Services[service] = cmp.Or(decisiveRun(latest, cmp.Or(telling, ping)), waiting)
 	}
 	return c
 }
 
-// decide returns the telling job, unless a later one went wrong.
-func decide(latest, telling *Run) *Run {
+// decisiveRun returns the telling job, unless a later one went wrong.
+func decisiveRun(latest, telling *Run) *Run {
 	if telling == nil || latest != nil && latest.Time.After(telling.Time) && (latest.Verdict == Failed || latest.Verdict == Missing) {
 		return latest
 	}
@@ -139,16 +150,4 @@ func (x healthReader) lastStep(minion, service string) (step, ping *Run) {
 		}
 	}
 	return nil, ping
-}
-
-// A MachineHealth is how a minion stands, and how each of its services does.
-type MachineHealth struct {
-	// Seen is when its latest return occurred, or zero if it never answered.
-	Seen time.Time
-	// Master and Syndic are those that it last answered through, if known.
-	Master, Syndic string
-	// Latest is the job that decides for the minion, or nil.
-	Latest *Run
-	// Services holds the job that decides for each service, or nil.
-	Services map[string]*Run
 }

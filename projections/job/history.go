@@ -25,8 +25,7 @@ func History(ctx context.Context, store *projections.Store, q Query) ([]Part, st
 		return func(yield func(string, Part) bool) {
 			for at := range q.search(rows, cursor) {
 				summary, _, _ := summaryOf(rows, at[rowkey.Width:])
-				var s partRow
-				rows.Get(pairKey(parts, summary.JID, q.Minion), &s)
+				s := partOf(rows, summary.JID, q.Minion)
 				if !yield(at, Part{Job: summary, Outcome: outcomeIn(rows, summary.JID, q.Minion, s), Late: s.Late}) {
 					return
 				}
@@ -58,9 +57,8 @@ const diagnosedRuns = 48
 func Diagnose(ctx context.Context, store *projections.Store, minion string) (h Standing, failing []Regression, err error) {
 	var found bool
 	err = store.Read(ctx, View, func(rows *projections.Rows) {
-		var row minionRow
 		var last runRow
-		rows.Get(minions+minion, &row)
+		row := rowAt[minionRow](rows, minions+minion)
 		h, last = row.standing(rows, minion)
 		h.Runs = latestRuns(rows, minion, diagnosedRuns)
 		found, failing = row.Jobs > 0, trace(rows, minion, last.Failures)

@@ -99,11 +99,8 @@ func index(rows *projections.Rows, s *step) {
 	from, to := position(s.before.Time, s.JID), position(s.after.Time, s.JID)
 	moved := !s.before.Known || from != to
 	if moved && !s.first {
-		prefix := pairKey(parts, s.JID, "")
-		for minion := range rows.Ascend(prefix, "") {
-			if part := (partRow{}); rows.Get(prefix+minion, &part) && part.Verdict != "" {
-				was[term{byMinion, minion}], is[term{byMinion, minion}] = true, true
-			}
+		for minion := range partsOf(rows, s.JID, "") {
+			was[term{byMinion, minion}], is[term{byMinion, minion}] = true, true
 		}
 	}
 	for t := range was {

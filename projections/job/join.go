@@ -43,7 +43,7 @@ func anyOf(rows scanner, terms ...term) seeker {
 func during(rows scanner, tenures []Tenure) seeker {
 	scans := make([]termScan, len(tenures))
 	for i, t := range tenures {
-		scans[i] = (termScan{prefix: term{byMinion, t.Minion}.prefix(), floor: rowkey.Time(t.From)})
+		scans[i] = termScan{prefix: term{byMinion, t.Minion}.prefix(), floor: rowkey.Time(t.From)}
 		if !t.Until.IsZero() {
 			scans[i].at = rowkey.Time(t.Until)
 		}

@@ -62,8 +62,7 @@ func noteSeen(rows *projections.Rows, e ledger.Event) {
 	if e.Minion == "" || e.Unreadable != "" || e.Occurred.IsZero() {
 		return
 	}
-	var row minionRow
-	rows.Get(minions+e.Minion, &row)
+	row := rowAt[minionRow](rows, minions+e.Minion)
 	row.Seen = latestOf(row.Seen, projections.TimeOf(e).Truncate(time.Microsecond))
 	rows.Put(minions+e.Minion, &row)
 }
@@ -83,8 +82,7 @@ func redatedKey(jid, minion string, part partRow) string {
 
 // countJob adds a job to those of a minion, or with -1 takes one away.
 func countJob(rows *projections.Rows, minion string, isReal bool, n int) {
-	var row minionRow
-	rows.Get(minions+minion, &row)
+	row := rowAt[minionRow](rows, minions+minion)
 	row.Jobs += n
 	if isReal {
 		row.Real += n
@@ -121,7 +119,7 @@ func trackMinion(rows *projections.Rows, s *step) {
 		rows.Put(runKey(s.JID, s.Minion, s.is), runOf(s))
 	}
 	if s.at.After(projections.TimeOf(s.Event)) {
-		putForeign(rows, s.JID, redatedKey(s.JID, s.Minion, s.is), nil)
+		putAboutOther(rows, s.JID, redatedKey(s.JID, s.Minion, s.is), nil)
 	}
 	if s.is.Fun != "" {
 		rows.Put(latestKey(s.Minion, s.is), nil)

@@ -64,8 +64,7 @@ func runsOf(rows *projections.Rows, minion, below string) iter.Seq2[Run, runRow]
 	return func(yield func(Run, runRow) bool) {
 		prefix := runs + rowkey.Part(minion)
 		for at := range rows.Descend(prefix, below) {
-			var row runRow
-			rows.Get(prefix+at, &row)
+			row := rowAt[runRow](rows, prefix+at)
 			if !yield(Run{JID: at[rowkey.Width:], Time: rowkey.ParseTime(at), Outcome: row.Outcome}, row) {
 				return
 			}
@@ -86,8 +85,8 @@ func latestRuns(rows *projections.Rows, minion string, n int) (latest []Run) {
 	}
 	left := n
 	for at := range (Query{Minion: minion, Fun: "state.*"}).search(rows, "") {
-		var part partRow
-		if jid := at[rowkey.Width:]; rows.Get(pairKey(parts, jid, minion), &part) && part.Verdict == Missing {
+		jid := at[rowkey.Width:]
+		if part := partOf(rows, jid, minion); part.Verdict == Missing {
 			if j, _, _ := summaryOf(rows, jid); result.RunsStates(msgpack.Text(j.Fun)) {
 				latest = append(latest, Run{JID: jid, Time: j.Time, Outcome: outcomeIn(rows, jid, minion, part)})
 			}
@@ -104,9 +103,7 @@ func latestRuns(rows *projections.Rows, minion string, n int) (latest []Run) {
 // known yields the ids that are part of any job.
 func known(rows *projections.Rows, cursor string) iter.Seq2[string, minionRow] {
 	return func(yield func(string, minionRow) bool) {
-		for id := range rows.Ascend(minions, after(cursor)) {
-			var row minionRow
-			rows.Get(minions+id, &row)
+		for id, row := range rowsUnder[minionRow](rows, minions, after(cursor)) {
 			if row.Jobs > 0 && !yield(id, row) {
 				return
 			}
@@ -117,7 +114,7 @@ func known(rows *projections.Rows, cursor string) iter.Seq2[string, minionRow] {
 // idLike returns the test of a glob, or of an id as it is. An empty one passes all.
 func idLike(pattern string) func(string) bool {
 	matches := input.Glob(pattern)
-	return func(id string) bool { return pattern == "" || id == pattern || matches(id) }
+	return func(id string) bool { return pattern == "" || matches(id) }
 }
 
 func (q MinionQuery) search(rows *projections.Rows, cursor string) iter.Seq2[string, Standing] {
@@ -168,8 +165,7 @@ func Causes(ctx context.Context, store *projections.Store, q MinionQuery) (cause
 		causes = nil
 		places := map[result.Cause]int{}
 		for id, h := range q.search(rows, "") {
-			var last runRow
-			rows.Get(runs+rowkey.Part(id)+position(h.LastRun.Time, h.LastRun.JID), &last)
+			last := rowAt[runRow](rows, runs+rowkey.Part(id)+position(h.LastRun.Time, h.LastRun.JID))
 			for _, f := range result.Culprits(last.Failures) {
 				i, ok := places[f.Cause]
 				if !ok {

@@ -14,6 +14,41 @@ import (
 	"jobledger/projections"
 )
 
+// An OutcomesQuery selects a job, and some of its minions.
+type OutcomesQuery struct {
+	JID string
+	// Minion is one id, which the job must have. Like is a glob, or an id as it is.
+	Minion, Like string
+}
+
+// Outcomes holds a job with the outcome of each minion, but none of their results.
+type Outcomes struct {
+	// Job lacks its minions.
+	Job Job
+	// Groups have the worst verdict first, and then the largest.
+	Groups []Group
+	// Slowest is the one minion whose states took longest, or nil.
+	Slowest *Group
+}
+
+// A Group is the minions with one outcome: equal results, or state runs in which
+// the same states changed or failed for the same reasons. The rest is the first's.
+type Group struct {
+	Outcome Outcome
+	// Key stays the same as minions join.
+	Key                       string
+	Minions                   []string
+	Late, Unexpected, Trimmed bool
+	// Returns are the one that stands, and those that conflict with it.
+	Returns []ReturnRef
+}
+
+// A ReturnRef says where in the log a return is, and how many bytes it has.
+type ReturnRef struct {
+	Seq  uint64
+	Size int
+}
+
 // OutcomesOf returns a job's minions, grouped by outcome. It costs as much as there are minions, however
 // large their results are.
 func OutcomesOf(ctx context.Context, log *ledger.Log, store *projections.Store, q OutcomesQuery) (r Outcomes, err error) {
@@ -34,7 +69,7 @@ func OutcomesOf(ctx context.Context, log *ledger.Log, store *projections.Store, 
 	case err != nil:
 		return Outcomes{}, err
 	case !found:
-		return Outcomes{}, explain(absent(ctx, log, store, jid), r.Job.Gaps)
+		return Outcomes{}, mentionGaps(absent(ctx, log, store, jid), r.Job.Gaps)
 	}
 	first, err := log.Event(ctx, h.Seq)
 	if first.Lost {
@@ -81,10 +116,7 @@ func checkOutcomes(r Outcomes, q OutcomesQuery) error {
 // partsOf yields those of a job's minions, from an id on.
 func partsOf(rows *projections.Rows, jid, from string) iter.Seq2[string, partRow] {
 	return func(yield func(string, partRow) bool) {
-		prefix := pairKey(parts, jid, "")
-		for id := range rows.Ascend(prefix, from) {
-			var part partRow
-			rows.Get(prefix+id, &part)
+		for id, part := range rowsUnder[partRow](rows, pairKey(parts, jid, ""), from) {
 			if part.Verdict != "" && !yield(id, part) {
 				return
 			}
@@ -152,39 +184,4 @@ func groupOutcomes(r *Outcomes, q OutcomesQuery, all iter.Seq2[string, partRow],
 	slices.SortStableFunc(r.Groups, func(a, b Group) int {
 		return cmp.Or(a.Outcome.Verdict.Rank()-b.Outcome.Verdict.Rank(), len(b.Minions)-len(a.Minions))
 	})
-}
-
-// An OutcomesQuery selects a job, and some of its minions.
-type OutcomesQuery struct {
-	JID string
-	// Minion is one id, which the job must have. Like is a glob, or an id as it is.
-	Minion, Like string
-}
-
-// An Outcomes is a job with the outcome of each minion, but none of their results.
-type Outcomes struct {
-	// Job lacks its minions.
-	Job Job
-	// Groups have the worst verdict first, and then the largest.
-	Groups []Group
-	// Slowest is the one minion whose states took longest, or nil.
-	Slowest *Group
-}
-
-// A Group is the minions with one outcome: equal results, or state runs in which
-// the same states changed or failed for the same reasons. The rest is the first's.
-type Group struct {
-	Outcome Outcome
-	// Key stays the same as minions join.
-	Key                       string
-	Minions                   []string
-	Late, Unexpected, Trimmed bool
-	// Returns are the one that stands, and those that conflict with it.
-	Returns []ReturnRef
-}
-
-// A ReturnRef says where in the log a return is, and how many bytes it has.
-type ReturnRef struct {
-	Seq  uint64
-	Size int
 }

@@ -30,6 +30,10 @@ type partRow struct {
 	Shape string
 }
 
+func partOf(t table, jid, minion string) partRow {
+	return rowAt[partRow](t, pairKey(parts, jid, minion))
+}
+
 func (s *partRow) Fields(c *rowcodec.Coder) {
 	rowcodec.Text(c, &s.Verdict)
 	rowcodec.Text(c, &s.Reason)

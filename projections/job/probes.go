@@ -9,8 +9,8 @@ import (
 	"jobledger/subjects"
 )
 
-// A sign is what one probe has shown of one minion in the job that it asked about.
-type sign struct {
+// A probeResult is what one probe has shown of one minion in the job that it asked about.
+type probeResult struct {
 	Seq uint64
 	// Running is set if it answered that the job runs. An empty answer shows
 	// only that the minion lives.
@@ -25,7 +25,9 @@ type probed struct {
 	Unanswered int // since the last answer
 }
 
-func signsKey(jid, minion string) string { return pairKey(signs, jid, rowkey.Part(minion)) }
+func probeResultsKey(jid, minion string) string {
+	return pairKey(probeResults, jid, rowkey.Part(minion))
+}
 
 // noteProbe applies a probe's answers, and their absence, to the job that it asks about.
 func noteProbe(rows *projections.Rows, s *step) {
@@ -33,25 +35,22 @@ func noteProbe(rows *projections.Rows, s *step) {
 	switch p := s.Payload(); {
 	case s.Kind == subjects.Missing && !p.Excused && rows.Get(heads+s.JID, &h) && h.Probes != "":
 		for _, m := range s.moves {
-			putForeign(rows, s.JID, signsKey(h.Probes, m.minion)+rowkey.Seq(s.Seq), sign{Seq: s.Seq, Unanswered: h.Time})
-			putForeign(rows, s.JID, pairKey(silences, h.Probes, rowkey.Seq(s.Seq)), nil)
+			putAboutOther(rows, s.JID, probeResultsKey(h.Probes, m.minion)+rowkey.Seq(s.Seq), probeResult{Seq: s.Seq, Unanswered: h.Time})
+			putAboutOther(rows, s.JID, pairKey(silences, h.Probes, rowkey.Seq(s.Seq)), nil)
 		}
 	case s.judged != nil && p.Function() == result.Probe:
 		about, running := p.Probed()
-		shown := sign{Seq: s.Seq}
+		shown := probeResult{Seq: s.Seq}
 		if running {
 			shown.Running = moment{s.heard, s.at}
 		}
-		putForeign(rows, s.JID, signsKey(about, s.Minion)+rowkey.Seq(s.Seq), shown)
+		putAboutOther(rows, s.JID, probeResultsKey(about, s.Minion)+rowkey.Seq(s.Seq), shown)
 	}
 }
 
-// probedBy sums up the signs through a sequence.
+// probedBy sums up the results of probes through a sequence.
 func probedBy(rows *projections.Rows, jid, minion string, through uint64) (p probed) {
-	prefix := signsKey(jid, minion)
-	for key := range rows.Ascend(prefix, "") {
-		var s sign
-		rows.Get(prefix+key, &s)
+	for _, s := range rowsUnder[probeResult](rows, probeResultsKey(jid, minion), "") {
 		switch {
 		case s.Seq > through:
 			return p

@@ -133,8 +133,7 @@ func (r *reader) add(ctx context.Context, e ledger.Event) error {
 }
 
 func (r *reader) needs(minion string) bool {
-	var s partRow
-	r.rows.Get(pairKey(parts, r.jid, minion), &s)
+	s := partOf(r.rows, r.jid, minion)
 	return !slices.ContainsFunc(r.only, func(f Filter) bool { return !f(minion, s.Verdict) })
 }
 

@@ -23,9 +23,7 @@ func remove(rows *projections.Rows, jid string) {
 	}
 	prefix := pairKey(parts, jid, "")
 	for _, minion := range slices.Collect(rows.Ascend(prefix, "")) {
-		var part partRow
-		rows.Get(prefix+minion, &part)
-		if part.Verdict != "" {
+		if part := partOf(rows, jid, minion); part.Verdict != "" {
 			listed[term{byMinion, minion}] = true
 			countJob(rows, minion, part.Real, -1)
 			untrackMinion(rows, jid, minion, part)
@@ -36,7 +34,7 @@ func remove(rows *projections.Rows, jid string) {
 		rows.Delete(t.prefix() + position(n.Time, jid))
 		dropUnusedValue(rows, t)
 	}
-	written := foreign + rowkey.Part(jid)
+	written := aboutOthers + rowkey.Part(jid)
 	for _, key := range slices.Collect(rows.Ascend(written, "")) {
 		rows.Delete(key)
 		rows.Delete(written + key)
@@ -46,8 +44,8 @@ func remove(rows *projections.Rows, jid string) {
 	}
 }
 
-// putForeign writes a row about another job, which goes when the job from does.
-func putForeign(rows *projections.Rows, from, key string, value any) {
+// putAboutOther writes a row about another job, which goes when the job from does.
+func putAboutOther(rows *projections.Rows, from, key string, value any) {
 	rows.Put(key, value)
-	rows.Put(foreign+rowkey.Part(from)+key, nil)
+	rows.Put(aboutOthers+rowkey.Part(from)+key, nil)
 }

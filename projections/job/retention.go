@@ -12,6 +12,14 @@ import (
 	"jobledger/projections"
 )
 
+// A RetentionRule says how long jobs are kept after their last event.
+type RetentionRule struct {
+	// Fun is a glob. "*" also covers the jobs whose function is not known.
+	Fun string
+	// Keep is 0 for ever.
+	Keep time.Duration
+}
+
 // Expired returns up to limit jobs that rules[i] no longer keeps at now. The
 // first rule that matches a function decides for it, and a job of several goes
 // by the one that is kept longest. A running job is always kept.
@@ -40,11 +48,8 @@ func Expired(ctx context.Context, store *projections.Store, rules []RetentionRul
 	err = store.Read(ctx, View, func(rows *projections.Rows) {
 		jids = nil
 		for at := range q.search(rows, "") {
-			var h head
-			var n jobRow
 			jid := at[rowkey.Width:]
-			rows.Get(heads+jid, &h)
-			rows.Get(jobRows+jid, &n)
+			h, n := rowAt[head](rows, heads+jid), rowAt[jobRow](rows, jobRows+jid)
 			// A JID that Salt uses again and again must stay open.
 			if n.quietSince(now).Before(q.Until) && n.Counts.of(Pending) == 0 && jid != result.NoCacheJID && decides(h.functions()) {
 				jids = append(jids, jid)
@@ -76,12 +81,4 @@ func Oldest(ctx context.Context, store *projections.Store) (oldest time.Time, er
 		}
 	})
 	return oldest, err
-}
-
-// A RetentionRule says how long jobs are kept after their last event.
-type RetentionRule struct {
-	// Fun is a glob. "*" also covers the jobs whose function is not known.
-	Fun string
-	// Keep is 0 for ever.
-	Keep time.Duration
 }

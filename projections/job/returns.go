@@ -25,7 +25,7 @@ type Returns struct {
 // ReadReturns is [Read] for those who need no verdicts, which take most of its time.
 func ReadReturns(ctx context.Context, log *ledger.Log, jid string) (Returns, error) {
 	r := Returns{Events: map[string]*ledger.Event{}}
-	var absences absences
+	var gone absences
 	var expected []string
 	var found, started bool
 	for e, err := range eventsOf(ctx, log, jid, 0) {
@@ -35,7 +35,7 @@ func ReadReturns(ctx context.Context, log *ledger.Log, jid string) (Returns, err
 		if err != nil {
 			return Returns{}, err
 		}
-		absences.note(e)
+		gone.note(e)
 		switch e.Kind {
 		case subjects.Publish, subjects.Expect:
 			if p := e.Payload(); !p.Unanswerable(jid) {
@@ -51,10 +51,10 @@ func ReadReturns(ctx context.Context, log *ledger.Log, jid string) (Returns, err
 			found, started = true, started || !found && e.Payload().SelfStarted
 		}
 	}
-	if absences.removedBy != 0 {
-		return Returns{}, removed(ctx, log, jid, absences.removedBy)
+	if gone.removedBy != 0 {
+		return Returns{}, removed(ctx, log, jid, gone.removedBy)
 	} else if !found {
-		return Returns{}, absences.absence(jid)
+		return Returns{}, gone.absence(jid)
 	}
 	for id, e := range r.Events {
 		if result.Trimmed(e.Data) {
@@ -63,6 +63,6 @@ func ReadReturns(ctx context.Context, log *ledger.Log, jid string) (Returns, err
 	}
 	slices.Sort(r.Trimmed)
 	r.Whole = started && !slices.ContainsFunc(expected, func(id string) bool { return r.Events[id] == nil })
-	r.Damage = absences.lost
+	r.Damage = gone.lost
 	return r, nil
 }

@@ -9,22 +9,20 @@ import (
 
 // Annotate adds to a job what [Show] has beyond [Read], as of its Seq.
 func Annotate(ctx context.Context, store *projections.Store, j *Job) error {
-	return store.Read(ctx, View, func(rows *projections.Rows) { annotate(rows, j) })
-}
-
-func annotate(rows *projections.Rows, j *Job) {
-	addLost(rows, j)
-	markGaps(rows, j)
-	j.Parent, j.Children = parentOf(rows, j.JID, j.Seq), children(rows, j.JID, j.Seq, map[string]bool{})
-	if !hasRows(rows, pairKey(signs, j.JID, "")) {
-		return
-	}
-	for id, m := range j.Minions {
-		if m.Event == nil {
-			m.RunningAt = probedBy(rows, j.JID, id, j.Seq).Running.Occurred.UTC()
-			j.Minions[id] = m
+	return store.Read(ctx, View, func(rows *projections.Rows) {
+		addLost(rows, j)
+		markGaps(rows, j)
+		j.Parent, j.Children = parentOf(rows, j.JID, j.Seq), children(rows, j.JID, j.Seq, map[string]bool{})
+		if !hasRows(rows, pairKey(probeResults, j.JID, "")) {
+			return
 		}
-	}
+		for id, m := range j.Minions {
+			if m.Event == nil {
+				m.RunningAt = probedBy(rows, j.JID, id, j.Seq).Running.Occurred.UTC()
+				j.Minions[id] = m
+			}
+		}
+	})
 }
 
 // Show is [Read] with what only other jobs can tell: its parent, its children, its
@@ -66,7 +64,7 @@ func show(ctx context.Context, log *ledger.Log, store *projections.Store, jid st
 	if err := Annotate(ctx, store, &j); err != nil || j.Status != "" {
 		return j, err
 	}
-	return Job{}, explain(unknown, j.Gaps)
+	return Job{}, mentionGaps(unknown, j.Gaps)
 }
 
 func rewind(ctx context.Context, log *ledger.Log, tree []Child, seq uint64) error {

@@ -4,10 +4,10 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"time"
 
+	"jobledger/internal/result"
 	"jobledger/internal/storage/rows/rowcodec"
 	"jobledger/ledger"
 	"jobledger/projections"
@@ -88,9 +88,7 @@ type timeout struct {
 // since, which is when the caller last became able to record returns.
 func (t Timeouts) Sweep(ctx context.Context, since, now time.Time) error {
 	_, err := t.close(ctx, func(rows *projections.Rows) (records []ledger.Record) {
-		for jid := range rows.Ascend(opens, "") {
-			var o open
-			rows.Get(opens+jid, &o)
+		for jid, o := range rowsUnder[open](rows, opens, "") {
 			limit, reason := t.Silence, fmt.Sprint("silent for ", t.Silence)
 			if o.Patience > 0 && o.Patience < limit {
 				limit, reason = o.Patience, "did not answer the probe"
@@ -149,20 +147,12 @@ func missingRecords(rows *projections.Rows, jid string, test func(probed) (timeo
 	for minion, part := range partsOf(rows, jid, "") {
 		if part.Verdict != Pending {
 			continue
-		} else if l, ok := test(probedBy(rows, jid, minion, math.MaxUint64)); ok {
+		} else if l, ok := test(probedBy(rows, jid, minion, latest)); ok {
 			groups[l] = append(groups[l], minion)
 		}
 	}
-	var h head
-	if len(groups) > 0 {
-		rows.Get(heads+jid, &h)
-	}
 	for _, l := range slices.SortedFunc(maps.Keys(groups), func(a, b timeout) int { return a.at.Compare(b.at) }) {
-		fields := map[string]any{"fun": h.Fun, "minions": groups[l], "reason": l.reason}
-		if l.excused {
-			fields["excused"] = true
-		}
-		data, _ := ledger.ValueOf(fields) // always encodes
+		data := result.MissingData(rowAt[head](rows, heads+jid).Fun, groups[l], l.reason, l.excused)
 		records = append(records, ledger.Record{Kind: subjects.Missing, JID: jid, Occurred: l.at, Data: data})
 	}
 	return records

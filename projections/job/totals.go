@@ -5,11 +5,12 @@ import (
 	"slices"
 	"time"
 
+	"jobledger/internal/result"
 	"jobledger/internal/storage/rows/rowcodec"
 	"jobledger/projections"
 )
 
-// A Totals counts all that the view holds, probes and look-ups included.
+// Totals counts all that the view holds, probes and look-ups included.
 type Totals struct {
 	Jobs map[Status]int
 	// Verdicts counts each minion once for each of its jobs.
@@ -19,11 +20,9 @@ type Totals struct {
 }
 
 type totalsRow struct {
-	Jobs     [len(statuses)]int
+	Jobs     [len(result.Statuses)]int
 	Verdicts counts
 }
-
-var statuses = [...]Status{StatusRunning, StatusFailed, StatusIncomplete, StatusOK}
 
 func (t *totalsRow) Fields(c *rowcodec.Coder) {
 	for i := range t.Jobs {
@@ -35,14 +34,14 @@ func (t *totalsRow) Fields(c *rowcodec.Coder) {
 // add adds a job, or with -1 takes it away.
 func (t *totalsRow) add(n jobRow, sign int) {
 	if n.Known {
-		t.Jobs[slices.Index(statuses[:], n.Counts.status())] += sign
+		t.Jobs[slices.Index(result.Statuses[:], n.Counts.status())] += sign
 	}
 	for i, count := range n.Counts {
 		t.Verdicts[i] += sign * count
 	}
 }
 
-func (t *totalsRow) jobs() map[Status]int { return nonzero(statuses[:], t.Jobs[:]) }
+func (t *totalsRow) jobs() map[Status]int { return nonzero(result.Statuses[:], t.Jobs[:]) }
 
 // updateTotals replaces one job's part in the totals, and in those of its minute.
 func updateTotals(rows *projections.Rows, before, after jobRow) {
@@ -59,8 +58,7 @@ func recount(rows *projections.Rows, key string, before, after jobRow) {
 	if key == "" {
 		return
 	}
-	var t totalsRow
-	rows.Get(key, &t)
+	t := rowAt[totalsRow](rows, key)
 	t.add(before, -1)
 	t.add(after, 1)
 	if t == (totalsRow{}) {
@@ -74,8 +72,7 @@ func recount(rows *projections.Rows, key string, before, after jobRow) {
 // time. It costs as much as there are minions.
 func CountAll(ctx context.Context, store *projections.Store, silentSince time.Time) (c Totals, err error) {
 	err = store.Read(ctx, View, func(rows *projections.Rows) {
-		var t totalsRow
-		rows.Get(totals, &t)
+		t := rowAt[totalsRow](rows, totals)
 		c = Totals{Jobs: t.jobs(), Verdicts: t.Verdicts.public()}
 		for _, h := range (MinionQuery{}).search(rows, "") {
 			c.Minions++

@@ -21,6 +21,13 @@ func minuteKey(n jobRow) string {
 	return minutes + rowkey.Time(n.Time.Truncate(time.Minute))
 }
 
+// A Period counts the jobs that began in it, look-ups aside, and their minions.
+type Period struct {
+	Start    time.Time
+	Jobs     map[Status]int
+	Verdicts map[Verdict]int
+}
+
 // Trend returns the periods of a length in whole minutes, from the minute of since
 // to the one that holds until. It costs as much as there are minutes with jobs.
 func Trend(ctx context.Context, store *projections.Store, since, until time.Time, length time.Duration) (periods []Period, err error) {
@@ -33,13 +40,11 @@ func Trend(ctx context.Context, store *projections.Store, since, until time.Time
 		for i := range periods {
 			periods[i] = Period{Start: since.Add(time.Duration(i) * length), Jobs: map[Status]int{}, Verdicts: Counts{}}
 		}
-		for minute := range rows.Ascend(minutes, rowkey.Time(since)) {
+		for minute, t := range rowsUnder[totalsRow](rows, minutes, rowkey.Time(since)) {
 			i := int(rowkey.ParseTime(minute).Sub(since) / length)
 			if i >= len(periods) {
 				break
 			}
-			var t totalsRow
-			rows.Get(minutes+minute, &t)
 			for status, n := range t.jobs() {
 				periods[i].Jobs[status] += n
 			}
@@ -49,11 +54,4 @@ func Trend(ctx context.Context, store *projections.Store, since, until time.Time
 		}
 	})
 	return periods, err
-}
-
-// A Period counts the jobs that began in it, look-ups aside, and their minions.
-type Period struct {
-	Start    time.Time
-	Jobs     map[Status]int
-	Verdicts map[Verdict]int
 }

@@ -61,7 +61,7 @@ func (c *Client) Resolve(ctx context.Context, jid string, at url.Values) (string
 
 // Wait returns a job when it is complete, or as it stands at the deadline.
 func (c *Client) Wait(ctx context.Context, jid string, deadline time.Time) (doc api.Job, complete bool, err error) {
-	err = c.persist(ctx, func() error {
+	err = c.retry(ctx, func() error {
 		timeout := max(time.Until(deadline), 0)
 		status, err := c.once(ctx, call{
 			method: http.MethodGet, path: "/v1/jobs/" + api.PathSegment(jid) + "/wait",

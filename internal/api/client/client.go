@@ -106,7 +106,7 @@ func fetch[T any](ctx context.Context, c *Client, call call) (doc T, err error) 
 		}
 	}
 	call.into = &doc
-	err = c.persist(ctx, func() error {
+	err = c.retry(ctx, func() error {
 		_, err := c.once(ctx, call, body)
 		return err
 	})

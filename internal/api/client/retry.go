@@ -17,8 +17,8 @@ import (
 // comebackTime is how long a server that was there may stay away, or be overloaded.
 const comebackTime = 30 * time.Second
 
-// persist repeats attempt while another server, or the same a little later, may do better.
-func (c *Client) persist(ctx context.Context, attempt func() error) error {
+// retry repeats attempt while another server, or the same a little later, may do better.
+func (c *Client) retry(ctx context.Context, attempt func() error) error {
 	var since time.Time // of the failures in a row
 	var unavailable error
 	for failures := 1; ; failures++ {

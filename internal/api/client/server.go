@@ -56,7 +56,7 @@ func newServer(address string) (*server, error) {
 	}), nil
 }
 
-// dialled marks dial's errors, so that persist can tell them from the rest.
+// dialled marks dial's errors, so that retry can tell them from the rest.
 func dialled(base string, dial func(ctx context.Context, network, addr string) (net.Conn, error)) *server {
 	return &server{base, &http.Transport{DialContext: func(ctx context.Context, network, addr string) (net.Conn, error) {
 		conn, err := dial(ctx, network, addr)

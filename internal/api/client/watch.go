@@ -21,7 +21,7 @@ func (c *Client) Watch(ctx context.Context, filter url.Values, started func()) i
 	return func(yield func(api.Happening, error) bool) {
 		query := url.Values{}
 		maps.Copy(query, filter)
-		err := c.persist(ctx, func() error {
+		err := c.retry(ctx, func() error {
 			resp, err := c.send(ctx, call{method: http.MethodGet, path: "/v1/watch", query: query}, api.Msgpack, nil)
 			if err != nil {
 				return err

@@ -12,7 +12,8 @@ import (
 	"jobledger/subjects"
 )
 
-// summaryOf returns the document of s.
+// These functions turn what the views answer into the API's documents.
+
 func summaryOf(s job.Summary) api.Summary {
 	return api.Summary{
 		JID: s.JID, Fun: s.Fun, Brief: s.Brief, Target: s.Target, TargetType: s.TargetType, User: s.User,
@@ -38,7 +39,6 @@ func outcomeOf(o job.Outcome) api.Outcome {
 	return doc
 }
 
-// jobOf returns the document of j.
 func jobOf(j job.Job) api.Job {
 	doc := api.Job{
 		Summary: summaryOf(j.Summary), Args: j.Args, Minions: make(map[string]api.Minion, len(j.Minions)),
@@ -65,7 +65,6 @@ func returnOf(e *ledger.Event) api.Return {
 	}
 }
 
-// happeningOf returns the document of e.
 func happeningOf(e ledger.Event) api.Happening {
 	doc := api.Happening{Event: api.EventOf(e)}
 	if e.Kind == subjects.Return {
@@ -74,7 +73,6 @@ func happeningOf(e ledger.Event) api.Happening {
 	return doc
 }
 
-// standingOf returns the document of h.
 func standingOf(h job.Standing) api.Standing {
 	doc := api.Standing{ID: h.ID, Runs: api.List(h.Runs, runOf)}
 	if !h.Seen.IsZero() {
@@ -103,17 +101,14 @@ func diagnosisOf(h job.Standing, failing []job.Regression) api.Diagnosis {
 	})}
 }
 
-// partOf returns the document of p.
 func partOf(p job.Part) api.Part {
 	return api.Part{JID: p.Job.JID, Time: api.TimeOf(p.Job.Time), Fun: p.Job.Fun, Brief: p.Job.Brief, User: p.Job.User, Outcome: outcomeOf(p.Outcome), Late: p.Late}
 }
 
-// causeOf returns the document of c.
 func causeOf(c job.Cause) api.Cause {
 	return api.Cause{State: c.State, Function: c.Function, Message: c.Message, Minions: c.Minions, Since: api.TimeOf(c.Since)}
 }
 
-// outcomesOf returns the document of r.
 func outcomesOf(r job.Outcomes) api.Outcomes {
 	doc := api.Outcomes{
 		Summary: summaryOf(r.Job.Summary), Args: r.Job.Args, Unknown: r.Job.Unknown, Damage: r.Job.Damage, Gaps: api.List(r.Job.Gaps, gapOf),
@@ -129,7 +124,6 @@ func groupOf(g job.Group) api.Group {
 	return api.Group{Outcome: outcomeOf(g.Outcome), Key: g.Key, Minions: g.Minions, Late: g.Late, Unexpected: g.Unexpected, Trimmed: g.Trimmed, Returns: api.List(g.Returns, func(r job.ReturnRef) api.ReturnRef { return api.ReturnRef(r) })}
 }
 
-// periodOf returns the document of p.
 func periodOf(p job.Period) api.Period {
 	return api.Period{Start: api.TimeOf(p.Start), Jobs: p.Jobs, Verdicts: p.Verdicts}
 }
@@ -146,7 +140,6 @@ func tokenOf(t auth.Token) api.Token {
 	}
 }
 
-// revisionOf returns the document of r.
 func revisionOf(r topology.Revision) api.Revision {
 	return api.Revision{Revision: r.Number, Seq: r.Seq, Time: api.TimeOf(r.Time), Attribution: api.Attribution(r.Change), Counts: r.Counts, Ops: r.Sample}
 }

@@ -3,13 +3,11 @@ package server
 import (
 	"bufio"
 	"context"
-	"fmt"
 	"io"
 	"math"
 
 	"jobledger/internal/api"
 	"jobledger/internal/history"
-	"jobledger/internal/redact"
 	"jobledger/internal/storage/format"
 )
 
@@ -93,12 +91,12 @@ func (s *Server) erase(ctx context.Context, r *request) (any, error) {
 }
 
 func (s *Server) beginBackup(ctx context.Context, _ *request) (any, error) {
-	content, err := history.DescribeBackup(ctx, s.storage, s.views, s.signer, s.jids, s.tokens, redact.Config(s.log.Redaction()))
+	content, err := history.DescribeBackup(ctx, s.storage, s.views, s.signer, s.jids, s.tokens, s.log.Redaction())
 	return api.File{Content: content}, err
 }
 
 func (s *Server) getBackupFile(r *request) (any, error) {
-	content, err := s.storage.BackupFile(r.Context(), fmt.Sprintf("%s/%s", r.path("kind"), r.path("name")))
+	content, err := s.storage.BackupFile(r.Context(), r.path("kind")+"/"+r.path("name"))
 	return api.File{Content: content}, err
 }
 

@@ -88,8 +88,7 @@ func withVerdicts(j job.Job, verdicts []job.Verdict) api.Job {
 func (r *request) asksFor(verdicts []job.Verdict) job.Filter {
 	var patterns []func(string) bool
 	for _, name := range r.query["minion"] {
-		matches := input.Glob(name)
-		patterns = append(patterns, func(id string) bool { return id == name || matches(id) })
+		patterns = append(patterns, input.Glob(name))
 	}
 	return func(minion string, v job.Verdict) bool {
 		named := patterns == nil || slices.ContainsFunc(patterns, func(matches func(string) bool) bool { return matches(minion) })

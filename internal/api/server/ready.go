@@ -86,7 +86,7 @@ func (s *Server) CloseJobs() {
 		}
 		last = now
 		if err := s.timeouts.Sweep(s.life, since, now); err != nil && s.life.Err() == nil {
-			last = (time.Time{})
+			last = time.Time{}
 			if s.outage() == nil && !errors.Is(err, ledger.ErrFull) {
 				s.logger.Warn("cannot look for silent minions", "error", err)
 			}

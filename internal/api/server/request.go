@@ -13,6 +13,7 @@ import (
 	"jobledger/internal/api"
 	"jobledger/internal/auth"
 	"jobledger/internal/encoding/input"
+	"jobledger/internal/result"
 	"jobledger/jid"
 	"jobledger/ledger"
 	"jobledger/projections"
@@ -55,6 +56,8 @@ type params struct {
 	verdicts                               []job.Verdict
 }
 
+var everyVerdict = []job.Verdict{job.Pending, job.OK, job.Changed, job.Drifted, job.Failed, job.Missing}
+
 func invalid(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ledger.ErrInvalid, fmt.Sprintf(format, args...))
 }
@@ -86,7 +89,7 @@ func (r *request) accept(names []string) {
 		since: r.time("since"), until: r.time("until"), silentSince: r.time("silent_since"), activeSince: r.time("active_since"),
 		step: r.duration("step", time.Hour, 366*24*time.Hour), timeout: r.duration("timeout", 30*time.Second, api.MaxWait),
 		all: r.flag("all"), follow: r.flag("follow"), quick: r.flag("quick"), reverse: r.flag("reverse"),
-		kinds: choices(r, "kind", everyKind), statuses: choices(r, "status", everyStatus), verdicts: choices(r, "verdict", everyVerdict),
+		kinds: choices(r, "kind", everyKind), statuses: choices(r, "status", result.Statuses[:]), verdicts: choices(r, "verdict", everyVerdict),
 	}
 }
 

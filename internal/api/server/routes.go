@@ -29,7 +29,7 @@ func (s *Server) routes() map[auth.Role]map[string]handler {
 			"POST /v1/backlogs":       s.handle(s.reportBacklog, ""),
 		},
 		auth.Read: {
-			"GET /metrics":                        s.handle(s.scrape, ""),
+			"GET /metrics":                        s.handle(s.getMetrics, ""),
 			"GET /v1/events":                      s.handle(s.listEvents, eventFilters),
 			"GET /v1/events/{seq}":                s.handle(s.getEvent, ""),
 			"GET /v1/watch":                       s.handle(s.watch, "jid minion all after"),

@@ -65,14 +65,6 @@ func (m *spoolMetrics) forgetOld() {
 	maps.DeleteFunc(m.backlogs, func(_ string, b reportedBacklog) bool { return time.Since(b.at) > backlogLife })
 }
 
-// scrape is getMetrics with the losses brought up to date, if the views answer soon.
-func (s *Server) scrape(r *request) (any, error) {
-	if s.outage() == nil {
-		s.spools.refreshLosses(r.Context(), s.views)
-	}
-	return s.getMetrics(r)
-}
-
 func (m *spoolMetrics) refreshLosses(ctx context.Context, views *projections.Store) {
 	ctx, cancel := context.WithTimeout(ctx, lossesTime)
 	defer cancel()

@@ -17,9 +17,6 @@ type StatusWriter struct {
 	Status int
 }
 
-// NewStatusWriter returns one that writes to w.
-func NewStatusWriter(w http.ResponseWriter) *StatusWriter { return &StatusWriter{ResponseWriter: w} }
-
 // WriteHeader begins the answer.
 func (w *StatusWriter) WriteHeader(status int) {
 	w.Status = cmp.Or(w.Status, status)

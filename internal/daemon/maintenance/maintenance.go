@@ -55,7 +55,7 @@ type Maintainer struct {
 	Signer  *format.Signer
 	Checker *Checker
 	Logger  *slog.Logger
-	// Room, if set, is that of [eventlog.Options].
+	// Room, if set, is that of [ledger.Options].
 	Room func(size int) error
 	// Failure, if set, says why the embedded NATS cannot store writes.
 	Failure func() error

@@ -81,7 +81,7 @@ func (p *planner) selectByRule(s *Service, rule *input.Node, defaultType string)
 		p.failf(rule, InvalidAffinity, "a nested affinity of %s has no type: give it one of %s", s.ID, strings.Join(types, ", "))
 	case !slices.Contains(types, kind):
 		p.failf(rule.Get("type"), UnsupportedAffinity, "an affinity of %s has the type %q: %s", s.ID, kind,
-			orElse(kind, types, "use one of "+strings.Join(types, ", ")))
+			suggest(kind, types, "use one of "+strings.Join(types, ", ")))
 	case values.IsNull():
 		p.failf(rule, InvalidAffinity, "an affinity of %s has no values: add them", s.ID)
 	case kind == "generic" && !values.IsList():
@@ -156,7 +156,7 @@ func (p *planner) testServices(s *Service, names []input.Field) (tests []selecti
 			id = s.Cluster + ":" + id
 		}
 		if other := p.services[id]; other == nil {
-			p.failf(name.Value, InvalidAffinity, "an affinity of %s names %s, which is no service: %s", s.ID, id, orElse(id, p.serviceIDs(), "declare it"))
+			p.failf(name.Value, InvalidAffinity, "an affinity of %s names %s, which is no service: %s", s.ID, id, suggest(id, p.serviceIDs(), "declare it"))
 		} else if !seen[id] {
 			seen[id], tests = true, append(tests, p.nodesOf(other, name.Value))
 		}
@@ -187,8 +187,8 @@ func (p *planner) checkTag(at *input.Node, tag, value string) {
 	switch values := p.nodesByTag[tag]; {
 	case p.quiet():
 	case values == nil:
-		p.warnf(at, "no node has the tag %.100q: %s", tag, orElse(tag, slices.Sorted(maps.Keys(p.nodesByTag)), "check its spelling"))
+		p.warnf(at, "no node has the tag %.100q: %s", tag, suggest(tag, slices.Sorted(maps.Keys(p.nodesByTag)), "check its spelling"))
 	case values[value] == nil:
-		p.warnf(at, "no node has %.100q in its tag %.100q: %s", value, tag, orElse(value, slices.Sorted(maps.Keys(values)), "check its spelling"))
+		p.warnf(at, "no node has %.100q in its tag %.100q: %s", value, tag, suggest(value, slices.Sorted(maps.Keys(values)), "check its spelling"))
 	}
 }

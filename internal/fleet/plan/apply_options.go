@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"jobledger/internal/api"
 	"jobledger/internal/encoding/input"
 	"jobledger/internal/encoding/msgpack"
 	"jobledger/ledger"
@@ -60,11 +61,8 @@ func (a *applier) configureService(s *Service) {
 		}
 		wanted[a.units[i]] = read[i.Options]
 	}
-	var units []string
 	all, _ := a.t.ServiceUnits(id)
-	for _, u := range all {
-		units = append(units, u.ID)
-	}
+	units := api.List(all, func(u topology.Unit) string { return u.ID })
 	var common options
 	for _, unit := range units {
 		if wanted[unit] == nil {

@@ -51,7 +51,7 @@ func (p *planner) createAutomatic() {
 				p.failUnknownCluster(d)
 			case d.Service != "" && p.services[id] == nil:
 				p.failAt(d.line, AutoServiceMissing, "%s names the service %s, and auto creates one only for a module: %s", d, id,
-					orElse(id, p.serviceIDs(), "declare it, or name a module instead"))
+					suggest(id, p.serviceIDs(), "declare it, or name a module instead"))
 			case d.Service != "", p.users[[2]string{d.Cluster, d.module}] != nil:
 			case p.services[id] != nil:
 				p.failAt(d.line, InvalidService, "%s would create %s, which exists and uses the module %q: rename that service", d, id, p.services[id].Module)
@@ -64,7 +64,7 @@ func (p *planner) createAutomatic() {
 
 func (p *planner) failUnknownCluster(d *Dep) {
 	p.failAt(d.line, UnknownCluster, "%s is in the cluster %q, which is not defined: %s", d, d.Cluster,
-		orElse(d.Cluster, keysOf(p.clusters), "add it under clusters"))
+		suggest(d.Cluster, keysOf(p.clusters), "add it under clusters"))
 }
 
 func (p *planner) resolveDeps() {

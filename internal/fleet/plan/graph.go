@@ -11,14 +11,13 @@ import (
 // If there is no such order, it returns a cycle instead: each of its members
 // needs the next, and the last is the first again.
 func Order(needs map[string][]string) (order, cycle []string) {
-	waiting, neededBy := map[string]int{}, map[string][]string{}
+	waiting, neededBy := map[string]int{}, Reversed(needs)
 	var ready []string
 	for _, id := range slices.Sorted(maps.Keys(needs)) {
-		for _, need := range needs[id] {
-			waiting[id], neededBy[need] = waiting[id]+1, append(neededBy[need], id)
-		}
-		if waiting[id] == 0 {
+		if len(needs[id]) == 0 {
 			ready = append(ready, id)
+		} else {
+			waiting[id] = len(needs[id])
 		}
 	}
 	for len(ready) > 0 {

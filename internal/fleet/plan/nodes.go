@@ -69,7 +69,7 @@ func (p *planner) readNodeServices(n *Node, entries *input.Node) {
 	add := func(at *input.Node, id string, options *input.Node) {
 		if p.services[id] == nil && p.failure == nil {
 			p.failf(at, InvalidNodeService, "node %s has options for %q, which is no service: %s", n.ID, id,
-				orElse(id, p.serviceIDs(), "name one as cluster:service"))
+				suggest(id, p.serviceIDs(), "name one as cluster:service"))
 		} else if n.options[id] != nil {
 			p.failf(at, InvalidNodeService, "node %s lists %s twice: merge the entries", n.ID, id)
 		}
@@ -98,20 +98,12 @@ func (p *planner) overlay(options *input.Node, kind api.Kind, what string) *inpu
 	return p.entity(options, kind, what)
 }
 
-func (p *planner) nodeIDs() []string {
-	ids := make([]string, len(p.Nodes))
-	for i, n := range p.Nodes {
-		ids[i] = n.ID
-	}
-	return ids
-}
-
 // warnOfNode says that a name is no node's.
 func (p *planner) warnOfNode(at *input.Node, name string) {
 	if p.quiet() {
 		return
 	}
-	fix := orElse(name, p.nodeIDs(), "add it under nodes")
+	fix := suggest(name, api.List(p.Nodes, func(n *Node) string { return n.ID }), "add it under nodes")
 	for _, n := range p.Nodes {
 		if n.Hostname == name {
 			fix = "write its id, " + n.ID

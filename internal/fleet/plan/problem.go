@@ -76,16 +76,16 @@ func (p *planner) warnf(at *input.Node, format string, args ...any) {
 
 func (p *planner) quiet() bool { return len(p.Warnings) > maxWarnings }
 
-// A vocabulary is the keys that mean something in one place, each with the kind
+// A keySet is the keys that mean something in one place, each with the kind
 // of value that it takes, or Absent for several.
-type vocabulary struct {
+type keySet struct {
 	keys map[string]msgpack.Kind
 	// open is true where other keys are metadata.
 	open bool
 }
 
-func closed(keys ...string) vocabulary {
-	v := vocabulary{keys: map[string]msgpack.Kind{}}
+func onlyKeys(keys ...string) keySet {
+	v := keySet{keys: map[string]msgpack.Kind{}}
 	for _, key := range keys {
 		v.keys[key] = msgpack.Absent
 	}
@@ -94,17 +94,17 @@ func closed(keys ...string) vocabulary {
 
 var (
 	// The root is open for the keys that only hold anchors.
-	rootKeys    = vocabulary{map[string]msgpack.Kind{"modules": msgpack.Map, "clusters": msgpack.Map, "nodes": msgpack.Map, "services": msgpack.Map}, true}
-	clusterKeys = closed("services")
-	serviceKeys = vocabulary{map[string]msgpack.Kind{
+	rootKeys    = keySet{map[string]msgpack.Kind{"modules": msgpack.Map, "clusters": msgpack.Map, "nodes": msgpack.Map, "services": msgpack.Map}, true}
+	clusterKeys = onlyKeys("services")
+	serviceKeys = keySet{map[string]msgpack.Kind{
 		"module": msgpack.Str, "affinity": msgpack.Absent, "deps": msgpack.Map, "options": msgpack.Map, "commands": msgpack.Map, "nodes": msgpack.Map,
 	}, true}
-	nodeKeys      = vocabulary{map[string]msgpack.Kind{"fqdn": msgpack.Str, "hostname": msgpack.Str, "tags": msgpack.Map, "services": msgpack.Absent}, true}
-	depKeys       = closed("module", "service", "cluster", "required", "local", "single", "auto", "disabled")
-	ruleKeys      = closed("type", "match", "values")
-	conditionKeys = closed("match", "values")
-	entryKeys     = closed("cluster", "service", "options")
-	stepKeys      = closed("fun", "arg", "kwarg")
+	nodeKeys      = keySet{map[string]msgpack.Kind{"fqdn": msgpack.Str, "hostname": msgpack.Str, "tags": msgpack.Map, "services": msgpack.Absent}, true}
+	depKeys       = onlyKeys("module", "service", "cluster", "required", "local", "single", "auto", "disabled")
+	ruleKeys      = onlyKeys("type", "match", "values")
+	conditionKeys = onlyKeys("match", "values")
+	entryKeys     = onlyKeys("cluster", "service", "options")
+	stepKeys      = onlyKeys("fun", "arg", "kwarg")
 )
 
 // synonyms are what people write for a key, beside its misspellings.
@@ -115,7 +115,7 @@ var synonyms = map[string]string{
 
 // checkKeys warns of the keys of m that have no effect, or where those are
 // metadata, of the ones that look as if they were meant to have.
-func (p *planner) checkKeys(m *input.Node, where string, v vocabulary) {
+func (p *planner) checkKeys(m *input.Node, where string, v keySet) {
 	for _, f := range m.Fields() {
 		if _, known := v.keys[f.Key]; known {
 			continue
@@ -164,8 +164,8 @@ func nearest(given string, names []string) (best string) {
 
 func letters(s string) []rune { return slices.Sorted(slices.Values([]rune(strings.ToLower(s)))) }
 
-// orElse asks whether given is a misspelling of one of names, or else gives the fix.
-func orElse(given string, names []string, fix string) string {
+// suggest asks whether given is a misspelling of one of names, or else gives the fix.
+func suggest(given string, names []string, fix string) string {
 	if meant := nearest(given, names); meant != "" {
 		return fmt.Sprintf("did you mean %q?", meant)
 	}

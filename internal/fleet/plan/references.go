@@ -145,7 +145,7 @@ func (e *expander) lookUp(path string) (*input.Node, error) {
 		rest, ofSelf, shared = rest[1:], d.Target == e.service, !d.Local
 	default:
 		roots := []string{"cluster", "service", "node", "options", "instances", "deps"}
-		return nil, fmt.Errorf("has an unknown root: %s", orElse(root, roots, "start with one of "+strings.Join(roots, ", ")+", or write $${ for a literal ${"))
+		return nil, fmt.Errorf("has an unknown root: %s", suggest(root, roots, "start with one of "+strings.Join(roots, ", ")+", or write $${ for a literal ${"))
 	}
 	value, err := walk(from, rest)
 	if err != nil {
@@ -174,7 +174,7 @@ func (e *expander) dep(path []string) (*Dep, error) {
 			return d, nil
 		}
 	}
-	return nil, fmt.Errorf("names no dependency of this service: %s", orElse(path[0], names, "add it under deps"))
+	return nil, fmt.Errorf("names no dependency of this service: %s", suggest(path[0], names, "add it under deps"))
 }
 
 func walk(n *input.Node, path []string) (*input.Node, error) {
@@ -186,7 +186,7 @@ func walk(n *input.Node, path []string) (*input.Node, error) {
 	case n.IsMap() && n.Get(step) != nil:
 		return walk(n.Get(step), rest)
 	case n.IsMap():
-		return nil, fmt.Errorf("finds no %.60q: %s", step, orElse(step, keysOf(n), fmt.Sprintf("there is %.200s", cmp.Or(strings.Join(keysOf(n), ", "), "nothing"))))
+		return nil, fmt.Errorf("finds no %.60q: %s", step, suggest(step, keysOf(n), fmt.Sprintf("there is %.200s", cmp.Or(strings.Join(keysOf(n), ", "), "nothing"))))
 	case !n.IsList():
 		return nil, fmt.Errorf("looks for %.60q in a value that is %s: end the path before that", step, n.Describe())
 	case step == "*":

@@ -37,7 +37,7 @@ func (p *planner) addService(cluster, name string, declared *input.Node) {
 	module := p.modules.Get(s.Module)
 	if module == nil && !named.IsNull() {
 		p.failf(named, UnknownModule, "%s uses the module %q, which is not defined: %s", s.ID, s.Module,
-			orElse(s.Module, keysOf(p.modules), "add it under modules"))
+			suggest(s.Module, keysOf(p.modules), "add it under modules"))
 	} else if module != nil && !module.IsMap() {
 		p.failf(module, InvalidModule, "module %s is %s: write a map, such as {}", s.Module, module.Describe())
 	}

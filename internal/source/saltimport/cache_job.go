@@ -65,7 +65,7 @@ func (j *job) readLoad() (minion string) {
 	case j.load.content == nil:
 	case j.asked.Value == nil:
 		load := j.load
-		load.content = msgpack.Set(load.content, "minions", expected.content)
+		load.content = msgpack.Set(load.content, result.MinionsKey, expected.content)
 		j.record(subjects.Publish, "", load, j.began(load))
 		return ""
 	case minion != filepath.Base(minion) || minion == "." || minion == "..":
@@ -133,9 +133,9 @@ func (j *job) expect(list file, syndic string) {
 	if msgpack.Len(list.content) == 0 {
 		return
 	}
-	list.content = msgpack.Set(nil, "minions", list.content)
+	list.content = msgpack.Set(nil, result.MinionsKey, list.content)
 	if syndic != "" {
-		list.content = msgpack.Set(list.content, "syndic", msgpack.FromText(syndic))
+		list.content = msgpack.Set(list.content, result.SyndicKey, msgpack.FromText(syndic))
 	}
 	j.record(subjects.Expect, "", list, j.began(list))
 }

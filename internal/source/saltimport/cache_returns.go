@@ -38,7 +38,7 @@ func (j *job) readReturn(minion string, whole file) {
 		f.content = result.Decode(subjects.Return, f.content).WithEchoes(j.asked, j.jid, minion)
 	}
 	if out := j.packed(filepath.Join(dir, "out.p"), msgpack.Str, "the name of an outputter"); out.content != nil {
-		f.content = msgpack.Set(f.content, "out", out.content)
+		f.content = msgpack.Set(f.content, result.OutputterKey, out.content)
 	}
 	j.record(subjects.Return, minion, f, j.returned(f))
 }

@@ -5,14 +5,13 @@ import "context"
 // Cache imports a local_cache.
 func (im *Importer) Cache(ctx context.Context, cache Cache) error {
 	for item := range cache.Items() {
-		err := ctx.Err()
-		im.done = item.Done
-		if err == nil && item.Err == nil {
-			err = im.add(ctx, item.Record, item.Path)
-		} else if err == nil {
-			im.bad(item.Path, item.Err)
+		if err := ctx.Err(); err != nil {
+			return err
 		}
-		if err != nil {
+		im.done = item.Done
+		if item.Err != nil {
+			im.bad(item.Path, item.Err)
+		} else if err := im.add(ctx, item.Record, item.Path); err != nil {
 			return err
 		}
 	}

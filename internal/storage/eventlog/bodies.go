@@ -122,7 +122,7 @@ func (l *Log) withBody(ctx context.Context, d *Draft, write func() (event.Receip
 	if !d.Large {
 		return write()
 	}
-	owner := d.Home().String()
+	owner := d.FirstSubject().String()
 	p, err := l.putBody(ctx, owner, rand.Text(), d.msg.Data)
 	if err != nil {
 		return event.Receipt{}, err

@@ -103,7 +103,7 @@ func (l *Log) WriteAll(ctx context.Context, drafts []*Draft) (first uint64) {
 			}
 			jobs[d.JID] = entries
 		}
-		msgs[i] = l.address(d, d.Home())
+		msgs[i] = l.address(d, d.FirstSubject())
 		if entries.RemovedBy != 0 || entries.Find(msgs[i].Subject) != 0 {
 			return 0
 		}
@@ -136,7 +136,7 @@ func (l *Log) WriteNamed(ctx context.Context, name string, r event.Record) (even
 // WriteAfter stores a draft on its home subject, unless the stream has a message there
 // after the sequence seen. It then fails with [errs.ErrOvertaken].
 func (l *Log) WriteAfter(ctx context.Context, d *Draft, seen uint64) error {
-	d.msg.Subject = d.Home().String()
+	d.msg.Subject = d.FirstSubject().String()
 	unsure := false
 	attempt := func() (event.Receipt, error) {
 		last, err := l.last(ctx, d.msg.Subject)

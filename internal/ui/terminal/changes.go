@@ -116,13 +116,10 @@ func (s *Screen) Revisions(revisions []api.Revision) {
 
 // gistOf spells out a few operations, and counts many.
 func gistOf(r api.Revision) string {
-	var parts []string
 	if len(r.Ops) <= 3 {
-		for _, op := range r.Ops {
-			parts = append(parts, describeOp(op))
-		}
-		return strings.Join(parts, "; ")
+		return strings.Join(api.List(r.Ops, describeOp), "; ")
 	}
+	var parts []string
 	removalsFirst := func(a, b string) int {
 		return cmp.Or(strings.Index(b, "remove_")-strings.Index(a, "remove_"), cmp.Compare(a, b))
 	}

@@ -119,13 +119,7 @@ func (s *Screen) Mermaid(o api.Overview) {
 	}
 }
 
-func safeLines(lines []string) string {
-	safe := make([]string, len(lines))
-	for i, line := range lines {
-		safe[i] = Safe(line)
-	}
-	return strings.Join(safe, "\n")
-}
+func safeLines(lines []string) string { return strings.Join(api.List(lines, Safe), "\n") }
 
 // mermaidText writes as an entity whatever could be markup, Markdown or a directive.
 func mermaidText(text string) string {

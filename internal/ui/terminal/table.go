@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"jobledger/internal/api"
+
 	"github.com/mattn/go-runewidth"
 )
 
@@ -30,11 +32,8 @@ func (s *Screen) table(columns []column, rows [][]string) {
 		s.spreadsheet(columns, rows)
 		return
 	}
-	titles := make([]string, len(columns))
+	titles := api.List(columns, func(c column) string { return c.title })
 	widths := make([]int, len(columns))
-	for i, c := range columns {
-		titles[i] = c.title
-	}
 	rows = append([][]string{titles}, rows...)
 	for _, row := range rows {
 		for i := range row {
@@ -97,10 +96,7 @@ func (s *Screen) narrow(columns []column, widths []int) {
 // spreadsheet prints a table as CSV. A cell that a spreadsheet would take for a
 // formula gets an apostrophe, which makes it text.
 func (s *Screen) spreadsheet(columns []column, rows [][]string) {
-	titles := make([]string, len(columns))
-	for i, c := range columns {
-		titles[i] = strings.ReplaceAll(strings.ToLower(c.title), " ", "_")
-	}
+	titles := api.List(columns, func(c column) string { return strings.ReplaceAll(strings.ToLower(c.title), " ", "_") })
 	for _, row := range rows {
 		for i, cell := range row {
 			row[i] = Safe(cell)

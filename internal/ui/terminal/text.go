@@ -11,6 +11,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/dustin/go-humanize/english"
+
 	"jobledger/internal/encoding/msgpack"
 	"jobledger/ledger"
 )
@@ -54,8 +56,5 @@ func Inline(v ledger.Value) string {
 
 // count returns "1 minion" or "2 minions".
 func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
+	return fmt.Sprint(n, " ", english.PluralWord(n, noun, noun+"s"))
 }

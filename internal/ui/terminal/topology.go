@@ -141,7 +141,7 @@ func (s *Screen) machines(machines []api.Machine) {
 			marks = append(marks, "never seen")
 		}
 		seen := s.seen(api.Standing{LastSeen: m.LastSeen})
-		rows = append(rows, []string{m.ID, strings.Join(marks, ", "), string(m.Verdict), fmt.Sprint(len(m.Units)), Through(m), seen})
+		rows = append(rows, []string{m.ID, strings.Join(marks, ", "), string(m.Verdict), fmt.Sprint(len(m.Units)), AnswersThrough(m), seen})
 	}
 	s.section([]column{
 		{title: "MACHINE", least: 20}, {title: "NOTE"}, {title: "VERDICT", verdicts: true}, {title: "UNITS", spare: 2},
@@ -149,8 +149,8 @@ func (s *Screen) machines(machines []api.Machine) {
 	}, rows)
 }
 
-// Through says how a machine answers, in text that is not yet safe.
-func Through(m api.Machine) string {
+// AnswersThrough says how a machine answers, in text that is not yet safe.
+func AnswersThrough(m api.Machine) string {
 	if m.Syndic == "" {
 		return m.Master
 	} else if m.Master == "" || m.Master == m.Syndic {

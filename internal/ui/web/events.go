@@ -50,11 +50,8 @@ func showEvents(req *request) (any, error) {
 
 // gistOf gives a state run's verdict, since its first line says nothing.
 func gistOf(e api.Event, groups []api.Group) string {
-	if e.Lost {
-		return terminal.Gist(e)
-	}
 	for _, g := range groups {
-		if e.Kind == subjects.Return && g.States != nil && len(g.Returns) == 1 && slices.Contains(g.Minions, e.Minion) {
+		if !e.Lost && e.Kind == subjects.Return && g.States != nil && len(g.Returns) == 1 && slices.Contains(g.Minions, e.Minion) {
 			return fmt.Sprint(g.Verdict, ": ", g.Reason)
 		}
 	}

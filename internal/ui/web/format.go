@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 	"github.com/mattn/go-runewidth"
 
 	"jobledger/internal/api"
@@ -23,7 +24,7 @@ var functions = template.FuncMap{
 	"text":    func(s string) string { return clip(s, 2000) },
 	"clip":    clip,
 	"inline":  func(value ledger.Value) string { return clip(terminal.Inline(value), 200) },
-	"through": terminal.Through,
+	"through": terminal.AnswersThrough,
 	"shares":  func(s api.Summary) []share { return sharesOf(s.Counts) },
 	"returned": func(s api.Summary) string {
 		returned, total := s.Progress()
@@ -52,12 +53,7 @@ func clip(s string, width int) string {
 func number(n int) string { return humanize.Comma(int64(n)) }
 
 // count returns "1 minion" or "2,000 minions".
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return number(n) + " " + noun
-}
+func count(n int, noun string) string { return number(n) + " " + english.PluralWord(n, noun, noun+"s") }
 
 func millis(ms float64) string {
 	switch {

@@ -3,6 +3,8 @@ package web
 import (
 	"cmp"
 	"slices"
+
+	"jobledger/internal/api"
 )
 
 // A place is in a column, with its middle at a height.
@@ -64,19 +66,11 @@ func arrange(n int, edges [][2]int, room float64) (l layout) {
 		}
 	}
 	l.Columns, l.Height = len(columns), settle(columns)
-	l.Nodes = placesOf(nodes)
-	for _, route := range routes {
-		l.Routes = append(l.Routes, placesOf(route))
-	}
+	l.Nodes, l.Routes = placesOf(nodes), api.List(routes, placesOf)
 	return l
 }
 
-func placesOf(spots []*spot) (places []place) {
-	for _, s := range spots {
-		places = append(places, s.place)
-	}
-	return places
-}
+func placesOf(spots []*spot) []place { return api.List(spots, func(s *spot) place { return s.place }) }
 
 // columnsOf puts each node just left of all that it points to. The two ends of an
 // edge never share a column.

@@ -20,7 +20,7 @@ import (
 // context has ended, since the caller may still listen.
 func (s *Site) answer(h func(*request) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		sent := server.NewStatusWriter(w)
+		sent := &server.StatusWriter{ResponseWriter: w}
 		req := &request{site: s, w: sent, r: r, ctx: r.Context(), code: http.StatusOK, name: home, Now: time.Now(), Simulated: s.parts.Simulated}
 		defer req.release()
 		err := sent.Outcome(h(req))
@@ -131,7 +131,7 @@ func (s *Site) show(req *request, p page) error {
 // any without, and fails for one that is not among names.
 func (req *request) accept(names []string) (untidy bool, err error) {
 	given, err := url.ParseQuery(req.r.URL.RawQuery)
-	req.query = (url.Values{})
+	req.query = url.Values{}
 	if err != nil {
 		err = api.Errorf(api.Invalid, "the address is malformed: %v", err)
 	}

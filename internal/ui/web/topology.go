@@ -38,10 +38,8 @@ func rowOf(s api.Service) serviceRow {
 	return serviceRow{s, sharesOf(counts)}
 }
 
-func worstServices(services []api.Service) (rows []serviceRow) {
-	for _, s := range services {
-		rows = append(rows, rowOf(s))
-	}
+func worstServices(services []api.Service) []serviceRow {
+	rows := api.List(services, rowOf)
 	slices.SortStableFunc(rows, func(a, b serviceRow) int { return worstFirst(a.Verdict, b.Verdict) })
 	return rows
 }
@@ -104,7 +102,7 @@ func showMachines(req *request) (any, error) {
 	p := machinesPage{Overview: o, Rows: slices.Clone(o.Machines), ServiceOf: map[string]string{}}
 	if pattern := req.search("id"); pattern != "" {
 		matches := input.Glob(pattern)
-		p.Rows = slices.DeleteFunc(p.Rows, func(m api.Machine) bool { return m.ID != pattern && !matches(m.ID) })
+		p.Rows = slices.DeleteFunc(p.Rows, func(m api.Machine) bool { return !matches(m.ID) })
 	}
 	for _, s := range o.Services {
 		for _, u := range s.Units {

@@ -3,6 +3,7 @@
 package event
 
 import (
+	"context"
 	"time"
 
 	"jobledger/internal/encoding/msgpack"
@@ -113,4 +114,18 @@ func (r Record) FirstSubject() subjects.Subject {
 func FromBus(tag string, data msgpack.Value, master string) (Record, bool) {
 	e, ok := result.FromBus(tag, data, master)
 	return Record{Kind: e.Kind, JID: e.JID, Minion: e.Minion, Occurred: e.Occurred, Master: master, Data: e.Data}, ok
+}
+
+type tokenKey struct{}
+
+// WithToken returns a context whose writes record the id of the token that the
+// caller has checked. The log itself knows no tokens.
+func WithToken(ctx context.Context, id string) context.Context {
+	return context.WithValue(ctx, tokenKey{}, id)
+}
+
+// Token returns the id from [WithToken], or "".
+func Token(ctx context.Context) string {
+	id, _ := ctx.Value(tokenKey{}).(string)
+	return id
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"jobledger/internal/api"
+	"jobledger/internal/encoding/msgpack"
 )
 
 // JIDs allocates count JIDs.
@@ -136,4 +137,62 @@ func list[T any](ctx context.Context, c *Client, path string, filter url.Values,
 			query.Set("cursor", page.Next)
 		}
 	}
+}
+
+// CreateToken returns a new token with its secret. If an answer is lost on the
+// way, one is left whose secret nobody has.
+func (c *Client) CreateToken(ctx context.Context, order api.TokenOrder) (api.Token, error) {
+	return fetch[api.Token](ctx, c, call{method: http.MethodPost, path: "/v1/tokens", body: order})
+}
+
+// Tokens yields up to limit tokens, the oldest first; 0 is all.
+func (c *Client) Tokens(ctx context.Context, filter url.Values, limit int) iter.Seq2[api.Token, error] {
+	return list[api.Token](ctx, c, "/v1/tokens", filter, limit)
+}
+
+// RevokeToken ends the token with an id or a name, on all servers.
+func (c *Client) RevokeToken(ctx context.Context, id, user string) (api.Token, error) {
+	return fetch[api.Token](ctx, c, call{method: http.MethodPost, path: "/v1/tokens/" + api.PathSegment(id) + "/revoke", body: api.TokenOrder{User: user}})
+}
+
+// Overview returns the topology, joined to the jobs.
+func (c *Client) Overview(ctx context.Context, at url.Values) (api.Overview, error) {
+	return fetch[api.Overview](ctx, c, call{method: http.MethodGet, path: "/v1/topology", query: at})
+}
+
+// Dump returns what has been declared.
+func (c *Client) Dump(ctx context.Context, at url.Values) (msgpack.Value, error) {
+	return fetch[msgpack.Value](ctx, c, call{method: http.MethodGet, path: "/v1/topology/dump", query: at})
+}
+
+// Targets returns the machines of a service or a unit.
+func (c *Client) Targets(ctx context.Context, name string, at url.Values) (api.Targets, error) {
+	query := url.Values{"name": {name}}
+	maps.Copy(query, at)
+	return fetch[api.Targets](ctx, c, call{method: http.MethodGet, path: "/v1/topology/targets", query: query})
+}
+
+// Revisions yields up to limit changes of the topology, newest first; 0 is all.
+func (c *Client) Revisions(ctx context.Context, filter url.Values, limit int) iter.Seq2[api.Revision, error] {
+	return list[api.Revision](ctx, c, "/v1/topology/changes", filter, limit)
+}
+
+// Revision returns one change with all its operations.
+func (c *Client) Revision(ctx context.Context, number string) (api.Revision, error) {
+	return fetch[api.Revision](ctx, c, call{method: http.MethodGet, path: "/v1/topology/changes/" + api.PathSegment(number)})
+}
+
+// Change makes a change, which needs an id to be safe to repeat.
+func (c *Client) Change(ctx context.Context, change api.Change) (api.Changed, error) {
+	return fetch[api.Changed](ctx, c, call{method: http.MethodPost, path: "/v1/topology/changes", body: change, within: forever})
+}
+
+// Plan returns what [Client.Apply] would do.
+func (c *Client) Plan(ctx context.Context, f api.FleetFile) (api.Applied, error) {
+	return fetch[api.Applied](ctx, c, call{method: http.MethodPost, path: "/v1/topology/plan", body: f, within: forever})
+}
+
+// Apply brings the topology in line with a fleet file.
+func (c *Client) Apply(ctx context.Context, f api.FleetFile) (api.Applied, error) {
+	return fetch[api.Applied](ctx, c, call{method: http.MethodPost, path: "/v1/topology/apply", body: f, within: forever})
 }

@@ -1,7 +1,14 @@
 package saltimport
 
 import (
+	"crypto"
+	_ "crypto/md5" // each hash_type that Salt allows
+	_ "crypto/sha1"
+	_ "crypto/sha256"
+	_ "crypto/sha512"
+	"encoding/hex"
 	"errors"
+	"io/fs"
 	"iter"
 	"path/filepath"
 	"slices"
@@ -138,4 +145,81 @@ func (j *job) expect(list file, syndic string) {
 		list.content = msgpack.Set(list.content, result.SyndicKey, msgpack.FromText(syndic))
 	}
 	j.record(subjects.Expect, "", list, j.began(list))
+}
+
+// findJID returns the JID of a job's directory. Some jobs have no jid file, and
+// a cut one looks like any other JID, so the directory's name has the last word.
+func (j *job) findJID() string {
+	named := j.line(filepath.Join(j.dir, "jid"))
+	inFile, inLoad := string(named.content), j.asked.JID
+	for _, id := range []string{inFile, inLoad} {
+		if j.isNamedFor(id) {
+			if id != inFile && named.content != nil {
+				j.damaged(named.path, errors.New("it does not hold this job's JID, so that of the load is taken"))
+			}
+			return id
+		}
+	}
+	for minion := range j.minions() {
+		f, _ := readPacked(filepath.Join(j.dir, minion, "return.p")) // reported when its turn comes
+		if id := result.Decode(subjects.Return, f.content).JID; j.isNamedFor(id) {
+			return id
+		}
+		break // a runner has one return
+	}
+	// The directory was renamed, or has a hash that is not known here.
+	if _, err := jid.Parse(inFile); err == nil {
+		return inFile
+	}
+	return inLoad
+}
+
+func (j *job) isNamedFor(id string) bool {
+	name := filepath.Base(filepath.Dir(j.dir)) + filepath.Base(j.dir)
+	hashes := []crypto.Hash{crypto.SHA256, crypto.MD5, crypto.SHA1, crypto.SHA224, crypto.SHA384, crypto.SHA512}
+	return id != "" && slices.ContainsFunc(hashes, func(hash crypto.Hash) bool {
+		h := hash.New()
+		h.Write([]byte(id))
+		return hex.EncodeToString(h.Sum(nil)) == name
+	})
+}
+
+// readReturn reads one minion's directory. If the job's load is that minion's
+// return, it is the whole of which the directory has a part.
+func (j *job) readReturn(minion string, whole file) {
+	dir := filepath.Join(j.dir, minion)
+	f, err := readPacked(filepath.Join(dir, "return.p"))
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && whole.content == nil && exists(dir):
+		j.damaged(dir, errors.New("it has no return.p"))
+	case err != nil:
+		j.damaged(f.path, err)
+	case result.Decode(subjects.Return, f.content).Value == nil:
+		f.content = msgpack.Set(nil, result.ValueKey, f.content)
+	}
+	switch {
+	case whole.content != nil && f.content == nil:
+		f = whole
+	case whole.content != nil:
+		for key, value := range msgpack.Pairs(f.content) {
+			whole.content = msgpack.Set(whole.content, msgpack.Text(key), value)
+		}
+		f.content = whole.content
+	case f.content == nil:
+		return
+	default:
+		f.content = result.Decode(subjects.Return, f.content).WithEchoes(j.asked, j.jid, minion)
+	}
+	if out := j.packed(filepath.Join(dir, "out.p"), msgpack.Str, "the name of an outputter"); out.content != nil {
+		f.content = msgpack.Set(f.content, result.OutputterKey, out.content)
+	}
+	j.record(subjects.Return, minion, f, j.returned(f))
+}
+
+// returned dates a return by its file, but no later than the job's end.
+func (j *job) returned(f file) time.Time {
+	if end := j.facts.EndTime(); !end.IsZero() && end.Before(f.modified) {
+		return end
+	}
+	return f.modified
 }

@@ -7,10 +7,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 
 	"jobledger/internal/api"
 	"jobledger/internal/api/client"
+	"jobledger/internal/result"
 	"jobledger/ledger"
 	"jobledger/subjects"
 )
@@ -137,4 +139,88 @@ func (im *Importer) finish(ctx context.Context, inputErr error) error {
 		return err
 	}
 	return im.closeOld(ctx, len(im.published))
+}
+
+// Cache imports a local_cache.
+func (im *Importer) Cache(ctx context.Context, cache Cache) error {
+	for item := range cache.Items() {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		im.done = item.Done
+		if item.Err != nil {
+			im.bad(item.Path, item.Err)
+		} else if err := im.add(ctx, item.Record, item.Path); err != nil {
+			return err
+		}
+	}
+	im.done = 1
+	return im.finish(ctx, nil)
+}
+
+// Events imports the text of Salt's bus to its end. It sends what it has
+// whenever r falls silent, so that a live pipe is recorded as it happens.
+func (im *Importer) Events(ctx context.Context, r io.Reader) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	im.done = -1
+	events := make(chan BusEvent, 200)
+	var readErr error
+	go func() {
+		defer close(events)
+		for e, err := range ReadBus(r) {
+			if err != nil {
+				readErr = fmt.Errorf("%w: cannot read on: %w", ledger.ErrInvalid, err)
+				return
+			}
+			select {
+			case events <- e:
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case e, more := <-events:
+			if !more {
+				return im.finish(ctx, readErr)
+			}
+			if err := im.addEvent(ctx, e); err != nil {
+				return err
+			}
+		}
+		if len(events) == 0 {
+			if err := im.flush(ctx); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (im *Importer) addEvent(ctx context.Context, e BusEvent) error {
+	where := fmt.Sprint("line ", e.Line)
+	if e.Err != nil {
+		im.bad(where, e.Err)
+		return nil
+	}
+	r, ok := e.Record(im.Master)
+	switch p := result.Decode(r.Kind, e.Data); {
+	case !ok:
+		im.Report.Ignored++
+		return nil
+	case p.StampText() != "" && p.Stamp().IsZero():
+		im.bad(where, fmt.Errorf("its _stamp %.60q is not a time such as 2026-01-31T12:00:00.000001", p.StampText()))
+		return nil
+	case r.Kind == subjects.Return && r.JID == "req":
+		jids, err := im.Client.JIDs(ctx, 1)
+		if err != nil {
+			return err
+		}
+		r.JID = jids[0]
+	}
+	return im.add(ctx, r, where)
 }

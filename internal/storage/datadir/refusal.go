@@ -102,3 +102,10 @@ func (r *Refusal) Lasts(dir string) bool {
 	_, err = f.WriteAt(content, largestBlock-largestMessage)
 	return errors.Join(unlinked, err, f.Sync(), f.Close()) != nil
 }
+
+// Space returns the bytes that are free on a directory's disk, and its size.
+func Space(dir string) (free, size uint64, _ error) {
+	var fs unix.Statfs_t
+	err := unix.Statfs(dir, &fs)
+	return fs.Bavail * uint64(fs.Bsize), fs.Blocks * uint64(fs.Bsize), err
+}

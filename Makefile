@@ -43,11 +43,9 @@ salts: $(SALT:%=$(BUILD)/venv-salt-%/ready)
 test-go:
 	$(MAKE) --no-print-directory --jobs --keep-going test-go-race test-go-faults
 
-# The race detector watches all but nats-server and the compressors, which share no memory with this
-# code and would take most of the time. Without intrinsics, it still sees how nats-server synchronizes.
-# -race would also check the dependencies' unsafe pointers, and give Pebble a zstd in C, which no release has.
-RACE := -race -tags pebblegozstd -gcflags='all=-d=checkptr=0 -dwarf=false' -ldflags='-s -linkmode=internal' \
-	-gcflags='github.com/nats-io/nats-server/...=-race=false -d=checkptr=0,ssa/intrinsics/off -dwarf=false' \
+# The race detector spares the compressors, whose loops it would slow most. It would also check
+# the dependencies' unsafe pointers, and give Pebble a zstd in C, which no release has.
+RACE := -race -tags pebblegozstd -ldflags='-s -linkmode=internal' -gcflags='all=-d=checkptr=0 -dwarf=false' \
 	-gcflags='github.com/klauspost/compress/...=-race=false -d=checkptr=0 -dwarf=false'
 
 # The two slowest packages start first, so that neither is left to run alone.

@@ -42,7 +42,8 @@ func flood() {
 }
 
 func TestNoCrosstalk(t *testing.T) {
-	h, ctx := newHome(t), t.Context()
+	lt.Slow(t)
+	h, ctx, binary := newHome(t), t.Context(), lt.Binary()
 	s := h.serve()
 	js := connectNATS(ctx, s.nats, s.token)
 	log, jids := lt.Must(ledger.Open(ctx, js, ledger.Options{})), lt.Must(jid.Open(ctx, js, jid.Options{}))
@@ -74,7 +75,7 @@ func TestNoCrosstalk(t *testing.T) {
 		var byLibrary job.Job
 		var waiting sync.WaitGroup
 		waiting.Go(func() { byLibrary = lt.Must(job.Wait(ctx, log, id)) })
-		cli := h.start("job", "wait", id, "--json", "--timeout", "2m")
+		cli := h.command(binary, "job", "wait", id, "--json", "--timeout", "2m").start()
 		// In half the rounds the rest races with the waiters' start.
 		if begin < len(steps) && i%2 == 0 {
 			lt.Eventually(t, "the waiters", func() bool { return following(id) })

@@ -68,7 +68,7 @@ bench-scale:
 bench-upgrade:
 	cd internal/testing/bench && go test -timeout 0 -bench Upgrade -benchtime 1x -previous '$(abspath $(PREVIOUS))' $(BENCH_FLAGS)
 
-# The lines run side by side: their tests mostly wait for Salt's processes.
+# The lines run side by side, since their tests often wait for Salt's processes.
 test-salt: build
 	$(MAKE) --no-print-directory --jobs --output-sync --keep-going $(SALT:%=test-salt-%)
 

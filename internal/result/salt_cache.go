@@ -74,7 +74,11 @@ func (p *Payload) WithEchoes(load *Payload, jid, minion string) []byte {
 }
 
 // The fields for what a local_cache keeps in files of their own.
-const MinionsKey, SyndicKey, OutputterKey = "minions", "syndic", "out"
+const (
+	MinionsKey   = "minions"
+	SyndicKey    = "syndic"
+	OutputterKey = "out"
+)
 
 // AsLoad returns a publish, or the return that stands in for one, as get_load does.
 func (p *Payload) AsLoad(jid, minion string) msgpack.Value {

@@ -55,9 +55,11 @@ func (s *Server) authorize(needs auth.Role, h handler) handler {
 		r.unchecked = err != nil
 		if r.unchecked && (!urgent || r.caller.ID == "") {
 			return err
-		} else if !r.caller.Role.Covers(needs) {
+		}
+		if !r.caller.Role.Covers(needs) {
 			return r.forbid("%s needs the role %s", r.Pattern, strings.Replace(string(needs), string(auth.Minion), string(auth.Write), 1))
-		} else if r.caller.Role == auth.Minion {
+		}
+		if r.caller.Role == auth.Minion {
 			if err := r.limits.minions.enter(r); err != nil {
 				return err
 			}

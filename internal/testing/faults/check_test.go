@@ -43,11 +43,12 @@ func (l *load) checkLog() (events int) {
 	copies := map[[2]string]int{}
 	for e, err := range c.Events(l.Context(), nil, 0) {
 		lt.Check(err)
-		if e.Lost || e.Unreadable != "" {
+		switch {
+		case e.Lost || e.Unreadable != "":
 			l.violate("event %d: %s", e.Seq, e.Unreadable)
-		} else if e.Data.Get("return").String() == `"`+uncached+`"` {
+		case e.Data.Get("return").String() == `"`+uncached+`"`:
 			l.violate("event %d has the result of a nocache job", e.Seq)
-		} else if e.Kind == subjects.Return && e.Data.Get("return").String() == `"`+e.JID+e.Minion+`"` {
+		case e.Kind == subjects.Return && e.Data.Get("return").String() == `"`+e.JID+e.Minion+`"`:
 			copies[[2]string{e.JID, e.Minion}]++
 		}
 		events++

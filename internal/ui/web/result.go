@@ -163,7 +163,8 @@ func (r *returnPage) addRun(label string, value []byte, n *api.States) bool {
 		r.room -= stateBytes
 		if r.room < 0 {
 			break
-		} else if s.Verdict == job.OK && msgpack.Len(s.Warnings) == 0 {
+		}
+		if s.Verdict == job.OK && msgpack.Len(s.Warnings) == 0 {
 			row := stateOf(s)
 			row.Comment = clip(result.Gist(s.Comment), 120)
 			r.room -= len(row.Comment)

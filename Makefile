@@ -14,11 +14,13 @@ SEED   ?= $(shell date +%s)
 PROMTOOL ?= promtool
 BENCH    ?= Returns|Lists|Ingest|Rebuild|JIDs
 PACKAGES  = $(shell go list ./... | grep -v /internal/testing/)
+# Go links each tool of go.mod once, and all tests share it.
+tool      = $$(CGO_ENABLED=0 go tool -n $(1))
 
 # Virtualenvs are compiled as they are used. With this set, every process would compile Salt anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: salts build dist check test test-go test-go-race test-go-faults test-salt soak bench bench-scale bench-upgrade lint check-alerts fmt clean
+.PHONY: salts tools build dist check test test-go test-go-race test-go-faults test-salt soak bench bench-scale bench-upgrade lint check-alerts fmt clean
 .PRECIOUS: $(BUILD)/venv-%/ready
 
 build:
@@ -38,6 +40,9 @@ check: lint
 test: test-go test-salt
 
 salts: $(SALT:%=$(BUILD)/venv-salt-%/ready)
+
+tools:
+	test -x $(call tool,ledger) -a -x $(call tool,nats-server)
 
 # The fault suite drives a plain binary, and mostly waits. Vetting is for lint.
 test-go:
@@ -69,7 +74,7 @@ bench-upgrade:
 	cd internal/testing/bench && go test -timeout 0 -bench Upgrade -benchtime 1x -previous '$(abspath $(PREVIOUS))' $(BENCH_FLAGS)
 
 # The lines run side by side, since their tests often wait for Salt's processes.
-test-salt: build
+test-salt: tools
 	$(MAKE) --no-print-directory --jobs --output-sync --keep-going $(SALT:%=test-salt-%)
 
 # The extension is installed from a copy, so that its build leaves nothing behind.
@@ -78,7 +83,7 @@ install-salt-%: $(BUILD)/venv-salt-%/ready
 	$(BUILD)/venv-salt-$*/bin/pip install --quiet --force-reinstall $(BUILD)/saltext-$*
 
 test-salt-%: install-salt-%
-	cd saltext && LEDGER_BIN=$(BUILD)/ledger NATS_BIN=$$(CGO_ENABLED=0 go tool -n nats-server) $(BUILD)/venv-salt-$*/bin/pytest $(PYTEST_FLAGS)
+	cd saltext && LEDGER_BIN=$(call tool,ledger) NATS_BIN=$(call tool,nats-server) $(BUILD)/venv-salt-$*/bin/pytest $(PYTEST_FLAGS)
 
 # A cache that two checkouts share gives one the other's findings.
 lint: $(GOLANGCI) $(BUILD)/venv-lint/ready

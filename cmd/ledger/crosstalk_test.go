@@ -42,7 +42,6 @@ func flood() {
 }
 
 func TestNoCrosstalk(t *testing.T) {
-	lt.Slow(t)
 	h, ctx, binary := newHome(t), t.Context(), lt.Binary()
 	s := h.serve()
 	js := connectNATS(ctx, s.nats, s.token)

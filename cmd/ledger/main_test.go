@@ -51,7 +51,10 @@ type home struct {
 	env string
 }
 
-func newHome(t *testing.T) home { return home{T: t, dir: filepath.Join(t.TempDir(), "data")} }
+func newHome(t *testing.T) home {
+	lt.Slow(t) // of the tests with real processes, only the scripts are quick
+	return home{T: t, dir: filepath.Join(t.TempDir(), "data")}
+}
 
 // A process writes its output to files, which a test may read while it runs.
 type process struct {

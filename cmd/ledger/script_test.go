@@ -48,6 +48,7 @@ func TestScripts(t *testing.T) {
 
 // The rest go without the race detector, which would make them take minutes.
 func TestScriptsOfLargeFleets(t *testing.T) {
+	lt.Slow(t)
 	t.Parallel()
 	testscript.Run(t, scripts(withPlainBuild(lt.Binary()), "fleet", "wide"))
 }
@@ -59,7 +60,7 @@ func withPlainBuild(binary string) func(*testscript.Env) {
 // Each script has a server of its own, in an account of its own on one cluster.
 func TestScriptsOnACluster(t *testing.T) {
 	t.Parallel()
-	binary, cluster := lt.Binary(), lt.NewCluster(t, behaviour()...)
+	cluster, binary := lt.NewCluster(t, behaviour()...), lt.Binary()
 	testscript.Run(t, scripts(func(env *testscript.Env) {
 		withPlainBuild(binary)(env)
 		h, account := home{T: t, dir: env.Getenv("LEDGER_DATA")}, strings.TrimPrefix(filepath.Base(env.WorkDir), "script-")

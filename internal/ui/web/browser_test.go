@@ -51,6 +51,7 @@ func (p process) await(t testing.TB, pattern string) string {
 func (p process) link(t testing.TB) string { return p.await(t, `once\): (\S+)\n`) }
 
 func TestInChromium(t *testing.T) {
+	lt.Slow(t)
 	t.Parallel()
 	binary := lt.Binary()
 	for name, test := range map[string]func(*testing.T, string){"an operator": testAnOperator, "the demo": testTheDemo} {

@@ -107,3 +107,51 @@ func TestItFindsWhatAnEmbeddedLedgerHasLostAtItsRate(t *testing.T) {
 		t.Errorf("it has read 3.5 MiB in %s", took)
 	}
 }
+
+// withoutDescription returns a log with one large body, whose description has a flipped bit on
+// some servers, of which the last leads. Its checker has made a round.
+func withoutDescription(t *testing.T, servers ...int) (*ledger.Log, *maintenance.Checker) {
+	const stream = "OBJ_LEDGER_BODIES"
+	c, noise := lt.NewCluster(t), make([]byte, 2<<20)
+	lt.Must(rand.Read(noise))
+	log, storage := lt.Open(t, c.JS[0], 3)
+	lt.Must(log.Return(t.Context(), "large", "m", ledger.Result{Value: noise}))
+	for _, i := range servers {
+		c.AwaitCurrent(c.JS[0], stream)
+		c.Stop(i)
+		c.Edit(i, stream, `"digest"`, lt.Flip)
+		c.Start(i)
+	}
+	c.Elect(c.JS[0], servers[len(servers)-1], stream)
+	p := maintenance.NewChecker(maintenance.CheckPolicy{Rate: 1 << 30, Every: time.Second}, storage, slog.New(slog.DiscardHandler))
+	var checking sync.WaitGroup
+	checking.Go(func() { p.Run(t.Context()) })
+	t.Cleanup(checking.Wait)
+	lt.Eventually(t, "a whole round", func() bool { return !p.Checked().IsZero() })
+	return log, p
+}
+
+// NATS counts a description that it cannot read, and so rolls up each new one as well.
+func TestAServerThatLosesTheNewCopyTooIsNotCalledHealed(t *testing.T) {
+	t.Parallel()
+	log, p := withoutDescription(t, 2)
+	if _, steps := p.Damage("n2"); !strings.Contains(steps, "stop NATS on n2") {
+		t.Errorf("the steps are %q", steps)
+	}
+	if n2 := lt.Must(log.Stats(t.Context())).Servers[2]; !n2.Healed.IsZero() {
+		t.Errorf("it counts as healed: %+v", n2)
+	}
+}
+
+func TestNoStoreIsToBeEmptiedWhileOneServerAloneCanFindABody(t *testing.T) {
+	t.Parallel()
+	log, p := withoutDescription(t, 1, 2)
+	for _, server := range []string{"n1", "n2"} {
+		if _, steps := p.Damage(server); !strings.Contains(steps, "empty no store") {
+			t.Errorf("the steps for %s are %q", server, steps)
+		}
+	}
+	if e := lt.Must(log.Event(t.Context(), 1)); e.Lost || len(e.Data) < 2<<20 {
+		t.Errorf("the event has %d bytes: %s", len(e.Data), e.Unreadable)
+	}
+}

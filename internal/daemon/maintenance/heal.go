@@ -71,7 +71,9 @@ func (c *Checker) heal(ctx context.Context, part streams.Part) error {
 	if err := part.Heal(ctx, compared.Flaws); err != nil {
 		return fmt.Errorf("heal them: %w", err)
 	}
-	if compared, err = part.Recheck(ctx, compared.Flaws, c.pace); err != nil {
+	// The new copies count too: a replica whose index is damaged can lose each of them.
+	compared, err = part.Compare(ctx, c.pace)
+	if err != nil {
 		return err
 	}
 	left := describe(part, compared)

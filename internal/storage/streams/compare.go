@@ -13,8 +13,9 @@ type Part struct {
 	*Stream
 	Sound func(*Msg) bool
 	// Kept, if set, returns the sequence after which no message is removed. In any other
-	// stream, one that most replicas lack counts as removed.
-	Kept func(context.Context) (uint64, error)
+	// stream, a message that most replicas lack counts as removed, unless it is InUse.
+	Kept  func(context.Context) (uint64, error)
+	InUse func(context.Context, *Msg) (bool, error)
 	// Heal has the content of messages stored anew on all replicas, and the old ones
 	// removed. NATS has no way to mend one replica in place.
 	Heal func(context.Context, []Flaw) error
@@ -46,11 +47,11 @@ func (p Part) Compare(ctx context.Context, pace Pace) (Comparison, error) {
 	if err != nil || c.Flaws == nil {
 		return c, err
 	}
-	return p.Recheck(ctx, c.Flaws, pace)
+	return p.recheck(ctx, c.Flaws, pace)
 }
 
-// Recheck returns those of some flaws that last. A write or a removal that is under way shows only once.
-func (p Part) Recheck(ctx context.Context, flaws []Flaw, pace Pace) (Comparison, error) {
+// recheck returns those of some flaws that last. A write or a removal that is under way shows only once.
+func (p Part) recheck(ctx context.Context, flaws []Flaw, pace Pace) (Comparison, error) {
 	pause.For(ctx, 200*time.Millisecond)
 	c, err := p.compare(ctx, flaws[0].Sequence, flaws[len(flaws)-1].Sequence, pace)
 	var kept uint64
@@ -105,7 +106,11 @@ func (p Part) compareRows(ctx context.Context, poll *Poll, last uint64, pace Pac
 		}
 		if faulty := poll.Faulty(row, m); faulty != nil {
 			if p.Kept == nil && 2*len(faulty) > len(row) {
-				faulty = nil
+				if used, err := p.inUse(ctx, m); err != nil {
+					return reached, err
+				} else if !used {
+					faulty = nil
+				}
 			}
 			c.Flaws = append(c.Flaws, Flaw{m.Sequence, m.Subject, faulty, poll.Servers[slices.Index(row, m)]})
 		}
@@ -114,6 +119,13 @@ func (p Part) compareRows(ctx context.Context, poll *Poll, last uint64, pace Pac
 			return reached, err
 		}
 	}
+}
+
+func (p Part) inUse(ctx context.Context, m *Msg) (bool, error) {
+	if p.InUse == nil {
+		return false, nil
+	}
+	return p.InUse(ctx, m)
 }
 
 // Unpaced is the pace of somebody who waits for the answer.

@@ -14,6 +14,7 @@ func (b *ObjectStore) Part(heal func(ctx context.Context, flawed func(ObjectRef)
 	return Part{
 		Stream: b.stream,
 		Sound:  func(m *Msg) bool { return len(m.Data) == chunkSize || soundValue(m) },
+		InUse:  b.inUse,
 		Heal: func(ctx context.Context, flaws []Flaw) error {
 			subjects := map[string]bool{}
 			for _, f := range flaws {
@@ -67,4 +68,19 @@ func (b *ObjectStore) renew(ctx context.Context, m meta, abandoned func(descript
 		spent = append(b.subjectsOf(refOf(&renewed)), spent...)
 	}
 	return b.Shred(ctx, spent)
+}
+
+// inUse reports whether a message is the description or a chunk of an object that can be read.
+func (b *ObjectStore) inUse(ctx context.Context, m *Msg) (bool, error) {
+	all, err := b.metasOfAll(ctx)
+	for _, described := range all {
+		if described.seq == m.Sequence || b.chunks(described.NUID) == m.Subject {
+			_, err := b.Get(ctx, refOf(&described.ObjectInfo))
+			if ObjectMissing(err) {
+				return false, nil
+			}
+			return err == nil, err
+		}
+	}
+	return false, err
 }

@@ -139,7 +139,7 @@ func (h harm) explains(server int, loss string) bool {
 }
 
 // awaitHealing waits until the replicas of the stream that was last harmed are equal. If the
-// ledger does not heal the victim, it takes the steps that the ledger prints.
+// ledger does not heal a server, it takes the steps that the ledger prints.
 func (l *load) awaitHealing(harmed []harm) (outcome string) {
 	last := harmed[len(harmed)-1]
 	victim, stream, since := last.victim, last.stream, last.at
@@ -157,11 +157,11 @@ func (l *load) awaitHealing(harmed []harm) (outcome string) {
 				switch healed := n.Healed.Parse().After(since); {
 				case healed && !slices.ContainsFunc(harmed, func(h harm) bool { return h.explains(i, n.Loss) }):
 					l.Fatalf("server %d blames the wrong NATS server: %+v", server, n)
-				case i == victim && strings.Contains(n.Steps, "empty its store") && unequal != nil && time.Since(began) > 25*time.Second:
+				case slices.ContainsFunc(harmed, func(h harm) bool { return h.explains(i, n.Damage) }) && strings.Contains(n.Steps, "empty its store") && unequal != nil && time.Since(began) > 25*time.Second:
 					l.Log("taking the steps:", n.Damage)
-					l.nats[victim].End(syscall.SIGTERM)
-					lt.Check(os.RemoveAll(l.nats[victim].dir))
-					l.nats[victim].Start()
+					l.nats[i].End(syscall.SIGTERM)
+					lt.Check(os.RemoveAll(l.nats[i].dir))
+					l.nats[i].Start()
 					outcome, began = "emptied", time.Now()
 				case healed && last.explains(i, n.Loss) && outcome == "found whole":
 					outcome = "healed"

@@ -60,7 +60,7 @@ func startLoad(r *rig, seed uint64, pace time.Duration) *load {
 		return r.call(0, "POST /v1/topology/changes", change("first", "add_service", "service_name", "web"), nil)
 	})
 	r.Cleanup(l.finish)
-	for kind, work := range []func(context.Context, int, int, *rand.Rand){l.write, l.drawJIDs, l.changeTopology, l.expire, l.revoke, l.withhold} {
+	for kind, work := range []func(context.Context, int, int, *rand.Rand){l.write, l.drawJIDs, l.changeTopology, l.expire, l.revoke, l.markNoCache} {
 		for home := range 3 {
 			random := rand.New(rand.NewPCG(seed, uint64(3*kind+home)))
 			l.workers.Go(func() {
@@ -205,8 +205,8 @@ func (l *load) revoke(ctx context.Context, home, n int, random *rand.Rand) {
 // uncached is a result that the log must not keep.
 const uncached = "not for the log"
 
-// withhold marks a job nocache on one server, and has it return on another.
-func (l *load) withhold(ctx context.Context, home, n int, _ *rand.Rand) {
+// markNoCache marks a job nocache on one server, and has it return on another.
+func (l *load) markNoCache(ctx context.Context, home, n int, _ *rand.Rand) {
 	id := fmt.Sprintf("n%d-%d", home, n)
 	data, _ := ledger.ValueOf(map[string]any{"fun": "keep", "return": uncached})
 	l.insist(home, "POST /v1/events", api.Record{Kind: subjects.NoCache, JID: id}, nil)

@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
 	"jobledger/internal/storage/streams"
 	lt "jobledger/internal/testing/ledgertest"
 	"jobledger/jid"
@@ -141,4 +144,68 @@ func TestADamagedMessageOnTheOnlyReplicaKeepsNoWriteOut(t *testing.T) {
 		got, err := log.Return(ctx, "J", "m", ledger.Result{Value: "the first"})
 		return err == nil && got.Seq == 2
 	})
+}
+
+// The leader does not name so many subjects, and so does not say which of them have a second message.
+func TestAWideJobLacksNoRepeat(t *testing.T) {
+	t.Parallel()
+	ctx, c := t.Context(), lt.NewCluster(t)
+	js := c.JS[0]
+	lt.Must(ledger.Open(ctx, js, ledger.Options{Replicas: 3}))
+	const minions = 4100
+	for m := range minions {
+		lt.Must(js.PublishAsync(fmt.Sprint("job.J.ret.m", m), []byte(`{"return":true}`)))
+	}
+	<-js.PublishAsyncComplete()
+	lt.Must(js.Publish(ctx, "job.J.ret.m0", []byte(`{"return":"the repeat"}`)))
+	lt.Must(js.Publish(ctx, "job.K.ret.m0", []byte(`{"return":true}`)))
+	c.AwaitCurrent(js, "LEDGER")
+	for _, i := range []int{1, 2} {
+		c.Stop(i)
+		c.Edit(i, "LEDGER", "the repeat", lt.Flip)
+		c.Start(i)
+		c.AwaitCurrent(js, "LEDGER")
+	}
+	for range 3 {
+		c.Elect(js, 2, "LEDGER")
+		if n := len(lt.Events(t, reopen(t, js), ledger.Filter{JID: "J"})); n != minions+1 {
+			t.Fatalf("%d events", n)
+		}
+	}
+}
+
+// pointToNothing publishes a pointer without a seal, as a stranger or the first release would.
+func pointToNothing(t *testing.T, js jetstream.JetStream, minion string) {
+	lt.Must(js.PublishMsg(t.Context(), &nats.Msg{
+		Subject: "job.J.ret." + minion, Data: lt.Must(ledger.ValueOf(map[string]any{"name": "none", "parts": 1, "sha256": make([]byte, 32)})),
+		Header: nats.Header{"Ledger-Format": {"1"}, "Ledger-Id": {"01ARZ3NDEKTSV4RRFFQ69G5FAV"}, "Ledger-Occurred": {"2026-01-01T00:00:00Z"}, "Ledger-Body": {"object"}},
+	}))
+}
+
+func TestAStrangersPointerStopsNoReaderWhileAServerIsDown(t *testing.T) {
+	t.Parallel()
+	ctx, c := t.Context(), lt.NewCluster(t)
+	log := lt.Must(ledger.Open(ctx, c.JS[0], ledger.Options{Replicas: 3}))
+	pointToNothing(t, c.JS[0], "archived")
+	lt.Check(log.Archive(ctx, 1))
+	pointToNothing(t, c.JS[0], "live")
+	c.Stop(2)
+	for seq := range uint64(2) {
+		lt.Eventually(t, "the event", func() bool {
+			e, err := log.Event(ctx, seq+1)
+			return err == nil && e.Unreadable != "" && !e.Lost
+		})
+	}
+}
+
+func TestTheLossOfABodyFromBeforeSealsIsDamage(t *testing.T) {
+	t.Parallel()
+	ctx, js := t.Context(), lt.Embedded(t)
+	lt.Must(js.CreateStream(ctx, jetstream.StreamConfig{Name: "LEDGER", Subjects: []string{"job.>", "topology.>", "ledger.>"}, Metadata: map[string]string{"ledger.id": "old"}}))
+	pointToNothing(t, js, "before")
+	reopen(t, js)
+	pointToNothing(t, js, "after")
+	if events := lt.Events(t, reopen(t, js), ledger.Filter{}); !events[0].Lost || events[1].Lost {
+		t.Errorf("lost: %t before the upgrade, and %t after it", events[0].Lost, events[1].Lost)
+	}
 }

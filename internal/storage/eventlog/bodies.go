@@ -31,18 +31,19 @@ func (l *Log) dangling(ctx context.Context, m format.Entry) (bool, error) {
 	} else if m.Seq <= manifest.Through() {
 		return slices.Contains(manifest.From(m.Seq)[0].Dangling, m.Seq), nil
 	}
-	return !l.sealed(m), nil
+	return !l.wrotePointer(m), nil
 }
 
-func (l *Log) sealed(m format.Entry) bool {
-	return m.Get(format.HeaderSeal) == l.seal(format.OwnerOf(m), m.Data)
+// wrotePointer reports whether a pointer in the stream counts as the ledger's own.
+func (l *Log) wrotePointer(m format.Entry) bool {
+	return m.Seq <= l.unsealed || m.Get(format.HeaderSeal) == l.seal(format.OwnerOf(m), m.Data)
 }
 
 // danglingIn returns the sequences of a new segment's pointers to nothing.
 func (l *Log) danglingIn(ctx context.Context, s archive.Segment, entries *format.Segment) (dangling []uint64, _ error) {
 	for _, seq := range s.Bodies {
 		m := entries.At(entries.Search(seq))
-		if l.sealed(m) {
+		if l.wrotePointer(m) {
 			continue
 		}
 		if e, err := l.Decode(ctx, m); err != nil {

@@ -122,7 +122,7 @@ func (j *jobList) complete(ctx context.Context, after, reaching uint64) (uint64,
 				return 0, err
 			}
 		}
-		if whole, err := j.log.indexWhole(ctx, count.Info); err != nil {
+		if whole, err := j.log.countsAll(ctx, count); err != nil {
 			return 0, err
 		} else if !whole {
 			return state.LastSeq, j.search(ctx, after, count)
@@ -214,6 +214,35 @@ func (j *jobList) search(ctx context.Context, after uint64, count streams.Count)
 	}
 	j.open(last+1, 0)
 	return nil
+}
+
+// countsAll reports whether a count has every message that any replica has.
+func (l *Log) countsAll(ctx context.Context, count streams.Count) (bool, error) {
+	if count.Partial && l.stream.Replicated() {
+		if repeats, err := l.jobsMayRepeat(ctx, count.Info); repeats || err != nil {
+			return false, err
+		}
+	}
+	return l.indexWhole(ctx, count.Info)
+}
+
+// jobsMayRepeat reports whether a subject of any job may have had a second message in a
+// state. Only a direct publisher causes that, so as a rule all repeats are of other subjects.
+func (l *Log) jobsMayRepeat(ctx context.Context, then *jetstream.StreamInfo) (bool, error) {
+	var others uint64
+	for _, filter := range []string{"topology.>", "ledger.>"} {
+		c, err := l.count(ctx, filter, then.State.LastSeq)
+		if err != nil {
+			return false, err
+		}
+		others += c.Messages - c.Subjects
+	}
+	// The total is taken last: without a purge, repeats only grow.
+	now, err := l.peek(ctx)
+	if err != nil {
+		return false, err
+	}
+	return now.State.FirstSeq != then.State.FirstSeq || now.State.Msgs-now.State.NumSubjects > others, nil
 }
 
 // indexWhole reports whether a leader's index has all that any replica has beyond the archive.

@@ -54,11 +54,11 @@ func (l *Log) withoutBody(ctx context.Context, m format.Entry, cause error) (eve
 	case entries.RemovedBy != 0:
 		m.Stub = &format.Stub{Digest: m.Digest(), By: entries.RemovedBy, Occurred: format.OccurredOf(m, dangling)}
 		return format.Decode(m), nil
-	case !errors.Is(cause, errs.ErrDamaged):
-		return event.Event{}, fmt.Errorf("event %d: %w", m.Seq, cause)
-	case dangling:
+	case dangling: // even while a replica is down, or any publisher could then stop the views
 		e.Unreadable = "it points to a body that is not this event's"
 		return e, nil
+	case !errors.Is(cause, errs.ErrDamaged):
+		return event.Event{}, fmt.Errorf("event %d: %w", m.Seq, cause)
 	}
 	e.Unreadable, e.Lost = cause.Error(), true
 	l.noteDamage(fmt.Errorf("event %d: %w", m.Seq, cause))

@@ -57,6 +57,8 @@ type Log struct {
 	backup  *archive.Backup // in place of the four above
 	archive *archive.Reader
 	origin  string
+	// unsealed is the last sequence at which a ledger may have written a pointer without a seal.
+	unsealed uint64
 
 	// appending is read-held from an append's look at the archive to its write.
 	appending sync.RWMutex
@@ -108,6 +110,7 @@ func Open(ctx context.Context, js jetstream.JetStream, opts Options) (*Log, erro
 	if err != nil {
 		return nil, err
 	}
+	l.unsealed = l.store.Unsealed(ctx, head)
 	return l, nil
 }
 

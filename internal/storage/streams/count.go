@@ -17,9 +17,10 @@ import (
 // counts a message which it can no longer read.
 type Count struct {
 	// Info is the state just before they were counted, so Messages may include later ones.
-	Info *jetstream.StreamInfo
-	// Among very many subjects, Messages counts only the first of each.
+	Info               *jetstream.StreamInfo
 	Subjects, Messages uint64
+	// Partial is true if there were too many subjects to list, and Messages counts only the first of each.
+	Partial bool
 }
 
 // maxNames bounds a list of subjects to what a leaf node lets through.
@@ -63,6 +64,7 @@ type filteredInfo struct {
 
 func (f *filteredInfo) count() Count {
 	c := Count{Info: &f.StreamInfo, Subjects: f.Total, Messages: f.Total}
+	c.Partial = f.State.Msgs > f.State.NumSubjects && f.Total > uint64(len(f.State.Subjects))
 	for _, n := range f.State.Subjects {
 		c.Messages += n - 1
 	}

@@ -36,6 +36,7 @@ var errAbandoned = &api.Error{Kind: api.Unavailable, Message: "the request ended
 // request's context has ended: a caller who stalled or closed its half still listens.
 func (s *Server) answer(h handler) answerer {
 	return func(w http.ResponseWriter, r *http.Request) int {
+		LimitBody(w, r, s.limits.strideTime)
 		sent := &StatusWriter{ResponseWriter: w}
 		req := &request{Request: r, w: sent, status: http.StatusOK, limits: &s.limits, leave: func() {}}
 		defer req.release()

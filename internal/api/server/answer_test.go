@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -97,5 +98,27 @@ func TestAnAnswerThatIsMissingOrBreaksOffIsNoSuccess(t *testing.T) {
 		if body := f.call(c.sent, route); f.counted(route, 503) != "1" || (body == "half") != (c.sent == 200) {
 			t.Errorf("%s: got %q, counted as a failure %q times", route, body, f.counted(route, 503))
 		}
+	}
+}
+
+func TestEveryRouteAnswersThoughABodyStalls(t *testing.T) {
+	t.Parallel()
+	f := setup(t)
+	f.limits.strideTime = 50 * time.Millisecond
+	server := httptest.NewServer(f)
+	defer server.Close()
+	for _, route := range f.patterns() {
+		conn := lt.Must(net.Dial("tcp", server.Listener.Addr().String()))
+		lt.Check(conn.SetDeadline(time.Now().Add(time.Minute)))
+		target := regexp.MustCompile(`\{\w+\}`).ReplaceAllString(route, "1")
+		if strings.HasSuffix(route, "/wait") {
+			target += "?timeout=0s"
+		}
+		lt.Must(fmt.Fprintf(conn, "%s HTTP/1.1\r\nHost: l\r\nContent-Length: 1000\r\n\r\n{", target))
+		// A write whose deadline has passed as well closes the connection.
+		if _, err := conn.Read(make([]byte, 1)); errors.Is(err, os.ErrDeadlineExceeded) {
+			t.Errorf("%s: %v", route, err)
+		}
+		lt.Check(conn.Close())
 	}
 }

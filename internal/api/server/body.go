@@ -40,6 +40,14 @@ func (p *pacedReader) Read(b []byte) (int, error) {
 	return n, err
 }
 
+// LimitBody bounds the wait for a body that its handler does not read. HTTP/1 has to
+// read past it before the answer, which has to be sent within the period too.
+func LimitBody(w http.ResponseWriter, r *http.Request, within time.Duration) {
+	if r.ProtoMajor == 1 && r.ContentLength != 0 {
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(within / 2)) // a recorder has none
+	}
+}
+
 func (r *request) body() io.Reader {
 	r.consumed = true
 	return &pacedReader{Reader: r.Body, control: http.NewResponseController(r.w), within: r.limits.strideTime}

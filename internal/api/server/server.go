@@ -146,7 +146,7 @@ func (s *Server) outage() error {
 
 // Waiting returns the handler of a server that has no log yet, for a reason.
 func Waiting(reason error) http.Handler {
-	s := &Server{logger: slog.New(slog.DiscardHandler), mux: http.NewServeMux(), life: context.Background()}
+	s := &Server{logger: slog.New(slog.DiscardHandler), mux: http.NewServeMux(), life: context.Background(), limits: newLimits(usualMemory)}
 	s.mux.Handle("GET /healthz", s.answer(s.handle(s.healthz, "")))
 	s.mux.Handle("/", s.answer(func(*request) error { return fmt.Errorf("%w: %w", ledger.ErrUnavailable, reason) }))
 	return s

@@ -5,11 +5,14 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -22,6 +25,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"jobledger/internal/api"
+	"jobledger/internal/api/client"
 	"jobledger/internal/auth"
 	"jobledger/internal/daemon/maintenance"
 	"jobledger/internal/history"
@@ -341,4 +345,37 @@ func TestReadyzNamesTheViewsThatItWaitsFor(t *testing.T) {
 	lt.Must(f.log.Return(t.Context(), "later", "m", ledger.Result{}))
 	f.expect(200, "GET /readyz")
 	close(gate)
+}
+
+// Only a real connection has the deadlines that could cut these answers off.
+func TestAServerThatIsStartingAnswers(t *testing.T) {
+	t.Parallel()
+	s := httptest.NewServer(Waiting(errors.New("it is starting")))
+	defer s.Close()
+	for path, want := range map[string]string{"/healthz": `200 {"status":"ok"}`, "/v1/jobs": "503 .*it is starting"} {
+		resp, err := s.Client().Get(s.URL + path)
+		lt.Check(err)
+		got := fmt.Sprintf("%d %s", resp.StatusCode, lt.Must(io.ReadAll(resp.Body)))
+		lt.Check(resp.Body.Close())
+		if !regexp.MustCompile(want).MatchString(got) {
+			t.Errorf("%s gives %s", path, got)
+		}
+	}
+}
+
+func TestAClientWaitsForAViewUntilItsLimit(t *testing.T) {
+	t.Parallel()
+	s := httptest.NewServer(Waiting(projections.NotReadyError("the job view is not ready")))
+	defer s.Close()
+	c, told := lt.Must(client.New(s.URL, "token")), 0
+	defer c.Close()
+	c.OnWait = func(error) {
+		told++
+		if told == 2 {
+			c.WaitUntil = time.Now()
+		}
+	}
+	if _, err := c.Summary(t.Context(), "J"); err == nil || api.ErrorOf(err).Kind != api.NotReady || told != 2 {
+		t.Errorf("after %d notices: %v", told, err)
+	}
 }

@@ -20,6 +20,7 @@ import (
 // context has ended, since the caller may still listen.
 func (s *Site) answer(h func(*request) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		server.LimitBody(w, r, strideTime)
 		sent := &server.StatusWriter{ResponseWriter: w}
 		req := &request{site: s, w: sent, r: r, ctx: r.Context(), code: http.StatusOK, name: home, Now: time.Now(), Simulated: s.parts.Simulated}
 		defer req.release()

@@ -653,7 +653,7 @@ paths:
     get:
       summary: The ledger's size, and the damage that it knows of
       parameters:
-        - { name: quick, in: query, description: "Take no new census, and so wait for no view", schema: { type: boolean } }
+        - { name: quick, in: query, description: "Do not count the jobs and minions anew, and so wait for no view", schema: { type: boolean } }
       responses:
         "200":
           description: Done

@@ -16,7 +16,7 @@ import (
 // it. NATS puts each consumer on any replica, so among several some are on followers.
 func TestAReplicaThatIsAheadOfItsLeaderDisturbsNothing(t *testing.T) {
 	t.Parallel()
-	c, view := lt.NewCluster(t), newTally(1)
+	c, view := lt.NewCluster(t), newCounter(1)
 	log := lt.Must(ledger.Open(t.Context(), c.JS[0], ledger.Options{Replicas: 3}))
 	writing, done := context.WithCancel(t.Context())
 	var readers, writers sync.WaitGroup

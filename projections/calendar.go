@@ -47,7 +47,7 @@ type stretch struct {
 }
 
 // A misdatedError ends a runner that has folded events under dates that were wrong.
-// The next starts from nothing, and knows the stretches.
+// The next knows the stretches, and folds those tables anew.
 type misdatedError struct{ ahead []stretch }
 
 func (misdatedError) Error() string { return "the clock of NATS was ahead, and has been set back" }

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 
-	"jobledger/internal/errs"
 	"jobledger/internal/storage/rows/rowkey"
 	lt "jobledger/internal/testing/ledgertest"
 	"jobledger/ledger"
@@ -20,7 +20,7 @@ import (
 )
 
 // held returns the view with a fold that stops before an event, until it is released.
-func (v *tally) held(seq uint64) (_ projections.View, release func()) {
+func (v *counter) held(seq uint64) (_ projections.View, release func()) {
 	view, gate := v.View, make(chan struct{})
 	view.Fold = func(rows *projections.Rows, e ledger.Event) {
 		if e.Seq == seq {
@@ -31,8 +31,8 @@ func (v *tally) held(seq uint64) (_ projections.View, release func()) {
 	return view, sync.OnceFunc(func() { close(gate) })
 }
 
-func named(name string, version int) *tally {
-	v := newTally(version)
+func named(name string, version int) *counter {
+	v := newCounter(version)
 	v.Name = name
 	return v
 }
@@ -79,7 +79,7 @@ func TestANewViewCatchesUpWhileTheOthersAnswer(t *testing.T) {
 	expectViews(t, s, projections.ViewStatus{Name: "old", Version: 1, Position: 21, Ready: true}, projections.ViewStatus{Name: "new", Version: 1, Position: 5})
 
 	err := s.Read(projections.Impatient(t.Context()), view, func(*projections.Rows) { t.Error("it was read") })
-	if _, ok := errors.AsType[errs.NotReadyError](err); !ok || !errors.Is(err, ledger.ErrUnavailable) ||
+	if _, ok := errors.AsType[projections.NotReadyError](err); !ok || !errors.Is(err, ledger.ErrUnavailable) ||
 		!strings.Contains(err.Error(), "the new view is not ready, at event 5 of 21 (23%)") {
 		t.Errorf("the new view answered: %v", err)
 	}
@@ -93,7 +93,7 @@ func TestANewViewCatchesUpWhileTheOthersAnswer(t *testing.T) {
 
 func TestACompatibleVersionStandsInUntilTheNewOneHasCaughtUp(t *testing.T) {
 	t.Parallel()
-	log, changed := fill(t, 20, 1), newTally(3)
+	log, changed := fill(t, 20, 1), newCounter(3)
 	// The old version counted wrongly, which shows whose rows answer.
 	dir := folded(t, log, projections.View{Name: changed.Name, Version: 2, Fold: func(rows *projections.Rows, _ ledger.Event) { rows.Put("sum", 100) }})
 	changed.Compatible = 2
@@ -117,20 +117,49 @@ func TestACompatibleVersionStandsInUntilTheNewOneHasCaughtUp(t *testing.T) {
 	expectAsIfFresh(t, s)
 }
 
-func TestTheViewsOfFormat1StandIn(t *testing.T) {
-	t.Parallel()
-	log, dir, changed := fill(t, 20, 1), t.TempDir(), newTally(2)
+// format1 returns the directory of a store that the first release has folded a log into, with the sum 100.
+func format1(t *testing.T, log *ledger.Log) string {
+	dir, head := t.TempDir(), lt.Must(log.Head(t.Context()))
 	db := lt.Must(pebble.Open(filepath.Join(dir, "pebble"), &pebble.Options{}))
 	for key, value := range map[string]any{
 		rowkey.Part("") + "checkpoint": map[string]any{
-			"Versions": "2 tally/1 gone/7", "Position": 20, "SetAside": 0, "Removals": 0, "Erasures": 0, "Mark": lt.Must(log.Event(t.Context(), 20)).Hash,
+			"Versions": "2 counter/1 gone/7", "Position": head, "SetAside": 0, "Removals": 0, "Erasures": 0, "Mark": lt.Must(log.Event(t.Context(), head)).Hash,
 		},
-		rowkey.Part("tally") + "sum": 100,
-		rowkey.Part("gone") + "sum":  7,
+		rowkey.Part("counter") + "sum": 100,
+		rowkey.Part("gone") + "sum":    7,
 	} {
 		lt.Check(db.Set([]byte(key), lt.Must(ledger.ValueOf(value)), pebble.NoSync))
 	}
 	lt.Check(errors.Join(db.Flush(), db.Close()))
+	return dir
+}
+
+func TestAStandInOutlivesTheDiscoveryOfAWrongClock(t *testing.T) {
+	t.Parallel()
+	var history []lt.Message
+	for i, days := range []int{-3, 400, -2, -1} {
+		history = append(history, lt.Message{Recorded: time.Now().AddDate(0, 0, days), Subject: fmt.Sprint("job.J.ret.", i), Data: `{"return":1,"retcode":1}`})
+	}
+	log, _ := lt.LogOf(t, history...)
+	changed := newCounter(2)
+	changed.Compatible = 1
+	view, release := changed.held(4)
+	s := openViews(format1(t, log), log, view)
+	defer s.Close()
+	defer release()
+
+	lt.Eventually(t, "the second fold", func() bool { return changed.folds.Load() == 2+3 })
+	if sum := changed.sum(t, s); sum != 100 {
+		t.Errorf("the stand-in has the sum %d", sum)
+	}
+	release()
+	expectAsIfFresh(t, s)
+}
+
+func TestTheViewsOfFormat1StandIn(t *testing.T) {
+	t.Parallel()
+	log, changed := fill(t, 20, 1), newCounter(2)
+	dir := format1(t, log)
 	changed.Compatible = 1
 	view, release := changed.held(1)
 	s := openViews(dir, log, view)
@@ -178,7 +207,7 @@ func TestCatchingUpSurvivesWritesAndRestarts(t *testing.T) {
 	done()
 	writer.Wait()
 	for _, view := range views {
-		if sum := (&tally{View: view}).sum(t, s); sum != written {
+		if sum := (&counter{View: view}).sum(t, s); sum != written {
 			t.Errorf("view %s has the sum %d of %d", view.Name, sum, written)
 		}
 	}

@@ -91,9 +91,14 @@ func (r *runner) resume(views []View, ahead []stretch) error {
 	fresh := r.newPass(checkpoint{Calendar: calendar{Ahead: ahead}})
 	checkLayout(fresh.own)
 	served, kept := map[string]bool{}, map[string]bool{}
+	// Only a table that has passed the newest stretch without objecting outlives its discovery.
+	least := uint64(1)
+	if len(ahead) > 0 {
+		least = ahead[len(ahead)-1].Until
+	}
 	var last *pass
 	for _, t := range storedTables(fresh.own, views) {
-		if !t.usable() || t.at.Position == 0 || t.standsIn() && served[t.Name] {
+		if !t.usable() || t.at.Position < least || t.standsIn() && served[t.Name] {
 			fresh.drop(t.table)
 			continue
 		}
@@ -103,7 +108,9 @@ func (r *runner) resume(views []View, ahead []stretch) error {
 		}
 		last.add(t.table)
 		served[t.Name], kept[t.name] = true, true
-		fresh.at.Calendar.Ahead = slices.Clone(t.at.Calendar.Ahead) // what is known need not be found again
+		if known := t.at.Calendar.Ahead; len(known) > len(fresh.at.Calendar.Ahead) {
+			fresh.at.Calendar.Ahead = slices.Clone(known) // it need not be found again
+		}
 	}
 	for _, v := range views {
 		if !kept[v.tableName()] {

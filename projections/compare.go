@@ -20,7 +20,7 @@ import (
 // The store's own rows have no view.
 //
 // The fresh fold sees stubs where a job is removed meanwhile, and then differs.
-// If the store's files prove broken, it fails with [errs.ErrDamaged].
+// If the store's files prove broken, it fails with [ledger.ErrDamaged].
 func (s *Store) Compare(ctx context.Context, report func(view, key string) bool) (position uint64, err error) {
 	outer := s.read(ctx, scope{whole: true}, func(live *Rows) {
 		if err != nil {

@@ -19,16 +19,19 @@ import (
 const (
 	// stallLimit is how long a read waits for a fold that makes no progress.
 	stallLimit = 20 * time.Second
-	// An impatient read waits so long for a view that is catching up, which covers a restart
-	// after a crash. It does not wait for one that is farBehind, which would take longer.
+	// An impatient read waits so long for a view that is catching up. It does not wait for one
+	// that is farBehind: Salt takes a server that is silent for a second or two to be down.
 	patience  = 5 * time.Second
-	farBehind = 250_000
+	farBehind = 10_000
 )
+
+// A NotReadyError says how far a view has come that is catching up. It is a [ledger.ErrUnavailable].
+type NotReadyError = errs.NotReadyError
 
 type impatientKey struct{}
 
 // Impatient returns a context under which a read does not wait long for a view that is
-// catching up. The read fails instead, with an [ledger.ErrUnavailable] that gives the progress.
+// catching up. The read fails instead, with a [NotReadyError].
 func Impatient(ctx context.Context) context.Context {
 	return context.WithValue(ctx, impatientKey{}, true)
 }

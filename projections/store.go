@@ -119,8 +119,12 @@ func (s *Store) replaceRunner(ctx context.Context, cause error) error {
 	if errors.Is(cause, errDiverged) && !s.rebuild {
 		s.noteDivergence(cause)
 	}
-	if !s.rebuild && !errors.Is(cause, errStale) {
-		next, cause = s.newRunner(ctx, nil)
+	ahead, redated := misdated(cause)
+	if redated {
+		s.logger.Warn("folding the log again", "reason", cause)
+	}
+	if !s.rebuild && (redated || !errors.Is(cause, errStale)) {
+		next, cause = s.newRunner(ctx, ahead)
 	}
 	if next == nil {
 		if !s.rebuild {
@@ -128,7 +132,6 @@ func (s *Store) replaceRunner(ctx context.Context, cause error) error {
 		}
 		err := errors.Join(os.RemoveAll(s.database()), os.MkdirAll(s.database(), 0o700))
 		if err == nil {
-			ahead, _ := misdated(cause)
 			next, err = s.newRunner(ctx, ahead)
 		}
 		if err != nil {

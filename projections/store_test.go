@@ -44,16 +44,16 @@ func Example() {
 	// Output: deploy-42 <nil>
 }
 
-// A tally is a view that sums retcodes, so an event folded twice or not at all
+// A counter is a view that sums retcodes, so an event folded twice or not at all
 // changes its answer.
-type tally struct {
+type counter struct {
 	projections.View
 	folds atomic.Int64
 }
 
-func newTally(version int) *tally {
-	v := &tally{}
-	v.View = projections.View{Name: "tally", Version: version, Fold: func(rows *projections.Rows, e ledger.Event) {
+func newCounter(version int) *counter {
+	v := &counter{}
+	v.View = projections.View{Name: "counter", Version: version, Fold: func(rows *projections.Rows, e ledger.Event) {
 		v.folds.Add(1)
 		var sum, n int
 		rows.Get("sum", &sum)
@@ -63,11 +63,11 @@ func newTally(version int) *tally {
 	return v
 }
 
-func (v *tally) open(dir string, log *ledger.Log) *projections.Store {
+func (v *counter) open(dir string, log *ledger.Log) *projections.Store {
 	return lt.Must(projections.Open(dir, log, projections.Options{Views: []projections.View{v.View}}))
 }
 
-func (v *tally) sum(t *testing.T, s *projections.Store) (sum int) {
+func (v *counter) sum(t *testing.T, s *projections.Store) (sum int) {
 	lt.Check(s.Read(t.Context(), v.View, func(rows *projections.Rows) { sum = 0; rows.Get("sum", &sum) }))
 	return sum
 }
@@ -83,7 +83,7 @@ func fill(t *testing.T, n, retcode int) *ledger.Log {
 func TestAReadSeesEveryAcknowledgedWrite(t *testing.T) {
 	t.Parallel()
 	c := lt.NewCluster(t)
-	view := newTally(1)
+	view := newCounter(1)
 	var logs []*ledger.Log
 	var stores []*projections.Store
 	for _, js := range c.JS {
@@ -155,7 +155,7 @@ func TestTheStoreIsDisposable(t *testing.T) {
 		"longer log":       {func(string) {}, fill(t, 25, 3), 1, 75, 25},
 	} {
 		t.Run(name, func(t *testing.T) {
-			dir, before, after := t.TempDir(), newTally(1), newTally(c.version)
+			dir, before, after := t.TempDir(), newCounter(1), newCounter(c.version)
 			s := before.open(dir, log)
 			before.sum(t, s)
 			lt.Check(s.Close())
@@ -171,7 +171,7 @@ func TestTheStoreIsDisposable(t *testing.T) {
 
 func TestDeletedWhileOpen(t *testing.T) {
 	t.Parallel()
-	log, dir, view := fill(t, 3, 1), t.TempDir(), newTally(1)
+	log, dir, view := fill(t, 3, 1), t.TempDir(), newCounter(1)
 	s := view.open(dir, log)
 	view.sum(t, s)
 	lt.Check(os.RemoveAll(dir))
@@ -185,7 +185,7 @@ func TestDeletedWhileOpen(t *testing.T) {
 func TestUnreadableEventsAreCountedAndStopNothing(t *testing.T) {
 	t.Parallel()
 	log, js := lt.Log(t)
-	dir, view := t.TempDir(), newTally(1)
+	dir, view := t.TempDir(), newCounter(1)
 	lt.Must(js.Publish(t.Context(), "job.J.ret.m", []byte("oops")))
 	lt.Must(js.Publish(t.Context(), "job.J.ret.m", []byte(`{"retcode": 7}`)))
 	lt.Must(js.Publish(t.Context(), "topology.oops", nil))

@@ -38,6 +38,9 @@ missing, and 3 if the job did not appear (in ten seconds, without --timeout).`,
 		Example: `  salt --async '*' state.apply && ledger job wait last --timeout 10m`,
 		Args:    oneArg("JID"),
 		RunE: a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
+			if timeout > 0 {
+				c.WaitUntil = time.Now().Add(timeout)
+			}
 			jid, err := c.Resolve(ctx, args[0], nil)
 			if err != nil {
 				return err

@@ -43,7 +43,7 @@ groups:
         expr: ledger_view_lag_events > 10000
         for: 10m
         labels: {severity: warning}
-        annotations: {summary: "Reads on {{ $labels.instance }} wait for its views."}
+        annotations: {summary: "The views of {{ $labels.instance }} are behind, so some reads wait or get not_ready."}
       - alert: LedgerOverloaded
         expr: increase(ledger_http_request_duration_seconds_count{code=~"429"}[5m]) > 0
         for: 15m

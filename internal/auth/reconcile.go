@@ -31,10 +31,14 @@ func (s *Store) Run(ctx context.Context, logger *slog.Logger) {
 	}
 }
 
+// BelieveBucket has tokens accepted on the bucket's word while the log is first read for
+// revocations. It must come before any check.
+func (s *Store) BelieveBucket() { s.believed = true }
+
 // awaitRevocations returns when a token that seems active can be believed to be. A bucket with
 // replicas is checked against those, and needs no wait for the log.
 func (s *Store) awaitRevocations(ctx context.Context) error {
-	if s.log.Replicas() > 1 {
+	if s.log.Replicas() > 1 || s.believed {
 		return nil
 	}
 	return s.loadRevocations(ctx)

@@ -36,6 +36,8 @@ type Store struct {
 	// loaded is true once those include all that the log has.
 	loaded  atomic.Bool
 	loading sync.Mutex
+	// believed is true if checks do not wait for that.
+	believed bool
 }
 
 type cachedToken struct {

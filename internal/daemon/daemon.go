@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"net"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -73,6 +74,11 @@ func start(ctx context.Context, cfg Config) (_ *node, err error) {
 	n.views, err = projections.Open(filepath.Join(cfg.Dir, datadir.Views), log, projections.Options{Views: Views, Logger: n.logger})
 	if err != nil {
 		return nil, err
+	}
+	// The release before kept no list of revocations, and believed the bucket. Waiting
+	// for the list would keep Salt out for as long as it takes to read the whole log.
+	if slices.ContainsFunc(n.views.Views(), func(v projections.ViewStatus) bool { return v.StandIn != 0 }) {
+		n.tokens.BelieveBucket()
 	}
 	n.storage.CheckAgainst(history.TreeCheck(n.views))
 	issued, err := n.storage.Bucket(ctx, streams.JIDBucket)

@@ -10,6 +10,7 @@ import (
 	"jobledger/internal/api"
 	"jobledger/internal/encoding/msgpack"
 	"jobledger/internal/fleet/plan"
+	"jobledger/internal/result"
 	"jobledger/ledger"
 	"jobledger/projections/topology"
 )
@@ -98,10 +99,6 @@ func asList(v ledger.Value) ledger.Value {
 
 var isFunction = regexp.MustCompile(`^\w+\.\w+$`).MatchString
 
-// testable are the functions that are known to change nothing with test=True.
-// Many others take it and go ahead.
-var testable = []string{"state.apply", "state.highstate", "state.sls", "state.sls_id", "state.single", "state.top", "state.high", "state.test"}
-
 func stepOf(written ledger.Value) (api.Step, error) {
 	if msgpack.IsText(written) {
 		written = msgpack.Set(nil, "fun", written)
@@ -120,6 +117,6 @@ func stepOf(written ledger.Value) (api.Step, error) {
 			return step, fmt.Errorf("has the key %.60q: it takes fun, arg and kwarg", name)
 		}
 	}
-	step.Testable = slices.Contains(testable, step.Fun)
+	step.Testable = result.HonoursTest(step.Fun)
 	return step, nil
 }

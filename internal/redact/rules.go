@@ -10,6 +10,7 @@ import (
 
 	"jobledger/internal/encoding/input"
 	"jobledger/internal/errs"
+	"jobledger/internal/result"
 )
 
 // Rules say what is a secret.
@@ -56,7 +57,7 @@ func (r *Rules) ByFunction() bool { return len(r.arguments)+len(r.results) > 0 }
 // covers reports whether a rule names fun. A function that is not known may be
 // any of them. A rule for pillar.* also covers the runner of that name.
 func (g globs) covers(fun string) bool {
-	return fun == "" && len(g) > 0 || g.match(fun) || g.match(strings.TrimPrefix(strings.TrimPrefix(fun, "runner."), "wheel."))
+	return fun == "" && len(g) > 0 || g.match(fun) || g.match(result.BareName(fun))
 }
 
 var (

@@ -13,6 +13,19 @@ func OnMaster(fun string) bool {
 	return strings.HasPrefix(fun, "runner.") || strings.HasPrefix(fun, "wheel.")
 }
 
+// BareName returns the name of a runner's or a wheel's function as people type it.
+func BareName(fun string) string {
+	return strings.TrimPrefix(strings.TrimPrefix(fun, "runner."), "wheel.")
+}
+
+// StateFunctions is a glob that matches all functions that [RunsStates] accepts.
+const StateFunctions = "state.*"
+
+// HonoursTest reports whether fun is known to change nothing with test=True. Many others take it and go ahead.
+func HonoursTest(fun string) bool {
+	return slices.Contains([]string{"state.apply", "state.highstate", "state.sls", "state.sls_id", "state.single", "state.top", "state.high", "state.test"}, fun)
+}
+
 // RunsStates reports whether fun returns state results when it works.
 func RunsStates(fun string) bool {
 	name, ok := strings.CutPrefix(fun, "state.")

@@ -121,14 +121,14 @@ func TestOnlyImportedJobsExpireSoonerThanTheirArrivalAllows(t *testing.T) {
 	for _, origin := range []string{"import", "salt"} {
 		lt.Must(f.log.Append(t.Context(), ledger.Record{Kind: subjects.Publish, JID: origin, Origin: origin, Occurred: behind, Data: lt.JSON(`{"minions":["m"]}`)}))
 	}
-	lt.Must(f.closer(0).CloseOld(t.Context(), []string{"import", "salt"}, time.Now()))
+	lt.Must(f.timeouts(0).CloseOld(t.Context(), []string{"import", "salt"}, time.Now()))
 	f.send("direct", appliedAt(behind, "true"))
 	for after, want := range map[time.Duration]string{0: "[import]", 2 * time.Hour: "[salt import direct]"} {
 		if got := fmt.Sprint(f.expired(time.Now().Add(after))); got != want {
 			t.Errorf("after %s, %s expire", after, got)
 		}
 	}
-	// A keeper whose clock is behind must not overlook the arrivals.
+	// A server whose clock is behind must not overlook the arrivals.
 	if got := fmt.Sprint(f.expired(behind.AddDate(1, 0, 0))); got != "[import]" {
 		t.Errorf("in 2002, %s expire", got)
 	}

@@ -63,7 +63,7 @@ func TestAHostThatWasAheadPinsNothing(t *testing.T) {
 	if got := f.expired(now); !slices.Equal(got, []string{"before"}) {
 		t.Errorf("%q expire at once", got)
 	}
-	lt.Check(f.closer(0).Sweep(t.Context(), time.Time{}, now.Add(day)))
+	lt.Check(f.timeouts(0).Sweep(t.Context(), time.Time{}, now.Add(day)))
 	if got := f.expired(now.Add(2 * day)); !slices.Equal(got, want) {
 		t.Errorf("only %q expire", got)
 	}
@@ -115,7 +115,7 @@ func TestMinionsGoMissingWhileTheHostIsBehind(t *testing.T) {
 	t.Parallel()
 	epoch := time.Unix(30, 0)
 	f := setupWith(t, ran("before", time.Now(), "true"), lt.Message{Recorded: epoch, Subject: "job.open.new", Data: `{"minions":["m"]}`})
-	lt.Check(f.closer(0).Sweep(t.Context(), epoch, epoch.Add(day)))
+	lt.Check(f.timeouts(0).Sweep(t.Context(), epoch, epoch.Add(day)))
 	if s := lt.Must(job.Summarize(t.Context(), f.store, "open")); s.Status != job.StatusIncomplete {
 		t.Errorf("%+v", s)
 	}

@@ -84,7 +84,7 @@ func latestRuns(rows *projections.Rows, minion string, n int) (latest []Run) {
 		}
 	}
 	left := n
-	for at := range (Query{Minion: minion, Fun: "state.*"}).search(rows, "") {
+	for at := range (Query{Minion: minion, Fun: result.StateFunctions}).search(rows, "") {
 		jid := at[rowkey.Width:]
 		if part := partOf(rows, jid, minion); part.Verdict == Missing {
 			if j, _, _ := summaryOf(rows, jid); result.RunsStates(msgpack.Text(j.Fun)) {

@@ -12,7 +12,7 @@ import (
 	"jobledger/projections/job"
 )
 
-func (f fixture) closer(retries int) job.Timeouts {
+func (f fixture) timeouts(retries int) job.Timeouts {
 	return job.Timeouts{Log: f.log, Store: f.store, Silence: time.Hour, ProbeRetries: retries}
 }
 
@@ -39,14 +39,14 @@ func TestPendingThenMissingThenLate(t *testing.T) {
 	f.send("J", ping, `ret.a {}`)
 	var longAgo time.Time
 	deadline := f.recorded().Add(time.Hour)
-	lt.Check(f.closer(0).Sweep(t.Context(), longAgo, deadline.Add(-1)))
+	lt.Check(f.timeouts(0).Sweep(t.Context(), longAgo, deadline.Add(-1)))
 	f.is("J", "running a=ok b=pending")
 
 	// A server that has just come back blames nobody for its own absence.
-	lt.Check(f.closer(0).Sweep(t.Context(), deadline.Add(-time.Minute), deadline))
+	lt.Check(f.timeouts(0).Sweep(t.Context(), deadline.Add(-time.Minute), deadline))
 	f.is("J", "running a=ok b=pending")
 
-	lt.Check(f.closer(0).Sweep(t.Context(), longAgo, deadline))
+	lt.Check(f.timeouts(0).Sweep(t.Context(), longAgo, deadline))
 	f.is("J", "incomplete a=ok b=missing")
 	if reason := lt.Must(job.Read(t.Context(), f.log, "J")).Minions["b"].Reason; reason != "silent for 1h0m0s" {
 		t.Error(reason)
@@ -55,7 +55,7 @@ func TestPendingThenMissingThenLate(t *testing.T) {
 	// More minions reopen the job, and can go missing in turn.
 	f.send("J", `expect {"minions":["b","c"]}`)
 	f.is("J", "running a=ok b=missing c=pending")
-	lt.Check(f.closer(0).Sweep(t.Context(), longAgo, deadline.Add(time.Hour)))
+	lt.Check(f.timeouts(0).Sweep(t.Context(), longAgo, deadline.Add(time.Hour)))
 	f.send("J", stamped("ret.b", deadline.Add(time.Second), `,"retcode":1`), stamped("ret.c", deadline.Add(time.Second), ""))
 	f.is("J", "failed a=ok b=failed!late c=ok")
 }
@@ -67,7 +67,7 @@ func TestManyServersDeclareOnce(t *testing.T) {
 	due := f.recorded().Add(time.Hour)
 	var servers sync.WaitGroup
 	for i := range 4 {
-		c := f.closer(0)
+		c := f.timeouts(0)
 		c.Store = lt.Must(projections.Open(t.TempDir(), f.log, projections.Options{Views: []projections.View{job.View}}))
 		defer c.Store.Close()
 		servers.Go(func() { lt.Check(c.Sweep(t.Context(), time.Time{}, due.Add(time.Duration(i)))) })
@@ -93,7 +93,7 @@ func TestAProbeThatFindsTheJobKeepsAMinionPending(t *testing.T) {
 	deadline := f.recorded().Add(time.Hour)
 	f.send("P", probe, answer("b", `{}`), answer("a", `{"jid":"J","pid":7}`))
 	running := f.recorded()
-	lt.Check(f.closer(0).Sweep(t.Context(), time.Time{}, deadline))
+	lt.Check(f.timeouts(0).Sweep(t.Context(), time.Time{}, deadline))
 	f.is("J", "running a=pending b=missing")
 
 	j := lt.Must(job.Read(t.Context(), f.log, "J"))
@@ -104,7 +104,7 @@ func TestAProbeThatFindsTheJobKeepsAMinionPending(t *testing.T) {
 	if listed := f.list(job.Query{}); fmt.Sprint(listed) != "[J]" {
 		t.Errorf("listed %v", listed)
 	}
-	lt.Check(f.closer(0).Sweep(t.Context(), time.Time{}, running.Add(time.Hour)))
+	lt.Check(f.timeouts(0).Sweep(t.Context(), time.Time{}, running.Add(time.Hour)))
 	f.is("J", "incomplete a=missing b=missing")
 }
 
@@ -118,8 +118,8 @@ func TestUnansweredProbesSpendTheRetryBudget(t *testing.T) {
 			sent := f.recorded()
 			for _, wait := range []time.Duration{8 * time.Second, 9 * time.Second} {
 				// One sweep closes the probe, and the next its job.
-				lt.Check(f.closer(retries).Sweep(t.Context(), time.Time{}, sent.Add(wait)))
-				lt.Check(f.closer(retries).Sweep(t.Context(), time.Time{}, sent.Add(wait)))
+				lt.Check(f.timeouts(retries).Sweep(t.Context(), time.Time{}, sent.Add(wait)))
+				lt.Check(f.timeouts(retries).Sweep(t.Context(), time.Time{}, sent.Add(wait)))
 				if n > missingAfter || n == missingAfter && wait == 9*time.Second {
 					f.is("J", "running a=pending b=missing")
 				} else {
@@ -138,7 +138,7 @@ func TestAnImportClosesOnlyItsOwnOldJobs(t *testing.T) {
 	f.send("old", stamped("new", now.Add(-3*time.Hour), fields))
 	f.send("not-ours", stamped("new", now.Add(-3*time.Hour), fields))
 	f.send("recent", stamped("new", now.Add(-3*time.Hour), fields), stamped("ret.a", now.Add(-time.Minute), ""))
-	if n := lt.Must(f.closer(0).CloseOld(t.Context(), []string{"old", "recent", "unknown"}, now)); n != 2 {
+	if n := lt.Must(f.timeouts(0).CloseOld(t.Context(), []string{"old", "recent", "unknown"}, now)); n != 2 {
 		t.Errorf("closed %d", n)
 	}
 	f.is("not-ours", "running a=pending b=pending")
@@ -159,7 +159,7 @@ func TestOnlyProbesInARowAndOutsideOutagesCount(t *testing.T) {
 			since = f.recorded().Add(time.Second)
 		}
 		for range 2 {
-			lt.Check(f.closer(1).Sweep(t.Context(), since, f.recorded().Add(time.Minute)))
+			lt.Check(f.timeouts(1).Sweep(t.Context(), since, f.recorded().Add(time.Minute)))
 		}
 	}
 	lapse("P1", false)

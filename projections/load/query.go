@@ -34,7 +34,7 @@ type Summary struct {
 
 func notFound(jid string) error { return fmt.Errorf("job %q: %w", jid, ledger.ErrNotFound) }
 
-// Get returns the load of one job. It fails with [errs.ErrNotFound] only if
+// Get returns the load of one job. It fails with [ledger.ErrNotFound] only if
 // the log is known to have none.
 func Get(ctx context.Context, log *ledger.Log, store *projections.Store, jid string) (Load, error) {
 	var s source
@@ -68,7 +68,7 @@ func Get(ctx context.Context, log *ledger.Log, store *projections.Store, jid str
 	return Load{Data: e.Payload().AsLoad(e.JID, e.Minion), Minions: slices.Compact(minions)}, nil
 }
 
-// Summarize returns the summary of one job, or [errs.ErrNotFound].
+// Summarize returns the summary of one job, or [ledger.ErrNotFound].
 func Summarize(ctx context.Context, store *projections.Store, jid string) (s Summary, err error) {
 	var found bool
 	err = store.Read(ctx, View, func(rows *projections.Rows) {

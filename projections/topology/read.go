@@ -46,7 +46,7 @@ func Revisions(ctx context.Context, store *projections.Store, page projections.P
 }
 
 // Operations returns one revision with the list of all its operations. It fails
-// with [errs.ErrNotFound].
+// with [ledger.ErrNotFound].
 func Operations(ctx context.Context, log *ledger.Log, store *projections.Store, number uint64) (Revision, ledger.Value, error) {
 	var r revisionRow
 	if err := store.Read(ctx, View, func(rows *projections.Rows) { r = revisionNumbered(rows, number) }); err != nil {

@@ -30,6 +30,8 @@ const answerTime = time.Minute
 type Client struct {
 	// OnWait, if set, is told each second why a call waits for a view that is not ready.
 	OnWait func(reason error)
+	// WaitUntil, if set, ends that wait.
+	WaitUntil time.Time
 
 	token   string
 	servers []*server

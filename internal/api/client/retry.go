@@ -44,7 +44,7 @@ func (c *Client) retry(ctx context.Context, attempt func() error) error {
 			}
 		case answered && failure.Kind == api.Overloaded:
 			delay = time.Second/2 + rand.N(time.Second) // around its Retry-After
-		case answered && failure.Kind == api.NotReady:
+		case answered && failure.Kind == api.NotReady && (c.WaitUntil.IsZero() || began.Before(c.WaitUntil)):
 			since, delay = time.Now(), time.Second // the view is on its way, however long that is
 			if c.OnWait != nil && failures >= len(c.servers) {
 				c.OnWait(failure)

@@ -3,12 +3,14 @@ package server
 import (
 	"bufio"
 	"context"
+	"errors"
 	"io"
 	"math"
 
 	"jobledger/internal/api"
 	"jobledger/internal/history"
 	"jobledger/internal/storage/format"
+	"jobledger/projections"
 )
 
 // These routes prove, audit and manage history. Most take as long as they need.
@@ -84,6 +86,10 @@ func (s *Server) archive(ctx context.Context, _ *request) (any, error) {
 func (s *Server) erase(ctx context.Context, r *request) (any, error) {
 	var order api.Erasure
 	if err := r.into(&order, `{"reason": "a password leaked"}`); err != nil {
+		return nil, err
+	}
+	// An erasure needs all views, and its caller should learn what it is waiting for.
+	if err := s.views.Sync(projections.Impatient(ctx)); errors.As(err, new(projections.NotReadyError)) {
 		return nil, err
 	}
 	defer s.past.drop()

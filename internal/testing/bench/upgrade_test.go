@@ -3,14 +3,11 @@
 package bench
 
 import (
-	"context"
 	"flag"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
-	"path/filepath"
 	"slices"
 	"syscall"
 	"testing"
@@ -24,7 +21,7 @@ import (
 var previous = flag.String("previous", "", "the binary of the release that BenchmarkUpgrade starts from")
 
 // BenchmarkUpgrade fills a ledger of the previous release, starts this one on its data,
-// and makes Salt's reads until all views have caught up. None may fail.
+// and makes Salt's reads over TCP until all views have caught up. None may fail.
 func BenchmarkUpgrade(b *testing.B) {
 	if *previous == "" {
 		b.Fatal("give -previous the binary of the last release")
@@ -32,7 +29,9 @@ func BenchmarkUpgrade(b *testing.B) {
 	describeMachine(b)
 	h := fill(b, *previous, *scale)
 	h.End(syscall.SIGTERM)
-	h.Argv[0] = lt.Binary()
+	addr := lt.FreePort().String()
+	h.Argv[0], h.url = lt.Binary(), "http://"+addr
+	h.Argv = append(h.Argv, "--listen", addr)
 	h.readDuringUpgrade(b)
 }
 
@@ -66,10 +65,9 @@ func (h *history) catchingUp(b *testing.B) bool {
 
 // ask makes one request, without the client's patience.
 func (h *history) ask(b *testing.B, path string) error {
-	socket := http.Client{Transport: &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-		return datadir.Dial(ctx, filepath.Join(h.dir, datadir.Socket))
-	}}}
-	resp, err := socket.Do(lt.Must(http.NewRequestWithContext(b.Context(), http.MethodGet, "http://ledger"+path, nil)))
+	req := lt.Must(http.NewRequestWithContext(b.Context(), http.MethodGet, h.url+path, nil))
+	req.Header.Set("Authorization", "Bearer "+lt.Must(datadir.Token(h.dir)))
+	resp, err := http.DefaultClient.Do(req)
 	if err != nil {
 		return err
 	}

@@ -37,7 +37,7 @@ func (s *Screen) Ledger(l api.Status) {
 	for _, v := range l.Views.Each {
 		state := "ready"
 		if v.StandIn != 0 {
-			state = fmt.Sprintf("catching up, while version %d answers", v.StandIn)
+			state = "catching up, while its old rows answer"
 		} else if !v.Ready {
 			state = s.paint("failed", "not ready")
 		}

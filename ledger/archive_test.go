@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"jobledger/internal/storage/format"
+	"jobledger/internal/storage/streams"
 	lt "jobledger/internal/testing/ledgertest"
 	"jobledger/ledger"
 	"jobledger/subjects"
@@ -22,8 +23,15 @@ import (
 
 const everything = math.MaxUint64
 
+// reopen outlasts the elections that follow a server's restart.
 func reopen(t *testing.T, js jetstream.JetStream) *ledger.Log {
-	return lt.Must(ledger.Open(t.Context(), js, ledger.Options{}))
+	var log *ledger.Log
+	var err error
+	lt.Eventually(t, "the log", func() bool {
+		log, err = ledger.Open(t.Context(), js, ledger.Options{})
+		return !streams.Starting(err)
+	})
+	return lt.Must(log, err)
 }
 
 // fill writes three interleaved jobs, with a large body, a direct message and garbage.

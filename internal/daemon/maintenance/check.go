@@ -74,11 +74,11 @@ func (c *Checker) Run(ctx context.Context) {
 	var rounds sync.WaitGroup
 	never := func(time.Time) bool { return false }
 	for name, read := range map[string]func(context.Context, streams.Pace) error{"the stream": c.log.ReadLive, "the archive": c.log.ReadArchived} {
-		rounds.Go(func() { c.repeat(ctx, name, func() error { return read(ctx, c.pace) }, never) })
+		rounds.Go(func() { c.repeat(ctx, name, func() (bool, error) { return false, read(ctx, c.pace) }, never) })
 	}
 	for _, part := range c.parts {
 		rounds.Go(func() {
-			c.repeat(ctx, "the replicas of "+part.Name(), func() error { return c.heal(ctx, part) }, func(since time.Time) bool {
+			c.repeat(ctx, "the replicas of "+part.Name(), func() (bool, error) { return c.check(ctx, part) }, func(since time.Time) bool {
 				return c.watch(ctx, part) || part.Suspected(since)
 			})
 		})
@@ -86,8 +86,9 @@ func (c *Checker) Run(ctx context.Context) {
 	rounds.Wait()
 }
 
-// repeat rests ten times as long as a round took, or as long if there is an alarm.
-func (c *Checker) repeat(ctx context.Context, name string, round func() error, alarm func(since time.Time) bool) {
+// repeat rests ten times as long as a round took. It rests only as long if there is an
+// alarm, or if the round met damage: its time then went into healing, and more may follow.
+func (c *Checker) repeat(ctx context.Context, name string, round func() (damaged bool, _ error), alarm func(since time.Time) bool) {
 	c.locked(func() { c.checked[name] = time.Time{} })
 	ended, took, rest := time.Now(), time.Duration(0), min(c.every, 10*time.Second)
 	for alarmed := false; pause.For(ctx, min(c.every, 2*time.Second)); {
@@ -96,9 +97,12 @@ func (c *Checker) repeat(ctx context.Context, name string, round func() error, a
 			continue
 		}
 		began := time.Now()
-		err := round()
+		damaged, err := round()
 		ended, took, alarmed = time.Now(), time.Since(began), false
 		rest = max(c.every, 10*took)
+		if damaged {
+			rest = max(c.every, took)
+		}
 		if err == nil {
 			c.locked(func() { c.checked[name] = began })
 			continue

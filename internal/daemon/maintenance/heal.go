@@ -53,16 +53,20 @@ func (c *Checker) keepsUpWithAny(server string) bool {
 	return false
 }
 
-// heal compares the replicas of a stream, and heals those that are faulty.
-func (c *Checker) heal(ctx context.Context, part streams.Part) error {
+// check compares the replicas of a stream, and heals those that are faulty.
+func (c *Checker) check(ctx context.Context, part streams.Part) (damaged bool, _ error) {
 	compared, err := part.Compare(ctx, c.pace)
 	if err != nil {
-		return err
+		return false, err
 	}
 	found := c.record(part, compared)
 	if compared.Flaws == nil {
-		return nil
+		return false, nil
 	}
+	return len(found) > 0, c.heal(ctx, part, compared, found)
+}
+
+func (c *Checker) heal(ctx context.Context, part streams.Part, compared streams.Comparison, found map[string]string) error {
 	for server, what := range found {
 		i := slices.IndexFunc(compared.Flaws, func(f streams.Flaw) bool { return slices.Contains(f.Faulty, server) })
 		part.Suspect(ctx, server, compared.Flaws[i].Whole)
@@ -72,7 +76,7 @@ func (c *Checker) heal(ctx context.Context, part streams.Part) error {
 		return fmt.Errorf("heal them: %w", err)
 	}
 	// The new copies count too: a replica whose index is damaged can lose each of them.
-	compared, err = part.Compare(ctx, c.pace)
+	compared, err := part.Compare(ctx, c.pace)
 	if err != nil {
 		return err
 	}

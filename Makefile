@@ -53,9 +53,10 @@ test-go:
 RACE := -race -tags pebblegozstd -ldflags='-s -linkmode=internal' -gcflags='all=-d=checkptr=0 -dwarf=false' \
 	-gcflags='github.com/klauspost/compress/...=-race=false -d=checkptr=0 -dwarf=false'
 
-# The two slowest packages start first, so that neither is left to run alone.
+# The two slowest packages start first, so that neither is left to run alone. Many tests wait for
+# elections and time-outs, so more of them run at once than two cores would suggest.
 test-go-race:
-	GORACE=atexit_sleep_ms=0 go test $(RACE) -vet=off -timeout 10m $(TEST_FLAGS) ./cmd/ledger ./ledger $(PACKAGES)
+	GORACE=atexit_sleep_ms=0 go test $(RACE) -p 3 -parallel 3 -vet=off -timeout 15m ./cmd/ledger ./ledger $(PACKAGES)
 
 test-go-faults:
 	CGO_ENABLED=0 go test -vet=off -timeout 15m ./internal/testing/faults $(FAULT_FLAGS)

@@ -22,6 +22,8 @@ type barrier struct {
 	waiting *round // the readers for whom no round has begun
 	running bool
 	passed  *round // the last that succeeded
+	// unanswered counts the purges in a row that have timed out. Only the running round uses it.
+	unanswered int
 }
 
 type round struct {
@@ -125,10 +127,6 @@ func (s *Stream) runRounds() {
 	}
 }
 
-// noPurge removes nothing, on two counts. Its leader answers only once a majority has
-// stored it, and it has applied all that came before.
-var noPurge = []byte(`{"seq":1,"filter":"barrier"}`)
-
 // passBarrier asks for the state before and after a request that needs a majority.
 //
 // NATS does not say which server has answered that request, and a leader that has been
@@ -154,7 +152,7 @@ func (s *Stream) passBarrier(ctx context.Context) (*jetstream.StreamInfo, error)
 	} else if !leads(before) {
 		return nil, ErrNoMajority
 	}
-	if _, err := parseInfo(conn.RequestWithContext(ctx, s.api("STREAM.PURGE"), noPurge)); err != nil {
+	if err := s.purgeNothing(ctx, before.Cluster.Leader); err != nil {
 		return nil, err
 	}
 	if rivals, _, _ := answers.Pending(); rivals > 0 {
@@ -165,6 +163,27 @@ func (s *Stream) passBarrier(ctx context.Context) (*jetstream.StreamInfo, error)
 		err = ErrNoMajority
 	}
 	return after, err
+}
+
+// noPurge removes nothing, on two counts.
+var noPurge = []byte(`{"seq":1,"filter":"barrier"}`)
+
+// purgeNothing is answered once a majority has stored the request, and the leader has applied all before it.
+//
+// A replica whose catch-up was aborted as its server started takes itself to be recovering until the
+// next start, and answers no purge or deletion if it leads. So a leader that stays silent is replaced.
+func (s *Stream) purgeNothing(ctx context.Context, leader string) error {
+	b := &s.barrier
+	_, err := parseInfo(s.js.Conn().RequestWithContext(ctx, s.api("STREAM.PURGE"), noPurge))
+	if !errors.Is(err, context.DeadlineExceeded) {
+		b.unanswered = 0
+		return err
+	}
+	b.unanswered++
+	if b.unanswered%3 == 0 {
+		go s.stepDown(context.WithoutCancel(ctx), leader, "")
+	}
+	return err
 }
 
 // leads reports whether a state comes from a leader: a member without one answers too.

@@ -62,6 +62,13 @@ func (s *Stream) Suspect(ctx context.Context, server, whole string) {
 	s.suspects.mu.Lock()
 	s.suspects.since[server] = time.Now()
 	delete(s.suspects.since, whole)
+	s.suspects.mu.Unlock()
+	s.stepDown(ctx, server, whole)
+}
+
+// stepDown asks a server to hand over if it leads, to a successor if one is named.
+func (s *Stream) stepDown(ctx context.Context, server, successor string) {
+	s.suspects.mu.Lock()
 	due := time.Since(s.suspects.steppedDown) > 2*time.Second
 	s.suspects.mu.Unlock()
 	if !due {
@@ -73,8 +80,8 @@ func (s *Stream) Suspect(ctx context.Context, server, whole string) {
 	s.suspects.steppedDown = time.Now()
 	s.suspects.mu.Unlock()
 	var request []byte
-	if whole != "" {
-		request, _ = json.Marshal(map[string]any{"placement": map[string]string{"preferred": whole}}) // always encodes
+	if successor != "" {
+		request, _ = json.Marshal(map[string]any{"placement": map[string]string{"preferred": successor}}) // always encodes
 	}
 	limited, cancel := context.WithTimeout(ctx, Attempt)
 	defer cancel()

@@ -125,7 +125,7 @@ func (l *load) insist(home int, request string, body, into any) {
 		if err == nil {
 			l.acknowledged(i, request, began)
 			return
-		} else if isKind(err, api.Invalid, api.Damaged) || api.ErrorOf(err).Refused || time.Now().After(deadline) {
+		} else if isKind(err, api.Invalid, api.Damaged) || api.ErrorOf(err).Refused || l.Failed() || time.Now().After(deadline) {
 			l.violate("%s %.200s: %v", request, fmt.Sprint(body), err)
 			return
 		}

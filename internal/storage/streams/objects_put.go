@@ -38,8 +38,13 @@ func (b *ObjectStore) Put(ctx context.Context, name, description string, content
 		Size: uint64(len(content)), Chunks: uint32((len(content) + chunkSize - 1) / chunkSize),
 	}
 	if err := b.write(ctx, info, content); err != nil {
-		// What this leaves can still be found by its description.
-		limited, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*Attempt)
+		// An outage must not hold the caller up, and what it leaves is found by its description.
+		// If that has been deleted, only this put knows the chunks.
+		limit := 2 * Attempt
+		if Taken(err) {
+			limit = objectTimeout
+		}
+		limited, cancel := context.WithTimeout(context.WithoutCancel(ctx), limit)
 		defer cancel()
 		_ = b.Delete(limited, refOf(info))
 		return ObjectRef{}, err

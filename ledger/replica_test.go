@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -154,7 +155,7 @@ func TestAWideJobLacksNoRepeat(t *testing.T) {
 	lt.Must(ledger.Open(ctx, js, ledger.Options{Replicas: 3}))
 	const minions = 4100
 	for m := range minions {
-		lt.Must(js.PublishAsync(fmt.Sprint("job.J.ret.m", m), []byte(`{"return":true}`)))
+		lt.Must(js.PublishAsync(fmt.Sprint("job.J.ret.m", m), []byte(`{"return":true}`), jetstream.WithStallWait(time.Minute)))
 	}
 	<-js.PublishAsyncComplete()
 	lt.Must(js.Publish(ctx, "job.J.ret.m0", []byte(`{"return":"the repeat"}`)))

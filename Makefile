@@ -106,9 +106,10 @@ $(GOLANGCI):
 	command -v micromamba && micromamba create --quiet --yes --prefix $(dir $(@D)) --channel conda-forge golangci-lint=$(GOLANGCI_VERSION) || \
 		CGO_ENABLED=0 GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_VERSION)
 
+# Salt 3008 needs timelib, whose parser takes a minute to optimise.
 $(BUILD)/venv-%/ready: saltext/requirements/%.txt
 	$(PYTHON) -m venv --clear $(@D)
-	$(@D)/bin/pip install --quiet --no-compile --requirement $<
+	CFLAGS=-O0 $(@D)/bin/pip install --quiet --no-compile --requirement $<
 	touch $@
 
 clean:

@@ -172,6 +172,8 @@ func TestWritersReadersAndRivalArchiversAtOnce(t *testing.T) {
 		const total = 150
 		ctx, stop := context.WithCancel(t.Context())
 		var others, followers sync.WaitGroup
+		defer others.Wait()
+		defer stop()
 		for _, archiver := range []*ledger.Log{log, reopen(t, js)} {
 			others.Go(func() {
 				for ctx.Err() == nil {

@@ -123,7 +123,7 @@ func withoutDescription(t *testing.T, servers ...int) (*ledger.Log, *maintenance
 		c.Start(i)
 	}
 	c.Elect(c.JS[0], servers[len(servers)-1], stream)
-	p := maintenance.NewChecker(maintenance.CheckPolicy{Rate: 1 << 30, Every: time.Second}, storage, slog.New(slog.DiscardHandler))
+	p := maintenance.NewChecker(maintenance.CheckPolicy{Rate: 1 << 30, Every: time.Second}, storage, slog.New(slog.NewTextHandler(t.Output(), nil)))
 	var checking sync.WaitGroup
 	checking.Go(func() { p.Run(t.Context()) })
 	t.Cleanup(checking.Wait)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"log/slog"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -112,7 +113,7 @@ func TestItFindsWhatAnEmbeddedLedgerHasLostAtItsRate(t *testing.T) {
 // some servers, of which the last leads. Its checker has made a round.
 func withoutDescription(t *testing.T, servers ...int) (*ledger.Log, *maintenance.Checker) {
 	const stream = "OBJ_LEDGER_BODIES"
-	c, noise := lt.NewCluster(t), make([]byte, 2<<20)
+	c, noise := lt.NewCluster(t), make([]byte, 1<<20)
 	lt.Must(rand.Read(noise))
 	log, storage := lt.Open(t, c.JS[0], 3)
 	lt.Must(log.Return(t.Context(), "large", "m", ledger.Result{Value: noise}))
@@ -127,7 +128,12 @@ func withoutDescription(t *testing.T, servers ...int) (*ledger.Log, *maintenance
 	var checking sync.WaitGroup
 	checking.Go(func() { p.Run(t.Context()) })
 	t.Cleanup(checking.Wait)
-	lt.Eventually(t, "a whole round", func() bool { return !p.Checked().IsZero() })
+	lt.Eventually(t, "a whole round in which each damaged server took part", func() bool {
+		return !p.Checked().IsZero() && !slices.ContainsFunc(servers, func(i int) bool {
+			what, _ := p.Damage(c.Servers[i].Name())
+			return what == ""
+		})
+	})
 	return log, p
 }
 
@@ -151,7 +157,7 @@ func TestNoStoreIsToBeEmptiedWhileOneServerAloneCanFindABody(t *testing.T) {
 			t.Errorf("the steps for %s are %q", server, steps)
 		}
 	}
-	if e := lt.Must(log.Event(t.Context(), 1)); e.Lost || len(e.Data) < 2<<20 {
+	if e := lt.Must(log.Event(t.Context(), 1)); e.Lost || len(e.Data) < 1<<20 {
 		t.Errorf("the event has %d bytes: %s", len(e.Data), e.Unreadable)
 	}
 }

@@ -73,6 +73,7 @@ func (p Part) recheck(ctx context.Context, flaws []Flaw, pace Pace) (Comparison,
 }
 
 // compare goes on after a consumer has failed, and past a message at which one fails twice.
+// A server that does not answer in time says nothing about the message, which is then not passed.
 func (p Part) compare(ctx context.Context, next, last uint64, pace Pace) (c Comparison, _ error) {
 	for failures := 0; ; {
 		poll, err := p.Poll(ctx, Selection{Filter: ">", Start: next})
@@ -89,9 +90,12 @@ func (p Part) compare(ctx context.Context, next, last uint64, pace Pace) (c Comp
 			return c, ctx.Err()
 		}
 		failures++
-		if reached >= next {
+		switch {
+		case reached >= next:
 			next, failures = reached+1, 0
-		} else if failures > 1 {
+		case failures > 1 && Transient(err):
+			return c, err
+		case failures > 1:
 			next, failures = next+1, 0
 		}
 	}

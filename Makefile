@@ -20,7 +20,7 @@ tool      = $$(CGO_ENABLED=0 go tool -n $(1))
 # Virtualenvs are compiled as they are used. With this set, every process would compile Salt anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: salts tools build dist check test test-go test-go-race test-go-faults test-salt soak bench bench-scale bench-upgrade lint check-alerts fmt clean
+.PHONY: salts tools build build-race dist check test test-go test-go-race test-go-faults test-salt soak bench bench-scale bench-upgrade lint check-alerts fmt clean
 .PRECIOUS: $(BUILD)/venv-%/ready
 
 build:
@@ -44,14 +44,16 @@ salts: $(SALT:%=$(BUILD)/venv-salt-%/ready)
 tools:
 	test -x $(call tool,ledger) -a -x $(call tool,nats-server)
 
-# The fault suite drives a plain binary, and mostly waits. Vetting is for lint.
-test-go:
-	$(MAKE) --no-print-directory --jobs --keep-going test-go-race test-go-faults
+# Each suite has time limits, which it misses on two cores if another runs beside it. Vetting is for lint.
+test-go: test-go-faults test-go-race
 
 # The race detector spares the compressors, whose loops it would slow most. It would also check
 # the dependencies' unsafe pointers, and give Pebble a zstd in C, which no release has.
 RACE := -race -tags pebblegozstd -ldflags='-s -linkmode=internal' -gcflags='all=-d=checkptr=0 -dwarf=false' \
 	-gcflags='github.com/klauspost/compress/...=-race=false -d=checkptr=0 -dwarf=false'
+
+build-race:
+	go build $(RACE) ./...
 
 # The two slowest packages start first, so that neither is left to run alone. Many tests wait for
 # elections and time-outs, so more of them run at once than two cores would suggest.

@@ -238,6 +238,31 @@ func TestARemovalEndsThoughARivalAlwaysComesFirst(t *testing.T) {
 	}
 }
 
+func TestARemovalReportsDamageThatARivalHasPassedBy(t *testing.T) {
+	t.Parallel()
+	ctx := t.Context()
+	log, js := lt.Log(t)
+	lt.Must(log.Return(ctx, "secret", "m", ledger.Result{}))
+	lt.Check(log.Archive(ctx, everything))
+	objects := lt.Must(js.Stream(ctx, "OBJ_LEDGER_ARCHIVE"))
+	for seq := range objects.CachedInfo().State.LastSeq {
+		if m, err := objects.GetMsg(ctx, seq+1); err == nil && bytes.HasPrefix(m.Data, []byte("LEDGERSEG")) {
+			lt.Check(objects.DeleteMsg(ctx, m.Sequence))
+		}
+	}
+
+	log, rival := reopen(t, js), reopen(t, js)
+	log.OnStep(func(step string) {
+		if step == "ordered" {
+			_ = rival.Archive(ctx, 0)
+		}
+	})
+	_, err := log.Remove(ctx, ledger.Removal{Kind: subjects.Erase, JIDs: []string{"secret"}, Reason: "a leak"})
+	if !errors.Is(err, ledger.ErrDamaged) || !strings.Contains(err.Error(), "may remain") {
+		t.Errorf("it says %v", err)
+	}
+}
+
 // crashAt stops work dead at its nth step, and reports whether it came so far.
 func crashAt(log *ledger.Log, n int, work func()) (crashed bool) {
 	log.OnStep(func(string) {

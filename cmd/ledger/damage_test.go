@@ -235,7 +235,9 @@ func TestAnErasureSaysWhatItCouldNotReach(t *testing.T) {
 	h.importJobs(1, 2, "true")
 	h.run("archive")
 	h.editBlock("OBJ_LEDGER_ARCHIVE", "LEDGERSEG", flip)
-	p := h.start("erase", "j1", "--reason", "a leak")
-	h.finish(p, 1)
-	h.matches("the erasure", p.stderr(), "some of its events may remain")
+	for _, what := range []string{"the erasure", "its repeat"} {
+		p := h.start("erase", "j1", "--reason", "a leak")
+		h.finish(p, 1)
+		h.matches(what, p.stderr(), "some of its events may remain")
+	}
 }

@@ -1,7 +1,6 @@
 package eventlog
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -60,8 +59,6 @@ type archiving struct {
 	// orphans are what was left to sweep when all else was first found done.
 	orphans  []string
 	extended bool
-	// damage is what kept a removal from being complete.
-	damage error
 }
 
 // withArchiveLock lets one change of the archive run at a time in this process.
@@ -91,7 +88,7 @@ func (a *archiving) persist(ctx context.Context) (err error) {
 		// A rival's sweep takes the objects that a run has not committed.
 		err = a.all(ctx)
 		if err == nil || !errors.Is(err, archive.ErrChanged) && !errors.Is(a.archive.CheckCurrent(ctx, a.base), archive.ErrChanged) {
-			return classify(ctx, "archive", cmp.Or(err, a.damage))
+			return classify(ctx, "archive", err)
 		}
 		if !pause.For(ctx, rests.NextBackOff()) {
 			return ctx.Err()

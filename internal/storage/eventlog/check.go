@@ -50,13 +50,20 @@ func (l *Log) NoteHealing(ctx context.Context, server, what string) error {
 
 // CheckArchive reads every segment anew, and returns what is wrong with each.
 func (l *Log) CheckArchive(ctx context.Context) (damage []error, _ error) {
-	return l.checkSegments(ctx, func(archive.Segment) error { return nil })
+	return l.checkSegments(ctx, everySegment, nothingMore)
 }
 
-func (l *Log) checkSegments(ctx context.Context, checked func(archive.Segment) error) (damage []error, _ error) {
+func everySegment(archive.Segment) bool { return true }
+func nothingMore(archive.Segment) error { return nil }
+
+func (l *Log) checkSegments(ctx context.Context, chosen func(archive.Segment) bool, checked func(archive.Segment) error) (damage []error, _ error) {
 	m, err := l.manifest(ctx)
 	for next := uint64(1); err == nil && next <= m.Through(); {
 		s := m.From(next)[0]
+		if !chosen(s) {
+			next = s.Last + 1
+			continue
+		}
 		err = l.archive.Check(ctx, m, s)
 		switch {
 		case errors.Is(err, archive.ErrChanged):
@@ -78,7 +85,7 @@ func (l *Log) checkSegments(ctx context.Context, checked func(archive.Segment) e
 
 // ReadArchived reads all segments and their large bodies at a pace. [Log.Stats] then has what is lost.
 func (l *Log) ReadArchived(ctx context.Context, pace streams.Pace) error {
-	_, err := l.checkSegments(ctx, func(s archive.Segment) error {
+	_, err := l.checkSegments(ctx, everySegment, func(s archive.Segment) error {
 		for _, seq := range s.Bodies {
 			if err := l.readAll(ctx, Filter{After: seq - 1, Through: seq}, pace); err != nil {
 				return err

@@ -48,10 +48,32 @@ func (l *Log) Remove(ctx context.Context, r result.Removal) (first uint64, err e
 		first = cmp.Or(first, last)
 	}
 	l.OnStep("ordered")
-	if err = l.Archive(ctx, last); err != nil {
+	err = l.Archive(ctx, last)
+	if err == nil {
+		err = l.checkRemoved(ctx, r.JIDs)
+	}
+	if err != nil {
 		err = fmt.Errorf("the removal is recorded as event %d, but is not complete, so its data may still be read: %w", first, err)
 	}
 	return first, err
+}
+
+// checkRemoved fails if a damaged segment may still hold events of some removed jobs.
+// It asks the archive, since any run may have been the one to pass that segment by.
+func (l *Log) checkRemoved(ctx context.Context, jids []string) error {
+	var jobs []archive.Job
+	for _, id := range jids {
+		jobs = append(jobs, archive.JobOf(id))
+	}
+	damage, err := l.checkSegments(ctx, func(s archive.Segment) bool { return l.mayHoldAny(ctx, s, jobs) }, nothingMore)
+	if damage != nil {
+		return damaged{fmt.Errorf("some of its events may remain, since %w", damage[0])}
+	}
+	return err
+}
+
+func (l *Log) mayHoldAny(ctx context.Context, s archive.Segment, jobs []archive.Job) bool {
+	return slices.ContainsFunc(jobs, func(j archive.Job) bool { return l.archive.MayHold(ctx, s, j) })
 }
 
 func removalIn(m format.Entry) (r archive.Removal, ok bool) {
@@ -66,7 +88,7 @@ func removalIn(m format.Entry) (r archive.Removal, ok bool) {
 	return r, r.JIDs != nil
 }
 
-// applyRemovals does the pending removals. It goes on past a damaged segment.
+// applyRemovals does the pending removals. It goes on past a damaged segment, which [Log.checkRemoved] finds.
 func (a *archiving) applyRemovals(ctx context.Context) error {
 	// Appends have begun to drop these jobs. Some may have come just before.
 	a.awaitAppends(ctx)
@@ -90,12 +112,12 @@ func (a *archiving) applyRemovals(ctx context.Context) error {
 
 	segments := slices.Clone(a.base.Segments)
 	for i, s := range segments {
-		if !slices.ContainsFunc(jobs, func(j archive.Job) bool { return a.archive.MayHold(ctx, s, j) }) {
+		if !a.mayHoldAny(ctx, s, jobs) {
 			continue
 		}
 		if segments[i], err = a.rewrite(ctx, s, by); errors.Is(err, errs.ErrMissingOrAltered) {
 			a.noteDamage(err)
-			segments[i], a.damage = s, fmt.Errorf("some of its events may remain, since %w", err)
+			segments[i] = s
 		} else if err != nil {
 			return err
 		}

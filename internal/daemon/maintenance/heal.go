@@ -60,10 +60,10 @@ func (c *Checker) check(ctx context.Context, part streams.Part) (damaged bool, _
 		return false, err
 	}
 	found := c.record(part, compared)
-	if compared.Flaws == nil {
+	if len(found) == 0 {
 		return false, nil
 	}
-	return len(found) > 0, c.heal(ctx, part, compared, found)
+	return true, c.heal(ctx, part, compared, found)
 }
 
 func (c *Checker) heal(ctx context.Context, part streams.Part, compared streams.Comparison, found map[string]string) error {

@@ -3,6 +3,7 @@ package eventlog
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"jobledger/internal/errs"
@@ -18,12 +19,12 @@ func (l *Log) Parts() []streams.Part {
 	}
 	live := streams.Part{
 		Stream: l.stream, Sound: sound,
-		Kept: func(ctx context.Context) (uint64, error) {
+		InUse: func(ctx context.Context, flaws []streams.Flaw) ([]streams.Flaw, error) {
 			m, err := l.readableManifest(ctx)
 			if err != nil {
-				return 0, err
+				return nil, err
 			}
-			return m.Through(), nil
+			return slices.DeleteFunc(flaws, func(f streams.Flaw) bool { return f.Sequence <= m.Through() }), nil
 		},
 		Heal: func(ctx context.Context, flaws []streams.Flaw) error {
 			return l.Archive(ctx, flaws[len(flaws)-1].Sequence)

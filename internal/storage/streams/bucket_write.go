@@ -81,7 +81,7 @@ func (b *Bucket) rewrite(ctx context.Context, chosen func(jetstream.KeyValueEntr
 // Part returns the bucket's stream, which is healed by writing a value again. That is not
 // done where a replica still lists the old one and cannot read it: NATS would stop that replica.
 func (b *Bucket) Part() Part {
-	return Part{Stream: b.Stream, Sound: soundValue, Heal: func(ctx context.Context, flaws []Flaw) error {
+	return Part{Stream: b.Stream, Sound: soundValue, InUse: b.inUse, Heal: func(ctx context.Context, flaws []Flaw) error {
 		readable, err := b.readable(ctx, ">")
 		if err != nil {
 			return err
@@ -93,6 +93,17 @@ func (b *Bucket) Part() Part {
 			return b.readable(ctx, b.prefix()+e.Key())
 		})
 	}}
+}
+
+// inUse returns the flaws in the last value of a key.
+func (b *Bucket) inUse(ctx context.Context, flaws []Flaw) ([]Flaw, error) {
+	err := b.refresh(ctx)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.DeleteFunc(flaws, func(f Flaw) bool {
+		last := b.latest[f.Subject]
+		return last != nil && last.Sequence > f.Sequence
+	}), err
 }
 
 // readable reports whether each replica can read all that it lists under a filter.

@@ -12,10 +12,9 @@ import (
 type Part struct {
 	*Stream
 	Sound func(*Msg) bool
-	// Kept, if set, returns the sequence after which no message is removed. In any other
-	// stream, a message that most replicas lack counts as removed, unless it is InUse.
-	Kept  func(context.Context) (uint64, error)
-	InUse func(context.Context, *Msg) (bool, error)
+	// InUse returns the flaws whose messages are still needed. No replica is blamed for any
+	// other: it may have removed that sooner than the rest, or one of those may have failed to.
+	InUse func(context.Context, []Flaw) ([]Flaw, error)
 	// Heal has the content of messages stored anew on all replicas, and the old ones
 	// removed. NATS has no way to mend one replica in place.
 	Heal func(context.Context, []Flaw) error
@@ -25,7 +24,7 @@ type Part struct {
 type Flaw struct {
 	Sequence uint64
 	Subject  string
-	// Faulty are the servers that lack it or have it wrong. There are none if it may have been removed.
+	// Faulty are the servers that lack it or have it wrong.
 	Faulty []string
 	// Whole is a server that has it.
 	Whole string
@@ -54,21 +53,17 @@ func (p Part) Compare(ctx context.Context, pace Pace) (Comparison, error) {
 func (p Part) recheck(ctx context.Context, flaws []Flaw, pace Pace) (Comparison, error) {
 	pause.For(ctx, 200*time.Millisecond)
 	c, err := p.compare(ctx, flaws[0].Sequence, flaws[len(flaws)-1].Sequence, pace)
-	var kept uint64
-	if err == nil && p.Kept != nil {
-		kept, err = p.Kept(ctx)
+	if err != nil {
+		return c, err
 	}
 	seen := map[uint64][]string{}
 	for _, f := range flaws {
 		seen[f.Sequence] = f.Faulty
 	}
-	var lasting []Flaw
-	for _, f := range c.Flaws {
-		if faulty, twice := seen[f.Sequence]; twice && slices.Equal(faulty, f.Faulty) && f.Sequence > kept {
-			lasting = append(lasting, f)
-		}
+	c.Flaws = slices.DeleteFunc(c.Flaws, func(f Flaw) bool { return !slices.Equal(seen[f.Sequence], f.Faulty) })
+	if len(c.Flaws) > 0 {
+		c.Flaws, err = p.InUse(ctx, c.Flaws)
 	}
-	c.Flaws = lasting
 	return c, err
 }
 
@@ -109,13 +104,6 @@ func (p Part) compareRows(ctx context.Context, poll *Poll, last uint64, pace Pac
 			return reached, err
 		}
 		if faulty := poll.Faulty(row, m); faulty != nil {
-			if p.Kept == nil && 2*len(faulty) > len(row) {
-				if used, err := p.inUse(ctx, m); err != nil {
-					return reached, err
-				} else if !used {
-					faulty = nil
-				}
-			}
 			c.Flaws = append(c.Flaws, Flaw{m.Sequence, m.Subject, faulty, poll.Servers[slices.Index(row, m)]})
 		}
 		reached = m.Sequence
@@ -123,13 +111,6 @@ func (p Part) compareRows(ctx context.Context, poll *Poll, last uint64, pace Pac
 			return reached, err
 		}
 	}
-}
-
-func (p Part) inUse(ctx context.Context, m *Msg) (bool, error) {
-	if p.InUse == nil {
-		return false, nil
-	}
-	return p.InUse(ctx, m)
 }
 
 // Unpaced is the pace of somebody who waits for the answer.

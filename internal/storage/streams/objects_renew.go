@@ -1,6 +1,7 @@
 package streams
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -70,17 +71,29 @@ func (b *ObjectStore) renew(ctx context.Context, m meta, abandoned func(descript
 	return b.Shred(ctx, spent)
 }
 
-// inUse reports whether a message is the description or a chunk of an object that can be read.
-func (b *ObjectStore) inUse(ctx context.Context, m *Msg) (bool, error) {
+// inUse returns the flaws in the description or a chunk of an object that can be read.
+func (b *ObjectStore) inUse(ctx context.Context, flaws []Flaw) (used []Flaw, _ error) {
 	all, err := b.metasOfAll(ctx)
-	for _, described := range all {
-		if described.seq == m.Sequence || b.chunks(described.NUID) == m.Subject {
-			_, err := b.Get(ctx, refOf(&described.ObjectInfo))
-			if ObjectMissing(err) {
-				return false, nil
-			}
-			return err == nil, err
+	if err != nil {
+		return nil, err
+	}
+	bySubject := map[string][]Flaw{}
+	for _, f := range flaws {
+		bySubject[f.Subject] = append(bySubject[f.Subject], f)
+	}
+	for _, m := range all {
+		own := slices.DeleteFunc(bySubject[b.metaOf(m.Name)], func(f Flaw) bool { return f.Sequence != m.seq })
+		own = append(own, bySubject[b.chunks(m.NUID)]...)
+		if len(own) == 0 {
+			continue
+		}
+		if _, err := b.Get(ctx, refOf(&m.ObjectInfo)); err == nil {
+			used = append(used, own...)
+			delete(bySubject, b.chunks(m.NUID)) // a renewal describes its chunks twice
+		} else if !ObjectMissing(err) {
+			return nil, err
 		}
 	}
-	return false, err
+	slices.SortFunc(used, func(x, y Flaw) int { return cmp.Compare(x.Sequence, y.Sequence) })
+	return used, nil
 }

@@ -109,3 +109,29 @@ func TestAPutThatIsDisturbed(t *testing.T) {
 		t.Errorf("with every answer lost, %d messages were stored: %v", js.sent, err)
 	}
 }
+
+// To a comparison, such a chunk looks like one that the other replica has failed to remove.
+func TestAReplicaIsBlamedOnlyForWhatIsInUse(t *testing.T) {
+	t.Parallel()
+	ctx, c := t.Context(), lt.NewCluster(t)
+	js := c.JS[0]
+	bucket := lt.Must(streams.OpenObjects(ctx, js, "B", 3))
+	lt.Must(js.Publish(ctx, "$O.B.C.gone", []byte("a leftover")))
+	kept := lt.Must(bucket.Put(ctx, "kept", "owner", []byte("still needed")))
+	lt.Must(bucket.Put(ctx, "whole", "owner", []byte("on all")))
+	c.AwaitCurrent(js, "OBJ_B")
+	c.Stop(1)
+	c.Edit(1, "OBJ_B", "a leftover", lt.Flip)
+	c.Edit(1, "OBJ_B", "still needed", lt.Flip)
+	c.Start(1)
+
+	var found streams.Comparison
+	lt.Eventually(t, "a comparison of all replicas", func() bool {
+		var err error
+		found, err = bucket.Part(nil).Compare(ctx, streams.Unpaced)
+		return err == nil && found.Absent == nil
+	})
+	if f := found.Flaws; len(f) != 1 || f[0].Subject != "$O.B.C."+kept.NUID || !slices.Equal(f[0].Faulty, []string{"n1"}) {
+		t.Errorf("it finds %+v", f)
+	}
+}

@@ -117,12 +117,16 @@ func (l *load) compare(name string) error {
 	if err != nil {
 		return err
 	}
-	c, err := streams.Part{Stream: stream, Sound: func(*streams.Msg) bool { return true }}.Compare(ctx, streams.Unpaced)
+	// One server is harmed at a time, so what two lack has been removed.
+	onMost := func(_ context.Context, flaws []streams.Flaw) ([]streams.Flaw, error) {
+		return slices.DeleteFunc(flaws, func(f streams.Flaw) bool { return len(f.Faulty) > 1 }), nil
+	}
+	c, err := streams.Part{Stream: stream, Sound: func(*streams.Msg) bool { return true }, InUse: onMost}.Compare(ctx, streams.Unpaced)
 	if err == nil && c.Absent != nil {
 		err = fmt.Errorf("%v cannot be read", c.Absent)
 	}
-	if i := slices.IndexFunc(c.Flaws, func(f streams.Flaw) bool { return f.Faulty != nil }); i >= 0 {
-		err = fmt.Errorf("%d flaws, such as %+v", len(c.Flaws), c.Flaws[i])
+	if len(c.Flaws) > 0 {
+		err = fmt.Errorf("%d flaws, such as %+v", len(c.Flaws), c.Flaws[0])
 	}
 	return err
 }

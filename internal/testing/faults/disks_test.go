@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"jobledger/internal/api"
@@ -73,7 +74,11 @@ func (l *load) awaitReturn(i int) {
 
 // elect has a NATS server lead a stream. The ledger may overrule that at once.
 func (l *load) elect(i int, stream string) {
-	conn := lt.Must(l.connect(i))
+	var conn *nats.Conn
+	l.until("the harmed NATS server to listen", func() (err error) {
+		conn, err = l.connect(i)
+		return err
+	})
 	defer conn.Close()
 	for range 5 {
 		if l.leader(stream) == i {

@@ -28,6 +28,8 @@ type Flaw struct {
 	Faulty []string
 	// Whole is a server that has it.
 	Whole string
+	// OnMost is true if more servers have it than not.
+	OnMost bool
 }
 
 // A Pace waits until so many more bytes may be read.
@@ -104,7 +106,7 @@ func (p Part) compareRows(ctx context.Context, poll *Poll, last uint64, pace Pac
 			return reached, err
 		}
 		if faulty := poll.Faulty(row, m); faulty != nil {
-			c.Flaws = append(c.Flaws, Flaw{m.Sequence, m.Subject, faulty, poll.Servers[slices.Index(row, m)]})
+			c.Flaws = append(c.Flaws, Flaw{m.Sequence, m.Subject, faulty, poll.Servers[slices.Index(row, m)], 2*len(faulty) < len(row)})
 		}
 		reached = m.Sequence
 		if err := pace(ctx, len(row)*(len(m.Data)+512)); err != nil {

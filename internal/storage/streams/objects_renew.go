@@ -71,7 +71,8 @@ func (b *ObjectStore) renew(ctx context.Context, m meta, abandoned func(descript
 	return b.Shred(ctx, spent)
 }
 
-// inUse returns the flaws in the description or a chunk of an object that can be read.
+// inUse returns the flaws in the description or a chunk of an object that can be read, and in
+// all that most replicas have. The rest of an unfinished put stays, and its loss shows a bad disk.
 func (b *ObjectStore) inUse(ctx context.Context, flaws []Flaw) (used []Flaw, _ error) {
 	all, err := b.metasOfAll(ctx)
 	if err != nil {
@@ -79,7 +80,11 @@ func (b *ObjectStore) inUse(ctx context.Context, flaws []Flaw) (used []Flaw, _ e
 	}
 	bySubject := map[string][]Flaw{}
 	for _, f := range flaws {
-		bySubject[f.Subject] = append(bySubject[f.Subject], f)
+		if f.OnMost {
+			used = append(used, f)
+		} else {
+			bySubject[f.Subject] = append(bySubject[f.Subject], f)
+		}
 	}
 	for _, m := range all {
 		own := slices.DeleteFunc(bySubject[b.metaOf(m.Name)], func(f Flaw) bool { return f.Sequence != m.seq })

@@ -110,8 +110,7 @@ func TestAPutThatIsDisturbed(t *testing.T) {
 	}
 }
 
-// To a comparison, such a chunk looks like one that the other replica has failed to remove.
-func TestAReplicaIsBlamedOnlyForWhatIsInUse(t *testing.T) {
+func TestOneReplicaAloneGetsAnotherBlamedOnlyForWhatIsInUse(t *testing.T) {
 	t.Parallel()
 	ctx, c := t.Context(), lt.NewCluster(t)
 	js := c.JS[0]
@@ -125,13 +124,22 @@ func TestAReplicaIsBlamedOnlyForWhatIsInUse(t *testing.T) {
 	c.Edit(1, "OBJ_B", "still needed", lt.Flip)
 	c.Start(1)
 
-	var found streams.Comparison
-	lt.Eventually(t, "a comparison of all replicas", func() bool {
-		var err error
-		found, err = bucket.Part(nil).Compare(ctx, streams.Unpaced)
-		return err == nil && found.Absent == nil
-	})
-	if f := found.Flaws; len(f) != 1 || f[0].Subject != "$O.B.C."+kept.NUID || !slices.Equal(f[0].Faulty, []string{"n1"}) {
-		t.Errorf("it finds %+v", f)
+	check := func(absent []string, want ...string) {
+		t.Helper()
+		var found streams.Comparison
+		lt.Eventually(t, "a comparison", func() bool {
+			var err error
+			found, err = bucket.Part(nil).Compare(ctx, streams.Unpaced)
+			return err == nil && slices.Equal(found.Absent, absent)
+		})
+		if !slices.EqualFunc(found.Flaws, want, func(f streams.Flaw, nuid string) bool {
+			return f.Subject == "$O.B.C."+nuid && slices.Equal(f.Faulty, []string{"n1"})
+		}) {
+			t.Errorf("without %v it finds %+v", absent, found.Flaws)
+		}
 	}
+	check(nil, "gone", kept.NUID)
+	// Now n0 may as well have failed to remove the leftover.
+	c.Stop(2)
+	check([]string{"n2"}, kept.NUID)
 }

@@ -14,7 +14,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"jobledger/internal/api"
@@ -74,11 +73,7 @@ func (l *load) awaitReturn(i int) {
 
 // elect has a NATS server lead a stream. The ledger may overrule that at once.
 func (l *load) elect(i int, stream string) {
-	var conn *nats.Conn
-	l.until("the harmed NATS server to listen", func() (err error) {
-		conn, err = l.connect(i)
-		return err
-	})
+	conn := l.awaitConnection(i)
 	defer conn.Close()
 	for range 5 {
 		if l.leader(stream) == i {
@@ -112,7 +107,7 @@ func (l *load) readBack(random *rand.Rand) {
 
 // compare fails unless the replicas of a stream are equal. The ledger servers do not hear of it.
 func (l *load) compare(name string) error {
-	conn := lt.Must(l.connect(0))
+	conn := l.awaitConnection(0)
 	defer conn.Close()
 	ctx, cancel := context.WithTimeout(l.Context(), 30*time.Second)
 	defer cancel()

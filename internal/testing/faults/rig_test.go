@@ -166,6 +166,14 @@ func (r *rig) connect(i int) (*nats.Conn, error) {
 	return nats.Connect("nats://"+r.nats[i].addr, nats.UserInfo("ledger", password))
 }
 
+func (r *rig) awaitConnection(i int) (conn *nats.Conn) {
+	r.until(r.nats[i].name+" to listen", func() (err error) {
+		conn, err = r.connect(i)
+		return err
+	})
+	return conn
+}
+
 // leader returns the NATS server that leads a stream.
 func (r *rig) leader(stream string) int { return r.leaderAsSeenBy(0, stream) }
 

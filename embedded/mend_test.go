@@ -19,6 +19,7 @@ func TestAFlippedBitCostsOneEvent(t *testing.T) {
 		running       bool
 	}{
 		"in a body": {3, 200, false}, "in a length": {3, -21, false}, "in a sequence": {3, -18, false},
+		"high in a sequence": {3, -13, false}, "high in the last sequence": {5, -13, false},
 		"in the first event": {1, 200, false}, "in the last event": {5, 200, false}, "while it runs": {3, 200, true},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -65,10 +65,28 @@ func (w wound) inflict(dir string, random *rand.Rand) string {
 }
 
 // awaitReturn waits until a NATS server is back, though a damaged replica of it may never be.
-func (l *load) awaitReturn(i int) {
-	for limit := time.Now().Add(10 * time.Second); l.health(i) != nil && time.Now().Before(limit); {
-		time.Sleep(50 * time.Millisecond)
+// A flipped bit in a sequence can keep the whole server from starting. It is then emptied, as the manual says.
+func (l *load) awaitReturn(i int) (emptied bool) {
+	for began := time.Now(); l.health(i) != nil; time.Sleep(50 * time.Millisecond) {
+		if time.Since(began) < 10*time.Second {
+			continue
+		} else if conn, err := l.connect(i); err == nil {
+			conn.Close()
+			break
+		} else if time.Since(began) > 20*time.Second {
+			l.Log("taking the steps:", l.nats[i].name, "does not start")
+			l.empty(i, syscall.SIGKILL)
+			return true
+		}
 	}
+	return false
+}
+
+// empty starts a NATS server again without its store.
+func (l *load) empty(i int, end syscall.Signal) {
+	l.nats[i].End(end)
+	lt.Check(os.RemoveAll(l.nats[i].dir))
+	l.nats[i].Start()
 }
 
 // elect has a NATS server lead a stream. The ledger may overrule that at once.
@@ -163,9 +181,7 @@ func (l *load) awaitHealing(harmed []harm) (outcome string) {
 					l.Fatalf("server %d blames the wrong NATS server: %+v", server, n)
 				case slices.ContainsFunc(harmed, func(h harm) bool { return h.explains(i, n.Damage) }) && strings.Contains(n.Steps, "empty its store") && unequal != nil && time.Since(began) > 25*time.Second:
 					l.Log("taking the steps:", n.Damage)
-					l.nats[i].End(syscall.SIGTERM)
-					lt.Check(os.RemoveAll(l.nats[i].dir))
-					l.nats[i].Start()
+					l.empty(i, syscall.SIGTERM)
 					outcome, began = "emptied", time.Now()
 				case healed && last.explains(i, n.Loss) && outcome == "found whole":
 					outcome = "healed"
@@ -215,7 +231,7 @@ func TestFaultsOfDisks(t *testing.T) {
 		t.Logf("%s %d: %s, n%d, %s: %s", time.Now().Format("15:04:05.000"), n+1, w, victim, end, w.inflict(l.nats[victim].dir, random))
 		l.nats[victim].Start()
 		struck := time.Now()
-		l.awaitReturn(victim)
+		emptied := l.awaitReturn(victim)
 		back := time.Now()
 		if w.leads {
 			l.elect(victim, w.stream)
@@ -230,6 +246,9 @@ func TestFaultsOfDisks(t *testing.T) {
 		}
 		harmed = append(harmed, harm{w, victim, struck})
 		outcome := l.awaitHealing(harmed)
+		if emptied {
+			outcome = "emptied to start"
+		}
 		l.awaitHealth()
 		outcomes[outcome]++
 		t.Logf("back after %.1f s, and %s after %.1f s", back.Sub(struck).Seconds(), outcome, time.Since(struck).Seconds())

@@ -122,9 +122,9 @@ paths:
         - $ref: "#/components/parameters/fun"
         - { name: tgt, in: query, description: A glob over the target's text, schema: { type: string } }
         - { name: user, in: query, schema: { type: string } }
-        - { name: minion, in: query, description: One that was expected or returned, schema: { type: string } }
+        - { name: minion, in: query, description: "One that was expected or returned, by its id or a glob. status then goes by how the job went there.", schema: { type: string } }
         - { name: service, in: query, description: One that ran on a minion of the job at its time, schema: { type: string } }
-        - { name: status, in: query, description: Any of these, schema: { type: array, items: { $ref: "#/components/schemas/Status" } } }
+        - { name: status, in: query, description: "Any of these. changed and drifted select the jobs in which a minion has that verdict.", schema: { type: array, items: { type: string, enum: [running, failed, incomplete, ok, changed, drifted] } } }
         - { name: metadata, in: query, description: "All of these: key=value, or a key", schema: { type: array, items: { type: string } } }
         - $ref: "#/components/parameters/since"
         - $ref: "#/components/parameters/until"
@@ -315,15 +315,16 @@ paths:
       summary: List minions by id
       parameters:
         - { name: id, in: query, description: "A glob, or an id as it is", schema: { type: string } }
-        - $ref: "#/components/parameters/verdict"
+        - { name: verdict, in: query, description: "Only minions of which any of these holds, even if a worse one is shown", schema: { type: array, items: { $ref: "#/components/schemas/StandingVerdict" } } }
         - $ref: "#/components/parameters/silent_since"
+        - $ref: "#/components/parameters/retired"
         - { name: runs, in: query, description: "Add so many of each one's latest state runs, missed ones too: at most 10,000 in a page", schema: { type: integer, minimum: 1, maximum: 100 } }
         - $ref: "#/components/parameters/at"
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
       responses:
         "200":
-          description: A page of minions. verdict selects by the last state run.
+          description: A page of minions
           content:
             application/json:
               schema:
@@ -342,7 +343,7 @@ paths:
         - $ref: "#/components/parameters/at"
       responses:
         "200":
-          description: The minion, with failing
+          description: The minion, with failing and drifted
           content: { application/json: { schema: { $ref: "#/components/schemas/Standing" } } }
         default: { $ref: "#/components/responses/Failure" }
   /v1/minions/{id}/history:
@@ -370,11 +371,66 @@ paths:
                   items: { type: array, items: { $ref: "#/components/schemas/Part" } }
                   next: { $ref: "#/components/schemas/Cursor" }
         default: { $ref: "#/components/responses/Failure" }
+  /v1/retirements:
+    post:
+      summary: Take minions out of lists, counts and alerts, until they return again
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [minions]
+              properties:
+                minions: { type: array, items: { type: string }, description: "Their ids. If one is not known, none is retired." }
+                reason: { type: string }
+                user: { type: string, description: Who says that they ask }
+      responses:
+        "200":
+          description: The retirement is in the log
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [seq, minions]
+                additionalProperties: false
+                properties:
+                  seq: { type: integer }
+                  minions: { $ref: "#/components/schemas/Names" }
+        default: { $ref: "#/components/responses/Failure" }
+  /v1/overdue:
+    get:
+      summary: The jobs about which a master should ask its minions, before they are declared missing
+      parameters:
+        - { name: master, in: query, description: "The master's id, as its records give it. Without it, no job is listed.", schema: { type: string } }
+      responses:
+        "200":
+          description: The jobs
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [jobs, poll_seconds, heartbeat_seconds]
+                additionalProperties: false
+                properties:
+                  jobs:
+                    type: array
+                    items:
+                      type: object
+                      required: [jid, minions]
+                      additionalProperties: false
+                      properties:
+                        jid: { type: string }
+                        minions: { $ref: "#/components/schemas/Names" }
+                  poll_seconds: { type: number, description: How soon to ask again }
+                  heartbeat_seconds: { type: number, description: How often to say that a job runs in one of the master's own processes }
+        default: { $ref: "#/components/responses/Failure" }
   /v1/causes:
     get:
-      summary: The failing minions, grouped by state and message, the widest cause first
+      summary: The failing minions, grouped by what one fix would end, the widest cause first
       parameters:
         - $ref: "#/components/parameters/silent_since"
+        - $ref: "#/components/parameters/retired"
         - $ref: "#/components/parameters/at"
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
@@ -788,6 +844,7 @@ components:
     since: { name: since, in: query, description: Occurred at or after, schema: { $ref: "#/components/schemas/When" } }
     until: { name: until, in: query, description: Occurred before, schema: { $ref: "#/components/schemas/When" } }
     silent_since: { name: silent_since, in: query, description: "Not seen since then, or ever", schema: { $ref: "#/components/schemas/When" } }
+    retired: { name: retired, in: query, description: "The retired minions, in place of the others", schema: { type: boolean } }
     at: { name: at, in: query, description: "Answer as of this sequence, or this time by when events were recorded", schema: { type: string } }
     all: { name: all, in: query, description: Include probes and look-ups, schema: { type: boolean } }
     verdict: { name: verdict, in: query, description: Only minions with any of these, schema: { type: array, items: { $ref: "#/components/schemas/Verdict" } } }
@@ -833,9 +890,10 @@ components:
     Any: { nullable: true, description: Any value }
     Time: { type: string, format: date-time }
     Cursor: { type: string, description: "Opaque. To get the next page, repeat the request with a page's next as cursor." }
-    Kind: { type: string, enum: [publish, return, expect, missing, nocache, erase, expire, topology, token, gap] }
+    Kind: { type: string, enum: [publish, return, expect, missing, nocache, erase, expire, topology, token, gap, retire] }
     When: { type: string, description: "RFC 3339, an age such as 2h, or yesterday or a date in the server's zone" }
     Verdict: { type: string, enum: [pending, ok, changed, drifted, failed, missing] }
+    StandingVerdict: { type: string, enum: [pending, ok, changed, drifted, failed, missing, silent] }
     Status: { type: string, enum: [running, failed, incomplete, ok] }
     States:
       type: object
@@ -1050,26 +1108,36 @@ components:
         gap: { $ref: "#/components/schemas/InGap" }
     Standing:
       type: object
-      required: [id, last_seen, last_run]
+      required: [id, reason, failing_states, drifted_states, missing, silent, last_seen, last_run]
       additionalProperties: false
       properties:
         id: { type: string }
+        verdict: { $ref: "#/components/schemas/StandingVerdict" }
+        reason: { type: string }
+        jid: { type: string, description: The job that shows the verdict }
+        failing_states: { type: integer, description: A run that failed as a whole counts as one }
+        drifted_states: { type: integer }
+        missing: { type: boolean, description: It has left a job unanswered since it was last seen }
+        silent: { type: boolean, description: It has not answered within the server's --silent-after }
+        retired: { $ref: "#/components/schemas/Time" }
         last_seen: { type: string, format: date-time, nullable: true }
         last_run: { $ref: "#/components/schemas/Run" }
         runs: { type: array, items: { $ref: "#/components/schemas/Run" }, description: Newest first }
-        failing:
-          type: array
-          items:
-            type: object
-            required: [state, function, name, message, last_passed, first_failed]
-            additionalProperties: false
-            properties:
-              state: { type: string, description: Empty if the run failed as a whole }
-              function: { type: string }
-              name: { type: string }
-              message: { type: string, description: "The minion's own id reads <minion>" }
-              last_passed: { $ref: "#/components/schemas/Run" }
-              first_failed: { $ref: "#/components/schemas/Run" }
+        failing: { type: array, items: { $ref: "#/components/schemas/StateFinding" }, description: Each has last_passed and first_failed }
+        drifted: { type: array, items: { $ref: "#/components/schemas/StateFinding" } }
+    StateFinding:
+      type: object
+      required: [state, function, name, message, run]
+      additionalProperties: false
+      properties:
+        state: { type: string, description: Empty if the run failed as a whole }
+        function: { type: string }
+        name: { type: string, description: "The state's name, or what the run was asked to apply" }
+        sls: { type: string }
+        message: { type: string, description: "Placeholders such as <minion> and <time> stand for what differs between minions and runs" }
+        run: { $ref: "#/components/schemas/Run" }
+        last_passed: { $ref: "#/components/schemas/Run" }
+        first_failed: { $ref: "#/components/schemas/Run" }
     Part:
       type: object
       required: [jid, time, fun, brief, user, verdict]
@@ -1090,7 +1158,7 @@ components:
       required: [state, function, message, minions, since]
       additionalProperties: false
       properties:
-        since: { type: string, format: date-time, description: When the state began to fail on the first of them }
+        since: { type: string, format: date-time, description: When the state began to fail in this way on the first of them }
         state: { type: string, description: Empty if the run failed as a whole }
         function: { type: string }
         message: { type: string }
@@ -1139,6 +1207,8 @@ components:
             verdicts: { type: object, additionalProperties: { type: integer } }
             minions: { type: integer }
             minions_failing: { type: integer }
+            minions_drifted: { type: integer }
+            minions_missing: { type: integer }
             minions_silent: { type: integer }
             silent_after_seconds: { type: number }
         activity:

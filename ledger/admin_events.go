@@ -5,6 +5,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/oklog/ulid/v2"
+
 	"jobledger/internal/encoding/msgpack"
 	"jobledger/internal/event"
 	"jobledger/internal/result"
@@ -46,6 +48,20 @@ func (l *Log) AppendGap(ctx context.Context, id string, r Record) (Receipt, erro
 		r.Data = msgpack.Set(r.Data, "jids", nil) // its period still tells which jobs it may touch
 	}
 	return l.storage.WriteNamed(ctx, id, r)
+}
+
+// A Retirement names Minions that are gone, a Reason, and the User who says so.
+type Retirement = result.Retirement
+
+// Retire appends a retirement, and returns its sequence. The minions keep their history,
+// but leave the lists and the counts until they return again.
+func (l *Log) Retire(ctx context.Context, r Retirement) (uint64, error) {
+	data, _ := ValueOf(r) // always encodes
+	if err := l.room(len(data)); err != nil {
+		return 0, err
+	}
+	receipt, err := l.storage.WriteNamed(ctx, ulid.Make().String(), Record{Kind: subjects.Retire, Occurred: time.Now(), Data: data})
+	return receipt.Seq, err
 }
 
 // Propose appends a change to the topology, as it is, unless the stream has one

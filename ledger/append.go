@@ -33,7 +33,7 @@ func (l *Log) prepare(ctx context.Context, r Record) (*eventlog.Draft, error) {
 	if err := l.storage.Writable(); err != nil {
 		return nil, err
 	}
-	if r.Kind.Removes() || r.Kind == subjects.Topology || r.Kind == subjects.Token || r.Kind == subjects.Gap {
+	if r.Kind.OfLedger() || r.Kind == subjects.Topology {
 		return nil, fmt.Errorf("%w: only the ledger itself writes the kind %s", ErrInvalid, r.Kind)
 	}
 	r.Origin = cmp.Or(r.Origin, l.storage.Origin())

@@ -33,6 +33,9 @@ const Token Kind = "token"
 // Gap is the kind of a master's or a minion's note that its spool has lost records.
 const Gap Kind = "gap"
 
+// Retire is the kind of an operator's word that some minions are gone.
+const Retire Kind = "retire"
+
 // Topology is the kind of one change to the fleet's shape.
 const Topology Kind = "topology"
 
@@ -48,7 +51,8 @@ func (k Kind) OfJob() bool {
 // Removes reports whether k is [Erase] or [Expire].
 func (k Kind) Removes() bool { return k == Erase || k == Expire }
 
-func (k Kind) ofLedger() bool { return k.Removes() || k == Token || k == Gap }
+// OfLedger reports whether events of kind k are the ledger's own, on a subject under "ledger".
+func (k Kind) OfLedger() bool { return k.Removes() || k == Token || k == Gap || k == Retire }
 
 // A Subject is the parsed form of an event's subject:
 //
@@ -63,6 +67,7 @@ func (k Kind) ofLedger() bool { return k.Removes() || k == Token || k == Gap }
 //	Expire                            ledger.expire.<variant>
 //	Token                             ledger.token.<variant>
 //	Gap                               ledger.gap.<variant>
+//	Retire                            ledger.retire.<variant>
 //	Topology topology.change
 type Subject struct {
 	Kind   Kind
@@ -96,7 +101,7 @@ func Job(jid string) string { return "job." + Escape(jid) + ".>" }
 func (s Subject) String() string {
 	if s.Kind == Topology {
 		return topologySubject
-	} else if s.Kind.ofLedger() {
+	} else if s.Kind.OfLedger() {
 		return "ledger." + string(s.Kind) + "." + Escape(s.Variant)
 	}
 	verb := verbs[form{s.Kind, s.Trimmed}]
@@ -127,7 +132,7 @@ func Parse(subject string) (Subject, error) {
 	if isReturn { // as nearly all are
 		return Subject{Kind: Return, JID: tokens[1], Minion: tokens[3]}, nil
 	} else if len(tokens) == 3 {
-		if s := (Subject{Kind: Kind(tokens[1]), Variant: tokens[2]}); s.Kind.ofLedger() && s.String() == subject {
+		if s := (Subject{Kind: Kind(tokens[1]), Variant: tokens[2]}); s.Kind.OfLedger() && s.String() == subject {
 			return s, nil
 		}
 	}

@@ -23,8 +23,9 @@ func (a *app) importCommand() *cobra.Command {
 		Short: "Take in a local_cache directory or a file of Salt events",
 		Long: `Take in Salt's history: the directory of a local_cache (jobs, or the cachedir
 above it), or the job events in the output of 'salt-run state.event', from a
-file or a live pipe. Importing the same again adds nothing, which is also how
-to resume. Minions that never returned for old jobs are declared missing.
+file or a live pipe. It also takes objects with "tag" and "data", as JSON lines
+or as one array. Importing the same again adds nothing, which is also how to
+resume. Minions that never returned for old jobs are declared missing.
 
 A bad line or a damaged file is named and the rest are imported; the exit code
 is then 1. It is 2 if PATH holds neither events nor a cache.`,
@@ -93,7 +94,7 @@ func (r *importRun) onBad(where string, err error) {
 // printBad prints the problems so far, once the input has proved to be Salt's: a
 // wrong file must not fill the screen. It reports whether that is so.
 func (r *importRun) printBad() bool {
-	if !r.isCache && r.Report.Understood() == 0 {
+	if !r.isCache && !r.Report.IsSalts() {
 		return false
 	}
 	r.clear()
@@ -129,7 +130,7 @@ func (r *importRun) clear() {
 func (r *importRun) end(err error) error {
 	r.printBad()
 	r.clear()
-	switch nothing := r.Report.Understood() == 0; {
+	switch nothing := !r.Report.IsSalts(); {
 	case nothing && err != nil:
 		return fmt.Errorf("%s: %w", r.name, err)
 	case nothing && r.Report.Bad > 0 && !r.isCache:

@@ -14,7 +14,8 @@ func (a *app) jobShowCommand() *cobra.Command {
 		Use:   "show JID|last",
 		Short: "Show a job and what its minions returned",
 		Long: `Show a job and what its minions returned, failures first. Minions with the same
-outcome are shown once, and a large job is cut to fit a screen.
+outcome are shown once, a large job is cut to fit a screen, and a long text
+loses its middle. --minion, --full, --csv and --json cut nothing.
 
 It exits 0 if it found the job, whatever its status.`,
 		Example: `  ledger job show last
@@ -26,6 +27,7 @@ It exits 0 if it found the job, whatever its status.`,
 	f := newFilter(cmd)
 	f.texts("minion", "minion", "only the minion with this `id` or glob, in full; may be repeated")
 	f.toggle("failed", "verdict", "failed", "only the minions that failed")
+	cmd.Flags().BoolVar(&a.csv, "csv", false, "print CSV, with a row for each minion")
 	full := cmd.Flags().Bool("full", false, "show every minion by itself, with every state")
 	cmd.RunE = a.withPast(f, func(ctx context.Context, c *client.Client, args []string) error {
 		jid, err := c.Resolve(ctx, args[0], f.at)

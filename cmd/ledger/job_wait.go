@@ -30,9 +30,6 @@ func (a *app) jobWaitCommand() *cobra.Command {
 		Long: `Wait until every expected minion has returned or is missing, then show the job.
 It may start before, between or after the returns, and misses none.
 
-A batch run can look complete between slices: Salt publishes each slice when the
-one before has returned, and never says that a slice is the last.
-
 It exits 0 if the job is ok, 1 if it failed, 4 if time ran out or minions are
 missing, and 3 if the job did not appear (in ten seconds, without --timeout).`,
 		Example: `  salt --async '*' state.apply && ledger job wait last --timeout 10m`,
@@ -51,7 +48,7 @@ missing, and 3 if the job did not appear (in ten seconds, without --timeout).`,
 			err = a.show(j, err, func() { a.screen.Job(j, terminal.Auto) })
 			switch {
 			case err != nil && api.ErrorOf(err).Kind == api.NotFound:
-				return fmt.Errorf("%w; check the JID, or wait longer with --timeout: a runner appears only when it ends", err)
+				return fmt.Errorf("%w; check the JID, or wait longer with --timeout", err)
 			case err != nil:
 				return err
 			case j.Status == job.StatusRunning:

@@ -12,22 +12,26 @@ import (
 func (a *app) minionListCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "list",
-		Short: "List minions: when each was last seen, and its last state run",
-		Long: `List minions: when each was last seen, and the verdict on its last state run.
---failing with --drifted lists both; --silent narrows either.`,
+		Short: "List minions, and how each stands",
+		Long: `List minions, and how each stands. A state is failing from the run in which it fails
+until one in which it passes, or a highstate that no longer has it.
+
+--failing, --drifted and --missing each add to the list; --silent narrows it.`,
 		Example: `  ledger minion list --failing --by-cause
   ledger minion list --silent 1h`,
 		Args: cobra.NoArgs,
 	}
 	f := a.listFilter(cmd, 0)
-	f.toggle("failing", "verdict", "failed", "only minions whose last state run failed")
-	f.toggle("drifted", "verdict", "drifted", "only minions whose last state run was a test that found changes to make")
+	f.toggle("failing", "verdict", "failed", "only minions on which a state is failing")
+	f.toggle("drifted", "verdict", "drifted", "only minions on which a test run found changes to make")
+	f.toggle("missing", "verdict", "missing", "only minions that have left a job unanswered since they were last seen")
 	f.time("silent", "silent_since", "only minions not seen for this `duration`, or ever")
-	byCause := cmd.Flags().Bool("by-cause", false, "group the failing minions by state and message")
+	f.toggle("retired", "retired", "true", "the retired minions, in place of the others")
+	byCause := cmd.Flags().Bool("by-cause", false, "group the failing minions by what one fix would end")
 	cmd.RunE = a.withPast(f, func(ctx context.Context, c *client.Client, _ []string) error {
 		if *byCause {
-			if slices.Contains(f.query["verdict"], "drifted") {
-				return usage("--by-cause groups failing minions, not drifted ones")
+			if i := slices.IndexFunc(f.query["verdict"], func(v string) bool { return v != "failed" }); i >= 0 {
+				return usage("--by-cause groups failing minions, not %s ones", f.query["verdict"][i])
 			}
 			f.query.Del("verdict")
 			return printList(ctx, a, f, c.Causes, a.screen.Causes, "no minion is failing")

@@ -13,9 +13,9 @@ func (a *app) minionShowCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "show ID",
 		Short: "Show a minion's history, and since when its states fail",
-		Long: `Show a minion's jobs, newest first. For each state that failed in its last state
-run, it gives the last run in which the state passed and the first in which it
-failed. With --csv, it prints only the jobs.`,
+		Long: `Show how a minion stands, and its jobs, newest first. For each state that is
+failing, it gives the last run in which the state passed and the first in which
+it failed. With --csv, it prints only the jobs.`,
 		Example: `  ledger minion show web01
   ledger minion show web01 --fun 'state.*' --since 7d --limit 0`,
 		Args: oneArg("minion id"),
@@ -31,6 +31,9 @@ failed. With --csv, it prints only the jobs.`,
 			return err
 		}
 		history, more, err := collect(c.History(ctx, args[0], f.query, f.oneMore()), f.limit)
+		for i := 0; i < len(history) && a.csv && err == nil; i++ {
+			history[i].Brief, err = allArguments(ctx, c, history[i].JID, history[i].Brief, f.at)
+		}
 		doc := struct {
 			api.Diagnosis
 			History []api.Part `json:"history"`

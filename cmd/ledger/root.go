@@ -87,7 +87,7 @@ Exit codes: 0 success; 1 the job or the check failed; 2 bad usage or input;
 		a.statusCommand(), a.checkpointCommand(), a.archiveCommand(), a.eraseCommand(), a.backupCommand(), a.restoreCommand(), a.repairCommand(),
 		group("proof", "Make and check offline proofs of jobs", a.proofMakeCommand(), a.proofCheckCommand()),
 		group("job", "Find, read and follow jobs", a.jobListCommand(), a.jobShowCommand(), a.jobWaitCommand(), a.jobWatchCommand()),
-		group("minion", "See each minion's standing and history", a.minionListCommand(), a.minionShowCommand()),
+		group("minion", "See each minion's standing and history", a.minionListCommand(), a.minionShowCommand(), a.minionRetireCommand()),
 		group("token", "Create, list and revoke the API's tokens", a.tokenCreateCommand(), a.tokenListCommand(), a.tokenRevokeCommand()),
 		group("topology", "Declare the fleet's shape, and see its health", a.topologyPlanCommand(), a.topologyApplyCommand(),
 			a.topologyChangeCommand(), a.topologyExportCommand(), a.topologyImportCommand(), a.topologyShowCommand(),

@@ -39,7 +39,9 @@ func scripts(setup func(*testscript.Env), names ...string) testscript.Params {
 }
 
 // behaviour names the scripts that hold for any ledger.
-func behaviour() []string { return []string{"history", "import", "reports", "run", "text", "topology"} }
+func behaviour() []string {
+	return []string{"history", "import", "reports", "run", "standing", "text", "topology"}
+}
 
 func TestScripts(t *testing.T) {
 	t.Parallel()

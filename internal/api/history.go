@@ -54,12 +54,14 @@ type NATSServer struct {
 // Lag returns how many events the views have yet to fold.
 func (s Status) Lag() uint64 { return s.Head - min(s.Views.Position, s.Head) }
 
-// Totals counts all that the job view holds. A minion is silent after SilentAfter seconds.
+// Totals counts the jobs, and the minions that are not retired. A minion is silent after SilentAfter seconds.
 type Totals struct {
 	Jobs        msgpack.Sorted[result.Status, int]  `json:"jobs"`
 	Verdicts    msgpack.Sorted[result.Verdict, int] `json:"verdicts"`
 	Minions     int                                 `json:"minions"`
 	Failing     int                                 `json:"minions_failing"`
+	Drifted     int                                 `json:"minions_drifted"`
+	Missing     int                                 `json:"minions_missing"`
 	Silent      int                                 `json:"minions_silent"`
 	SilentAfter float64                             `json:"silent_after_seconds"`
 }

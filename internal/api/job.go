@@ -142,3 +142,17 @@ type Period struct {
 	Jobs     msgpack.Sorted[result.Status, int]  `json:"jobs"`
 	Verdicts msgpack.Sorted[result.Verdict, int] `json:"verdicts"`
 }
+
+// Overdue lists a master's jobs that need a probe, and says how often it must ask again
+// and send heartbeats.
+type Overdue struct {
+	Jobs      []OverdueJob `json:"jobs"`
+	Poll      float64      `json:"poll_seconds"`
+	Heartbeat float64      `json:"heartbeat_seconds"`
+}
+
+// An OverdueJob is a [job.Overdue].
+type OverdueJob struct {
+	JID     string   `json:"jid"`
+	Minions []string `json:"minions"`
+}

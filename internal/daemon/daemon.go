@@ -29,6 +29,7 @@ import (
 	"jobledger/projections"
 	"jobledger/projections/job"
 	"jobledger/projections/load"
+	"jobledger/projections/states"
 	"jobledger/projections/topology"
 )
 
@@ -36,7 +37,7 @@ import (
 const drainTime = 10 * time.Second
 
 // Views are all that a server folds.
-var Views = []projections.View{load.View, job.View, topology.View, history.TreeView}
+var Views = []projections.View{load.View, job.View, states.View, topology.View, history.TreeView}
 
 // A node is the owner of a directory: NATS, the views and the API.
 type node struct {
@@ -107,7 +108,7 @@ func start(ctx context.Context, cfg Config) (_ *node, err error) {
 	}
 	n.serving.Go(func() { maintainer.Run(life) })
 	timeouts := job.Timeouts{Log: log, Store: n.views, Silence: cfg.Silence, ProbeRetries: cfg.ProbeRetries}
-	n.api = server.New(life, server.Parts{JIDs: jids, Timeouts: timeouts, Storage: n.storage, Signer: signer, Maintenance: maintainer, Views: Views, Tokens: n.tokens, Redact: n.addRedaction, Memory: int64(cfg.Memory), Logger: n.logger})
+	n.api = server.New(life, server.Parts{JIDs: jids, Timeouts: timeouts, SilentAfter: cfg.SilentAfter, Storage: n.storage, Signer: signer, Maintenance: maintainer, Views: Views, Tokens: n.tokens, Redact: n.addRedaction, Memory: int64(cfg.Memory), Logger: n.logger})
 	// The socket's callers need no token.
 	n.listeners = append(n.listeners, newListener(socket, n.api, n.logger, func(ctx context.Context, conn net.Conn) context.Context {
 		if cfg.SocketGroup == "" || datadir.FromOwner(conn) {

@@ -19,6 +19,8 @@ func (r Record) Check() error {
 		return cmp.Or(CheckData(r.Data), checkRemoval(r.Payload().Removal()))
 	case subjects.Topology, subjects.Token:
 		return CheckData(r.Data)
+	case subjects.Retire:
+		return cmp.Or(CheckData(r.Data), checkIDs("minion id", r.Payload().Minions()))
 	case subjects.Gap:
 		return checkGap(r)
 	case subjects.Return:

@@ -1,4 +1,4 @@
-// Package fleet joins the topology to the jobs: how services stand, whom to
+// Package fleet joins the views: how minions and services stand, whom to
 // target, what each minion is told, and in which order a command rolls out.
 package fleet
 

@@ -8,17 +8,18 @@ import (
 
 	"jobledger/internal/api"
 	"jobledger/internal/fleet/plan"
-	"jobledger/projections"
+	"jobledger/internal/result"
 	"jobledger/projections/job"
+	"jobledger/projections/states"
 	"jobledger/projections/topology"
 )
 
 // Overview returns the topology, with the verdict of each unit and every minion
-// that jobs have shown.
-func Overview(ctx context.Context, store *projections.Store) (o api.Overview, _ error) {
+// that jobs have shown, unless it is retired.
+func (s Standings) Overview(ctx context.Context) (o api.Overview, _ error) {
 	var declared []string
 	var graph map[string][]string
-	err := topology.Read(ctx, store, topology.Now, func(t *topology.Topology, r topology.Revision) error {
+	err := topology.Read(ctx, s.Store, topology.Now, func(t *topology.Topology, r topology.Revision) error {
 		declared, graph = t.Machines(), needs(t)
 		o = api.Overview{Revision: r.Number, Services: servicesOf(t, graph), Relations: relationsOf(t)}
 		if r.Lost > 0 {
@@ -30,15 +31,53 @@ func Overview(ctx context.Context, store *projections.Store) (o api.Overview, _ 
 		return o, err
 	}
 	hosted := map[string][]string{}
-	for _, s := range o.Services {
-		for _, u := range s.Units {
-			hosted[u.Machine] = append(hosted[u.Machine], s.Name)
+	for _, service := range o.Services {
+		for _, u := range service.Units {
+			hosted[u.Machine] = append(hosted[u.Machine], service.Name)
 		}
 	}
-	healths, err := job.MachineHealths(ctx, store, hosted)
-	assignVerdicts(o.Services, healths, graph)
-	o.Machines = machinesOf(declared, healths, o.Services)
+	h := health{Standings: s}
+	if h.machines, err = job.MachineHealths(ctx, s.Store, hosted); err != nil {
+		return o, err
+	}
+	maps.DeleteFunc(h.machines, func(_ string, m job.MachineHealth) bool { return !m.Retired.IsZero() })
+	h.states, err = states.Standings(ctx, s.Store)
+	assignVerdicts(o.Services, h, graph)
+	o.Machines = machinesOf(declared, h, o.Services)
 	return o, err
+}
+
+// health is what the views know of all machines.
+type health struct {
+	Standings
+	machines map[string]job.MachineHealth
+	states   map[string]states.Standing
+}
+
+// of returns how a service stands on a machine, or with none the machine itself.
+// What a step of a rollout has left counts only for its own service.
+func (h health) of(machine, service string) api.Latest {
+	m, ok := h.machines[machine]
+	if !ok {
+		return api.Latest{}
+	}
+	own := func(all []states.Tally) (kept []states.Tally) {
+		for _, t := range all {
+			if t.Service == "" || t.Service == service {
+				kept = append(kept, t)
+			}
+		}
+		return kept
+	}
+	run, st := m.Latest, h.states[machine]
+	if service != "" {
+		run = m.Services[service]
+	}
+	latest := h.judge(machine, states.Standing{Failing: own(st.Failing), Drifted: own(st.Drifted)}, run, m.Seen)
+	if latest.Verdict == result.Silent { // to those that depend on it, there is no difference
+		latest.Verdict = job.Missing
+	}
+	return latest
 }
 
 func servicesOf(t *topology.Topology, graph map[string][]string) []api.Service {
@@ -79,12 +118,12 @@ func relationsOf(t *topology.Topology) []api.Relation {
 var bestFirst = []job.Verdict{"", job.OK, job.Changed, job.Pending, job.Drifted, job.Missing, job.Failed}
 
 // assignVerdicts gives units and services their verdicts, and traces each failure to the dependents.
-func assignVerdicts(services []api.Service, healths map[string]job.MachineHealth, graph map[string][]string) {
+func assignVerdicts(services []api.Service, h health, graph map[string][]string) {
 	neededBy, affected := plan.Reversed(graph), map[string][]string{}
 	for i := range services {
 		s := &services[i]
 		for j, u := range s.Units {
-			latest := latestOf(healths[u.Machine].Services[s.Name])
+			latest := h.of(u.Machine, s.Name)
 			s.Units[j].Latest = latest
 			if slices.Index(bestFirst, latest.Verdict) > slices.Index(bestFirst, s.Verdict) {
 				s.Verdict = latest.Verdict
@@ -102,19 +141,19 @@ func assignVerdicts(services []api.Service, healths map[string]job.MachineHealth
 	}
 }
 
-func machinesOf(declared []string, healths map[string]job.MachineHealth, services []api.Service) []api.Machine {
+func machinesOf(declared []string, h health, services []api.Service) []api.Machine {
 	units := map[string][]string{}
 	for _, s := range services {
 		for _, u := range s.Units {
 			units[u.Machine] = append(units[u.Machine], u.Name)
 		}
 	}
-	ids := slices.AppendSeq(slices.Clone(declared), maps.Keys(healths))
+	ids := slices.AppendSeq(slices.Clone(declared), maps.Keys(h.machines))
 	slices.Sort(ids)
 	machines := []api.Machine{}
 	for _, id := range slices.Compact(ids) {
-		c := healths[id]
-		m := api.Machine{ID: id, Master: c.Master, Syndic: c.Syndic, Units: append([]string{}, units[id]...), Latest: latestOf(c.Latest)}
+		c := h.machines[id]
+		m := api.Machine{ID: id, Master: c.Master, Syndic: c.Syndic, Units: append([]string{}, units[id]...), Latest: h.of(id, "")}
 		_, m.Declared = slices.BinarySearch(declared, id)
 		if !c.Seen.IsZero() {
 			m.LastSeen = new(api.TimeOf(c.Seen))
@@ -122,12 +161,4 @@ func machinesOf(declared []string, healths map[string]job.MachineHealth, service
 		machines = append(machines, m)
 	}
 	return machines
-}
-
-// latestOf returns the document of run, which may be nil.
-func latestOf(run *job.Run) api.Latest {
-	if run == nil {
-		return api.Latest{}
-	}
-	return api.Latest{Verdict: run.Verdict, Reason: run.Reason, JID: run.JID, Time: api.TimeOf(run.Time)}
 }

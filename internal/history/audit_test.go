@@ -21,6 +21,7 @@ import (
 	"jobledger/projections"
 	"jobledger/projections/job"
 	"jobledger/projections/load"
+	"jobledger/projections/states"
 	"jobledger/subjects"
 )
 
@@ -31,7 +32,7 @@ func TestRemovalsLeaveTheRowsOfTheirStubs(t *testing.T) {
 	nats := lt.Must(embedded.Start(t.TempDir(), embedded.Options{SyncInterval: time.Hour}))
 	defer nats.Close()
 	log, storage := lt.Open(t, nats.JetStream(), 0)
-	views := lt.Must(projections.Open(t.TempDir(), log, projections.Options{Views: []projections.View{load.View, job.View, history.TreeView}}))
+	views := lt.Must(projections.Open(t.TempDir(), log, projections.Options{Views: []projections.View{load.View, job.View, states.View, history.TreeView}}))
 	defer views.Close()
 	file := lt.Must(os.Open("../../cmd/ledger/testdata/events.txt"))
 	defer file.Close()

@@ -72,3 +72,19 @@ func (p *Payload) Gap() (Gap, bool) {
 	gap := Gap{textAt(p.Data, "minion"), textAt(p.Data, "cause"), uint64(count), from.UTC(), until.UTC(), jids}
 	return gap, listed && badFrom == nil && badUntil == nil && count >= 1 && count < 1<<53 && float64(gap.Count) == count
 }
+
+// A Retirement takes minions out of lists, counts and alerts, until they return again.
+type Retirement struct {
+	Minions []string `json:"minions"`
+	Reason  string   `json:"reason,omitempty"`
+	// User is who says that they asked for it.
+	User string `json:"user,omitempty"`
+}
+
+// Retirement returns what an event of the kind retire says. Any other payload names no minions.
+func (p *Payload) Retirement() Retirement {
+	if p.Kind != subjects.Retire {
+		return Retirement{}
+	}
+	return Retirement{p.Minions(), p.Reason, p.User}
+}

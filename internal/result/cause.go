@@ -3,67 +3,104 @@ package result
 import (
 	"crypto/sha256"
 	"fmt"
+	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"jobledger/internal/encoding/msgpack"
 )
 
-// A Cause is what equal failures have in common, on whichever minion. A state's
-// name is no part of it, since that often holds the minion's id.
+// A Cause is what the failures have in common that one fix would end, on whichever minion.
+// A state's name is no part of it, since that often differs between hosts.
 type Cause struct{ State, Function, Message string }
 
-// A Failure is a state that failed, or with no Mark a run that failed as a whole.
-type Failure struct {
-	Cause
-	Name, Mark string
-	Blocked    bool
+// Cause returns the cause of a failure on a minion.
+func (f Finding) Cause(minion string) Cause {
+	if looksLikeHost(minion) {
+		f.State = Anonymize(f.State, minion)
+	}
+	return Cause{f.State, f.Function, f.Message}
 }
 
-// MarkWidth is the length of a [StateResult.Mark].
-const MarkWidth = 8
+// looksLikeHost is false of a name such as nginx, which a state may have by chance.
+func looksLikeHost(name string) bool { return strings.ContainsAny(name, "0123456789.") }
 
-// Mark is a short hash of the state's key.
-func (s *StateResult) Mark() string {
-	sum := sha256.Sum256([]byte(s.Key))
-	return string(sum[:MarkWidth])
+// noise is what differs from host to host or from run to run, in the order in which it is replaced.
+// Exit codes, versions, line numbers and the ports of services stay: they tell errors apart.
+var noise = []struct {
+	pattern *regexp.Regexp
+	with    string
+}{
+	{regexp.MustCompile(`(?i)\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b`), "<id>"},
+	{regexp.MustCompile(`(?i)\b[0-9a-f]{2}(:[0-9a-f]{2}){5}\b`), "<address>"},
+	{regexp.MustCompile(`\d{4}[-/]\d\d[-/]\d\d([T _-]\d\d[:-]\d\d([:-]\d\d)?([.,]\d+)?(Z| ?[+-]\d\d:?\d\d| UTC)?)?`), "<time>"},
+	{regexp.MustCompile(`\b((Mon|Tue|Wed|Thu|Fri|Sat|Sun),? )?(\d\d?[ /])?(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[ /]\d+[ ,:]+(\d{4} )?\d\d?:\d\d:\d\d(\.\d+)?( [AP]M)?( [A-Z]{1,3}T| UTC| [+-]\d{4})?( 20\d\d)?`), "<time>"},
+	{regexp.MustCompile(`\b([A-Z]\d{4} )?\d\d:\d\d:\d\d([.,]\d+)?\b|\b20\d{6}[T_-]?\d{4,12}Z?\b|\b1[5-9]\d{8}(\d{3}|\.\d+)?\b`), "<time>"},
+	{regexp.MustCompile(`\b\d+(\.\d+)? ?(ms|s|secs?|(milli)?seconds?)\b`), "<duration>"},
+	{regexp.MustCompile(`(?i)(\b(?:p?pid|process(?: id)?|thread|tid)[ =:#(]+|/proc/)\d+`), "${1}<pid>"},
+	{regexp.MustCompile(`\[\d{2,7}\]`), "[<pid>]"},
+	{regexp.MustCompile(`\b\d+#\d+:|\b\d+( (?:Killed|Terminated|Aborted|Segmentation fault))`), "<pid>${1}"},
+	{regexp.MustCompile(`(__salt\.)?\btmp(\.\w{6,10}|\w{8})\b|\bpip-[a-z-]+-\w{8}\b`), "<tmp>"},
+	{regexp.MustCompile(`(/tmp/)[\w.-]*[0-9A-Z][\w.-]*\w`), "${1}<tmp>"},
+	{regexp.MustCompile(`(?i)(\b(?:request|trace|correlation|session|transaction)[ _-]?id[=: ]+)[\w/+=-]+`), "${1}<id>"},
+	{regexp.MustCompile(`\b0x[0-9a-f]{9,}\b|[0-9a-f]{12,}\b`), "<id>"},
 }
 
-// Failures returns what failed in a minion's state run.
-func (j *Judgement) Failures(minion string) (all []Failure) {
-	clip := func(name string) string { return name[:min(len(name), 4096)] }
-	for _, s := range j.Run {
-		if s.Verdict == Failed {
-			cause := Cause{clip(s.ID), clip(s.Function), Truncate(Anonymize(s.Message(), minion))}
-			all = append(all, Failure{cause, clip(s.Name), s.Mark(), s.Blocked})
+var (
+	address = regexp.MustCompile(`\b\d+(\.\d+){3,}(-\d)?|(?i:\b[0-9a-f]{1,4}(::?[0-9a-f]{1,4})+\b)`)
+	// The system hands out ports from 32768 on.
+	clientPort = regexp.MustCompile(`(<address>\]?(?::| port ))[3-6]\d{4}\b`)
+)
+
+// Generalize makes the same fault read the same on every minion and in every run.
+func Generalize(message, minion string) string {
+	message = Anonymize(message, minion)
+	if host, _, ok := strings.Cut(minion, "."); ok && looksLikeHost(host) && strings.ContainsFunc(host, unicode.IsLetter) {
+		message = replaceWord(message, host, "<host>")
+	}
+	for _, n := range noise {
+		message = n.pattern.ReplaceAllString(message, n.with)
+	}
+	message = address.ReplaceAllStringFunc(message, func(text string) string {
+		if _, err := netip.ParseAddr(text); err != nil {
+			return text
 		}
-	}
-	if j.Verdict == Failed && all == nil {
-		return []Failure{{Cause: Cause{Message: Anonymize(j.Reason, minion)}}}
-	}
-	return all
+		return "<address>"
+	})
+	return clientPort.ReplaceAllString(message, "${1}<port>")
 }
 
-// Culprits leaves out the states that failed only because another did, unless those are all.
-func Culprits(all []Failure) []Failure {
-	if own := slices.DeleteFunc(slices.Clone(all), func(f Failure) bool { return f.Blocked }); len(own) > 0 {
-		return own
+// Anonymize replaces a minion's id, where it stands as a word.
+func Anonymize(message, minion string) string { return replaceWord(message, minion, "<minion>") }
+
+func replaceWord(message, word, with string) string {
+	// A shorter one is too likely to be a word or a number of the message.
+	if len(word) < 2 {
+		return message
 	}
-	return all
+	inWord := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
+	var out strings.Builder
+	for {
+		before, rest, found := strings.Cut(message, word)
+		out.WriteString(before)
+		if !found {
+			return out.String()
+		}
+		left, _ := utf8.DecodeLastRuneInString(out.String())
+		if right, _ := utf8.DecodeRuneInString(rest); inWord(left) || inWord(right) {
+			out.WriteString(word)
+		} else {
+			out.WriteString(with)
+		}
+		message = rest
+	}
 }
 
-// Message says on one line why the state failed. A command's comment says only
-// that it ran, so the end of its error output is added.
-func (s *StateResult) Message() string {
-	if stderr := strings.TrimSpace(s.Stderr); stderr != "" {
-		return Gist(s.Comment) + ": " + lastLine(stderr)
-	}
-	return Gist(s.Comment)
-}
-
-// Shape is equal for runs in which the same states did the same, and failed for the
-// same reasons: no two runs are equal in their times. It is empty for no run.
-// The key of a group of minions, which users see, is drawn from it.
+// Shape is equal for runs in which the same states made the same changes, and failed for
+// the same causes: no two runs are equal in their times. It is empty for no run.
 func (run Run) Shape(minion string) string {
 	if run == nil {
 		return ""
@@ -73,67 +110,22 @@ func (run Run) Shape(minion string) string {
 		if s.Verdict == OK {
 			continue
 		}
-		line := fmt.Sprint(severity(s.Verdict), s.ID, s.Function)
-		if s.Verdict == Failed {
-			line += s.Message()
+		var message string
+		if s.Verdict != Changed {
+			message = s.cause(minion)
 		}
-		notable = append(notable, Anonymize(line, minion))
+		name := Anonymize(fmt.Sprintf("%q %q %q", s.ID, s.Function, s.Name), minion)
+		notable = append(notable, fmt.Sprintf("%s %s %q %x", s.Verdict, name, message, msgpack.Digest(s.lastingChanges())))
 	}
 	slices.Sort(notable)
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", notable))
 	return string(sum[:12])
 }
 
-// Gist puts a message on one line. Of a Python traceback it keeps the last.
-func Gist(text string) string {
-	text = strings.TrimSpace(text)
-	if before, _, ok := strings.Cut(text, traceback); ok {
-		text = before + lastLine(text)
+// cause returns the state's [StateResult.Message] as it would read on any minion.
+func (s *StateResult) cause(minion string) string {
+	if s.Verdict != Failed || s.Blocked {
+		return Anonymize(s.Message(), minion)
 	}
-	return strings.Join(strings.Fields(text[:min(len(text), 2000)]), " ")
-}
-
-func lastLine(text string) string {
-	return strings.TrimSpace(text[strings.LastIndexByte(text, '\n')+1:])
-}
-
-// Anonymize replaces a minion's id, where it stands as a word, so that the same
-// fault reads the same on every minion.
-func Anonymize(message, minion string) string {
-	// A shorter id is too likely to be a word or a number of the message.
-	if len(minion) < 2 {
-		return message
-	}
-	inWord := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
-	var out strings.Builder
-	for {
-		before, rest, found := strings.Cut(message, minion)
-		out.WriteString(before)
-		if !found {
-			return out.String()
-		}
-		left, _ := utf8.DecodeLastRuneInString(out.String())
-		if right, _ := utf8.DecodeRuneInString(rest); inWord(left) || inWord(right) {
-			out.WriteString(minion)
-		} else {
-			out.WriteString("<minion>")
-		}
-		message = rest
-	}
-}
-
-// MaxText bounds the texts that views keep of what users wrote.
-const MaxText = 200
-
-// Truncate returns s as short, valid text.
-func Truncate(s string) string {
-	s = strings.ToValidUTF8(s[:min(len(s), 2*MaxText)], "\ufffd")
-	if len(s) <= MaxText {
-		return s
-	}
-	end := MaxText
-	for !utf8.RuneStart(s[end]) {
-		end--
-	}
-	return s[:end] + "…"
+	return Generalize(s.Message(), minion)
 }

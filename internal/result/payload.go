@@ -38,11 +38,32 @@ type Publish struct {
 	Timeout                            float64 // in seconds
 	// Announced is true of the bus's announcement of a job, which lacks the job's options.
 	Announced bool
+	// Forwarded is true if syndics may know minions that the master does not.
+	Forwarded bool
+	// Batch is set if the job is sent in slices.
+	Batch Batch
+	// Parent is the orchestration that started the job, in the step of this name.
+	Parent, Step string
 }
+
+// A Batch is a job that is sent to a few minions at a time.
+type Batch struct {
+	// Target, TargetType and Minions are those of the whole batch. Its first slice has them.
+	Target     msgpack.Value
+	TargetType string
+	Minions    []string
+	// Salt 3006 gives each later slice a JID of its own. The slice then says what batch it is Of,
+	// and the batch's job expects those minions in that Slice, and has a copy of each return.
+	Of, Slice string
+}
+
+// IsSlice reports whether the job of this JID only repeats part of a batch's job.
+func (p *Publish) IsSlice(jid string) bool { return p.Batch.Of != "" && p.Batch.Of != jid }
 
 // A Return is what one minion answered. [Payload.Judge] says how that went.
 type Return struct {
 	Minion                  string // as the data claims
+	Resource                string // what the minion answers for, if not for itself
 	Value, Retcode, Success msgpack.Value
 	// SelfStarted is true of a return that is a whole job, for which no publish will come.
 	// It TargetsItself if the master made its minion the job's target.

@@ -20,14 +20,25 @@ type StateResult struct {
 	// Verdict is OK, Changed, Drifted or Failed. A failed state is Blocked if only another's failure stopped it.
 	Verdict Verdict
 	Blocked bool
+	// Skipped is true if it was mocked or disabled, so that its verdict says nothing of the minion.
+	Skipped bool
 
-	Comment, Stderr   string
+	Comment           string
 	Changes, Warnings msgpack.Value
 	Started           string // a time of day, by the minion's clock
 	Millis            float64
 	ChildJID          string // the job that a step of an orchestration started
 
 	order float64
+	why   string
+}
+
+// Message says on one line why the state failed, or else what it did.
+func (s *StateResult) Message() string {
+	if s.why == "" {
+		return Gist(s.Comment)
+	}
+	return s.why
 }
 
 // States counts the states of a run.

@@ -1,6 +1,7 @@
 package result
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -16,6 +17,9 @@ const retcodeStatesFailed = 2
 type call struct {
 	fun                           string
 	args, value, retcode, success msgpack.Value
+	overSSH                       bool
+	// unchecked is true unless a minion has already turned a false result into a retcode.
+	unchecked bool
 }
 
 // answers takes a return apart for [judge], and reports whether its job has several functions.
@@ -25,22 +29,48 @@ func (p *Payload) answers() ([]answer, bool) {
 	if unwrap {
 		f = f.envelope
 	}
-	c := call{msgpack.Text(f.fun), f.funArgs, f.value, f.retcode, f.success}
+	c := call{fun: msgpack.Text(f.fun), args: f.funArgs, value: f.value, retcode: f.retcode, success: f.success, unchecked: unwrap || f.schedule != nil}
 	switch {
 	case unwrap:
 		// A runner sets its exit code by returning it.
 		if inner := c.value.Get("retcode"); !msgpack.IsNonzero(c.retcode) && msgpack.KindOf(inner) == msgpack.Int {
 			c.retcode = inner
 		}
-		if run := orchestrated(c.value); run != nil {
-			c.fun, c.value = "state.orchestrate", run
-		}
 	case several(c.retcode), several(c.success), several(f.fun) && several(c.value):
 		return c.each(f.fun), true
+	case c.retcode == nil && c.success == nil:
+		c = c.outOfSSH()
 	}
 	a := c.answer()
 	a.falseStep = msgpack.IsFalse(c.value) && RolloutOf(f.findMetadata()).Parent != ""
 	return []answer{a}, false
+}
+
+// sshKeys are those of the map that salt-ssh stores in place of a result.
+var sshKeys = []string{ValueKey, "jid", "id", "fun", "fun_args", "retcode", "success", OutputterKey, "stdout", "stderr", "parsed", "data", "_error", "_stamp"}
+
+// fromSSH reports whether a result is such a map: a host's whole return, or else what ssh printed.
+func fromSSH(value msgpack.Value) bool {
+	for key := range msgpack.Pairs(value) {
+		if !slices.Contains(sshKeys, msgpack.Text(key)) {
+			return false
+		}
+	}
+	return value.Get(ValueKey) != nil || value.Get("stderr") != nil && value.Get("retcode") != nil
+}
+
+// outOfSSH unwraps a return of salt-ssh, which has no retcode of its own.
+func (c call) outOfSSH() call {
+	if !fromSSH(c.value) {
+		c.overSSH = strings.HasPrefix(msgpack.Text(c.value), "ssh: ") && !strings.HasPrefix(c.fun, "cmd.") && c.fun != "test.echo"
+		return c
+	}
+	outer := c.value
+	c.overSSH, c.unchecked, c.value = true, true, either(outer.Get(ValueKey), outer)
+	if outer.Get(ValueKey) != nil {
+		c.retcode, c.success = outer.Get("retcode"), outer.Get("success")
+	}
+	return c
 }
 
 func several(field []byte) bool { return msgpack.Len(field) > 0 && !msgpack.IsText(field) }
@@ -73,7 +103,7 @@ func (c call) each(funs msgpack.Value) (all []answer) {
 		if i > slices.Index(names, name) && msgpack.KindOf(c.value) == msgpack.Map {
 			continue // a map holds one answer for a repeated function
 		}
-		a := call{name, msgpack.At(c.args, i), part(c.value), part(c.retcode), part(c.success)}.answer()
+		a := call{fun: name, args: msgpack.At(c.args, i), value: part(c.value), retcode: part(c.retcode), success: part(c.success)}.answer()
 		a.fun = cmp.Or(name, fmt.Sprint("function ", i+1))
 		all = append(all, a)
 	}
@@ -81,20 +111,23 @@ func (c call) each(funs msgpack.Value) (all []answer) {
 }
 
 func (c call) answer() answer {
-	if msgpack.Is(c.value, Masked) || msgpack.Is(c.value, trimmedValue) {
+	a := answer{retcode: c.retcode, success: c.success}
+	a.withheld = c.value == nil || msgpack.Is(c.value, Masked) || bytes.Contains(c.value, []byte(trimmedValue)) && trimmed(c.value)
+	if a.withheld && msgpack.IsText(c.value) {
 		c.value = nil
 	}
-	a := answer{retcode: c.retcode, success: c.success, run: DecodeRun(c.value, c.isTest()), failure: c.failure()}
-	// A busy minion has said nothing of its states.
-	a.stateRun = (a.run != nil || RunsStates(c.fun)) && a.failure != busy
-	return a
-}
-
-func (c call) isTest() bool {
-	for arg := range msgpack.Items(c.args) {
-		if msgpack.IsTrue(msgpack.Get(arg, "test")) || strings.EqualFold(msgpack.Text(arg), "test=true") {
-			return true
-		}
+	if run := orchestrated(c.fun, c.value); run != nil {
+		c.fun, c.value = "state.orchestrate", run
 	}
-	return c.fun == "state.test"
+	a.stateRun = RunsStates(c.fun) || hasStates(c.value)
+	if a.stateRun {
+		a.call = callOf(c.fun, c.args)
+		a.run = DecodeRun(c.value, a.call.Test)
+		a.empty = msgpack.KindOf(c.value) == msgpack.Map && msgpack.Len(c.value) == 0
+		a.queued = a.run == nil && msgpack.IsTrue(c.value.Get("queued"))
+	}
+	if a.run == nil {
+		c.findFailure(&a)
+	}
+	return a
 }

@@ -38,7 +38,7 @@ func FromBus(tag string, data msgpack.Value, master string) (BusEvent, bool) {
 			r.Data = msgpack.Set(data, "minions", nil)
 		}
 	case class == "job" && verb == "ret" && id != NoCacheJID:
-		r.Kind, r.Minion = subjects.Return, minion
+		r.Kind, r.Minion = subjects.Return, cmp.Or(p.Resource, minion)
 		if id == "req" && stamped {
 			// Each such return is a job of its own. With a stamp, it can be the
 			// same job when it is imported again.
@@ -49,6 +49,9 @@ func FromBus(tag string, data msgpack.Value, master string) (BusEvent, bool) {
 		r.Data = msgpack.Set(msgpack.Set(data, "fun_args", nil), "arg", p.salt.funArgs)
 		r.Data = msgpack.Set(msgpack.Set(r.Data, "tgt", msgpack.FromText(runner)), "minions", msgpack.List(msgpack.FromText(runner)))
 	case onMaster && verb == "ret":
+		if fun := p.Function(); fun != "" && !OnMaster(fun) { // salt-run names a function thus if it refuses the call
+			p = Decode("", msgpack.Set(data, "fun", msgpack.FromText("runner."+fun)))
+		}
 		r.Kind, r.Minion, r.Data = subjects.Return, runner, wrap(p, runner)
 	}
 	return r, r.Kind != ""

@@ -58,12 +58,29 @@ func isZero(retcode []byte) bool {
 // trimmedValue is what Salt's bus leaves of a value that is too large.
 const trimmedValue = "VALUE_TRIMMED"
 
-// Trimmed reports whether Salt's bus cut values out of a return. It goes by
-// content and not by route, because a syndic forwards what its bus carried.
+// unkeptKey has the trimmedValue in a return whose master keeps no results.
+const unkeptKey = "ledger_result"
+
+// Trimmed reports whether values were cut out of a return, by Salt's bus or by a master that keeps
+// none. It goes by content and not by route, because a syndic forwards what its bus carried.
 // Few are, and one search of the bytes rules out the rest.
 func Trimmed(data []byte) bool {
-	return bytes.Contains(data, []byte(trimmedValue)) && trimmed(msgpack.Get(data, ValueKey))
+	return bytes.Contains(data, []byte(trimmedValue)) && (trimmed(msgpack.Get(data, ValueKey)) || msgpack.Is(msgpack.Get(data, unkeptKey), trimmedValue))
 }
+
+// A Fullness orders the copies of one return. It is 0 for a whole one, and else grows with what is left.
+type Fullness int
+
+// Fullness returns that of a return.
+func (p *Payload) Fullness() Fullness {
+	if !Trimmed(p.Data) {
+		return 0
+	}
+	return Fullness(len(p.Value) + 1)
+}
+
+// Replaces reports whether a copy has more of a return than the one that stands.
+func (f Fullness) Replaces(old Fullness) bool { return old > 0 && (f == 0 || f > old) }
 
 // trimmed looks where Salt does: into maps, and not into lists.
 func trimmed(value []byte) bool {

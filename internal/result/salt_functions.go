@@ -37,6 +37,10 @@ func RunsStates(fun string) bool {
 // Probe is the function with which Salt asks whether a job is still running.
 const Probe = "saltutil.find_job"
 
+// Heartbeat is the function under which a master says that a job runs in one of its own
+// processes. It answers as a probe does, and for all the job's minions.
+const Heartbeat = "runner.ledger.running"
+
 // ProbeTarget returns the job that a probe asks about.
 func (p *Payload) ProbeTarget() string { return msgpack.Text(msgpack.At(p.Args, 0)) }
 
@@ -52,7 +56,7 @@ func IsLookup(fun string) bool {
 	return fun == Probe || strings.HasPrefix(fun, "runner.jobs.") || strings.HasPrefix(fun, "jobs.") || slices.Contains(ledgerLookups, fun)
 }
 
-var ledgerLookups = []string{"runner.ledger.jobs", "runner.ledger.job", "runner.ledger.wait", "runner.ledger.minion", "runner.ledger.status"}
+var ledgerLookups = []string{Heartbeat, "runner.ledger.jobs", "runner.ledger.job", "runner.ledger.wait", "runner.ledger.minion", "runner.ledger.status"}
 
 // ReportsOnJobs reports whether fun answers with other jobs' calls or results.
 func ReportsOnJobs(fun string) bool { return IsLookup(fun) || slices.Contains(reporters, fun) }

@@ -1,6 +1,8 @@
 package result
 
 import (
+	"slices"
+	"strings"
 	"time"
 
 	"jobledger/internal/encoding/msgpack"
@@ -14,6 +16,7 @@ const ValueKey = "return"
 type saltFields struct {
 	fun, arg, funArgs, kwargs, metadata, timeout, tgt, tgtType, user, schedule msgpack.Value
 	minions, syndicMinions, syndic, reason, excused, credential                msgpack.Value
+	to, resource, parent, step                                                 msgpack.Value
 	jid, id, cmd, stamp, value, retcode, success, nocache, cache               msgpack.Value
 	// envelope is the map in which a runner or a wheel wraps its own value, success
 	// and arguments. It is nil in a minion's return.
@@ -31,6 +34,7 @@ func (f *saltFields) read(data []byte) {
 		{"minions", &f.minions}, {"Minions", &f.syndicMinions}, {"syndic", &f.syndic}, {"reason", &f.reason}, {"excused", &f.excused},
 		{"jid", &f.jid}, {"id", &f.id}, {"cmd", &f.cmd}, {"_stamp", &f.stamp}, {ValueKey, &f.value},
 		{"retcode", &f.retcode}, {"success", &f.success}, {"nocache", &f.nocache}, {cacheKey, &f.cache},
+		{"to", &f.to}, {ResourceKey, &f.resource}, {"parent", &f.parent}, {"step", &f.step},
 	}
 	for key, value := range msgpack.Pairs(data) {
 		name := msgpack.Text(key)
@@ -64,18 +68,58 @@ func Decode(kind subjects.Kind, data []byte) *Payload {
 		JID: msgpack.Text(either(f.jid, inner.jid)), User: msgpack.Text(either(f.user, inner.user)),
 		TargetType: msgpack.Text(f.tgtType), Schedule: msgpack.Text(f.schedule), Syndic: msgpack.Text(f.syndic), Timeout: msgpack.Number(f.timeout),
 	}
-	if kind == subjects.Publish {
-		p.Args, p.Announced = f.arg, f.stamp != nil && f.cmd == nil
-	} else if f.envelope != nil {
+	p.Batch.Of = textAt(p.Metadata, batchKey)
+	switch {
+	case kind == subjects.Publish:
+		p.Args, p.Announced, p.Forwarded = f.arg, f.stamp != nil && f.cmd == nil, f.to != nil
+		p.Batch.read(f.kwargs.Get(batchKey))
+	case kind == subjects.Expect:
+		p.Parent, p.Step = msgpack.Text(f.parent), msgpack.Text(f.step)
+		p.Batch.read(msgpack.Get(data, batchKey))
+	case f.envelope != nil:
 		p.Args = inner.funArgs
 	}
+	if p.Function() == Probe {
+		p.Batch = Batch{} // Salt passes a job's options on to its probes
+	}
 	p.Return = Return{
-		Minion: msgpack.Text(f.id), Value: f.value, Retcode: f.retcode, Success: f.success, NoCache: msgpack.IsTrue(f.nocache),
+		Minion: msgpack.Text(f.id), Resource: msgpack.Text(f.resource), Value: f.value, Retcode: f.retcode, Success: f.success, NoCache: msgpack.IsTrue(f.nocache),
 		// These are salt-call, a schedule, and a runner or a wheel.
 		SelfStarted: kind == subjects.Return && (f.tgt != nil || f.schedule != nil || f.envelope != nil), TargetsItself: f.tgtType != nil,
 	}
 	p.Reason, p.Excused = msgpack.Text(f.reason), msgpack.IsTrue(f.excused)
 	return p
+}
+
+// ResourceKey is the field in which a minion names the resource that it answers for.
+const ResourceKey = "resource_id"
+
+// batchKey is the option in which Salt's extension describes a batch, and the
+// key in the metadata of a slice that names the batch's job.
+const batchKey = "ledger_batch"
+
+func (b *Batch) read(described msgpack.Value) {
+	b.Target, b.TargetType, b.Slice = described.Get("tgt"), textAt(described, "tgt_type"), textAt(described, "slice")
+	b.Minions, _ = texts(described.Get("minions"))
+	b.Minions = validIDs(b.Minions)
+}
+
+// Listed returns the sorted names in a list target.
+func (p *Publish) Listed() []string {
+	target, kind := p.Target, p.TargetType
+	if p.Batch.Target != nil {
+		target, kind = p.Batch.Target, p.Batch.TargetType
+	}
+	if kind != "list" {
+		return nil
+	}
+	names, _ := texts(target)
+	return validIDs(append(names, strings.Split(msgpack.Text(target), ",")...))
+}
+
+func validIDs(ids []string) []string {
+	slices.Sort(ids)
+	return slices.DeleteFunc(slices.Compact(ids), func(id string) bool { return id == "" || len(id) > subjects.MaxID })
 }
 
 func either(value, otherwise msgpack.Value) msgpack.Value {
@@ -123,8 +167,13 @@ func (p *Payload) ListedMinions() ([]string, bool) {
 // Stamp returns the time at which a master saw the payload, or zero.
 func (p *Payload) Stamp() time.Time { return parseStamp(p.salt.stamp) }
 
-// StampText returns that time as it was written.
-func (p *Payload) StampText() string { return msgpack.Text(p.salt.stamp) }
+// BadStamp returns that time as it was written, if it is one that cannot be read.
+func (p *Payload) BadStamp() msgpack.Value {
+	if !truthy(p.salt.stamp) || !p.Stamp().IsZero() {
+		return nil
+	}
+	return p.salt.stamp
+}
 
 // Began returns the time at which a runner or a wheel started, or zero.
 func (p *Payload) Began() time.Time {

@@ -9,7 +9,7 @@ import (
 
 // The rules for verdicts: stateVerdict judges one state, and judge one function's answer.
 // The texts by which Salt's own errors are recognized are in salt_errors.go.
-// After changing a rule, raise the Version of the job view, so that history is judged again.
+// After changing a rule, raise the Version of the job view and of the states view, so that history is judged again.
 
 // A Verdict is how one minion did in one job, or one state in one run.
 type Verdict string
@@ -22,6 +22,8 @@ const (
 	Drifted Verdict = "drifted" // a test run would change something
 	Failed  Verdict = "failed"
 	Missing Verdict = "missing" // no longer waited for
+	// Silent is said of a minion, and never in a job: it has not answered anything for long.
+	Silent Verdict = "silent"
 )
 
 // WorstFirst is the order in which verdicts are shown.
@@ -43,7 +45,16 @@ const (
 	StatusOK         Status = "ok"
 )
 
-// Statuses lists them all. The job view stores its totals in this order.
+// No job has these statuses, but lists take them for the jobs in which a minion has that verdict.
+const (
+	StatusChanged = Status(Changed)
+	StatusDrifted = Status(Drifted)
+)
+
+// StatusFilters lists what jobs can be selected by.
+var StatusFilters = append(Statuses[:], StatusChanged, StatusDrifted)
+
+// Statuses lists those that a job can have. The job view stores its totals in this order.
 var Statuses = [...]Status{StatusRunning, StatusFailed, StatusIncomplete, StatusOK}
 
 // stateVerdict is the rule for one state: it has failed if its result is false. A null result
@@ -64,10 +75,16 @@ func stateVerdict(result msgpack.Value, changed, test bool) Verdict {
 type answer struct {
 	fun              string
 	retcode, success msgpack.Value
-	run              Run
-	stateRun         bool
-	// failure is the error that stands in the place of a result, if one does.
-	failure string
+	// stateRun is also true of a run that failed before its first state.
+	stateRun bool
+	call     Call
+	run      Run
+	// The result may be withheld in whole or in part. A state run may be empty, or queued for later.
+	withheld, empty, queued bool
+	// failure is the error that stands in the place of a result, if one does. It may be that
+	// the function was refused, or that a run names an unknownSource.
+	failure                string
+	refused, unknownSource bool
 	// falseStep is true of a rollout's step that returned false.
 	falseStep bool
 }
@@ -83,17 +100,25 @@ func judge(a answer) (Verdict, string) {
 	}
 	switch {
 	case n.Failed > 0:
-		return Failed, fmt.Sprintf("%d of %s failed: %s", n.Failed, states, slices.MinFunc(a.run, compareBlame).ID)
+		return Failed, fmt.Sprintf("%d of %s failed: %s", n.Failed, states, Truncate(slices.MinFunc(a.run, compareBlame).ID))
 	case n.Drifted > 0 && (msgpack.Number(a.retcode) == 0 || msgpack.Number(a.retcode) == retcodeStatesFailed):
 		return Drifted, fmt.Sprintf("%d of %s would change", n.Drifted, states)
 	case a.failure != "":
 		return Failed, a.failure
+	case a.allQuiet(): // Salt takes the empty result for a failure
+		return OK, "no state had anything to do"
+	case a.empty && msgpack.IsNonzero(a.retcode):
+		return Failed, "there were no states to run"
 	case msgpack.IsNonzero(a.retcode):
-		return Failed, "retcode " + a.retcode.String()
+		return Failed, "retcode " + Truncate(a.retcode.String())
 	case msgpack.IsFalse(a.success):
 		return Failed, "success is false"
 	case a.falseStep: // that is how service.start and its like fail, with the retcode 0
 		return Failed, "the step returned False"
+	case a.queued:
+		return OK, "queued behind another state run"
+	case a.call.Mock && n.Total > 0:
+		return OK, states + ", all mocked"
 	case n.Changed > 0:
 		return Changed, fmt.Sprintf("%d of %s changed", n.Changed, states)
 	case n.Total > 0:
@@ -109,8 +134,8 @@ type Judgement struct {
 	Verdict Verdict
 	Reason  string
 	Run     Run
-	// StateRun is also true of a run that failed before its first state.
-	StateRun bool
+
+	answers []answer
 }
 
 // Judge returns the verdict on a return. A job of several functions goes by the worst
@@ -119,18 +144,19 @@ func (p *Payload) Judge() *Judgement {
 	j := &p.judgement
 	p.judged.Do(func() {
 		answers, several := p.answers()
+		j.answers = answers
 		if several {
 			j.Verdict, j.Reason = OK, "no function failed"
 		}
 		for _, a := range answers {
 			verdict, reason := judge(a)
 			if several {
-				reason = a.fun + ": " + Truncate(reason)
+				reason = Truncate(a.fun) + ": " + reason
 			}
 			if severity(verdict) > severity(j.Verdict) {
-				j.Verdict, j.Reason = verdict, Truncate(reason)
+				j.Verdict, j.Reason = verdict, reason
 			}
-			j.Run, j.StateRun = append(j.Run, a.run...), j.StateRun || a.stateRun
+			j.Run = append(j.Run, a.run...)
 		}
 	})
 	return j

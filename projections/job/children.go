@@ -17,7 +17,7 @@ type launched struct {
 	Seq       uint64
 }
 
-// linkSteps records an orchestration's children. Only its own return names them.
+// linkSteps records an orchestration's children, as its own return names them.
 func linkSteps(rows *projections.Rows, s *step) {
 	if s.judged == nil {
 		return
@@ -30,43 +30,44 @@ func linkSteps(rows *projections.Rows, s *step) {
 		}
 	}
 	if started != nil {
-		earlier := rowAt[[]launched](rows, steps+s.JID)
-		// A trimmed copy of this return may have named them already.
-		started = slices.DeleteFunc(started, func(l launched) bool {
-			return slices.ContainsFunc(earlier, func(e launched) bool { return e.Step == l.Step && e.JID == l.JID })
-		})
-		rows.Put(steps+s.JID, append(earlier, started...))
+		rows.Put(steps+s.JID, append(rowAt[[]launched](rows, steps+s.JID), started...))
 	}
 }
 
-// linkRollout places a job in a rollout's tree as soon as its metadata is known. A
-// step names its parent, so the tree is there while the rollout runs, and after
-// it was interrupted. The rollout that resumes one has that for its first child.
-func linkRollout(rows *projections.Rows, s *step) {
-	if s.head == nil {
+// linkParent places a job in a tree as soon as it names its parent, so that the tree is there while
+// an orchestration or a rollout runs, and after it was interrupted. The rollout that resumes one
+// has that for its first child. A batch's job stands for its slices, and does not list them.
+func linkParent(rows *projections.Rows, s *step) {
+	attach := func(parent, child, label string, listed bool) {
+		if parent == "" || child == "" || parent == child || max(len(parent), len(child)) > subjects.MaxID {
+			return
+		}
+		putAboutOther(rows, s.JID, pairKey(parents, child, rowkey.Seq(s.Seq)), parent)
+		if listed {
+			putAboutOther(rows, s.JID, pairKey(members, parent, rowkey.Seq(s.Seq)), launched{result.Truncate(label), child, s.Seq})
+		}
+	}
+	attach(s.Payload().Parent, s.JID, s.Payload().Step, true)
+	if s.head == nil || s.oldHead != nil && result.RolloutOf(s.oldHead.Metadata) != (result.Rollout{}) {
 		return
 	}
 	rollout := result.RolloutOf(s.head.Metadata)
-	if s.oldHead != nil && result.RolloutOf(s.oldHead.Metadata) != (result.Rollout{}) {
-		return
-	}
-	attach := func(parent, child, label string) {
-		if parent != "" && child != "" && parent != child && max(len(parent), len(child)) <= subjects.MaxID {
-			putAboutOther(rows, s.JID, pairKey(members, parent, rowkey.Seq(s.Seq)), launched{result.Truncate(label), child, s.Seq})
-			putAboutOther(rows, s.JID, pairKey(parents, child, rowkey.Seq(s.Seq)), parent)
-		}
-	}
-	attach(s.JID, rollout.Resumes, "resumed from")
-	attach(rollout.Parent, s.JID, rollout.Label)
+	attach(s.JID, rollout.Resumes, "resumed from", true)
+	attach(rollout.Parent, s.JID, rollout.Label, true)
+	attach(s.head.SliceOf, s.JID, "", false)
 }
 
-// startedBy returns the children of an orchestration or a rollout.
-func startedBy(rows *projections.Rows, jid string) (started []launched) {
-	rows.Get(steps+jid, &started)
+// startedBy returns the children of an orchestration or a rollout through a sequence, each once.
+func startedBy(rows *projections.Rows, jid string, through uint64) (started []launched) {
 	for _, l := range rowsUnder[launched](rows, pairKey(members, jid, ""), "") {
 		started = append(started, l)
 	}
-	return started
+	seen := map[string]bool{}
+	return slices.DeleteFunc(append(started, rowAt[[]launched](rows, steps+jid)...), func(l launched) bool {
+		again := l.Seq > through || seen[l.JID]
+		seen[l.JID] = seen[l.JID] || !again
+		return again
+	})
 }
 
 // parentOf returns the first job to claim another as its child.
@@ -89,21 +90,19 @@ func children(rows *projections.Rows, jid string, through uint64, expanded map[s
 	if expanded[jid] || len(expanded) == maxTree {
 		return nil
 	}
-	started := startedBy(rows, jid)
-	if started != nil {
+	started := startedBy(rows, jid, through)
+	if len(started) > 0 {
 		expanded[jid] = true
 	}
 	for _, l := range started {
-		if l.Seq <= through {
-			summary, _, _ := summaryOf(rows, l.JID)
-			tree = append(tree, Child{Step: l.Step, Summary: summary, Children: children(rows, l.JID, through, expanded)})
-		}
+		summary, _, _ := summaryOf(rows, l.JID)
+		tree = append(tree, Child{Step: l.Step, Summary: summary, Children: children(rows, l.JID, through, expanded)})
 	}
 	return tree
 }
 
-// lastProgress returns when a rollout's latest step last moved, which is now while
-// that runs. The rollout itself is silent until its end.
+// lastProgress returns when the latest step of an orchestration or a rollout last moved,
+// which is now while that runs.
 func lastProgress(rows *projections.Rows, jid string, now time.Time) time.Time {
 	var last jobRow
 	for seen := map[string]bool{}; !seen[jid] && len(seen) < maxTree; {

@@ -25,9 +25,8 @@ func appliedAt(at time.Time, result string) string {
 	return stamped("ret.m", at, `,"fun":"state.apply","return":`+run("s "+result))
 }
 
-func (f fixture) health() job.Standing {
-	h, _, err := job.Diagnose(f.Context(), f.store, "m")
-	return lt.Must(h, err)
+func (f fixture) health() job.Activity {
+	return lt.Must(job.ActivityOf(f.Context(), f.store, "m"))
 }
 
 // expired returns the jobs that a rule of one hour no longer keeps.

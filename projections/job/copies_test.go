@@ -7,6 +7,7 @@ import (
 
 	lt "jobledger/internal/testing/ledgertest"
 	"jobledger/projections/job"
+	"jobledger/projections/states"
 )
 
 func TestTheWholeReturnStandsInAnyOrder(t *testing.T) {
@@ -29,9 +30,7 @@ func TestTheWholeReturnStandsInAnyOrder(t *testing.T) {
 		f.send("J", c.events...)
 		f.describe("J")
 		m, cause := lt.Must(job.Read(t.Context(), f.log, "J")).Minions["a"], ""
-		_, failing, err := job.Diagnose(t.Context(), f.store, "a")
-		lt.Check(err)
-		for _, state := range failing {
+		for _, state := range lt.Must(states.Diagnose(t.Context(), f.store, "a")).Failing {
 			cause += state.Message
 		}
 		if got := fmt.Sprintf("%s trimmed=%t %s", m.Verdict, m.Trimmed, cause); got != c.want || m.Conflicts != nil {

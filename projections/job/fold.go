@@ -15,7 +15,7 @@ import (
 )
 
 // View is the job view, for [projections.Open].
-var View = projections.View{Name: "job", Version: 11, AllEvents: true, Fold: foldAll}
+var View = projections.View{Name: "job", Version: 12, AllEvents: true, Fold: foldAll}
 
 func foldAll(rows *projections.Rows, e ledger.Event) {
 	recorded := e.Recorded
@@ -24,6 +24,7 @@ func foldAll(rows *projections.Rows, e ledger.Event) {
 		remove(rows, jid)
 	}
 	noteSeen(rows, e)
+	noteRetired(rows, e)
 	noteGap(rows, e)
 	if s := fold(rows, e); s != nil {
 		s.heard = earliestOf(recorded, e.Recorded)
@@ -31,7 +32,7 @@ func foldAll(rows *projections.Rows, e ledger.Event) {
 		trackOpen(rows, s)
 		noteProbe(rows, s)
 		linkSteps(rows, s)
-		linkRollout(rows, s)
+		linkParent(rows, s)
 		trackMinion(rows, s)
 		updateTotals(rows, s.before, s.after)
 	}
@@ -54,11 +55,11 @@ const (
 	probeResults = "p" // jid, minion, seq → probeResult
 	silences     = "d" // jid, seq of a probe's silence
 	parents      = "u" // jid, seq → jid
-	members      = "e" // the jid of a rollout, seq → launched
+	members      = "e" // the jid of a parent, seq → launched
 	aboutOthers  = "x" // the jid that tells, the key of such a row
 
 	minions = "m" // minion → minionRow
-	runs    = "r" // minion, time, jid → runRow
+	runs    = "r" // minion, time, jid of a return that ran states or tried to
 	latests = "l" // fun, minion, time, seq
 	redated = "b" // minion, time, jid of a return that claimed to precede its publish
 
@@ -113,15 +114,14 @@ type step struct {
 	first         bool // the job has had no rows
 	before, after jobRow
 	oldHead, head *head             // if it changed; oldHead is nil for a new job
-	moves         []move            // the verdicts that changed
+	moves         []move            // the minions whose verdict changed, or who were sent the job
 	judged        *result.Judgement // if the event is the return that stands
 	was, is       partRow           // of its minion, if so
 }
 
 type move struct {
-	minion string
-	from   Verdict
-	real   bool
+	minion   string
+	from, to presence
 }
 
 // fold applies an event to its own job. It returns nil if that has no effect.
@@ -159,35 +159,18 @@ func (s *step) update(minion string, edit func(*partRow)) {
 	if !s.first { // no event names a minion twice
 		s.t.Get(key, &part)
 	}
-	from := part.Verdict
+	from := part.presence
 	edit(&part)
-	if from == "" {
+	if from.Verdict == "" {
 		part.Real = !result.OnMaster(s.Payload().Function())
 	}
 	s.t.Put(key, &part)
-	if part.Verdict == from {
+	if part.presence == from {
 		return
 	}
-	s.after.Counts.add(from, -1)
+	s.after.Counts.add(from.Verdict, -1)
 	s.after.Counts.add(part.Verdict, 1)
-	s.moves = append(s.moves, move{minion, from, part.Real})
-}
-
-func (s *step) expect() {
-	p := s.Payload()
-	if p.Unanswerable(s.JID) {
-		return // so nobody can be blamed
-	}
-	for _, minion := range p.Minions() {
-		s.update(minion, func(part *partRow) {
-			part.Expected, part.Syndic = true, cmp.Or(part.Syndic, result.Truncate(p.Syndic))
-			if part.Verdict == "" && part.MissingAt.IsZero() {
-				part.Verdict = Pending
-			} else if part.Verdict == "" {
-				part.Verdict = Missing
-			}
-		})
-	}
+	s.moves = append(s.moves, move{minion, from, part.presence})
 }
 
 // addReturn has the last word on repeats: the log's guard does not stop a client
@@ -202,7 +185,7 @@ func (s *step) addReturn() {
 		case part.Returns == nil:
 			// A return that was only held up on its way is not late.
 			part.Late = !part.MissingAt.IsZero() && latestOf(s.at, s.Occurred).After(part.MissingAt)
-		case !a.fuller(part.Returns[0]):
+		case !a.Trimmed.Replaces(part.Returns[0].Trimmed):
 			if a.Trimmed == 0 && !slices.ContainsFunc(part.Returns, func(old answer) bool { return old.Digest == a.Digest }) {
 				part.Returns = append(part.Returns, a)
 			}
@@ -211,6 +194,7 @@ func (s *step) addReturn() {
 		s.was, s.judged = *part, p.Judge()
 		o := outcomeOf(s.judged)
 		part.Returns, part.Verdict, part.Reason, part.States, part.Master = []answer{a}, o.Verdict, o.Reason, o.States, s.Master
+		part.Unsent, part.Tried = "", s.judged.TriedStates() && !result.OnMaster(p.Function()) && !p.IsSlice(s.JID)
 		part.Fun, part.Time, part.Shape = p.Function(), s.at.Truncate(time.Microsecond), s.judged.Run.Shape(s.Minion)
 		if len(part.Fun) > maxTerm {
 			part.Fun = ""
@@ -228,7 +212,7 @@ func (s *step) declareMissing() {
 				return
 			}
 			part.MissingAt, part.Time, part.Reason = s.Occurred, s.at, reason
-			if part.Expected {
+			if part.Verdict == Pending {
 				part.Verdict = Missing
 			}
 		})

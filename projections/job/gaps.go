@@ -156,7 +156,9 @@ func (f *jobGaps) outcome(minion string, part partRow) Outcome {
 	return o
 }
 
-func (s partRow) unanswered() bool { return s.Verdict == Pending || s.Verdict == Missing }
+func (s partRow) unanswered() bool {
+	return (s.Verdict == Pending || s.Verdict == Missing) && !s.unknown()
+}
 
 // markGaps adds a job's gaps to it and to its minions, as of its Seq.
 func markGaps(rows *projections.Rows, j *Job) {

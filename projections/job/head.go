@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -30,6 +31,8 @@ type head struct {
 	Announced   bool
 	SelfStarted bool
 	Conflict    bool
+	// SliceOf is the batch whose job has this one's returns too.
+	SliceOf string
 	// Probes is the job that a probe asks about, and Timeout how long it waits.
 	Probes  string
 	Timeout time.Duration
@@ -41,6 +44,9 @@ func headOf(e ledger.Event) head {
 		Seq: e.Seq, Time: startOf(e), Fun: p.Fun, CommandLine: commandLine(p.Args), Metadata: p.Metadata,
 		User: p.User, Schedule: p.Schedule, Target: p.Target, TargetType: p.TargetType,
 		Published: e.Kind == subjects.Publish, Announced: p.Announced, SelfStarted: p.SelfStarted,
+	}
+	if p.IsSlice(e.JID) {
+		h.SliceOf = p.Batch.Of
 	}
 	if h.Published {
 		h.Call = p.CallDigest()
@@ -57,6 +63,9 @@ func headOf(e ledger.Event) head {
 	return h
 }
 
+// lookup reports whether lists leave the job out by default.
+func (h *head) lookup() bool { return result.IsLookup(msgpack.Text(h.Fun)) || h.SliceOf != "" }
+
 // editHead replaces the job's head by what edit makes of it.
 func (s *step) editHead(edit func(head) head) {
 	var old head
@@ -65,7 +74,7 @@ func (s *step) editHead(edit func(head) head) {
 	}
 	h := edit(old)
 	s.head, s.after.Known, s.after.Time = &h, true, h.Time
-	s.after.Lookup = result.IsLookup(msgpack.Text(h.Fun))
+	s.after.Lookup = h.lookup()
 	s.t.Put(heads+s.JID, &h)
 }
 
@@ -87,7 +96,7 @@ func (s *step) publish() {
 		default:
 			h.Target = joinTargets(h.Target, p.Target)
 		}
-		return h.withMaster(s.Master)
+		return h.withBatch(s.Payload().Batch).withMaster(s.Master)
 	})
 }
 
@@ -96,23 +105,19 @@ func (h head) replacedBy(next head) head {
 	if next.Metadata == nil {
 		next.Metadata = h.Metadata
 	}
+	next.SliceOf = cmp.Or(next.SliceOf, h.SliceOf)
 	if h.Published {
 		next.Masters, next.Conflict = h.Masters, h.Conflict
 	}
 	return next
 }
 
-// unknown returns the names in a list target that are none of the job's minions.
-// First is the event that the head was taken from.
-func (h head) unknown(first ledger.Event, known func(minion string) bool) []string {
-	if h.TargetType != "list" || first.Payload().Unanswerable(first.JID) {
-		return nil
+// withBatch gives a batch the target that was typed, in place of its first slice.
+func (h head) withBatch(b result.Batch) head {
+	if b.Target != nil {
+		h.Target, h.TargetType = b.Target, b.TargetType
 	}
-	names := strings.Split(msgpack.Text(h.Target), ",")
-	for name := range msgpack.Items(h.Target) {
-		names = append(names, msgpack.Text(name))
-	}
-	return slices.DeleteFunc(names, func(name string) bool { return name == "" || known(name) })
+	return h
 }
 
 // maxMasters bounds the masters that are listed for one job.

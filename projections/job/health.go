@@ -15,6 +15,8 @@ import (
 type MachineHealth struct {
 	// Seen is when its latest return occurred, or zero if it never answered.
 	Seen time.Time
+	// Retired is when it was, or zero.
+	Retired time.Time
 	// Master and Syndic are those that it last answered through, if known.
 	Master, Syndic string
 	// Latest is the job that decides for the minion, or nil.
@@ -28,14 +30,15 @@ type MachineHealth struct {
 //
 // A minion's latest job decides, with two exceptions. A step of a rollout speaks
 // only for its own service. And a job that went well, such as a ping, does not
-// hide how the last state run or step went.
+// hide how the last state run or step went. What earlier state runs have left
+// failing is not in this view.
 func MachineHealths(ctx context.Context, store *projections.Store, services map[string][]string) (all map[string]MachineHealth, err error) {
 	err = store.Read(ctx, View, func(rows *projections.Rows) {
 		all = map[string]MachineHealth{}
 		x := healthReader{rows: rows, jobs: map[string]class{}, stepped: map[string]bool{}}
 		for id, row := range known(rows, "") {
 			if row.Real > 0 {
-				all[id] = x.healthOf(id, row.lastSeen(rows, id), services[id])
+				all[id] = x.healthOf(id, row, services[id])
 			}
 		}
 	})
@@ -59,36 +62,31 @@ func (x healthReader) classOf(jid string) class {
 	if !ok {
 		h := rowAt[head](x.rows, heads+jid)
 		rollout := result.RolloutOf(h.Metadata)
-		c = class{rollout.Parent != "" || rollout.Service != "", !h.terms()[workJob]}
+		c = class{rollout.Parent != "" || rollout.Service != "", h.lookup()}
 		x.jobs[jid] = c
 	}
 	return c
 }
 
-func (x healthReader) runAt(at, minion string) (part partRow, run *Run) {
-	jid := at[rowkey.Width:]
-	part = partOf(x.rows, jid, minion)
-	return part, &Run{JID: jid, Time: cmp.Or(part.Time, rowkey.ParseTime(at)).UTC(), Outcome: outcomeIn(x.rows, jid, minion, part)}
-}
-
-func (x healthReader) healthOf(minion string, seen time.Time, services []string) MachineHealth {
-	c := MachineHealth{Seen: seen, Services: map[string]*Run{}}
+func (x healthReader) healthOf(minion string, row minionRow, services []string) MachineHealth {
+	c := MachineHealth{Seen: row.lastSeen(x.rows, minion), Retired: row.Retired, Services: map[string]*Run{}}
 	var latest, waiting *Run
 	answered, passed := false, 0
 	for at := range x.rows.Descend(term{byMinion, minion}.prefix(), "") {
 		class := x.classOf(at[rowkey.Width:])
 		passed++
-		if passed > lookBack || latest != nil && (answered || seen.IsZero()) {
+		if passed > lookBack || latest != nil && (answered || c.Seen.IsZero()) {
 			break
 		} else if answered && (class.step || class.lookup) {
 			continue
 		}
-		part, run := x.runAt(at, minion)
+		part, run := runAt(x.rows, at, minion)
 		switch {
 		case class.lookup || latest != nil:
 		case part.Verdict == Pending:
 			waiting = cmp.Or(waiting, run)
 		case part.Verdict == Missing && answered: // it has been heard from since
+		case result.RunsStates(part.Fun) && !part.Tried: // it was refused, queued or mistyped
 		case !class.step || part.Verdict == Missing: // silence is the whole machine's
 			latest = run
 		}
@@ -125,7 +123,7 @@ func (x healthReader) lastStateRun(minion string) *Run {
 		if passed > lookBack {
 			break
 		} else if !x.classOf(at[rowkey.Width:]).step {
-			_, run := x.runAt(at, minion)
+			_, run := runAt(x.rows, at, minion)
 			return run
 		}
 	}
@@ -143,7 +141,7 @@ func (x healthReader) lastStep(minion, service string) (step, ping *Run) {
 		return nil, nil
 	}
 	for at := range allOf([]seeker{anyOf(x.rows, steps), anyOf(x.rows, term{byMinion, minion})}, "", "") {
-		if part, run := x.runAt(at, minion); part.Verdict == OK && strings.HasPrefix(part.Fun, "test.") {
+		if part, run := runAt(x.rows, at, minion); part.Verdict == OK && strings.HasPrefix(part.Fun, "test.") {
 			ping = cmp.Or(ping, run)
 		} else if part.Verdict != Pending && (ping == nil || part.Verdict != Missing) {
 			return run, ping

@@ -2,10 +2,10 @@ package job
 
 import (
 	"maps"
+	"slices"
 	"time"
 
 	"jobledger/internal/encoding/msgpack"
-	"jobledger/internal/result"
 	"jobledger/internal/storage/rows/rowkey"
 	"jobledger/ledger"
 	"jobledger/projections"
@@ -22,6 +22,7 @@ const (
 	byUser     = "u"
 	byMetadata = "d"
 	byMinion   = "m"
+	byVerdict  = "v" // of one minion
 	byStatus   = "s"
 	byClass    = "c"
 )
@@ -41,10 +42,10 @@ func position(at time.Time, jid string) string { return rowkey.Time(at) + jid }
 
 func (h *head) terms() map[term]bool {
 	if h == nil {
-		return map[term]bool{}
+		return nil
 	}
 	all := map[term]bool{anyJob: true, {byUser, h.User}: true}
-	if !result.IsLookup(msgpack.Text(h.Fun)) {
+	if !h.lookup() {
 		all[workJob] = true
 	}
 	for field, value := range map[string]ledger.Value{byFun: h.Fun, byTarget: h.Target} {
@@ -78,37 +79,66 @@ func flatten(path string, v ledger.Value, depth int) (leaves []string) {
 	return leaves
 }
 
+// terms returns those of a job's status.
+func (n *counts) terms() []term {
+	all := []term{{byStatus, string(n.status())}}
+	for _, v := range []Verdict{Changed, Drifted} {
+		if n.of(v) > 0 {
+			all = append(all, term{byStatus, string(v)})
+		}
+	}
+	return all
+}
+
+// terms returns those of a minion's part. The commonest verdicts have none of their own.
+func (p presence) terms(minion string) []term {
+	switch p.Verdict {
+	case "":
+		return nil
+	case Pending, OK:
+		return []term{{byMinion, minion}}
+	}
+	return []term{{byMinion, minion}, verdictTerm(p.Verdict, minion)}
+}
+
+func verdictTerm(v Verdict, minion string) term { return term{byVerdict, string(v[:1]) + minion} }
+
 // index keeps a job under its terms. A job is listed once it has a head, and
 // moves when its publish follows its first return.
 func index(rows *projections.Rows, s *step) {
 	if !s.after.Known {
 		return
 	}
-	for _, m := range s.moves {
-		if m.from == "" {
-			rows.Put(term{byMinion, m.minion}.prefix()+position(s.after.Time, s.JID), nil)
-		}
-	}
-	if s.head == nil && s.before.Counts.status() == s.after.Counts.status() {
-		return
-	}
-	was, is := s.oldHead.terms(), s.head.terms()
-	was[term{byStatus, string(s.before.Counts.status())}] = true
-	is[term{byStatus, string(s.after.Counts.status())}] = true
-
 	from, to := position(s.before.Time, s.JID), position(s.after.Time, s.JID)
 	moved := !s.before.Known || from != to
-	if moved && !s.first {
-		for minion := range partsOf(rows, s.JID, "") {
-			was[term{byMinion, minion}], is[term{byMinion, minion}] = true, true
+	replace := func(was, is []term) {
+		for _, t := range was {
+			if s.before.Known && (moved || !slices.Contains(is, t)) {
+				rows.Delete(t.prefix() + from)
+			}
+		}
+		for _, t := range is {
+			if moved || !slices.Contains(was, t) {
+				rows.Put(t.prefix()+to, nil)
+			}
 		}
 	}
+	replace(s.before.Counts.terms(), s.after.Counts.terms())
+	for _, m := range s.moves {
+		replace(m.from.terms(m.minion), m.to.terms(m.minion))
+	}
+	if moved && !s.first {
+		for minion, part := range partsOf(rows, s.JID, "") {
+			replace(part.terms(minion), part.terms(minion))
+		}
+	}
+	was, is := s.oldHead.terms(), s.head.terms()
 	for t := range was {
-		if s.before.Known && (moved || !is[t]) {
+		if moved || !is[t] {
 			rows.Delete(t.prefix() + from)
-			if !is[t] {
-				dropUnusedValue(rows, t)
-			}
+		}
+		if !is[t] {
+			dropUnusedValue(rows, t)
 		}
 	}
 	for t := range is {

@@ -35,6 +35,12 @@ const (
 	StatusOK         = result.StatusOK
 )
 
+// No job has these statuses. In a [Query], they select the jobs in which a minion has that verdict.
+const (
+	StatusChanged = result.StatusChanged
+	StatusDrifted = result.StatusDrifted
+)
+
 // Counts holds the number of minions with each verdict that occurs.
 type Counts map[Verdict]int
 
@@ -90,8 +96,8 @@ type Job struct {
 	Gaps    []Gap
 	Args    ledger.Value
 	Minions map[string]Minion
-	// Unknown lists the names in a list target that are none of its minions: a
-	// master does not send to an id whose key it lacks.
+	// Unknown lists the names in a list target that the master has no key for.
+	// It has not sent them the job, and they are missing.
 	Unknown []string
 	// Parent and Children place the job in an orchestration or a rollout. [Show] sets them.
 	Parent   string

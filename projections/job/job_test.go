@@ -17,6 +17,7 @@ import (
 	"jobledger/ledger"
 	"jobledger/projections"
 	"jobledger/projections/job"
+	"jobledger/projections/states"
 )
 
 type fixture struct {
@@ -28,7 +29,7 @@ type fixture struct {
 
 func setup(t *testing.T) fixture {
 	log, js := lt.Log(t)
-	store := lt.Must(projections.Open(t.TempDir(), log, projections.Options{Views: []projections.View{job.View}}))
+	store := lt.Must(projections.Open(t.TempDir(), log, projections.Options{Views: []projections.View{job.View, states.View}}))
 	t.Cleanup(func() { lt.Check(store.Close()) })
 	return fixture{t, log, js, store}
 }
@@ -68,6 +69,8 @@ func (f fixture) describe(jid string) string {
 
 const ping = `new {"fun":"ping","tgt":"*","minions":["a","b"]}`
 
+const batch = `new {"tgt":["a"],"tgt_type":"list","minions":["a"],"kwargs":{"ledger_batch":{"tgt":"*","tgt_type":"glob","minions":["a","b","c"]}}}`
+
 func TestFold(t *testing.T) {
 	t.Parallel()
 	f := setup(t)
@@ -97,6 +100,19 @@ func TestFold(t *testing.T) {
 		{[]string{ping, `ret.a {"retcode":1}`, `missing {"minions":["b"]}`}, `"ping" "*" failed a=failed b=missing`},
 		{[]string{`missing {"minions":["b"]}`, ping, `ret.a {}`, ping}, `"ping" "*" incomplete a=ok b=missing`},
 		{[]string{ping, `missing {"minions":["a","b"]}`, `ret.a {}`, `ret.b {"_stamp":"2020-01-01T00:00:00"}`}, `"ping" "*" ok a=ok!late b=ok`},
+		// A name without a key is missing, unless a syndic may know it or the publish does not say.
+		{[]string{`new {"tgt":"a,x","tgt_type":"list","minions":["a"]}`, `ret.a {}`}, `null "a,x" incomplete a=ok x=missing`},
+		{[]string{`new {"tgt":["a","x"],"tgt_type":"list","minions":["a"]}`, `ret.x {}`}, `null ["a","x"] running a=pending x=ok`},
+		{[]string{`new {"tgt":["x"],"tgt_type":"list","minions":[],"to":5}`}, `null ["x"] running x=pending`},
+		{[]string{`new {"tgt":["x"],"tgt_type":"list"}`}, `null ["x"] running x=pending`},
+		{[]string{`new {"tgt":["x"],"tgt_type":"list","minions":[]}`, `expect {"minions":["x"]}`}, `null ["x"] running x=pending`},
+		// A syndic has a verdict only if it answers.
+		{[]string{ping, `expect {"minions":["c"],"syndic":"b"}`, ping}, `"ping" "*" running a=pending c=pending`},
+		{[]string{`expect {"minions":["c"],"syndic":"b"}`, ping, `ret.b {}`}, `"ping" "*" running a=pending b=ok c=pending`},
+		{[]string{ping, `expect {"minions":[],"syndic":"b"}`, `ret.a {}`, `missing {"minions":["b"]}`}, `"ping" "*" ok a=ok`},
+		// A batch has all its targets from its first slice.
+		{[]string{batch, `ret.a {}`}, `null "*" running a=ok b=pending c=pending`},
+		{[]string{batch, `ret.a {}`, `missing {"minions":["b","c"]}`, `new {"tgt":["b"],"tgt_type":"list","minions":["b"]}`}, `null "*" running a=ok b=pending c=missing`},
 		{[]string{`ret.a oops`, `ret.a {}`}, `null null ok a=ok`},
 	} {
 		jid := fmt.Sprint(i)

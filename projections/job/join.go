@@ -11,6 +11,7 @@ import (
 
 // scanner is what a search needs of the rows.
 type scanner interface {
+	Get(key string, into any) bool
 	Ascend(prefix, from string) iter.Seq[string]
 	Descend(prefix, before string) iter.Seq[string]
 }
@@ -49,6 +50,20 @@ func during(rows scanner, tenures []Tenure) seeker {
 		}
 	}
 	return merge(rows, scans)
+}
+
+// filtered seeks among the jobs of another seeker that pass a test.
+func filtered(all seeker, keep func(jid string) bool) seeker {
+	found := top
+	return func(below string) string {
+		if found < cmp.Or(below, top) { // all has been asked below this bound, and its bounds must not rise
+			return found
+		}
+		for found = all(below); found != "" && !keep(found[rowkey.Width:]); {
+			found = all(found)
+		}
+		return found
+	}
 }
 
 // merge seeks in scans that have not been read yet: each ends before its at, if

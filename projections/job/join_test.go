@@ -27,6 +27,8 @@ func (c *counted) scan(prefix, bound string, first, step int) iter.Seq[string] {
 	}
 }
 
+func (c *counted) Get(string, any) bool { return false }
+
 func (c *counted) Ascend(prefix, from string) iter.Seq[string] { return c.scan(prefix, from, 0, 1) }
 
 func (c *counted) Descend(prefix, before string) iter.Seq[string] {

@@ -3,6 +3,7 @@ package job
 import (
 	"context"
 	"iter"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,12 +19,13 @@ type Query struct {
 	// Fun and Target are globs over the text of each function and target.
 	Fun, Target string
 	User        string
-	// Minion is one that was expected or returned, whatever the target said.
+	// Minion is one that was expected or returned, whatever the target said. It is
+	// a glob, unless it is a minion's id.
 	Minion string
 	// Tenures, unless it is nil, selects the jobs of which a minion was part
 	// during one of its own.
 	Tenures []Tenure
-	// Statuses selects the jobs with any of them.
+	// Statuses selects the jobs with any of them. With Minion, it goes by how the job went there.
 	Statuses []Status
 	// Metadata holds "key=value", or a key alone for any value. Nested keys
 	// are joined by dots.
@@ -32,6 +34,8 @@ type Query struct {
 	Since, Until time.Time
 	// Lookups includes find_job probes and the runners that read jobs.
 	Lookups bool
+
+	exact bool // Minion is no glob
 }
 
 // A Tenure is a minion and a time, From <= Time < Until. A zero Until is no end.
@@ -72,10 +76,8 @@ func (q Query) search(rows scanner, below string) iter.Seq[string] {
 	}
 	seekers := []seeker{anyOf(rows, class)}
 	require := func(terms ...term) { seekers = append(seekers, anyOf(rows, terms...)) }
-	for _, t := range []term{{byUser, q.User}, {byMinion, q.Minion}} {
-		if t.value != "" {
-			require(t)
-		}
+	if q.User != "" {
+		require(term{byUser, q.User})
 	}
 	for _, t := range []term{{byFun, q.Fun}, {byTarget, q.Target}} {
 		if t.value != "" {
@@ -92,7 +94,9 @@ func (q Query) search(rows scanner, below string) iter.Seq[string] {
 	if q.Tenures != nil {
 		seekers = append(seekers, during(rows, q.Tenures))
 	}
-	if len(q.Statuses) > 0 {
+	if q.Minion != "" {
+		seekers = append(seekers, q.onMinions(rows))
+	} else if len(q.Statuses) > 0 {
 		var wanted []term
 		for _, status := range q.Statuses {
 			wanted = append(wanted, term{byStatus, string(status)})
@@ -108,6 +112,59 @@ func (q Query) search(rows scanner, below string) iter.Seq[string] {
 		below = until
 	}
 	return allOf(seekers, below, floor)
+}
+
+// verdictsOf holds what each status means on one minion.
+var verdictsOf = map[Status][]Verdict{
+	StatusRunning: {Pending}, StatusFailed: {Failed}, StatusIncomplete: {Missing},
+	StatusOK: {OK, Changed, Drifted}, StatusChanged: {Changed}, StatusDrifted: {Drifted},
+}
+
+// onMinions seeks among the jobs of the query's minions, with its statuses.
+func (q Query) onMinions(rows scanner) seeker {
+	ids, prefix, matches := []string{q.Minion}, input.GlobPrefix(q.Minion), input.Glob(q.Minion)
+	if !q.exact && prefix != q.Minion && !rows.Get(minions+q.Minion, nil) {
+		for rest := range rows.Ascend(minions+prefix, "") {
+			if matches(prefix + rest) {
+				ids = append(ids, prefix+rest)
+			}
+		}
+	}
+	var wanted []Verdict
+	for _, status := range q.Statuses {
+		wanted = append(wanted, verdictsOf[status]...)
+	}
+	indexed := wanted != nil && !slices.Contains(wanted, Pending) && !slices.Contains(wanted, OK)
+	var candidates []term
+	for _, id := range ids {
+		if !indexed {
+			candidates = append(candidates, term{byMinion, id})
+			continue
+		}
+		for _, v := range wanted {
+			candidates = append(candidates, verdictTerm(v, id))
+		}
+	}
+	if wanted == nil || indexed {
+		return anyOf(rows, candidates...)
+	} else if slices.Equal(wanted, []Verdict{Pending}) { // few jobs are running
+		candidates = []term{{byStatus, string(StatusRunning)}}
+	}
+	return filtered(anyOf(rows, candidates...), func(jid string) bool {
+		has := func(id string) bool {
+			var part partRow
+			return rows.Get(pairKey(parts, jid, id), &part) && slices.Contains(wanted, part.Verdict)
+		}
+		if len(ids) == 1 {
+			return has(ids[0])
+		}
+		for rest := range rows.Ascend(pairKey(parts, jid, prefix), "") {
+			if matches(prefix+rest) && has(prefix+rest) {
+				return true
+			}
+		}
+		return false
+	})
 }
 
 // matching returns the terms of a field whose values have a prefix and pass a test.

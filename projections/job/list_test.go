@@ -79,10 +79,14 @@ func TestFiltersAgreeWithAScan(t *testing.T) {
 		var want []string
 		for _, m := range jobs {
 			matches := func(pattern, s string) bool { return pattern == "" || lt.Must(path.Match(pattern, s)) }
-			_, involved := folded[m.jid].Minions[q.Minion]
+			part, involved := folded[m.jid].Minions[q.Minion]
+			status := folded[m.jid].Status
+			if involved {
+				status = job.Counts{part.Verdict: 1}.Status()
+			}
 			if matches(q.Fun, m.fun) && matches(q.Target, m.target) && matches(q.User, m.user) && (q.Minion == "" || involved) &&
 				(q.Lookups || !strings.Contains(m.fun, "job")) &&
-				(q.Statuses == nil || slices.Contains(q.Statuses, folded[m.jid].Status)) &&
+				(q.Statuses == nil || slices.Contains(q.Statuses, status)) &&
 				(len(q.Metadata) == 0 || q.Metadata[0] == "ticket" || q.Metadata[0] == "ticket.id="+m.ticket) &&
 				(q.Since.IsZero() || m.day >= 2 && m.day < 7) {
 				want = append(want, m.jid)

@@ -1,10 +1,8 @@
 package job
 
 import (
-	"strings"
 	"time"
 
-	"jobledger/internal/result"
 	"jobledger/internal/storage/rows/rowcodec"
 	"jobledger/internal/storage/rows/rowkey"
 	"jobledger/ledger"
@@ -15,6 +13,8 @@ import (
 // the times of returns, so the order of imports makes no difference.
 type minionRow struct {
 	Seen time.Time
+	// Retired is when it was, unless it has been seen again.
+	Retired time.Time
 	// Jobs counts the jobs that it is part of, and Real those in which it does
 	// not just stand for a master.
 	Jobs, Real int
@@ -22,39 +22,9 @@ type minionRow struct {
 
 func (r *minionRow) Fields(c *rowcodec.Coder) {
 	rowcodec.Time(c, &r.Seen)
+	rowcodec.Time(c, &r.Retired)
 	rowcodec.Int(c, &r.Jobs)
 	rowcodec.Int(c, &r.Real)
-}
-
-// runRow is one state run of one minion.
-type runRow struct {
-	Outcome  Outcome
-	Failures []result.Failure
-	// Passed holds a mark for each state that did. Successive runs hold the
-	// same marks side by side, so they compress to little.
-	Passed string
-}
-
-func (r *runRow) Fields(c *rowcodec.Coder) {
-	rowcodec.Text(c, &r.Outcome.Verdict)
-	rowcodec.Text(c, &r.Outcome.Reason)
-	rowcodec.Optional(c, &r.Outcome.States, statesFields)
-	rowcodec.List(c, &r.Failures, func(c *rowcodec.Coder, f *result.Failure) {
-		for _, text := range []*string{&f.State, &f.Function, &f.Message, &f.Name, &f.Mark} {
-			rowcodec.Text(c, text)
-		}
-		rowcodec.Flags(c, &f.Blocked)
-	})
-	rowcodec.Text(c, &r.Passed)
-}
-
-func (r runRow) passed(mark string) bool {
-	for marks := r.Passed; marks != ""; marks = marks[result.MarkWidth:] {
-		if marks[:result.MarkWidth] == mark {
-			return true
-		}
-	}
-	return false
 }
 
 // noteSeen notes that a minion has answered, which even a stub still shows, to the microsecond.
@@ -63,8 +33,20 @@ func noteSeen(rows *projections.Rows, e ledger.Event) {
 		return
 	}
 	row := rowAt[minionRow](rows, minions+e.Minion)
-	row.Seen = latestOf(row.Seen, projections.TimeOf(e).Truncate(time.Microsecond))
-	rows.Put(minions+e.Minion, &row)
+	// An import of older history brings no retired minion back.
+	if at := projections.TimeOf(e).Truncate(time.Microsecond); at.After(row.Seen) {
+		row.Seen, row.Retired = at, time.Time{}
+		rows.Put(minions+e.Minion, &row)
+	}
+}
+
+func noteRetired(rows *projections.Rows, e ledger.Event) {
+	for _, minion := range e.Payload().Retirement().Minions {
+		if row := rowAt[minionRow](rows, minions+minion); row.Retired.IsZero() {
+			row.Retired = e.Recorded
+			rows.Put(minions+minion, &row)
+		}
+	}
 }
 
 // lastSeen returns the time of a minion's latest return. A time that a return took
@@ -81,13 +63,16 @@ func redatedKey(jid, minion string, part partRow) string {
 }
 
 // countJob adds a job to those of a minion, or with -1 takes one away.
-func countJob(rows *projections.Rows, minion string, isReal bool, n int) {
+func countJob(rows *projections.Rows, minion string, p presence, n int) {
+	if !p.counts() {
+		return
+	}
 	row := rowAt[minionRow](rows, minions+minion)
 	row.Jobs += n
-	if isReal {
+	if p.Real {
 		row.Real += n
 	}
-	if row.Jobs == 0 && row.Seen.IsZero() {
+	if row.Jobs == 0 && row.Seen.IsZero() && row.Retired.IsZero() {
 		rows.Delete(minions + minion)
 	} else {
 		rows.Put(minions+minion, &row)
@@ -107,16 +92,17 @@ func latestKey(minion string, part partRow) string {
 // trackMinion keeps each minion's jobs, state runs and returns by function.
 func trackMinion(rows *projections.Rows, s *step) {
 	for _, m := range s.moves {
-		if m.from == "" {
-			countJob(rows, m.minion, m.real, 1)
+		if m.from.counts() != m.to.counts() {
+			countJob(rows, m.minion, m.from, -1)
+			countJob(rows, m.minion, m.to, 1)
 		}
 	}
 	if s.judged == nil {
 		return
 	}
 	untrackMinion(rows, s.JID, s.Minion, s.was)
-	if s.judged.StateRun && !result.OnMaster(s.Payload().Function()) {
-		rows.Put(runKey(s.JID, s.Minion, s.is), runOf(s))
+	if s.is.Tried {
+		rows.Put(runKey(s.JID, s.Minion, s.is), nil)
 	}
 	if s.at.After(projections.TimeOf(s.Event)) {
 		putAboutOther(rows, s.JID, redatedKey(s.JID, s.Minion, s.is), nil)
@@ -132,14 +118,4 @@ func untrackMinion(rows *projections.Rows, jid, minion string, part partRow) {
 		rows.Delete(runKey(jid, minion, part))
 		rows.Delete(latestKey(minion, part))
 	}
-}
-
-func runOf(s *step) *runRow {
-	var passed strings.Builder
-	for _, state := range s.judged.Run {
-		if state.Verdict == OK || state.Verdict == Changed {
-			passed.WriteString(state.Mark())
-		}
-	}
-	return &runRow{s.is.outcome(), s.judged.Failures(s.Minion), passed.String()}
 }

@@ -17,55 +17,72 @@ import (
 	"jobledger/projections"
 )
 
-// A Run is one minion's state run.
+// A Run is one minion's part in a job, and mostly a state run.
 type Run struct {
 	JID  string
-	Time time.Time // of the return
+	Time time.Time // of the return, or else of the job
 	Outcome
+	// OfStates is true if it ran states or tried to. The states view knows what became of those.
+	OfStates bool
 }
 
-// A Standing is how one minion stands across all jobs.
-type Standing struct {
+// An Activity is what a minion has lately done. [jobledger/projections/states] knows how its states stand.
+type Activity struct {
 	ID string
 	// Seen is when its latest return occurred, or zero if it never answered.
 	Seen time.Time
-	// LastRun is its latest state run, or nil.
-	LastRun *Run
+	// Retired is when it was, or zero.
+	Retired time.Time
+	// LastRun is its latest state run, and Missed the latest job that it has left
+	// unanswered since it was seen. Each may be nil.
+	LastRun, Missed *Run
 	// Runs are its latest state runs, newest first, with those that it missed: as many
-	// as a query asks for, or 48 from [Diagnose].
+	// as a query asks for, or 48 from [ActivityOf].
 	Runs []Run
 }
 
 // A MinionQuery selects the minions that pass all of its filters.
 type MinionQuery struct {
 	projections.Page
-	// Verdicts selects those whose latest state run has any of them.
-	Verdicts []Verdict
 	// SilentSince selects those that have not been seen since then, or ever.
 	SilentSince time.Time
 	// ID is a glob, or an id as it is.
 	ID string
-	// Runs is how many [Standing.Runs] each minion should come with.
+	// Retired selects the retired minions, in place of the others.
+	Retired bool
+	// Keep, unless it is nil, is given each minion without its Runs.
+	Keep func(Activity) bool
+	// Runs is how many [Activity.Runs] each minion should come with.
 	Runs int
 }
 
-// standing returns how a minion stands, and its last state run.
-func (r minionRow) standing(rows *projections.Rows, id string) (h Standing, last runRow) {
-	h = Standing{ID: id, Seen: r.lastSeen(rows, id)}
-	for run, row := range runsOf(rows, id, "") {
-		h.LastRun, last = &run, row
+func (r minionRow) activity(rows *projections.Rows, id string) Activity {
+	a := Activity{ID: id, Seen: r.lastSeen(rows, id), Retired: r.Retired}
+	for run := range runsOf(rows, id) {
+		a.LastRun = &run
 		break
 	}
-	return h, last
+	for at := range rows.Descend(verdictTerm(Missing, id).prefix(), "") {
+		if rowkey.ParseTime(at).After(a.Seen) {
+			_, a.Missed = runAt(rows, at, id)
+		}
+		break
+	}
+	return a
 }
 
-// runsOf yields a minion's state runs from below a position, newest first.
-func runsOf(rows *projections.Rows, minion, below string) iter.Seq2[Run, runRow] {
-	return func(yield func(Run, runRow) bool) {
-		prefix := runs + rowkey.Part(minion)
-		for at := range rows.Descend(prefix, below) {
-			row := rowAt[runRow](rows, prefix+at)
-			if !yield(Run{JID: at[rowkey.Width:], Time: rowkey.ParseTime(at), Outcome: row.Outcome}, row) {
+// runAt returns a minion's part in the job at a position.
+func runAt(rows *projections.Rows, at, minion string) (partRow, *Run) {
+	jid := at[rowkey.Width:]
+	part := partOf(rows, jid, minion)
+	return part, &Run{jid, cmp.Or(part.Time, rowkey.ParseTime(at)).UTC(), outcomeIn(rows, jid, minion, part), part.Tried}
+}
+
+// runsOf yields a minion's state runs, newest first.
+func runsOf(rows *projections.Rows, minion string) iter.Seq[Run] {
+	return func(yield func(Run) bool) {
+		for at := range rows.Descend(runs+rowkey.Part(minion), "") {
+			if _, run := runAt(rows, at, minion); !yield(*run) {
 				return
 			}
 		}
@@ -77,19 +94,17 @@ func latestRuns(rows *projections.Rows, minion string, n int) (latest []Run) {
 	if n == 0 {
 		return nil
 	}
-	for run := range runsOf(rows, minion, "") {
+	for run := range runsOf(rows, minion) {
 		latest = append(latest, run)
 		if len(latest) == n {
 			break
 		}
 	}
 	left := n
-	for at := range (Query{Minion: minion, Fun: result.StateFunctions}).search(rows, "") {
-		jid := at[rowkey.Width:]
-		if part := partOf(rows, jid, minion); part.Verdict == Missing {
-			if j, _, _ := summaryOf(rows, jid); result.RunsStates(msgpack.Text(j.Fun)) {
-				latest = append(latest, Run{JID: jid, Time: j.Time, Outcome: outcomeIn(rows, jid, minion, part)})
-			}
+	for at := range (Query{Minion: minion, Fun: result.StateFunctions, Statuses: []Status{StatusIncomplete}, exact: true}).search(rows, "") {
+		if j, _, _ := summaryOf(rows, at[rowkey.Width:]); result.RunsStates(msgpack.Text(j.Fun)) {
+			_, run := runAt(rows, at, minion)
+			latest = append(latest, Run{JID: j.JID, Time: j.Time, Outcome: run.Outcome})
 		}
 		left--
 		if left == 0 {
@@ -117,19 +132,19 @@ func idLike(pattern string) func(string) bool {
 	return func(id string) bool { return pattern == "" || matches(id) }
 }
 
-func (q MinionQuery) search(rows *projections.Rows, cursor string) iter.Seq2[string, Standing] {
-	return func(yield func(string, Standing) bool) {
+func (q MinionQuery) search(rows *projections.Rows, cursor string) iter.Seq2[string, Activity] {
+	return func(yield func(string, Activity) bool) {
 		selected := idLike(q.ID)
 		for id, row := range known(rows, cursor) {
-			if row.Real == 0 || !selected(id) || !q.SilentSince.IsZero() && !row.lastSeen(rows, id).Before(q.SilentSince) {
+			if row.Real == 0 || row.Retired.IsZero() == q.Retired || !selected(id) || !q.SilentSince.IsZero() && !row.lastSeen(rows, id).Before(q.SilentSince) {
 				continue
 			}
-			h, _ := row.standing(rows, id)
-			if len(q.Verdicts) > 0 && (h.LastRun == nil || !slices.Contains(q.Verdicts, h.LastRun.Verdict)) {
+			a := row.activity(rows, id)
+			if q.Keep != nil && !q.Keep(a) {
 				continue
 			}
-			h.Runs = latestRuns(rows, id, q.Runs)
-			if !yield(id, h) {
+			a.Runs = latestRuns(rows, id, q.Runs)
+			if !yield(id, a) {
 				return
 			}
 		}
@@ -138,55 +153,36 @@ func (q MinionQuery) search(rows *projections.Rows, cursor string) iter.Seq2[str
 
 // Minions returns minions in the order of their ids, and the cursor of the
 // next page if there is one.
-func Minions(ctx context.Context, store *projections.Store, q MinionQuery) ([]Standing, string, error) {
+func Minions(ctx context.Context, store *projections.Store, q MinionQuery) ([]Activity, string, error) {
 	return projections.List(ctx, store, View, q.Page, q.search)
 }
 
-// A Failure is a state that failed, or with no State a run that failed whole.
-// In Message, the minion's own id reads "<minion>".
-type Failure struct {
-	State, Function, Name, Message string
-}
+const shownRuns = 48
 
-// A Cause is a failure, and the minions whose latest state run has it.
-type Cause struct {
-	State, Function, Message string
-	Minions                  []string
-	// Since is the earliest [Regression.FirstFailed] of that state among them.
-	Since time.Time
-}
-
-// Causes groups the selected minions by what failed in their latest state run,
-// the widest cause first. A state that failed only because another did is no
-// cause. The query's page is ignored.
-func Causes(ctx context.Context, store *projections.Store, q MinionQuery) (causes []Cause, err error) {
-	q.Verdicts = []Verdict{Failed}
+// ActivityOf fails with [ledger.ErrNotFound] if no job ever named the minion.
+func ActivityOf(ctx context.Context, store *projections.Store, minion string) (a Activity, err error) {
+	var row minionRow
 	err = store.Read(ctx, View, func(rows *projections.Rows) {
-		causes = nil
-		places := map[result.Cause]int{}
-		for id, h := range q.search(rows, "") {
-			last := rowAt[runRow](rows, runs+rowkey.Part(id)+position(h.LastRun.Time, h.LastRun.JID))
-			for _, f := range result.Culprits(last.Failures) {
-				i, ok := places[f.Cause]
-				if !ok {
-					i, places[f.Cause] = len(causes), len(causes)
-					causes = append(causes, Cause{State: f.State, Function: f.Function, Message: f.Message})
-				}
-				c := &causes[i]
-				if len(c.Minions) == 0 || c.Minions[len(c.Minions)-1] != id {
-					c.Minions = append(c.Minions, id)
-				}
-				// Few can have begun earlier than another, and one look tells which.
-				if c.Since.IsZero() || failedBefore(rows, id, f, c.Since) {
-					if first := trace(rows, id, []result.Failure{f})[0].FirstFailed.Time; c.Since.IsZero() || first.Before(c.Since) {
-						c.Since = first
-					}
-				}
-			}
-		}
+		row = rowAt[minionRow](rows, minions+minion)
+		a = row.activity(rows, minion)
+		a.Runs = latestRuns(rows, minion, shownRuns)
 	})
-	slices.SortStableFunc(causes, func(a, b Cause) int { return cmp.Compare(len(b.Minions), len(a.Minions)) })
-	return causes, err
+	if err == nil && row.Jobs == 0 {
+		err = notFound("minion", minion)
+	}
+	return a, err
+}
+
+// CheckMinions fails with [ledger.ErrNotFound] unless some job has named each of them.
+func CheckMinions(ctx context.Context, store *projections.Store, ids []string) error {
+	var unknown int
+	err := store.Read(ctx, View, func(rows *projections.Rows) {
+		unknown = slices.IndexFunc(ids, func(id string) bool { return rowAt[minionRow](rows, minions+id).Jobs == 0 })
+	})
+	if err == nil && unknown >= 0 {
+		err = notFound("minion", ids[unknown])
+	}
+	return err
 }
 
 // MinionIDs returns the sorted ids of all that were expected or have returned,

@@ -3,13 +3,14 @@ package job_test
 import (
 	"errors"
 	"fmt"
-	"math/rand/v2"
+	"strings"
 	"testing"
 	"time"
 
 	lt "jobledger/internal/testing/ledgertest"
 	"jobledger/ledger"
 	"jobledger/projections/job"
+	"jobledger/subjects"
 )
 
 func hour(n int) time.Time { return time.Date(2026, 1, 1, n, 0, 0, 0, time.UTC) }
@@ -18,116 +19,52 @@ func applied(minion string, at int, result string) string {
 	return stamped("ret."+minion, hour(at), `,"fun":"state.apply","return":`+result)
 }
 
-func TestEachFailingStateIsTracedBack(t *testing.T) {
+func TestTheLastRunIsOneThatTriedStates(t *testing.T) {
 	t.Parallel()
-	history := []string{
-		run("flaky false", "old true", "never false"),
-		run("flaky true", "old true changed"),
-		run("flaky true", "old false"),
-		`["Rendering SLS failed"]`,
-		run("other true"),
-		run("flaky null", "old null"),
-		run("flaky false", "old false"),
-		run("flaky false", "old false", "never false", "new false", "other true"),
-	}
 	f := setup(t)
-	for _, i := range rand.New(rand.NewPCG(1, 2)).Perm(len(history)) {
-		f.send(fmt.Sprint(i), applied("m", i, history[i]))
-	}
-	f.send("ping", stamped("ret.m", hour(20), `,"fun":"test.ping"`))
-
-	health, failing, err := job.Diagnose(t.Context(), f.store, "m")
-	if err != nil || health.Seen != hour(20) || health.LastRun.JID != "7" || health.LastRun.Time != hour(7) {
-		t.Fatalf("%+v, %v", health, err)
-	}
-	var got string
-	for _, r := range failing {
-		got += fmt.Sprintf("%s:%s-%s ", r.State, r.LastPassed.JID, r.FirstFailed.JID)
-	}
-	if want := "flaky:2-6 old:1-2 never:-0 new:-7 "; got != want || failing[0].LastPassed.Time != hour(2) {
-		t.Errorf("got %s, want %s", got, want)
-	}
-
-	f.send("8", applied("m", 8, `["No matching sls"]`))
-	f.send("9", applied("m", 9, `["No matching sls"]`))
-	_, failing, _ = job.Diagnose(t.Context(), f.store, "m")
-	if len(failing) != 1 || failing[0].LastPassed.JID != "5" || failing[0].FirstFailed.JID != "8" {
-		t.Errorf("%+v", failing)
-	}
-
 	// Neither a refused run nor a clock that is ahead hides the real last run.
 	f.send("ahead", stamped("ret.m", time.Now().Add(time.Hour), `,"return":`+run("a true")))
 	f.send("real", `ret.m {"return":`+run("a false")+`}`)
 	f.send("busy", `ret.m {"fun":"state.apply","return":["The function is running as PID 7"]}`)
-	health, _, _ = job.Diagnose(t.Context(), f.store, "m")
-	if health.LastRun.JID != "real" {
-		t.Errorf("%+v", health.LastRun)
+	if last := f.health().LastRun; last.JID != "real" {
+		t.Errorf("%+v", last)
 	}
-	if _, _, err := job.Diagnose(t.Context(), f.store, "nobody"); !errors.Is(err, ledger.ErrNotFound) {
+	if _, err := job.ActivityOf(t.Context(), f.store, "nobody"); !errors.Is(err, ledger.ErrNotFound) {
 		t.Error(err)
 	}
 }
 
-// https://github.com/erwindon/SaltGUI/issues/180
-func TestWhoseLastRunFailed(t *testing.T) {
+func TestStatusesGoByTheMinionsThatAreAskedFor(t *testing.T) {
 	t.Parallel()
 	f := setup(t)
-	disk := func(minion string) string {
-		return `{"f_|-log_|-/var/` + minion + `_|-x":{"result":false,"comment":"no room on ` + minion + `"},` +
-			`"f_|-app_|-app_|-x":{"result":false,"comment":"One or more requisite failed: log"}}`
+	start := func(at int) string {
+		return stamped("new", hour(at), `,"fun":"state.apply","minions":["web1","web2","db1","web*"]`)
 	}
-	f.send("1", applied("mended", 1, run("a false")))
-	f.send("2", stamped("new", hour(2), `,"fun":"state.apply","tgt":"*","user":"alice","minions":["m1","m2","m3","mended","drifts","ghost"]`),
-		applied("m1", 2, disk("m1")), applied("m2", 2, disk("m2")), applied("m3", 5, run("a false")),
-		applied("mended", 2, run("a true changed")), applied("drifts", 2, run("a null")))
-	f.send("3", `ret.master {"return":{"fun":"runner.state.orch","return":`+run("a false")+`}}`)
-
-	for want, q := range map[string]job.MinionQuery{
-		"[drifts ghost m1 m2 m3 mended]": {},
-		"[m1 m2 m3]":                     {Verdicts: []job.Verdict{job.Failed}},
-		"[m1 m2 m3 mended]":              {ID: "m*"},
-		"[drifts]":                       {Verdicts: []job.Verdict{job.Drifted}},
-		"[drifts ghost m1 m2 mended]":    {SilentSince: hour(3)},
-		"[m1 m2]":                        {SilentSince: hour(3), Verdicts: []job.Verdict{job.Failed}},
+	f.send("1", start(1), applied("web1", 1, run("a false")), applied("web2", 1, run("a true")), applied("db1", 1, run("a true")))
+	f.send("2", start(2), applied("web1", 2, run("a true changed")), applied("db1", 2, run("a false")), stamped("missing", hour(3), `,"minions":["web2","web*"]`))
+	// The publish of the last comes after its returns, which moves the job in the index.
+	f.send("3", applied("web1", 5, run("a true")), applied("web2", 5, run("a null")), applied("db1", 5, run("a true")), applied(subjects.Escape("web*"), 5, run("a true")), start(4))
+	for filter, want := range map[string]string{
+		"web1 failed": "[1]", "db1 failed": "[2]", "web2 failed": "[]", "w* failed": "[1]", "* failed": "[2 1]", "web* failed": "[]",
+		"web1 ok": "[3 2]", "web? ok": "[3 2 1]", "db* ok,failed": "[3 2 1]", "web2 incomplete": "[2]", "web1 incomplete": "[]",
+		"web1 running": "[]", "w* running": "[1]", "web2 running,incomplete": "[2]", "x* ok": "[]",
+		"web1 changed": "[2]", "web2 changed,drifted": "[3]", " changed": "[2]", " drifted": "[3]", " failed": "[2]", "web[12] ": "[3 2 1]",
 	} {
-		found, _, err := job.Minions(t.Context(), f.store, q)
-		var ids []string
-		for _, h := range found {
-			ids = append(ids, h.ID)
+		minion, statuses, _ := strings.Cut(filter, " ")
+		q := job.Query{Minion: minion, Fun: "state.*"}
+		for status := range strings.FieldsFuncSeq(statuses, func(r rune) bool { return r == ',' }) {
+			q.Statuses = append(q.Statuses, job.Status(status))
 		}
-		if fmt.Sprint(ids) != want || err != nil {
-			t.Errorf("got %v (%v), want %s", ids, err, want)
+		if got := fmt.Sprint(f.list(q)); got != want {
+			t.Errorf("%q: %s, want %s", filter, got, want)
 		}
 	}
-	causes := fmt.Sprint(lt.Must(job.Causes(t.Context(), f.store, job.MinionQuery{})))
-	if want := "[{log f.x no room on <minion> [m1 m2] 2026-01-01 02:00:00 +0000 UTC} {a test.x a said so [m3] 2026-01-01 05:00:00 +0000 UTC}]"; causes != want {
-		t.Errorf("causes: %s", causes)
-	}
-	parts, _, err := job.History(t.Context(), f.store, job.Query{Minion: "m1", User: "alice"})
-	if err != nil || len(parts) != 1 || parts[0].Verdict != job.Failed || parts[0].Job.Target.String() != `"*"` {
+	parts, _, err := job.History(t.Context(), f.store, job.Query{Minion: "web1"})
+	if err != nil || len(parts) != 3 || parts[2].Verdict != job.Failed {
 		t.Errorf("%+v, %v", parts, err)
 	}
-}
-
-func TestACauseDatesFromItsLongestFailure(t *testing.T) {
-	t.Parallel()
-	f := setup(t)
-	for minion, history := range map[string][]string{
-		"a": {"x true", "x true", "x true", "x true", "x false", "x false"},
-		"b": {"x false", "x false", "x false", "x false", "x true", "x false"},
-		"c": {"x true", "x true", "x false", "other true", "x false", "x false"},
-		"d": {"x true", "x true", "x true", "x false", "x false", "x false"},
-	} {
-		for i, state := range history {
-			f.send(fmt.Sprint(i), applied(minion, i, run(state)))
-		}
-	}
-	if causes := lt.Must(job.Causes(t.Context(), f.store, job.MinionQuery{})); len(causes) != 1 || causes[0].Since != hour(2) {
-		t.Errorf("%+v", causes)
-	}
-	found, _, err := job.Minions(t.Context(), f.store, job.MinionQuery{ID: "b", Runs: 2})
-	if runs := found[0].Runs; err != nil || len(runs) != 2 || runs[0].Verdict != job.Failed || runs[1].JID != "4" {
-		t.Errorf("%+v, %v", found, err)
+	if parts, _, err := job.History(t.Context(), f.store, job.Query{Minion: "w*"}); err != nil || parts != nil {
+		t.Errorf("the history of a glob: %+v, %v", parts, err)
 	}
 }
 

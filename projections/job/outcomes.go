@@ -76,15 +76,6 @@ func OutcomesOf(ctx context.Context, log *ledger.Log, store *projections.Store, 
 		r.Job.Damage = []string{startLost(h.Seq)}
 	}
 	r.Job.Args = first.Payload().Args
-	if q.Minion+q.Like == "" {
-		known := map[string]bool{}
-		for _, g := range r.Groups {
-			for _, id := range g.Minions {
-				known[id] = true
-			}
-		}
-		r.Job.Unknown = h.unknown(first, func(id string) bool { return known[id] })
-	}
 	return r, cmp.Or(err, checkOutcomes(r, q))
 }
 
@@ -95,7 +86,7 @@ func OutcomesAt(ctx context.Context, log *ledger.Log, store *projections.Store, 
 		return Outcomes{}, err
 	}
 	r := Outcomes{Job: j}
-	r.Job.Minions = nil
+	r.Job.Minions, r.Job.Unknown = nil, nil
 	groupOutcomes(&r, q, func(yield func(string, partRow) bool) {
 		for _, id := range slices.Sorted(maps.Keys(j.Minions)) {
 			if id >= q.Minion && !yield(id, j.Minions[id].part) {
@@ -159,6 +150,9 @@ func groupOutcomes(r *Outcomes, q OutcomesQuery, all iter.Seq2[string, partRow],
 			break
 		} else if !selected(id) {
 			continue
+		}
+		if part.unknown() {
+			r.Job.Unknown = append(r.Job.Unknown, id)
 		}
 		g := Group{Outcome: outcome(id, part), Minions: []string{id}, Late: part.Late, Unexpected: r.Job.Published && !part.Expected}
 		like := likeness{verdict: g.Outcome.Verdict, reason: result.Anonymize(g.Outcome.Reason, id), late: g.Late, unexpected: g.Unexpected}

@@ -26,10 +26,10 @@ func TestARollGroupsEqualOutcomes(t *testing.T) {
 	for _, g := range r.Groups {
 		got += fmt.Sprint(g.Outcome.Verdict, g.Minions, len(g.Returns), " ")
 	}
-	if want := "failed[m2 m3] 1 pending[m9] 0 ok[m1 m4] 1 ok[m5 m6] 1 ok[m7] 1 ok[m8] 2 ok[other] 1 "; got != want {
+	if want := "failed[m2 m3] 1 missing[typo] 0 pending[m9] 0 ok[m1 m4] 1 ok[m5 m6] 1 ok[m7] 1 ok[m8] 2 ok[other] 1 "; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
-	if got := fmt.Sprint(r.Slowest.Minions, r.Job.Args, r.Job.Unknown, r.Groups[3].Returns); got != "[m3] [1] [typo] [{6 9}]" {
+	if got := fmt.Sprint(r.Slowest.Minions, r.Job.Args, r.Job.Unknown, r.Groups[4].Returns); got != "[m3] [1] [typo] [{6 9}]" {
 		t.Error(got)
 	}
 	if one := lt.Must(job.OutcomesOf(t.Context(), f.log, f.store, job.OutcomesQuery{JID: "J", Minion: "m6"})); len(one.Groups) != 1 || one.Groups[0].Returns[0].Seq != 7 {

@@ -11,15 +11,17 @@ import (
 // partRow is one minion's part in a job. It has no verdict while the minion
 // is neither expected nor has returned.
 type partRow struct {
-	Verdict   Verdict
+	presence
 	Reason    string
 	States    *States
 	Expected  bool
 	Syndic    string
 	MissingAt time.Time // as the writer says; it decides Late, and orders nothing
 	Late      bool
-	// Real is false if the id only stands for a master, in a runner's job.
-	Real bool
+	// Relays is true if the id is a syndic's, and Tried if the return ran states or tried to.
+	Relays, Tried bool
+	// Slice is the JID under which it was sent its part of a batch, if that is another.
+	Slice string
 	// Fun, Master and Time are those of the return that stands. Until there is one,
 	// Time is when the minion was declared missing.
 	Fun     string
@@ -30,6 +32,17 @@ type partRow struct {
 	Shape string
 }
 
+// presence is what the counts and the index know of a part.
+type presence struct {
+	Verdict Verdict
+	Unsent  unsent
+	// Real is false if the id only stands for a master, in a runner's job.
+	Real bool
+}
+
+// counts reports whether the job is one of the minion's. A mistyped name makes no minion.
+func (p presence) counts() bool { return p.Verdict != "" && p.Unsent == "" }
+
 func partOf(t table, jid, minion string) partRow {
 	return rowAt[partRow](t, pairKey(parts, jid, minion))
 }
@@ -38,7 +51,9 @@ func (s *partRow) Fields(c *rowcodec.Coder) {
 	rowcodec.Text(c, &s.Verdict)
 	rowcodec.Text(c, &s.Reason)
 	rowcodec.Optional(c, &s.States, statesFields)
-	rowcodec.Flags(c, &s.Expected, &s.Late, &s.Real)
+	rowcodec.Flags(c, &s.Expected, &s.Late, &s.Real, &s.Relays, &s.Tried)
+	rowcodec.Text(c, &s.Unsent)
+	rowcodec.Text(c, &s.Slice)
 	rowcodec.Text(c, &s.Syndic)
 	rowcodec.Time(c, &s.MissingAt)
 	rowcodec.Text(c, &s.Fun)
@@ -59,7 +74,7 @@ type answer struct {
 	Seq     uint64
 	Digest  string
 	Size    int
-	Trimmed int // the size of a trimmed copy
+	Trimmed result.Fullness
 }
 
 func answerFields(c *rowcodec.Coder, a *answer) {
@@ -71,24 +86,23 @@ func answerFields(c *rowcodec.Coder, a *answer) {
 
 // answerOf leaves the digest out, which takes far longer than the rest.
 func answerOf(e ledger.Event) answer {
-	a := answer{Seq: e.Seq, Size: len(e.Data)}
-	if result.Trimmed(e.Data) {
-		a.Trimmed = len(e.Payload().Value)
-	}
-	return a
-}
-
-// fuller reports whether a is more of the return that old is a trimmed copy of.
-func (a answer) fuller(old answer) bool {
-	return old.Trimmed > 0 && (a.Trimmed == 0 || a.Trimmed > old.Trimmed)
+	return answer{Seq: e.Seq, Size: len(e.Data), Trimmed: e.Payload().Fullness()}
 }
 
 func (s partRow) outcome() Outcome {
-	if s.Verdict == Pending {
+	switch {
+	case s.Verdict == Pending && s.Unsent == queued:
+		s.Reason = "its turn in the batch has not come"
+	case s.Verdict == Pending:
 		s.Reason = "no return yet"
+	case s.Unsent == keyless:
+		s.Reason = "not sent, as the master has no key for it"
 	}
 	return Outcome{Verdict: s.Verdict, Reason: s.Reason, States: s.States}
 }
+
+// unknown reports whether the id is a name that the master could not send the job to.
+func (s partRow) unknown() bool { return s.Unsent == keyless && s.Verdict == Missing }
 
 // counts are [Counts] in the order of [result.WorstFirst].
 type counts [len(result.WorstFirst)]int

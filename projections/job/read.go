@@ -199,8 +199,11 @@ func (r *reader) job() (Job, error) {
 			}
 		}
 		j.Minions[id] = m
+		if s.unknown() {
+			j.Unknown = append(j.Unknown, id)
+		}
 	}
-	j.Unknown = h.unknown(*r.events[h.Seq], func(id string) bool { return j.Minions[id].Verdict != "" })
+	slices.Sort(j.Unknown)
 	return j, nil
 }
 

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"maps"
 	"slices"
 
 	"jobledger/internal/storage/rows/rowkey"
@@ -16,21 +17,19 @@ func remove(rows *projections.Rows, jid string) {
 		return
 	}
 	updateTotals(rows, n, jobRow{})
-	listed := map[term]bool{}
+	var listed []term
 	if h := new(head); rows.Get(heads+jid, h) {
-		listed = h.terms()
-		listed[term{byStatus, string(n.Counts.status())}] = true
+		listed = slices.AppendSeq(n.Counts.terms(), maps.Keys(h.terms()))
 	}
 	prefix := pairKey(parts, jid, "")
 	for _, minion := range slices.Collect(rows.Ascend(prefix, "")) {
-		if part := partOf(rows, jid, minion); part.Verdict != "" {
-			listed[term{byMinion, minion}] = true
-			countJob(rows, minion, part.Real, -1)
-			untrackMinion(rows, jid, minion, part)
-		}
+		part := partOf(rows, jid, minion)
+		listed = append(listed, part.terms(minion)...)
+		countJob(rows, minion, part.presence, -1)
+		untrackMinion(rows, jid, minion, part)
 		rows.Delete(prefix + minion)
 	}
-	for t := range listed {
+	for _, t := range listed {
 		rows.Delete(t.prefix() + position(n.Time, jid))
 		dropUnusedValue(rows, t)
 	}

@@ -45,7 +45,7 @@ func ReadReturns(ctx context.Context, log *ledger.Log, jid string) (Returns, err
 				found, started = true, true
 			}
 		case subjects.Return:
-			if old := r.Events[e.Minion]; old == nil || answerOf(e).fuller(answerOf(*old)) {
+			if old := r.Events[e.Minion]; old == nil || e.Payload().Fullness().Replaces(old.Payload().Fullness()) {
 				r.Events[e.Minion] = &e
 			}
 			found, started = true, started || !found && e.Payload().SelfStarted

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 
 	"jobledger/ledger"
@@ -13,12 +14,10 @@ func Annotate(ctx context.Context, store *projections.Store, j *Job) error {
 		addLost(rows, j)
 		markGaps(rows, j)
 		j.Parent, j.Children = parentOf(rows, j.JID, j.Seq), children(rows, j.JID, j.Seq, map[string]bool{})
-		if !hasRows(rows, pairKey(probeResults, j.JID, "")) {
-			return
-		}
+		wasProbed := hasRows(rows, pairKey(probeResults, j.JID, ""))
 		for id, m := range j.Minions {
-			if m.Event == nil {
-				m.RunningAt = probedBy(rows, j.JID, id, j.Seq).Running.Occurred.UTC()
+			if m.Event == nil && (wasProbed || m.part.Slice != "") {
+				m.RunningAt = probedBy(rows, cmp.Or(m.part.Slice, j.JID), id, j.Seq).Running.Occurred.UTC()
 				j.Minions[id] = m
 			}
 		}

@@ -30,12 +30,15 @@ type open struct {
 	Last moment
 	// Patience is set on a probe: how long its answers may take.
 	Patience time.Duration
+	// Sliced is true of a batch whose minions are probed under other JIDs.
+	Sliced bool
 }
 
 func (o *open) Fields(c *rowcodec.Coder) {
 	rowcodec.Time(c, &o.Last.Recorded)
 	rowcodec.Time(c, &o.Last.Occurred)
 	rowcodec.Int(c, &o.Patience)
+	rowcodec.Flags(c, &o.Sliced)
 }
 
 // A probe waits as long as Salt does, by default ten seconds, and a little more.
@@ -52,7 +55,7 @@ func trackOpen(rows *projections.Rows, s *step) {
 	case s.after.Counts.of(Pending) == 0 && wasOpen:
 		rows.Delete(opens + s.JID)
 	case s.after.Counts.of(Pending) > 0 && s.after.Known && s.Kind != subjects.Missing:
-		o.Last = o.Last.orLater(now)
+		o.Last, o.Sliced = o.Last.orLater(now), o.Sliced || s.Payload().Batch.Slice != ""
 		if s.head != nil && s.head.Probes != "" {
 			o.Patience = s.head.Timeout + probeGrace
 			if s.head.Timeout == 0 {
@@ -88,20 +91,22 @@ type timeout struct {
 // since, which is when the caller last became able to record returns.
 func (t Timeouts) Sweep(ctx context.Context, since, now time.Time) error {
 	_, err := t.close(ctx, func(rows *projections.Rows) (records []ledger.Record) {
+		probes := findProbes(rows)
 		for jid, o := range rowsUnder[open](rows, opens, "") {
 			limit, reason := t.Silence, fmt.Sprint("silent for ", t.Silence)
 			if o.Patience > 0 && o.Patience < limit {
 				limit, reason = o.Patience, "did not answer the probe"
 			}
 			quiet := latestOf(o.Last.Recorded, since, lastProgress(rows, jid, now))
-			if now.Sub(quiet) < limit && !hasRows(rows, pairKey(silences, jid, "")) {
+			if now.Sub(quiet) < limit && !o.Sliced && !hasRows(rows, pairKey(silences, jid, "")) {
 				continue
 			}
-			records = append(records, missingRecords(rows, jid, func(p probed) (timeout, bool) {
-				if t.ProbeRetries >= 0 && p.Unanswered > t.ProbeRetries {
+			records = append(records, missingRecords(rows, jid, func(w waiter) (timeout, bool) {
+				if t.ProbeRetries >= 0 && w.Unanswered > t.ProbeRetries {
 					return timeout{"did not answer Salt's probe for the job", now, false}, true
 				}
-				return timeout{reason, now, o.Patience > 0 && o.Last.Recorded.Before(since)}, now.Sub(latestOf(quiet, p.Running.Recorded)) >= limit
+				overdue := now.Sub(latestOf(quiet, w.Running.Recorded)) >= limit && (w.Unanswered > 0 || !probes.ask(rows, jid, w))
+				return timeout{reason, now, o.Patience > 0 && o.Last.Recorded.Before(since)}, overdue
 			})...)
 		}
 		return records
@@ -117,8 +122,8 @@ func (t Timeouts) CloseOld(ctx context.Context, jids []string, now time.Time) (i
 		for _, jid := range jids {
 			var o open
 			if rows.Get(opens+jid, &o) {
-				records = append(records, missingRecords(rows, jid, func(p probed) (timeout, bool) {
-					deadline := latestOf(o.Last.Occurred, p.Running.Occurred).Add(t.Silence).UTC()
+				records = append(records, missingRecords(rows, jid, func(w waiter) (timeout, bool) {
+					deadline := latestOf(o.Last.Occurred, w.Running.Occurred).Add(t.Silence).UTC()
 					return timeout{"no return in the imported history", deadline, false}, !deadline.After(now)
 				})...)
 			}
@@ -142,13 +147,11 @@ func (t Timeouts) close(ctx context.Context, find func(*projections.Rows) []ledg
 }
 
 // missingRecords returns a record for each timeout that test finds among a job's pending minions.
-func missingRecords(rows *projections.Rows, jid string, test func(probed) (timeout, bool)) (records []ledger.Record) {
+func missingRecords(rows *projections.Rows, jid string, test func(waiter) (timeout, bool)) (records []ledger.Record) {
 	groups := map[timeout][]string{}
-	for minion, part := range partsOf(rows, jid, "") {
-		if part.Verdict != Pending {
-			continue
-		} else if l, ok := test(probedBy(rows, jid, minion, latest)); ok {
-			groups[l] = append(groups[l], minion)
+	for _, w := range waitersOf(rows, jid) {
+		if l, ok := test(w); ok {
+			groups[l] = append(groups[l], w.minion)
 		}
 	}
 	for _, l := range slices.SortedFunc(maps.Keys(groups), func(a, b timeout) int { return a.at.Compare(b.at) }) {

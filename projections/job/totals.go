@@ -3,7 +3,6 @@ package job
 import (
 	"context"
 	"slices"
-	"time"
 
 	"jobledger/internal/result"
 	"jobledger/internal/storage/rows/rowcodec"
@@ -15,8 +14,6 @@ type Totals struct {
 	Jobs map[Status]int
 	// Verdicts counts each minion once for each of its jobs.
 	Verdicts Counts
-	// Of the Minions, those are Failing whose latest state run failed.
-	Minions, Failing, Silent int
 }
 
 type totalsRow struct {
@@ -68,21 +65,11 @@ func recount(rows *projections.Rows, key string, before, after jobRow) {
 	}
 }
 
-// CountAll returns the totals, in which a minion is silent unless it has answered since a
-// time. It costs as much as there are minions.
-func CountAll(ctx context.Context, store *projections.Store, silentSince time.Time) (c Totals, err error) {
+// CountAll returns the totals.
+func CountAll(ctx context.Context, store *projections.Store) (c Totals, err error) {
 	err = store.Read(ctx, View, func(rows *projections.Rows) {
 		t := rowAt[totalsRow](rows, totals)
 		c = Totals{Jobs: t.jobs(), Verdicts: t.Verdicts.public()}
-		for _, h := range (MinionQuery{}).search(rows, "") {
-			c.Minions++
-			if h.Seen.Before(silentSince) {
-				c.Silent++
-			}
-			if h.LastRun != nil && h.LastRun.Verdict == Failed {
-				c.Failing++
-			}
-		}
 	})
 	return c, err
 }

@@ -11,6 +11,7 @@ import (
 
 	"jobledger/internal/api"
 	"jobledger/internal/encoding/msgpack"
+	"jobledger/internal/result"
 )
 
 // JIDs allocates count JIDs.
@@ -43,6 +44,11 @@ func (c *Client) Job(ctx context.Context, jid string, filter url.Values) (api.Jo
 // Summary reads one job without its results.
 func (c *Client) Summary(ctx context.Context, jid string) (api.Summary, error) {
 	return fetch[api.Summary](ctx, c, call{method: http.MethodGet, path: "/v1/jobs/" + api.PathSegment(jid) + "/summary"})
+}
+
+// Outcomes reads one job with its arguments and verdicts, and without its results.
+func (c *Client) Outcomes(ctx context.Context, jid string, at url.Values) (api.Outcomes, error) {
+	return fetch[api.Outcomes](ctx, c, call{method: http.MethodGet, path: "/v1/jobs/" + api.PathSegment(jid) + "/outcomes", query: at})
 }
 
 // Resolve turns "last" into the JID of the newest job that is no look-up, as of the
@@ -92,6 +98,11 @@ func (c *Client) History(ctx context.Context, id string, filter url.Values, limi
 // Causes yields up to limit causes of failure, the widest first; 0 is all.
 func (c *Client) Causes(ctx context.Context, filter url.Values, limit int) iter.Seq2[api.Cause, error] {
 	return list[api.Cause](ctx, c, "/v1/causes", filter, limit)
+}
+
+// Retire takes minions out of lists, counts and alerts.
+func (c *Client) Retire(ctx context.Context, order result.Retirement) (api.Retired, error) {
+	return fetch[api.Retired](ctx, c, call{method: http.MethodPost, path: "/v1/retirements", body: order})
 }
 
 // Rebuild returns when the server has folded its views again.

@@ -38,14 +38,14 @@ var who = map[string][]string{
 	"read write admin": {
 		"GET /metrics", "GET /v1/status", "GET /v1/position", "GET /v1/checkpoint", "GET /v1/events", "GET /v1/watch",
 		"GET /v1/jobs", "GET /v1/jobs/{jid}", "GET /v1/jobs/{jid}/wait", "GET /v1/jobs/{jid}/summary", "GET /v1/jobs/{jid}/proof", "GET /v1/jobs/{jid}/returns",
-		"GET /v1/minions", "GET /v1/minions/{id}", "GET /v1/minions/{id}/history", "GET /v1/causes", "GET /v1/minion-ids", "GET /v1/returns/latest",
+		"GET /v1/minions", "GET /v1/minions/{id}", "GET /v1/minions/{id}/history", "GET /v1/causes", "GET /v1/minion-ids", "GET /v1/overdue", "GET /v1/returns/latest",
 		"GET /v1/events/{seq}", "GET /v1/jobs/{jid}/outcomes", "GET /v1/trend", "GET /v1/loads", "GET /v1/loads/{jid}", "GET /v1/loads/{jid}/outline",
 		"GET /v1/topology", "GET /v1/topology/dump", "GET /v1/topology/targets", "GET /v1/topology/pillar/{id}", "GET /v1/topology/rollout",
 		"GET /v1/topology/changes", "GET /v1/topology/changes/{revision}", "POST /v1/topology/plan",
 	},
 	"admin": {
 		"POST /v1/topology/changes", "POST /v1/topology/apply", "POST /v1/views/rebuild", "POST /v1/verify", "POST /v1/jobs/{jid}/erase", "POST /v1/archive",
-		"POST /v1/backup", "GET /v1/backup/{kind}/{name}", "POST /v1/restore", "POST /v1/repair", "POST /v1/tokens", "GET /v1/tokens", "POST /v1/tokens/{id}/revoke",
+		"POST /v1/retirements", "POST /v1/backup", "GET /v1/backup/{kind}/{name}", "POST /v1/restore", "POST /v1/repair", "POST /v1/tokens", "GET /v1/tokens", "POST /v1/tokens/{id}/revoke",
 	},
 }
 
@@ -131,7 +131,7 @@ func TestEachKindOfEventNamesItsToken(t *testing.T) {
 	made, secret, _ := f.tokens.Create(t.Context(), auth.Token{Role: auth.Admin}, "")
 	for _, request := range []string{
 		`POST /v1/events {"kind":"publish","jid":"J","occurred":"2020-01-01T00:00:00Z","data":{"minions":["m"]}}`, `POST /v1/close-old-jobs {"jids":["J"]}`,
-		`POST /v1/topology/changes {"ops":[{"op":"reset"}]}`, `POST /v1/tokens {"role":"read"}`, `POST /v1/jobs/J/erase {"reason":"r"}`,
+		`POST /v1/topology/changes {"ops":[{"op":"reset"}]}`, `POST /v1/tokens {"role":"read"}`, `POST /v1/retirements {"minions":["m"]}`, `POST /v1/jobs/J/erase {"reason":"r"}`,
 	} {
 		before := lt.Must(f.log.Head(t.Context()))
 		f.as("Bearer "+secret, request)

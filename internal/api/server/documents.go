@@ -6,8 +6,10 @@ import (
 	"jobledger/internal/api"
 	"jobledger/internal/auth"
 	"jobledger/internal/encoding/msgpack"
+	"jobledger/internal/fleet"
 	"jobledger/ledger"
 	"jobledger/projections/job"
+	"jobledger/projections/states"
 	"jobledger/projections/topology"
 	"jobledger/subjects"
 )
@@ -31,14 +33,6 @@ func childOf(c job.Child) api.Child {
 	return doc
 }
 
-func outcomeOf(o job.Outcome) api.Outcome {
-	doc := api.Outcome{Verdict: o.Verdict, Reason: o.Reason, Gap: o.Gap}
-	if n := o.States; n != nil {
-		doc.States = &api.States{Total: n.Total, Failed: n.Failed, Changed: n.Changed, Drifted: n.Drifted, Millis: float64(n.Duration) / float64(time.Millisecond)}
-	}
-	return doc
-}
-
 func jobOf(j job.Job) api.Job {
 	doc := api.Job{
 		Summary: summaryOf(j.Summary), Args: j.Args, Minions: make(map[string]api.Minion, len(j.Minions)),
@@ -46,7 +40,7 @@ func jobOf(j job.Job) api.Job {
 	}
 	for id, m := range j.Minions {
 		minion := api.Minion{
-			Outcome: outcomeOf(m.Outcome), Late: m.Late, Lost: m.Lost, Trimmed: m.Trimmed, Unexpected: m.Unexpected, Syndic: m.Syndic, RunningAt: api.TimeOf(m.RunningAt),
+			Outcome: fleet.OutcomeOf(m.Outcome), Late: m.Late, Lost: m.Lost, Trimmed: m.Trimmed, Unexpected: m.Unexpected, Syndic: m.Syndic, RunningAt: api.TimeOf(m.RunningAt),
 			Conflict: len(m.Conflicts) > 0, Conflicts: api.List(m.Conflicts, returnOf),
 		}
 		if m.Event != nil {
@@ -68,44 +62,16 @@ func returnOf(e *ledger.Event) api.Return {
 func happeningOf(e ledger.Event) api.Happening {
 	doc := api.Happening{Event: api.EventOf(e)}
 	if e.Kind == subjects.Return {
-		doc.Outcome = outcomeOf(job.Judge(e.Record))
+		doc.Outcome = fleet.OutcomeOf(job.Judge(e.Record))
 	}
 	return doc
-}
-
-func standingOf(h job.Standing) api.Standing {
-	doc := api.Standing{ID: h.ID, Runs: api.List(h.Runs, runOf)}
-	if !h.Seen.IsZero() {
-		doc.LastSeen = new(api.TimeOf(h.Seen))
-	}
-	if h.LastRun != nil {
-		doc.LastRun = new(runOf(*h.LastRun))
-	}
-	return doc
-}
-
-func runOf(r job.Run) api.Run {
-	return api.Run{JID: r.JID, Time: api.TimeOf(r.Time), Outcome: outcomeOf(r.Outcome)}
-}
-
-// diagnosisOf returns the document of what [job.Diagnose] found.
-func diagnosisOf(h job.Standing, failing []job.Regression) api.Diagnosis {
-	ref := func(r job.RunRef) *api.Run {
-		if r.JID == "" {
-			return nil
-		}
-		return &api.Run{JID: r.JID, Time: api.TimeOf(r.Time)}
-	}
-	return api.Diagnosis{Standing: standingOf(h), Failing: api.List(failing, func(r job.Regression) api.Regression {
-		return api.Regression{State: r.State, Function: r.Function, Name: r.Name, Message: r.Message, LastPassed: ref(r.LastPassed), FirstFailed: ref(r.FirstFailed)}
-	})}
 }
 
 func partOf(p job.Part) api.Part {
-	return api.Part{JID: p.Job.JID, Time: api.TimeOf(p.Job.Time), Fun: p.Job.Fun, Brief: p.Job.Brief, User: p.Job.User, Outcome: outcomeOf(p.Outcome), Late: p.Late}
+	return api.Part{JID: p.Job.JID, Time: api.TimeOf(p.Job.Time), Fun: p.Job.Fun, Brief: p.Job.Brief, User: p.Job.User, Outcome: fleet.OutcomeOf(p.Outcome), Late: p.Late}
 }
 
-func causeOf(c job.Cause) api.Cause {
+func causeOf(c states.Cause) api.Cause {
 	return api.Cause{State: c.State, Function: c.Function, Message: c.Message, Minions: c.Minions, Since: api.TimeOf(c.Since)}
 }
 
@@ -121,7 +87,7 @@ func outcomesOf(r job.Outcomes) api.Outcomes {
 }
 
 func groupOf(g job.Group) api.Group {
-	return api.Group{Outcome: outcomeOf(g.Outcome), Key: g.Key, Minions: g.Minions, Late: g.Late, Unexpected: g.Unexpected, Trimmed: g.Trimmed, Returns: api.List(g.Returns, func(r job.ReturnRef) api.ReturnRef { return api.ReturnRef(r) })}
+	return api.Group{Outcome: fleet.OutcomeOf(g.Outcome), Key: g.Key, Minions: g.Minions, Late: g.Late, Unexpected: g.Unexpected, Trimmed: g.Trimmed, Returns: api.List(g.Returns, func(r job.ReturnRef) api.ReturnRef { return api.ReturnRef(r) })}
 }
 
 func periodOf(p job.Period) api.Period {

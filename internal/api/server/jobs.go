@@ -194,3 +194,11 @@ func (s *Server) closeOld(r *request) (any, error) {
 	missing, err := s.timeouts.CloseOld(r.Context(), slices.Compact(jids), time.Now())
 	return api.Closed{Missing: missing}, err
 }
+
+func (s *Server) listOverdue(r *request) (any, error) {
+	jobs, err := s.timeouts.Overdue(r.Context(), r.query.Get("master"), time.Now())
+	return api.Overdue{
+		Jobs: api.List(jobs, func(o job.Overdue) api.OverdueJob { return api.OverdueJob(o) }),
+		Poll: s.timeouts.PollInterval().Seconds(), Heartbeat: s.timeouts.HeartbeatInterval().Seconds(),
+	}, err
+}

@@ -1,23 +1,33 @@
 package server
 
 import (
+	"cmp"
+	"slices"
+	"time"
+
 	"jobledger/internal/api"
+	"jobledger/internal/fleet"
+	"jobledger/ledger"
 	"jobledger/projections"
 	"jobledger/projections/job"
 )
 
+// standings judges minions as of the moment that a request asks about.
+func (s *Server) standings(r *request, views *projections.Store) fleet.Standings {
+	return fleet.Standings{Store: views, Now: cmp.Or(r.then, time.Now()), SilentAfter: s.silentAfter}
+}
+
 func (s *Server) listMinions(r *request, views *projections.Store) (any, error) {
-	q := job.MinionQuery{Page: r.params.page, Verdicts: r.params.verdicts, SilentSince: r.params.silentSince, ID: r.query.Get("id"), Runs: r.params.runs}
+	q := job.MinionQuery{Page: r.params.page, SilentSince: r.params.silentSince, ID: r.query.Get("id"), Retired: r.params.retired, Runs: r.params.runs}
 	if q.Runs*q.Limit > api.MaxPage {
 		return nil, invalid("a page has at most %d runs in all: lower runs or limit", api.MaxPage)
 	}
-	minions, next, err := job.Minions(r.Context(), views, q)
-	return api.PageOf(minions, next, standingOf), err
+	minions, next, err := s.standings(r, views).List(r.Context(), q, r.params.verdicts)
+	return api.Page[api.Standing]{Items: minions, Next: next}, err
 }
 
 func (s *Server) getMinion(r *request, views *projections.Store) (any, error) {
-	health, failing, err := job.Diagnose(r.Context(), views, r.path("id"))
-	return diagnosisOf(health, failing), err
+	return s.standings(r, views).Diagnose(r.Context(), r.path("id"))
 }
 
 func (s *Server) listHistory(r *request, views *projections.Store) (any, error) {
@@ -28,7 +38,23 @@ func (s *Server) listHistory(r *request, views *projections.Store) (any, error) 
 }
 
 func (s *Server) listCauses(r *request, views *projections.Store) (any, error) {
-	q := job.MinionQuery{SilentSince: r.params.silentSince}
-	causes, err := job.Causes(r.Context(), views, q)
+	causes, err := s.standings(r, views).Causes(r.Context(), job.MinionQuery{SilentSince: r.params.silentSince, Retired: r.params.retired})
 	return pageOf(r, causes, err, causeOf)
+}
+
+// retire takes ids only as they are, and all or none: a typing error must not pass for done.
+func (s *Server) retire(r *request) (any, error) {
+	var order ledger.Retirement
+	if err := r.into(&order, `{"minions": ["web01"], "reason": "decommissioned"}`); err != nil {
+		return nil, err
+	} else if len(order.Minions) == 0 || len(order.Minions) > api.MaxPage {
+		return nil, invalid("name from 1 to %d minions", api.MaxPage)
+	}
+	slices.Sort(order.Minions)
+	order.Minions = slices.Compact(order.Minions)
+	if err := job.CheckMinions(r.Context(), s.views, order.Minions); err != nil {
+		return nil, err
+	}
+	seq, err := s.log.Retire(r.Context(), order)
+	return api.Retired{Seq: seq, Minions: order.Minions}, err
 }

@@ -61,6 +61,7 @@ func (s *Server) withViews(fn func(*request, *projections.Store) (any, error)) f
 			return nil, err
 		}
 		defer release()
+		r.then = at.Time.Parse()
 		return fn(r, views)
 	})
 }

@@ -30,6 +30,8 @@ type request struct {
 	err    error
 	status int
 	caller auth.Token
+	// then is the past moment that it asks about, or zero.
+	then time.Time
 	// unchecked is true if NATS could not say whether the caller's token still holds.
 	unchecked bool
 
@@ -50,7 +52,7 @@ type params struct {
 	after, through, size                   uint64
 	since, until, silentSince, activeSince time.Time
 	step, timeout                          time.Duration
-	all, follow, quick, reverse            bool
+	all, follow, quick, reverse, retired   bool
 	kinds                                  []subjects.Kind
 	statuses                               []job.Status
 	verdicts                               []job.Verdict
@@ -82,14 +84,18 @@ func (r *request) accept(names []string) {
 			r.fail("%s is empty: give it a value, or leave it out", name)
 		}
 	}
+	verdicts := everyVerdict
+	if slices.Contains(names, "silent_since") {
+		verdicts = append(slices.Clip(verdicts), result.Silent)
+	}
 	r.params = params{
 		page:  projections.Page{Limit: r.number("limit", 100, api.MaxPage), Cursor: r.query.Get("cursor")},
 		count: r.number("count", 1, jid.MaxCount), runs: r.number("runs", 0, 100),
 		after: r.sequence("after", r.query.Get("after")), through: r.sequence("through", r.query.Get("through")), size: r.sequence("size", r.query.Get("size")),
 		since: r.time("since"), until: r.time("until"), silentSince: r.time("silent_since"), activeSince: r.time("active_since"),
 		step: r.duration("step", time.Hour, 366*24*time.Hour), timeout: r.duration("timeout", 30*time.Second, api.MaxWait),
-		all: r.flag("all"), follow: r.flag("follow"), quick: r.flag("quick"), reverse: r.flag("reverse"),
-		kinds: choices(r, "kind", everyKind), statuses: choices(r, "status", result.Statuses[:]), verdicts: choices(r, "verdict", everyVerdict),
+		all: r.flag("all"), follow: r.flag("follow"), quick: r.flag("quick"), reverse: r.flag("reverse"), retired: r.flag("retired"),
+		kinds: choices(r, "kind", everyKind), statuses: choices(r, "status", result.StatusFilters), verdicts: choices(r, "verdict", verdicts),
 	}
 }
 

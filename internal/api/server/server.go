@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -36,6 +37,8 @@ type Parts struct {
 	Tokens      *auth.Store
 	// Redact is that of [history.AccessRestorer].
 	Redact func(context.Context, ledger.Redaction) error
+	// SilentAfter is how long a minion may give no answer before it counts as silent.
+	SilentAfter time.Duration
 	// Memory is the bytes that the process may use.
 	Memory int64
 	Logger *slog.Logger
@@ -47,6 +50,7 @@ type Server struct {
 	jids        *jid.Allocator
 	views       *projections.Store
 	timeouts    job.Timeouts
+	silentAfter time.Duration
 	storage     *eventlog.Log
 	signer      *format.Signer
 	maintenance Maintenance
@@ -68,7 +72,7 @@ type Server struct {
 // New returns a server that turns long waits away once life has ended.
 func New(life context.Context, p Parts) *Server {
 	s := &Server{
-		log: p.Timeouts.Log, jids: p.JIDs, views: p.Timeouts.Store, timeouts: p.Timeouts, logger: p.Logger,
+		log: p.Timeouts.Log, jids: p.JIDs, views: p.Timeouts.Store, timeouts: p.Timeouts, silentAfter: p.SilentAfter, logger: p.Logger,
 		storage: p.Storage, signer: p.Signer, maintenance: p.Maintenance, writer: topology.NewWriter(p.Timeouts.Log, p.Timeouts.Store), past: &past{turn: make(chan struct{}, 1)},
 		tokens: p.Tokens, limits: newLimits(p.Memory), metrics: newMetrics(p.Maintenance, p.JIDs), mux: http.NewServeMux(), life: life,
 		restorer: history.AccessRestorer{Tokens: p.Tokens, Redact: p.Redact},

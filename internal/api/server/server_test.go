@@ -37,6 +37,7 @@ import (
 	"jobledger/projections"
 	"jobledger/projections/job"
 	"jobledger/projections/load"
+	"jobledger/projections/states"
 	"jobledger/projections/topology"
 )
 
@@ -60,7 +61,7 @@ func setupOn(t *testing.T, js jetstream.JetStream, more ...projections.View) fix
 	if len(more) > 0 {
 		lt.Must(log.Return(t.Context(), "before the start", "m", ledger.Result{}))
 	}
-	all := append([]projections.View{load.View, job.View, topology.View, history.TreeView}, more...)
+	all := append([]projections.View{load.View, job.View, states.View, topology.View, history.TreeView}, more...)
 	views := lt.Must(projections.Open(t.TempDir(), log, projections.Options{Views: all}))
 	t.Cleanup(func() { lt.Check(views.Close()) })
 	life, stop := context.WithCancel(t.Context())
@@ -70,7 +71,7 @@ func setupOn(t *testing.T, js jetstream.JetStream, more ...projections.View) fix
 		Signer: lt.Must(format.LoadSigner(t.TempDir())), Checker: maintenance.NewChecker(maintenance.DefaultCheck, storage, slog.Default()),
 	}
 	s := New(life, Parts{
-		JIDs: m.JIDs, Timeouts: job.Timeouts{Log: log, Store: views, Silence: time.Minute},
+		JIDs: m.JIDs, Timeouts: job.Timeouts{Log: log, Store: views, Silence: time.Minute}, SilentAfter: time.Hour,
 		Storage: storage, Signer: m.Signer, Maintenance: m, Tokens: m.Tokens, Views: all, Logger: slog.New(slog.DiscardHandler),
 	})
 	t.Cleanup(s.Close)
@@ -185,7 +186,7 @@ func TestRoutesAndTheOpenAPIFileAgree(t *testing.T) {
 		"data":{"return":{"a_|-b_|-c_|-d":{"result":false,"comment":"no","duration":1.5,"__jid__":"J"}}}}`)
 	f.expect(200, `POST /v1/close-old-jobs {"jids":["S","S"]}`, `{"missing":1}`)
 	f.expect(200, "GET /v1/jobs/S", `"children":[{"step":"b","jid":"J","job":{`, `"duration_ms":1.5`, `"verdict":"missing"`)
-	f.expect(200, "GET /v1/jobs?fun=state.*&status=failed&status=ok&metadata=k%3D1&minion=b&until=yesterday&all=true", `[{"jid":"S"`)
+	f.expect(200, "GET /v1/jobs?fun=state.*&status=incomplete&status=ok&metadata=k%3D1&minion=b&until=yesterday&all=true", `[{"jid":"S"`)
 	f.expect(200, "GET /v1/minions?verdict=failed", `[{"id":"a"`)
 	f.expect(200, "GET /v1/minions?silent_since=now", `"last_run":null`)
 	f.expect(200, "GET /v1/minions/a", `"last_passed":null,"first_failed":{"jid":"S"`)
@@ -220,6 +221,12 @@ func TestRoutesAndTheOpenAPIFileAgree(t *testing.T) {
 	f.expect(200, "GET /v1/tokens", `"name":"ci"`)
 	f.expect(200, "GET /v1/events?kind=token", `"action":"create"`, `"action":"revoke"`)
 	f.expect(200, "GET /v1/status", `"damage":[]`, `"jobs":{"failed":1},"verdicts":{"failed":1,"missing":1},"minions":2,"minions_failing":1`, `"duplicates":1,"conflicts":1`)
+	f.expect(404, `POST /v1/retirements {"minions":["a","typo"]}`, `minion \"typo\"`)
+	f.expect(400, `POST /v1/retirements {"minions":[]}`, "name from 1")
+	f.expect(200, `POST /v1/retirements {"minions":["b","a","b"],"reason":"sold"}`, `"minions":["a","b"]`)
+	f.expect(200, "GET /v1/minions?retired=true&verdict=missing,failed,silent", `"retired":"20`)
+	f.expect(200, "GET /v1/events?kind=retire", `"reason":"sold"`)
+	f.expect(200, "GET /v1/overdue?master=top", `{"jobs":[],"poll_seconds":7.5,"heartbeat_seconds":20`)
 	f.call(200, gap("1", `"master":"top"`))
 	f.call(200, `POST /v1/backlogs {"master":"top","records":1}`)
 	f.expect(200, "GET /v1/events?kind=gap", `"subject":"ledger.gap.1"`)
@@ -277,7 +284,7 @@ func TestBadRequests(t *testing.T) {
 	f.expect(400, "GET /v1/events?cursor=x", "cursor")
 	f.expect(400, "GET /v1/jobs/J/wait?timeout=1h", "limit of 5m")
 	f.expect(400, "GET /v1/events?jid=", "jid is empty")
-	f.expect(400, "GET /v1/jobs?status=done", "not one of [running failed incomplete ok]")
+	f.expect(400, "GET /v1/jobs?status=done", "not one of [running failed incomplete ok changed drifted]")
 	f.expect(400, `POST /v1/close-old-jobs {"jids":[1]}`, "strings")
 	f.expect(404, "GET /v1/jobs/K", `"not_found"`)
 	f.expect(404, "GET /v1/jobs/J?minion=other", `"not_found"`)
@@ -335,7 +342,7 @@ func TestReadyzNamesTheViewsThatItWaitsFor(t *testing.T) {
 	t.Parallel()
 	gate := make(chan struct{})
 	f := setup(t, projections.View{Name: "slow", Fold: func(*projections.Rows, ledger.Event) { <-gate }})
-	f.expect(503, "GET /readyz", `"waiting":["job","load","slow","topology","tree"]`, "waiting for the views: load at event 0, job at event 0", "slow at event 0",
+	f.expect(503, "GET /readyz", `"waiting":["job","load","slow","states","topology","tree"]`, "waiting for the views: load at event 0, job at event 0", "slow at event 0",
 		`{"name":"slow","version":0,"position":0,"ready":false}`)
 	f.expect(200, "GET /healthz")
 	gate <- struct{}{}

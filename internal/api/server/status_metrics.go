@@ -48,8 +48,10 @@ func statusGauges(m Maintenance) prometheus.CollectorFunc {
 		gauge("oldest_job_timestamp_seconds", "Time of the oldest job, or 0.", timestamp(s.Oldest))
 
 		totals := cmp.Or(s.Totals, &api.Totals{})
-		gauge("minions", "Minions that any job has named.", float64(totals.Minions))
-		gauge("minions_failing", "Those whose latest state run failed.", float64(totals.Failing))
+		gauge("minions", "Minions that any job has named, less the retired.", float64(totals.Minions))
+		gauge("minions_failing", "Those on which a state is failing.", float64(totals.Failing))
+		gauge("minions_drifted", "Those on which a test run has found a state that would change.", float64(totals.Drifted))
+		gauge("minions_missing", "Those that have left a job unanswered since they were last seen.", float64(totals.Missing))
 		gauge("minions_silent", "Those that have not answered within --silent-after.", float64(totals.Silent))
 		for _, status := range result.Statuses {
 			labelled("jobs", "Jobs in the ledger.", prometheus.Labels{"status": string(status)}, float64(totals.Jobs[status]))

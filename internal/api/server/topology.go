@@ -16,7 +16,7 @@ import (
 )
 
 func (s *Server) getOverview(r *request, views *projections.Store) (any, error) {
-	return fleet.Overview(r.Context(), views)
+	return s.standings(r, views).Overview(r.Context())
 }
 
 // fromTopology answers from the topology as it is, or as it was at the parameter at.

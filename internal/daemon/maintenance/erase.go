@@ -84,7 +84,7 @@ func (m *Maintainer) trace(ctx context.Context, jid string) (traces, error) {
 		case err != nil:
 			return t, err
 		case e.JID == "" || e.JID == jid || !bytes.Contains(e.Data, name):
-		case result.ReportsOnJobs(e.Payload().Function()):
+		case result.ReportsOnJobs(e.Payload().Function()), e.Payload().Batch.Of == jid:
 			t.lookups[e.JID] = true
 		default:
 			t.related[e.JID] = true

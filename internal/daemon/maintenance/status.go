@@ -8,9 +8,8 @@ import (
 	"time"
 
 	"jobledger/internal/api"
-	"jobledger/internal/encoding/msgpack"
+	"jobledger/internal/fleet"
 	"jobledger/ledger"
-	"jobledger/projections/job"
 )
 
 // Status returns how the ledger stands.
@@ -100,11 +99,8 @@ const totalsTime = 2 * time.Second
 func (m *Maintainer) StatusWithTotals(ctx context.Context) (api.Status, error) {
 	limited, cancel := context.WithTimeout(ctx, totalsTime)
 	defer cancel()
-	if c, err := job.CountAll(limited, m.Views, time.Now().Add(-m.SilentAfter)); err == nil {
-		m.totals.Store(&api.Totals{
-			Jobs: c.Jobs, Verdicts: msgpack.Sorted[job.Verdict, int](c.Verdicts),
-			Minions: c.Minions, Failing: c.Failing, Silent: c.Silent, SilentAfter: m.SilentAfter.Seconds(),
-		})
+	if totals, err := (fleet.Standings{Store: m.Views, Now: time.Now(), SilentAfter: m.SilentAfter}).Totals(limited); err == nil {
+		m.totals.Store(&totals)
 	}
 	return m.Status(ctx)
 }

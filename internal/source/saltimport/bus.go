@@ -17,12 +17,21 @@ import (
 
 // A BusEvent is one event of the bus, or the reason why some lines are none.
 type BusEvent struct {
-	Line int
-	Tag  string
-	Data ledger.Value
-	Err  error
+	// Line counts from 1. So does Item, which is set in its place for an event in an array.
+	Line, Item int
+	Tag        string
+	Data       ledger.Value
+	Err        error
 
 	replayed bool
+}
+
+// Where tells a person where the event is.
+func (e BusEvent) Where() string {
+	if e.Item > 0 {
+		return fmt.Sprint("item ", e.Item, " of the array")
+	}
+	return fmt.Sprint("line ", e.Line)
 }
 
 // Record returns the record of an event on a master's bus, or false if that is about no job.
@@ -37,8 +46,8 @@ func (e BusEvent) Record(master string) (ledger.Record, bool) {
 // after a bad line, and yields an error only if r itself fails.
 //
 // It takes what `salt-run state.event` prints (a tag, a tab and JSON, on one
-// line or prettily on several) and JSON lines of {"tag", "data"}. It also
-// takes the lines of `ledger replay --json`.
+// line or prettily on several), and objects of {"tag", "data"} as JSON lines
+// or in an array. It also takes the objects of `ledger replay --json`.
 func ReadBus(r io.Reader) iter.Seq2[BusEvent, error] {
 	return func(yield func(BusEvent, error) bool) {
 		in, err := decode(r)
@@ -59,8 +68,12 @@ func ReadBus(r io.Reader) iter.Seq2[BusEvent, error] {
 var separator = regexp.MustCompile(`[\t ]+\{(?:\s*["}]|\s*$)`)
 
 func (l *lines) event() (BusEvent, error) {
-	line, err := l.next()
+	var line []byte
+	var err error
 	for err == nil && len(bytes.TrimSpace(line)) == 0 {
+		if e, ok, err := l.item(); ok || err != nil {
+			return e, err
+		}
 		line, err = l.next()
 	}
 	e := BusEvent{Line: l.number}
@@ -85,6 +98,11 @@ func (l *lines) event() (BusEvent, error) {
 			return e, nil
 		}
 	}
+	return e.parsed(text), nil
+}
+
+// parsed returns the event with its JSON. Unless the event has a tag, that is in the JSON too.
+func (e BusEvent) parsed(text []byte) BusEvent {
 	e.Data, e.Err = msgpack.FromJSON(text, ledger.MaxDepth+2)
 	if errors.Is(e.Err, msgpack.ErrTooDeep) {
 		e.Err = fmt.Errorf("the event is nested deeper than the limit of %d levels", ledger.MaxDepth)
@@ -98,10 +116,10 @@ func (l *lines) event() (BusEvent, error) {
 	} else if e.Err == nil && e.Tag == "" {
 		e.Tag, e.Data = msgpack.Text(e.Data.Get("tag")), e.Data.Get("data")
 		if e.Tag == "" || msgpack.KindOf(e.Data) != msgpack.Map {
-			e.Err = errors.New(`not a Salt event: a line of JSON needs "tag" and "data"`)
+			e.Err = errors.New(`not a Salt event: an object needs "tag" and "data"`)
 		}
 	}
-	return e, nil
+	return e
 }
 
 // restOfPretty reads an object whose opening brace stood alone. Its lines are

@@ -47,6 +47,7 @@ type lines struct {
 	number  int
 	afterCR bool
 	unread  []byte
+	array   *array // that is being read
 }
 
 // next returns the next line without its end. A line over the limit is passed

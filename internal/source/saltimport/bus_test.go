@@ -47,6 +47,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	w := gzip.NewWriter(&zipped)
 	lt.Must(w.Write([]byte(clean)))
 	lt.Check(w.Close())
+	jsonLines := `{"tag": "` + strings.TrimSuffix(strings.NewReplacer("\t", `", "data": `, "\n", "}\n{\"tag\": \"").Replace(clean), `{"tag": "`)
 	for name, text := range map[string]string{
 		"clean":        clean,
 		"no last LF":   strings.TrimSpace(clean),
@@ -60,9 +61,23 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"UTF-16, bare": utf16(unicode.LittleEndian, unicode.IgnoreBOM),
 		"gzip":         zipped.String(),
 		"pretty":       strings.NewReplacer("{\"", "{\n    \"", ", ", ",\n    ", "\"}", "\"\n}", "N}", "N\n}").Replace(clean),
-		"JSON lines":   `{"tag": "` + strings.TrimSuffix(strings.NewReplacer("\t", `", "data": `, "\n", "}\n{\"tag\": \"").Replace(clean), `{"tag": "`),
+		"JSON lines":   jsonLines,
 	} {
 		if got := records(text); !slices.Equal(got, want) {
+			t.Errorf("%s: %q", name, got)
+		}
+	}
+}
+
+func TestArraysReadLikeLines(t *testing.T) {
+	items := []string{`{"tag":"salt/auth","data":{}}`, `{"tag":"salt/job/J/new","data":{"tgt":"]"}}`, `{"tag":"salt/job/J/ret/m","data":{"return":[1]}}`}
+	want := records(strings.Join(items, "\n"))
+	for name, text := range map[string]string{
+		"on one line":                       "[" + strings.Join(items, ",") + "]",
+		"from jq, with a BOM and CRLF":      "\ufeff[\r\n  " + strings.Join(items, ",\r\n  ") + "\r\n]\r\n",
+		"joined with others and with lines": "[]\r\n\r\n[" + items[0] + "]\n" + items[1] + "\r\n [" + items[2] + "]\n",
+	} {
+		if got := records(text); len(got) != 2 || !slices.Equal(got, want) {
 			t.Errorf("%s: %q", name, got)
 		}
 	}
@@ -74,6 +89,22 @@ func TestABadLineCostsOnlyItself(t *testing.T) {
 	publish := `publish "J" ""  {}`
 	if want := []string{"line 1 is bad", publish, "line 3 is bad", "line 4 is bad", publish, "line 7 is bad", "line 8 is bad"}; !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestAFaultInAnArrayIsNamed(t *testing.T) {
+	const good = `{"tag":"salt/job/J/new","data":{}}`
+	publish := `publish "J" ""  {}`
+	for text, want := range map[string][]string{
+		"[WARNING ] not an array\n" + good: {"line 1 is bad", publish},
+		"[" + good + ",7," + good + "]":    {publish, "line 0 is bad", publish},
+		"[" + good + `,{"tag":`:            {publish, "item 2 of the array: the array is cut short"},
+		"[" + good:                         {publish, "item 2 of the array: the array is cut short"},
+		"[" + good + ",{oops}]":            {publish, "item 2 of the array: invalid character 'o' looking for beginning of object key string"},
+	} {
+		if got := records(text); !slices.Equal(got, want) {
+			t.Errorf("%s: %q", text, got)
+		}
 	}
 }
 
@@ -91,7 +122,7 @@ func TestJobsOfTheMaster(t *testing.T) {
 }
 
 func FuzzRead(f *testing.F) {
-	for _, seed := range []string{clean, "\xff\xfes\x00", "\x1f\x8b\x08", "a\t{\n \"b\": [1]\n}\n", `{"tag":"salt/run/1/ret","data":{"fun":"runner.x"}}`} {
+	for _, seed := range []string{clean, "\xff\xfes\x00", "\x1f\x8b\x08", "a\t{\n \"b\": [1]\n}\n", `[{"tag":"salt/job/1/new","data":{}},{}]`, `{"tag":"salt/run/1/ret","data":{"fun":"runner.x"}}`} {
 		for _, mutant := range lt.Mutants([]byte(seed), 200) {
 			f.Add(string(mutant))
 		}

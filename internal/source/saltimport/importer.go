@@ -37,12 +37,17 @@ type Report struct {
 	Bad int `json:"bad"`
 	// Missing counts the minions that never returned for old jobs.
 	Missing int `json:"missing"`
+
+	recognized bool
 }
 
 // Understood returns the number of events that were not bad.
 func (r Report) Understood() int {
 	return r.Stored + r.Duplicates + r.Conflicts + r.Removed + r.Ignored
 }
+
+// IsSalts reports whether the input has had any of Salt's events, even a bad one.
+func (r Report) IsSalts() bool { return r.recognized || r.Understood() > 0 }
 
 // An Importer runs one import. At its end, it closes those of its jobs that are
 // too old to hear from any more minions.
@@ -202,18 +207,19 @@ func (im *Importer) Events(ctx context.Context, r io.Reader) error {
 }
 
 func (im *Importer) addEvent(ctx context.Context, e BusEvent) error {
-	where := fmt.Sprint("line ", e.Line)
+	where := e.Where()
 	if e.Err != nil {
 		im.bad(where, e.Err)
 		return nil
 	}
+	im.Report.recognized = true
 	r, ok := e.Record(im.Master)
 	switch p := result.Decode(r.Kind, e.Data); {
 	case !ok:
 		im.Report.Ignored++
 		return nil
-	case p.StampText() != "" && p.Stamp().IsZero():
-		im.bad(where, fmt.Errorf("its _stamp %.60q is not a time such as 2026-01-31T12:00:00.000001", p.StampText()))
+	case p.BadStamp() != nil:
+		im.bad(where, fmt.Errorf("its _stamp %.60s is not a time such as 2026-01-31T12:00:00.000001", p.BadStamp()))
 		return nil
 	case r.Kind == subjects.Return && r.JID == "req":
 		jids, err := im.Client.JIDs(ctx, 1)

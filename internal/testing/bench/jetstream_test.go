@@ -171,7 +171,7 @@ func BenchmarkRebuild(b *testing.B) {
 	rates := race("Rebuilding the views", "events a second",
 		contender{"ledger", func(int) float64 {
 			speed := rate(len(records), func() { lt.Check(store.Rebuild(ctx)) })
-			if c := lt.Must(job.CountAll(ctx, store, time.Time{})).Verdicts; c[job.OK]+c[job.Failed] != len(records)-100 {
+			if c := lt.Must(job.CountAll(ctx, store)).Verdicts; c[job.OK]+c[job.Failed] != len(records)-100 {
 				b.Fatalf("the views have %v", c)
 			}
 			return speed

@@ -93,6 +93,9 @@ func Gist(e api.Event) string {
 	case subjects.Token:
 		t := p.TokenAction()
 		gist = fmt.Sprintf("%s token %s, %s", t.Action, t.ID, strings.TrimSpace(t.Role+" "+t.Minion)) + unlessEmpty(" (by %s)", t.User)
+	case subjects.Retire:
+		r := p.Retirement()
+		gist = "retires " + strings.Join(r.Minions, ",") + unlessEmpty(": %s", r.Reason) + unlessEmpty(" (by %s)", r.User)
 	case subjects.Gap:
 		g, _ := p.Gap()
 		gist = gapGist(e.Master, g)

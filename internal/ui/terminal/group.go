@@ -62,7 +62,7 @@ func groupMinions(j api.Job, detail Detail) (groups []group) {
 	for _, id := range slices.Sorted(maps.Keys(j.Minions)) {
 		key, g := id, group{Minion: j.Minions[id]}
 		if g.States != nil {
-			g.run = result.DecodeRun(result.Unwrap(j.Fun, g.Value), g.States.Drifted > 0)
+			g.run = result.DecodeRun(result.Unwrap(j.Fun, g.Value, g.Retcode), g.States.Drifted > 0)
 		}
 		if detail != Full {
 			key = g.sameness(id)

@@ -22,7 +22,7 @@ func (s *Screen) highstate(minion string, run result.Run, detail Detail) {
 	n, changed, millis := run.Count(), 0, 0.0
 	for _, state := range run {
 		if state.Verdict != result.OK || detail == Full {
-			s.state(state)
+			s.state(state, detail)
 		}
 		if msgpack.Len(state.Changes) > 0 { // Salt counts these, whatever their result
 			changed++
@@ -56,7 +56,7 @@ func duration(millis float64) string {
 	return fmt.Sprintf("%.3f ms", millis)
 }
 
-func (s *Screen) state(state *result.StateResult) {
+func (s *Screen) state(state *result.StateResult, detail Detail) {
 	const indent = "              "
 	field := func(name, value string) {
 		first, rest, _ := strings.Cut(strings.TrimSpace(value), "\n")
@@ -70,7 +70,11 @@ func (s *Screen) state(state *result.StateResult) {
 		field("Name", state.Name)
 	}
 	field("Result", saltWords[state.Verdict].full)
-	field("Comment", state.Comment)
+	if detail == Full {
+		field("Comment", state.Comment)
+	} else {
+		field("Comment", abridge(state.Comment, shownText))
+	}
 	if state.Started != "" {
 		// Salt gives no zone with it, and a guess could be hours off.
 		field("Started", state.Started+" (minion's clock)")
@@ -78,7 +82,7 @@ func (s *Screen) state(state *result.StateResult) {
 	field("Duration", duration(state.Millis))
 	field("Changes", "")
 	if msgpack.Len(state.Changes) > 0 {
-		s.nested(indent, state.Changes)
+		s.nested(indent, detail.inside(state.Changes))
 	}
 }
 

@@ -24,6 +24,17 @@ const (
 	Full
 )
 
+// shownText is how many bytes of each text in a map are printed, unless the detail is full.
+const shownText = 4 << 10
+
+// inside shortens the long texts in a map, so that none buries the others.
+func (d Detail) inside(v ledger.Value) ledger.Value {
+	if d == Full || msgpack.KindOf(v) != msgpack.Map {
+		return v
+	}
+	return Abridged(v, shownText)
+}
+
 // A job with more minions than smallJob is cut to screenLines of results, or
 // fewer on a terminal that has no room for them.
 const (
@@ -33,6 +44,10 @@ const (
 
 // Job prints a job and what its minions returned, failures first.
 func (s *Screen) Job(j api.Job, detail Detail) {
+	if s.csv {
+		s.jobRows(j)
+		return
+	}
 	s.jobHeader(j)
 	groups := groupMinions(j, detail)
 	if detail == Auto && len(j.Minions) > smallJob {
@@ -47,6 +62,24 @@ func (s *Screen) Job(j api.Job, detail Detail) {
 		s.Linef("\nChild jobs")
 		s.tree("", j.Children)
 	}
+}
+
+// jobRows prints a row for each minion, with all that it returned.
+func (s *Screen) jobRows(j api.Job) {
+	var rows [][]string
+	for _, g := range groupMinions(j, Full) {
+		var n [4]string
+		if c := g.States; c != nil {
+			n = [4]string{fmt.Sprint(c.Total), fmt.Sprint(c.Failed), fmt.Sprint(c.Changed), fmt.Sprint(c.Drifted)}
+		}
+		var value string
+		if returned := result.Unwrap(j.Fun, g.Value, g.Retcode); returned != nil {
+			value = plain(returned)
+		}
+		rows = append(rows, []string{j.JID, g.ids[0], string(g.Verdict), g.Reason, s.clock(g.Time), Inline(g.Retcode), n[0], n[1], n[2], n[3], strings.Join(g.flags(), "; "), value})
+	}
+	titles := []string{"JID", "MINION", "VERDICT", "REASON", "TIME", "RETCODE", "STATES", "FAILED", "CHANGED", "DRIFTED", "FLAGS", "RETURN"}
+	s.table(api.List(titles, func(title string) column { return column{title: title} }), rows)
 }
 
 func (s *Screen) jobHeader(j api.Job) {
@@ -72,9 +105,6 @@ func (s *Screen) jobHeader(j api.Job) {
 	if !j.Published && !j.SelfStarted {
 		field("Note", "publish not seen, so other minions may have been asked")
 	}
-	if len(j.Unknown) > 0 {
-		s.Linef("%-9s not sent, as the master knows no such minion: %s", "Note", s.names(j.Unknown, 56))
-	}
 	for _, g := range j.Gaps {
 		field("Gap", Gap(g, s.clock))
 	}
@@ -93,9 +123,25 @@ func Arguments(brief string, args ledger.Value) string {
 	}
 	var words []string
 	for arg := range msgpack.Items(args) {
-		words = append(words, cmp.Or(msgpack.Text(arg), string(msgpack.AppendJSON(nil, arg))))
+		if !result.IsKeywords(arg) {
+			words = append(words, plain(arg))
+			continue
+		}
+		for key, value := range msgpack.Pairs(arg) {
+			if name := plain(key); name != result.KeywordsKey {
+				words = append(words, name+"="+plain(value))
+			}
+		}
 	}
-	return strings.Join(words, " ")
+	return cmp.Or(strings.Join(words, " "), brief)
+}
+
+// plain returns text as it is, and any other value as JSON.
+func plain(v ledger.Value) string {
+	if msgpack.IsText(v) {
+		return msgpack.Text(v)
+	}
+	return string(msgpack.AppendJSON(nil, v))
 }
 
 // verdictCounts returns "1 failed, 2 ok" after a prefix, or nothing.
@@ -143,7 +189,7 @@ func (s *Screen) result(j api.Job, g group, detail Detail) {
 			s.part(g, "-", value, detail)
 		}
 	default:
-		s.nested("    ", result.Unwrap(j.Fun, g.Value))
+		s.nested("    ", detail.inside(result.Unwrap(j.Fun, g.Value, g.Retcode)))
 	}
 	for _, other := range g.Conflicts {
 		s.Linef("  A different return came at %s:", s.clock(other.Time))
@@ -176,7 +222,7 @@ func (s *Screen) digest(j api.Job, groups []group) {
 			if g.run != nil {
 				s.terse(g.run)
 			} else {
-				s.result(j, g, Auto)
+				s.stderrFirst(j, g)
 			}
 		})
 		share := max(lines/(len(shown)-i), 2)
@@ -199,6 +245,15 @@ func (s *Screen) digest(j api.Job, groups []group) {
 	if cut {
 		s.Linef("See more with --minion ID, --failed or --full.")
 	}
+}
+
+// stderrFirst prints a result of which only the start may be shown.
+func (s *Screen) stderrFirst(j api.Job, g group) {
+	if stderr := g.Value.Get("stderr"); g.hasResult() && msgpack.Text(stderr) != "" {
+		s.entry("    ", "stderr:", Abridged(stderr, shownText))
+		g.Value = msgpack.Set(g.Value, "stderr", nil)
+	}
+	s.result(j, g, Auto)
 }
 
 func (s *Screen) tree(indent string, children []api.Child) {

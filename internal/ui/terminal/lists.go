@@ -3,6 +3,7 @@ package terminal
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"jobledger/internal/api"
@@ -16,12 +17,17 @@ func (s *Screen) Jobs(jobs []api.Summary) {
 		// A spreadsheet would take "2/3" for a date.
 		format := map[bool]string{false: "%d/%d", true: "%d of %d"}[s.csv]
 		returned, total := j.Progress()
-		rows[i] = []string{j.JID, s.clock(j.Time), string(j.Status), fmt.Sprintf(format, returned, total), j.User, Inline(j.Target), command(j.Fun, j.Brief)}
+		rows[i] = []string{j.JID, s.clock(j.Time), string(j.Status), fmt.Sprintf(format, returned, total), j.User, Inline(j.Target), command(j.Fun, j.Brief), j.Schedule}
 	}
-	s.table([]column{
+	columns := []column{
 		{title: "JID"}, {title: "TIME", spare: 1}, {title: "STATUS", verdicts: true}, {title: "RETURNED", spare: 2},
-		{title: "USER", least: 6, spare: 3}, {title: "TARGET", least: 8, spare: 4}, {title: "FUNCTION", least: 12},
-	}, rows)
+		{title: "USER", least: 6, spare: 3}, {title: "TARGET", least: 8, spare: 4}, {title: "FUNCTION", least: 12}, {title: "SCHEDULE", least: 8},
+	}
+	if !s.csv && !slices.ContainsFunc(jobs, func(j api.Summary) bool { return j.Schedule != "" }) {
+		columns = columns[:len(columns)-1]
+		rows = api.List(rows, func(row []string) []string { return row[:len(columns)] })
+	}
+	s.table(columns, rows)
 }
 
 func command(fun ledger.Value, brief string) string {
@@ -33,12 +39,24 @@ func (s *Screen) Minions(minions []api.Standing) {
 	rows := make([][]string, len(minions))
 	for i, m := range minions {
 		run := cmp.Or(m.LastRun, &api.Run{})
-		rows[i] = []string{m.ID, s.seen(m), string(run.Verdict), s.clock(run.Time), run.JID, run.Reason}
+		rows[i] = []string{m.ID, s.seen(m), standingVerdict(m), s.clock(run.Time), run.JID, m.Reason}
+		if s.csv { // a program reads one word in a cell
+			rows[i][2] = string(m.Verdict)
+			rows[i] = append(rows[i], m.Remark())
+		}
 	}
-	s.table([]column{
+	columns := []column{
 		{title: "MINION", least: 24}, {title: "LAST SEEN", spare: 4}, {title: "VERDICT", verdicts: true},
 		{title: "LAST STATE RUN", spare: 2}, {title: "JID", spare: 1}, {title: "REASON", least: 16, spare: 3},
-	}, rows)
+	}
+	if s.csv {
+		columns = append(columns, column{title: "REMARK"})
+	}
+	s.table(columns, rows)
+}
+
+func standingVerdict(m api.Standing) string {
+	return strings.TrimSpace(string(m.Verdict) + unlessEmpty(" (%s)", m.Remark()))
 }
 
 func (s *Screen) seen(m api.Standing) string {
@@ -54,17 +72,17 @@ func (s *Screen) Causes(causes []api.Cause) {
 		var rows [][]string
 		for _, c := range causes {
 			for _, id := range c.Minions {
-				rows = append(rows, []string{c.State, c.Function, c.Message, id})
+				rows = append(rows, []string{c.State, c.Function, c.Message, id, s.clock(c.Since)})
 			}
 		}
-		s.table([]column{{title: "STATE"}, {title: "FUNCTION"}, {title: "MESSAGE"}, {title: "MINION"}}, rows)
+		s.table([]column{{title: "STATE"}, {title: "FUNCTION"}, {title: "MESSAGE"}, {title: "MINION"}, {title: "SINCE"}}, rows)
 		return
 	}
 	for i, c := range causes {
 		if i > 0 {
 			s.Linef("")
 		}
-		s.Linef("%s: %s", count(len(c.Minions), "minion"), s.paint("failed", stateName(c.State, c.Function)))
+		s.Linef("%s: %s, since %s", count(len(c.Minions), "minion"), s.paint("failed", stateName(c.State, c.Function)), s.clock(c.Since))
 		s.Linef("    %s", Safe(c.Message))
 		s.Linef("    %s", s.names(c.Minions, 4))
 	}
@@ -98,14 +116,23 @@ func (s *Screen) Minion(m api.Diagnosis, history []api.Part) {
 		s.Linef("%-15s %s", "Minion", Safe(m.ID))
 		s.Linef("%-15s %s", "Last seen", s.seen(m.Standing))
 		s.Linef("%-15s %s", "Last state run", s.run(m.LastRun, "none"))
-		if m.LastRun != nil {
-			s.Linef("%-15s %s: %s", "Verdict", s.paint(string(m.LastRun.Verdict), string(m.LastRun.Verdict)), Safe(m.LastRun.Reason))
+		if m.Verdict != "" {
+			s.Linef("%-15s %s: %s", "Verdict", s.paint(string(m.Verdict), standingVerdict(m.Standing)), Safe(m.Reason))
+		}
+		if m.Retired != "" {
+			s.Linef("%-15s %s", "Retired", s.clock(m.Retired))
 		}
 		for _, f := range m.Failing {
-			s.Linef("\nFailing: %s", s.paint("failed", stateName(f.State, f.Function)))
-			s.Linef("    %s", Safe(strings.ReplaceAll(f.Message, "<minion>", m.ID)))
+			s.finding("Failing", "failed", m.ID, f.StateFinding)
 			s.Linef("    last passed   %s", s.run(f.LastPassed, "never"))
 			s.Linef("    first failed  %s", s.run(f.FirstFailed, ""))
+			if f.FirstFailed == nil || f.Run.JID != f.FirstFailed.JID {
+				s.Linef("    last failed   %s", s.run(f.Run, ""))
+			}
+		}
+		for _, f := range m.Drifted {
+			s.finding("Drifted", "drifted", m.ID, f)
+			s.Linef("    last tested   %s", s.run(f.Run, ""))
 		}
 		if len(history) == 0 {
 			return
@@ -124,6 +151,15 @@ func (s *Screen) Minion(m api.Diagnosis, history []api.Part) {
 		{title: "JID"}, {title: "TIME", spare: 2}, {title: "VERDICT", verdicts: true}, {title: "USER", least: 4, spare: 1},
 		{title: "FUNCTION", least: 12}, {title: "REASON", least: 12, spare: 3},
 	}, rows)
+}
+
+func (s *Screen) finding(label, verdict, minion string, f api.StateFinding) {
+	name := stateName(f.State, f.Function)
+	if f.State == "" {
+		name += Safe(unlessEmpty(" (%s)", f.Name))
+	}
+	s.Linef("\n%s: %s", label, s.paint(verdict, name))
+	s.Linef("    %s", Safe(strings.ReplaceAll(f.Message, "<minion>", minion)))
 }
 
 func (s *Screen) run(r *api.Run, none string) string {

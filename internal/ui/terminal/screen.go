@@ -45,7 +45,7 @@ func (s *Screen) Linef(format string, args ...any) { _, _ = fmt.Fprintf(s, forma
 
 // colors are the SGR codes of verdicts and statuses.
 var colors = map[string]string{
-	"ok": "32", "changed": "36", "drifted": "33", "failed": "31", "missing": "35", "incomplete": "35", "pending": "2", "running": "34",
+	"ok": "32", "changed": "36", "drifted": "33", "failed": "31", "missing": "35", "silent": "35", "incomplete": "35", "pending": "2", "running": "34",
 }
 
 // paint gives text the colour of a verdict or status.

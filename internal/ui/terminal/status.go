@@ -52,7 +52,7 @@ func (s *Screen) Ledger(l api.Status) {
 		if len(c.Verdicts) > 0 {
 			field("Returns", "%s", s.verdictCounts(api.Summary{Counts: c.Verdicts}, ""))
 		}
-		field("Minions", "%d: %d failing, %d silent for %s", c.Minions, c.Failing, c.Silent, input.FormatDuration(time.Duration(c.SilentAfter*float64(time.Second))))
+		field("Minions", "%d: %d failing, %d drifted, %d missing, %d silent for %s", c.Minions, c.Failing, c.Drifted, c.Missing, c.Silent, input.FormatDuration(time.Duration(c.SilentAfter*float64(time.Second))))
 	}
 	if a := l.Activity; a != nil {
 		field("Server", "since %s", s.clock(a.Since))

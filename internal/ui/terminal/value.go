@@ -1,8 +1,11 @@
 package terminal
 
 import (
+	"fmt"
 	"io"
 	"strings"
+
+	"github.com/dustin/go-humanize"
 
 	"jobledger/internal/encoding/msgpack"
 	"jobledger/ledger"
@@ -22,6 +25,50 @@ func Outline(v ledger.Value, most int) (text string, whole bool) {
 	s.nested("", v)
 	whole = s.Flush() == nil
 	return strings.ToValidUTF8(out.text.String(), ""), whole
+}
+
+// Abridged returns a value in which each text has at most about so many bytes. A diff stays whole
+// for longer, since every line of it matters.
+func Abridged(v ledger.Value, most int) ledger.Value {
+	if len(v) <= most {
+		return v
+	}
+	var parts [][]byte
+	switch msgpack.KindOf(v) {
+	case msgpack.Map:
+		for key, value := range msgpack.Pairs(v) {
+			room := most
+			if msgpack.Is(key, "diff") {
+				room *= 8
+			}
+			parts = append(parts, key, Abridged(value, room))
+		}
+		return msgpack.MapOf(parts...)
+	case msgpack.Array:
+		for item := range msgpack.Items(v) {
+			parts = append(parts, Abridged(item, most))
+		}
+		return msgpack.List(parts...)
+	case msgpack.Str, msgpack.Bin:
+		return msgpack.FromText(abridge(msgpack.Text(v), most))
+	}
+	return v
+}
+
+// abridge keeps both ends of a text, in whole lines where it has any. An error is mostly at the end.
+func abridge(text string, most int) string {
+	if len(text) <= most {
+		return text
+	}
+	head, tail := text[:most/2], text[len(text)-most/2:]
+	if end := strings.LastIndexByte(head, '\n'); end > 0 {
+		head = head[:end]
+	}
+	if _, rest, _ := strings.Cut(tail, "\n"); rest != "" {
+		tail = rest
+	}
+	head, tail = strings.ToValidUTF8(head, ""), strings.ToValidUTF8(tail, "")
+	return fmt.Sprintf("%s\n… %s left out …\n%s", head, humanize.Bytes(uint64(len(text)-len(head)-len(tail))), tail)
 }
 
 type capped struct {

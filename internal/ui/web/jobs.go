@@ -28,7 +28,7 @@ func showJobs(req *request) (any, error) {
 		l.Filtered, l.Rare = true, l.Rare || slices.Contains([]string{"service", "metadata", "since", "until", "all"}, name)
 	}
 	chosen := strings.Split(strings.Join(req.query["status"], ","), ",")
-	for _, status := range result.Statuses {
+	for _, status := range result.StatusFilters {
 		l.Statuses = append(l.Statuses, choice{Label: string(status), Chosen: slices.Contains(chosen, string(status))})
 	}
 	page, problem, err := list[api.Summary](req, "/v1/jobs", "fun", "target", "user", "minion", "service", "status", "metadata", "all")

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"jobledger/internal/api"
 	"jobledger/internal/encoding/input"
@@ -27,14 +26,7 @@ type heatRow struct {
 	Cells []cell
 }
 
-// Silent reports whether a minion has not been seen for too long.
-func (req *request) Silent(seen *api.Time) bool {
-	return seen == nil || seen.Parse().Before(req.silentSince())
-}
-
-func (req *request) silentSince() time.Time { return req.Now.Add(-req.site.parts.SilentAfter) }
-
-// SilentAfter returns how long that is.
+// SilentAfter returns how long a minion may give no answer.
 func (req *request) SilentAfter() string {
 	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(input.FormatDuration(req.site.parts.SilentAfter))
 }
@@ -42,16 +34,17 @@ func (req *request) SilentAfter() string {
 func showMinions(req *request) (any, error) {
 	req.Title = "Minions"
 	filters := map[string][]string{
-		"": nil, "failing": {"verdict", "failed"}, "drifted": {"verdict", "drifted"}, "silent": {"silent_since", req.silentSince().Format(time.RFC3339Nano)},
+		"": nil, "failing": {"verdict", "failed"}, "drifted": {"verdict", "drifted"},
+		"silent": {"verdict", "silent,missing"}, "retired": {"retired", "true"},
 	}
 	filter, ok := filters[req.Param("only")]
 	if !ok {
-		return nil, api.Errorf(api.Invalid, "only must be failing, drifted or silent")
+		return nil, api.Errorf(api.Invalid, "only must be failing, drifted, silent or retired")
 	}
 	page, err := getAtMoment[api.Page[api.Standing]](req, "/v1/minions",
 		append(filter, "id", req.search("id"), "runs", strconv.Itoa(heatRuns), "limit", "100", "cursor", req.Param("cursor"))...)
 	l := minionList{Pager: req.byCursor(page.Next)}
-	for _, only := range [][2]string{{"", "All"}, {"failing", "Failing"}, {"drifted", "Drifted"}, {"silent", "Silent"}} {
+	for _, only := range [][2]string{{"", "All"}, {"failing", "Failing"}, {"drifted", "Drifted"}, {"silent", "Silent or missing"}, {"retired", "Retired"}} {
 		l.Only = append(l.Only, choice{only[1], req.Here("only", only[0], "cursor", ""), only[0] == req.Param("only")})
 	}
 	for _, m := range page.Items {

@@ -5,7 +5,6 @@ import (
 	"strconv"
 
 	"jobledger/internal/api"
-	"jobledger/projections/job"
 )
 
 type overview struct {
@@ -63,12 +62,13 @@ func (o *overview) countMinions(req *request) error {
 		page, err := getAtMoment[api.Page[api.Standing]](req, "/v1/minions", "limit", strconv.Itoa(api.MaxPage), "cursor", cursor)
 		for _, m := range page.Items {
 			o.Minions++
-			if req.Silent(m.LastSeen) {
+			if m.Silent || m.Missing {
 				o.Silent.add(m)
 			}
-			if m.LastRun != nil && m.LastRun.Verdict == job.Failed {
+			if m.FailingStates > 0 {
 				o.Failing++
-			} else if m.LastRun != nil && m.LastRun.Verdict == job.Drifted {
+			}
+			if m.DriftedStates > 0 {
 				o.Drifted.add(m)
 			}
 		}

@@ -98,13 +98,22 @@ func TestResultsThatDifferCanBeScanned(t *testing.T) {
 	v.get("job?jid=j2").says("outcomes", "it is deprecated", "1 state had nothing to do", "onlyif condition is false")
 }
 
+func TestAMegabyteOfOutputHidesNothingElse(t *testing.T) {
+	r := newRig(t)
+	r.publish("j1", "state.apply", "m")
+	run := stateRun("build", false, "Command \"make\" run", object{"stdout": strings.Repeat("compiling\n", 300_000), "stderr": "cc: no space left"})
+	maps.Copy(run, stateRun("zlast", false, "the other failure", nil))
+	r.answer("j1", "m", run, 2)
+	r.signedIn().get("result?jid=j1&minion=m").says("results", "left out", "the other failure").says("results", "cc: no space left")
+}
+
 func TestABigReturnLoadsOnDemand(t *testing.T) {
 	r := newRig(t)
 	r.publish("j1", "cmd.run", "m")
 	r.answer("j1", "m", strings.Repeat("a line of output\n", 100_000)+"the end", 0)
 	v := r.signedIn()
 	job := v.get("job?jid=j1").says("outcomes", "Show the result, 1.7 MB")
-	result := v.get(job.links("data-load")[0]).says("results", "a line of output", "This is only the start").lacks("results", "the end")
+	result := v.get(job.links("data-load")[0]).says("results", "a line of output", "1.4 MB left out", "the end", "Some of this result is left out")
 	if whole := v.get("event?seq=2"); len(job.body) > 20_000 || len(result.body) > 1_200_000 || !strings.Contains(whole.body, "the end") {
 		t.Errorf("the job takes %d bytes, the result %d and the download %d", len(job.body), len(result.body), len(whole.body))
 	}
@@ -168,7 +177,7 @@ func TestMinions(t *testing.T) {
 	}
 	v.get("causes/").says("causes", "motd", "no space on <minion> m4 m5")
 	v.get("minions?only=drifted").says("minions", "m3 drifted").lacks("minions", "m4")
-	v.get("minions?only=silent").says("minions", "m6 No state run never").lacks("minions", "m4")
+	v.get("minions?only=silent").says("minions", "m6 missing silent never").lacks("minions", "m4")
 	v.get("minion?id=m4").says("failing", "motd", "no space on m4", "First failed", "Last passed").says("history", "failed state.apply", "ok state.apply")
 }
 

@@ -16,6 +16,8 @@ import (
 const (
 	// shownBytes is how much of one result a page shows. All of it can be downloaded.
 	shownBytes = 1 << 20
+	// leastText is how much of each of its texts is shown, if there is room for that.
+	leastText = 1 << 10
 	// stateBytes is what a state's row counts for, beside its text.
 	stateBytes   = 200
 	slowStates   = 5
@@ -33,7 +35,8 @@ type returnPage struct {
 	// Gist is the start of Text, as one line.
 	Text, Gist string
 	// room is what is left of shownBytes, and below 0 once something is cut.
-	room int
+	room     int
+	abridged bool
 }
 
 // A run has the states that did something, failures first, and then the Quiet rest.
@@ -98,7 +101,7 @@ func resultOf(req *request, j api.Summary, minion string, g api.Group, ref api.R
 	p := result.Decode(e.Kind, e.Data)
 	e.Data = nil
 	r := &returnPage{Minion: minion, Event: e, Size: ref.Size, Retcode: clip(terminal.Inline(p.Retcode), 60), room: shownBytes}
-	value := result.Unwrap(j.Fun, p.Value)
+	value := r.share(result.Unwrap(j.Fun, p.Value, p.Retcode))
 	switch {
 	case e.Lost || e.Kind == "":
 		r.Absent = "The log no longer has this return: " + cmp.Or(e.Unreadable, "it was removed") + "."
@@ -115,8 +118,18 @@ func resultOf(req *request, j api.Summary, minion string, g api.Group, ref api.R
 	return r, nil
 }
 
+// share shortens the longest texts of a result until all of it fits, so that none hides the others.
+func (r *returnPage) share(value msgpack.Value) msgpack.Value {
+	shown := value
+	for most := shownBytes / 4; len(shown) > shownBytes/2 && most >= leastText; most /= 4 {
+		shown = terminal.Abridged(value, most)
+	}
+	r.abridged = len(shown) != len(value)
+	return shown
+}
+
 // Cut reports whether some of it is not shown.
-func (r *returnPage) Cut() bool { return r.room < 0 }
+func (r *returnPage) Cut() bool { return r.room < 0 || r.abridged }
 
 func (r *returnPage) outline(value []byte) string {
 	text, whole := terminal.Outline(value, max(r.room, 0))

@@ -1,0 +1,182 @@
+package result
+
+import (
+	"crypto/sha256"
+	"slices"
+	"strings"
+)
+
+// The rules for what a run does to a minion's standing. After changing one, raise
+// the Version of the states view.
+
+// A Call is how a run of states was asked for.
+type Call struct {
+	// Name is equal for calls that run the same states. It is empty if the call is not known.
+	Name string
+	// Sources are the files that it names.
+	Sources []string
+	// Complete is true if it runs every state that the minion should have, and Partial
+	// if it runs only some of those that its name stands for.
+	Complete, Partial bool
+	// A Test changes nothing, a Mock runs nothing, and a Terse run leaves out the states that had nothing to do.
+	Test, Mock, Terse bool
+}
+
+// MarkWidth is the length of a mark, which is a short hash that stands for a state or a call.
+const MarkWidth = 8
+
+func markOf(kind string, parts ...string) string {
+	sum := sha256.Sum256([]byte(kind + strings.Join(parts, "\x00")))
+	return string(sum[:MarkWidth])
+}
+
+// A Finding is a state that failed or would change. With no State, it is a call that failed as a whole.
+type Finding struct {
+	State, Function, Name, Source string
+	// Message says why, in the words that it would have on any minion.
+	Message string
+	Blocked bool
+	// Mark stands for the state, and Call for the call that ran it. Alias stands for its place
+	// in its file, so that a state is still known after its name or function was mended.
+	Mark, Alias, Call string
+}
+
+// A Report is what one run says of its minion's states. It has no times and no changes,
+// so that runs which went alike have equal reports.
+type Report struct {
+	// Skeleton holds the sorted marks and aliases of the states that it speaks for, and of its call.
+	Skeleton string
+	// A Complete run speaks for all states, but those whose marks are in Skipped.
+	Complete bool
+	Skipped  []string
+	// A run that does not list its states speaks for those of its Sources, and of its Call.
+	Sources []string
+	Call    string
+	// A Test has no Failures.
+	Test              bool
+	Failures, Drifted []Finding
+}
+
+// Covers reports whether the run replaces what was known of a state's drift.
+func (r *Report) Covers(f Finding) bool {
+	return !slices.Contains(r.Skipped, f.Mark) && (r.Complete || r.lists(f.Mark) || r.lists(f.Alias) || f.Call == r.Call || slices.Contains(r.Sources, f.Source))
+}
+
+// Settles reports whether the run replaces what was known of a state's failure.
+// A state that it only tested is left as it was.
+func (r *Report) Settles(f Finding) bool {
+	return !r.Test && r.Covers(f) && !slices.ContainsFunc(r.Drifted, func(d Finding) bool { return d.Mark == f.Mark })
+}
+
+// Passes reports whether the state ran and passed, and was not just forgotten.
+func (r *Report) Passes(f Finding) bool {
+	return r.Settles(f) && (r.Call != "" || r.lists(f.Mark) || r.lists(f.Alias))
+}
+
+// Failure returns the run's own finding, if the same state or call failed in it.
+func (r *Report) Failure(f Finding) (Finding, bool) {
+	listed := r.lists(f.Mark)
+	for _, own := range r.Failures {
+		if own.Mark == f.Mark || !listed && own.Alias == f.Alias {
+			return own, true
+		}
+	}
+	return Finding{}, false
+}
+
+// Resets reports whether nothing that was known before the run still holds.
+func (r *Report) Resets() bool { return r.Complete && !r.Test && r.Skipped == nil && r.Drifted == nil }
+
+func (r *Report) lists(mark string) bool {
+	for low, high := 0, len(r.Skeleton)/MarkWidth; low < high; {
+		middle := (low + high) / 2
+		switch strings.Compare(r.Skeleton[middle*MarkWidth:][:MarkWidth], mark) {
+		case 0:
+			return true
+		case -1:
+			low = middle + 1
+		default:
+			high = middle
+		}
+	}
+	return false
+}
+
+// Reports returns one for each function of a return that ran states, or tried to.
+// Published is the call of the job's publish, for a return that does not echo it.
+func (j *Judgement) Reports(minion string, published Call) (all []Report) {
+	for _, a := range j.answers {
+		if a.call.Name == "" && published.Name != "" {
+			a.call = published
+		}
+		if a.tried() {
+			all = append(all, a.report(minion))
+		}
+	}
+	return all
+}
+
+// TriedStates reports whether a return ran states or failed in the attempt, for real or as a test.
+func (j *Judgement) TriedStates() bool { return slices.ContainsFunc(j.answers, answer.tried) }
+
+// tried is false of a run that ran nothing.
+func (a answer) tried() bool {
+	switch {
+	case !a.stateRun || a.refused || a.call.Mock:
+		return false
+	case a.run != nil:
+		return slices.ContainsFunc(a.run, func(s *StateResult) bool { return !s.Skipped })
+	case a.unknownSource:
+		return a.call.Name != "" && a.call.Sources == nil // else it was only mistyped
+	case a.empty:
+		return a.allQuiet()
+	}
+	verdict, _ := judge(a)
+	return verdict == Failed || a.withheld
+}
+
+// allQuiet reports whether a run lists no states because none had anything to do.
+func (a answer) allQuiet() bool { return a.empty && (a.call.Terse || a.call.Complete) }
+
+// maxName bounds the names that a finding keeps.
+const maxName = 4096
+
+func (a answer) report(minion string) Report {
+	clip := func(name string) string { return name[:min(len(name), maxName)] }
+	call := markOf("call", a.call.Name)
+	r := Report{Test: a.call.Test, Complete: a.call.Complete}
+	marks := []string{call}
+	for _, s := range a.run {
+		module, _, _ := strings.Cut(s.Function, ".")
+		mark, alias := markOf("state", s.Key), markOf("alias", s.Source, s.ID, module)
+		if s.Skipped {
+			r.Skipped = append(r.Skipped, mark)
+			continue
+		}
+		marks = append(marks, mark, alias)
+		if s.Verdict == OK || s.Verdict == Changed && !r.Test {
+			continue
+		}
+		f := Finding{clip(s.ID), clip(s.Function), clip(s.Name), clip(s.Source), s.cause(minion), s.Blocked, mark, alias, call}
+		if s.Verdict == Failed && !r.Test {
+			r.Failures = append(r.Failures, f)
+		} else {
+			r.Drifted = append(r.Drifted, f)
+		}
+	}
+	verdict, reason := judge(a)
+	switch whole := verdict == Failed && r.Failures == nil && r.Drifted == nil && r.Skipped == nil; {
+	case whole:
+		r.Complete = false
+		if !r.Test {
+			r.Failures = []Finding{{Name: clip(a.call.Name), Message: Generalize(reason, minion), Mark: call, Alias: call, Call: call}}
+		}
+	case a.withheld && (verdict == Failed || r.Test):
+		r.Complete = false // what is not listed may have failed
+	case (a.call.Terse || a.withheld || a.empty) && !a.call.Partial:
+		r.Call, r.Sources = call, a.call.Sources
+	}
+	slices.Sort(marks)
+	r.Skeleton = strings.Join(slices.Compact(marks), "")
+	return r
+}

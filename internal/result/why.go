@@ -1,0 +1,153 @@
+package result
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+// This file finds the lines that say why, among all that a failure has printed.
+
+const (
+	// Of a long text, so much is read at each end.
+	whyWindow = 32 << 10
+	whyLines  = 5
+	whyWidth  = 1000
+)
+
+var (
+	colour = regexp.MustCompile(`\x1b\[[0-9;]*[A-Za-z]`)
+	// chatter comes with successes too, unless it is loud.
+	chatter = regexp.MustCompile(`\b(WARN(ING)?|INFO|DEBUG|NOTICE)\b|(?i:(warn(ing)?|\b(notice|info|debug|hint|note))\s*[:\]])|^W: |^(- )?Running (scope )?as unit|^at \S+\(`)
+	loud    = regexp.MustCompile(`(?i)\b(error|fatal)\s*[:\]]`)
+	// A complaint is vague if it leaves the reason to other lines.
+	complaint = regexp.MustCompile(`(?i)error|fatal|fail|exception|panic|emerg|denied|refused|not found|no such|no space|cannot|can't|could ?no?'?t|unable|invalid|timed? ?out|unreachable|does not exist|^E: `)
+	vague     = regexp.MustCompile(`(?i)(fail(ed|ure)|error)\W*$|:$|exit(ed with)? (status|code)|error code|^make.*\*\*\*|for (more )?details`)
+	exception = regexp.MustCompile(`^[\w.]+(Error|Exception)\b`)
+)
+
+const traceback = "Traceback (most recent call last)"
+
+// linesOf returns the distinct lines that are not blank, with single spaces.
+func linesOf(text string) (lines []string) {
+	if len(text) > 2*whyWindow {
+		text = text[:whyWindow] + " … " + text[len(text)-whyWindow:]
+	}
+	if strings.Contains(text, "\x1b") {
+		text = colour.ReplaceAllString(text, "")
+	}
+	seen := map[string]bool{"": true}
+	for line := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
+		line = strings.Join(strings.Fields(line), " ")
+		if !seen[line] {
+			seen[line], lines = true, append(lines, line)
+		}
+	}
+	return lines
+}
+
+// withoutFrames replaces a Python traceback by its exception.
+func withoutFrames(lines []string) []string {
+	for i, line := range lines {
+		if before, _, ok := strings.Cut(line, traceback); ok {
+			last := len(lines) - 1
+			for j := i + 1; j < len(lines); j++ {
+				if exception.MatchString(lines[j]) {
+					last = j
+				}
+			}
+			return slices.Concat(lines[:i], []string{before + lines[last]}, lines[last+1:])
+		}
+	}
+	return lines
+}
+
+func withoutChatter(lines []string) []string {
+	return slices.DeleteFunc(lines, func(line string) bool { return chatter.MatchString(line) && !loud.MatchString(line) })
+}
+
+// complaints returns the lines that complain, or nil unless one of them gives a reason.
+func complaints(lines []string) []string {
+	found := slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return !complaint.MatchString(line) })
+	if !slices.ContainsFunc(found, func(line string) bool { return !vague.MatchString(line) }) {
+		return nil
+	}
+	return found
+}
+
+// whyOutput returns why a command failed: the complaints on its standard error, or else
+// its last words there. Its standard output counts only if the other has nothing to say.
+func whyOutput(stderr, stdout string) string {
+	lines := withoutChatter(withoutFrames(linesOf(stderr)))
+	if found := complaints(lines); found != nil {
+		return joinLines(found)
+	} else if len(lines) > 0 {
+		return joinLines(lines[max(len(lines)-3, 0):])
+	}
+	lines = withoutChatter(withoutFrames(linesOf(stdout)))
+	if found := complaints(lines); found != nil {
+		return joinLines(found)
+	}
+	return joinLines(lines[max(len(lines)-1, 0):])
+}
+
+// whyMessage returns the point of a message that was written to report a failure.
+func whyMessage(text string) string {
+	lines := linesOf(text)
+	// A template's error ends with an excerpt of the template, which differs with the pillar.
+	if excerpt := slices.Index(lines, "---"); excerpt > 0 {
+		lines = lines[:excerpt]
+	}
+	lines = withoutFrames(lines)
+	if len(lines) > 1 {
+		lines = append(lines[:1], withoutChatter(lines[1:])...)
+	}
+	if len(lines) > whyLines {
+		if found := complaints(lines[1:]); found != nil {
+			lines = append(lines[:1], found...)
+		}
+	}
+	return joinLines(lines)
+}
+
+// joinLines returns one line of valid text. Where it cuts, it keeps both ends.
+func joinLines(lines []string) string {
+	if len(lines) > whyLines {
+		lines = slices.Concat(lines[:whyLines-2], lines[len(lines)-2:])
+	}
+	var b strings.Builder
+	for i, line := range lines {
+		switch {
+		case i == 0:
+		case strings.HasSuffix(lines[i-1], ":"), strings.HasSuffix(lines[i-1], "."):
+			b.WriteString(" ")
+		default:
+			b.WriteString("; ")
+		}
+		if len(line) > whyWidth {
+			line = strings.ToValidUTF8(line[:whyWidth/2]+" … "+line[len(line)-whyWidth/2:], "")
+		}
+		b.WriteString(line)
+	}
+	return strings.ToValidUTF8(b.String(), "\ufffd")
+}
+
+// Gist puts the start of a message on one line.
+func Gist(text string) string { return strings.Join(strings.Fields(text[:min(len(text), 2000)]), " ") }
+
+// MaxText bounds the texts that views keep of what users wrote.
+const MaxText = 200
+
+// Truncate returns s as short, valid text.
+func Truncate(s string) string {
+	s = strings.ToValidUTF8(s[:min(len(s), 2*MaxText)], "\ufffd")
+	if len(s) <= MaxText {
+		return s
+	}
+	end := MaxText
+	for !utf8.RuneStart(s[end]) {
+		end--
+	}
+	return s[:end] + "…"
+}

@@ -1,0 +1,153 @@
+package states
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"jobledger/internal/result"
+	"jobledger/internal/storage/rows/rowkey"
+	"jobledger/projections"
+)
+
+// A Finding is a state that is failing or has drifted, or with no State a call, of this Name,
+// that failed as a whole. In Message, placeholders such as <minion> and <time> stand for
+// what differs between minions and runs.
+type Finding struct {
+	State, Function, Name, Source, Message string
+	// Run is the last in which it was so.
+	Run RunRef
+}
+
+func (f finding) public() Finding {
+	return Finding{f.State, f.Function, f.Name, f.Source, f.Message, refAt(f.At)}
+}
+
+// A Regression is a failure, and when it began. Runs that left the state out, or
+// only tested it, count for nothing.
+type Regression struct {
+	Finding
+	// FirstFailed is the first run of those in a row in which it failed. For a call, those
+	// are the runs with the same error.
+	FirstFailed RunRef
+	// LastPassed is the last run in which it passed, if there was one.
+	LastPassed RunRef
+}
+
+// A Diagnosis is one minion's standing in full.
+type Diagnosis struct {
+	Standing Standing
+	Failing  []Regression
+	Drifted  []Finding
+}
+
+// Diagnose returns what is wrong with a minion's states, and since when.
+func Diagnose(ctx context.Context, store *projections.Store, minion string) (d Diagnosis, err error) {
+	err = store.Read(ctx, View, func(rows *projections.Rows) {
+		var row standingRow
+		rows.Get(standings+minion, &row)
+		all := findingsOf(rows, minion, row)
+		d = Diagnosis{Standing: row.Standing, Failing: newReader(rows).trace(minion, byBlame(all.Failing))}
+		for _, f := range all.Drifted {
+			d.Drifted = append(d.Drifted, f.public())
+		}
+	})
+	return d, err
+}
+
+// trace walks back through a minion's runs until each failure has last passed.
+func (r *reader) trace(minion string, failing []finding) []Regression {
+	traced, began := make([]Regression, len(failing)), make([]bool, len(failing))
+	for i, f := range failing {
+		traced[i].Finding = f.public()
+	}
+	left := len(failing)
+	for e := range r.history(minion, "") {
+		for i, f := range failing {
+			if traced[i].LastPassed.JID != "" {
+				continue
+			}
+			switch earlier, failed := e.report.Failure(f.Finding); {
+			case failed && !began[i] && (f.State != "" || earlier.Message == f.Message):
+				traced[i].FirstFailed = refAt(e.at)
+			case !failed && e.report.Passes(f.Finding):
+				traced[i].LastPassed = refAt(e.at)
+				left--
+			case failed || e.report.Settles(f.Finding):
+				began[i] = true
+			}
+		}
+		if left == 0 {
+			break
+		}
+	}
+	return traced
+}
+
+// A Cause is what the failures have in common that one fix would end, and the Minions that have it.
+type Cause struct {
+	State, Function, Message string
+	Minions                  []string
+	// Since is the earliest time from which one of them has had it in every run of that state.
+	Since time.Time
+}
+
+// Causes groups the selected minions by what is failing on them, the widest cause first.
+// A state that failed only because another did is no cause.
+func Causes(ctx context.Context, store *projections.Store, selected func(minion string) bool) (causes []Cause, err error) {
+	err = store.Read(ctx, View, func(rows *projections.Rows) {
+		causes = nil
+		r, places := newReader(rows), map[result.Cause]int{}
+		for minion := range rows.Ascend(standings, "") {
+			var row standingRow
+			if !selected(minion) || !rows.Get(standings+minion, &row) || row.Failing == nil {
+				continue
+			}
+			failing := byBlame(findingsOf(rows, minion, row).Failing)
+			for _, f := range failing {
+				if f.Blocked && !failing[0].Blocked {
+					break
+				}
+				cause := f.Cause(minion)
+				i, ok := places[cause]
+				if !ok {
+					i, places[cause] = len(causes), len(causes)
+					causes = append(causes, Cause{State: cause.State, Function: cause.Function, Message: cause.Message})
+				}
+				causes[i].add(r, minion, f.Finding)
+			}
+		}
+	})
+	slices.SortStableFunc(causes, func(a, b Cause) int { return cmp.Compare(len(b.Minions), len(a.Minions)) })
+	return causes, err
+}
+
+func (c *Cause) add(r *reader, minion string, f result.Finding) {
+	if len(c.Minions) == 0 || c.Minions[len(c.Minions)-1] != minion {
+		c.Minions = append(c.Minions, minion)
+	}
+	// Few can have begun earlier than another, and one look at that time tells which.
+	if !c.Since.IsZero() && r.streak(minion, f, rowkey.Time(c.Since), 1).IsZero() {
+		return
+	}
+	if began := r.streak(minion, f, "", -1); c.Since.IsZero() || began.Before(c.Since) {
+		c.Since = began
+	}
+}
+
+// streak walks back from below a position, over at most so many runs in a row that have a failure
+// for the same cause. It returns the time of the earliest, or zero.
+func (r *reader) streak(minion string, f result.Finding, below string, most int) (began time.Time) {
+	for e := range r.history(minion, below) {
+		if earlier, failed := e.report.Failure(f); failed && earlier.Cause(minion) == f.Cause(minion) {
+			began, most = rowkey.ParseTime(e.at), most-1
+		} else if e.report.Settles(f) {
+			break
+		}
+		if most == 0 {
+			break
+		}
+	}
+	return began
+}

@@ -1,0 +1,231 @@
+// Package states is the view of how each minion stands, state by state and across runs.
+//
+// A run is kept as a reference to its [result.Report], which all runs that went alike share.
+// A minion's standing is what its reports add up to, in the order of their times, so
+// imports may come in any order and any run can be taken out again.
+package states
+
+import (
+	"slices"
+	"time"
+
+	"jobledger/internal/result"
+	"jobledger/internal/storage/rows/rowcodec"
+	"jobledger/internal/storage/rows/rowkey"
+	"jobledger/ledger"
+	"jobledger/projections"
+	"jobledger/subjects"
+)
+
+// View is the states view, for [projections.Open].
+var View = projections.View{Name: "states", Version: 1, Fold: fold}
+
+// The tables of the view. Only the first three grow with the number of runs.
+const (
+	calls   = "c" // jid → callRow
+	returns = "j" // jid, minion → returnRow
+	runs    = "r" // minion, time, jid → runRow
+
+	blobs    = "b" // digest → a report or a skeleton
+	blobUses = "n" // digest → count
+
+	standings = "s" // minion → standingRow
+	findings  = "f" // minion → findingsRow
+)
+
+// callRow is what a job's publish tells of returns that do not echo it.
+type callRow struct {
+	Call    result.Call
+	Service string
+	// Time is that of the publish, which no return precedes.
+	Time time.Time
+}
+
+func (r *callRow) Fields(c *rowcodec.Coder) {
+	rowcodec.Text(c, &r.Call.Name)
+	rowcodec.List(c, &r.Call.Sources, rowcodec.Text)
+	rowcodec.Flags(c, &r.Call.Complete, &r.Call.Partial, &r.Call.Test, &r.Call.Mock, &r.Call.Terse)
+	rowcodec.Text(c, &r.Service)
+	rowcodec.Time(c, &r.Time)
+}
+
+// returnRow finds a job's run on one minion.
+type returnRow struct {
+	Micros   int64
+	Fullness result.Fullness
+}
+
+func (r *returnRow) Fields(c *rowcodec.Coder) {
+	rowcodec.Int(c, &r.Micros)
+	rowcodec.Int(c, &r.Fullness)
+}
+
+// position sorts a minion's runs by their time.
+func (r returnRow) position(jid string) string { return rowkey.Time(time.UnixMicro(r.Micros)) + jid }
+
+type runRow struct {
+	// Reports holds the digest of one for each function that ran states.
+	Reports []string
+	// Service is set if the run was a step of a rollout.
+	Service string
+}
+
+func (r *runRow) Fields(c *rowcodec.Coder) {
+	rowcodec.List(c, &r.Reports, rowcodec.Text)
+	rowcodec.Text(c, &r.Service)
+}
+
+func runsOf(minion string) string { return runs + rowkey.Part(minion) }
+
+func returnsOf(jid string) string { return returns + rowkey.Part(jid) }
+
+// A folder applies one event.
+type folder struct {
+	*reader
+	// stale holds the minions whose standing must be added up anew.
+	stale map[string]bool
+}
+
+func fold(rows *projections.Rows, e ledger.Event) {
+	f := folder{newReader(rows), map[string]bool{}}
+	e = rows.Dated(e)
+	switch p := e.Payload(); {
+	case e.Kind.Removes():
+		for _, jid := range p.Removal().JIDs {
+			f.removeJob(jid)
+		}
+	case p.IsSlice(e.JID), p.Wrapped(), result.OnMaster(p.Function()):
+	case e.Kind == subjects.Publish:
+		f.publish(e)
+	case e.Kind == subjects.Return:
+		f.addReturn(e)
+	}
+	for minion := range f.stale { // each has rows of its own, so their order does not matter
+		f.addUp(minion)
+	}
+}
+
+func (f folder) publish(e ledger.Event) {
+	p := e.Payload()
+	var row callRow
+	call := p.StateCall()
+	if call.Name == "" {
+		return
+	} else if !f.rows.Get(calls+e.JID, &row) {
+		row.Call = call
+	}
+	if row.Service == "" { // the bus's copy lacks the metadata
+		row.Service = result.RolloutOf(p.Metadata).Service
+	}
+	if row.Time.IsZero() && !projections.Ahead(e) {
+		row.Time = projections.TimeOf(e)
+	}
+	f.rows.Put(calls+e.JID, &row)
+}
+
+func (f folder) addReturn(e ledger.Event) {
+	p := e.Payload()
+	if !p.Judge().TriedStates() {
+		return
+	}
+	var known returnRow
+	if f.rows.Get(returnsOf(e.JID)+e.Minion, &known) {
+		if !p.Fullness().Replaces(known.Fullness) {
+			return
+		}
+		f.removeRun(e.JID, e.Minion, known)
+	}
+	var published callRow
+	f.rows.Get(calls+e.JID, &published)
+	reports := p.Judge().Reports(e.Minion, published.Call)
+	if reports == nil { // only the publish shows that it was mocked or mistyped
+		return
+	}
+	run := runRow{Service: published.Service}
+	if service := result.RolloutOf(p.Metadata).Service; service != "" {
+		run.Service = service
+	}
+	for _, r := range reports {
+		run.Reports = append(run.Reports, holdReport(f.rows, r))
+	}
+	row := returnRow{max(projections.TimeOf(e).UnixMicro(), published.Time.UnixMicro()), p.Fullness()}
+	at := row.position(e.JID)
+	f.rows.Put(returnsOf(e.JID)+e.Minion, &row)
+	f.rows.Put(runsOf(e.Minion)+at, &run)
+
+	var standing standingRow
+	f.rows.Get(standings+e.Minion, &standing)
+	if at > standing.Last && !f.stale[e.Minion] {
+		all := findingsOf(f.rows, e.Minion, standing)
+		for i := range reports {
+			all.apply(&reports[i], at, run.Service)
+		}
+		putStanding(f.rows, e.Minion, at, standing, all)
+	} else {
+		f.noteChange(e.Minion, at, run)
+	}
+}
+
+func (f folder) removeJob(jid string) {
+	for _, minion := range slices.Collect(f.rows.Ascend(returnsOf(jid), "")) {
+		var row returnRow
+		f.rows.Get(returnsOf(jid)+minion, &row)
+		f.removeRun(jid, minion, row)
+	}
+	if f.rows.Get(calls+jid, nil) {
+		f.rows.Delete(calls + jid)
+	}
+}
+
+func (f folder) removeRun(jid, minion string, row returnRow) {
+	var run runRow
+	at := row.position(jid)
+	f.rows.Get(runsOf(minion)+at, &run)
+	f.rows.Delete(runsOf(minion) + at)
+	f.rows.Delete(returnsOf(jid) + minion)
+	f.noteChange(minion, at, run)
+	for _, digest := range run.Reports {
+		releaseReport(f.rows, digest)
+	}
+}
+
+// noteChange is for a run that has come or gone out of turn. It makes no difference
+// if a later run has reset the standing, or has said just the same.
+func (f folder) noteChange(minion, at string, run runRow) {
+	if f.stale[minion] {
+		return
+	}
+	unsaid := slices.Clone(run.Reports)
+	for later := range f.rows.Ascend(runsOf(minion), at+"\x00") {
+		for _, digest := range f.run(minion, later).Reports {
+			unsaid = slices.DeleteFunc(unsaid, func(d string) bool { return d == digest })
+			if len(unsaid) == 0 || f.report(digest).Resets() {
+				return
+			}
+		}
+	}
+	f.stale[minion] = true
+}
+
+// addUp makes a minion's standing from its runs, back to the last that reset it.
+func (f folder) addUp(minion string) {
+	var counted []entry
+	said := map[string]bool{}
+	for e := range f.history(minion, "") {
+		if !said[e.digest] { // of equal reports, the last has all the effect
+			said[e.digest], counted = true, append(counted, e)
+		}
+		if e.report.Resets() {
+			break
+		}
+	}
+	var all findingsRow
+	var last string
+	for _, e := range slices.Backward(counted) {
+		all.apply(e.report, e.at, e.service)
+		last = e.at
+	}
+	var before standingRow
+	f.rows.Get(standings+minion, &before)
+	putStanding(f.rows, minion, last, before, all)
+}

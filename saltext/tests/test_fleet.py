@@ -132,17 +132,15 @@ def test_batch(fleets, ledger):
         return fleet.drive("runners", *[("jobs.list_job", [jid], {}) for jid in jobs])
 
     ours, theirs = on_both(fleets, action)
-    for jobs in (ours, theirs):
-        assert sorted(minion for job in jobs for minion in job["Result"]) == MINIONS
-        for job in jobs:
-            # Salt 3008 has one JID for all slices, whose order is left to chance.
-            (target,) = job.pop("Target")
-            assert target in job["Minions"]
-    assert sorted(map(steady, ours)) == sorted(map(steady, theirs))
-    for job in ours:
-        shown = ledger.json("job", "wait", job["jid"])
-        assert sorted(shown["tgt"]) == list(shown["minions"]) == job["Minions"]
-        assert "conflict" not in shown
+    assert sorted(minion for job in theirs for minion in job["Result"]) == MINIONS
+    # Salt 3008 has one JID for all slices. With 3006, the ledger has them all under the first too.
+    assert len(ours) == len(theirs)
+    assert ours[0]["Minions"] == sorted(ours[0]["Result"]) == MINIONS
+    for job in (*ours, *theirs):
+        (target,) = job["Target"]
+        assert job["Result"][target]["return"] == "batch"
+    shown = ledger.json("job", "wait", ours[0]["jid"])
+    assert (shown["tgt"], list(shown["minions"]), "conflict" in shown) == ("*", MINIONS, False)
 
 
 def test_salt_call(fleets, ledger):
@@ -164,6 +162,7 @@ def test_scheduled_job(fleets, ledger):
     jid, returns = same_on_both(fleets, "test.version", work)
     assert list(returns) == ["db-01"]
     assert [event["data"]["schedule"] for event in ledger.events("--jid", jid)] == ["tick"]
+    assert ledger.run("job", "list", "--fun", "test.version").stdout.split()[-1] == "tick"
 
 
 def test_runner(fleets, ledger):

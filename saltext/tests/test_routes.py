@@ -143,6 +143,14 @@ def test_a_job_through_a_syndic_is_one_job(masters, syndic, ledger):
     assert (listed["Target"], listed["User"], listed["Minions"]) == ("b*", "alice", [MINION])
 
 
+def test_a_syndic_is_not_missing_for_having_no_minion(masters, syndic, ledger):
+    assert masters[0].salt("-t", 3, "*", "test.arg_repr").keys() == {MINION}
+    job, _ = settled(masters[1], ledger, "test.arg_repr")
+    assert list(job["minions"]) == [MINION]
+    assert masters[0].salt("-t", 3, "-L", MINION, "test.kwarg").keys() == {MINION}
+    assert settled(masters[1], ledger, "test.kwarg")[0]["counts"] == {"ok": 1}
+
+
 def test_a_syndic_forwards_returns_of_a_job_that_it_cannot_look_up(masters, syndic, ledger):
     top, edge = masters
     with harness.outage_with_a_full_spool(ledger, edge.opts):

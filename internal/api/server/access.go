@@ -103,9 +103,13 @@ func (r *request) restrictToMinion(record *ledger.Record) error {
 	} else if now := time.Now(); record.Occurred.After(now) {
 		record.Occurred = now
 	}
-	itsReturn := record.Kind == subjects.Return && record.Minion == r.caller.Minion && !result.OnMaster(record.Payload().Function())
-	if !itsReturn {
+	p := record.Payload()
+	// Nothing shows that a resource is this minion's, and not another minion by that name.
+	ofResource := p.Resource != "" && record.Minion == p.Resource && p.Minion == r.caller.Minion
+	if record.Kind != subjects.Return || record.Minion != r.caller.Minion && !ofResource || result.OnMaster(p.Function()) {
 		return r.forbid("writes only the returns of %q", r.caller.Minion)
+	} else if record.Minion != r.caller.Minion {
+		record.Minion = r.caller.Minion + "/" + p.Resource
 	}
 	return nil
 }

@@ -111,6 +111,14 @@ func TestAMinionsTokenWritesOnlyItsReturns(t *testing.T) {
 	}
 }
 
+func TestAMinionsTokenCannotPassAnotherOffAsItsResource(t *testing.T) {
+	t.Parallel()
+	f := setup(t)
+	const record = `POST /v1/events {"kind":"return","jid":"J","minion":"db01","data":{"id":"web01","resource_id":"db01"}}`
+	f.as("Bearer "+f.secret(auth.Token{Role: auth.Minion, Minion: "web01"}), record)
+	f.expect(200, "GET /v1/minion-ids", `"items":["web01/db01"]`)
+}
+
 func TestAMinionsTokenHasOnlyItsShareAndNoFuture(t *testing.T) {
 	t.Parallel()
 	f := setup(t)

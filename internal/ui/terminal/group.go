@@ -25,7 +25,7 @@ func (g group) hasResult() bool { return g.Seq != 0 && !slices.Contains(g.Redact
 
 func (g group) flags() (all []string) {
 	for flag, set := range map[string]bool{
-		"late": g.Late, "unexpected": g.Unexpected, "conflict": g.Conflict, "its return is lost": g.Lost, "trimmed by Salt's bus": g.Trimmed, "direct, unredacted": g.Direct,
+		"late": g.Late, "unexpected": g.Unexpected, "conflict": g.Conflict, "its return is lost": g.Lost, "trimmed by Salt's bus": g.Trimmed && g.hasResult(), "direct, unredacted": g.Direct,
 		"result not kept": g.Seq != 0 && !g.hasResult(), "through syndic " + g.Syndic: g.Syndic != "",
 	} {
 		if set {

@@ -128,6 +128,11 @@ class Client:
         report["max_bytes"] = self._settings.spool_max_bytes
         self._exchange("POST", "/v1/backlogs", self._settings.timeout, codec.encode(report))
 
+    def get_patiently(self, path: str, **query: Any) -> Any:
+        """Read a document while nobody waits. It neither asks the breaker nor opens it."""
+        path += "?" + urllib.parse.urlencode(query) if query else ""
+        return self._exchange("GET", path, max(_LONG, self._settings.timeout))
+
     def append_patiently(self, record: bytes) -> None:
         """Store one encoded record while nobody waits, whatever the breaker says."""
         self._exchange("POST", "/v1/events", max(_LONG, self._settings.timeout), record)

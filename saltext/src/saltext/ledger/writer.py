@@ -44,9 +44,20 @@ class Writer:
             head["minion"] = _text(minion)
         self._store(kind, jid, head, self._kept(jid, data))
 
-    def record_event(self, tag: str, jid: Any, data: Mapping[str, Any]) -> None:
+    def record_event(self, tag: str, jid: Any, data: Mapping[str, Any], occurred: float | None = None) -> None:
         """Store an event of the bus. The ledger reads the tag."""
-        self._store("event", jid, {"tag": tag, "origin": "salt:bus"}, self._kept(jid, data))
+        head = {"tag": tag, "origin": "salt:bus", **({"occurred": timestamp(occurred)} if occurred else {})}
+        self._store("event", jid, head, self._kept(jid, data))
+
+    def try_to_record(self, kind: str, jid: Any, data: Mapping[str, Any], **more: str) -> None:
+        """Store what only spares the ledger a wait. It is not spooled: whoever runs `salt` may have no spool."""
+        head = {"kind": kind, "jid": _text(jid), "origin": "salt", "master": self._settings.master, **more}
+        with contextlib.suppress(LedgerError):
+            Client(self._settings).append(codec.encode({**head, "data": data}))
+
+    def has_backlog(self) -> bool:
+        """Return whether the ledger lacks records that wait in the spool."""
+        return Spool(self._settings).has_backlog()
 
     def keep_draining(self) -> None:
         """Start a drain if there is a backlog."""
@@ -70,7 +81,7 @@ class Writer:
 
     def _store(self, kind: str, jid: Any, head: dict[str, Any], data: Mapping[str, Any]) -> None:
         now, spool = time.time(), Spool(self._settings)
-        head = {**head, "master": self._master(data), "occurred": timestamp(now)}
+        head = {"occurred": timestamp(now), **head, "master": self._master(data)}
         what = f"the {kind} of job {jid!r}" + (f" from {head['minion']!r}" if "minion" in head else "")
 
         def for_disk() -> bytes:

@@ -25,12 +25,13 @@ from __future__ import annotations
 
 import contextlib
 import re
-from typing import Any, Callable, Iterable, Mapping, TypeVar
+import weakref
+from typing import Any, Callable, Iterable, Iterator, Mapping, TypeVar
 
 import salt.payload
 import salt.utils.minions
 
-from saltext.ledger import callers, drain, jids, settings
+from saltext.ledger import batches, callers, drain, heartbeat, jids, orchestrations, settings, watch
 from saltext.ledger import nocache as marks
 from saltext.ledger.errors import LedgerError, UnansweredError
 from saltext.ledger.gaps import Gaps
@@ -71,7 +72,34 @@ def prep_jid(nocache: bool = False, passed_jid: str | None = None) -> str:
     if nocache:
         writer.mark_nocache(jid)
     _mirrors().each("prep_jid", nocache=nocache, passed_jid=jid)
+    if _drops_returns() and (store := callers.variables(callers.STORE_JOB)) and "fun" in store["load"]:
+        _record_return(writer, _without_result({**store["load"], "jid": jid}))
     return jid
+
+
+def _drops_returns() -> bool:
+    """Return whether the master keeps returns from its job cache, and no other way brings them to the ledger."""
+    elsewhere, listeners = __opts__.get("ext_job_cache"), __opts__.get("event_return") or []
+    if __opts__.get("job_cache", True) and not elsewhere:
+        return False
+    return "ledger" not in (elsewhere, *([listeners] if isinstance(listeners, str) else listeners))
+
+
+def _without_result(load: dict[str, Any]) -> dict[str, Any]:
+    """Keep that a minion has answered, and how. A whole copy of the return would replace this one."""
+    load = {**load, "ledger_result": "VALUE_TRIMMED"}
+    if load["fun"] == "saltutil.find_job" and isinstance(found := load["return"], dict):
+        return {**load, "return": {"jid": found["jid"]} if "jid" in found else {}}
+    return {**load, "return": None, "nocache": True}
+
+
+@contextlib.contextmanager
+def _reading_salts_variables() -> Iterator[None]:
+    """Another version of Salt may have others. That must not cost it a job."""
+    try:
+        yield
+    except (LookupError, AttributeError, TypeError) as exc:
+        notice("variables", "Batches, orchestrations or salt-ssh jobs may be recorded in part: %r", exc)
 
 
 def save_load(jid: str, load: dict[str, Any], minions: Iterable[str] | None = None) -> None:
@@ -86,12 +114,21 @@ def save_load(jid: str, load: dict[str, Any], minions: Iterable[str] | None = No
         # As ext_job_cache or under multi_returner, prep_jid never learns of this job.
         if isinstance(load.get("kwargs"), dict) and load["kwargs"].get("nocache"):
             writer.mark_nocache(jid)
-        writer.record("publish", jid, {**load, "minions": _targeted(load) if expected is None else expected})
+        targeted = _targeted(load) if expected is None else expected
+        writer.record("publish", jid, {**load, "minions": targeted})
+        batches.copy_publish(writer, jid, load, targeted)
+        with _reading_salts_variables():
+            if expected is None and (ssh := callers.variables(callers.SSH)):
+                heartbeat.start(__opts__, jid, weakref.ref(ssh["self"]))
+                orchestrations.note_child(__opts__, jid)
     _mirrors().save_load(jid, load, expected)
 
 
 def _targeted(load: dict[str, Any]) -> list[str]:
     # salt-ssh targets a roster, of which the master's keys know nothing.
+    with _reading_salts_variables():
+        if ssh := callers.variables(callers.SSH):
+            return [str(host) for host in ssh["self"].targets]
     if not load.get("tgt") or "_ssh_version" in __opts__ or "Minions" in load:
         return []
     found = salt.utils.minions.CkMinions(__opts__).check_minions(load["tgt"], load.get("tgt_type", "glob"))
@@ -117,8 +154,13 @@ def returner(load: dict[str, Any]) -> None:
         load = {**load, "jid": prep_jid(nocache=load.get("nocache", False))}
     if load["jid"] != "nocache":
         writer = Writer(__opts__)
-        writer.record("return", load["jid"], _as_sent(load) if writer.on_minion else load, minion=load["id"])
+        _record_return(writer, _as_sent(load) if writer.on_minion else load)
     _mirrors().each("returner", load)
+
+
+def _record_return(writer: Writer, load: dict[str, Any]) -> None:
+    for copy in filter(None, (load, batches.as_batch_return(load))):
+        writer.record("return", copy["jid"], copy, minion=load.get("resource_id") or load["id"])
 
 
 def _as_sent(load: dict[str, Any]) -> dict[str, Any]:
@@ -139,6 +181,8 @@ def event_return(events: Iterable[dict[str, Any]]) -> None:
         if (match := _JOB_TAG.match(event["tag"])) and isinstance(event["data"], dict):
             writer.record_event(event["tag"], event["data"].get("jid", match[1]), event["data"])
     writer.keep_draining()
+    if __opts__.get("master_job_cache") != "ledger" and callers.among(callers.EVENT_RETURN):
+        watch.ensure(__opts__)
 
 
 def update_endtime(jid: str, time: str) -> None:
@@ -151,13 +195,17 @@ def update_endtime(jid: str, time: str) -> None:
 def clean_old_jobs() -> None:
     """
     Let the mirrors clean up, and report the spool's backlog. The ledger keeps its
-    history, and ``get_jids`` leaves out old jobs.
+    history, and ``get_jids`` leaves out old jobs. The master's first call also
+    starts the thread that probes long jobs.
     """
     config = settings.read(__opts__)
     Writer(__opts__).keep_draining()
     drain.report(config)
     marks.forget_old(config)
     _mirrors().each("clean_old_jobs")
+    batches.forget_old(__opts__)
+    if callers.among(callers.MAINTENANCE):
+        watch.ensure(__opts__)
 
 
 def _read(read: Callable[[], _T], fallback: Callable[[], _T | None] = lambda: None) -> _T:
@@ -189,6 +237,12 @@ def get_load(jid: str) -> dict[str, Any]:
 
     def fallback() -> dict[str, Any] | None:
         return for_listener() or _nothing_if(callers.among(callers.SYNDIC))
+
+    # Salt asks for the load of each job that it is about to wait for.
+    with _reading_salts_variables():
+        listener = callers.variables(callers.LISTENERS)
+        if listener and not batches.note_listener(__opts__, jid, listener):
+            orchestrations.note_child(__opts__, jid)
 
     load = _read(Reading(__opts__, _mirrors(), jid).load, fallback)
     # A ledger that takes no writes still answers, and knows nothing of a publish that was dropped.

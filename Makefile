@@ -12,7 +12,7 @@ GOLANGCI         := $(BUILD)/golangci-lint-$(GOLANGCI_VERSION)/bin/golangci-lint
 ROUNDS ?= 3
 SEED   ?= $(shell date +%s)
 PROMTOOL ?= promtool
-BENCH    ?= Returns|Lists|Ingest|Rebuild|JIDs
+BENCH    ?= Returns|Lists|Ingest|Rebuild|JIDs|States
 PACKAGES  = $(shell go list ./... | grep -v /internal/testing/)
 # Go links each tool of go.mod once, and all tests share it.
 tool      = $$(CGO_ENABLED=0 go tool -n $(1))

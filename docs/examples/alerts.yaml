@@ -76,6 +76,11 @@ groups:
         for: 1h
         labels: {severity: warning}
         annotations: {summary: "See ledger minion list --failing --by-cause."}
+      - alert: MinionsMissing
+        expr: max(ledger_minions_missing) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations: {summary: "See ledger minion list --missing. Retire those that are gone."}
       - alert: MinionsSilent
         expr: max(ledger_minions_silent) > 0
         for: 1h

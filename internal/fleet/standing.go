@@ -34,6 +34,9 @@ func (s Standings) List(ctx context.Context, q job.MinionQuery, verdicts []job.V
 	}
 	if verdicts != nil {
 		q.Keep = func(a job.Activity) bool { return slices.ContainsFunc(verdicts, s.standingOf(a, all[a.ID]).Has) }
+		if !slices.ContainsFunc(verdicts, func(v job.Verdict) bool { return v != job.Failed && v != job.Drifted }) {
+			q.Only = func(id string) bool { return all[id].Failing != nil || all[id].Drifted != nil }
+		}
 	}
 	minions, next, err := job.Minions(ctx, s.Store, q)
 	return api.List(minions, func(a job.Activity) api.Standing { return s.standingOf(a, all[a.ID]) }), next, err
@@ -54,15 +57,11 @@ func (s Standings) Diagnose(ctx context.Context, minion string) (api.Diagnosis, 
 
 // Causes groups the minions that a query selects by what is failing on them.
 func (s Standings) Causes(ctx context.Context, q job.MinionQuery) ([]states.Cause, error) {
-	selected := map[string]bool{}
-	q.Keep = func(a job.Activity) bool {
-		selected[a.ID] = true
-		return false
-	}
-	if _, _, err := job.Minions(ctx, s.Store, q); err != nil {
+	failing, _, err := s.List(ctx, q, []job.Verdict{job.Failed})
+	if err != nil {
 		return nil, err
 	}
-	return states.Causes(ctx, s.Store, func(minion string) bool { return selected[minion] })
+	return states.Causes(ctx, s.Store, api.List(failing, func(m api.Standing) string { return m.ID }))
 }
 
 // Totals counts the jobs and the minions.

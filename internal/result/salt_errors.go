@@ -93,7 +93,7 @@ func (c call) errorInside() (failure string, refused bool) {
 		return whyMessage(prose(v.Get("error"))), false
 	case slices.Contains(dataModules, module) || IsLookup(c.fun) || msgpack.IsNonzero(c.retcode):
 	case (c.fun == rawShell || v.Get("pid") != nil) && v.Get("stderr") != nil && msgpack.IsNonzero(v.Get("retcode")) && !argumentsOf(c.args).has("ignore_retcode"):
-		return "retcode " + v.Get("retcode").String(), false
+		return strings.TrimSuffix("retcode "+v.Get("retcode").String()+": "+whyOutput(textAt(v, "stderr"), ""), ": "), false
 	case c.unchecked && (msgpack.IsFalse(v.Get("result")) || msgpack.IsFalse(v.Get("success"))):
 		return cmp.Or(whyMessage(prose(either(v.Get("comment"), v.Get("message")))), "its result is false"), false
 	}

@@ -18,6 +18,8 @@ const (
 
 var (
 	colour = regexp.MustCompile(`\x1b\[[0-9;]*[A-Za-z]`)
+	// Python follows a warning with the line of code that caused it.
+	pythonWarning = regexp.MustCompile(`(\.py:\d+: \w*Warning: .*\n)  \S.*`)
 	// chatter comes with successes too, unless it is loud.
 	chatter = regexp.MustCompile(`\b(WARN(ING)?|INFO|DEBUG|NOTICE)\b|(?i:(warn(ing)?|\b(notice|info|debug|hint|note))\s*[:\]])|^W: |^(- )?Running (scope )?as unit|^at \S+\(`)
 	loud    = regexp.MustCompile(`(?i)\b(error|fatal)\s*[:\]]`)
@@ -32,7 +34,14 @@ const traceback = "Traceback (most recent call last)"
 // linesOf returns the distinct lines that are not blank, with single spaces.
 func linesOf(text string) (lines []string) {
 	if len(text) > 2*whyWindow {
-		text = text[:whyWindow] + " … " + text[len(text)-whyWindow:]
+		head, tail := text[:whyWindow], text[len(text)-whyWindow:]
+		text = head + " … " + tail
+		if end, start := strings.LastIndexByte(head, '\n'), strings.IndexByte(tail, '\n'); end > 0 && start >= 0 && start < whyWindow/2 {
+			text = head[:end] + tail[start:] // half a line would differ from run to run
+		}
+	}
+	if strings.Contains(text, "Warning: ") {
+		text = pythonWarning.ReplaceAllString(text, "$1")
 	}
 	if strings.Contains(text, "\x1b") {
 		text = colour.ReplaceAllString(text, "")

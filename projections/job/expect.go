@@ -29,9 +29,10 @@ func (s *step) expect() {
 	for _, minion := range sent {
 		s.update(minion, func(part *partRow) {
 			part.Syndic, part.Slice = cmp.Or(part.Syndic, result.Truncate(p.Syndic)), cmp.Or(p.Batch.Slice, part.Slice)
-			if part.Unsent != "" {
-				*part = partRow{Syndic: part.Syndic, Slice: part.Slice}
+			if part.Unsent != "" && part.MissingAt.IsZero() {
+				part.Verdict, part.Time = "", time.Time{}
 			}
+			part.Unsent = ""
 			part.await()
 		})
 	}

@@ -112,7 +112,7 @@ func TestFold(t *testing.T) {
 		{[]string{ping, `expect {"minions":[],"syndic":"b"}`, `ret.a {}`, `missing {"minions":["b"]}`}, `"ping" "*" ok a=ok`},
 		// A batch has all its targets from its first slice.
 		{[]string{batch, `ret.a {}`}, `null "*" running a=ok b=pending c=pending`},
-		{[]string{batch, `ret.a {}`, `missing {"minions":["b","c"]}`, `new {"tgt":["b"],"tgt_type":"list","minions":["b"]}`}, `null "*" running a=ok b=pending c=missing`},
+		{[]string{batch, `ret.a {}`, `missing {"minions":["c"]}`, `new {"tgt":["b"],"tgt_type":"list","minions":["b"]}`}, `null "*" running a=ok b=pending c=missing`},
 		{[]string{`ret.a oops`, `ret.a {}`}, `null null ok a=ok`},
 	} {
 		jid := fmt.Sprint(i)

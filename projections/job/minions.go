@@ -50,7 +50,9 @@ type MinionQuery struct {
 	ID string
 	// Retired selects the retired minions, in place of the others.
 	Retired bool
-	// Keep, unless it is nil, is given each minion without its Runs.
+	// Only and then Keep are further tests, unless they are nil. The first is far cheaper.
+	// The second is given each minion without its Runs.
+	Only func(id string) bool
 	Keep func(Activity) bool
 	// Runs is how many [Activity.Runs] each minion should come with.
 	Runs int
@@ -136,11 +138,11 @@ func (q MinionQuery) search(rows *projections.Rows, cursor string) iter.Seq2[str
 	return func(yield func(string, Activity) bool) {
 		selected := idLike(q.ID)
 		for id, row := range known(rows, cursor) {
-			if row.Real == 0 || row.Retired.IsZero() == q.Retired || !selected(id) || !q.SilentSince.IsZero() && !row.lastSeen(rows, id).Before(q.SilentSince) {
+			if row.Real == 0 || row.Retired.IsZero() == q.Retired || !selected(id) || q.Only != nil && !q.Only(id) {
 				continue
 			}
 			a := row.activity(rows, id)
-			if q.Keep != nil && !q.Keep(a) {
+			if !q.SilentSince.IsZero() && !a.Seen.Before(q.SilentSince) || q.Keep != nil && !q.Keep(a) {
 				continue
 			}
 			a.Runs = latestRuns(rows, id, q.Runs)

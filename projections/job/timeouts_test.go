@@ -2,6 +2,7 @@ package job_test
 
 import (
 	"fmt"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"jobledger/ledger"
 	"jobledger/projections"
 	"jobledger/projections/job"
+	"jobledger/subjects"
 )
 
 func (f fixture) timeouts(retries int) job.Timeouts {
@@ -168,4 +170,57 @@ func TestOnlyProbesInARowAndOutsideOutagesCount(t *testing.T) {
 	f.send("P3", answer("a", `{}`))
 	lapse("P4", false)
 	f.is("J", "running a=pending b=missing")
+}
+
+func TestAMasterIsToldToProbeBeforeAMinionGoesMissing(t *testing.T) {
+	t.Parallel()
+	f := setup(t)
+	lt.Must(f.log.Append(t.Context(), ledger.Record{Kind: subjects.Publish, JID: "J", Master: "top", Data: lt.JSON(strings.TrimPrefix(ping, "new "))}))
+	deadline := f.recorded().Add(time.Hour)
+	overdue := func(master string, before time.Duration) string {
+		return fmt.Sprint(lt.Must(f.timeouts(0).Overdue(t.Context(), master, deadline.Add(-before))))
+	}
+	if got := overdue("top", 2*time.Minute) + overdue("other", 0) + overdue("top", time.Minute); got != "[][][{J [a b]}]" {
+		t.Error(got)
+	}
+	// Nobody is asked twice at once, or given up while the answer may still come.
+	f.send("P", `new {"fun":"saltutil.find_job","arg":["J"],"minions":["a"]}`)
+	if got := overdue("top", time.Minute); got != "[{J [b]}]" {
+		t.Error(got)
+	}
+	lt.Check(f.timeouts(0).Sweep(t.Context(), time.Time{}, deadline))
+	f.is("J", "running a=pending b=missing")
+	lt.Check(f.timeouts(0).Sweep(t.Context(), time.Time{}, deadline))
+	f.is("J", "incomplete a=missing b=missing")
+}
+
+func TestWhatKeepsABatchOpen(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ sign, want string }{
+		"a heartbeat":         {`ret.top {"fun":"runner.ledger.running","tgt":"top","return":{"jid":"J"}}`, "running a=pending b=pending c=pending"},
+		"a minion that works": {answer("a", `{"jid":"J"}`), "running a=pending b=pending c=pending"},
+		"one that is idle":    {answer("a", `{}`), "incomplete a=missing b=missing c=missing"},
+	} {
+		f := setup(t)
+		f.send("J", batch)
+		deadline := f.recorded().Add(time.Hour)
+		f.send("P", c.sign)
+		lt.Check(f.timeouts(0).Sweep(t.Context(), time.Time{}, deadline))
+		if got := f.describe("J"); got != `null "*" `+c.want {
+			t.Errorf("%s: %s", name, got)
+		}
+	}
+}
+
+func TestASliceWithItsOwnJIDIsPartOfItsBatch(t *testing.T) {
+	t.Parallel()
+	f := setup(t)
+	f.send("B", batch, `ret.a {}`, `expect {"minions":["b"],"ledger_batch":{"slice":"J"}}`)
+	f.send("J", `new {"minions":["b"],"kwargs":{"metadata":{"ledger_batch":"B"}}}`)
+	f.send("P", `new {"fun":"saltutil.find_job","arg":["J"],"minions":["b"]}`, `missing {"minions":["b"]}`)
+	lt.Check(f.timeouts(0).Sweep(t.Context(), time.Time{}, f.recorded()))
+	slice := lt.Must(job.Show(t.Context(), f.log, f.store, "J"))
+	if got := fmt.Sprint(f.list(job.Query{}), slice.Parent, f.describe("B")); got != `[B]Bnull "*" running a=ok b=missing c=pending` {
+		t.Error(got)
+	}
 }

@@ -93,15 +93,15 @@ type Cause struct {
 	Since time.Time
 }
 
-// Causes groups the selected minions by what is failing on them, the widest cause first.
+// Causes groups some minions by what is failing on them, the widest cause first.
 // A state that failed only because another did is no cause.
-func Causes(ctx context.Context, store *projections.Store, selected func(minion string) bool) (causes []Cause, err error) {
+func Causes(ctx context.Context, store *projections.Store, minions []string) (causes []Cause, err error) {
 	err = store.Read(ctx, View, func(rows *projections.Rows) {
 		causes = nil
 		r, places := newReader(rows), map[result.Cause]int{}
-		for minion := range rows.Ascend(standings, "") {
+		for _, minion := range minions {
 			var row standingRow
-			if !selected(minion) || !rows.Get(standings+minion, &row) || row.Failing == nil {
+			if !rows.Get(standings+minion, &row) || row.Failing == nil {
 				continue
 			}
 			failing := byBlame(findingsOf(rows, minion, row).Failing)

@@ -41,7 +41,8 @@ type kind struct {
 
 var (
 	small    = kind{"300 B", "cmd.run", []string{"uptime; df -i /"}, (*fleet).output}
-	stateRun = kind{"30 KB", "state.apply", []string{}, (*fleet).states}
+	stateRun = kind{"30 KB", "state.apply", []string{}, func(f *fleet, minion int) (ledger.Value, int) { return f.states(minion, false) }}
+	quietRun = kind{"30 KB", "state.apply", []string{}, func(f *fleet, minion int) (ledger.Value, int) { return f.states(minion, true) }}
 
 	roles = []string{"web", "db", "cache", "queue", "mail", "build", "proxy", "search", "auth", "batch", "store"}
 	words = []string{
@@ -111,11 +112,14 @@ func (f *fleet) output(int) (ledger.Value, int) {
 }
 
 // states returns a run of the states of a minion's role. Each has its own times. One
-// in ten names its host, one in twenty changes something, and one run in thirty fails.
-func (f *fleet) states(minion int) (_ ledger.Value, retcode int) {
+// in ten names its host, and unless the run is quiet, one in twenty changes something and one run in thirty fails.
+func (f *fleet) states(minion int, quiet bool) (_ ledger.Value, retcode int) {
 	const count = 107
 	role, id := rand.New(rand.NewPCG(uint64(minion%len(roles)), 0)), minionID(minion)
 	at, failing := time.Now().Add(time.Duration(f.Int64N(int64(time.Minute)))), f.IntN(30*count)
+	if quiet {
+		failing = count
+	}
 	var run []any
 	for i := range count {
 		sls, part := words[role.IntN(len(words))], words[role.IntN(len(words))]
@@ -124,7 +128,7 @@ func (f *fleet) states(minion int) (_ ledger.Value, retcode int) {
 			host = id
 		}
 		var module, function, comment string
-		subject, changes, changed := fmt.Sprintf("/etc/%s/conf.d/%s.conf", sls, host), object(), f.IntN(20) == 0 || i == failing
+		subject, changes, changed := fmt.Sprintf("/etc/%s/conf.d/%s.conf", sls, host), object(), !quiet && f.IntN(20) == 0 || i == failing
 		module, function = "file", "managed"
 		switch role.IntN(6) {
 		case 0:

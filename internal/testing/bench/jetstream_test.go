@@ -159,11 +159,7 @@ func BenchmarkRebuild(b *testing.B) {
 	log, js := lt.Log(b)
 	records := newFleet().smallJobs(100)
 	inBatches(records, func(batch []api.Record) {
-		converted := make([]ledger.Record, len(batch))
-		for i, r := range batch {
-			converted[i] = ledger.Record{Kind: r.Kind, JID: r.JID, Minion: r.Minion, Data: r.Data}
-		}
-		lt.Must(log.AppendAll(ctx, converted))
+		lt.Must(log.AppendAll(ctx, api.List(batch, ledgerRecord)))
 	})
 	store := lt.Must(projections.Open(b.TempDir(), log, projections.Options{Views: daemon.Views}))
 	defer store.Close()

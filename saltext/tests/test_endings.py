@@ -34,7 +34,9 @@ def fleet(short_root, ledger):
     (pillar / "top.sls").write_text("base: {db01: [resources]}")
     (pillar / "resources.sls").write_text("{}")
     more = {"pillar_roots": {"base": [str(pillar)]}, "batch_manager_loop_interval": 1}
-    fleet = Fleet(short_root / "f", MINIONS, ledger.settings, master_job_cache="ledger", **more, **ledger.settings)
+    fleet = Fleet(
+        short_root / "f", MINIONS, ledger.settings, master_job_cache="ledger", **more, **ledger.settings
+    )
     try:
         fleet.start().wait()
         yield fleet
@@ -69,15 +71,17 @@ def await_age(ledger, jid, seconds):
 
 def test_a_batch_is_one_job_that_ends_with_its_last_slice(fleet, ledger, background, tmp_path):
     # Only the first minion to run it succeeds.
-    command = background(fleet.run, "salt", "-b", 1, "--batch-wait", 1, "*", "cmd.shell", f"mkdir {tmp_path}/x")
+    command = background(
+        fleet.run, "salt", "-b", 1, "--batch-wait", 1, "*", "cmd.shell", f"mkdir {tmp_path}/x"
+    )
     job = ledger.json("job", "wait", only_job(ledger, "cmd.shell")["jid"], code=1)
     assert (job["tgt"], job["tgt_type"], job["counts"]) == ("*", "glob", {"failed": 2, "ok": 1})
     assert command.result().returncode == 1
     assert only_job(ledger, "cmd.shell")["jid"] == ledger.json("job", "show", "last")["jid"] == job["jid"]
     for minion in MINIONS:
-        assert [part["jid"] for part in ledger.json("minion", "show", minion, "--fun", "cmd.shell")["history"]] == [
-            job["jid"]
-        ]
+        assert [
+            part["jid"] for part in ledger.json("minion", "show", minion, "--fun", "cmd.shell")["history"]
+        ] == [job["jid"]]
 
 
 def test_a_batch_that_fails_hard_has_its_other_minions_missing(fleet, ledger):
@@ -150,7 +154,12 @@ def test_the_state_of_old_batches_is_removed(fleet, ledger, tmp_path):
     assert bool(states) == IS_3008
     caches = harness.returners(tmp_path, ledger, cachedir=str(tmp_path / "cache"))
     jobs = Path(caches.opts["cachedir"], "jobs")
-    for name, age in {"aa/old/.batch.p": 2, "bb/new/.batch.p": 0, "cc/job/.batch.p": 2, "cc/job/jid": 2}.items():
+    for name, age in {
+        "aa/old/.batch.p": 2,
+        "bb/new/.batch.p": 0,
+        "cc/job/.batch.p": 2,
+        "cc/job/jid": 2,
+    }.items():
         (jobs / name).parent.mkdir(parents=True, exist_ok=True)
         (jobs / name).touch()
         os.utime(jobs / name, (time.time() - age * 86400,) * 2)
@@ -171,9 +180,13 @@ def test_without_a_job_cache_the_ledger_still_knows_who_answered(fleet, ledger, 
 @pytest.mark.skipif(not IS_3008, reason="resources came with Salt 3008")
 def test_resources_answer_under_their_own_ids(fleet, ledger):
     both = {"fan": True, "lamp": True}
-    harness.until(lambda: fleet.salt("-t", 5, "--return", "ledger", "-C", "T@dummy", "test.ping") == both, "them")
+    harness.until(
+        lambda: fleet.salt("-t", 5, "--return", "ledger", "-C", "T@dummy", "test.ping") == both, "them"
+    )
     jid = ledger.json("job", "show", "last")["jid"]
-    harness.until(lambda: sum(e["origin"] == "salt:minion" for e in ledger.events("--jid", jid)) == 2, "the copies")
+    harness.until(
+        lambda: sum(e["origin"] == "salt:minion" for e in ledger.events("--jid", jid)) == 2, "the copies"
+    )
     job = ledger.json("job", "wait", jid)
     assert {name: result["return"] for name, result in job["minions"].items()} == both
     assert "conflict" not in str(job)

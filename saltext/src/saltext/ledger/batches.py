@@ -29,7 +29,9 @@ _RUN_ASYNC = {("cli/salt.py", "_run_batch_async")}
 class _Progress:
     """What one batch has done so far. It holds no reference to the batch, whose end it outlives."""
 
-    def __init__(self, opts: Mapping[str, Any], batch: Any, ping: Mapping[str, Any], targets: Iterable[str]) -> None:
+    def __init__(
+        self, opts: Mapping[str, Any], batch: Any, ping: Mapping[str, Any], targets: Iterable[str]
+    ) -> None:
         self._writer, self.options = Writer(dict(opts)), batch.eauth
         self.jid: str | None = None
         self.sent: set[str] = set()
@@ -57,14 +59,16 @@ class _Progress:
             (unsent & self._answered, "not sent, as the batch ended before its turn"),
         ):
             if minions and self.jid:
-                self._writer.try_to_record("missing", self.jid, {"minions": sorted(minions), "reason": reason})
+                self._writer.try_to_record(
+                    "missing", self.jid, {"minions": sorted(minions), "reason": reason}
+                )
 
 
 _batches: weakref.WeakKeyDictionary[Any, _Progress] = weakref.WeakKeyDictionary()
 
 
 def note_listener(opts: Mapping[str, Any], jid: str, listener: Mapping[str, Any]) -> bool:
-    """Follow the batch, if one is about to listen for a job. Return whether that is one of its later slices."""
+    """Follow the batch, if one is about to listen for a job. Return whether that is a later slice."""
     if ping := callers.variables(_PING):
         batch = ping["self"]
         progress = _Progress(opts, batch, ping, listener["minions"])
@@ -109,7 +113,7 @@ def as_batch_return(load: Mapping[str, Any]) -> dict[str, Any] | None:
 
 
 def forget_old(opts: Mapping[str, Any]) -> None:
-    """Remove the state of old batches. Salt 3008 keeps it among local_cache's jobs, whatever the job cache."""
+    """Remove the state of old batches. Salt 3008 keeps it in local_cache's place, with any job cache."""
     keep = salt.utils.job.get_keep_jobs_seconds(opts)
     jobs = glob.escape(os.path.join(opts["cachedir"], "jobs"))
     for path in glob.iglob(os.path.join(jobs, "*", "*", ".batch.p")) if keep else ():

@@ -23,7 +23,9 @@ _FIRST, _RETRY = 1.0, 15.0
 def start(opts: Mapping[str, Any], jid: Any, alive: Callable[[], object]) -> None:
     """Send heartbeats from a thread, for as long as the job is alive and the ledger waits for it."""
     with contextlib.suppress(RuntimeError):  # Python starts no thread while it shuts down
-        threading.Thread(target=_beat, args=(dict(opts), jid, alive), name="ledger-heartbeat", daemon=True).start()
+        threading.Thread(
+            target=_beat, args=(dict(opts), jid, alive), name="ledger-heartbeat", daemon=True
+        ).start()
 
 
 def _beat(opts: Mapping[str, Any], jid: Any, alive: Callable[[], object]) -> None:

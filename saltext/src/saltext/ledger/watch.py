@@ -53,4 +53,6 @@ def _watch(opts: dict[str, Any]) -> None:
 
 def _probe(opts: Mapping[str, Any], jid: str, minions: list[str]) -> None:
     with salt.client.get_local_client(mopts=opts) as local:
-        local.run_job(minions, "saltutil.find_job", [jid], tgt_type="list", timeout=opts["gather_job_timeout"])
+        local.run_job(
+            minions, "saltutil.find_job", [jid], tgt_type="list", timeout=opts["gather_job_timeout"]
+        )

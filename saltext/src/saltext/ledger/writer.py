@@ -44,13 +44,15 @@ class Writer:
             head["minion"] = _text(minion)
         self._store(kind, jid, head, self._kept(jid, data))
 
-    def record_event(self, tag: str, jid: Any, data: Mapping[str, Any], occurred: float | None = None) -> None:
+    def record_event(
+        self, tag: str, jid: Any, data: Mapping[str, Any], occurred: float | None = None
+    ) -> None:
         """Store an event of the bus. The ledger reads the tag."""
         head = {"tag": tag, "origin": "salt:bus", **({"occurred": timestamp(occurred)} if occurred else {})}
         self._store("event", jid, head, self._kept(jid, data))
 
     def try_to_record(self, kind: str, jid: Any, data: Mapping[str, Any], **more: str) -> None:
-        """Store what only spares the ledger a wait. It is not spooled: whoever runs `salt` may have no spool."""
+        """Store what only spares the ledger a wait. It skips the spool, which a user of `salt` may lack."""
         head = {"kind": kind, "jid": _text(jid), "origin": "salt", "master": self._settings.master, **more}
         with contextlib.suppress(LedgerError):
             Client(self._settings).append(codec.encode({**head, "data": data}))

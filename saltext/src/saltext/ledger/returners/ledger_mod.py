@@ -78,7 +78,7 @@ def prep_jid(nocache: bool = False, passed_jid: str | None = None) -> str:
 
 
 def _drops_returns() -> bool:
-    """Return whether the master keeps returns from its job cache, and no other way brings them to the ledger."""
+    """Return whether the master keeps returns from its job cache, and no other way brings them here."""
     elsewhere, listeners = __opts__.get("ext_job_cache"), __opts__.get("event_return") or []
     if __opts__.get("job_cache", True) and not elsewhere:
         return False

@@ -40,7 +40,7 @@ func (l *Log) AppendGap(ctx context.Context, id string, r Record) (Receipt, erro
 	if err := cmp.Or(event.CheckID("gap's id", id), r.Check()); err != nil {
 		return Receipt{}, err
 	}
-	d, err := l.draft(ctx, r, nil)
+	d, err := l.encode(ctx, r, nil)
 	if err != nil {
 		return Receipt{}, err
 	}
@@ -75,7 +75,7 @@ func (l *Log) Propose(ctx context.Context, change Value, seen uint64) error {
 	if err := r.Check(); err != nil {
 		return err
 	}
-	d, err := l.draft(ctx, r, nil)
+	d, err := l.encode(ctx, r, nil)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 
 	"jobledger/internal/encoding/msgpack"
 	"jobledger/internal/event"
+	"jobledger/internal/result"
 	"jobledger/internal/storage/eventlog"
 	"jobledger/subjects"
 )
@@ -28,8 +30,16 @@ func (l *Log) Append(ctx context.Context, r Record) (Receipt, error) {
 	return l.write(ctx, d)
 }
 
+// A draft is a record that is ready to be stored.
+type draft struct {
+	*eventlog.Draft
+	// given is the record as it came, and masked is true if its value has lost secrets since.
+	given  *result.Payload
+	masked bool
+}
+
 // prepare checks a record, redacts it and encodes it.
-func (l *Log) prepare(ctx context.Context, r Record) (*eventlog.Draft, error) {
+func (l *Log) prepare(ctx context.Context, r Record) (*draft, error) {
 	if err := l.storage.Writable(); err != nil {
 		return nil, err
 	}
@@ -50,6 +60,7 @@ func (l *Log) prepare(ctx context.Context, r Record) (*eventlog.Draft, error) {
 	if err := r.Check(); err != nil {
 		return nil, err
 	}
+	given := r.Payload()
 	r, redacted, err := l.redact(ctx, r)
 	if err == nil && redacted != nil {
 		err = event.CheckData(r.Data) // a mask can be longer than its secret
@@ -57,11 +68,14 @@ func (l *Log) prepare(ctx context.Context, r Record) (*eventlog.Draft, error) {
 	if err != nil {
 		return nil, err
 	}
-	return l.draft(ctx, r, redacted)
+	value := r.Payload().Value
+	d := &draft{given: given, masked: redacted != nil && value != nil && !bytes.Equal(value, given.Value)}
+	d.Draft, err = l.encode(ctx, r, redacted)
+	return d, err
 }
 
-// draft encodes a record, if there is room for it.
-func (l *Log) draft(ctx context.Context, r Record, redacted []string) (*eventlog.Draft, error) {
+// encode encodes a record, if there is room for it.
+func (l *Log) encode(ctx context.Context, r Record, redacted []string) (*eventlog.Draft, error) {
 	if err := l.room(len(r.Data)); err != nil {
 		return nil, err
 	}
@@ -69,6 +83,8 @@ func (l *Log) draft(ctx context.Context, r Record, redacted []string) (*eventlog
 }
 
 // write stores a draft, unless it is a duplicate.
-func (l *Log) write(ctx context.Context, d *eventlog.Draft) (Receipt, error) {
-	return l.storage.Write(ctx, d, func(claim eventlog.Claim) (Receipt, error) { return l.dedupe(ctx, d.Record, claim) })
+func (l *Log) write(ctx context.Context, d *draft) (Receipt, error) {
+	receipt, err := l.storage.Write(ctx, d.Draft, func(claim eventlog.Claim) (Receipt, error) { return l.dedupe(ctx, d, claim) })
+	receipt.Masked = d.masked && err == nil
+	return receipt, err
 }

@@ -345,7 +345,7 @@ func TestRestore(t *testing.T) {
 		if got := len(objectBytes(t, js, "LEDGER_BODIES")); got != bodies {
 			t.Errorf("the large bodies take %d bytes, and took %d", got, bodies)
 		}
-		for jid, receipt := range map[string]string{"live": "{15 duplicate}", "secret": "{14 removed}", "new": "{16 stored}"} {
+		for jid, receipt := range map[string]string{"live": "{15 duplicate false}", "secret": "{14 removed false}", "new": "{16 stored false}"} {
 			if got := lt.Must(log.Return(t.Context(), jid, "m", ledger.Result{})); fmt.Sprint(got) != receipt {
 				t.Errorf("%s: %+v", jid, got)
 			}

@@ -34,7 +34,7 @@ type batch struct {
 	*Log
 	receipts []Receipt
 
-	run   []*eventlog.Draft
+	run   []*draft
 	taken map[subjects.Subject]bool // by the run
 	size  int
 
@@ -46,8 +46,8 @@ const maxRunBytes = 4 << 20
 func (b *batch) add(ctx context.Context, r Record) error {
 	r = r.Decoded()
 	// The redaction of a return that names no function depends on its job's publish.
-	isPublish := func(d *eventlog.Draft) bool { return d.Kind == subjects.Publish }
-	if b.rules.Load().ByFunction() && r.Payload().Fun == nil && slices.ContainsFunc(b.run, isPublish) {
+	isPublish := func(d *draft) bool { return d.Kind == subjects.Publish && d.JID == r.JID }
+	if r.Kind == subjects.Return && r.Payload().Fun == nil && slices.ContainsFunc(b.run, isPublish) {
 		if err := b.flush(ctx); err != nil {
 			return err
 		}
@@ -86,9 +86,13 @@ func (b *batch) awaitMarkers() {
 }
 
 func (b *batch) flush(ctx context.Context) error {
-	first := b.storage.WriteAll(ctx, b.run)
+	drafts := make([]*eventlog.Draft, len(b.run))
 	for i, d := range b.run {
-		receipt := Receipt{Seq: first + uint64(i), Outcome: Stored}
+		drafts[i] = d.Draft
+	}
+	first := b.storage.WriteAll(ctx, drafts)
+	for i, d := range b.run {
+		receipt := Receipt{Seq: first + uint64(i), Outcome: Stored, Masked: d.masked}
 		if first == 0 {
 			var err error
 			if receipt, err = b.write(ctx, d); err != nil {

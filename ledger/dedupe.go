@@ -6,11 +6,12 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"time"
 
+	"jobledger/internal/redact"
 	"jobledger/internal/result"
 	"jobledger/internal/storage/eventlog"
-	"jobledger/internal/storage/format"
 	"jobledger/subjects"
 )
 
@@ -18,7 +19,8 @@ import (
 // later one that adds something takes a variant, named by its content, so a
 // repeat of either meets a taken subject. The first message keys that name: it
 // is salted, and the name tells nothing once the first is erased.
-func (l *Log) dedupe(ctx context.Context, r Record, claim eventlog.Claim) (Receipt, error) {
+func (l *Log) dedupe(ctx context.Context, d *draft, claim eventlog.Claim) (Receipt, error) {
+	r := d.Record
 	subject := r.FirstSubject()
 	if r.Kind == subjects.Return && result.Trimmed(r.Data) {
 		whole, err := l.storage.Find(ctx, subject, time.Now())
@@ -34,12 +36,22 @@ func (l *Log) dedupe(ctx context.Context, r Record, claim eventlog.Claim) (Recei
 		return Receipt{Seq: seq, Outcome: Stored}, err
 	}
 
-	id := identityOf(r)
-	outcome, err := l.compare(ctx, id, *first)
+	e, err := l.storage.Decode(ctx, *first)
 	if err != nil {
 		return Receipt{}, err
-	} else if outcome == Duplicate {
+	}
+	id, outcome := d.compare(e)
+	if outcome == Duplicate {
 		return Receipt{Seq: first.Seq, Outcome: Duplicate}, nil
+	} else if outcome == Conflict || outcome == Stored && e.RedactedBy != 0 {
+		// A variant's name depends on the rules of its day, and on a first message that may have been replaced.
+		for other, err := range l.Read(ctx, Filter{JID: r.JID, Minion: r.Minion}) {
+			if err != nil {
+				return Receipt{}, err
+			} else if _, is := d.compare(other); other.Kind == r.Kind && is == Duplicate {
+				return Receipt{Seq: other.Seq, Outcome: Duplicate}, nil
+			}
+		}
 	}
 
 	mac := hmac.New(sha256.New, first.Data)
@@ -73,28 +85,21 @@ func identityOf(r Record) (id identity) {
 	return id
 }
 
-// compare returns what a record is to the first of its subject.
-func (l *Log) compare(ctx context.Context, id identity, taken format.Entry) (Outcome, error) {
-	e, err := l.storage.Decode(ctx, taken)
-	if err != nil || e.Kind == "" {
-		return Stored, err
-	}
-	first := identityOf(e.Record)
-	if first.what != id.what {
-		// The first may be older than a rule that has masked part of this one.
-		masked, _, err := l.redact(ctx, e.Record)
-		if err != nil {
-			return "", err
-		}
-		first = identityOf(masked)
+// compare returns the identity of a draft, and what it is to an earlier event of its subject.
+func (d *draft) compare(e Event) (identity, Outcome) {
+	id, earlier := identityOf(d.Record), identityOf(e.Record)
+	// The two may have been masked by different rules.
+	if says := e.Payload().Says(); earlier.what != id.what &&
+		(slices.EqualFunc(says, d.given.Says(), redact.Covers) || slices.EqualFunc(d.Payload().Says(), says, redact.Covers)) {
+		id.what = earlier.what
 	}
 	switch {
-	case first.what != id.what && e.Kind == subjects.Return && first.partial:
-		return Stored, nil
-	case first.what != id.what:
-		return Conflict, nil
-	case first.whom != id.whom, first.partial && !id.partial, id.master != "" && id.master != first.master:
-		return Stored, nil
+	case e.Kind == "", earlier.what != id.what && e.Kind == subjects.Return && earlier.partial:
+		return id, Stored
+	case earlier.what != id.what:
+		return id, Conflict
+	case earlier.whom != id.whom, earlier.partial && !id.partial, id.master != "" && id.master != earlier.master:
+		return id, Stored
 	}
-	return Duplicate, nil
+	return id, Duplicate
 }

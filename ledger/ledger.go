@@ -16,6 +16,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"jobledger/internal/redact"
+	"jobledger/internal/result"
 	"jobledger/internal/storage/eventlog"
 )
 
@@ -41,6 +42,8 @@ type Log struct {
 	room    func(size int) error
 	// unmarked says when each of the latest jobs was found to have no nocache marker.
 	unmarked *lru.Cache[string, time.Time]
+	// calls holds the publishes of the latest jobs, by which their returns are masked.
+	calls *lru.Cache[string, *result.Payload]
 }
 
 // Open returns the log on js, and creates its stream and buckets if they are
@@ -77,6 +80,7 @@ func New(storage *eventlog.Log, opts Options) (*Log, error) {
 		l.room = func(int) error { return nil }
 	}
 	l.unmarked, _ = lru.New[string, time.Time](256) // only a size below one fails
+	l.calls, _ = lru.New[string, *result.Payload](256)
 	if err := l.SetRedaction(opts.Redaction); err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"time"
@@ -12,13 +13,14 @@ import (
 
 // Redaction says which secrets an append replaces by "[redacted]".
 //
-// With the zero value, it masks the values under keys such as password, secret,
-// token and private_key, in a job's arguments and wherever those are echoed.
-// Results are left alone. Salt's own credentials are always removed.
+// With the zero value, it masks what docs/redaction.md lists, in arguments and results: the values
+// under keys such as password and token, secrets that are known by their shape, and those that
+// Salt's functions take or return. Salt's own credentials are always removed.
 //
 // Keys adds globs for more such keys, and Values regular expressions for arguments and results
 // alike. Arguments and Results are globs for the functions whose arguments or results are
-// masked whole. Check fails with [ErrInvalid] if [Open] would refuse the rules.
+// masked whole. Keep has globs for the keys, values and functions that the default rules
+// should leave alone. Check fails with [ErrInvalid] if [Open] would refuse the rules.
 type Redaction = redact.Config
 
 // Redaction returns the rules that appends go by.
@@ -35,39 +37,74 @@ func (l *Log) SetRedaction(r Redaction) error {
 
 // redact returns r without what must never be stored, and the paths of that.
 func (l *Log) redact(ctx context.Context, r Record) (_ Record, removed []string, err error) {
-	r.Data, removed = r.Payload().WithoutCredentials()
-	r = r.Decoded()
-	p := r.Payload()
-	fun, rules := p.Fun, l.rules.Load()
 	if r.Kind == subjects.Return {
-		uncached, err := l.uncached(ctx, r)
-		if uncached {
-			p, removed = result.Decode(r.Kind, p.WithoutValue()), append(removed, result.ValueKey)
-		}
-		if err == nil && fun == nil && rules.ByFunction() {
-			fun, err = l.publishedFun(ctx, r.JID)
-			// A mask is for ever, and the load may yet be restored.
-			if facts, _ := p.Cached(); err == nil && fun == nil && facts.BadLoad {
-				err = fmt.Errorf("%w: without the job's load, nobody can tell which redaction rules cover its result", ErrInvalid)
-			}
-		}
-		if err != nil {
+		if uncached, err := l.uncached(ctx, r); err != nil {
 			return r, nil, err
+		} else if uncached {
+			r.Data, removed = r.Payload().WithoutValue(), []string{result.ValueKey}
 		}
 	}
-	data, masked := rules.Apply(fun, p)
-	r.Data = data
-	return r.Decoded(), append(removed, masked...), nil
+	r, masked, err := l.mask(ctx, r)
+	return r, append(masked, removed...), err
 }
 
-// publishedFun returns the function of a job's first publish, or nil.
-func (l *Log) publishedFun(ctx context.Context, jid string) (Value, error) {
-	m, err := l.storage.Find(ctx, subjects.Subject{Kind: subjects.Publish, JID: jid}, time.Now())
+// mask returns r without Salt's credentials and its secrets, and the paths of those.
+func (l *Log) mask(ctx context.Context, r Record) (_ Record, paths []string, _ error) {
+	r.Data, paths = r.Payload().WithoutCredentials()
+	r = r.Decoded()
+	job, err := l.jobOf(ctx, r)
+	if err != nil {
+		return r, nil, err
+	}
+	data, masked := l.rules.Load().Apply(job, r.Payload())
+	r.Data = data
+	return r.Decoded(), append(paths, masked...), nil
+}
+
+// jobOf returns the payload that names a record's function: its own, or else that of its job's first publish.
+func (l *Log) jobOf(ctx context.Context, r Record) (*result.Payload, error) {
+	p := r.Payload()
+	if r.Kind != subjects.Return || p.Fun != nil || p.Value == nil {
+		return p, nil
+	} else if call, ok := l.calls.Get(r.JID); ok {
+		return call, nil
+	}
+	m, err := l.storage.Find(ctx, subjects.Subject{Kind: subjects.Publish, JID: r.JID}, time.Now())
 	if m == nil {
-		return nil, err
+		// A mask is for ever, and the load may yet be restored.
+		if facts, _ := p.Cached(); err == nil && facts.BadLoad && l.rules.Load().ByFunction() {
+			err = fmt.Errorf("%w: without the job's load, nobody can tell which redaction rules cover its result", ErrInvalid)
+		}
+		return p, err
 	}
 	e, err := l.storage.Decode(ctx, *m)
-	return e.Payload().Fun, err
+	if err == nil && len(e.Data) < maxRememberedCall {
+		l.calls.Add(r.JID, e.Payload())
+	}
+	return e.Payload(), err
+}
+
+const maxRememberedCall = 256 << 10
+
+// ForSalt returns the value of a return as a master may keep it for Salt's own programs: masked by
+// the configured rules, and not by the default ones. It is nil if that is no more than the log keeps.
+func (l *Log) ForSalt(ctx context.Context, r Record, stored Receipt) (Value, error) {
+	if !stored.Masked || stored.Outcome == Removed || stored.Outcome == Conflict {
+		return nil, nil
+	}
+	r.Data, _ = r.Payload().WithoutCredentials()
+	r = r.Decoded()
+	job, err := l.jobOf(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	rules := l.rules.Load()
+	kept, _ := rules.Apply(job, r.Payload())
+	value := result.Decode(r.Kind, rules.ApplyForSalt(job, r.Payload())).Value
+	if bytes.Equal(value, result.Decode(r.Kind, kept).Value) {
+		return nil, nil
+	}
+	return value, nil
 }
 
 // A burst of returns shares one barrier for stateAge, and one look for its job's nocache

@@ -107,6 +107,15 @@ type Receipt struct {
 	Seq     uint64        `json:"seq,omitempty"`
 	Outcome event.Outcome `json:"outcome,omitempty"`
 	Error   *Error        `json:"error,omitempty"`
+	// Original is only for a master, which has sent it.
+	Original *Original `json:"original,omitempty"`
+}
+
+// An Original is a result without the masks of the default rules, for Salt's own programs.
+type Original struct {
+	JID    string        `json:"jid"`
+	Minion string        `json:"minion"`
+	Return msgpack.Value `json:"return"`
 }
 
 // Receipts is the answer to a batch, in its order.
@@ -132,6 +141,7 @@ type Event struct {
 	Unreadable string        `json:"unreadable,omitempty"`
 	Lost       bool          `json:"lost,omitempty"`
 	RemovedBy  uint64        `json:"removed_by,omitempty"`
+	RedactedBy uint64        `json:"redacted_by,omitempty"`
 	Data       msgpack.Value `json:"data"`
 }
 
@@ -140,7 +150,7 @@ func EventOf(e event.Event) Event {
 	return Event{
 		Seq: e.Seq, ID: e.ID, Time: cmp.Or(TimeOf(e.Occurred), TimeOf(e.Recorded)), Recorded: TimeOf(e.Recorded), Subject: e.Subject,
 		Kind: e.Kind, JID: e.JID, Minion: e.Minion, Origin: e.Origin, Master: e.Master, Token: e.Token,
-		Direct: e.Direct, Redacted: e.Redacted, Unreadable: e.Unreadable, Lost: e.Lost, RemovedBy: e.RemovedBy, Data: e.Data,
+		Direct: e.Direct, Redacted: e.Redacted, Unreadable: e.Unreadable, Lost: e.Lost, RemovedBy: e.RemovedBy, RedactedBy: e.RedactedBy, Data: e.Data,
 	}
 }
 
@@ -178,6 +188,10 @@ type Returns struct {
 	Returns msgpack.Sorted[string, msgpack.Value] `json:"returns"`
 	// Trimmed lists the minions of whose return the ledger has only a trimmed copy.
 	Trimmed []string `json:"trimmed,omitempty"`
+	// Masked lists those from whose result secrets were taken, and JustMasked those
+	// of them whose master may not have its [Original] yet.
+	Masked     []string `json:"masked,omitempty"`
+	JustMasked []string `json:"just_masked,omitempty"`
 	// Damage says what the answer may lack.
 	Damage []string `json:"damage,omitempty"`
 }

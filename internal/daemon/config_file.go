@@ -84,7 +84,7 @@ func (f ConfigFile) Rules() (rules []job.RetentionRule, _ error) {
 	return rules, nil
 }
 
-const configShape = `it takes "redact", with the lists "keys", "values", "arguments" and "results", "retention", a list of {fun, keep}, and the flags of ledger serve --help`
+const configShape = `it takes "redact", with the lists "keys", "values", "arguments", "results" and "keep", "retention", a list of {fun, keep}, and the flags of ledger serve --help`
 
 // goType matches where the YAML library names our types in its errors.
 var goType = regexp.MustCompile(` (?:in type|into) (?:\[\]|\w+\.)?\w+`)

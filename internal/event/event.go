@@ -73,7 +73,12 @@ type Event struct {
 	// RemovedBy, if not 0, is the sequence of the event that erased or expired
 	// this one's job. Such an event has no Kind and no Data either.
 	RemovedBy uint64
-	// Hash is its leaf hash in the log's Merkle tree, which a removal leaves as it was.
+	// RedactedBy, if not 0, is the sequence of the event that vouches for Data, from which
+	// secrets were taken after it was stored.
+	RedactedBy uint64
+	// Rules is the version of the default rules by which it was masked, or 0 for the first release's.
+	Rules int
+	// Hash is its leaf hash in the log's Merkle tree, which a removal or a redaction leaves as it was.
 	Hash [32]byte
 }
 
@@ -97,6 +102,8 @@ const (
 type Receipt struct {
 	Seq     uint64
 	Outcome Outcome
+	// Masked is true of a return from whose value secrets were taken.
+	Masked bool
 }
 
 // The limits on one event. Ids are limited by [jobledger/subjects.MaxID].

@@ -50,7 +50,9 @@ func (f fixture) apply(minion string, at int, run string) {
 	for i, state := range strings.Split(listed, ", ") {
 		id, outcome, _ := strings.Cut(state, "=")
 		result := outcome
-		if !slices.Contains([]string{"true", "false", "null"}, outcome) {
+		if outcome == "idle" {
+			result, outcome = "true", "State was not run because none of the onchanges reqs changed"
+		} else if !slices.Contains([]string{"true", "false", "null"}, outcome) {
 			result = "false"
 		}
 		entries = append(entries, fmt.Sprintf(`"test_|-%s_|-%[1]s_|-x":{"result":%s,"comment":%q,"__sls__":%[1]q,"__run_num__":%[4]d}`, id, result, outcome, i))
@@ -143,6 +145,16 @@ func TestWhatEachRunDoesToAStanding(t *testing.T) {
 		"its own call ends it":          {[]string{"a: !Rendering a", "b: !Rendering b", "a: a=true"}, ":-1"},
 		"a highstate ends it":           {[]string{"a: !Rendering a", ": b=true"}, ""},
 		"a mistyped name":               {[]string{": a=false", "x: !No matching sls found for 'x' in env 'base'"}, "a:-0"},
+		"a mistyped environment":        {[]string{"x saltenv=y: !No matching salt environment for environment 'y' found\nNo matching sls found for 'x'"}, ""},
+		"no occasion to run":            {[]string{": a=true, b=false", ": a=true, b=idle"}, "b:-0"},
+		"which ends drift":              {[]string{"test=True: a=null, b=null", ": a=true, b=idle"}, ""},
+		"and another's fault":           {[]string{": a=false, b=One or more requisite failed: a", ": a=true, b=idle"}, ""},
+		"cut short by failhard":         {[]string{": a=true, b=false", ": a=false", "a: a=true"}, "b:-0"},
+		"forgotten before that":         {[]string{": a=false, b=false", ": b=false"}, "b:-0"},
+		"another environment":           {[]string{": a=false", "saltenv=dev: b=true", "a saltenv=dev terse=True: c=false"}, "a:-0 c:-2"},
+		"its own environment":           {[]string{"saltenv=dev: a=false", "saltenv=dev: b=true"}, ""},
+		"a file of the same name":       {[]string{"a: !Rendering", "a saltenv=dev: a=true"}, ":-0"},
+		"rendered beside another":       {[]string{"a: !Rendering", "a,b: a=true, b=true"}, ""},
 		"a top file that names none":    {[]string{": !No matching sls found for 'x' in env 'base'"}, ":-0"},
 	} {
 		// Imports may come in any order.
@@ -160,7 +172,7 @@ func TestOrderAndRemovalsMakeNoDifference(t *testing.T) {
 	pick := func(from ...string) string { return from[random.IntN(len(from))] }
 	runs := make([]string, 120)
 	for i := range runs {
-		a, b := "a="+pick("true", "false", "disk"), "b="+pick("true", "false")
+		a, b := "a="+pick("true", "false", "disk"), "b="+pick("true", "false", "idle")
 		runs[i] = pick(": "+a+", "+b, "a: "+a, "a: "+a, "b: "+b, "b: "+b, "test=True: a=null, "+b, "b test=True: "+b, "a: !Rendering", ": !Rendering")
 		f.apply("in order", i, runs[i])
 	}
@@ -252,5 +264,14 @@ func TestACauseDatesFromItsLongestFailure(t *testing.T) {
 	})
 	if want := []string{"x: no room on <minion>[m1 m2 m3 m4] 2", "z: false[m5] 0", ": render error: Rendering[m5] 5"}; !slices.Equal(got, want) {
 		t.Errorf("%q", got)
+	}
+}
+
+func TestAMinionThatOthersNameSharesTheirCause(t *testing.T) {
+	f := setup(t)
+	f.apply("db01", 1, ": a=cannot reach db01")
+	f.apply("web01", 2, ": a=cannot reach db01")
+	if got := lt.Must(f.Causes(t.Context(), job.MinionQuery{})); len(got) != 1 || fmt.Sprint(got[0].Message, got[0].Minions, got[0].Since.Hour()) != "cannot reach db01[db01 web01] 1" {
+		t.Error(got)
 	}
 }

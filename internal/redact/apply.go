@@ -13,23 +13,49 @@ import (
 // A record lists this many masked paths, of this length, at most.
 const maxPaths, maxPath = 1000, 500
 
-// Apply returns a payload of the function fun without its secrets, and the
-// paths that it masked. If there are none, it returns its very data.
-func (r *Rules) Apply(fun []byte, p *result.Payload) (clean []byte, paths []string) {
-	m := &masker{Rules: r}
-	clean = m.payload(fun, p)
-	if clean == nil {
-		return p.Data, nil
+// Apply returns a payload without its secrets, and the paths that it masked. If there are none, it
+// returns its very data. Job is the payload that names the function: p itself, or else its job's publish.
+func (r *Rules) Apply(job, p *result.Payload) (clean []byte, paths []string) {
+	m := &masker{Rules: r, defaults: true}
+	return m.apply(job, p)
+}
+
+// ApplyForSalt is like Apply, but masks a result only by the configured rules, and where it
+// echoes arguments. A master may keep that much for the programs that ask Salt for the result.
+func (r *Rules) ApplyForSalt(job, p *result.Payload) []byte {
+	clean, _ := (&masker{Rules: r}).apply(job, p)
+	return clean
+}
+
+func (m *masker) apply(job, p *result.Payload) ([]byte, []string) {
+	clean := orElse(m.payload(job.Fun, job.Args, p), p.Data)
+	if e := newEchoes(m.found, clean); e != nil && m.defaults {
+		m.kept = m.keep.match(result.BareName(msgpack.Text(job.Fun)))
+		clean = m.echo(e, clean)
 	}
 	return clean, m.masked
+}
+
+func orElse(masked, value []byte) []byte {
+	if masked == nil {
+		return value
+	}
+	return masked
 }
 
 // A masker walks one payload. Each of its methods takes a value and returns it
 // masked, or nil if it has nothing to mask: most values are never copied.
 type masker struct {
 	*Rules
+	// defaults is true while the default rules apply to results too. They do not if those are kept.
+	defaults, kept bool
+	// rekey masks the key of a map.
+	rekey func(string) string
+
 	path   []step
 	masked []string
+	// found are the secrets so far.
+	found []string
 }
 
 // A step leads into a map by its encoded key, or else into a list.
@@ -38,125 +64,99 @@ type step struct {
 	index int
 }
 
-func (m *masker) payload(fun []byte, p *result.Payload) []byte {
+func (m *masker) payload(fun, args []byte, p *result.Payload) []byte {
 	return m.each(p.Data, func(s step, value []byte) []byte {
 		role := result.RoleOf(msgpack.Text(s.key))
-		if role == result.HoldsValue && p.Wrapped() {
-			return m.payload(fun, result.Decode(p.Kind, value))
+		if role == result.HoldsValue && (p.Wrapped() || p.FromSSH()) {
+			return m.payload(fun, args, result.Decode(p.Kind, value))
 		}
-		return m.field(fun, role, value)
+		return m.field(fun, args, role, value)
 	})
 }
 
 // field masks a field of a job by what it holds.
-func (m *masker) field(fun []byte, role result.Role, value []byte) []byte {
+func (m *masker) field(fun, args []byte, role result.Role, value []byte) []byte {
 	switch role {
 	case result.HoldsArguments:
-		return m.perFunction(fun, value, m.argumentsOf)
+		return m.perFunction(fun, args, value, func(c call, args []byte) []byte { return m.argumentsOf(c.fun, args) })
 	case result.HoldsOptions:
-		return m.argument(value, false)
+		return m.argument(value, inArgument)
 	case result.HoldsValue:
-		return m.perFunction(fun, value, m.resultOf)
+		return m.perFunction(fun, args, value, m.resultOf)
 	case result.HoldsReturns:
-		return m.each(value, func(_ step, data []byte) []byte { return m.payload(fun, result.Decode(subjects.Return, data)) })
+		return m.each(value, func(_ step, data []byte) []byte { return m.payload(fun, args, result.Decode(subjects.Return, data)) })
+	case result.HoldsIdentity:
+		return nil
 	}
-	return nil
+	return m.result(value, true)
 }
 
 // perFunction takes apart the arguments or results of a job of several
 // functions. They are a list in the functions' order, or a map by function.
-func (m *masker) perFunction(funs, value []byte, mask func(fun string, value []byte) []byte) []byte {
+func (m *masker) perFunction(funs, args, value []byte, mask func(call, []byte) []byte) []byte {
 	if kind := msgpack.KindOf(value); msgpack.KindOf(funs) != msgpack.Array || kind != msgpack.Array && kind != msgpack.Map {
-		return mask(msgpack.Text(funs), value)
+		return mask(call{msgpack.Text(funs), args}, value)
 	}
-	names := slices.Collect(msgpack.Items(funs))
+	var calls []call
+	byName, each := map[string]call{}, slices.Collect(msgpack.Items(args))
+	for name := range msgpack.Items(funs) {
+		c := call{fun: msgpack.Text(name)}
+		if len(calls) < len(each) {
+			c.args = each[len(calls)]
+		}
+		calls, byName[c.fun] = append(calls, c), c
+	}
 	return m.each(value, func(s step, part []byte) []byte {
-		name := s.key
-		if name == nil && s.index < len(names) {
-			name = names[s.index]
+		if s.key == nil && s.index < len(calls) {
+			return mask(calls[s.index], part)
 		}
-		return mask(msgpack.Text(name), part)
+		return mask(call{msgpack.Text(s.key), byName[msgpack.Text(s.key)].args}, part)
 	})
 }
 
-func (m *masker) argumentsOf(fun string, args []byte) []byte {
-	// A probe's argument is the JID that ties it to its job.
-	whole := m.arguments.covers(fun) && fun != result.Probe
-	switch {
-	case msgpack.KindOf(args) != msgpack.Array && whole:
-		return m.hide(args)
-	case msgpack.KindOf(args) != msgpack.Array:
-		return m.argument(args, true)
+// text masks what the rules find in a text. In a result, the default rules may be off.
+func (m *masker) text(text string, where place) string {
+	found := m.matches(text)
+	if where != inResult || m.defaults {
+		found = append(found, m.secretsIn(text, where)...)
 	}
-	return m.each(args, func(_ step, arg []byte) []byte {
-		switch {
-		case !whole:
-			return m.argument(arg, true)
-		case !result.IsKeywords(arg):
-			return m.hide(arg)
-		}
-		return m.each(arg, func(_ step, value []byte) []byte { return m.hide(value) })
-	})
-}
-
-// argument masks by key and by pattern, at any depth.
-func (m *masker) argument(value []byte, outermost bool) []byte {
-	if msgpack.IsText(value) {
-		return m.retext(value, m.matches(m.assignments(msgpack.Text(value), outermost)))
+	for _, s := range found {
+		m.found = append(m.found, text[s.from:s.to])
 	}
-	// Lists of variables often spell a key and its value as two entries.
-	name := msgpack.Text(msgpack.Get(value, "name"))
-	return m.each(value, func(s step, inner []byte) []byte {
-		if key := msgpack.Text(s.key); key != "" && m.secret(key) || key == "value" && name != "" && m.secret(name) {
-			return m.hide(inner)
-		}
-		return m.argument(inner, false)
-	})
-}
-
-func (m *masker) resultOf(fun string, value []byte) []byte {
-	switch {
-	case m.results.covers(fun) && fun != result.Probe, len(m.results) > 0 && slices.Contains(result.BareCopies, fun):
-		return m.put(msgpack.FromText(result.Masked))
-	case fun == result.ScheduleList && msgpack.IsText(value):
-		return m.argument(value, false)
-	case result.ReportsOnJobs(fun):
-		return m.report(value)
-	}
-	return m.result(value)
-}
-
-// report masks a result that describes other jobs, each by its own function.
-func (m *masker) report(value []byte) []byte {
-	if msgpack.IsText(value) {
-		return m.result(value)
-	}
-	fun := result.ReportedFun(value)
-	return m.each(value, func(s step, inner []byte) []byte {
-		if role := result.ReportedRoleOf(msgpack.Text(s.key)); fun != nil && role != 0 {
-			return m.field(fun, role, inner)
-		}
-		return m.report(inner)
-	})
-}
-
-// result masks by pattern alone.
-func (m *masker) result(value []byte) []byte {
-	switch {
-	case len(m.values) == 0:
-		return nil
-	case msgpack.IsText(value):
-		return m.retext(value, m.matches(msgpack.Text(value)))
-	}
-	return m.each(value, func(_ step, inner []byte) []byte { return m.result(inner) })
+	return without(text, found)
 }
 
 // hide masks a value whole, unless it is a switch or nothing.
 func (m *masker) hide(value []byte) []byte {
-	if kind := msgpack.KindOf(value); kind == msgpack.Bool || kind == msgpack.Null {
+	if kind := msgpack.KindOf(value); kind == msgpack.Bool || kind == msgpack.Null || msgpack.Is(value, result.Masked) {
 		return nil
 	}
+	m.remember(value)
 	return m.put(msgpack.FromText(result.Masked))
+}
+
+// hideSecret is hide for the default rules, which leave what is harmless.
+func (m *masker) hideSecret(value []byte) []byte {
+	if text := msgpack.Text(value); msgpack.IsText(value) && m.harmless(text) && !strings.Contains(text, result.Masked) {
+		return nil
+	}
+	return m.hide(value)
+}
+
+// remember notes the texts and numbers in a value as secrets.
+func (m *masker) remember(value []byte) {
+	switch msgpack.KindOf(value) {
+	case msgpack.Str, msgpack.Bin:
+		m.found = append(m.found, msgpack.Text(value))
+	case msgpack.Int:
+		m.found = append(m.found, msgpack.Value(value).String())
+	}
+	for item := range msgpack.Items(value) {
+		m.remember(item)
+	}
+	for _, inner := range msgpack.Pairs(value) {
+		m.remember(inner)
+	}
 }
 
 func (m *masker) retext(value []byte, text string) []byte {
@@ -198,37 +198,82 @@ func (m *masker) where() string {
 
 // each masks the items of a list or the entries of a map.
 func (m *masker) each(value []byte, mask func(step, []byte) []byte) []byte {
-	var parts [][]byte
-	changed := false
+	var parts [][]byte // from the first change on
+	count, rekeyed := 0, false
 	keep := func(part, masked []byte) {
-		if masked != nil {
-			part, changed = masked, true
+		if masked != nil && parts == nil {
+			parts = firstParts(value, count)
 		}
-		parts = append(parts, part)
+		if parts != nil {
+			parts = append(parts, orElse(masked, part))
+		}
+		count++
 	}
 	m.path = append(m.path, step{})
 	here := len(m.path) - 1
 	for item := range msgpack.Items(value) {
-		m.path[here] = step{index: len(parts)}
+		m.path[here] = step{index: count}
 		keep(item, mask(m.path[here], item))
 	}
 	for key, inner := range msgpack.Pairs(value) {
-		// A key can hold a secret too: a state's key has its command line.
 		m.path[here] = step{key: key}
 		var masked []byte
-		if text := msgpack.Text(key); here > 0 && len(m.values) > 0 && m.matches(text) != text {
-			m.path[here].key = msgpack.Retext(key, m.matches(text))
-			masked = m.put(m.path[here].key)
+		if clean := m.key(key); here > 0 && clean != nil {
+			m.path[here].key, rekeyed = clean, true
+			masked = m.put(clean)
 		}
 		keep(key, masked)
 		keep(inner, mask(step{key: key}, inner))
 	}
 	m.path = m.path[:here]
 	switch {
-	case !changed:
+	case parts == nil:
 		return nil
 	case msgpack.KindOf(value) == msgpack.Array:
 		return msgpack.List(parts...)
+	case rekeyed:
+		tellKeysApart(parts)
 	}
 	return msgpack.MapOf(parts...)
+}
+
+// firstParts returns the first n of a list's items, or of a map's keys and values.
+func firstParts(value []byte, n int) [][]byte {
+	parts := slices.AppendSeq(make([][]byte, 0, 2*msgpack.Len(value)), msgpack.Items(value))
+	for key, inner := range msgpack.Pairs(value) {
+		parts = append(parts, key, inner)
+	}
+	return parts[:n]
+}
+
+// key masks a map's key, which can hold a secret too: a state's key has its command line.
+func (m *masker) key(key []byte) []byte {
+	if m.rekey == nil && m.quiet(key) {
+		return nil
+	}
+	rekey := m.rekey
+	if rekey == nil {
+		rekey = func(text string) string { return m.text(text, inResult) }
+	}
+	if clean := result.EditKey(msgpack.Text(key), rekey); msgpack.IsText(key) && !msgpack.Is(key, clean) {
+		return msgpack.Retext(key, clean)
+	}
+	return nil
+}
+
+// quiet reports whether no rule for keys or text can find anything in a value.
+func (m *masker) quiet(value []byte) bool {
+	return len(m.keys)+len(m.values) == 0 && !hasKeyword(value)
+}
+
+// tellKeysApart numbers the keys that differed only in their secrets, so that no entry hides another.
+func tellKeysApart(entries [][]byte) {
+	seen := map[string]int{}
+	for i := 0; i < len(entries); i += 2 {
+		key := msgpack.Text(entries[i])
+		seen[key]++
+		if end := strings.LastIndex(key, result.Masked) + len(result.Masked); seen[key] > 1 && end >= len(result.Masked) {
+			entries[i] = msgpack.Retext(entries[i], fmt.Sprint(key[:end], "#", seen[key], key[end:]))
+		}
+	}
 }

@@ -36,7 +36,7 @@ func check(t *testing.T, rules *redact.Rules, data, paths string) {
 	given := lt.JSON(strings.NewReplacer("«=", "", "«", "", "»", "").Replace(data))
 	apply := func(data []byte) ([]byte, []string) {
 		p := result.Decode(subjects.Return, data)
-		return rules.Apply(p.Fun, p)
+		return rules.Apply(p, p)
 	}
 	got, masked := apply(given)
 	if text := string(msgpack.AppendJSON(nil, got)); text != want.String() {
@@ -45,7 +45,10 @@ func check(t *testing.T, rules *redact.Rules, data, paths string) {
 	if got := strings.Join(masked, " "); got != paths && paths != "?" {
 		t.Errorf("%s: masked %q, want %q", data, got, paths)
 	}
-	if again, _ := apply(got); !bytes.Equal(again, got) {
+	if !redact.Covers(got, given) {
+		t.Errorf("%s is not known for a copy of its original", data)
+	}
+	if again, paths := apply(got); !bytes.Equal(again, got) || paths != nil {
 		t.Errorf("masking twice gives %s", msgpack.AppendJSON(nil, again))
 	}
 }
@@ -53,10 +56,11 @@ func check(t *testing.T, rules *redact.Rules, data, paths string) {
 func TestKeys(t *testing.T) {
 	for _, key := range strings.Fields(`password db_password PGPASSWORD passwd passphrase passwords password2 password_hash secret
 		SECRET_KEY_BASE clientSecret secretKey token authtoken X-Auth-Token private_key privateKey privkey api_key credentials pass db_pass
-		secretkey SECRETKEY secretaccesskey passwordhash dbPass DBPASS MYSQL_PWD Pwd bindpw rootpw`) {
+		secretkey SECRETKEY secretaccesskey passwordhash dbPass DBPASS MYSQL_PWD Pwd bindpw rootpw secret_id password_prod ledger.token APIKey`) {
 		check(t, defaults, fmt.Sprintf(`{"arg":[{%q:"«x»"}]}`, key), "arg[0]."+key)
 	}
-	for _, key := range strings.Fields(`key name tokenizer TOKENIZER secretary bypass compass pass_through public_key password_file tokenPath PWD`) {
+	for _, key := range strings.Fields(`key name tokenizer TOKENIZER secretary bypass compass pass_through public_key password_file tokenPath PWD
+		token_ttl token_id password_min_length PasswordAuthentication secret_file max_tokens NOPASSWD /etc/passwd`) {
 		check(t, defaults, fmt.Sprintf(`{"arg":[{%q:"x"}]}`, key), "")
 	}
 }
@@ -95,15 +99,14 @@ func TestWhereverArgumentsAreEchoed(t *testing.T) {
 	for data, paths := range map[string]string{
 		`{"fun":"state.apply","arg":["db",{"pillar":{"db_password":"«hunter2»","port":1},"__kwarg__":true}]}`: "arg[1].pillar.db_password",
 		`{"arg":[{"secrets":«={"a":[1]}»,"token":«=1234»,"hash_password":true,"password":null}]}`:             "arg[0].secrets arg[0].token",
-		`{"fun_args":["password=«x»"],"return":{"password":"kept","out":"token=kept"}}`:                       "fun_args[0]",
+		`{"fun_args":["password=«x»"],"return":{"password":"«y»","out":"token=«z»"}}`:                         "fun_args[0] return.password return.out",
 		`{"fun":["a.b","c.d"],"arg":[[],["token=«x y»"]]}`:                                                    "arg[1][0]",
 		`{"kwargs":{"ret_kwargs":{"pass":"«x»"}},"ret_kwargs":{"pass":"«x»"}}`:                                "kwargs.ret_kwargs.pass ret_kwargs.pass",
-		`{"return":{"fun":"runner.x","fun_args":[{"token":"«x»"}],"return":{"token":"kept"}}}`:                "return.fun_args[0].token",
+		`{"return":{"fun":"runner.x","fun_args":[{"token":"«x»"}],"return":{"token":"«y»"}}}`:                 "return.fun_args[0].token return.return.token",
 		`{"fun":"saltutil.find_job","return":{"fun":"f","arg":["token=«x»"],"jid":"1"}}`:                      "return.arg[0]",
 		`{"fun":"saltutil.running","return":[{"fun":"f","arg":[{"token":"«x»"}]}]}`:                           "return[0].arg[0].token",
 		`{"return":{"fun":"runner.jobs.active","return":{"1":{"Function":"f","Arguments":["token=«x»"]}}}}`:   "return.return.1.Arguments[0]",
 		`{"arg":[{"env":["DB_PASSWORD=«a&b»","TOKEN=«c» run",{"name":"DB_PASSWORD","value":"«x»"}]}]}`:        "arg[0].env[0] arg[0].env[1] arg[0].env[2].value",
-		`{"fun":"pillar.items","return":{"db_password":"kept"}}`:                                              "",
 	} {
 		check(t, defaults, data, paths)
 	}
@@ -111,17 +114,17 @@ func TestWhereverArgumentsAreEchoed(t *testing.T) {
 
 func TestConfiguredRules(t *testing.T) {
 	for data, paths := range map[string]string{
-		`{"fun":"f","arg":[{"card_pin":"«1»","password":"«x»"},"x sim_pin=«2»"]}`:                                      "arg[0].card_pin arg[0].password arg[1]",
-		`{"fun":"f","fun_args":["pg://u:«pw»@h"],"return":[{"k «AKIA1»":"«AKIA2» «AKIA3»"}]}`:                          "fun_args[0] return[0].k [redacted]",
-		`{"fun":"nacl.enc","fun_args":["«hunter2»",{"sk":"«k»","__kwarg__":true}],"return":1}`:                         "fun_args[0] fun_args[1].sk",
-		`{"fun":"pillar.items","fun_args":["db"],"return":«={"db":"x"}»,"retcode":0}`:                                  "return",
-		`{"fun":["test.ping","pillar.get"],"return":{"test.ping":true,"pillar.get":"«x»"}}`:                            "return.pillar.get",
-		`{"fun":["test.echo","nacl.enc"],"arg":[["a"],["«b»"]]}`:                                                       "arg[1][0]",
-		`{"return":{"fun":"runner.pillar.show_pillar","return":«={"a":1}»,"success":true}}`:                            "return.return",
-		`{"fun":"saltutil.find_job","fun_args":["1"],"return":{"fun":"nacl.enc","arg":["«x»"]}}`:                       "return.arg[0]",
-		`{"return":{"fun":"runner.jobs.list_job","return":{"Function":"pillar.get","Result":{"m":{"return":"«x»"}}}}}`: "return.return.Result.m.return",
-		`{"return":{"fun":"runner.jobs.lookup_jid","return":«={"m":"x"}»}}`:                                            "return.return",
-		`{"return":"«of an unknown function»"}`:                                                                        "return",
+		`{"fun":"f","arg":[{"card_pin":"«1»","password":"«x»"},"x sim_pin=«2»"]}`:                "arg[0].card_pin arg[0].password arg[1]",
+		`{"fun":"f","fun_args":["pg://u:«pw»@h"],"return":[{"k «AKIA1»":"«AKIA2» «AKIA3»"}]}`:    "fun_args[0] return[0].k [redacted]",
+		`{"fun":"nacl.enc","fun_args":["«hunter2»",{"sk":"«k»","__kwarg__":true}],"return":1}`:   "fun_args[0] fun_args[1].sk",
+		`{"fun":"pillar.items","fun_args":["db"],"return":«={"db":"x"}»,"retcode":0}`:            "return",
+		`{"fun":["test.ping","pillar.get"],"return":{"test.ping":true,"pillar.get":"«x»"}}`:      "return.pillar.get",
+		`{"fun":["test.echo","nacl.enc"],"arg":[["a"],["«b»"]]}`:                                 "arg[1][0]",
+		`{"return":{"fun":"runner.pillar.show_pillar","return":«={"a":1}»,"success":true}}`:      "return.return",
+		`{"fun":"saltutil.find_job","fun_args":["1"],"return":{"fun":"nacl.enc","arg":["«x»"]}}`: "return.arg[0]",
+		`{"return":{"fun":"runner.salt.cmd","fun_args":["pillar.keys"],"return":«=["a"]»}}`:      "return.return",
+		`{"return":{"fun":"runner.jobs.lookup_jid","return":«={"m":"x"}»}}`:                      "return.return",
+		`{"return":"«of an unknown function»"}`:                                                  "return",
 	} {
 		check(t, configured, data, paths)
 	}
@@ -129,7 +132,8 @@ func TestConfiguredRules(t *testing.T) {
 
 func TestPathsAreBounded(t *testing.T) {
 	data := lt.JSON(`{"arg":[` + strings.Repeat(`{"token":"s3cret"},`, 5000) + `{"` + strings.Repeat("k", 5000) + `":{"token":"s3cret"}}]}`)
-	clean, paths := defaults.Apply(nil, result.Decode(subjects.Return, data))
+	p := result.Decode(subjects.Return, data)
+	clean, paths := defaults.Apply(p, p)
 	if bytes.Contains(clean, []byte("s3cret")) || len(paths) != 1001 || paths[1000] != "…" {
 		t.Errorf("%d paths, and the secret is there: %t", len(paths), bytes.Contains(clean, []byte("s3cret")))
 	}
@@ -144,16 +148,18 @@ func TestBadRules(t *testing.T) {
 	}
 }
 
-// Copies of a payload may be masked once or twice, and must still be equal.
-func FuzzMaskingTwice(f *testing.F) {
-	for _, seed := range []string{`a password=x b`, `{"token": ["a"]}`, "a:\n secret:\n  b\nc", `x token='a`, `u://a:b@c AKIA1`} {
+// Whatever is masked must still be known for a copy of its original.
+func FuzzMasking(f *testing.F) {
+	for _, seed := range []string{`a password=x b`, `{"token": ["a"]}`, "a:\n secret:\n  b\nc", `x token='a`, `u://a:b@c AKIA1`,
+		`echo "a:b" | chpasswd; mysql -p'x' \"`, "-----BEGIN PRIVATE KEY-----\nab\n-----END PRIVATE KEY-----", "+password: |\n+  a\n<token>a</token>"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		fun := msgpack.FromText("f")
-		once, _ := configured.Apply(fun, result.Decode(subjects.Publish, msgpack.Set(nil, "arg", msgpack.List(msgpack.FromText(text)))))
-		if twice, _ := configured.Apply(fun, result.Decode(subjects.Publish, once)); msgpack.Digest(once) != msgpack.Digest(twice) {
-			t.Errorf("%q: %s, then %s", text, msgpack.AppendJSON(nil, once), msgpack.AppendJSON(nil, twice))
+		value := msgpack.FromText(text)
+		given := msgpack.MapOf(msgpack.FromText("fun"), msgpack.FromText("f"), msgpack.FromText("arg"), msgpack.List(value), msgpack.FromText("return"), msgpack.MapOf(value, value))
+		p := result.Decode(subjects.Return, given)
+		if masked, _ := configured.Apply(p, p); msgpack.Check(masked, 10) != nil || !strings.Contains(text, "#") && !redact.Covers(masked, given) {
+			t.Errorf("%q gives %s", text, msgpack.AppendJSON(nil, masked))
 		}
 	})
 }

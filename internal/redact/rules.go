@@ -1,17 +1,22 @@
-// Package redact masks the secrets in a job's payloads. It is pure, and
-// masking twice changes nothing more, so copies of one payload stay equal.
+// Package redact masks the secrets in a job's payloads. It is pure.
+//
+// A first pass (apply.go) finds secrets by their keys (keys.go), by their function (salt_functions.go)
+// and in text (text.go). A second (echo.go) masks those wherever else the payload has them.
 package redact
 
 import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 
 	"jobledger/internal/encoding/input"
 	"jobledger/internal/errs"
 	"jobledger/internal/result"
 )
+
+// Version is stored with each event. Raise it when the default rules come to mask more,
+// so that a ledger can tell that its history predates them.
+const Version = 2
 
 // Rules say what is a secret.
 type Rules struct {
@@ -19,6 +24,7 @@ type Rules struct {
 	Config Config
 
 	keys, arguments, results globs
+	keep, keptKeys           globs
 	values                   []*regexp.Regexp
 }
 
@@ -37,10 +43,11 @@ func (g globs) match(s string) bool {
 
 // Compile returns the default rules with the given ones added.
 func Compile(c Config) (*Rules, error) {
-	if slices.Contains(slices.Concat(c.Keys, c.Values, c.Arguments, c.Results), "") {
+	if slices.Contains(slices.Concat(c.Keys, c.Values, c.Arguments, c.Results, c.Keep), "") {
 		return nil, fmt.Errorf("%w: a redaction rule is empty: remove it", errs.ErrInvalid)
 	}
-	r := &Rules{Config: c, keys: globsOf(c.Normal().Keys), arguments: globsOf(c.Arguments), results: globsOf(c.Results)}
+	r := &Rules{Config: c, keys: globsOf(c.Normal().Keys), arguments: globsOf(c.Arguments), results: globsOf(c.Results), keep: globsOf(c.Keep)}
+	r.keptKeys = globsOf(Config{Keys: c.Keep}.Normal().Keys)
 	for _, value := range c.Values {
 		re, err := regexp.Compile(value)
 		if err != nil {
@@ -51,26 +58,11 @@ func Compile(c Config) (*Rules, error) {
 	return r, nil
 }
 
-// ByFunction reports whether any rule depends on a job's function.
+// ByFunction reports whether any configured rule depends on a job's function.
 func (r *Rules) ByFunction() bool { return len(r.arguments)+len(r.results) > 0 }
 
 // covers reports whether a rule names fun. A function that is not known may be
 // any of them. A rule for pillar.* also covers the runner of that name.
 func (g globs) covers(fun string) bool {
 	return fun == "" && len(g) > 0 || g.match(fun) || g.match(result.BareName(fun))
-}
-
-var (
-	// A telling word must end where a word does: "tokenizer" is no token. A
-	// capital after a small letter begins a word too.
-	secretKey = regexp.MustCompile(`(?i:(?:pass(?:word|wd|phrase)|secret|token|credential)(?:hash|(?:access)?key)?|(?:priv|private|api)[-_. ]?key)[sS]?(?:$|[^a-zA-Z])` +
-		`|(?:[pP]assword|[sS]ecret|[tT]oken|[pP]rivateKey|[aA]piKey)s?[A-Z]` +
-		// The short forms count only at the end, and PWD alone is a directory.
-		`|(?i:(?:[-_.]|db|user|admin|root|bind)(?:pass|pwd?)|^pass)$|^[pP]wd$|[a-z](?:Pass|Pwd)$`)
-	// Such a key says where a secret is, and does not hold it.
-	placeKey = regexp.MustCompile(`(?:[-_.](?i:file|path|dir)|[a-z](?:File|Path|Dir))$`)
-)
-
-func (r *Rules) secret(key string) bool {
-	return secretKey.MatchString(key) && !placeKey.MatchString(key) || r.keys.match(strings.ToLower(key))
 }

@@ -39,18 +39,21 @@ var noise = []struct {
 	{regexp.MustCompile(`\d{4}[-/]\d\d[-/]\d\d([T _-]\d\d[:-]\d\d([:-]\d\d)?([.,]\d+)?(Z| ?[+-]\d\d:?\d\d| UTC)?)?`), "<time>"},
 	{regexp.MustCompile(`\b((Mon|Tue|Wed|Thu|Fri|Sat|Sun),? )?(\d\d?[ /])?(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[ /]\d+[ ,:]+(\d{4} )?\d\d?:\d\d:\d\d(\.\d+)?( [AP]M)?( [A-Z]{1,3}T| UTC| [+-]\d{4})?( 20\d\d)?`), "<time>"},
 	{regexp.MustCompile(`\b([A-Z]\d{4} )?\d\d:\d\d:\d\d([.,]\d+)?\b|\b20\d{6}[T_-]?\d{4,12}Z?\b|\b1[5-9]\d{8}(\d{3}|\.\d+)?\b`), "<time>"},
-	{regexp.MustCompile(`\b\d+(\.\d+)? ?(ms|s|secs?|(milli)?seconds?)\b`), "<duration>"},
-	{regexp.MustCompile(`(?i)(\b(?:p?pid|process(?: id)?|thread|tid)[ =:#(]+|/proc/)\d+`), "${1}<pid>"},
-	{regexp.MustCompile(`\[\d{2,7}\]`), "[<pid>]"},
+	{regexp.MustCompile(`\b(\d+h)?(\d+m)?\d+(\.\d+)? ?(ms|s|secs?|(milli)?seconds?)\b`), "<duration>"},
+	{regexp.MustCompile(`(?i)(\b(?:p?pid|process(?: id)?|thread|tid|kill)"?[ =:#(]+|/proc/)\d+`), "${1}<pid>"},
+	{regexp.MustCompile(`\b\[\d{2,7}\]|\[\d{4,7}\]`), "[<pid>]"},
 	{regexp.MustCompile(`\b\d+#\d+:|\b\d+( (?:Killed|Terminated|Aborted|Segmentation fault))`), "<pid>${1}"},
 	{regexp.MustCompile(`(__salt\.)?\btmp(\.\w{6,10}|\w{8})\b|\bpip-[a-z-]+-\w{8}\b`), "<tmp>"},
-	{regexp.MustCompile(`(/tmp/)[\w.-]*[0-9A-Z][\w.-]*\w`), "${1}<tmp>"},
-	{regexp.MustCompile(`(?i)(\b(?:request|trace|correlation|session|transaction)[ _-]?id[=: ]+)[\w/+=-]+`), "${1}<id>"},
+	{regexp.MustCompile(`(/tmp/)[\w.-]*\d{4}[\w.-]*`), "${1}<tmp>"},
+	{regexp.MustCompile(`(?i)(\b(?:request|trace|correlation|session|transaction|connection|query|task|job)[ _-]?id"?[=: ]+"?)[\w/+=-]+`), "${1}<id>"},
 	{regexp.MustCompile(`\b0x[0-9a-f]{9,}\b|[0-9a-f]{12,}\b`), "<id>"},
 }
 
 var (
 	address = regexp.MustCompile(`\b\d+(\.\d+){3,}(-\d)?|(?i:\b[0-9a-f]{1,4}(::?[0-9a-f]{1,4})+\b)`)
+	// suffix is where mktemp and its like put their random signs.
+	suffix = regexp.MustCompile(`(/tmp/|/[\w.-]*[._-])([A-Za-z0-9]{6,10})\b`)
+	random = regexp.MustCompile(`.[A-Z].*[a-z]|[a-z].*[A-Z]|\d[A-Za-z]+\d|[A-Za-z]\d+[A-Za-z]|^\d+[A-Za-z]{2}|[A-Z].*\d`)
 	// The system hands out ports from 32768 on.
 	clientPort = regexp.MustCompile(`(<address>\]?(?::| port ))[3-6]\d{4}\b`)
 )
@@ -64,6 +67,12 @@ func Generalize(message, minion string) string {
 	for _, n := range noise {
 		message = n.pattern.ReplaceAllString(message, n.with)
 	}
+	message = suffix.ReplaceAllStringFunc(message, func(text string) string {
+		if parts := suffix.FindStringSubmatch(text); random.MatchString(parts[2]) {
+			return parts[1] + "<tmp>"
+		}
+		return text
+	})
 	message = address.ReplaceAllStringFunc(message, func(text string) string {
 		if _, err := netip.ParseAddr(text); err != nil {
 			return text

@@ -56,3 +56,42 @@ func TestWhatDiffersBetweenRunsIsReplaced(t *testing.T) {
 		}
 	}
 }
+
+func TestWhichFailuresShareACause(t *testing.T) {
+	t.Parallel()
+	const meter = "  %% Total    %% Received\n   Dload  Upload   Total\n\r  0     0    0     0    0     0      0      0 --:--:--  %s --:--:--     0curl: (6) Could not resolve host"
+	steps := strings.Repeat("one more step is done\n", 5000)
+	for _, c := range []struct {
+		stderr, stdout, one, other string
+		same                       bool
+	}{
+		{"Some packages could not be installed.\n app : Depends: %s\nE: Unable to correct problems", "", "libssl1.1", "python2", false},
+		{"dpkg: error processing archive a.deb (--unpack):\n %s\nE: Sub-process returned an error code (1)", "", "it is in app-old too", "it is no archive", false},
+		{"Error:\n Problem: cannot install the best candidate\n  - nothing provides %s", "", "libfoo", "python2", false},
+		{"%s\nfatal: Could not read from remote repository.", "", "No route to host", "Connection closed by peer", false},
+		{"%s\nError: deployment failed, see above", "", "Port 80 is taken", "The certificate is too old", false},
+		{"make: *** [Makefile:3: all] Error 1", "ERROR: %s", "disk full", "bad password", false},
+		{"tar: /tmp/%s: Cannot open", "", "app-1.2.tgz", "GeoIP.tgz", false},
+		{"ERROR: upstream returned status [%s]", "", "401", "503", false},
+		{"%s", "", "no such log level INFO", "DEBUG must be off", false},
+		{steps + "ERROR: %s\n" + steps, "", "disk full", "bad password", false},
+		{"kill: (%s) - No such process", "", "4312", "987", true},
+		{`{"level":"error","pid":%s}`, "", "4312", "871", true},
+		{"timed out after %s", "", "1m30.5s", "58s", true},
+		{meter, "", "0:00:04", "0:00:09", true},
+		{"cannot create /srv/app/.conf.%s", "", "aB3xYz", "qwEr7y", true},
+		{"cannot read /tmp/apt-dpkg-install-%s/a.deb", "", "Ab3dEf", "zzQq1w", true},
+		{"ERROR: lock wait on connection id %s", "", "12345", "992", true},
+	} {
+		cause := func(part string) string {
+			fill := strings.NewReplacer("%%", "%", "%s", part).Replace
+			return messageOf(t, `Command "x" run`, map[string]any{"retcode": 1, "stdout": fill(c.stdout), "stderr": fill(c.stderr)})
+		}
+		if one, other := cause(c.one), cause(c.other); (one == other) != c.same || strings.Contains(one, "Total") {
+			t.Errorf("%q and %q", one, other)
+		}
+	}
+	if got := messageOf(t, []string{"a failed; line 3\n\n---\n{{ x }}\n---", "b failed"}, nil); got != "a failed; line 3; b failed" {
+		t.Errorf("two errors of templates give %q", got)
+	}
+}

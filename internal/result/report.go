@@ -13,13 +13,27 @@ import (
 type Call struct {
 	// Name is equal for calls that run the same states. It is empty if the call is not known.
 	Name string
-	// Sources are the files that it names.
+	// Sources are the files that it names, and Env their environment unless that is the default.
 	Sources []string
+	Env     string
+	// An Inline call has its states in its arguments, so a mended one is another call.
+	Inline bool
 	// Complete is true if it runs every state that the minion should have, and Partial
 	// if it runs only some of those that its name stands for.
 	Complete, Partial bool
 	// A Test changes nothing, a Mock runs nothing, and a Terse run leaves out the states that had nothing to do.
 	Test, Mock, Terse bool
+}
+
+// highstate is the name of the call that runs what the top file gives.
+const highstate = "highstate"
+
+// named returns how a call of some files in the same environment is known.
+func (c Call) named(name string) string {
+	if c.Env == "" {
+		return name
+	}
+	return name + " saltenv=" + c.Env
 }
 
 // MarkWidth is the length of a mark, which is a short hash that stands for a state or a call.
@@ -39,19 +53,27 @@ type Finding struct {
 	// Mark stands for the state, and Call for the call that ran it. Alias stands for its place
 	// in its file, so that a state is still known after its name or function was mended.
 	Mark, Alias, Call string
+	// Env is that of the call, and Place the number of states that it ran before this one.
+	Env   string
+	Place int
 }
 
 // A Report is what one run says of its minion's states. It has no times and no changes,
 // so that runs which went alike have equal reports.
 type Report struct {
-	// Skeleton holds the sorted marks and aliases of the states that it speaks for, and of its call.
-	Skeleton string
-	// A Complete run speaks for all states, but those whose marks are in Skipped.
-	Complete bool
-	Skipped  []string
-	// A run that does not list its states speaks for those of its Sources, and of its Call.
-	Sources []string
-	Call    string
+	// Skeleton holds the sorted marks and aliases of the states that it speaks for, and of
+	// the calls whose files it has rendered.
+	Skeleton  string
+	Call, Env string
+	// A Complete run speaks for all states, and a Quiet one, which does not list them, for those of its
+	// Call and its Sources. Neither speaks for one that it Skipped.
+	Complete, Quiet bool
+	Sources         []string
+	Skipped         []string
+	// Idle holds the marks of the states that had no occasion to run.
+	Idle []string
+	// Stop is the number of its states if the last one failed. Failhard may have ended it there, and leaves no other sign.
+	Stop int
 	// A Test has no Failures.
 	Test              bool
 	Failures, Drifted []Finding
@@ -59,18 +81,27 @@ type Report struct {
 
 // Covers reports whether the run replaces what was known of a state's drift.
 func (r *Report) Covers(f Finding) bool {
-	return !slices.Contains(r.Skipped, f.Mark) && (r.Complete || r.lists(f.Mark) || r.lists(f.Alias) || f.Call == r.Call || slices.Contains(r.Sources, f.Source))
+	switch {
+	case slices.Contains(r.Skipped, f.Mark):
+		return false
+	case r.lists(f.Mark), r.lists(f.Alias):
+		return true
+	case r.Stop > 0 && f.State != "" && (f.Call != r.Call || f.Place >= r.Stop):
+		return false
+	}
+	return r.Complete && (r.Env == "" || r.Env == f.Env) || r.Quiet && (f.Call == r.Call || r.Env == f.Env && slices.Contains(r.Sources, f.Source))
 }
 
 // Settles reports whether the run replaces what was known of a state's failure.
-// A state that it only tested is left as it was.
+// A state that it only tested, or had no occasion to run, is left as it was.
 func (r *Report) Settles(f Finding) bool {
-	return !r.Test && r.Covers(f) && !slices.ContainsFunc(r.Drifted, func(d Finding) bool { return d.Mark == f.Mark })
+	tested := slices.ContainsFunc(r.Drifted, func(d Finding) bool { return d.Mark == f.Mark })
+	return !r.Test && !tested && r.Covers(f) && (f.Blocked || !slices.Contains(r.Idle, f.Mark))
 }
 
 // Passes reports whether the state ran and passed, and was not just forgotten.
 func (r *Report) Passes(f Finding) bool {
-	return r.Settles(f) && (r.Call != "" || r.lists(f.Mark) || r.lists(f.Alias))
+	return r.Settles(f) && (r.Quiet || r.lists(f.Mark) || r.lists(f.Alias))
 }
 
 // Failure returns the run's own finding, if the same state or call failed in it.
@@ -85,7 +116,9 @@ func (r *Report) Failure(f Finding) (Finding, bool) {
 }
 
 // Resets reports whether nothing that was known before the run still holds.
-func (r *Report) Resets() bool { return r.Complete && !r.Test && r.Skipped == nil && r.Drifted == nil }
+func (r *Report) Resets() bool {
+	return r.Complete && r.Env == "" && r.Stop == 0 && !r.Test && r.Skipped == nil && r.Idle == nil && r.Drifted == nil
+}
 
 func (r *Report) lists(mark string) bool {
 	for low, high := 0, len(r.Skeleton)/MarkWidth; low < high; {
@@ -127,7 +160,9 @@ func (a answer) tried() bool {
 	case a.run != nil:
 		return slices.ContainsFunc(a.run, func(s *StateResult) bool { return !s.Skipped })
 	case a.unknownSource:
-		return a.call.Name != "" && a.call.Sources == nil // else it was only mistyped
+		return a.call.Name == highstate && a.call.Env == "" // else it was only mistyped
+	case a.call.Inline:
+		return false
 	case a.empty:
 		return a.allQuiet()
 	}
@@ -143,10 +178,11 @@ const maxName = 4096
 
 func (a answer) report(minion string) Report {
 	clip := func(name string) string { return name[:min(len(name), maxName)] }
-	call := markOf("call", a.call.Name)
-	r := Report{Test: a.call.Test, Complete: a.call.Complete}
-	marks := []string{call}
-	for _, s := range a.run {
+	name := a.call.named(a.call.Name)
+	call := markOf("call", name)
+	r := Report{Call: call, Env: a.call.Env, Test: a.call.Test, Complete: a.call.Complete}
+	marks, rendered := []string{call}, map[string]bool{}
+	for i, s := range a.run {
 		module, _, _ := strings.Cut(s.Function, ".")
 		mark, alias := markOf("state", s.Key), markOf("alias", s.Source, s.ID, module)
 		if s.Skipped {
@@ -154,10 +190,19 @@ func (a answer) report(minion string) Report {
 			continue
 		}
 		marks = append(marks, mark, alias)
+		if !rendered[s.Source] {
+			rendered[s.Source], marks = true, append(marks, markOf("call", a.call.named(s.Source)))
+		}
+		if s.Idle {
+			r.Idle = append(r.Idle, mark)
+		}
 		if s.Verdict == OK || s.Verdict == Changed && !r.Test {
 			continue
 		}
-		f := Finding{clip(s.ID), clip(s.Function), clip(s.Name), clip(s.Source), s.cause(minion), s.Blocked, mark, alias, call}
+		f := Finding{clip(s.ID), clip(s.Function), clip(s.Name), clip(s.Source), s.cause(minion), s.Blocked, mark, alias, call, r.Env, max(i, int(min(s.order, 1e9)))}
+		if s.Verdict == Failed && i == len(a.run)-1 && !r.Test { // a test goes on
+			r.Stop = f.Place + 1
+		}
 		if s.Verdict == Failed && !r.Test {
 			r.Failures = append(r.Failures, f)
 		} else {
@@ -169,12 +214,12 @@ func (a answer) report(minion string) Report {
 	case whole:
 		r.Complete = false
 		if !r.Test {
-			r.Failures = []Finding{{Name: clip(a.call.Name), Message: Generalize(reason, minion), Mark: call, Alias: call, Call: call}}
+			r.Failures = []Finding{{Name: clip(name), Message: Generalize(reason, minion), Mark: call, Alias: call, Call: call, Env: r.Env}}
 		}
 	case a.withheld && (verdict == Failed || r.Test):
 		r.Complete = false // what is not listed may have failed
 	case (a.call.Terse || a.withheld || a.empty) && !a.call.Partial:
-		r.Call, r.Sources = call, a.call.Sources
+		r.Quiet, r.Sources = true, a.call.Sources
 	}
 	slices.Sort(marks)
 	r.Skeleton = strings.Join(slices.Compact(marks), "")

@@ -22,6 +22,8 @@ type StateResult struct {
 	Blocked bool
 	// Skipped is true if it was mocked or disabled, so that its verdict says nothing of the minion.
 	Skipped bool
+	// Idle is true if it was not run because nothing that it waits for has changed.
+	Idle bool
 
 	Comment           string
 	Changes, Warnings msgpack.Value

@@ -119,7 +119,7 @@ func (c call) answer() answer {
 	if run := orchestrated(c.fun, c.value); run != nil {
 		c.fun, c.value = "state.orchestrate", run
 	}
-	a.stateRun = RunsStates(c.fun) || hasStates(c.value)
+	a.stateRun = RunsStates(c.fun) || HasStates(c.value)
 	if a.stateRun {
 		a.call = callOf(c.fun, c.args)
 		a.run = DecodeRun(c.value, a.call.Test)

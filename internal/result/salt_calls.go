@@ -76,12 +76,15 @@ func callOf(fun string, args msgpack.Value) Call {
 	}
 	c := Call{
 		Test: fun == "state.test" || truthy(a.get("test", testAt)), Mock: a.has("mock"), Terse: a.has("terse"),
-		Partial: a.has("exclude") || a.has("whitelist") || a.has("failhard"),
+		Partial: a.has("exclude") || a.has("whitelist"),
+	}
+	if env := a.get("saltenv", -1); truthy(env) && !msgpack.Is(env, "base") {
+		c.Env = Truncate(cmp.Or(msgpack.Text(env), env.String()))
 	}
 	switch mods := a.get("mods", 0); {
 	case args == nil:
 	case fun == "state.highstate", (fun == "state.apply" || fun == "state.test") && !truthy(mods):
-		c.Name, c.Complete = "highstate", !c.Partial
+		c.Name, c.Complete = highstate, !c.Partial
 	case fun == "state.apply", fun == "state.test", fun == "state.sls":
 		c.Sources = namesIn(mods)
 		c.Name = strings.Join(c.Sources, ",")
@@ -91,7 +94,7 @@ func callOf(fun string, args msgpack.Value) Call {
 	case fun == "state.top", fun == "state.template":
 		c.Name = fun + " " + Truncate(msgpack.Text(msgpack.At(args, 0)))
 	default:
-		c.Name = fmt.Sprintf("%s %.4x", fun, msgpack.Digest(args))
+		c.Name, c.Inline = fmt.Sprintf("%s %.4x", fun, msgpack.Digest(args)), true
 	}
 	return c
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 
 	"jobledger/internal/encoding/msgpack"
+	"jobledger/subjects"
 )
 
 // One job reaches the ledger by several routes, and some lose part of it. This
@@ -18,11 +19,25 @@ type Digest = [sha256.Size]byte
 // are parts of one job; with different calls, a collision. The user is left
 // out, because a syndic passes a job on under its own. So are a runner's
 // arguments: one that records its own start cannot spell them as Salt does.
-func (p *Payload) CallDigest() Digest {
+func (p *Payload) CallDigest() Digest { return msgpack.Digest(p.callParts()...) }
+
+func (p *Payload) callParts() [][]byte {
 	if p.Args == nil || OnMaster(p.Function()) {
-		return msgpack.Digest(p.Fun, msgpack.List())
+		return [][]byte{p.Fun, msgpack.List()}
 	}
-	return msgpack.Digest(p.Fun, p.Args)
+	return [][]byte{p.Fun, p.Args}
+}
+
+// Says returns the values that the [Payload.CallDigest] of a publish covers, or the
+// [Payload.ReturnDigest] of a return. Other kinds say nothing.
+func (p *Payload) Says() [][]byte {
+	switch p.Kind {
+	case subjects.Publish:
+		return p.callParts()
+	case subjects.Return:
+		return p.returnParts()
+	}
+	return nil
 }
 
 // AudienceDigest identifies whom a publish or an expect addresses, and on whose behalf.
@@ -37,7 +52,9 @@ func (p *Payload) AudienceDigest() Digest {
 // ReturnDigest identifies what a return says, without the stamps and echoes that
 // depend on the route it took. A route that drops a zero retcode or a true
 // success has changed nothing.
-func (p *Payload) ReturnDigest() Digest {
+func (p *Payload) ReturnDigest() Digest { return msgpack.Digest(p.returnParts()...) }
+
+func (p *Payload) returnParts() [][]byte {
 	value, retcode, success := p.Value, p.Retcode, p.Success
 	if p.Wrapped() {
 		value = msgpack.Set(value, "_stamp", nil)
@@ -48,7 +65,7 @@ func (p *Payload) ReturnDigest() Digest {
 	if msgpack.IsTrue(success) {
 		success = nil
 	}
-	return msgpack.Digest(value, retcode, success)
+	return [][]byte{value, retcode, success}
 }
 
 func isZero(retcode []byte) bool {

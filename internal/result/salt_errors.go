@@ -16,6 +16,9 @@ func (c call) findFailure(a *answer) {
 	switch {
 	case msgpack.KindOf(c.value) == msgpack.Map:
 		a.failure, a.refused = c.errorInside()
+		a.unknownSource = c.value.Get(noStates) != nil
+	case strings.HasPrefix(c.fun, "cmd.") && strings.HasSuffix(c.fun, "retcode") && msgpack.IsNonzero(c.value) && !argumentsOf(c.args).has("ignore_retcode"):
+		a.failure = "retcode " + c.value.String()
 	case !c.printsFreely():
 		a.failure, a.refused = c.errorInPlace()
 	}
@@ -66,7 +69,7 @@ func stateErrors(text string, a *answer) {
 	case every("is currently disabled"), text == "Invalid function passed":
 		a.failure, a.refused = whyMessage(text), true
 	default:
-		a.failure, a.unknownSource = "render error: "+whyMessage(text), every("No matching sls found")
+		a.failure, a.unknownSource = "render error: "+whyMessage(text), every("No matching s") // sls, or salt environment
 	}
 }
 
@@ -85,8 +88,8 @@ func (c call) errorInside() (failure string, refused bool) {
 		return "salt-ssh: " + cmp.Or(whyOutput(textAt(v, "stderr"), textAt(v, "stdout")), textAt(v, "_error"), "retcode "+v.Get("retcode").String()), true
 	case module == "cmd" && msgpack.IsTrue(v.Get("cache_error")):
 		return "the script could not be fetched", false
-	case module == "pillar" && function != "get" && msgpack.Len(v.Get("_errors")) > 0:
-		return "pillar error: " + whyMessage(lines(v.Get("_errors"))), false
+	case module == "pillar" && function != "get" && msgpack.Len(v.Get(PillarErrors)) > 0:
+		return "pillar error: " + whyMessage(lines(v.Get(PillarErrors))), false
 	case module == "cloud" && !strings.Contains(function, "query") && !strings.HasPrefix(function, "list_"):
 		return cloudError(v, 3), false
 	case module == "http" && function == "query" && truthy(v.Get("error")):
@@ -94,7 +97,13 @@ func (c call) errorInside() (failure string, refused bool) {
 	case slices.Contains(dataModules, module) || IsLookup(c.fun) || msgpack.IsNonzero(c.retcode):
 	case (c.fun == rawShell || v.Get("pid") != nil) && v.Get("stderr") != nil && msgpack.IsNonzero(v.Get("retcode")) && !argumentsOf(c.args).has("ignore_retcode"):
 		return strings.TrimSuffix("retcode "+v.Get("retcode").String()+": "+whyOutput(textAt(v, "stderr"), ""), ": "), false
-	case c.unchecked && (msgpack.IsFalse(v.Get("result")) || msgpack.IsFalse(v.Get("success"))):
+	case c.fun == "saltutil.cmd":
+		for minion, answer := range msgpack.Pairs(v) {
+			if code := msgpack.Value(answer).Get("retcode"); msgpack.IsNonzero(code) {
+				return "retcode " + code.String() + " on " + Truncate(msgpack.Text(minion)), false
+			}
+		}
+	case (c.unchecked || c.fun == "state.low") && (msgpack.IsFalse(v.Get("result")) || msgpack.IsFalse(v.Get("success"))):
 		return cmp.Or(whyMessage(prose(either(v.Get("comment"), v.Get("message")))), "its result is false"), false
 	}
 	return "", false

@@ -68,6 +68,3 @@ var reporters = []string{
 
 // ScheduleList may answer with its jobs as YAML text.
 const ScheduleList = "schedule.list"
-
-// BareCopies answer with other jobs' results, and do not say of which function.
-var BareCopies = []string{"runner.jobs.lookup_jid", "jobs.lookup_jid", "ret.get_jid", "ret.get_fun"}

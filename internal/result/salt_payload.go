@@ -12,6 +12,11 @@ import (
 // ValueKey is the field that holds a return's value, and so its path among those that were redacted.
 const ValueKey = "return"
 
+// WasKept is false of a return that was stored without its value, going by the paths that were redacted.
+func WasKept(value msgpack.Value, redacted []string) bool {
+	return msgpack.KindOf(value) != msgpack.Absent && msgpack.KindOf(value) != msgpack.Null || !slices.Contains(redacted, ValueKey)
+}
+
 // saltFields are the entries of a load, a return or an envelope, as they were written.
 type saltFields struct {
 	fun, arg, funArgs, kwargs, metadata, timeout, tgt, tgtType, user, schedule msgpack.Value

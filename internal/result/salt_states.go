@@ -25,8 +25,8 @@ func DecodeRun(value []byte, test bool) (run Run) {
 	return run
 }
 
-// hasStates reports whether a result is a state run, whatever function gave it.
-func hasStates(value []byte) bool {
+// HasStates reports whether a result is a state run, whatever function gave it.
+func HasStates(value []byte) bool {
 	for key, fields := range msgpack.Pairs(value) {
 		if strings.Contains(msgpack.Text(key), separator) && msgpack.Get(fields, "result") != nil {
 			return true
@@ -72,6 +72,8 @@ func decodeState(key string, fields []byte, test bool) *StateResult {
 	s.Verdict = stateVerdict(result, msgpack.Len(s.Changes) > 0, test)
 	s.Blocked = strings.HasPrefix(s.Comment, "One or more requisite failed")
 	s.Skipped = s.Comment == "Not called, mocked" || strings.HasPrefix(s.Comment, "The state function ") && strings.Contains(s.Comment, " is currently disabled by ")
+	// An onfail state is not idle: what it was there for has been mended.
+	s.Idle = s.Verdict == OK && strings.HasPrefix(s.Comment, "State was not run because") && !strings.Contains(s.Comment, "onfail")
 	if s.Verdict == Failed && !s.Blocked {
 		s.why = whyState(s.Comment, s.Changes)
 	}

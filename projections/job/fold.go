@@ -82,9 +82,9 @@ type table interface {
 // jobRow is the part of a job that changes with each return.
 type jobRow struct {
 	Counts counts
-	// Known is true once the job has a head. Lookup and Time follow from that.
-	Known, Lookup bool
-	Time          time.Time
+	// Known is true once the job has a head. Lookup, Slice and Time follow from that.
+	Known, Lookup, Slice bool
+	Time                 time.Time
 	// Published is the time of its first publish that can be dated, and Last that
 	// of its latest event.
 	Published, Last time.Time
@@ -95,7 +95,7 @@ type jobRow struct {
 
 func (n *jobRow) Fields(c *rowcodec.Coder) {
 	n.Counts.Fields(c)
-	rowcodec.Flags(c, &n.Known, &n.Lookup)
+	rowcodec.Flags(c, &n.Known, &n.Lookup, &n.Slice)
 	rowcodec.Time(c, &n.Time)
 	rowcodec.Time(c, &n.Published)
 	rowcodec.Time(c, &n.Last)

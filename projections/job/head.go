@@ -74,7 +74,7 @@ func (s *step) editHead(edit func(head) head) {
 	}
 	h := edit(old)
 	s.head, s.after.Known, s.after.Time = &h, true, h.Time
-	s.after.Lookup = h.lookup()
+	s.after.Lookup, s.after.Slice = h.lookup(), h.SliceOf != ""
 	s.t.Put(heads+s.JID, &h)
 }
 

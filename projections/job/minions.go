@@ -65,10 +65,12 @@ func (r minionRow) activity(rows *projections.Rows, id string) Activity {
 		break
 	}
 	for at := range rows.Descend(verdictTerm(Missing, id).prefix(), "") {
-		if rowkey.ParseTime(at).After(a.Seen) {
-			_, a.Missed = runAt(rows, at, id)
+		if !rowkey.ParseTime(at).After(a.Seen) {
+			break
+		} else if part, run := runAt(rows, at, id); part.Unsent != queued { // it cannot answer what a batch never sent it
+			a.Missed = run
+			break
 		}
-		break
 	}
 	return a
 }

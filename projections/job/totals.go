@@ -28,9 +28,11 @@ func (t *totalsRow) Fields(c *rowcodec.Coder) {
 	t.Verdicts.Fields(c)
 }
 
-// add adds a job, or with -1 takes it away.
+// add adds a job, or with -1 takes it away. A slice is counted in its batch.
 func (t *totalsRow) add(n jobRow, sign int) {
-	if n.Known {
+	if n.Slice {
+		return
+	} else if n.Known {
 		t.Jobs[slices.Index(result.Statuses[:], n.Counts.status())] += sign
 	}
 	for i, count := range n.Counts {

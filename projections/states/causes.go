@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"jobledger/internal/result"
@@ -118,9 +119,23 @@ func Causes(ctx context.Context, store *projections.Store, minions []string) (ca
 				causes[i].add(r, minion, f.Finding)
 			}
 		}
+		causes = joinNamed(causes, places)
 	})
 	slices.SortStableFunc(causes, func(a, b Cause) int { return cmp.Compare(len(b.Minions), len(a.Minions)) })
 	return causes, err
+}
+
+// joinNamed joins the cause of a minion that others name in theirs, as all do that cannot reach db01.
+func joinNamed(causes []Cause, places map[result.Cause]int) []Cause {
+	for i, c := range causes {
+		named := result.Cause{State: c.State, Function: c.Function, Message: strings.ReplaceAll(c.Message, "<minion>", c.Minions[0])}
+		if j, ok := places[named]; ok && j != i && len(c.Minions) == 1 {
+			causes[j].Minions, causes[i].Minions = append(causes[j].Minions, c.Minions[0]), nil
+			slices.Sort(causes[j].Minions)
+			causes[j].Since = slices.MinFunc([]time.Time{c.Since, causes[j].Since}, time.Time.Compare)
+		}
+	}
+	return slices.DeleteFunc(causes, func(c Cause) bool { return c.Minions == nil })
 }
 
 func (c *Cause) add(r *reader, minion string, f result.Finding) {

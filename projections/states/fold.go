@@ -44,7 +44,8 @@ type callRow struct {
 func (r *callRow) Fields(c *rowcodec.Coder) {
 	rowcodec.Text(c, &r.Call.Name)
 	rowcodec.List(c, &r.Call.Sources, rowcodec.Text)
-	rowcodec.Flags(c, &r.Call.Complete, &r.Call.Partial, &r.Call.Test, &r.Call.Mock, &r.Call.Terse)
+	rowcodec.Flags(c, &r.Call.Complete, &r.Call.Partial, &r.Call.Test, &r.Call.Mock, &r.Call.Terse, &r.Call.Inline)
+	rowcodec.Text(c, &r.Call.Env)
 	rowcodec.Text(c, &r.Service)
 	rowcodec.Time(c, &r.Time)
 }

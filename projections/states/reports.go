@@ -18,7 +18,10 @@ type reportRow result.Report
 
 func (r *reportRow) Fields(c *rowcodec.Coder) {
 	rowcodec.Text(c, &r.Skeleton)
-	rowcodec.Flags(c, &r.Complete, &r.Test)
+	rowcodec.Flags(c, &r.Complete, &r.Quiet, &r.Test)
+	rowcodec.Int(c, &r.Stop)
+	rowcodec.Text(c, &r.Env)
+	rowcodec.List(c, &r.Idle, rowcodec.Text)
 	rowcodec.List(c, &r.Skipped, rowcodec.Text)
 	rowcodec.List(c, &r.Sources, rowcodec.Text)
 	rowcodec.Text(c, &r.Call)
@@ -27,10 +30,11 @@ func (r *reportRow) Fields(c *rowcodec.Coder) {
 }
 
 func findingFields(c *rowcodec.Coder, f *result.Finding) {
-	for _, text := range []*string{&f.State, &f.Function, &f.Name, &f.Source, &f.Message, &f.Mark, &f.Alias, &f.Call} {
+	for _, text := range []*string{&f.State, &f.Function, &f.Name, &f.Source, &f.Message, &f.Mark, &f.Alias, &f.Call, &f.Env} {
 		rowcodec.Text(c, text)
 	}
 	rowcodec.Flags(c, &f.Blocked)
+	rowcodec.Int(c, &f.Place)
 }
 
 type skeletonRow string

@@ -70,6 +70,7 @@ def await_age(ledger, jid, seconds):
 
 
 def test_a_batch_is_one_job_that_ends_with_its_last_slice(fleet, ledger, background, tmp_path):
+    failed = ledger.json("status")["census"]["verdicts"].get("failed", 0)
     # Only the first minion to run it succeeds.
     command = background(
         fleet.run, "salt", "-b", 1, "--batch-wait", 1, "*", "cmd.shell", f"mkdir {tmp_path}/x"
@@ -77,6 +78,7 @@ def test_a_batch_is_one_job_that_ends_with_its_last_slice(fleet, ledger, backgro
     job = ledger.json("job", "wait", only_job(ledger, "cmd.shell")["jid"], code=1)
     assert (job["tgt"], job["tgt_type"], job["counts"]) == ("*", "glob", {"failed": 2, "ok": 1})
     assert command.result().returncode == 1
+    assert ledger.json("status")["census"]["verdicts"]["failed"] == failed + 2
     assert only_job(ledger, "cmd.shell")["jid"] == ledger.json("job", "show", "last")["jid"] == job["jid"]
     for minion in MINIONS:
         assert [
@@ -89,6 +91,7 @@ def test_a_batch_that_fails_hard_has_its_other_minions_missing(fleet, ledger):
     job = ledger.json("job", "wait", "last", "--timeout", "5s", code=1)
     assert (job["fun"], job["counts"]) == ("test.retcode", {"failed": 1, "missing": 2})
     assert "not sent, as the batch ended before its turn" in str(job["minions"])
+    assert not any(minion["missing"] for minion in ledger.json("minion", "list"))
 
 
 def test_long_jobs_are_not_given_up_while_they_run(fleet, ledger, background, tmp_path):

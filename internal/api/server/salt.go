@@ -1,7 +1,9 @@
 package server
 
 import (
+	"bytes"
 	"slices"
+	"time"
 
 	"jobledger/internal/api"
 	"jobledger/internal/result"
@@ -41,10 +43,19 @@ func (s *Server) getReturns(r *request) (any, error) {
 	}
 	doc := api.Returns{Returns: map[string]ledger.Value{}, Trimmed: found.Trimmed, Damage: found.Damage}
 	for id, e := range found.Events {
-		if !slices.Contains(e.Redacted, result.ValueKey) || e.Payload().Value != nil {
-			doc.Returns[id] = result.AsCachedReturn(e.Data)
+		if !result.WasKept(e.Payload().Value, e.Redacted) {
+			continue
+		}
+		doc.Returns[id] = result.AsCachedReturn(e.Data)
+		if e.Redacted != nil && bytes.Contains(doc.Returns[id], []byte(result.Masked)) {
+			doc.Masked = append(doc.Masked, id)
+			if ofMaster(e.Record) && time.Since(e.Recorded) < time.Second {
+				doc.JustMasked = append(doc.JustMasked, id)
+			}
 		}
 	}
+	slices.Sort(doc.Masked)
+	slices.Sort(doc.JustMasked)
 	return doc, nil
 }
 

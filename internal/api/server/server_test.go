@@ -224,7 +224,7 @@ func TestRoutesAndTheOpenAPIFileAgree(t *testing.T) {
 	f.expect(404, `POST /v1/retirements {"minions":["a","typo"]}`, `minion \"typo\"`)
 	f.expect(400, `POST /v1/retirements {"minions":[]}`, "name from 1")
 	f.expect(200, `POST /v1/retirements {"minions":["b","a","b"],"reason":"sold"}`, `"minions":["a","b"]`)
-	f.expect(200, "GET /v1/minions?retired=true&verdict=missing&verdict=silent", `"retired":"20`)
+	f.expect(200, "GET /v1/minions?retired=true&verdict=failed&verdict=silent", `"retired":"20`)
 	f.expect(200, "GET /v1/events?kind=retire", `"reason":"sold"`)
 	f.expect(200, "GET /v1/overdue?master=top", `{"jobs":[],"poll_seconds":7.5,"heartbeat_seconds":20`)
 	f.call(200, gap("1", `"master":"top"`))

@@ -88,6 +88,9 @@ func (s *Server) append(r *request, docs ...[]byte) ([]api.Receipt, error) {
 		for i, receipt := range stored {
 			s.metrics.accept(records[i].Kind, receipt.Outcome, time.Since(began)/time.Duration(len(stored)))
 			receipts[places[i]] = api.Receipt{Seq: receipt.Seq, Outcome: receipt.Outcome}
+			if len(docs) == 1 && ofMaster(records[i]) {
+				receipts[places[i]].Original = s.originalOf(r.Context(), records[i], receipt)
+			}
 		}
 		if err == nil {
 			break
@@ -99,6 +102,17 @@ func (s *Server) append(r *request, docs ...[]byte) ([]api.Receipt, error) {
 		records, places = records[len(stored)+1:], places[len(stored)+1:]
 	}
 	return receipts, nil
+}
+
+// ofMaster reports whether the extension on a master has written a record.
+func ofMaster(r ledger.Record) bool { return r.Origin == "salt" || r.Origin == "salt:bus" }
+
+// originalOf returns nil if it cannot tell: the record is stored, and its master can do with the masked result.
+func (s *Server) originalOf(ctx context.Context, r ledger.Record, stored ledger.Receipt) *api.Original {
+	if value, _ := s.log.ForSalt(ctx, r, stored); value != nil && r.Kind == subjects.Return {
+		return &api.Original{JID: r.JID, Minion: r.Minion, Return: value}
+	}
+	return nil
 }
 
 var errNotAJob = errors.New("the event is not about a job")

@@ -21,7 +21,7 @@ type group struct {
 	run result.Run
 }
 
-func (g group) hasResult() bool { return g.Seq != 0 && !slices.Contains(g.Redacted, result.ValueKey) }
+func (g group) hasResult() bool { return g.Seq != 0 && result.WasKept(g.Value, g.Redacted) }
 
 func (g group) flags() (all []string) {
 	for flag, set := range map[string]bool{

@@ -105,7 +105,7 @@ func resultOf(req *request, j api.Summary, minion string, g api.Group, ref api.R
 	switch {
 	case e.Lost || e.Kind == "":
 		r.Absent = "The log no longer has this return: " + cmp.Or(e.Unreadable, "it was removed") + "."
-	case slices.Contains(e.Redacted, result.ValueKey):
+	case !result.WasKept(p.Value, e.Redacted):
 		r.Absent = "The result was not kept."
 	case value == nil:
 		r.Absent = "The return has no result."

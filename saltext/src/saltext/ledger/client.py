@@ -8,7 +8,7 @@ import urllib.parse
 from datetime import datetime, timezone
 from typing import Any, Iterator
 
-from saltext.ledger import codec, transport
+from saltext.ledger import codec, originals, transport
 from saltext.ledger.breaker import Breaker
 from saltext.ledger.errors import LedgerError, RefusedError, SilenceError
 from saltext.ledger.settings import Settings
@@ -112,7 +112,10 @@ class Client:
     def append(self, record: bytes) -> None:
         """Store one encoded record while Salt waits. It is on disk when this returns."""
         with self._guard():
-            self._exchange("POST", "/v1/events", self._settings.timeout, record)
+            self._append(record, self._settings.timeout)
+
+    def _append(self, record: bytes, patience: float) -> None:
+        originals.keep(self._settings, self._exchange("POST", "/v1/events", patience, record))
 
     def append_nothing(self) -> None:
         """See whether the ledger answers and takes the token, whatever the breaker says."""
@@ -135,4 +138,4 @@ class Client:
 
     def append_patiently(self, record: bytes) -> None:
         """Store one encoded record while nobody waits, whatever the breaker says."""
-        self._exchange("POST", "/v1/events", max(_LONG, self._settings.timeout), record)
+        self._append(record, max(_LONG, self._settings.timeout))

@@ -9,7 +9,7 @@ from typing import Any, Callable, Iterator, Mapping
 import salt.utils.jid
 import salt.utils.job
 
-from saltext.ledger import codec, settings
+from saltext.ledger import codec, originals, settings
 from saltext.ledger.client import Client, timestamp
 from saltext.ledger.errors import LedgerError
 from saltext.ledger.mirrors import ABSENT, FAILED, Mirrors
@@ -109,7 +109,11 @@ class Listing:
         """Return each minion's latest return of a function."""
 
         def ours() -> dict[str, Any]:
-            return {e["minion"]: e["data"] for e in self._client.items("/v1/returns/latest", fun=fun)}
+            config = settings.read(self._opts)
+            return {
+                e["minion"]: originals.restored(config, e["jid"], e["minion"], e["data"])
+                for e in self._client.items("/v1/returns/latest", fun=fun)
+            }
 
         sources = self._sources(ours, self._mirrors.each("get_fun", fun))
         return {minion: data for source in reversed(sources) for minion, data in source.items()}

@@ -6,9 +6,7 @@ and may overtake a mark that waits there.
 
 from __future__ import annotations
 
-import contextlib
 import os
-import time
 from typing import Any, Mapping
 
 import salt.utils.jid
@@ -47,7 +45,4 @@ def is_marked(settings: Settings, opts: Mapping[str, Any], jid: Any) -> bool:
 
 def forget_old(settings: Settings) -> None:
     """Drop the marks of jobs that have long ended."""
-    with contextlib.suppress(OSError), os.scandir(_directory(settings)) as marks:
-        for entry in marks:
-            if time.time() - entry.stat().st_mtime > _KEEP:
-                os.unlink(entry.path)
+    private.expire(_directory(settings), _KEEP)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import time
 
 _FLAGS = os.O_WRONLY | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_BINARY", 0)
 
@@ -64,6 +65,15 @@ def opener(path: str, flags: int) -> int:
 def touch(path: str) -> None:
     """Create an empty file, unless it exists."""
     os.close(opener(path, 0))
+
+
+def expire(directory: str, seconds: float) -> None:
+    """Delete the files of a directory that were last written so long ago."""
+    with contextlib.suppress(OSError), os.scandir(directory) as entries:
+        for entry in entries:
+            with contextlib.suppress(OSError):  # another process may be quicker
+                if time.time() - entry.stat().st_mtime >= seconds:
+                    os.unlink(entry.path)
 
 
 class Tally:

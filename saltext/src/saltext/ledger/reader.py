@@ -8,7 +8,7 @@ from typing import Any, Iterator, Mapping
 
 import salt.utils.jid
 
-from saltext.ledger import codec, credentials, settings
+from saltext.ledger import codec, credentials, originals, settings
 from saltext.ledger.client import Client, timestamp
 from saltext.ledger.errors import LedgerError
 from saltext.ledger.mirrors import ABSENT, FAILED, Mirrors
@@ -35,7 +35,7 @@ class Reading:
     """
 
     def __init__(self, opts: Mapping[str, Any], mirrors: Mirrors, jid: Any) -> None:
-        config = settings.read(opts)
+        config = self._settings = settings.read(opts)
         self._client, self._spool, self._mirrors, self._jid = Client(config), Spool(config), mirrors, jid
         self._doubts: list[LedgerError] = []
         self._entries: list[Entry] = []
@@ -105,6 +105,10 @@ class Reading:
                 spooled.setdefault(record["minion"], kept)
         found = self._stored("/v1/jobs/{jid}/returns")
         returns: dict[str, Any] = found["returns"] if found else {}
+        if found:
+            originals.await_writers(self._settings, self._jid, found.get("just_masked", ()))
+            for minion in found.get("masked", ()):
+                returns[minion] = originals.restored(self._settings, self._jid, minion, returns[minion])
         for damage in found.get("damage", ()) if found else ():
             log.error("The returns of job %s may be incomplete: %s", self._jid, damage)
         trimmed = set(found.get("trimmed", ())) if found else set()

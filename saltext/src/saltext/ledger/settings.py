@@ -9,6 +9,7 @@ from typing import Any, Mapping, NamedTuple
 # With the spool's sync, a call then gives up within two seconds.
 _TIMEOUT = 1.5
 _SPOOL_MAX_BYTES = 1 << 30
+KEEP_ORIGINALS = 3600
 
 
 class Settings(NamedTuple):
@@ -25,6 +26,7 @@ class Settings(NamedTuple):
     minion: str  # this minion's id, or "" on a master
     # A wrong setting fails each request and not the reading, so that the spool still takes the records.
     fault: str
+    keep_originals: float = 0  # seconds
 
     def urls(self) -> list[str]:
         """Return the servers. A comma ends a URL only where another begins: a path may have one."""
@@ -55,6 +57,9 @@ def read(opts: Mapping[str, Any]) -> Settings:
     mirrors = option("mirrors") or []
     names = mirrors if isinstance(mirrors, (list, tuple)) else str(mirrors).split(",")
     host, on_minion = str(opts.get("id") or ""), opts.get("__role") == "minion"
+    keep = 0 if option("keep_originals") == 0 else number("keep_originals", "seconds", KEEP_ORIGINALS)
+    # Only a master that reads its jobs from the ledger has a use for them.
+    unread = on_minion or (opts.get("master_job_cache") == "local_cache" and not opts.get("ext_job_cache"))
     return Settings(
         url=",".join(map(str, url)) if isinstance(url, (list, tuple)) else str(url),
         ca_file=str(option("ca_file") or ""),
@@ -67,6 +72,7 @@ def read(opts: Mapping[str, Any]) -> Settings:
         master="" if on_minion else host,
         minion=host if on_minion else "",
         fault="; ".join(faults),
+        keep_originals=0 if unread else keep,
     )
 
 

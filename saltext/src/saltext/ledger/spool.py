@@ -20,7 +20,7 @@ from typing import Any, Iterator, NamedTuple
 from saltext.ledger import private
 from saltext.ledger.errors import SpoolError
 from saltext.ledger.gaps import Gaps
-from saltext.ledger.settings import Settings
+from saltext.ledger.settings import KEEP_ORIGINALS, Settings
 
 log = logging.getLogger(__name__)
 
@@ -60,6 +60,7 @@ class Spool:
         # This exists only while there is a backlog, which makes asking for one cheap.
         self._records = os.path.join(self._dir, "records")
         self._aside = os.path.join(self._dir, "set-aside")
+        self._keep_aside = max(settings.keep_originals, KEEP_ORIGINALS)
         self._used = private.Tally(os.path.join(self._dir, "used"))
         self.gaps = Gaps(settings)
 
@@ -136,7 +137,8 @@ class Spool:
         with contextlib.suppress(FileNotFoundError):
             if self._room_aside(os.path.getsize(path)):
                 os.rename(path, kept := os.path.join(self._aside, name))
-                self.lose(loss, jid, occurred, f"{why}; it is kept as {kept}")
+                os.utime(kept)
+                self.lose(loss, jid, occurred, f"{why}; {self._kept_as(kept)}")
             else:
                 os.unlink(path)
                 self.lose(loss, jid, occurred, f"{why}; {self._aside} is full, so it is deleted")
@@ -147,8 +149,15 @@ class Spool:
         with contextlib.suppress(OSError, SpoolError):
             if self._room_aside(len(record)):
                 _write(kept, _sealed(record))
-                why = f"{why}; it is kept as {kept}"
+                why = f"{why}; {self._kept_as(kept)}"
         self.lose("refused", jid, time.time(), why)
+
+    def _kept_as(self, path: str) -> str:
+        return f"for {self._keep_aside / 60:.0f} minutes it is kept as {path}"
+
+    def forget_old(self) -> None:
+        """Delete the records that were set aside long enough. Their results are not masked."""
+        private.expire(self._aside, self._keep_aside)
 
     def _room_aside(self, size: int) -> bool:
         # It has a bound of its own, so that it never takes the queue's room.

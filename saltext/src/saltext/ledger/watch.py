@@ -18,8 +18,9 @@ from saltext.ledger import orchestrations, settings
 from saltext.ledger.client import Client
 from saltext.ledger.errors import LedgerError
 from saltext.ledger.notices import notice
+from saltext.ledger.writer import Writer
 
-_LONGEST_PAUSE = 5.0
+_LONGEST_PAUSE, _TIDY_EVERY = 5.0, 60.0
 
 # Salt may load the returner again and again in one process, and a fork has no threads.
 _watching: set[int] = set()
@@ -37,7 +38,12 @@ def _watch(opts: dict[str, Any]) -> None:
     config = settings.read(opts)
     pause = _LONGEST_PAUSE
     runners: set[str] = set()
+    tidied = 0.0
     while True:
+        # Salt calls clean_old_jobs only of its master_job_cache.
+        if time.monotonic() - tidied > _TIDY_EVERY:
+            Writer(opts).forget_old()
+            tidied = time.monotonic()
         try:
             runners = orchestrations.announce_running(opts, runners)
             overdue = Client(config).get_patiently("/v1/overdue", master=config.master)

@@ -7,7 +7,7 @@ import multiprocessing
 import time
 from typing import Any, Mapping
 
-from saltext.ledger import codec, credentials, drain, jids, nocache, settings
+from saltext.ledger import codec, credentials, drain, jids, nocache, originals, settings
 from saltext.ledger.client import Client, timestamp
 from saltext.ledger.errors import LedgerError, RefusedError, SpoolError
 from saltext.ledger.notices import notice
@@ -68,6 +68,12 @@ class Writer:
             drain.ensure_beside(self._settings, minion.pid)
         else:
             drain.ensure(self._settings)
+
+    def forget_old(self) -> None:
+        """Delete what this host keeps only for a while."""
+        nocache.forget_old(self._settings)
+        originals.forget_old(self._settings)
+        Spool(self._settings).forget_old()
 
     def _kept(self, jid: Any, data: Mapping[str, Any]) -> Mapping[str, Any]:
         if "return" in data and (data.get("nocache") or nocache.is_marked(self._settings, self._opts, jid)):

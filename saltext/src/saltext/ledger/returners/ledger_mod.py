@@ -32,7 +32,6 @@ import salt.payload
 import salt.utils.minions
 
 from saltext.ledger import batches, callers, drain, heartbeat, jids, orchestrations, settings, watch
-from saltext.ledger import nocache as marks
 from saltext.ledger.errors import LedgerError, UnansweredError
 from saltext.ledger.gaps import Gaps
 from saltext.ledger.listing import Listing
@@ -155,6 +154,8 @@ def returner(load: dict[str, Any]) -> None:
     if load["jid"] != "nocache":
         writer = Writer(__opts__)
         _record_return(writer, _as_sent(load) if writer.on_minion else load)
+        if writer.on_minion:  # which never calls clean_old_jobs
+            writer.forget_old()
     _mirrors().each("returner", load)
 
 
@@ -198,10 +199,10 @@ def clean_old_jobs() -> None:
     history, and ``get_jids`` leaves out old jobs. The master's first call also
     starts the thread that probes long jobs.
     """
-    config = settings.read(__opts__)
-    Writer(__opts__).keep_draining()
-    drain.report(config)
-    marks.forget_old(config)
+    writer = Writer(__opts__)
+    writer.keep_draining()
+    drain.report(settings.read(__opts__))
+    writer.forget_old()
     _mirrors().each("clean_old_jobs")
     batches.forget_old(__opts__)
     if callers.among(callers.MAINTENANCE):

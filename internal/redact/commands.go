@@ -1,0 +1,162 @@
+package redact
+
+import (
+	"slices"
+	"strings"
+)
+
+// This file finds the secrets on the command lines of common programs.
+
+// An option is how a program takes a secret.
+type option struct {
+	// The secret follows one of the words, and skip others. If joined is set, it may also be
+	// the rest of a word that starts so.
+	words  []string
+	skip   int
+	joined string
+	// If after is set, the secret is only what follows that sign, as in user:password.
+	after string
+}
+
+func flag(name string) option { return option{words: []string{name}, joined: name} }
+
+func commandNames() []keyword {
+	var all []keyword
+	for names, options := range map[string][]option{
+		"mysql mysqldump mysqlcheck mysqlimport mysqlshow mariadb mariadb-dump": {{joined: "-p"}},
+		"mysqladmin mariadb-admin": {{joined: "-p"}, {words: []string{"password"}}},
+		"curl":                     {{words: []string{"-u", "--user", "-U", "--proxy-user"}, joined: "-u", after: ":"}, {joined: "--user=", after: ":"}},
+		"sshpass":                  {flag("-p")},
+		"redis-cli":                {{words: []string{"-a", "AUTH", "auth", "requirepass"}}},
+		"rabbitmqctl":              {{words: []string{"add_user", "change_password", "authenticate_user"}, skip: 1}},
+		"htpasswd":                 {{words: []string{"-b", "-bc", "-cb", "-bB", "-Bb", "-bm"}, skip: 2}, {words: []string{"-nb", "-bn", "-nbB", "-Bbn"}, skip: 1}},
+		"ipmitool sqlcmd":          {flag("-P")},
+		"smbclient":                {{words: []string{"-U"}, joined: "-U", after: "%"}},
+		"keytool":                  {{words: []string{"-storepass", "-keypass", "-srcstorepass", "-deststorepass"}}},
+
+		"ldapsearch ldapadd ldapmodify ldapdelete ldapwhoami": {flag("-w")},
+		"ldappasswd": {flag("-w"), flag("-s")},
+		"useradd usermod mongo mongosh mongodump mongorestore login cqlsh": {{words: []string{"-p"}}},
+	} {
+		for name := range strings.FieldsSeq(names) {
+			for _, o := range options {
+				all = append(all, keyword{name + " ", o.finder(name)})
+			}
+		}
+	}
+	return append(all, keyword{"chpasswd", piped(":")}, keyword{"--password-stdin", piped("")}, keyword{"passwd --stdin", piped("")}, keyword{"sudo -s", piped("")})
+}
+
+func (o option) finder(program string) finder {
+	return func(text string, at int) span {
+		if inWord(text, at-1) {
+			return span{}
+		}
+		skip := -1
+		for word := range shellWords(text[:nextCall(text, program, at+len(program))], at+len(program)) {
+			switch spelt := text[word.from:word.to]; {
+			case skip == 0:
+				return afterSign(text, unquoted(text, word), o.after)
+			case skip > 0:
+				skip--
+			case slices.Contains(o.words, spelt):
+				skip = o.skip
+			case o.joined != "" && len(spelt) > len(o.joined) && strings.HasPrefix(spelt, o.joined):
+				return afterSign(text, unquoted(text, span{word.from + len(o.joined), word.to}), o.after)
+			case spelt == "ssh": // it has options of its own
+				return span{}
+			}
+		}
+		return span{}
+	}
+}
+
+// nextCall returns where a program is named again, or else the end of the text. What follows is looked at from there.
+func nextCall(text, program string, from int) int {
+	if i := strings.Index(text[from:min(from+reach, len(text))], program+" "); i >= 0 && !inWord(text, from+i-1) {
+		return from + i
+	}
+	return len(text)
+}
+
+// piped returns a finder for what `echo` feeds to a program, or a here-string does.
+func piped(after string) finder {
+	return func(text string, at int) span {
+		ahead := text[at:min(at+24, len(text))]
+		if i := strings.Index(ahead, "<<<"); i >= 0 {
+			for word := range shellWords(text, at+i+len("<<<")) {
+				return afterSign(text, unquoted(text, word), after)
+			}
+		}
+		start := max(at-300, 0)
+		pipe := strings.LastIndexAny(text[start:at], "|\n")
+		if pipe < 0 || text[start+pipe] != '|' {
+			return span{}
+		}
+		before := text[start:][:pipe]
+		var fed span
+		if program := max(strings.LastIndex(before, "echo "), strings.LastIndex(before, "printf ")); program >= 0 {
+			for word := range shellWords(text, start+program+strings.IndexByte(before[program:], ' ')) {
+				fed = word
+			}
+		}
+		return afterSign(text, unquoted(text, fed), after)
+	}
+}
+
+// shellWords yields the words of one command, from a place on. A quote in the middle of a word
+// ends the command, unless it follows a short option or a sign: the command may itself be in quotes.
+func shellWords(text string, from int) func(func(span) bool) {
+	return func(yield func(span) bool) {
+		line, _, _ := strings.Cut(text[from:min(from+reach, len(text))], "\n")
+		for start, i := 0, 0; i <= len(line); i++ {
+			c, word := byte(';'), line[start:i]
+			if i < len(line) {
+				c = line[i]
+			}
+			quote := quoteAt(line[i:])
+			if opens := word == "" || len(word) == 2 && word[0] == '-' || strings.ContainsAny(word[len(word)-1:], "=:%"); quote != "" && opens {
+				if length := quotedLength(line[i:], quote); length > 0 {
+					i += length - 1
+					continue
+				}
+			}
+			switch ends := quote != "" || strings.IndexByte(";|&\r`", c) >= 0; {
+			case c == '\\' && !ends && i+1 < len(line):
+				i++
+			case ends || c == ' ' || c == '\t':
+				if word != "" && !yield(span{from + start, from + i}) || ends {
+					return
+				}
+				start = i + 1
+			}
+		}
+	}
+}
+
+// quoteAt returns the quote that text starts with, or "".
+func quoteAt(text string) string {
+	for _, quote := range []string{`"`, `'`, `\"`} {
+		if strings.HasPrefix(text, quote) {
+			return quote
+		}
+	}
+	return ""
+}
+
+// unquoted returns what is inside a word that is one quotation.
+func unquoted(text string, word span) span {
+	spelt := text[word.from:word.to]
+	if quote := quoteAt(spelt); quote != "" && quotedLength(spelt, quote) == len(spelt) {
+		return span{word.from + len(quote), word.to - len(quote)}
+	}
+	return word
+}
+
+func afterSign(text string, word span, sign string) span {
+	at := strings.Index(text[word.from:word.to], sign)
+	if at < 0 {
+		return span{}
+	}
+	return unquoted(text, span{word.from + at + len(sign), word.to})
+}

@@ -1,0 +1,163 @@
+package redact
+
+import (
+	"iter"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// This file finds the secrets that are known by their shape.
+
+// reach is how far a pattern looks from its keyword.
+const reach = 1024
+
+func shapes() []keyword {
+	all := []keyword{{"://", passwordInURL}, {"private key", privateKey}, {"eyj", webToken}}
+	// Each pattern starts where its keywords do, and its group is the secret.
+	for words, pattern := range map[string]string{
+		"authorization": `(?i)authorization\\?["']?\s?[:=]\s?\\?["']?(?:(?:bearer|basic|token|apikey|negotiate|ntlm) +([^\s"'\\]+)|([\w.~+/=-]{20,}))`,
+		"bearer":        `(?i)bearer +([\w.~+/-]*\d[\w.~+/=-]{8,})`,
+		"cookie:":       `(?i)cookie: [\w.-]+=([^\s;"']{8,})`,
+		"identified":    `(?i)identified (?:with \w+ )?by (?:password )?\\?['"]((?:[^'"\\]|\\[^'"])+)`,
+		"pass:":         `pass:([^\s"':][^\s"']*)`, // OpenSSL's
+
+		"$1$ $2a$ $2b$ $2y$ $5$ $6$ $7$ $y$ $gy$ $apr1$ $argon2 $pbkdf2 $scrypt$": `(\$[\w-]+\$[\w./$=,+-]{16,})`,
+		"{ssha {sha} {crypt} {md5} {smd5}":                                        `(?i)\{\w+\}([\w./$=+]{16,})`,
+		"scram-sha-256$":                                                          `(SCRAM-SHA-256\$[\w/$=+:]{16,})`,
+
+		"ledger_":                         `(ledger_[A-Z2-7]{26})`,
+		"ghp_ gho_ ghu_ ghs_ ghr_ npm_":   `([a-z]{3}_[A-Za-z0-9]{30,})`,
+		"github_pat_ dop_v1_ dckr_pat_":   `([a-z]+_\w{3,}_[\w-]{20,}|dop_v1_[0-9a-f]{40,})`,
+		"glpat- glrt- gldt- glsa_ glc_":   `(gl[a-z]+[-_][\w.=+/-]{20,})`,
+		"xoxb- xoxp- xoxa- xoxs- xapp-":   `(x[a-z]{3}-\d[\w-]{10,})`,
+		"hooks.slack.com/":                `hooks\.slack\.com/\w+/([\w/]{20,})`,
+		"akia asia":                       `(A[KS]IA[A-Z0-9]{16})\b`,
+		"aiza":                            `(AIza[\w-]{35})`,
+		"hvs. hvb. hvr.":                  `(hv[sbr]\.[\w-]{20,})`,
+		"sk_live_ rk_live_ sk_test_":      `([sr]k_[a-z]{4}_\w{16,})`,
+		"sk-ant- sk-proj- pypi-ag tskey-": `([a-z]{2,5}-[\w-]{30,})`,
+		"sg.":                             `(SG\.[\w-]{22}\.[\w-]{43})`,
+		"age-secret-key-":                 `(AGE-SECRET-KEY-1[0-9A-Z]{58})`,
+	} {
+		find := byPattern(pattern)
+		for word := range strings.FieldsSeq(words) {
+			all = append(all, keyword{word, find})
+		}
+	}
+	return all
+}
+
+// byPattern returns a finder for a pattern that starts a word. It is compiled when it is first needed.
+func byPattern(pattern string) finder {
+	compiled := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("^(?:" + pattern + ")") })
+	return func(text string, at int) span {
+		if inWord(text, at-1) && inWord(text, at) && !strings.HasSuffix(text[:at], `\n`) {
+			return span{}
+		}
+		window := text[at:min(at+4*reach, len(text))]
+		match := compiled().FindStringSubmatchIndex(window)
+		for i := 2; i < len(match); i += 2 {
+			if match[i] >= 0 {
+				return span{at + match[i], at + match[i+1]}
+			}
+		}
+		return span{}
+	}
+}
+
+var wholeWebToken = byPattern(`(eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]*)`)
+
+func webToken(text string, at int) span {
+	if !strings.Contains(text[at:min(at+reach, len(text))], ".eyJ") {
+		return span{}
+	}
+	return wholeWebToken(text, at)
+}
+
+func inWord(text string, at int) bool {
+	return at >= 0 && at < len(text) && (isLetter(text[at]) || isDigit(text[at]) || text[at] == '_')
+}
+
+// passwordInURL also finds a token that stands alone before the host. People seldom
+// escape a password, so it may hold any sign.
+func passwordInURL(text string, at int) span {
+	from := at + len("://")
+	url := text[from:min(from+300, len(text))]
+	if end := strings.IndexAny(url, " \t\r\n\"'<>"); end >= 0 {
+		url = url[:end]
+	}
+	user, rest, hasPassword := strings.Cut(url, ":")
+	if token, _, ok := strings.Cut(user, "@"); ok && len(token) >= 20 && looksSecret(token) && !strings.ContainsAny(token, "/.%") {
+		return span{from, from + len(token)}
+	}
+	sign := strings.IndexByte(rest, '@')
+	if !hasPassword || sign < 0 || strings.ContainsAny(user, "/[") {
+		return span{}
+	} else if port, _, path := strings.Cut(rest[:sign], "/"); path && strings.Trim(port, "0123456789") == "" {
+		return span{}
+	}
+	host, path, _ := strings.Cut(rest[sign:], "/")
+	if _, later, ok := strings.Cut(path, "@"); ok && !strings.ContainsAny(host, ".:") && strings.Contains(later, ".") {
+		host = rest[sign : len(rest)-len(later)] // that slash was in the password
+	}
+	from += len(user) + 1
+	return span{from, from + sign + strings.LastIndexByte(host, '@')}
+}
+
+// privateKey finds the body of a key in PEM, with whatever a diff, an indent or JSON puts between
+// its lines. A diff may show only the key's start or its end.
+func privateKey(text string, at int) span {
+	line := text[max(at-30, 0):at]
+	marker := strings.LastIndex(line, "-----")
+	closing := strings.Index(text[at:min(at+30, len(text))], "-----")
+	if marker < 0 || closing < 0 {
+		return span{}
+	}
+	from, to := at+closing+len("-----"), at-len(line)+marker
+	switch {
+	case strings.HasPrefix(line[marker:], "-----BEGIN "):
+		body := text[from:min(from+32*reach, len(text))]
+		end := strings.Index(body, "-----BEGIN ")
+		if end < 0 {
+			end = len(body)
+		}
+		if closed := strings.Index(body[:end], "-----END "); closed >= 0 {
+			return trimmed(text, span{from, from + closed})
+		}
+		return trimmed(text, span{from, from + base64Lines(strings.Lines(body[:end]))})
+	case strings.HasPrefix(line[marker:], "-----END "):
+		before := text[max(to-32*reach, 0):to]
+		before = before[strings.LastIndex(before, "-----")+1:]
+		return trimmed(text, span{to - base64Lines(backward(before)), to})
+	}
+	return span{}
+}
+
+func backward(text string) iter.Seq[string] {
+	lines := slices.Collect(strings.Lines(text))
+	slices.Reverse(lines)
+	return slices.Values(lines)
+}
+
+var base64Line = regexp.MustCompile(`^[-+> \t]*([A-Za-z0-9+/]*={0,2})\s*$`)
+
+// base64Lines returns the length of the first lines that hold nothing but base64.
+func base64Lines(lines iter.Seq[string]) (length int) {
+	for line := range lines {
+		if !base64Line.MatchString(line) {
+			break
+		}
+		length += len(line)
+	}
+	return length
+}
+
+// trimmed leaves the line breaks around a key's body, and what marks its first line and the one after it.
+func trimmed(text string, s span) span {
+	body := strings.TrimLeft(strings.TrimPrefix(text[s.from:s.to], `\n`), " \t\r\n+->")
+	s.from = s.to - len(body)
+	s.to = s.from + len(strings.TrimSuffix(strings.TrimRight(body, " \t\r\n+->"), `\n`))
+	return s
+}

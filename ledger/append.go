@@ -9,8 +9,10 @@ import (
 
 	"jobledger/internal/encoding/msgpack"
 	"jobledger/internal/event"
+	"jobledger/internal/redact"
 	"jobledger/internal/result"
 	"jobledger/internal/storage/eventlog"
+	"jobledger/internal/storage/format"
 	"jobledger/subjects"
 )
 
@@ -79,7 +81,7 @@ func (l *Log) encode(ctx context.Context, r Record, redacted []string) (*eventlo
 	if err := l.room(len(r.Data)); err != nil {
 		return nil, err
 	}
-	return l.storage.Draft(ctx, r, redacted)
+	return l.storage.Draft(ctx, r, format.Masking{Paths: redacted, Rules: redact.Version})
 }
 
 // write stores a draft, unless it is a duplicate.

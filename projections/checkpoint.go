@@ -30,6 +30,8 @@ type checkpoint struct {
 	// it has lost the end of a stream, so the position alone proves nothing.
 	Mark     [32]byte
 	Calendar calendar
+	// Began is the head of the log when its first event was folded.
+	Began uint64
 }
 
 // A layoutRow has only Versions, except in format 1.

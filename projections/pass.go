@@ -66,6 +66,12 @@ func (p *pass) follow() {
 			return
 		}
 	}
+	if p.status().Position == 0 {
+		began, _ := p.log.Head(p.ended) // at worst, 0 costs another fold
+		p.mu.Lock()
+		p.at.Began = began
+		p.mu.Unlock()
+	}
 	for e, err := range p.log.Follow(p.ended, filter) {
 		if p.ended.Err() != nil {
 			return
@@ -118,6 +124,9 @@ func (p *pass) fold(e ledger.Event) error {
 	}
 	rows := p.own
 	e = p.admit(e)
+	if err := p.at.noteMasking(e); err != nil {
+		return err
+	}
 	unsaved := p.batch.Len() + rows.draft.unwritten
 	for _, t := range p.tables {
 		if rows.err == nil && (e.Kind != "" || t.AllEvents) {
@@ -165,7 +174,7 @@ func (p *pass) join() error {
 	p.passes = slices.DeleteFunc(slices.Clone(p.passes), func(q *pass) bool { return q == ahead })
 	p.order.Unlock()
 	ahead.end()
-	p.at.Scrubbed = min(p.at.Scrubbed, ahead.at.Scrubbed)
+	p.at.Scrubbed, p.at.Began = min(p.at.Scrubbed, ahead.at.Scrubbed), min(p.at.Began, ahead.at.Began)
 	p.logger.Info("the views that were behind have caught up", "position", p.at.Position)
 	return p.save()
 }

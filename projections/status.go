@@ -6,11 +6,12 @@ type Status struct {
 	Position uint64
 	// SetAside counts the unreadable events that the store has met.
 	SetAside uint64
-	// Removals counts the erasures and expiries that it has met. Each of the
+	// Removals counts the erasures, expiries and redactions that it has met. Each of the
 	// Erasures among them calls for [Store.Scrub].
 	Removals, Erasures uint64
 	// Scrubbed counts the Erasures that have had it, before a restart too.
 	Scrubbed uint64
+	Masking  Masking
 }
 
 // Status returns how far the fold has come, without waiting for it.
@@ -20,6 +21,7 @@ func (s *Store) Status() Status {
 	status := passes[0].status()
 	for _, p := range passes[1:] {
 		status.Position, status.Scrubbed = p.status().Position, min(status.Scrubbed, p.status().Scrubbed)
+		status.Masking = p.status().Masking // a stand-in of the first release knows nothing of it
 	}
 	return status
 }

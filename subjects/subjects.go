@@ -36,6 +36,9 @@ const Gap Kind = "gap"
 // Retire is the kind of an operator's word that some minions are gone.
 const Retire Kind = "retire"
 
+// Redact is the kind of the ledger's notes that secrets were taken out of earlier events.
+const Redact Kind = "redact"
+
 // Topology is the kind of one change to the fleet's shape.
 const Topology Kind = "topology"
 
@@ -52,7 +55,9 @@ func (k Kind) OfJob() bool {
 func (k Kind) Removes() bool { return k == Erase || k == Expire }
 
 // OfLedger reports whether events of kind k are the ledger's own, on a subject under "ledger".
-func (k Kind) OfLedger() bool { return k.Removes() || k == Token || k == Gap || k == Retire }
+func (k Kind) OfLedger() bool {
+	return k.Removes() || k == Token || k == Gap || k == Retire || k == Redact
+}
 
 // A Subject is the parsed form of an event's subject:
 //

@@ -84,7 +84,7 @@ Exit codes: 0 success; 1 the job or the check failed; 2 bad usage or input;
 	flags.BoolVar(&a.json, "json", false, "print JSON")
 	root.AddCommand(
 		a.serveCommand(), a.runCommand(), a.jidCommand(), a.importCommand(), a.replayCommand(), a.versionCommand(),
-		a.statusCommand(), a.checkpointCommand(), a.archiveCommand(), a.eraseCommand(), a.backupCommand(), a.restoreCommand(), a.repairCommand(),
+		a.statusCommand(), a.checkpointCommand(), a.archiveCommand(), a.eraseCommand(), a.redactCommand(), a.backupCommand(), a.restoreCommand(), a.repairCommand(),
 		group("proof", "Make and check offline proofs of jobs", a.proofMakeCommand(), a.proofCheckCommand()),
 		group("job", "Find, read and follow jobs", a.jobListCommand(), a.jobShowCommand(), a.jobWaitCommand(), a.jobWatchCommand()),
 		group("minion", "See each minion's standing and history", a.minionListCommand(), a.minionShowCommand(), a.minionRetireCommand()),

@@ -32,6 +32,10 @@ type Status struct {
 	Full string `json:"full,omitempty"`
 	// Differences describes the settings in which other running servers differ from this one.
 	Differences []string `json:"differences,omitempty"`
+	// PredatesRules is the last event that was masked by older rules than today's, until a redaction has
+	// applied those. Redacting is the latest event of a redaction that has not ended.
+	PredatesRules uint64 `json:"predates_rules,omitempty"`
+	Redacting     uint64 `json:"redacting,omitempty"`
 	// Totals is absent while the views are far behind.
 	Totals   *Totals   `json:"census,omitempty"`
 	Activity *Activity `json:"activity,omitempty"`
@@ -105,8 +109,9 @@ type Report struct {
 	OK     bool   `json:"ok"`
 	Events uint64 `json:"events"`
 	Root   string `json:"root"`
-	// Removed counts the stubs, and SetAside the events that cannot be understood.
+	// Removed counts the stubs, Redacted the replaced bodies, and SetAside the events that cannot be understood.
 	Removed       uint64    `json:"removed"`
+	Redacted      uint64    `json:"redacted,omitempty"`
 	SetAside      uint64    `json:"set_aside"`
 	Extends       []uint64  `json:"extends"`
 	ViewsCompared bool      `json:"views_compared"`
@@ -137,6 +142,30 @@ type Erased struct {
 	Lookups []string `json:"lookups"`
 	// Related jobs name it or were started by it. They may hold copies, and stay.
 	Related []string `json:"related"`
+}
+
+// A Redaction asks for one Value to be taken out of all events, or without one for what today's rules find.
+type Redaction struct {
+	Reason string `json:"reason,omitempty"`
+	User   string `json:"user,omitempty"`
+	Value  string `json:"value,omitempty"`
+	DryRun bool   `json:"dry_run,omitempty"`
+}
+
+// Redacted says what a redaction did, or would do. Seq is that of its event, which a dry run lacks.
+type Redacted struct {
+	Seq    uint64 `json:"seq,omitempty"`
+	Events int    `json:"events"`
+	// Jobs lists those of the events, and under an empty JID the ledger's own. It is Cut after [MaxPage] jobs.
+	Jobs []RedactedJob `json:"jobs"`
+	Cut  bool          `json:"cut,omitempty"`
+}
+
+// A RedactedJob counts the events of one job that had secrets, and lists the first of their distinct Paths.
+type RedactedJob struct {
+	JID    string   `json:"jid"`
+	Events int      `json:"events"`
+	Paths  []string `json:"paths"`
 }
 
 // BackupManifest names the file of a backup that lists the others.

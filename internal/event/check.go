@@ -17,7 +17,7 @@ func (r Record) Check() error {
 	switch r.Kind {
 	case subjects.Erase, subjects.Expire:
 		return cmp.Or(CheckData(r.Data), checkRemoval(r.Payload().Removal()))
-	case subjects.Topology, subjects.Token:
+	case subjects.Topology, subjects.Token, subjects.Redact:
 		return CheckData(r.Data)
 	case subjects.Retire:
 		return cmp.Or(CheckData(r.Data), checkIDs("minion id", r.Payload().Minions()))

@@ -74,8 +74,9 @@ type Event struct {
 	// this one's job. Such an event has no Kind and no Data either.
 	RemovedBy uint64
 	// RedactedBy, if not 0, is the sequence of the event that vouches for Data, from which
-	// secrets were taken after it was stored.
-	RedactedBy uint64
+	// secrets were taken after it was stored. That event lists the digest Replacement.
+	RedactedBy  uint64
+	Replacement [32]byte
 	// Rules is the version of the default rules by which it was masked, or 0 for the first release's.
 	Rules int
 	// Hash is its leaf hash in the log's Merkle tree, which a removal or a redaction leaves as it was.

@@ -11,6 +11,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"jobledger/internal/api"
+	"jobledger/internal/result"
 	"jobledger/internal/storage/eventlog"
 	"jobledger/internal/storage/format"
 	"jobledger/ledger"
@@ -21,7 +22,7 @@ import (
 const (
 	kindLost       = "lost"       // events or bodies are gone
 	kindSegment    = "segment"    // a segment is missing or altered
-	kindRemoval    = "removal"    // a stub that no erasure or expiry explains
+	kindRemoval    = "removal"    // a stub that no erasure or expiry explains, or a body that no redaction does
 	kindCheckpoint = "checkpoint" // the log does not extend a checkpoint
 	kindDiverged   = "diverged"   // the log differs from what the server folded
 	kindView       = "view"       // a view differs from a fresh fold
@@ -33,7 +34,8 @@ type audit struct {
 	log    *eventlog.Log
 	report api.Report
 	// removals caches the jobs that each removal names.
-	removals *lru.Cache[uint64, map[string]bool]
+	removals   *lru.Cache[uint64, map[string]bool]
+	redactions *lru.Cache[uint64, result.Redaction]
 }
 
 // Verify checks that the log is dense and whole, that it extends each head, and
@@ -42,6 +44,7 @@ type audit struct {
 func Verify(ctx context.Context, log *eventlog.Log, views *projections.Store, heads []format.TreeHead) (api.Report, error) {
 	a := &audit{log: log, report: api.Report{Extends: []uint64{}, Damage: []api.Finding{}}}
 	a.removals, _ = lru.New[uint64, map[string]bool](256) // only a size below one fails
+	a.redactions, _ = lru.New[uint64, result.Redaction](64)
 	broken, err := log.CheckArchive(ctx)
 	for _, damage := range broken {
 		a.find(api.Finding{Kind: kindSegment, Message: damage.Error()})
@@ -120,6 +123,11 @@ func (a *audit) readLog(ctx context.Context, heads []format.TreeHead) error {
 }
 
 func (a *audit) checkEvent(ctx context.Context, e ledger.Event) error {
+	if e.RedactedBy != 0 {
+		if err := a.checkReplacement(ctx, e); err != nil {
+			return err
+		}
+	}
 	switch {
 	case e.Lost:
 		a.findAt(kindLost, e.Seq, e.Unreadable)
@@ -133,6 +141,24 @@ func (a *audit) checkEvent(ctx context.Context, e ledger.Event) error {
 		} else if !named[format.JIDOf([]byte(e.Subject))] {
 			a.findAt(kindRemoval, e.Seq, fmt.Sprintf("its body is gone, and event %d is no erasure or expiry of its job", e.RemovedBy))
 		}
+	}
+	return nil
+}
+
+// checkReplacement is needed since the tree has only the hash of what was replaced.
+func (a *audit) checkReplacement(ctx context.Context, e ledger.Event) error {
+	r, ok := a.redactions.Get(e.RedactedBy)
+	if !ok {
+		by, err := a.log.Event(ctx, e.RedactedBy)
+		if err != nil && !errors.Is(err, ledger.ErrNotFound) {
+			return err
+		}
+		r = by.Payload().Redaction()
+		a.redactions.Add(e.RedactedBy, r)
+	}
+	a.report.Redacted++
+	if e.RedactedBy <= e.Seq || !r.Lists(e.Seq, e.Replacement) {
+		a.findAt(kindRemoval, e.Seq, fmt.Sprintf("its body was replaced, and event %d is no redaction that vouches for the new one", e.RedactedBy))
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"jobledger/internal/api"
 	"jobledger/ledger"
 	"jobledger/projections"
+	"jobledger/subjects"
 )
 
 func (a *audit) checkViews(ctx context.Context, views *projections.Store) error {
@@ -40,7 +41,9 @@ func (a *audit) checkViews(ctx context.Context, views *projections.Store) error 
 	} else if err != nil {
 		return err
 	}
-	if len(counts) > 0 {
+	if part := views.Status().Masking.Unfinished; len(counts) > 0 && part != 0 {
+		return fmt.Errorf("%w: the redaction of event %d has not ended; wait for it, or run ledger redact again", ledger.ErrUnavailable, part)
+	} else if len(counts) > 0 {
 		if err := a.checkNothingRemoved(ctx, position); err != nil {
 			return err
 		}
@@ -69,8 +72,8 @@ func (a *audit) checkNothingRemoved(ctx context.Context, position uint64) error 
 	for e, err := range a.log.Read(ctx, ledger.Filter{After: position}) {
 		if err != nil {
 			return err
-		} else if e.Kind.Removes() {
-			return fmt.Errorf("%w: event %d removed jobs during the audit; run it again", ledger.ErrUnavailable, e.Seq)
+		} else if e.Kind.Removes() || e.Kind == subjects.Redact {
+			return fmt.Errorf("%w: event %d removed jobs or secrets during the audit; run it again", ledger.ErrUnavailable, e.Seq)
 		}
 	}
 	return nil

@@ -31,6 +31,7 @@ type Proof struct {
 	head   format.TreeHead
 	signed string
 	jid    string
+	format int
 }
 
 // Prove goes through a job's proof once, so that what is wrong shows before any of it is sent.
@@ -39,7 +40,7 @@ func Prove(ctx context.Context, log *eventlog.Log, views *projections.Store, sig
 	if err != nil {
 		return nil, err
 	}
-	p := &Proof{log: log, views: views, head: head, signed: signer.Sign(head), jid: jid}
+	p := &Proof{log: log, views: views, head: head, signed: signer.Sign(head), jid: jid, format: proof.PlainFormat}
 	return p, p.Write(ctx, (*counter)(&p.Size))
 }
 
@@ -53,7 +54,7 @@ func (c *counter) Write(b []byte) (int, error) {
 // Write writes the proof's file.
 func (p *Proof) Write(ctx context.Context, w io.Writer) error {
 	hashes := TreeHashes(ctx, p.log, p.views, p.head.Size)
-	before, found := append(unclosed(proof.File{Format: proof.Format, JID: []byte(p.jid), Checkpoint: p.signed}), `,"leaves":[`...), false
+	before, found := append(unclosed(proof.File{Format: p.format, JID: []byte(p.jid), Checkpoint: p.signed}), `,"leaves":[`...), false
 	for m, err := range p.messages(ctx) {
 		if err == nil {
 			_, err = w.Write(before)
@@ -83,8 +84,10 @@ func (p *Proof) writeLeaf(ctx context.Context, w io.Writer, m format.Entry, hash
 	switch {
 	case m.Lost != "":
 		return fmt.Errorf("%w: %s", ledger.ErrDamaged, m.Lost)
-	case m.Stub != nil && m.Stub.By > p.head.Size:
-		return fmt.Errorf("%w: the job is being removed: try again", ledger.ErrUnavailable)
+	case m.ChangedBy() > p.head.Size:
+		return fmt.Errorf("%w: the job is being removed or redacted: try again", ledger.ErrUnavailable)
+	case m.Replaces != nil:
+		p.format = proof.Format
 	}
 	l := proof.LeafOf(m)
 	if l.Path, err = tlog.ProveRecord(int64(p.head.Size), int64(m.Seq-1), hashes); err != nil {
@@ -119,19 +122,25 @@ func (p *Proof) writeObject(ctx context.Context, w io.Writer, m format.Entry) er
 	return errors.Join(err, closed)
 }
 
-// messages yields those of the job, and the removals that its stubs name, in order.
+// messages yields those of the job, and the removals and redactions that those name, in order.
 func (p *Proof) messages(ctx context.Context) iter.Seq2[format.Entry, error] {
 	return func(yield func(format.Entry, error) bool) {
 		if p.head.Size == 0 {
 			return // a filter through 0 has no end
 		}
 		var removals []uint64 // those still to come, in order: each follows its stubs
+		note := func(m format.Entry) {
+			if i, known := slices.BinarySearch(removals, m.ChangedBy()); !known && m.ChangedBy() > m.Seq {
+				removals = slices.Insert(removals, i, m.ChangedBy())
+			}
+		}
 		removalsBefore := func(seq uint64) bool {
 			for ; len(removals) > 0 && removals[0] < seq; removals = removals[1:] {
 				for m, err := range p.log.Messages(ctx, ledger.Filter{After: removals[0] - 1, Through: removals[0]}) {
 					if !yield(m, err) {
 						return false
 					}
+					note(m) // its reason may have been redacted
 				}
 			}
 			return true
@@ -140,11 +149,7 @@ func (p *Proof) messages(ctx context.Context) iter.Seq2[format.Entry, error] {
 			if !removalsBefore(m.Seq) || !yield(m, err) {
 				return
 			}
-			if m.Stub != nil {
-				if i, known := slices.BinarySearch(removals, m.Stub.By); !known {
-					removals = slices.Insert(removals, i, m.Stub.By)
-				}
-			}
+			note(m)
 		}
 		removalsBefore(p.head.Size + 1)
 	}

@@ -1,6 +1,8 @@
 package result
 
 import (
+	"bytes"
+	"slices"
 	"time"
 
 	"jobledger/internal/encoding/msgpack"
@@ -87,4 +89,33 @@ func (p *Payload) Retirement() Retirement {
 		return Retirement{}
 	}
 	return Retirement{p.Minions(), p.Reason, p.User}
+}
+
+// A Redaction takes secrets out of earlier events. It is told in parts, and then once more as a whole.
+type Redaction struct {
+	Reason string `json:"reason"`
+	User   string `json:"user,omitempty"`
+	// A part has the sequences of some events in order, and the digest of what replaces each.
+	Seqs    []uint64 `json:"seqs,omitempty"`
+	Digests []byte   `json:"digests,omitempty"`
+	// The whole is Done, and has replaced so many Events. It has applied a version of the default
+	// Rules to all Through a sequence, or with none has removed one value.
+	Done    bool   `json:"done,omitempty"`
+	Events  int    `json:"events,omitempty"`
+	Rules   int    `json:"rules,omitempty"`
+	Through uint64 `json:"through,omitempty"`
+}
+
+// Redaction returns what an event of the kind redact says. Any other payload gives the zero value.
+func (p *Payload) Redaction() (r Redaction) {
+	if p.Kind != subjects.Redact || p.Data.Decode(&r) != nil {
+		return Redaction{}
+	}
+	return r
+}
+
+// Lists reports whether it vouches for a digest in the place of an event.
+func (r Redaction) Lists(seq uint64, digest [32]byte) bool {
+	i, found := slices.BinarySearch(r.Seqs, seq)
+	return found && bytes.HasPrefix(r.Digests[min(i*len(digest), len(r.Digests)):], digest[:])
 }

@@ -55,6 +55,11 @@ func (c *Client) Erase(ctx context.Context, jid string, order api.Erasure) (api.
 	return fetch[api.Erased](ctx, c, call{method: http.MethodPost, path: "/v1/jobs/" + api.PathSegment(jid) + "/erase", body: order, within: forever})
 }
 
+// Redact takes secrets out of stored history.
+func (c *Client) Redact(ctx context.Context, order api.Redaction) (api.Redacted, error) {
+	return fetch[api.Redacted](ctx, c, call{method: http.MethodPost, path: "/v1/redactions", body: order, within: forever})
+}
+
 // BackupFile returns a file of a backup. Asking for its manifest begins one.
 func (c *Client) BackupFile(ctx context.Context, name string) ([]byte, error) {
 	call := call{method: http.MethodGet, path: "/v1/backup/" + name, within: forever}

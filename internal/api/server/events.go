@@ -22,7 +22,7 @@ const (
 )
 
 var everyKind = []subjects.Kind{
-	subjects.Publish, subjects.Return, subjects.Expect, subjects.Missing, subjects.NoCache, subjects.Erase, subjects.Expire, subjects.Topology, subjects.Token, subjects.Gap, subjects.Retire,
+	subjects.Publish, subjects.Return, subjects.Expect, subjects.Missing, subjects.NoCache, subjects.Erase, subjects.Expire, subjects.Topology, subjects.Token, subjects.Gap, subjects.Retire, subjects.Redact,
 }
 
 // listEvents pages through the log as it was when the first page was asked for.

@@ -96,6 +96,19 @@ func (s *Server) erase(ctx context.Context, r *request) (any, error) {
 	return s.maintenance.Erase(ctx, r.path("jid"), order)
 }
 
+func (s *Server) redact(ctx context.Context, r *request) (any, error) {
+	var order api.Redaction
+	if err := r.into(&order, `{"reason": "a password leaked", "dry_run": true}`); err != nil {
+		return nil, err
+	}
+	// The tree must vouch for what is archived.
+	if err := s.views.Sync(projections.Impatient(ctx)); !order.DryRun && errors.As(err, new(projections.NotReadyError)) {
+		return nil, err
+	}
+	defer s.past.drop()
+	return s.maintenance.Redact(ctx, order)
+}
+
 func (s *Server) beginBackup(ctx context.Context, _ *request) (any, error) {
 	content, err := history.DescribeBackup(ctx, s.storage, s.views, s.signer, s.jids, s.tokens, s.log.Redaction())
 	return api.File{Content: content}, err

@@ -26,6 +26,7 @@ type Maintenance interface {
 
 	Verify(context.Context, []format.TreeHead) (api.Report, error)
 	Erase(ctx context.Context, jid string, order api.Erasure) (api.Erased, error)
+	Redact(context.Context, api.Redaction) (api.Redacted, error)
 	Repair(ctx context.Context, packed io.Reader) (api.Repaired, error)
 	Rebuild(context.Context) error
 }

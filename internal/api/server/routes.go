@@ -69,6 +69,7 @@ func (s *Server) routes() map[auth.Role]map[string]handler {
 			"POST /v1/topology/apply":      s.handle(s.cancelOnStop(s.apply), ""),
 			"POST /v1/verify":              s.handle(s.cancelOnStop(s.verify), ""),
 			"POST /v1/jobs/{jid}/erase":    s.handle(s.cancelOnStop(s.erase), ""),
+			"POST /v1/redactions":          s.handle(s.cancelOnStop(s.redact), ""),
 			"POST /v1/retirements":         s.handle(s.retire, ""),
 			"POST /v1/archive":             s.handle(s.cancelOnStop(s.archive), ""),
 			"POST /v1/backup":              s.handle(s.cancelOnStop(s.beginBackup), ""),

@@ -9,6 +9,7 @@ import (
 
 	"jobledger/internal/api"
 	"jobledger/internal/fleet"
+	"jobledger/internal/redact"
 	"jobledger/ledger"
 )
 
@@ -25,6 +26,11 @@ func (m *Maintainer) Status(ctx context.Context) (api.Status, error) {
 	doc.Replicas, doc.Current, doc.Leader, doc.Totals = s.Replicas, s.Current, s.Leader, m.totals.Load()
 	for _, server := range s.Servers {
 		doc.NATS = append(doc.NATS, m.describe(server))
+	}
+	masking := m.Views.Status().Masking
+	doc.Redacting = masking.Unfinished
+	if masking.Rules < redact.Version {
+		doc.PredatesRules = masking.Through
 	}
 	if since := m.Checker.Checked(); !since.IsZero() {
 		doc.Checked = api.TimeOf(since)

@@ -15,11 +15,16 @@ import (
 	"jobledger/internal/encoding/input"
 	"jobledger/internal/errs"
 	"jobledger/internal/event"
+	"jobledger/internal/result"
 	"jobledger/internal/storage/format"
+	"jobledger/subjects"
 )
 
-// Format is the version of the file.
-const Format = 1
+// The versions of the file. Only one with a redacted event has the newer.
+const (
+	PlainFormat = 1
+	Format      = 2
+)
 
 // A File is a proof, as docs/format.md describes it. Whatever may not be UTF-8 is bytes.
 type File struct {
@@ -40,6 +45,8 @@ type Leaf struct {
 	// A stub has these in place of the three above.
 	Digest    []byte `json:"digest,omitempty"`
 	RemovedBy uint64 `json:"removed_by,omitempty"`
+	// A redacted event has this, and the Digest that it had before.
+	RedactedBy uint64 `json:"redacted_by,omitempty"`
 
 	Path tlog.RecordProof `json:"path"`
 }
@@ -56,6 +63,8 @@ func LeafOf(m format.Entry) Leaf {
 	}
 	if m.Stub != nil {
 		l.Digest, l.RemovedBy = m.Stub.Digest[:], m.Stub.By
+	} else if m.Replaces != nil {
+		l.Digest, l.RedactedBy = m.Replaces.Digest[:], m.Replaces.By
 	}
 	return l
 }
@@ -66,6 +75,9 @@ func (l Leaf) message() format.Entry {
 		m.Stub = &format.Stub{By: l.RemovedBy}
 		copy(m.Stub.Digest[:], l.Digest)
 		return m
+	} else if l.RedactedBy != 0 {
+		m.Replaces = &format.Replaced{By: l.RedactedBy}
+		copy(m.Replaces.Digest[:], l.Digest)
 	}
 	m.Header, m.Data, m.Object = map[string][]string{}, l.Data, l.Object
 	for _, field := range l.Header {
@@ -118,6 +130,7 @@ func Check(text []byte, publicKey string) (Proved, error) {
 
 func (p *Proved) take(leaves []Leaf) error {
 	removals, ofJob := map[uint64]bool{}, false
+	redactions := map[uint64]result.Redaction{}
 	for i, l := range leaves {
 		m := l.message()
 		e := format.Decode(m)
@@ -128,6 +141,8 @@ func (p *Proved) take(leaves []Leaf) error {
 			return fmt.Errorf("event %d: %s", l.Seq, e.Unreadable)
 		case slices.Contains(e.Payload().Removal().JIDs, p.JID):
 			removals[e.Seq] = true
+		case e.Kind == subjects.Redact:
+			redactions[e.Seq] = e.Payload().Redaction()
 		case format.JIDOf([]byte(e.Subject)) != p.JID || p.JID == "":
 			return fmt.Errorf("event %d is not of job %q", l.Seq, p.JID)
 		default:
@@ -139,6 +154,8 @@ func (p *Proved) take(leaves []Leaf) error {
 	for _, e := range p.Events {
 		if e.RemovedBy != 0 && !removals[e.RemovedBy] {
 			return fmt.Errorf("the body of event %d is left out, and no erasure or expiry explains that", e.Seq)
+		} else if e.RedactedBy != 0 && (e.RedactedBy <= e.Seq || !redactions[e.RedactedBy].Lists(e.Seq, e.Replacement)) {
+			return fmt.Errorf("the body of event %d is replaced, and no redaction vouches for the new one", e.Seq)
 		}
 	}
 	if !ofJob {

@@ -54,6 +54,8 @@ type archiving struct {
 	through uint64
 	// flawed, if set, chooses the objects that are to be stored anew.
 	flawed func(streams.ObjectRef) bool
+	// task, if set, takes the place of [archiving.all].
+	task func(context.Context) error
 
 	base *archive.Manifest
 	// orphans are what was left to sweep when all else was first found done.
@@ -86,7 +88,11 @@ func (a *archiving) persist(ctx context.Context) (err error) {
 			a.through, first = max(a.through, a.base.Through()), false
 		}
 		// A rival's sweep takes the objects that a run has not committed.
-		err = a.all(ctx)
+		if a.task != nil {
+			err = a.task(ctx)
+		} else {
+			err = a.all(ctx)
+		}
 		if err == nil || !errors.Is(err, archive.ErrChanged) && !errors.Is(a.archive.CheckCurrent(ctx, a.base), archive.ErrChanged) {
 			return classify(ctx, "archive", err)
 		}

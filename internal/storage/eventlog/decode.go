@@ -1,6 +1,7 @@
 package eventlog
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -40,12 +41,19 @@ func (l *Log) Decode(ctx context.Context, m format.Entry) (event.Event, error) {
 }
 
 // withoutBody returns an event whose large body is gone: as a stub if a removal
-// has taken that since the message was read, as unreadable if it never had one, and else as lost.
+// has taken that since the message was read, as it is now if a redaction has, as unreadable
+// if it never had one, and else as lost.
 func (l *Log) withoutBody(ctx context.Context, m format.Entry, cause error) (event.Event, error) {
 	e := format.Decode(m)
 	entries, err := l.archivedJob(ctx, l.archive.Manifest, e.JID)
 	if err != nil {
 		return event.Event{}, err
+	}
+	now, err := l.messageAt(ctx, m.Seq)
+	if err != nil {
+		return event.Event{}, err
+	} else if now.Stub == nil && now.Replaces != nil && !bytes.Equal(now.Data, m.Data) {
+		return l.Decode(ctx, now)
 	}
 	dangling, err := l.dangling(ctx, m)
 	switch {

@@ -71,11 +71,15 @@ func (a *archiving) put(ctx context.Context, s *format.Segment) (archive.Segment
 // Those of other processes are given time. One that is held up for longer meets
 // the id from [Log.address], while JetStream remembers that.
 func (l *Log) awaitAppends(ctx context.Context) {
+	l.awaitOthers(ctx)
+	l.appending.Lock()
+	defer l.appending.Unlock()
+}
+
+func (l *Log) awaitOthers(ctx context.Context) {
 	if streams.Shared(l.js) {
 		pause.For(ctx, archive.Recent+streams.Attempt)
 	}
-	l.appending.Lock()
-	defer l.appending.Unlock()
 }
 
 // purge empties the stream through a sequence. A stream that ends before that

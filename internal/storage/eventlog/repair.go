@@ -185,6 +185,8 @@ func (r *repair) mendBody(ctx context.Context, m format.Entry) error {
 		return fmt.Errorf("the body of event %d is %w", m.Seq, err)
 	} else if m.Stub != nil || r.removed[format.JIDOf([]byte(m.Subject))] != 0 {
 		return nil
+	} else if p, _ := format.PointerOf(m); m.Replaces != nil && p.Check(content) != nil {
+		return nil // the backup is older than the redaction
 	}
 	installed, err := r.installBody(ctx, m, content)
 	if installed {

@@ -41,13 +41,13 @@ func (l *Log) Writable() error {
 	return nil
 }
 
-// Draft encodes a record that has been checked, with the paths that were redacted from it.
-func (l *Log) Draft(ctx context.Context, r event.Record, redacted []string) (*Draft, error) {
+// Draft encodes a record that has been checked, with what was masked in it.
+func (l *Log) Draft(ctx context.Context, r event.Record, masked format.Masking) (*Draft, error) {
 	if err := l.Writable(); err != nil {
 		return nil, err
 	}
 	r.Origin = cmp.Or(r.Origin, l.origin)
-	m, err := format.Encode(ctx, r, redacted)
+	m, err := format.Encode(ctx, r, masked)
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +120,7 @@ func (l *Log) WriteNamed(ctx context.Context, name string, r event.Record) (even
 	if err := r.Check(); err != nil {
 		return event.Receipt{}, err
 	}
-	d, err := l.Draft(ctx, r, nil)
+	d, err := l.Draft(ctx, r, format.Masking{})
 	if err != nil {
 		return event.Receipt{}, err
 	}

@@ -30,6 +30,9 @@ func Decode(m Entry) event.Event {
 		e.RemovedBy, e.Occurred = m.Stub.By, m.Stub.Occurred
 		return e
 	}
+	if m.Replaces != nil {
+		e.RedactedBy, e.Replacement = m.Replaces.By, m.OwnDigest()
+	}
 	e.Kind = s.Kind
 	switch version := m.Get(HeaderFormat); {
 	case version != "" && version != strconv.Itoa(Version):
@@ -119,6 +122,8 @@ func readBody(e *event.Event, m Entry) (err error) {
 			e.Data = value
 		} else if redacted == nil && msgpack.Is(key, "redacted") {
 			redacted = value
+		} else if msgpack.Is(key, "rules") {
+			e.Rules = int(msgpack.Number(value))
 		}
 	}
 	for path := range msgpack.Items(redacted) {

@@ -25,6 +25,8 @@ type Entry struct {
 	Object []byte
 	// Stub, if set, is what an erasure has left in place of Header and Data.
 	Stub *Stub
+	// Replaces is set if a redaction has put Header and Data in the place of the first ones.
+	Replaces *Replaced
 	// Lost says why there is nothing here but Seq, if so.
 	Lost string
 }
@@ -37,6 +39,24 @@ type Stub struct {
 	By uint64
 	// Occurred is a copy of when it occurred, or zero. No hash covers the copy.
 	Occurred time.Time
+}
+
+// Replaced keeps a redacted entry's place in the tree.
+type Replaced struct {
+	// Digest is that of the first headers and body.
+	Digest [sha256.Size]byte
+	// By is the sequence of the event that lists the [Entry.OwnDigest] of the new ones.
+	By uint64
+}
+
+// ChangedBy returns the sequence of the event that removed or replaced the entry's body, or 0.
+func (e Entry) ChangedBy() uint64 {
+	if e.Stub != nil {
+		return e.Stub.By
+	} else if e.Replaces != nil {
+		return e.Replaces.By
+	}
+	return 0
 }
 
 func appendText[T ~string | ~[]byte](b []byte, text T) []byte {
@@ -65,7 +85,14 @@ func appendHeader(b []byte, header map[string][]string) []byte {
 func (e Entry) Digest() [sha256.Size]byte {
 	if e.Stub != nil {
 		return e.Stub.Digest
+	} else if e.Replaces != nil {
+		return e.Replaces.Digest
 	}
+	return e.OwnDigest()
+}
+
+// OwnDigest is that of the headers and the body as they are now.
+func (e Entry) OwnDigest() [sha256.Size]byte {
 	body := sha256.Sum256(e.Data)
 	return sha256.Sum256(append(appendHeader(make([]byte, 0, 512), e.Header), body[:]...))
 }

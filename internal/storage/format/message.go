@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"maps"
 	"strconv"
 	"time"
 
@@ -37,22 +38,15 @@ const (
 // maxBody leaves room for the salt and the redacted paths.
 const maxBody = event.MaxData + 1<<20
 
+// Masking says what was taken from a record's data: at which Paths, and by which version of the default Rules.
+type Masking struct {
+	Paths []string
+	Rules int
+}
+
 // Encode returns the message for r, with its body inline whatever its size.
-func Encode(ctx context.Context, r event.Record, redacted []string) (Entry, error) {
-	// The salt makes every digest of the body unguessable, so that erasing it leaves
-	// nothing to confirm a guess against.
-	var salt [16]byte
-	_, _ = rand.Read(salt[:]) // never fails
-	fields := [][]byte{msgpack.FromText("salt"), msgpack.FromBytes(salt[:])}
-	if len(redacted) > 0 {
-		paths, _ := msgpack.Marshal(redacted) // strings always encode
-		fields = append(fields, msgpack.FromText("redacted"), paths)
-	}
-	data := msgpack.MapOf(append(fields, msgpack.FromText("data"), r.Data)...)
-	if len(data) > maxBody {
-		return Entry{}, fmt.Errorf("%w: the body has %d bytes and the limit is %d MiB", errs.ErrLimit, len(data), event.MaxData>>20)
-	}
-	msg := Entry{Data: data, Header: map[string][]string{
+func Encode(ctx context.Context, r event.Record, masked Masking) (Entry, error) {
+	msg := Entry{Header: map[string][]string{
 		HeaderFormat:   {strconv.Itoa(Version)},
 		HeaderID:       {ulid.MustNew(ulid.Now(), rand.Reader).String()},
 		headerOccurred: {r.Occurred.UTC().Format(time.RFC3339Nano)},
@@ -64,8 +58,44 @@ func Encode(ctx context.Context, r event.Record, redacted []string) (Entry, erro
 	if token := event.Token(ctx); token != "" {
 		msg.Header[headerToken] = []string{subjects.Escape(token)}
 	}
-	if len(data) >= compressFrom && mayCompress(data) {
-		if small := compressor().EncodeAll(data, nil); len(small) < len(data)-len(data)/8 {
+	return withBody(msg, r.Data, masked)
+}
+
+// Replace returns a message with other data in place of a readable one's. If that
+// points to its body, the caller must store the new one, and point to it.
+func Replace(m Entry, data []byte, masked Masking) (_ Entry, err error) {
+	if m.Get(HeaderFormat) == "" {
+		m.Data = msgpack.AppendJSON(nil, data)
+		return m, nil
+	}
+	m.Header, m.Object = maps.Clone(m.Header), nil
+	delete(m.Header, headerEncoding)
+	m, err = withBody(m, data, masked)
+	return Inflate(m), err
+}
+
+// withBody changes the message's own Header.
+func withBody(msg Entry, data []byte, masked Masking) (Entry, error) {
+	// The salt makes every digest of the body unguessable, so that erasing it leaves
+	// nothing to confirm a guess against.
+	var salt [16]byte
+	_, _ = rand.Read(salt[:]) // never fails
+	fields := [][]byte{msgpack.FromText("salt"), msgpack.FromBytes(salt[:])}
+	if masked.Rules != 0 {
+		rules, _ := msgpack.Marshal(masked.Rules) // always encodes
+		fields = append(fields, msgpack.FromText("rules"), rules)
+	}
+	if len(masked.Paths) > 0 {
+		paths, _ := msgpack.Marshal(masked.Paths) // strings always encode
+		fields = append(fields, msgpack.FromText("redacted"), paths)
+	}
+	body := msgpack.MapOf(append(fields, msgpack.FromText("data"), data)...)
+	if len(body) > maxBody {
+		return Entry{}, fmt.Errorf("%w: the body has %d bytes and the limit is %d MiB", errs.ErrLimit, len(body), event.MaxData>>20)
+	}
+	msg.Data = body
+	if len(body) >= compressFrom && mayCompress(body) {
+		if small := compressor().EncodeAll(body, nil); len(small) < len(body)-len(body)/8 {
 			msg.Data = small
 			msg.Header[headerEncoding] = []string{"zstd"}
 		}

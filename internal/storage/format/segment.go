@@ -14,8 +14,9 @@ import (
 
 // docs/format.md describes the bytes.
 const (
-	magic         = "LEDGERSEG"
-	segmentFormat = 1
+	magic = "LEDGERSEG"
+	// Only a segment with a redacted entry has the newer format, so that the others stay readable by older versions.
+	plainFormat, segmentFormat = 1, 2
 
 	// A segment is full at either of these. One job in it costs reading it all.
 	fullBytes = 8 << 20
@@ -44,6 +45,7 @@ type Segment struct {
 	First, Last uint64
 	raw         []byte
 	places      []place
+	redacted    bool
 }
 
 type place struct {
@@ -64,7 +66,12 @@ func (s *Segment) Add(e Entry) {
 	b := binary.AppendUvarint(s.raw, e.Seq-s.First)
 	b = appendText(binary.AppendVarint(b, e.Recorded.UnixNano()), e.Subject)
 	if e.Stub == nil {
-		s.raw = appendText(appendHeader(append(b, 0), e.Header), e.Data)
+		if e.Replaces == nil {
+			b = append(b, 0)
+		} else { // like a stub whose digest is empty
+			b, s.redacted = appendText(append(binary.AppendUvarint(b, e.Replaces.By), 0), e.Replaces.Digest[:]), true
+		}
+		s.raw = appendText(appendHeader(b, e.Header), e.Data)
 		return
 	}
 	b = appendText(binary.AppendUvarint(b, e.Stub.By), e.Stub.Digest[:])
@@ -111,7 +118,11 @@ func (s *Segment) Leaves() [][32]byte {
 
 // Encode returns the segment as it is stored.
 func (s *Segment) Encode() []byte {
-	head := binary.AppendUvarint(binary.AppendUvarint(append([]byte(magic), segmentFormat), s.First), s.Last)
+	version := byte(plainFormat)
+	if s.redacted {
+		version = segmentFormat
+	}
+	head := binary.AppendUvarint(binary.AppendUvarint(append([]byte(magic), version), s.First), s.Last)
 	return segmentCompressor().EncodeAll(s.raw, head)
 }
 
@@ -124,7 +135,7 @@ func DecodeSegment(stored []byte) (*Segment, error) {
 		return nil, fmt.Errorf("%w, %d, and this version reads %d", ErrNewer, rest[0], segmentFormat)
 	}
 	r := reader{rest: rest[1:]}
-	s := &Segment{First: r.unsigned(), Last: r.unsigned()}
+	s := &Segment{First: r.unsigned(), Last: r.unsigned(), redacted: rest[0] > plainFormat}
 	if r.bad || s.First == 0 || s.Last < s.First || s.Last-s.First >= fullSpan || s.Last > 1<<62 {
 		return nil, errors.New("its range of sequences is malformed")
 	}
@@ -186,18 +197,26 @@ func (r *reader) text() []byte {
 	return text
 }
 
+func (r *reader) digest() (digest [32]byte) {
+	if text := r.text(); copy(digest[:], text) != len(text) || len(text) != len(digest) {
+		r.skip(0)
+	}
+	return digest
+}
+
 // entry reads an entry. Unless it is wanted whole, only Seq is set.
 func (r *reader) entry(first uint64, whole bool) Entry {
 	e := Entry{Seq: first + r.unsigned(), Recorded: time.Unix(0, r.signed()).UTC()}
 	if subject := r.text(); whole {
 		e.Subject = string(subject)
 	}
-	if by := r.unsigned(); by != 0 {
-		e.Stub = &Stub{By: by}
-		if digest := r.text(); copy(e.Stub.Digest[:], digest) != len(digest) || len(digest) != len(e.Stub.Digest) {
-			r.skip(0)
-		}
-		e.Stub.Occurred = time.UnixMicro(r.signed()).UTC()
+	switch by := r.unsigned(); {
+	case by == 0:
+	case bytes.HasPrefix(r.rest, []byte{0}):
+		r.skip(1)
+		e.Replaces = &Replaced{Digest: r.digest(), By: by}
+	default:
+		e.Stub = &Stub{Digest: r.digest(), By: by, Occurred: time.UnixMicro(r.signed()).UTC()}
 		return e
 	}
 	for range r.count() {

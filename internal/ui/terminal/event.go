@@ -96,6 +96,13 @@ func Gist(e api.Event) string {
 	case subjects.Retire:
 		r := p.Retirement()
 		gist = "retires " + strings.Join(r.Minions, ",") + unlessEmpty(": %s", r.Reason) + unlessEmpty(" (by %s)", r.User)
+	case subjects.Redact:
+		r := p.Redaction()
+		gist = "vouches for " + count(len(r.Seqs), "redacted event")
+		if r.Done {
+			gist = "redacted " + count(r.Events, "event")
+		}
+		gist += ": " + r.Reason + unlessEmpty(" (by %s)", r.User)
 	case subjects.Gap:
 		g, _ := p.Gap()
 		gist = gapGist(e.Master, g)
@@ -109,7 +116,7 @@ func Gist(e api.Event) string {
 			gist = fmt.Sprint("removed by event ", e.RemovedBy)
 		}
 	}
-	if e.Direct {
+	if e.Direct && e.RedactedBy == 0 {
 		gist = "(direct, unredacted) " + gist
 	}
 	return Safe(gist[:min(len(gist), 1000)])

@@ -54,3 +54,32 @@ func (s *Screen) Erased(jid string, e api.Erased, note string) {
 	}
 	s.Linef("%s", note)
 }
+
+// Redacted shows what a redaction did, or would do.
+func (s *Screen) Redacted(r api.Redacted) {
+	jobs := 0
+	for _, j := range r.Jobs {
+		if j.JID == "" {
+			s.Linef("%s of no job", count(j.Events, "event"))
+		} else {
+			s.Linef("%s  %s", Safe(j.JID), count(j.Events, "event"))
+			jobs++
+		}
+		for _, path := range j.Paths {
+			s.Linef("    %s", Safe(path))
+		}
+	}
+	what := count(r.Events, "event") + " of " + count(jobs, "job")
+	if r.Cut {
+		what += " and more that are not listed"
+	}
+	switch {
+	case r.Events == 0:
+		s.Linef("No event holds anything to take out.")
+	case r.Seq == 0:
+		s.Linef("This would redact %s. Nothing was changed.", what)
+	default:
+		s.Linef("Redacted %s, by event %d.", what, r.Seq)
+		s.Linef("Older backups, proofs and mirrors still hold the secrets, so change those secrets too.")
+	}
+}

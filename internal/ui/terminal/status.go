@@ -61,6 +61,11 @@ func (s *Screen) Ledger(l api.Status) {
 		field("JIDs", "%s, %d repeated", count(int(a.JIDSwaps), "swap"), a.JIDRetries)
 	}
 	field("Key", "%s", Safe(l.PublicKey))
+	if l.Redacting != 0 {
+		field("Secrets", "%s", s.paint("drifted", fmt.Sprintf("the redaction of event %d has not ended; unless it is running, run it again", l.Redacting)))
+	} else if l.PredatesRules != 0 {
+		field("Secrets", "%s", s.paint("drifted", fmt.Sprintf("history up to event %d predates today's redaction rules; see ledger redact --dry-run", l.PredatesRules)))
+	}
 	for _, what := range l.Differences {
 		field("Differs", "%s", s.paint("failed", Safe(what)))
 	}

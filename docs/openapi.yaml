@@ -466,6 +466,8 @@ paths:
                   returns: { type: object, additionalProperties: { type: object } }
                   damage: { type: array, items: { type: string }, description: "What the answer may lack" }
                   trimmed: { type: array, items: { type: string }, description: The minions whose return is a trimmed copy }
+                  masked: { type: array, items: { type: string }, description: The minions from whose result secrets were taken }
+                  just_masked: { type: array, items: { type: string }, description: Those of them that a master wrote within the last second }
         default: { $ref: "#/components/responses/Failure" }
   /v1/returns/latest:
     get:
@@ -668,6 +670,8 @@ paths:
                 name: { type: string, description: The name of an active token is refused as invalid }
                 role: { $ref: "#/components/schemas/Role" }
                 minion: { type: string, description: It makes the role minion }
+                minions: { type: array, items: { type: string }, description: "For the role read, globs for the only minions that it sees" }
+                no_results: { type: boolean, description: "For the role read, it sees verdicts and state names only" }
                 expires: { type: string, description: A duration such as 90d }
                 user: { type: string }
       responses:
@@ -781,6 +785,25 @@ paths:
           description: Done
           content: { application/json: { schema: { $ref: "#/components/schemas/Erased" } } }
         default: { $ref: "#/components/responses/Failure" }
+  /v1/redactions:
+    post:
+      summary: Take secrets out of stored history, and keep the jobs
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                reason: { type: string, description: Required unless it is a dry run }
+                user: { type: string, description: Who says that they ask }
+                value: { type: string, description: "The one value to remove. Without it, today's rules are applied" }
+                dry_run: { type: boolean }
+      responses:
+        "200":
+          description: What was done, or would be
+          content: { application/json: { schema: { $ref: "#/components/schemas/Redacted" } } }
+        default: { $ref: "#/components/responses/Failure" }
   /v1/archive:
     post:
       summary: Move every event into segments
@@ -890,7 +913,7 @@ components:
     Any: { nullable: true, description: Any value }
     Time: { type: string, format: date-time }
     Cursor: { type: string, description: "Opaque. To get the next page, repeat the request with a page's next as cursor." }
-    Kind: { type: string, enum: [publish, return, expect, missing, nocache, erase, expire, topology, token, gap, retire] }
+    Kind: { type: string, enum: [publish, return, expect, missing, nocache, erase, expire, topology, token, gap, retire, redact] }
     When: { type: string, description: "RFC 3339, an age such as 2h, or yesterday or a date in the server's zone" }
     Verdict: { type: string, enum: [pending, ok, changed, drifted, failed, missing] }
     StandingVerdict: { type: string, enum: [pending, ok, changed, drifted, failed, missing, silent] }
@@ -955,6 +978,15 @@ components:
       properties:
         seq: { type: integer }
         outcome: { type: string, enum: [stored, duplicate, conflict, removed, ignored] }
+        original:
+          type: object
+          description: For a single return of the origin salt or salt:bus, its result without the masks of the default rules
+          required: [jid, minion, return]
+          additionalProperties: false
+          properties:
+            jid: { type: string }
+            minion: { type: string }
+            return: { $ref: "#/components/schemas/Any" }
         error: { $ref: "#/components/schemas/Error" }
     Event:
       type: object
@@ -976,6 +1008,7 @@ components:
         redacted: { type: array, items: { type: string }, description: The paths in data that were removed or masked }
         lost: { type: boolean, description: "Its message or body is gone, and no removal explains that" }
         removed_by: { type: integer, description: The erasure or expiry that left this stub }
+        redacted_by: { type: integer, description: The redaction that took secrets out of it after it was stored }
         unreadable: { type: string, description: Why the event was set aside }
         data: { type: object, nullable: true }
     Outline:
@@ -1198,6 +1231,8 @@ components:
         checked: { type: string, format: date-time, description: The time since which the background check has read everything }
         leader: { type: string }
         full: { type: string, description: "Why writes are refused: there is no room, or the disk takes none" }
+        predates_rules: { type: integer, description: "The last event that was masked by older rules than today's, until a redaction has applied those" }
+        redacting: { type: integer, description: The latest event of a redaction that has not ended }
         differences: { type: array, items: { type: string }, description: "Each checkpoint key, or set of redaction or retention rules, in which another running server differs from this one" }
         census:
           type: object
@@ -1252,6 +1287,7 @@ components:
         events: { type: integer }
         root: { type: string }
         removed: { type: integer, description: "The stubs" }
+        redacted: { type: integer, description: The events that a redaction has replaced }
         set_aside: { type: integer }
         extends: { type: array, items: { type: integer }, description: The sizes of the checkpoints that hold }
         views_compared: { type: boolean }
@@ -1274,6 +1310,24 @@ components:
         already: { type: boolean }
         lookups: { type: array, items: { type: string }, description: "Jobs that quoted it, and went too" }
         related: { type: array, items: { type: string }, description: "Jobs that may hold copies, and stay" }
+    Redacted:
+      type: object
+      required: [events, jobs]
+      additionalProperties: false
+      properties:
+        seq: { type: integer, description: "Of the redaction's last event. A dry run has none" }
+        events: { type: integer }
+        cut: { type: boolean, description: "Only the first 10,000 jobs are listed" }
+        jobs:
+          type: array
+          items:
+            type: object
+            required: [jid, events, paths]
+            additionalProperties: false
+            properties:
+              jid: { type: string, description: Empty for events of no job }
+              events: { type: integer }
+              paths: { type: array, items: { type: string }, description: The first 50 }
     File:
       type: object
       required: [content]
@@ -1511,6 +1565,8 @@ components:
         name: { type: string }
         role: { $ref: "#/components/schemas/Role" }
         minion: { type: string }
+        minions: { type: array, items: { type: string } }
+        no_results: { type: boolean }
         state: { type: string, enum: [active, expired, revoked] }
         created: { $ref: "#/components/schemas/Time" }
         expires: { $ref: "#/components/schemas/Time" }

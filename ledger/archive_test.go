@@ -8,6 +8,7 @@ import (
 	"math"
 	"reflect"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -425,5 +426,31 @@ func TestTheArchiveGainsWhatReturnsHaveInCommon(t *testing.T) {
 	same(t, lt.Events(t, log, ledger.Filter{}), before)
 	if archived := len(objectBytes(t, js, "LEDGER_ARCHIVE")); live > 50*6000 || archived > 20_000 {
 		t.Errorf("they took %d bytes in the stream, and take %d in the archive", live, archived)
+	}
+}
+
+func TestACrashAtAnyStepOfARedaction(t *testing.T) {
+	t.Parallel()
+	order, secret := ledger.RedactOrder{Reason: "a leak", Value: "Plum-4-Harbour"}, []byte("Plum-4-Harbour")
+	for n, crashed := 1, true; crashed; n++ {
+		log, js := lt.Log(t)
+		lt.Must(log.Return(t.Context(), "large", "m", ledger.Result{Value: slices.Concat(noise(2<<20), secret)}))
+		lt.Check(log.Archive(t.Context(), 1))
+		lt.Must(log.Return(t.Context(), "small", "m", ledger.Result{Value: secret}))
+		before := lt.Events(t, log, ledger.Filter{})
+		crashed = crashAt(log, n, func() { lt.Must(log.Redact(t.Context(), order, func(ledger.Redacted) {})) })
+		if !crashed && n < 8 {
+			t.Errorf("there are only %d steps", n)
+		}
+		log = reopen(t, js)
+		lt.Must(log.Redact(t.Context(), order, func(ledger.Redacted) {}))
+		for i, e := range lt.Events(t, log, ledger.Filter{Through: 2}) {
+			if e.Hash != before[i].Hash || e.ID != before[i].ID || e.RedactedBy == 0 || len(e.Data) != len(before[i].Data)-4 {
+				t.Errorf("after step %d, event %d has %d bytes and is redacted by %d", n, e.Seq, len(e.Data), e.RedactedBy)
+			}
+		}
+		if bodies := objectBytes(t, js, "LEDGER_BODIES"); bytes.Contains(bodies, secret) {
+			t.Errorf("after step %d, a large body has the secret", n)
+		}
 	}
 }

@@ -109,7 +109,7 @@ func (r *runner) query(ctx context.Context, of scope, fn func(*Rows)) error {
 	defer r.queries.Done()
 	defer r.snapshots.Delete(snapshot)
 
-	rows := &Rows{prefix: rowkey.Part(table), from: snapshot}
+	rows := &Rows{prefix: rowkey.Part(table), from: snapshot, only: Only(ctx)}
 	fn(rows)
 	rows.fail(snapshot.Close())
 	if rows.err != nil {

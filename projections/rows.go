@@ -24,6 +24,7 @@ type Rows struct {
 	prefix string
 	from   pebble.Reader
 	err    error
+	only   func(minion string) bool
 	// Only a fold has these four.
 	to      *pebble.Batch
 	draft   *draft

@@ -10,9 +10,12 @@ import (
 	"jobledger/ledger"
 )
 
-// Create makes a token with the name, role, minion and expiry of t, and returns
+// Create makes a token with the name, role, minion, scope and expiry of t, and returns
 // its secret, which is kept nowhere. The event comes first, so that no token lacks one.
 func (s *Store) Create(ctx context.Context, t Token, user string) (_ Token, secret string, _ error) {
+	if t.Role == Read && t.Narrows() {
+		t.Role = Scoped
+	}
 	if err := t.check(); err != nil {
 		return t, "", err
 	}

@@ -18,7 +18,8 @@ const actionCreate, actionRevoke = "create", "revoke"
 
 // appendEvent appends the event of an action. All who repeat it get the same subject, so it is stored once.
 func (s *Store) appendEvent(ctx context.Context, action string, t Token, at time.Time, user string) error {
-	note := result.TokenAction{Action: action, ID: t.ID, Minion: t.Minion, Name: t.Name, Role: string(t.Role), User: user}
+	note := result.TokenAction{Action: action, ID: t.ID, Minion: t.Minion, Name: t.Name, Role: string(t.Role.Public()), User: user}
+	note.Minions, note.NoResults = t.Minions, t.NoResults
 	if !t.Expires.IsZero() {
 		note.Expires = t.Expires.UTC().Format(time.RFC3339)
 	}
@@ -44,6 +45,7 @@ func (l Logged) Read(m format.Entry) {
 		return
 	}
 	t := Token{ID: note.ID, Name: note.Name, Role: Role(note.Role), Minion: note.Minion, Created: event.Recorded, Revoked: event.Recorded}
+	t.Scope = Scope{note.Minions, note.NoResults}
 	t.Expires, _ = time.Parse(time.RFC3339, note.Expires) // zero if there is none
 	l[t.ID] = entry{Token: t}
 }

@@ -19,6 +19,9 @@ type Role string
 // The roles.
 const (
 	Minion Role = "minion" // write one minion's returns, and nothing else
+	// Scoped reads within a [Scope]. People know it as read; it is a role of its own so that
+	// a server which knows no scopes refuses the token.
+	Scoped Role = "scoped-read"
 	Read   Role = "read"
 	Write  Role = "write" // a master: read, allocate JIDs and write any job's events
 	Admin  Role = "admin"
@@ -26,8 +29,29 @@ const (
 
 // Covers reports whether r may do all that other may.
 func (r Role) Covers(other Role) bool {
-	return r == other || r == Admin || r == Write && other != Admin
+	return r == other || r == Admin || r == Write && other != Admin || r == Read && other == Scoped
 }
+
+// Public returns the name by which people know a role.
+func (r Role) Public() Role {
+	if r == Scoped {
+		return Read
+	}
+	return r
+}
+
+// A Scope narrows what a token reads. The zero value does not.
+type Scope struct {
+	// Minions are globs. Unless it is empty, the others do not exist for the token.
+	Minions []string `json:"minions,omitempty"`
+	// NoResults leaves verdicts and the names of states.
+	NoResults bool `json:"no_results,omitempty"`
+}
+
+// Narrows reports whether it hides anything.
+func (s Scope) Narrows() bool { return s.Minions != nil || s.NoResults }
+
+const maxGlobs = 100
 
 // A Token is all that is known of one, but for its secret.
 type Token struct {
@@ -36,6 +60,7 @@ type Token struct {
 	Name   string `json:"name,omitempty"`
 	Role   Role   `json:"role"`
 	Minion string `json:"minion,omitempty"`
+	Scope
 	// Expires and Revoked may be zero.
 	Created time.Time `json:"created"`
 	Expires time.Time `json:"expires,omitzero"`
@@ -61,8 +86,14 @@ func (t Token) State(now time.Time) string {
 
 func (t Token) check() error {
 	switch {
-	case !slices.Contains([]Role{Minion, Read, Write, Admin}, t.Role):
+	case !slices.Contains([]Role{Minion, Scoped, Read, Write, Admin}, t.Role):
 		return fmt.Errorf("%w: the role %.40q is none of read, write, admin and minion", ledger.ErrInvalid, t.Role)
+	case t.Role.Public() == Read && t.Minion != "":
+		return fmt.Errorf("%w: --minion makes a token that writes one minion's returns; to read only some minions, give --minions", ledger.ErrInvalid)
+	case (t.Role == Scoped) != t.Narrows():
+		return fmt.Errorf("%w: only a token with the role read can have --minions or --no-results", ledger.ErrInvalid)
+	case t.Minions != nil && (len(t.Minions) == 0 || len(t.Minions) > maxGlobs || slices.ContainsFunc(t.Minions, func(g string) bool { return g == "" || len(g) > subjects.MaxID })):
+		return fmt.Errorf("%w: --minions needs from 1 to %d globs such as 'web*', each of 1 to %d bytes", ledger.ErrInvalid, maxGlobs, subjects.MaxID)
 	case (t.Role == Minion) != (t.Minion != ""):
 		return fmt.Errorf("%w: a token is bound to a minion's id if its role is minion, and only then", ledger.ErrInvalid)
 	case len(t.Minion) > subjects.MaxID || len(t.Name) > subjects.MaxID:

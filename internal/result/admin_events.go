@@ -39,12 +39,16 @@ type TokenAction struct {
 	Name    string `json:"name"`
 	Role    string `json:"role"`
 	User    string `json:"user"`
+	// Minions and NoResults are its scope.
+	Minions   []string `json:"minions,omitempty"`
+	NoResults bool     `json:"no_results,omitempty"`
 }
 
 // TokenAction returns what an event of the kind token says.
 func (p *Payload) TokenAction() TokenAction {
 	text := func(key string) string { return textAt(p.Data, key) }
-	return TokenAction{text("action"), text("expires"), text("id"), text("minion"), text("name"), text("role"), p.User}
+	globs, _ := texts(p.Data.Get("minions"))
+	return TokenAction{text("action"), text("expires"), text("id"), text("minion"), text("name"), text("role"), p.User, globs, msgpack.IsTrue(p.Data.Get("no_results"))}
 }
 
 // GapCauses are the ways in which a spool loses a record.

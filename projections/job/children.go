@@ -79,6 +79,9 @@ func parentOf(rows *projections.Rows, jid string, through uint64) (parent string
 		}
 		break
 	}
+	if rows.Only() != nil && countsSeen(rows, parent) == (counts{}) {
+		return ""
+	}
 	return parent
 }
 
@@ -95,8 +98,9 @@ func children(rows *projections.Rows, jid string, through uint64, expanded map[s
 		expanded[jid] = true
 	}
 	for _, l := range started {
-		summary, _, _ := summaryOf(rows, l.JID)
-		tree = append(tree, Child{Step: l.Step, Summary: summary, Children: children(rows, l.JID, through, expanded)})
+		if summary, _, found := summaryOf(rows, l.JID); found || rows.Only() == nil {
+			tree = append(tree, Child{Step: l.Step, Summary: summary, Children: children(rows, l.JID, through, expanded)})
+		}
 	}
 	return tree
 }

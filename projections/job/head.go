@@ -170,11 +170,16 @@ func summaryOf(t table, jid string) (Summary, head, bool) {
 		return Summary{JID: jid}, h, false
 	}
 	n := rowAt[jobRow](t, jobRows+jid)
-	return Summary{
+	s := Summary{
 		JID: jid, Fun: h.Fun, Target: h.Target, TargetType: h.TargetType, Brief: h.CommandLine, User: h.User,
 		Schedule: h.Schedule, Metadata: h.Metadata, Time: h.Time.UTC(), Masters: h.Masters,
 		Published: h.Published, SelfStarted: h.SelfStarted, Conflict: h.Conflict, Counts: n.Counts.public(), Status: n.Counts.status(),
-	}, h, true
+	}
+	if rows := narrowed(t); rows != nil {
+		s, seen := s.within(countsSeen(rows, jid))
+		return s, h, seen
+	}
+	return s, h, true
 }
 
 // commandLine renders the start of a job's arguments as Salt's command line takes them.

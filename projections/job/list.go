@@ -74,14 +74,18 @@ func (q Query) search(rows scanner, below string) iter.Seq[string] {
 	if q.Lookups {
 		class = anyJob
 	}
-	seekers := []seeker{anyOf(rows, class)}
+	seekers, some := []seeker{anyOf(rows, class)}, narrowed(rows)
+	if some != nil {
+		seekers = append(seekers, q.seen(some))
+	}
 	require := func(terms ...term) { seekers = append(seekers, anyOf(rows, terms...)) }
 	if q.User != "" {
 		require(term{byUser, q.User})
 	}
 	for _, t := range []term{{byFun, q.Fun}, {byTarget, q.Target}} {
 		if t.value != "" {
-			require(matching(rows, t.field, input.GlobPrefix(t.value), input.Glob(t.value))...)
+			found := matching(rows, t.field, input.GlobPrefix(t.value), input.Glob(t.value))
+			require(slices.DeleteFunc(found, func(t term) bool { return t.field == byTarget && !seesTarget(some, t.value) })...)
 		}
 	}
 	for _, pair := range q.Metadata {
@@ -92,11 +96,11 @@ func (q Query) search(rows scanner, below string) iter.Seq[string] {
 		}
 	}
 	if q.Tenures != nil {
-		seekers = append(seekers, during(rows, q.Tenures))
+		seekers = append(seekers, during(rows, slices.DeleteFunc(slices.Clone(q.Tenures), func(t Tenure) bool { return some != nil && !some.Sees(t.Minion) })))
 	}
 	if q.Minion != "" {
 		seekers = append(seekers, q.onMinions(rows))
-	} else if len(q.Statuses) > 0 {
+	} else if len(q.Statuses) > 0 && some == nil {
 		var wanted []term
 		for _, status := range q.Statuses {
 			wanted = append(wanted, term{byStatus, string(status)})
@@ -130,6 +134,11 @@ func (q Query) onMinions(rows scanner) seeker {
 			}
 		}
 	}
+	if some := narrowed(rows); some != nil {
+		glob := matches
+		matches = func(id string) bool { return glob(id) && some.Sees(id) }
+		ids = slices.DeleteFunc(ids, func(id string) bool { return !some.Sees(id) })
+	}
 	var wanted []Verdict
 	for _, status := range q.Statuses {
 		wanted = append(wanted, verdictsOf[status]...)
@@ -155,8 +164,8 @@ func (q Query) onMinions(rows scanner) seeker {
 			var part partRow
 			return rows.Get(pairKey(parts, jid, id), &part) && slices.Contains(wanted, part.Verdict)
 		}
-		if len(ids) == 1 {
-			return has(ids[0])
+		if len(ids) <= 1 {
+			return slices.ContainsFunc(ids, has)
 		}
 		for rest := range rows.Ascend(pairKey(parts, jid, prefix), "") {
 			if matches(prefix+rest) && has(prefix+rest) {

@@ -42,7 +42,7 @@ func addLost(rows *projections.Rows, j *Job) {
 	prefix := pairKey(parts, j.JID, "")
 	for id := range rows.Ascend(prefix, "") {
 		var part partRow
-		if m := j.Minions[id]; m.Event == nil && rows.Get(prefix+id, &part) && part.Returns != nil && part.Returns[0].Seq <= j.Seq {
+		if m := j.Minions[id]; m.Event == nil && rows.Get(prefix+id, &part) && part.Returns != nil && part.Returns[0].Seq <= j.Seq && part.seenBy(rows.Only(), id) {
 			m.Outcome, m.Lost, m.part = part.outcome(), true, part
 			j.Minions[id] = m
 			j.lacks(fmt.Sprintf("event %d, the return of %s, is lost", part.Returns[0].Seq, id))

@@ -123,7 +123,7 @@ func latestRuns(rows *projections.Rows, minion string, n int) (latest []Run) {
 func known(rows *projections.Rows, cursor string) iter.Seq2[string, minionRow] {
 	return func(yield func(string, minionRow) bool) {
 		for id, row := range rowsUnder[minionRow](rows, minions, after(cursor)) {
-			if row.Jobs > 0 && !yield(id, row) {
+			if row.Jobs > 0 && rows.Sees(id) && (row.Real > 0 || rows.Only() == nil) && !yield(id, row) {
 				return
 			}
 		}
@@ -168,6 +168,9 @@ func ActivityOf(ctx context.Context, store *projections.Store, minion string) (a
 	var row minionRow
 	err = store.Read(ctx, View, func(rows *projections.Rows) {
 		row = rowAt[minionRow](rows, minions+minion)
+		if !(presence{Real: row.Real > 0}).seenBy(rows.Only(), minion) {
+			row = minionRow{}
+		}
 		a = row.activity(rows, minion)
 		a.Runs = latestRuns(rows, minion, shownRuns)
 	})

@@ -108,7 +108,7 @@ func checkOutcomes(r Outcomes, q OutcomesQuery) error {
 func partsOf(rows *projections.Rows, jid, from string) iter.Seq2[string, partRow] {
 	return func(yield func(string, partRow) bool) {
 		for id, part := range rowsUnder[partRow](rows, pairKey(parts, jid, ""), from) {
-			if part.Verdict != "" && !yield(id, part) {
+			if part.Verdict != "" && part.seenBy(rows.Only(), id) && !yield(id, part) {
 				return
 			}
 		}

@@ -12,6 +12,7 @@ import (
 
 	"jobledger/internal/budget"
 	"jobledger/ledger"
+	"jobledger/projections"
 	"jobledger/subjects"
 )
 
@@ -69,9 +70,12 @@ func Wait(ctx context.Context, log *ledger.Log, jid string, only ...Filter) (Job
 
 // A reader folds the events of one job in memory.
 type reader struct {
-	jid    string
-	only   []Filter
-	rows   memory
+	jid  string
+	only []Filter
+	rows memory
+	// sees is that of [projections.Only], and seen counts the minions that pass it.
+	sees   func(string) bool
+	seen   counts
 	events map[uint64]*ledger.Event
 	// last is the sequence through which the log has been read.
 	last uint64
@@ -92,7 +96,7 @@ func readAll(ctx context.Context, log *ledger.Log, jid string, only []Filter) (*
 }
 
 func read(ctx context.Context, log *ledger.Log, jid string, through uint64, only ...Filter) (*reader, error) {
-	r := &reader{jid: jid, only: only, rows: memory{}, events: map[uint64]*ledger.Event{}}
+	r := &reader{jid: jid, only: only, sees: projections.Only(ctx), rows: memory{}, events: map[uint64]*ledger.Event{}}
 	for e, err := range eventsOf(ctx, log, jid, max(through, 1)) { // 0 would be no bound
 		if err == nil && e.Seq <= through {
 			err = r.add(ctx, e)
@@ -123,6 +127,7 @@ func (r *reader) add(ctx context.Context, e ledger.Event) error {
 	r.last = e.Seq
 	if e.Kind != "" {
 		s := fold(r.rows, e)
+		r.count(s)
 		// A runner's result is always kept: it holds the job's arguments too.
 		if e.Kind == subjects.Return && !r.needs(e.Minion) && !s.Payload().Wrapped() {
 			e.Data = s.Payload().WithoutValue()
@@ -132,15 +137,32 @@ func (r *reader) add(ctx context.Context, e ledger.Event) error {
 	return budget.Keep(ctx, eventSize+len(e.Data))
 }
 
+func (r *reader) count(s *step) {
+	for i := 0; s != nil && r.sees != nil && i < len(s.moves); i++ {
+		if m := s.moves[i]; m.to.seenBy(r.sees, m.minion) || m.from.seenBy(r.sees, m.minion) {
+			r.seen.add(m.from.Verdict, -1)
+			r.seen.add(m.to.Verdict, 1)
+		}
+	}
+}
+
+func (r *reader) summary() (Summary, head, bool) {
+	s, h, found := summaryOf(r.rows, r.jid)
+	if found && r.sees != nil {
+		s, found = s.within(r.seen)
+	}
+	return s, h, found
+}
+
 func (r *reader) needs(minion string) bool {
 	s := partOf(r.rows, r.jid, minion)
-	return !slices.ContainsFunc(r.only, func(f Filter) bool { return !f(minion, s.Verdict) })
+	return s.seenBy(r.sees, minion) && !slices.ContainsFunc(r.only, func(f Filter) bool { return !f(minion, s.Verdict) })
 }
 
 // completeAt returns the time from which the job counts as complete, unless
 // more happens. It reports false while a minion is pending.
 func (r *reader) completeAt() (time.Time, bool) {
-	s, h, found := summaryOf(r.rows, r.jid)
+	s, h, found := r.summary()
 	if !found || s.Status == StatusRunning {
 		return time.Time{}, false
 	}
@@ -177,7 +199,7 @@ func (r *reader) follow(ctx context.Context, log *ledger.Log, until time.Time) e
 
 // job returns the job. With an error, that has only its JID, its Seq and its Damage.
 func (r *reader) job() (Job, error) {
-	summary, h, found := summaryOf(r.rows, r.jid)
+	summary, h, found := r.summary()
 	j := Job{Summary: summary, Seq: r.last, Minions: map[string]Minion{}, Damage: slices.Clone(r.lost)}
 	if !found {
 		return j, r.absence(r.jid)
@@ -187,7 +209,7 @@ func (r *reader) job() (Job, error) {
 	for key, row := range r.rows {
 		id, ok := strings.CutPrefix(key, prefix)
 		s, _ := row.(*partRow)
-		if !ok || s.Verdict == "" {
+		if !ok || s.Verdict == "" || !s.seenBy(r.sees, id) {
 			continue
 		}
 		m := Minion{Outcome: s.outcome(), Unexpected: h.Published && !s.Expected, Late: s.Late, Syndic: s.Syndic, part: *s}

@@ -72,7 +72,7 @@ func rewind(ctx context.Context, log *ledger.Log, tree []Child, seq uint64) erro
 		if err != nil {
 			return err
 		}
-		tree[i].Summary, _, _ = summaryOf(r.rows, child.Summary.JID)
+		tree[i].Summary, _, _ = r.summary()
 		if err := rewind(ctx, log, child.Children, seq); err != nil {
 			return err
 		}

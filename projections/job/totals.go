@@ -1,8 +1,10 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"jobledger/internal/result"
 	"jobledger/internal/storage/rows/rowcodec"
@@ -70,8 +72,13 @@ func recount(rows *projections.Rows, key string, before, after jobRow) {
 // CountAll returns the totals.
 func CountAll(ctx context.Context, store *projections.Store) (c Totals, err error) {
 	err = store.Read(ctx, View, func(rows *projections.Rows) {
-		t := rowAt[totalsRow](rows, totals)
+		var t totalsRow
+		if rows.Only() == nil {
+			rows.Get(totals, &t)
+		} else {
+			countSeen(ctx, rows, Query{Lookups: true}, func(_ time.Time, n jobRow) { t.add(n, 1) })
+		}
 		c = Totals{Jobs: t.jobs(), Verdicts: t.Verdicts.public()}
 	})
-	return c, err
+	return c, cmp.Or(err, ctx.Err())
 }

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -40,18 +41,30 @@ func Trend(ctx context.Context, store *projections.Store, since, until time.Time
 		for i := range periods {
 			periods[i] = Period{Start: since.Add(time.Duration(i) * length), Jobs: map[Status]int{}, Verdicts: Counts{}}
 		}
-		for minute, t := range rowsUnder[totalsRow](rows, minutes, rowkey.Time(since)) {
-			i := int(rowkey.ParseTime(minute).Sub(since) / length)
-			if i >= len(periods) {
-				break
-			}
+		end := since.Add(time.Duration(len(periods)) * length)
+		add := func(at time.Time, t totalsRow) {
+			p := periods[at.Sub(since)/length]
 			for status, n := range t.jobs() {
-				periods[i].Jobs[status] += n
+				p.Jobs[status] += n
 			}
 			for verdict, n := range t.Verdicts.public() {
-				periods[i].Verdicts[verdict] += n
+				p.Verdicts[verdict] += n
 			}
 		}
+		if rows.Only() != nil {
+			countSeen(ctx, rows, Query{Since: since, Until: end}, func(at time.Time, n jobRow) {
+				var t totalsRow
+				t.add(n, 1)
+				add(at, t)
+			})
+			return
+		}
+		for minute, t := range rowsUnder[totalsRow](rows, minutes, rowkey.Time(since)) {
+			if !rowkey.ParseTime(minute).Before(end) {
+				break
+			}
+			add(rowkey.ParseTime(minute), t)
+		}
 	})
-	return periods, err
+	return periods, cmp.Or(err, ctx.Err())
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"jobledger/internal/api"
+	"jobledger/internal/api/scope"
 	"jobledger/internal/auth"
 	"jobledger/internal/budget"
 	"jobledger/internal/encoding/input"
@@ -24,7 +25,15 @@ type trustKey struct{}
 // Trust returns a context whose requests have a role without any token, as
 // those on the socket do.
 func Trust(ctx context.Context, role auth.Role) context.Context {
-	return context.WithValue(ctx, trustKey{}, role)
+	return context.WithValue(ctx, trustKey{}, auth.Token{Role: role})
+}
+
+// TrustReader returns a context whose requests may read what a token may, which the caller has checked.
+func TrustReader(ctx context.Context, t auth.Token) context.Context {
+	if t.Role.Covers(auth.Read) {
+		t = auth.Token{Role: auth.Read}
+	}
+	return context.WithValue(ctx, trustKey{}, t)
 }
 
 // outageGrace is how long a request waits for the end of an outage that has lasted.
@@ -56,8 +65,10 @@ func (s *Server) authorize(needs auth.Role, h handler) handler {
 		if r.unchecked && (!urgent || r.caller.ID == "") {
 			return err
 		}
-		if !r.caller.Role.Covers(needs) {
-			return r.forbid("%s needs the role %s", r.Pattern, strings.Replace(string(needs), string(auth.Minion), string(auth.Write), 1))
+		if r.caller.Role == auth.Scoped && needs == auth.Read {
+			return r.forbid("%s needs one without --minions and --no-results", r.Pattern)
+		} else if !r.caller.Role.Covers(needs) {
+			return r.forbid("%s needs the role %s", r.Pattern, strings.Replace(string(needs.Public()), string(auth.Minion), string(auth.Write), 1))
 		}
 		if r.caller.Role == auth.Minion {
 			if err := r.limits.minions.enter(r); err != nil {
@@ -71,13 +82,30 @@ func (s *Server) authorize(needs auth.Role, h handler) handler {
 			ctx = projections.Impatient(ctx)
 		}
 		r.Request = r.WithContext(ctx)
+		if r.caller.Role == auth.Scoped {
+			return r.withinScope(h)
+		}
 		return h(r)
 	}
 }
 
+// withinScope serves a scoped token. The views then answer as if there were no other minions,
+// and [Server.handle] narrows what is left.
+func (r *request) withinScope(h handler) error {
+	r.scope = scope.New(r.caller.Minions, r.caller.NoResults)
+	if r.scope.NoResults && (r.URL.Query().Has("metadata") || strings.Contains(r.Pattern, "/pillar/")) {
+		return r.forbid("one with --no-results reads neither metadata nor pillars")
+	}
+	r.Request = r.WithContext(projections.Seeing(r.Context(), r.scope.Only))
+	if id := r.path("id"); id != "" && !r.scope.Sees(id) {
+		return r.scope.Refusal(ledger.ErrNotFound)
+	}
+	return r.scope.Refusal(h(r))
+}
+
 func (s *Server) identify(ctx context.Context, r *request) (auth.Token, error) {
-	if role, ok := ctx.Value(trustKey{}).(auth.Role); ok {
-		return auth.Token{Role: role}, nil
+	if t, ok := ctx.Value(trustKey{}).(auth.Token); ok {
+		return t, nil
 	}
 	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
@@ -92,7 +120,7 @@ func (r *request) forbid(format string, args ...any) error {
 		who = "the token " + r.caller.ID
 	}
 	return api.Errorf(api.Forbidden,
-		"%s has the role %s, and %s: get another with ledger token create", who, r.caller.Role, fmt.Sprintf(format, args...))
+		"%s has the role %s, and %s: get another with ledger token create", who, r.caller.Role.Public(), fmt.Sprintf(format, args...))
 }
 
 // restrictToMinion holds a minion's token to its own returns, and to times that have come:
@@ -142,7 +170,7 @@ func (s *Server) createToken(r *request) (any, error) {
 	if err := r.into(&order, `{"role": "read", "name": "grafana", "expires": "90d"}`); err != nil {
 		return nil, err
 	}
-	t := auth.Token{Name: order.Name, Role: auth.Role(order.Role), Minion: order.Minion}
+	t := auth.Token{Name: order.Name, Role: auth.Role(order.Role), Minion: order.Minion, Scope: auth.Scope(order.Scope)}
 	if t.Role == "" && t.Minion != "" {
 		t.Role = auth.Minion
 	}

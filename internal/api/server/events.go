@@ -52,7 +52,7 @@ func (s *Server) listEvents(r *request) (any, error) {
 		filter.Through = head
 	}
 
-	doc, last, err := s.readPage(r.Context(), filter, &q, page.Limit)
+	doc, last, err := s.readPage(r, filter, &q, page.Limit)
 	if follow {
 		doc.Next = fmt.Sprintf("%d-0", max(last, filter.After))
 	} else if last < filter.Through {
@@ -74,7 +74,8 @@ func (s *Server) getEvent(r *request) (any, error) {
 }
 
 // readPage also returns the sequence through which it has looked.
-func (s *Server) readPage(ctx context.Context, filter ledger.Filter, q *history.EventFilter, limit int) (api.Page[api.Event], uint64, error) {
+func (s *Server) readPage(r *request, filter ledger.Filter, q *history.EventFilter, limit int) (api.Page[api.Event], uint64, error) {
+	ctx := r.Context()
 	doc := api.Page[api.Event]{Items: []api.Event{}}
 	if filter.Through == 0 {
 		return doc, 0, nil
@@ -82,7 +83,7 @@ func (s *Server) readPage(ctx context.Context, filter ledger.Filter, q *history.
 	size, scanned, began := 0, 0, time.Now()
 	for e, err := range s.log.Read(ctx, filter) {
 		var selected bool
-		if err == nil {
+		if err == nil && r.scope.SeesEvent(e.Record) { // so that pages are full
 			selected, err = q.Selects(ctx, s.storage, e)
 		}
 		if err == nil && selected {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"math"
+	"time"
 
 	"jobledger/internal/api"
 	"jobledger/internal/history"
@@ -26,12 +27,27 @@ func (s *Server) cancelOnStop(fn func(context.Context, *request) (any, error)) f
 
 func (s *Server) getStatus(r *request) (any, error) {
 	look := s.maintenance.StatusWithTotals
-	if r.params.quick {
+	if r.params.quick || r.scope != nil {
 		look = s.maintenance.Status
 	}
 	status, err := look(r.Context())
 	status.Activity = s.metrics.activity()
+	if r.scope != nil {
+		status.Totals = s.ownTotals(r)
+	}
 	return status, err
+}
+
+// ownTotals counts within a caller's scope, if that is quick. The totals that maintenance keeps are the whole fleet's.
+func (s *Server) ownTotals(r *request) *api.Totals {
+	ctx, cancel := context.WithTimeout(r.Context(), 5*time.Second)
+	defer cancel()
+	if r.params.quick {
+		return nil
+	} else if totals, err := s.standings(r, s.views).Totals(ctx); err == nil {
+		return &totals
+	}
+	return nil
 }
 
 func (s *Server) getCheckpoint(ctx context.Context, r *request) (any, error) {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"jobledger/internal/api"
+	"jobledger/internal/api/scope"
 	"jobledger/internal/auth"
 	"jobledger/internal/encoding/input"
 	"jobledger/internal/result"
@@ -30,6 +31,8 @@ type request struct {
 	err    error
 	status int
 	caller auth.Token
+	// scope is nil unless the caller has one.
+	scope *scope.Scope
 	// then is the past moment that it asks about, or zero.
 	then time.Time
 	// unchecked is true if NATS could not say whether the caller's token still holds.

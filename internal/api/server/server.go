@@ -136,6 +136,8 @@ func (s *Server) handle(fn func(*request) (any, error), parameters string) handl
 		doc, err := fn(r)
 		if err != nil || doc == nil {
 			return err
+		} else if doc, err = r.scope.Narrow(doc); err != nil {
+			return err
 		}
 		return r.respond(doc)
 	}

@@ -61,7 +61,11 @@ func (s *Server) watch(r *request) (any, error) {
 			if !e.Kind.OfJob() && !e.Kind.Removes() || !all && result.IsLookup(e.Payload().Function()) || minion != "" && !concerns(e, minion) {
 				continue
 			}
-			m, err := s.messageOf(ctx, e)
+			doc, hidden := r.scope.Narrow(happeningOf(e))
+			if hidden != nil {
+				continue
+			}
+			m, err := s.messageOf(ctx, e, doc)
 			if err != nil {
 				return
 			}
@@ -83,14 +87,14 @@ type message struct {
 	release func()
 }
 
-func (s *Server) messageOf(ctx context.Context, e ledger.Event) (m message, err error) {
+func (s *Server) messageOf(ctx context.Context, e ledger.Event, happening any) (m message, err error) {
 	m.release = func() {}
 	if len(e.Data) > budget.Small {
 		if m.release, err = s.limits.answers.Take(ctx, int64(len(e.Data))); err != nil {
 			return m, err
 		}
 	}
-	doc, _ := msgpack.Marshal(happeningOf(e)) // always encodes
+	doc, _ := msgpack.Marshal(happening) // always encodes
 	m.text = append(msgpack.AppendJSON(fmt.Appendf(nil, "id: %d\ndata: ", e.Seq), doc), "\n\n"...)
 	return m, nil
 }

@@ -92,7 +92,7 @@ func Gist(e api.Event) string {
 		gist += ": " + r.Reason + unlessEmpty(" (by %s)", r.User)
 	case subjects.Token:
 		t := p.TokenAction()
-		gist = fmt.Sprintf("%s token %s, %s", t.Action, t.ID, strings.TrimSpace(t.Role+" "+t.Minion)) + unlessEmpty(" (by %s)", t.User)
+		gist = fmt.Sprintf("%s token %s, %s", t.Action, t.ID, strings.TrimSpace(t.Role+" "+t.Minion+api.Scope{Minions: t.Minions, NoResults: t.NoResults}.Describe())) + unlessEmpty(" (by %s)", t.User)
 	case subjects.Retire:
 		r := p.Retirement()
 		gist = "retires " + strings.Join(r.Minions, ",") + unlessEmpty(": %s", r.Reason) + unlessEmpty(" (by %s)", r.User)

@@ -101,7 +101,7 @@ func (s *Screen) Repaired(r api.Repaired) {
 func (s *Screen) Tokens(tokens []api.Token) {
 	rows := make([][]string, len(tokens))
 	for i, t := range tokens {
-		rows[i] = []string{t.ID, strings.TrimSpace(t.Role + " " + t.Minion), t.State, s.clock(t.Created), s.clock(t.Expires), t.Name}
+		rows[i] = []string{t.ID, strings.TrimSpace(t.Role + " " + t.Minion + t.Describe()), t.State, s.clock(t.Created), s.clock(t.Expires), t.Name}
 	}
 	s.table([]column{{title: "ID"}, {title: "ROLE", least: 16}, {title: "STATE"}, {title: "CREATED", spare: 1}, {title: "EXPIRES", spare: 2}, {title: "NAME", least: 12}}, rows)
 }

@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"jobledger/internal/api"
+	"jobledger/internal/api/server"
 	"jobledger/internal/encoding/msgpack"
 )
 
@@ -44,7 +45,7 @@ func (req *request) call(w http.ResponseWriter, mediaType, path string, query ur
 	r, err := http.NewRequestWithContext(req.ctx, http.MethodGet, path+"?"+query.Encode(), nil)
 	if err == nil {
 		r.Header.Set("Accept", mediaType)
-		req.site.parts.API.ServeHTTP(w, r)
+		req.site.parts.API.ServeHTTP(w, r.WithContext(server.TrustReader(r.Context(), req.Caller)))
 	}
 	return err
 }

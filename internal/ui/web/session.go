@@ -64,7 +64,7 @@ func (s *Site) signIn(req *request) error {
 		return req.askToSignIn("That token is wrong, expired or revoked. Check it, or create another.", next)
 	case err != nil:
 		return err
-	case !t.Role.Covers(auth.Read):
+	case !t.Role.Covers(auth.Scoped):
 		return req.askToSignIn("That is a minion's token, which may not read. Create one with the role read.", next)
 	}
 	return s.begin(req, t.ID, next)

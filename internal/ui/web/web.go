@@ -21,7 +21,7 @@ const prefix = "/ui/"
 
 // Parts are what the pages are made from.
 type Parts struct {
-	// API answers as it would a read token.
+	// API is asked with what the token of the session may read.
 	API    http.Handler
 	Tokens *auth.Store
 	// SilentAfter is how long a minion may give no answer before it counts as silent.

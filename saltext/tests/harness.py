@@ -22,6 +22,7 @@ import salt.config
 import salt.loader
 import salt.utils.job
 import yaml
+import zstandard
 from salt.exceptions import CommandExecutionError
 
 from saltext.ledger import credentials, private, settings
@@ -217,6 +218,17 @@ def files(directory):
         for path in Path(directory).rglob("*")
         if path.is_file()
     }
+
+
+def stored(directory):
+    """Read each file, followed by the content of every zstd frame in it."""
+
+    def frames(content):
+        for magic in re.finditer(re.escape(zstandard.FRAME_HEADER), content):
+            with contextlib.suppress(zstandard.ZstdError):  # the four bytes may be chance
+                yield zstandard.ZstdDecompressor().decompressobj().decompress(content[magic.start() :])
+
+    return {name: b"".join([content, *frames(content)]) for name, content in files(directory).items()}
 
 
 def master_opts(root, ledger, /, **options):

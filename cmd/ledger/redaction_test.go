@@ -159,7 +159,6 @@ func TestARedactionReachesEveryServerOfACluster(t *testing.T) {
 	for _, s := range c.Servers {
 		dirs = append(dirs, s.StoreDir())
 	}
-	t.Log(holding(secret[:16], dirs...))
 	lt.Eventually(t, "no file to hold the secret", func() bool { return holding(secret[:16], dirs...) == nil })
 }
 

@@ -7,11 +7,11 @@
 #   nats-monitor: [http://n1:8222, http://n2:8222, http://n3:8222]
 #   nats-creds: /etc/ledger/ledger.creds
 
-# Each list adds to the default rules; see docs/redaction.md.
+# These add to the default rules, and `keep` makes exceptions to those; see docs/redaction.md.
 redact:
   keys: ['*_pin', 'license*']
   values:
-    - '://[^:/@\s]+:([^@\s]+)@'  # the password in a URL
-    - '(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?-----END [A-Z ]*PRIVATE KEY-----'
-  arguments: [shadow.set_password, shadow.gen_password, 'nacl.*']
-  results: ['pillar.*', 'nacl.*', 'sdb.*', 'wheel.key.gen*']
+    - '\bACME-([0-9A-F]{24})\b'  # a key that only its shape gives away
+  arguments: [myapp.activate]
+  results: [myapp.dump_settings]
+  keep: [page_token]

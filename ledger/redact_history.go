@@ -44,7 +44,7 @@ func (l *Log) Redact(ctx context.Context, o RedactOrder, found func(Redacted)) (
 	case strings.TrimSpace(o.Reason) == "" && !o.DryRun:
 		return 0, fmt.Errorf("%w: a redaction needs a reason, which stays in the ledger", ErrInvalid)
 	case o.Value == "":
-	case utf8.RuneCountInString(o.Value) < minValue, strings.Contains(result.Masked, o.Value):
+	case utf8.RuneCountInString(o.Value) < minValue, strings.Contains(result.Masked, o.Value): //nolint:gocritic // each mask would bring it back
 		return 0, fmt.Errorf("%w: the value must have at least %d characters, and be no part of %s: erase its jobs instead", ErrInvalid, minValue, result.Masked)
 	case strings.Contains(o.Reason+"\x00"+o.User, o.Value):
 		return 0, fmt.Errorf("%w: the reason or your user name has the value in it, and would stay in the ledger: give another reason", ErrInvalid)
@@ -139,7 +139,7 @@ func gistOf(r Record) string {
 	if r.Kind == subjects.Return {
 		return fmt.Sprint(p.Function(), p.Judge().Verdict, len(p.Judge().Run))
 	}
-	return fmt.Sprint(p.Function(), p.Minions(), p.Removal().JIDs, p.Redaction().Digests)
+	return fmt.Sprint(p.Function(), p.Minions(), p.Removal().JIDs, string(p.Redaction().Digests))
 }
 
 // joinPaths adds to the paths that were masked earlier, which may have the value in them.

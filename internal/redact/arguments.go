@@ -30,7 +30,7 @@ func (m *masker) argumentsOf(fun string, args []byte) []byte {
 	}
 	s, position := m.signatureOf(fun, args), -1
 	return m.each(args, func(_ step, arg []byte) []byte {
-		if name, value, ok := result.KeywordText(arg); ok && !(value == "" && s.secretAt(position+1)) { // base64 ends so too
+		if name, value, ok := result.KeywordText(arg); ok && (value != "" || !s.secretAt(position+1)) { // base64 ends so too
 			if s.secretNamed(name) && !m.harmless(value) {
 				m.found = append(m.found, strings.Trim(value, `"'`))
 				return m.retext(arg, name+"="+result.Masked)

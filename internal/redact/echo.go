@@ -113,7 +113,7 @@ func (e *echoes) mask(text string, names bool) string {
 		if i < len(text) && (isLetter(text[i]) || isDigit(text[i])) {
 			continue
 		}
-		if word := text[start:i]; e.words[word] && !(names && isPlain(word)) && !insideMask(text, span{start, i}) && !(isPlain(word) && tells(word)) {
+		if word := text[start:i]; e.words[word] && (!isPlain(word) || !names && !tells(word)) && !insideMask(text, span{start, i}) {
 			found = append(found, span{start, i})
 		}
 		start = i + 1

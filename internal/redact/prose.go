@@ -60,7 +60,7 @@ func (a assignment) valueInProse(text string, lineEnd int) span {
 		return value
 	case sign == ':' && a.key == "passwd" && (isPlain(word) && len(word) < len(line) || word == "files" || word == "compat"):
 		return span{} // the program's message, or nsswitch.conf
-	case sign == ':' && !a.certain && !a.quoted && !(looksSecret(word) && line != text[a.sign+1:lineEnd]):
+	case sign == ':' && !a.certain && !a.quoted && (!looksSecret(word) || line == text[a.sign+1:lineEnd]):
 		return span{}
 	case line != "" && (line[0] == '{' || line[0] == '['):
 		return span{from, from + wordLength(line, " ,}&;")}

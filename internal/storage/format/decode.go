@@ -118,11 +118,12 @@ func readBody(e *event.Event, m Entry) (err error) {
 	}
 	var redacted []byte
 	for key, value := range msgpack.Pairs(data) {
-		if e.Data == nil && msgpack.Is(key, "data") {
+		switch {
+		case e.Data == nil && msgpack.Is(key, "data"):
 			e.Data = value
-		} else if redacted == nil && msgpack.Is(key, "redacted") {
+		case redacted == nil && msgpack.Is(key, "redacted"):
 			redacted = value
-		} else if msgpack.Is(key, "rules") {
+		case msgpack.Is(key, "rules"):
 			e.Rules = int(msgpack.Number(value))
 		}
 	}

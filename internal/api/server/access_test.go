@@ -45,7 +45,7 @@ var who = map[string][]string{
 	},
 	"admin": {
 		"POST /v1/topology/changes", "POST /v1/topology/apply", "POST /v1/views/rebuild", "POST /v1/verify", "POST /v1/jobs/{jid}/erase", "POST /v1/archive",
-		"POST /v1/retirements", "POST /v1/backup", "GET /v1/backup/{kind}/{name}", "POST /v1/restore", "POST /v1/repair", "POST /v1/tokens", "GET /v1/tokens", "POST /v1/tokens/{id}/revoke",
+		"POST /v1/retirements", "POST /v1/redactions", "POST /v1/backup", "GET /v1/backup/{kind}/{name}", "POST /v1/restore", "POST /v1/repair", "POST /v1/tokens", "GET /v1/tokens", "POST /v1/tokens/{id}/revoke",
 	},
 }
 

@@ -43,7 +43,7 @@ func TestRoundTrip(t *testing.T) {
 		t.Errorf("%d to %d: %+v", s.First, s.Last, all(s))
 	}
 	newer := sample()
-	newer[len("LEDGERSEG")]++
+	newer[len("LEDGERSEG")] = 3
 	if _, err := format.DecodeSegment(newer); !errors.Is(err, format.ErrNewer) {
 		t.Errorf("a newer format: %v", err)
 	}

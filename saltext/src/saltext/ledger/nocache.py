@@ -14,7 +14,6 @@ import salt.utils.jid
 from saltext.ledger import private
 from saltext.ledger.notices import notice
 from saltext.ledger.settings import Settings
-from saltext.ledger.spool import job_key
 
 _KEEP = 7 * 86400
 
@@ -28,14 +27,14 @@ def mark(settings: Settings, jid: Any) -> None:
     try:
         private.claim_directory(settings.spool_dir)
         private.make_directory(_directory(settings))
-        private.touch(os.path.join(_directory(settings), job_key(jid)))
+        private.touch(os.path.join(_directory(settings), private.job_key(jid)))
     except OSError as exc:
         notice("nocache", "Cannot note that job %s is nocache (%s): check ledger.spool_dir", jid, exc)
 
 
 def is_marked(settings: Settings, opts: Mapping[str, Any], jid: Any) -> bool:
     """Return whether a job is marked, here or by a local_cache: Salt's bus does not tell."""
-    if os.path.exists(os.path.join(_directory(settings), job_key(jid))):
+    if os.path.exists(os.path.join(_directory(settings), private.job_key(jid))):
         return True
     if opts.get("master_job_cache") == "ledger" or not isinstance(jid, str):
         return False

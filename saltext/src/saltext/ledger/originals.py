@@ -15,7 +15,6 @@ from typing import Any, Iterable, Mapping
 from saltext.ledger import codec, private
 from saltext.ledger.notices import notice
 from saltext.ledger.settings import Settings
-from saltext.ledger.spool import job_key
 
 # A return can be read a moment before its writer has the receipt.
 _WRITER_LAG = 0.5
@@ -26,7 +25,7 @@ def _directory(settings: Settings) -> str:
 
 
 def _path(settings: Settings, jid: Any, minion: Any) -> str:
-    return os.path.join(_directory(settings), f"{job_key(jid)}-{job_key(minion)}")
+    return os.path.join(_directory(settings), f"{private.job_key(jid)}-{private.job_key(minion)}")
 
 
 def keep(settings: Settings, receipt: Mapping[str, Any]) -> None:

@@ -7,10 +7,18 @@ goes to the owner of the directory above, or the master could not drain it.
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import os
 import time
+from typing import Any
 
 _FLAGS = os.O_WRONLY | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_BINARY", 0)
+
+
+def job_key(jid: Any) -> str:
+    """Return what stands for a JID in a file's name."""
+    raw = jid if isinstance(jid, bytes) else str(jid).encode(errors="backslashreplace")
+    return hashlib.sha256(raw).hexdigest()[:32]
 
 
 def _hand_over(entry: str | int, parent: str) -> None:

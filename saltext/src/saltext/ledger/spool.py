@@ -7,7 +7,6 @@ record. Its name gives its order, its job and its kind.
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import logging
 import os
 import re
@@ -28,12 +27,6 @@ _NAME = re.compile(r"(\d{20})-([0-9a-f]{32})-([a-z]+)-[0-9a-f]+\.v1")
 _UNFINISHED, _ABANDONED_AFTER = ".part", 600
 _BLOCK = 4096
 _LOSSES = ("dropped", "refused", "damaged")
-
-
-def job_key(jid: Any) -> str:
-    """Return what stands for a JID in a file's name."""
-    raw = jid if isinstance(jid, bytes) else str(jid).encode(errors="backslashreplace")
-    return hashlib.sha256(raw).hexdigest()[:32]
 
 
 def _blocks(size: int) -> int:
@@ -94,7 +87,7 @@ class Spool:
 
     def entries(self, jid: Any = None) -> list[Entry]:
         """List the records, or those of one job, oldest first."""
-        key = "" if jid is None else job_key(jid)
+        key = "" if jid is None else private.job_key(jid)
         names = sorted(name for name in self._list(self._records) if key in name)
         return [Entry(m[0], int(m[1]) / 1e9, m[3]) for name in names if (m := _NAME.fullmatch(name))]
 
@@ -201,7 +194,7 @@ class Spool:
 
 
 def _new_name(kind: str, jid: Any, occurred: float) -> str:
-    return f"{int(occurred * 1e9):020d}-{job_key(jid)}-{kind}-{secrets.token_hex(6)}.v1"
+    return f"{int(occurred * 1e9):020d}-{private.job_key(jid)}-{kind}-{secrets.token_hex(6)}.v1"
 
 
 def _write(path: str, content: bytes) -> None:

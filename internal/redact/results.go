@@ -20,7 +20,7 @@ func (m *masker) resultOf(c call, value []byte) []byte {
 	}
 	// What Salt says in place of an answer is needed for the verdict.
 	switch kind := m.answer(c); {
-	case kind == copies && (m.defaults || len(m.results) > 0) && !result.Complains(inner, value):
+	case kind == copies && (m.defaults || len(m.results) > 0) && msgpack.Len(value) > 0 && !result.Complains(inner, value):
 		return m.replace(value)
 	case c.fun == result.ScheduleList && msgpack.IsText(value):
 		return m.argument(value, inArgument)

@@ -22,7 +22,10 @@ def constants(tree: ast.Module) -> dict[str, object]:
     """Return what a module assigns to __virtualname__ and __func_alias__."""
     found = {}
     for node in tree.body:
-        if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) in ("__virtualname__", "__func_alias__"):
+        if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) in (
+            "__virtualname__",
+            "__func_alias__",
+        ):
             found[ast.unparse(node.targets[0])] = ast.literal_eval(node.value)
     return found
 
@@ -31,7 +34,10 @@ def parameters(path: Path) -> Iterator[tuple[str, str]]:
     """Yield a function's name and "position:name" for each candidate in one file."""
     tree = ast.parse(path.read_text())
     named = constants(tree)
-    module, aliases = named.get("__virtualname__", re.sub(r"_?mod$", "", path.stem)), named.get("__func_alias__")
+    module, aliases = (
+        named.get("__virtualname__", re.sub(r"_?mod$", "", path.stem)),
+        named.get("__func_alias__"),
+    )
     for node in tree.body:
         if isinstance(node, ast.FunctionDef) and not node.name.startswith("_"):
             name = aliases.get(node.name, node.name) if isinstance(aliases, dict) else node.name

@@ -111,6 +111,11 @@ def publish(target, fun, jid):
     return salt.client.LocalClient(CONFIG).run_job(target, fun, jid=jid)
 
 
+def listed(minion, fun):
+    """Run a function on a list of one. The salt command would split an id at its spaces."""
+    return list(salt.client.LocalClient(CONFIG).cmd([minion], fun, tgt_type="list", timeout=3))
+
+
 def returner(fun, *args):
     return salt.client.LocalClient(CONFIG).returners[f"ledger.{fun}"](*args)
 

@@ -255,6 +255,16 @@ def masked(text):
     return text.replace("'db_password': 'example-only'", "'db_password': '[redacted]'")
 
 
+def without_copy(data):
+    """Return a load or a return as the ledger stores it, if it is a runner's answer about other jobs."""
+    envelope = data.get("return")
+    if isinstance(envelope, dict) and re.match(r"runner\.jobs\.(l|print)", str(envelope.get("fun"))):
+        answer = envelope["return"]
+        if answer and not isinstance(answer, str):  # a text is an error
+            return {**data, "return": {**envelope, "return": "[redacted]"}}
+    return data
+
+
 def store_job(caches, load):
     """Take a return as a master's worker does."""
     master = types.SimpleNamespace(returners=caches)
@@ -272,13 +282,15 @@ def compare_with_local_cache(caches):
                 continue
             ours = caches[f"ledger.{read}"](jid)
             if read == "get_load":
-                theirs = credentials.drop_blanks(theirs)
+                theirs = without_copy(credentials.drop_blanks(theirs))
                 # The ledger has no result of a nocache job, not even in its load.
                 if ours and "return" not in ours:
                     theirs.pop("return", None)
             if read == "get_jid":
+                # Whether Salt gets such a copy back depends on how the job came in.
                 ours, theirs = (
-                    {m: sorted(r.items()) for m, r in sorted(each.items())} for each in (ours, theirs)
+                    {m: sorted(without_copy(r).items()) for m, r in sorted(each.items())}
+                    for each in (ours, theirs)
                 )
             assert repr(ours) == masked(repr(theirs)), (read, jid)  # repr takes NaN as equal to itself
     return len(paths)

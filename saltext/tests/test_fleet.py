@@ -129,7 +129,7 @@ def test_batch(fleets, ledger):
     def action(fleet):
         assert fleet.run("salt", "-b", 1, "*", "test.echo", "batch").stdout.count("batch") >= 3
         (jobs,) = fleet.drive("runners", ("jobs.list_jobs", [], {"search_function": "test.echo"}))
-        return fleet.drive("runners", *[("jobs.list_job", [jid], {}) for jid in jobs])
+        return fleet.drive("runners", *[("jobs.list_job", [jid], {}) for jid in sorted(jobs)])
 
     ours, theirs = on_both(fleets, action)
     assert sorted(minion for job in theirs for minion in job["Result"]) == MINIONS

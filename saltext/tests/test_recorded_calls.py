@@ -112,11 +112,12 @@ def test_every_read_answers_as_local_cache_does(played):
             # repr also compares key order, and takes NaN as equal to itself.
             for minion in got.keys() | want.keys():
                 assert got[minion].keys() == want[minion].keys()
-                assert all(repr(got[minion][key]) == repr(want[minion][key]) for key in got[minion]), args
+                stored = harness.without_copy(want[minion])
+                assert all(repr(got[minion][key]) == repr(stored[key]) for key in got[minion]), args
         elif args != [REUSED_JID]:
             if "return" in want:
                 got.pop("_stamp", None), want.pop("_stamp", None)
-            assert repr(got) == harness.masked(repr(want)), args
+            assert repr(got) == harness.masked(repr(harness.without_copy(want))), args
 
 
 def test_a_reused_jid_keeps_its_first_load(played):

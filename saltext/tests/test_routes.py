@@ -147,7 +147,7 @@ def test_a_syndic_is_not_missing_for_having_no_minion(masters, syndic, ledger):
     assert masters[0].salt("-t", 3, "*", "test.arg_repr").keys() == {MINION}
     job, _ = settled(masters[1], ledger, "test.arg_repr")
     assert list(job["minions"]) == [MINION]
-    assert masters[0].salt("-t", 3, "-L", MINION, "test.kwarg").keys() == {MINION}
+    assert masters[0].drive("listed", MINION, "test.kwarg") == [MINION]
     assert settled(masters[1], ledger, "test.kwarg")[0]["counts"] == {"ok": 1}
 
 

@@ -12,6 +12,7 @@ import urllib.parse
 from pathlib import Path
 
 import pytest
+import salt.version
 import yaml
 
 import harness
@@ -20,6 +21,9 @@ from fleet import BIN, Fleet
 PLACES = "database", "url", "service", "nameless", "sdb", "smtp", "webhook", "login", "inline", "header"
 PLANTED = {place: f"{secrets.token_hex(5)}-Q{secrets.token_hex(5)}" for place in PLACES}
 PLANTED["key"] = base64.b64encode(secrets.token_bytes(48)).decode()
+
+# Salt 3008 hides the pillar's values unless it is asked not to.
+UNMASK = ["unmask=True"] if salt.version.__saltstack_version__.major >= 3008 else []
 
 PILLAR = {
     "db": {"user": "app", "password": PLANTED["database"], "port": 5432},
@@ -127,7 +131,8 @@ def salt_api(fleet):
 
 
 def test_a_client_of_salt_api_gets_the_real_pillar(salt_api, shared_ledger):
-    jid = salt_api("/", {"client": "local_async", "tgt": "db-01", "fun": "pillar.items"})["return"][0]["jid"]
+    job = {"client": "local_async", "tgt": "db-01", "fun": "pillar.items", "arg": UNMASK}
+    jid = salt_api("/", job)["return"][0]["jid"]
     stored = shared_ledger.json("job", "wait", jid)["minions"]["db-01"]["return"]
     assert stored["db"] == dict.fromkeys(PILLAR["db"], "[redacted]")
     assert salt_api(f"/jobs/{jid}")["return"] == [{"db-01": PILLAR}]
@@ -144,7 +149,7 @@ def test_grains_and_package_lists_lose_nothing(fleet, shared_ledger):
 
 
 def test_a_days_work_leaves_no_secret(fleet, salt_api, shared_ledger, tmp_path):
-    ledger, command = shared_ledger, f"false -H 'Authorization: Bearer {PLANTED['header']}'"
+    ledger, command = shared_ledger, f"echo curl -H 'Authorization: Bearer {PLANTED['header']}'; false"
     seen = [
         fleet.salt("db-01", "state.apply", "test=True"),
         first := fleet.salt("db-01", "state.apply")["db-01"],
@@ -153,8 +158,8 @@ def test_a_days_work_leaves_no_secret(fleet, salt_api, shared_ledger, tmp_path):
     seen += [
         fleet.salt("db-01", "state.apply", "pillar={pool: 6}"),
         fleet.salt("db-01", "state.show_highstate"),
-        fleet.salt("db-01", "cmd.run_all", command),
-        fleet.salt("db-01", "pillar.get", "licence"),
+        fleet.salt("db-01", "cmd.run_all", command, "python_shell=True"),
+        fleet.salt("db-01", "pillar.get", "licence", *UNMASK),
         fleet.salt("db-01", "config.get", "db:password"),
         fleet.runner("state.orchestrate", "deploy"),
         fleet.runner("sdb.get", "sdb://store/backup"),
@@ -230,7 +235,10 @@ def test_what_a_configured_rule_masks_is_masked_for_salt_too(tmp_path):
     (tmp_path / "rules.yaml").write_text("redact: {results: ['pillar.*']}")
     ledger = harness.Ledger(tmp_path).start("--config", tmp_path / "rules.yaml")
     try:
-        assert pillar_job(harness.returners(tmp_path / "salt", ledger, master_job_cache="ledger"))() == "[redacted]"
+        assert (
+            pillar_job(harness.returners(tmp_path / "salt", ledger, master_job_cache="ledger"))()
+            == "[redacted]"
+        )
     finally:
         ledger.stop()
 

@@ -30,9 +30,10 @@ class _Progress:
     """What one batch has done so far. It holds no reference to the batch, whose end it outlives."""
 
     def __init__(
-        self, opts: Mapping[str, Any], batch: Any, ping: Mapping[str, Any], targets: Iterable[str]
+        self, opts: Mapping[str, Any], ping_jid: str, ping: Mapping[str, Any], targets: Iterable[str]
     ) -> None:
-        self._writer, self.options = Writer(dict(opts)), batch.eauth
+        batch = ping["self"]
+        self._writer, self._ping_jid, self.options = Writer(dict(opts)), ping_jid, batch.eauth
         self.jid: str | None = None
         self.sent: set[str] = set()
         # Salt fills this set as the ping's answers come.
@@ -54,14 +55,14 @@ class _Progress:
     def end(self) -> None:
         """Give up the minions that will not be sent the job any more."""
         unsent = self.description["minions"] - self.sent
-        for minions, reason in (
-            (unsent - self._answered, "not sent, as it did not answer the batch's ping"),
-            (unsent & self._answered, "not sent, as the batch ended before its turn"),
+        dead = unsent - self._answered
+        for jid, minions, reason in (
+            (self._ping_jid, dead, "did not answer the batch's ping"),
+            (self.jid, dead, "not sent, as it did not answer the batch's ping"),
+            (self.jid, unsent & self._answered, "not sent, as the batch ended before its turn"),
         ):
-            if minions and self.jid:
-                self._writer.try_to_record(
-                    "missing", self.jid, {"minions": sorted(minions), "reason": reason}
-                )
+            if minions and jid:
+                self._writer.try_to_record("missing", jid, {"minions": sorted(minions), "reason": reason})
 
 
 _batches: weakref.WeakKeyDictionary[Any, _Progress] = weakref.WeakKeyDictionary()
@@ -71,7 +72,7 @@ def note_listener(opts: Mapping[str, Any], jid: str, listener: Mapping[str, Any]
     """Follow the batch, if one is about to listen for a job. Return whether that is a later slice."""
     if ping := callers.variables(_PING):
         batch = ping["self"]
-        progress = _Progress(opts, batch, ping, listener["minions"])
+        progress = _Progress(opts, jid, ping, listener["minions"])
         if command := callers.variables(_RUN_ASYNC):
             weakref.finalize(batch, progress.hand_over, command["batch_jid"])
         else:

@@ -17,6 +17,9 @@ type Page struct {
 	Cursor string
 }
 
+// A page with a limit ends early once its items have so many bytes, if they tell their Size.
+const pageBytes = 8 << 20
+
 // List reads one page of a list from a view, and returns it with the cursor of
 // the next page, if there is one. The list yields each item with its key, and
 // resumes after the key that it is given, which is empty on the first page.
@@ -28,12 +31,16 @@ func List[T any](ctx context.Context, s *Store, view View, p Page, list func(row
 	err = s.Read(ctx, view, func(rows *Rows) {
 		page, next = nil, ""
 		var last string
+		var weight int
 		for key, item := range list(rows, string(after)) {
-			if len(page) == p.Limit && p.Limit > 0 {
+			if p.Limit > 0 && (len(page) == p.Limit || weight > pageBytes) {
 				next = base64.RawURLEncoding.EncodeToString([]byte(last))
 				return
 			}
 			page, last = append(page, item), key
+			if heavy, ok := any(item).(interface{ Size() int }); ok {
+				weight += heavy.Size()
+			}
 		}
 	})
 	return page, next, err

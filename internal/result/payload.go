@@ -88,6 +88,12 @@ const Masked = "[redacted]"
 // RolloutKey is where a job's metadata says what part it has in a rollout.
 const RolloutKey = "ledger_rollout"
 
+// RetryKey is where a job's metadata names the job that it runs again.
+const RetryKey = "ledger_retry"
+
+// RetryOf reads a job's metadata.
+func RetryOf(metadata msgpack.Value) string { return textAt(metadata, RetryKey) }
+
 // A Rollout is a job's part in one. A step has a Parent, a Service and a Label;
 // the parent may have the JID of the rollout that it Resumes.
 type Rollout struct{ Parent, Service, Label, Resumes string }

@@ -1,6 +1,7 @@
 package result
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"slices"
 	"strings"
@@ -16,6 +17,8 @@ type Call struct {
 	// Sources are the files that it names, and Env their environment unless that is the default.
 	Sources []string
 	Env     string
+	// Given stands for the data that the call itself gives its states, if any.
+	Given string
 	// An Inline call has its states in its arguments, so a mended one is another call.
 	Inline bool
 	// Complete is true if it runs every state that the minion should have, and Partial
@@ -63,8 +66,8 @@ type Finding struct {
 type Report struct {
 	// Skeleton holds the sorted marks and aliases of the states that it speaks for, and of
 	// the calls whose files it has rendered.
-	Skeleton  string
-	Call, Env string
+	Skeleton         string
+	Call, Env, Given string
 	// A Complete run speaks for all states, and a Quiet one, which does not list them, for those of its
 	// Call and its Sources. Neither speaks for one that it Skipped.
 	Complete, Quiet bool
@@ -77,6 +80,12 @@ type Report struct {
 	// A Test has no Failures.
 	Test              bool
 	Failures, Drifted []Finding
+}
+
+// A ReportedRun is a report, with the results that it was drawn from.
+type ReportedRun struct {
+	Report
+	Run Run
 }
 
 // Covers reports whether the run replaces what was known of a state's drift.
@@ -137,13 +146,13 @@ func (r *Report) lists(mark string) bool {
 
 // Reports returns one for each function of a return that ran states, or tried to.
 // Published is the call of the job's publish, for a return that does not echo it.
-func (j *Judgement) Reports(minion string, published Call) (all []Report) {
+func (j *Judgement) Reports(minion string, published Call) (all []ReportedRun) {
 	for _, a := range j.answers {
 		if a.call.Name == "" && published.Name != "" {
 			a.call = published
 		}
 		if a.tried() {
-			all = append(all, a.report(minion))
+			all = append(all, ReportedRun{a.report(minion), a.run})
 		}
 	}
 	return all
@@ -173,14 +182,16 @@ func (a answer) tried() bool {
 // allQuiet reports whether a run lists no states because none had anything to do.
 func (a answer) allQuiet() bool { return a.empty && (a.call.Terse || a.call.Complete) }
 
-// maxName bounds the names that a finding keeps.
+// maxName bounds the names that views keep.
 const maxName = 4096
 
+// Clip returns as much of a name as views keep.
+func Clip(name string) string { return name[:min(len(name), maxName)] }
+
 func (a answer) report(minion string) Report {
-	clip := func(name string) string { return name[:min(len(name), maxName)] }
 	name := a.call.named(a.call.Name)
 	call := markOf("call", name)
-	r := Report{Call: call, Env: a.call.Env, Test: a.call.Test, Complete: a.call.Complete}
+	r := Report{Call: call, Env: a.call.Env, Given: a.call.Given, Test: a.call.Test, Complete: a.call.Complete}
 	marks, rendered := []string{call}, map[string]bool{}
 	for i, s := range a.run {
 		module, _, _ := strings.Cut(s.Function, ".")
@@ -199,7 +210,7 @@ func (a answer) report(minion string) Report {
 		if s.Verdict == OK || s.Verdict == Changed && !r.Test {
 			continue
 		}
-		f := Finding{clip(s.ID), clip(s.Function), clip(s.Name), clip(s.Source), s.cause(minion), s.Blocked, mark, alias, call, r.Env, max(i, int(min(s.order, 1e9)))}
+		f := Finding{Clip(s.ID), Clip(s.Function), Clip(s.Name), Clip(s.Source), s.cause(minion), s.Blocked, mark, alias, call, r.Env, max(i, int(min(s.order, 1e9)))}
 		if s.Verdict == Failed && i == len(a.run)-1 && !r.Test { // a test goes on
 			r.Stop = f.Place + 1
 		}
@@ -214,7 +225,7 @@ func (a answer) report(minion string) Report {
 	case whole:
 		r.Complete = false
 		if !r.Test {
-			r.Failures = []Finding{{Name: clip(name), Message: Generalize(reason, minion), Mark: call, Alias: call, Call: call, Env: r.Env}}
+			r.Failures = []Finding{{Name: Clip(name), Message: Generalize(reason, minion), Mark: call, Alias: call, Call: call, Env: r.Env}}
 		}
 	case a.withheld && (verdict == Failed || r.Test):
 		r.Complete = false // what is not listed may have failed
@@ -225,3 +236,23 @@ func (a answer) report(minion string) Report {
 	r.Skeleton = strings.Join(slices.Compact(marks), "")
 	return r
 }
+
+// A StateName is how a state is known across minions and runs. Its name argument is no
+// part of it, since that often differs between hosts, and one state can have several.
+type StateName struct{ State, Function, Source string }
+
+// Compare orders states by their ids.
+func (n StateName) Compare(other StateName) int {
+	if order := strings.Compare(n.State, other.State); order != 0 {
+		return order
+	}
+	return cmp.Or(strings.Compare(n.Function, other.Function), strings.Compare(n.Source, other.Source))
+}
+
+// StateName returns that of the state.
+func (s *StateResult) StateName() StateName {
+	return StateName{Clip(s.ID), Clip(s.Function), Clip(s.Source)}
+}
+
+// StateName returns that of the finding's state.
+func (f Finding) StateName() StateName { return StateName{f.State, f.Function, f.Source} }

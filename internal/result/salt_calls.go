@@ -81,6 +81,9 @@ func callOf(fun string, args msgpack.Value) Call {
 	if env := a.get("saltenv", -1); truthy(env) && !msgpack.Is(env, "base") {
 		c.Env = Truncate(cmp.Or(msgpack.Text(env), env.String()))
 	}
+	if pillar, env := a.get("pillar", -1), a.get("pillarenv", -1); truthy(pillar) || truthy(env) {
+		c.Given = fmt.Sprintf("%.8x", msgpack.Digest(pillar, env))
+	}
 	switch mods := a.get("mods", 0); {
 	case args == nil:
 	case fun == "state.highstate", (fun == "state.apply" || fun == "state.test") && !truthy(mods):
@@ -95,6 +98,7 @@ func callOf(fun string, args msgpack.Value) Call {
 		c.Name = fun + " " + Truncate(msgpack.Text(msgpack.At(args, 0)))
 	default:
 		c.Name, c.Inline = fmt.Sprintf("%s %.4x", fun, msgpack.Digest(args)), true
+		c.Given = c.Name
 	}
 	return c
 }

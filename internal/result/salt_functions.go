@@ -56,7 +56,10 @@ func IsLookup(fun string) bool {
 	return fun == Probe || strings.HasPrefix(fun, "runner.jobs.") || strings.HasPrefix(fun, "jobs.") || slices.Contains(ledgerLookups, fun)
 }
 
-var ledgerLookups = []string{Heartbeat, "runner.ledger.jobs", "runner.ledger.job", "runner.ledger.wait", "runner.ledger.minion", "runner.ledger.status"}
+var ledgerLookups = []string{
+	Heartbeat, "runner.ledger.jobs", "runner.ledger.job", "runner.ledger.wait", "runner.ledger.minion", "runner.ledger.status",
+	"runner.ledger.changes", "runner.ledger.states", "runner.ledger.state", "runner.ledger.search", "runner.ledger.diff", "runner.ledger.targets",
+}
 
 // ReportsOnJobs reports whether fun answers with other jobs' calls or results.
 func ReportsOnJobs(fun string) bool { return IsLookup(fun) || slices.Contains(reporters, fun) }

@@ -79,7 +79,7 @@ func Code(v msgpack.Value) msgpack.Value {
 func (p *Payload) For(sees func(string) bool, results bool) msgpack.Value {
 	return msgpack.Rewrite(p.Data, func(key string, value []byte) []byte {
 		switch key {
-		case "jid", "id", "fun", "user", "tgt_type", "schedule", "reason", "_stamp", OutputterKey:
+		case "jid", "id", "fun", "user", "tgt_type", "schedule", "reason", "_stamp", OutputterKey, RevisionKey:
 			return value
 		case "tgt":
 			return TargetFor(value, sees)

@@ -21,7 +21,7 @@ func WasKept(value msgpack.Value, redacted []string) bool {
 type saltFields struct {
 	fun, arg, funArgs, kwargs, metadata, timeout, tgt, tgtType, user, schedule msgpack.Value
 	minions, syndicMinions, syndic, reason, excused, credential                msgpack.Value
-	to, resource, parent, step                                                 msgpack.Value
+	to, resource, parent, step, revision                                       msgpack.Value
 	jid, id, cmd, stamp, value, retcode, success, nocache, cache               msgpack.Value
 	// envelope is the map in which a runner or a wheel wraps its own value, success
 	// and arguments. It is nil in a minion's return.
@@ -39,7 +39,7 @@ func (f *saltFields) read(data []byte) {
 		{"minions", &f.minions}, {"Minions", &f.syndicMinions}, {"syndic", &f.syndic}, {"reason", &f.reason}, {"excused", &f.excused},
 		{"jid", &f.jid}, {"id", &f.id}, {"cmd", &f.cmd}, {"_stamp", &f.stamp}, {ValueKey, &f.value},
 		{"retcode", &f.retcode}, {"success", &f.success}, {"nocache", &f.nocache}, {cacheKey, &f.cache},
-		{"to", &f.to}, {ResourceKey, &f.resource}, {"parent", &f.parent}, {"step", &f.step},
+		{"to", &f.to}, {ResourceKey, &f.resource}, {"parent", &f.parent}, {"step", &f.step}, {RevisionKey, &f.revision},
 	}
 	for key, value := range msgpack.Pairs(data) {
 		name := msgpack.Text(key)

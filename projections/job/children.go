@@ -48,6 +48,9 @@ func linkParent(rows *projections.Rows, s *step) {
 		}
 	}
 	attach(s.Payload().Parent, s.JID, s.Payload().Step, true)
+	if s.head != nil && (s.oldHead == nil || result.RetryOf(s.oldHead.Metadata) == "") {
+		attach(result.RetryOf(s.head.Metadata), s.JID, "retry", true)
+	}
 	if s.head == nil || s.oldHead != nil && result.RolloutOf(s.oldHead.Metadata) != (result.Rollout{}) {
 		return
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"jobledger/internal/result"
+	"jobledger/internal/storage/rows/rowindex"
 	"jobledger/internal/storage/rows/rowkey"
 	"jobledger/projections"
 )
@@ -140,7 +141,7 @@ func (x healthReader) lastStep(minion, service string) (step, ping *Run) {
 	if !x.stepped[service] {
 		return nil, nil
 	}
-	for at := range allOf([]seeker{anyOf(x.rows, steps), anyOf(x.rows, term{byMinion, minion})}, "", "") {
+	for at := range rowindex.AllOf([]seeker{anyOf(x.rows, steps), anyOf(x.rows, term{byMinion, minion})}, "", "") {
 		if part, run := runAt(x.rows, at, minion); part.Verdict == OK && strings.HasPrefix(part.Fun, "test.") {
 			ping = cmp.Or(ping, run)
 		} else if part.Verdict != Pending && (ping == nil || part.Verdict != Missing) {

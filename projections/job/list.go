@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"jobledger/internal/encoding/input"
+	"jobledger/internal/storage/rows/rowindex"
 	"jobledger/internal/storage/rows/rowkey"
 	"jobledger/projections"
 )
@@ -115,7 +116,7 @@ func (q Query) search(rows scanner, below string) iter.Seq[string] {
 	if until := rowkey.Time(q.Until); !q.Until.IsZero() && (below == "" || until < below) {
 		below = until
 	}
-	return allOf(seekers, below, floor)
+	return rowindex.AllOf(seekers, below, floor)
 }
 
 // verdictsOf holds what each status means on one minion.

@@ -12,6 +12,7 @@ import (
 	"jobledger/internal/encoding/input"
 	"jobledger/internal/encoding/msgpack"
 	"jobledger/internal/result"
+	"jobledger/internal/storage/rows/rowindex"
 	"jobledger/internal/storage/rows/rowkey"
 	"jobledger/ledger"
 	"jobledger/projections"
@@ -122,7 +123,7 @@ func latestRuns(rows *projections.Rows, minion string, n int) (latest []Run) {
 // known yields the ids that are part of any job.
 func known(rows *projections.Rows, cursor string) iter.Seq2[string, minionRow] {
 	return func(yield func(string, minionRow) bool) {
-		for id, row := range rowsUnder[minionRow](rows, minions, after(cursor)) {
+		for id, row := range rowsUnder[minionRow](rows, minions, rowindex.After(cursor)) {
 			if row.Jobs > 0 && rows.Sees(id) && (row.Real > 0 || rows.Only() == nil) && !yield(id, row) {
 				return
 			}

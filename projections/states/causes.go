@@ -21,8 +21,8 @@ type Finding struct {
 	Run RunRef
 }
 
-func (f finding) public() Finding {
-	return Finding{f.State, f.Function, f.Name, f.Source, f.Message, refAt(f.At)}
+func (r *reader) finding(minion string, f finding) Finding {
+	return Finding{f.State, f.Function, f.Name, f.Source, f.Message, r.ref(minion, f.At)}
 }
 
 // A Regression is a failure, and when it began. Runs that left the state out, or
@@ -48,10 +48,10 @@ func Diagnose(ctx context.Context, store *projections.Store, minion string) (d D
 	err = store.Read(ctx, View, func(rows *projections.Rows) {
 		var row standingRow
 		rows.Get(standings+minion, &row)
-		all := findingsOf(rows, minion, row)
-		d = Diagnosis{Standing: row.Standing, Failing: newReader(rows).trace(minion, byBlame(all.Failing))}
+		r, all := newReader(rows), findingsOf(rows, minion, row)
+		d = Diagnosis{Standing: row.Standing, Failing: r.trace(minion, byBlame(all.Failing))}
 		for _, f := range all.Drifted {
-			d.Drifted = append(d.Drifted, f.public())
+			d.Drifted = append(d.Drifted, r.finding(minion, f))
 		}
 	})
 	return d, err
@@ -61,7 +61,7 @@ func Diagnose(ctx context.Context, store *projections.Store, minion string) (d D
 func (r *reader) trace(minion string, failing []finding) []Regression {
 	traced, began := make([]Regression, len(failing)), make([]bool, len(failing))
 	for i, f := range failing {
-		traced[i].Finding = f.public()
+		traced[i].Finding = r.finding(minion, f)
 	}
 	left := len(failing)
 	for e := range r.history(minion, "") {
@@ -71,9 +71,9 @@ func (r *reader) trace(minion string, failing []finding) []Regression {
 			}
 			switch earlier, failed := e.report.Failure(f.Finding); {
 			case failed && !began[i] && (f.State != "" || earlier.Message == f.Message):
-				traced[i].FirstFailed = refAt(e.at)
+				traced[i].FirstFailed = r.ref(minion, e.at)
 			case !failed && e.report.Passes(f.Finding):
-				traced[i].LastPassed = refAt(e.at)
+				traced[i].LastPassed = r.ref(minion, e.at)
 				left--
 			case failed || e.report.Settles(f.Finding):
 				began[i] = true
@@ -92,6 +92,13 @@ type Cause struct {
 	Minions                  []string
 	// Since is the earliest time from which one of them has had it in every run of that state.
 	Since time.Time
+	// FirstFailed is the run at that time, on the minion First. LastPassed is the last before it in
+	// which the state passed there, if there was one.
+	First                   string
+	FirstFailed, LastPassed RunRef
+
+	finding result.Finding
+	began   string
 }
 
 // Causes groups some minions by what is failing on them, the widest cause first.
@@ -120,6 +127,9 @@ func Causes(ctx context.Context, store *projections.Store, minions []string) (ca
 			}
 		}
 		causes = joinNamed(causes, places)
+		for i := range causes {
+			causes[i].blame(r)
+		}
 	})
 	slices.SortStableFunc(causes, func(a, b Cause) int { return cmp.Compare(len(b.Minions), len(a.Minions)) })
 	return causes, err
@@ -132,7 +142,7 @@ func joinNamed(causes []Cause, places map[result.Cause]int) []Cause {
 		if j, ok := places[named]; ok && j != i && len(c.Minions) == 1 {
 			causes[j].Minions, causes[i].Minions = append(causes[j].Minions, c.Minions[0]), nil
 			slices.Sort(causes[j].Minions)
-			causes[j].Since = slices.MinFunc([]time.Time{c.Since, causes[j].Since}, time.Time.Compare)
+			causes[j].date(c.First, c.finding, c.began)
 		}
 	}
 	return slices.DeleteFunc(causes, func(c Cause) bool { return c.Minions == nil })
@@ -143,20 +153,34 @@ func (c *Cause) add(r *reader, minion string, f result.Finding) {
 		c.Minions = append(c.Minions, minion)
 	}
 	// Few can have begun earlier than another, and one look at that time tells which.
-	if !c.Since.IsZero() && r.streak(minion, f, rowkey.Time(c.Since), 1).IsZero() {
-		return
+	if c.began == "" || r.streak(minion, f, c.began[:rowkey.Width], 1) != "" {
+		c.date(minion, f, r.streak(minion, f, "", -1))
 	}
-	if began := r.streak(minion, f, "", -1); c.Since.IsZero() || began.Before(c.Since) {
-		c.Since = began
+}
+
+// date makes a minion the first to have the cause, if it began there before it did on the others.
+func (c *Cause) date(minion string, f result.Finding, began string) {
+	if began != "" && (c.began == "" || began < c.began) {
+		c.First, c.finding, c.began, c.Since = minion, f, began, rowkey.ParseTime(began)
+	}
+}
+
+func (c *Cause) blame(r *reader) {
+	c.FirstFailed = r.ref(c.First, c.began)
+	for e := range r.history(c.First, c.began) {
+		if _, failed := e.report.Failure(c.finding); !failed && e.report.Passes(c.finding) {
+			c.LastPassed = r.ref(c.First, e.at)
+			return
+		}
 	}
 }
 
 // streak walks back from below a position, over at most so many runs in a row that have a failure
-// for the same cause. It returns the time of the earliest, or zero.
-func (r *reader) streak(minion string, f result.Finding, below string, most int) (began time.Time) {
+// for the same cause. It returns the position of the earliest, if there is one.
+func (r *reader) streak(minion string, f result.Finding, below string, most int) (began string) {
 	for e := range r.history(minion, below) {
 		if earlier, failed := e.report.Failure(f); failed && earlier.Cause(minion) == f.Cause(minion) {
-			began, most = rowkey.ParseTime(e.at), most-1
+			began, most = e.at, most-1
 		} else if e.report.Settles(f) {
 			break
 		}

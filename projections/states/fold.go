@@ -1,4 +1,4 @@
-// Package states is the view of how each minion stands, state by state and across runs.
+// Package states is the view of how each minion stands, state by state and across runs, and of what has changed.
 //
 // A run is kept as a reference to its [result.Report], which all runs that went alike share.
 // A minion's standing is what its reports add up to, in the order of their times, so
@@ -6,6 +6,7 @@
 package states
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -20,23 +21,28 @@ import (
 // View is the states view, for [projections.Open].
 var View = projections.View{Name: "states", Version: 1, Fold: fold}
 
-// The tables of the view. Only the first three grow with the number of runs.
+// The tables of the view. The first three grow with the number of runs, and the next three with the changes.
 const (
 	calls   = "c" // jid → callRow
 	returns = "j" // jid, minion → returnRow
 	runs    = "r" // minion, time, jid → runRow
 
-	blobs    = "b" // digest → a report or a skeleton
+	changes = "x" // position → changeRow
+	terms   = "t" // field, value, position of a change
+	values  = "v" // field, value
+
+	blobs    = "b" // digest → a report, a skeleton, a roster or a revision
 	blobUses = "n" // digest → count
 
 	standings = "s" // minion → standingRow
 	findings  = "f" // minion → findingsRow
+	windows   = "w" // minion → window
 )
 
 // callRow is what a job's publish tells of returns that do not echo it.
 type callRow struct {
-	Call    result.Call
-	Service string
+	Call          result.Call
+	Service, User string
 	// Time is that of the publish, which no return precedes.
 	Time time.Time
 }
@@ -45,8 +51,9 @@ func (r *callRow) Fields(c *rowcodec.Coder) {
 	rowcodec.Text(c, &r.Call.Name)
 	rowcodec.List(c, &r.Call.Sources, rowcodec.Text)
 	rowcodec.Flags(c, &r.Call.Complete, &r.Call.Partial, &r.Call.Test, &r.Call.Mock, &r.Call.Terse, &r.Call.Inline)
-	rowcodec.Text(c, &r.Call.Env)
-	rowcodec.Text(c, &r.Service)
+	for _, text := range []*string{&r.Call.Env, &r.Call.Given, &r.Service, &r.User} {
+		rowcodec.Text(c, text)
+	}
 	rowcodec.Time(c, &r.Time)
 }
 
@@ -64,18 +71,6 @@ func (r *returnRow) Fields(c *rowcodec.Coder) {
 // position sorts a minion's runs by their time.
 func (r returnRow) position(jid string) string { return rowkey.Time(time.UnixMicro(r.Micros)) + jid }
 
-type runRow struct {
-	// Reports holds the digest of one for each function that ran states.
-	Reports []string
-	// Service is set if the run was a step of a rollout.
-	Service string
-}
-
-func (r *runRow) Fields(c *rowcodec.Coder) {
-	rowcodec.List(c, &r.Reports, rowcodec.Text)
-	rowcodec.Text(c, &r.Service)
-}
-
 func runsOf(minion string) string { return runs + rowkey.Part(minion) }
 
 func returnsOf(jid string) string { return returns + rowkey.Part(jid) }
@@ -83,12 +78,12 @@ func returnsOf(jid string) string { return returns + rowkey.Part(jid) }
 // A folder applies one event.
 type folder struct {
 	*reader
-	// stale holds the minions whose standing must be added up anew.
-	stale map[string]bool
+	// stale holds the minions whose standing must be added up anew, and torn those whose window must be filled anew.
+	stale, torn map[string]bool
 }
 
 func fold(rows *projections.Rows, e ledger.Event) {
-	f := folder{newReader(rows), map[string]bool{}}
+	f := folder{newReader(rows), map[string]bool{}, map[string]bool{}}
 	e = rows.Dated(e)
 	switch p := e.Payload(); {
 	case e.Kind.Removes():
@@ -104,6 +99,9 @@ func fold(rows *projections.Rows, e ledger.Event) {
 	for minion := range f.stale { // each has rows of its own, so their order does not matter
 		f.addUp(minion)
 	}
+	for minion := range f.torn {
+		f.refillWindow(minion)
+	}
 }
 
 func (f folder) publish(e ledger.Event) {
@@ -118,6 +116,7 @@ func (f folder) publish(e ledger.Event) {
 	if row.Service == "" { // the bus's copy lacks the metadata
 		row.Service = result.RolloutOf(p.Metadata).Service
 	}
+	row.User = cmp.Or(row.User, result.Truncate(p.User))
 	if row.Time.IsZero() && !projections.Ahead(e) {
 		row.Time = projections.TimeOf(e)
 	}
@@ -147,23 +146,27 @@ func (f folder) addReturn(e ledger.Event) {
 		run.Service = service
 	}
 	for _, r := range reports {
-		run.Reports = append(run.Reports, holdReport(f.rows, r))
+		run.Parts = append(run.Parts, f.holdPart(r))
 	}
+	run.Revision = holdRevision(f.rows, p.Revision())
 	row := returnRow{max(projections.TimeOf(e).UnixMicro(), published.Time.UnixMicro()), p.Fullness()}
 	at := row.position(e.JID)
+	f.addChanges(e, at, &run, reports)
 	f.rows.Put(returnsOf(e.JID)+e.Minion, &row)
 	f.rows.Put(runsOf(e.Minion)+at, &run)
+	f.addToWindow(e.Minion, at, run, reports)
 
 	var standing standingRow
 	f.rows.Get(standings+e.Minion, &standing)
 	if at > standing.Last && !f.stale[e.Minion] {
 		all := findingsOf(f.rows, e.Minion, standing)
 		for i := range reports {
-			all.apply(&reports[i], at, run.Service)
+			all.apply(&reports[i].Report, at, run.Service)
 		}
 		putStanding(f.rows, e.Minion, at, standing, all)
 	} else {
 		f.noteChange(e.Minion, at, run)
+		f.rejudgeAfter(e.Minion, at, run)
 	}
 }
 
@@ -185,9 +188,10 @@ func (f folder) removeRun(jid, minion string, row returnRow) {
 	f.rows.Delete(runsOf(minion) + at)
 	f.rows.Delete(returnsOf(jid) + minion)
 	f.noteChange(minion, at, run)
-	for _, digest := range run.Reports {
-		releaseReport(f.rows, digest)
-	}
+	f.rejudgeAfter(minion, at, run)
+	f.removeChanges(at, run)
+	f.removeFromWindow(minion, at)
+	run.release(f.rows)
 }
 
 // noteChange is for a run that has come or gone out of turn. It makes no difference
@@ -196,11 +200,11 @@ func (f folder) noteChange(minion, at string, run runRow) {
 	if f.stale[minion] {
 		return
 	}
-	unsaid := slices.Clone(run.Reports)
+	unsaid := slices.Clone(run.Parts)
 	for later := range f.rows.Ascend(runsOf(minion), at+"\x00") {
-		for _, digest := range f.run(minion, later).Reports {
-			unsaid = slices.DeleteFunc(unsaid, func(d string) bool { return d == digest })
-			if len(unsaid) == 0 || f.report(digest).Resets() {
+		for _, p := range f.run(minion, later).Parts {
+			unsaid = slices.DeleteFunc(unsaid, func(own part) bool { return own.Report == p.Report })
+			if len(unsaid) == 0 || f.report(p.Report).Resets() {
 				return
 			}
 		}
@@ -213,8 +217,8 @@ func (f folder) addUp(minion string) {
 	var counted []entry
 	said := map[string]bool{}
 	for e := range f.history(minion, "") {
-		if !said[e.digest] { // of equal reports, the last has all the effect
-			said[e.digest], counted = true, append(counted, e)
+		if !said[e.Report] { // of equal reports, the last has all the effect
+			said[e.Report], counted = true, append(counted, e)
 		}
 		if e.report.Resets() {
 			break

@@ -2,7 +2,6 @@ package states
 
 import (
 	"crypto/sha256"
-	"iter"
 	"slices"
 
 	"jobledger/internal/result"
@@ -10,7 +9,7 @@ import (
 	"jobledger/projections"
 )
 
-// Reports and their skeletons are stored once, under the digest of their content,
+// Reports, their skeletons, rosters and revisions are stored once, under the digest of their content,
 // and for as long as anything refers to them.
 
 // reportRow is a report, with the digest of its skeleton in place of that.
@@ -21,6 +20,7 @@ func (r *reportRow) Fields(c *rowcodec.Coder) {
 	rowcodec.Flags(c, &r.Complete, &r.Quiet, &r.Test)
 	rowcodec.Int(c, &r.Stop)
 	rowcodec.Text(c, &r.Env)
+	rowcodec.Text(c, &r.Given)
 	rowcodec.List(c, &r.Idle, rowcodec.Text)
 	rowcodec.List(c, &r.Skipped, rowcodec.Text)
 	rowcodec.List(c, &r.Sources, rowcodec.Text)
@@ -60,8 +60,8 @@ func hold(rows *projections.Rows, digest string, blob rowcodec.Record) bool {
 	return uses == 0
 }
 
-// release takes a use away, and reports whether it was the last. The blob is then read and deleted.
-func release(rows *projections.Rows, digest string, into rowcodec.Record) bool {
+// release takes a use away, and reports whether it was the last. The blob is then read, unless into is nil, and deleted.
+func release(rows *projections.Rows, digest string, into any) bool {
 	var uses useCount
 	rows.Get(blobUses+digest, &uses)
 	if uses > 1 {
@@ -87,57 +87,51 @@ func holdReport(rows *projections.Rows, r result.Report) string {
 func releaseReport(rows *projections.Rows, digest string) {
 	var row reportRow
 	if release(rows, digest, &row) {
-		release(rows, row.Skeleton, new(skeletonRow))
+		release(rows, row.Skeleton, nil)
 	}
 }
 
-// A reader reads runs, and remembers their reports: a long history has few.
-type reader struct {
-	rows    *projections.Rows
-	reports map[string]*result.Report
+// A roster lists the states of a run, in the order of their names. A state's place in it is its slot.
+type roster []result.StateName
+
+func (r *roster) Fields(c *rowcodec.Coder) {
+	rowcodec.List(c, (*[]result.StateName)(r), func(c *rowcodec.Coder, n *result.StateName) {
+		rowcodec.Text(c, &n.State)
+		rowcodec.Text(c, &n.Function)
+		rowcodec.Text(c, &n.Source)
+	})
 }
 
-const maxRemembered = 256
-
-func newReader(rows *projections.Rows) *reader { return &reader{rows, map[string]*result.Report{}} }
-
-func (r *reader) report(digest string) *result.Report {
-	if known := r.reports[digest]; known != nil {
-		return known
-	}
-	var row reportRow
-	var skeleton skeletonRow
-	r.rows.Get(blobs+digest, &row)
-	r.rows.Get(blobs+row.Skeleton, &skeleton)
-	row.Skeleton = string(skeleton)
-	if len(r.reports) == maxRemembered {
-		clear(r.reports)
-	}
-	r.reports[digest] = (*result.Report)(&row)
-	return r.reports[digest]
-}
-
-func (r *reader) run(minion, at string) (run runRow) {
-	r.rows.Get(runsOf(minion)+at, &run)
-	return run
-}
-
-// An entry is one report in a minion's history.
-type entry struct {
-	at, service, digest string
-	report              *result.Report
-}
-
-// history yields a minion's reports from below a position, newest first.
-func (r *reader) history(minion, below string) iter.Seq[entry] {
-	return func(yield func(entry) bool) {
-		for at := range r.rows.Descend(runsOf(minion), below) {
-			run := r.run(minion, at)
-			for _, digest := range slices.Backward(run.Reports) {
-				if !yield(entry{at, run.Service, digest, r.report(digest)}) {
-					return
-				}
-			}
+func rosterOf(run result.Run) roster {
+	names := make(roster, 0, len(run))
+	for _, s := range run {
+		if !s.Skipped {
+			names = append(names, s.StateName())
 		}
 	}
+	slices.SortFunc(names, result.StateName.Compare)
+	return slices.Compact(names)
+}
+
+func (r roster) slot(name result.StateName) (int, bool) {
+	return slices.BinarySearchFunc(r, name, result.StateName.Compare)
+}
+
+type revisionRow result.Revision
+
+func (r *revisionRow) Fields(c *rowcodec.Coder) {
+	for _, tree := range []*result.Tree{&r.States, &r.Pillar} {
+		rowcodec.Text(c, &tree.Commit)
+		rowcodec.Flags(c, &tree.Dirty)
+		rowcodec.Text(c, &tree.Fingerprint)
+	}
+}
+
+// holdRevision returns no digest for a revision that is not known.
+func holdRevision(rows *projections.Rows, r result.Revision) (digest string) {
+	if row := revisionRow(r); r != (result.Revision{}) {
+		digest = digestOf(&row)
+		hold(rows, digest, &row)
+	}
+	return digest
 }

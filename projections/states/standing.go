@@ -16,10 +16,12 @@ import (
 type RunRef struct {
 	JID  string
 	Time time.Time
+	// A [Tally] leaves the Revision out.
+	Revision result.Revision
 }
 
 func refAt(position string) RunRef {
-	return RunRef{position[rowkey.Width:], rowkey.ParseTime(position)}
+	return RunRef{JID: position[rowkey.Width:], Time: rowkey.ParseTime(position)}
 }
 
 // A Standing counts the states of one minion that are Failing, and those that have Drifted.

@@ -54,6 +54,16 @@ func Int[T ~int | ~int64 | ~uint64](c *Coder, v *T) {
 	*v, c.b, c.bad = T(x), c.b[max(n, 0):], c.bad || n <= 0
 }
 
+// Count is a field that is never negative. Up to 127 takes one byte.
+func Count(c *Coder, v *int) {
+	if !c.reading {
+		c.b = binary.AppendUvarint(c.b, uint64(*v))
+		return
+	}
+	x, n := binary.Uvarint(c.b)
+	*v, c.b, c.bad = int(x), c.b[max(n, 0):], c.bad || n <= 0 || int(x) < 0
+}
+
 // Text is a field that is a string.
 func Text[T ~string](c *Coder, v *T) {
 	n := uint64(len(*v))

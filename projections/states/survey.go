@@ -1,0 +1,184 @@
+package states
+
+import (
+	"slices"
+
+	"jobledger/internal/result"
+	"jobledger/projections"
+)
+
+// A survey is how each state stands on some minions. It reads two small rows for each of them.
+type survey struct {
+	*reader
+	states map[result.StateName]*surveyed
+	// slots has the states of each roster, and peers the minions that have the same rosters.
+	slots map[string][]*surveyed
+	peers map[string]*[]string
+}
+
+type surveyed struct {
+	result.StateName
+	// groups are the minions that have the state. Each is in one.
+	groups                     []*[]string
+	failing, drifted, flapping []string
+	slow                       []timed
+
+	// minion is the one for which events counts the recent runs in which the state changed or failed.
+	minion string
+	events int
+}
+
+// timed is how long a state took in the latest run of a minion that had it.
+type timed struct {
+	minion, at string
+	millis     int
+}
+
+func surveyOf(rows *projections.Rows, include func(minion string) bool) *survey {
+	s := &survey{newReader(rows), map[result.StateName]*surveyed{}, map[string][]*surveyed{}, map[string]*[]string{}}
+	for minion := range rows.Ascend(standings, "") {
+		if rows.Sees(minion) && include(minion) {
+			var standing standingRow
+			var w window
+			rows.Get(standings+minion, &standing)
+			rows.Get(windows+minion, &w)
+			s.addFindings(minion, findingsOf(rows, minion, standing), s.addStates(minion, w))
+			s.addFlapping(minion, w)
+			s.addTimings(minion, w)
+		}
+	}
+	return s
+}
+
+func (s *survey) state(name result.StateName) *surveyed {
+	if s.states[name] == nil {
+		s.states[name] = &surveyed{StateName: name}
+	}
+	return s.states[name]
+}
+
+func (s *survey) statesOf(r recent) []*surveyed {
+	return remember(s.slots, r.Roster, func() (states []*surveyed) {
+		for _, name := range s.roster(r.Roster) {
+			states = append(states, s.state(name))
+		}
+		return states
+	})
+}
+
+// current returns the runs that tell which states a minion has: those from its last whole one on.
+func (w window) current() window {
+	if i := slices.IndexFunc(w, func(r recent) bool { return r.Whole && !r.Test }); i >= 0 {
+		return w[:i+1]
+	}
+	return w
+}
+
+// addStates files a minion under the states that it has, and returns the group that it is in.
+func (s *survey) addStates(minion string, w window) *[]string {
+	var distinct window
+	var key string
+	for _, r := range w.current() {
+		if !slices.ContainsFunc(distinct, func(other recent) bool { return other.Roster == r.Roster }) {
+			distinct, key = append(distinct, r), key+r.Roster
+		}
+	}
+	group := s.peers[key]
+	if group == nil {
+		group = new([]string)
+		s.peers[key] = group
+		for _, r := range distinct {
+			for _, state := range s.statesOf(r) {
+				if n := len(state.groups); n == 0 || state.groups[n-1] != group {
+					state.groups = append(state.groups, group)
+				}
+			}
+		}
+	}
+	*group = append(*group, minion)
+	return group
+}
+
+// once adds a minion to a list that is made minion by minion.
+func once(list []string, minion string) []string {
+	if n := len(list); n > 0 && list[n-1] == minion {
+		return list
+	}
+	return append(list, minion)
+}
+
+func (s *survey) addFindings(minion string, all findingsRow, group *[]string) {
+	for i, f := range slices.Concat(all.Failing, all.Drifted) {
+		if f.State == "" {
+			continue
+		}
+		state := s.state(f.StateName())
+		// A finding can outlast the run that made it in the window.
+		if known := slices.Contains(state.failing[max(len(state.failing)-1, 0):], minion) || slices.Contains(state.drifted[max(len(state.drifted)-1, 0):], minion); !known && !slices.Contains(state.groups, group) {
+			state.groups = append(state.groups, &[]string{minion})
+		}
+		if i < len(all.Failing) {
+			state.failing = once(state.failing, minion)
+		} else {
+			state.drifted = once(state.drifted, minion)
+		}
+	}
+}
+
+func (s *survey) addFlapping(minion string, w window) {
+	for _, r := range w {
+		for _, slot := range slices.Concat(r.Changed, r.Failed) {
+			state := s.statesOf(r)[slot]
+			if state.minion != minion {
+				state.minion, state.events = minion, 0
+			}
+			// It takes two failures or three changes to flap, and few states have them.
+			if state.events++; state.events == 2 && flaps(s.verdicts(w, state, r.Call)) && s.has(w.current(), state) {
+				state.flapping = append(state.flapping, minion)
+			}
+		}
+	}
+}
+
+func (s *survey) has(w window, state *surveyed) bool {
+	return slices.ContainsFunc(w, func(r recent) bool { return slices.Contains(s.statesOf(r), state) })
+}
+
+// verdicts returns those of a state in its recent real runs, as [reader.verdict] would.
+func (s *survey) verdicts(w window, state *surveyed, call string) (all []result.Verdict) {
+	for _, r := range w {
+		switch slot := slices.Index(s.statesOf(r), state); {
+		case r.Test || len(all) == recentRuns || slot < 0 && (!r.Quiet || r.Call != call):
+		case slices.Contains(r.Failed, slot):
+			all = append(all, result.Failed)
+		case slices.Contains(r.Changed, slot):
+			all = append(all, result.Changed)
+		default:
+			all = append(all, result.OK)
+		}
+	}
+	return all
+}
+
+func (s *survey) addTimings(minion string, w window) {
+	var newer window
+	for _, r := range w.current() {
+		if r.Test {
+			continue
+		}
+		for _, t := range r.Slow {
+			if state := s.statesOf(r)[t.Slot]; !s.has(newer, state) {
+				state.slow = append(state.slow, timed{minion, r.position(), t.Millis})
+			}
+		}
+		newer = append(newer, r)
+	}
+}
+
+func (state *surveyed) minions() (all []string) {
+	for _, group := range state.groups {
+		all = append(all, *group...)
+	}
+	slices.Sort(all)
+	return all
+}

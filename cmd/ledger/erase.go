@@ -14,7 +14,7 @@ func (a *app) eraseCommand() *cobra.Command {
 	var order api.Erasure
 	cmd := &cobra.Command{
 		Use:   "erase JID --reason TEXT",
-		Short: "Remove a job for good, for the day a secret leaks",
+		Short: "Remove a whole job for good",
 		Long: `Remove a job for good from the log, the archive, every server's views and the next
 backup. The probes and look-ups that quote it go too. Each event leaves a stub,
 so earlier checkpoints still verify, and the erasure is itself an event, with its

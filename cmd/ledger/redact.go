@@ -43,6 +43,8 @@ interrupted, run it again.`,
 		if fromStdin {
 			if order.Value, err = readValue(a.stdin); err != nil {
 				return err
+			} else if lines := strings.Count(order.Value, "\n") + 1; lines > 1 {
+				a.notef("these %d lines are taken as one value; for several secrets, run the command once for each", lines)
 			}
 		}
 		return send(cmd, args)

@@ -36,7 +36,7 @@ exits 1 and names the damage if not.`,
 	f.text("jid", "jid", "only the events of this `job`, or of the last")
 	f.text("minion", "minion", "only the returns of the minion with this `id`")
 	f.text("user", "user", "only the events of this `user`'s jobs and erasures")
-	f.texts("kind", "kind", "only this `kind`: publish, return, expect, missing, nocache, erase, expire, topology, token or gap; several with commas")
+	f.texts("kind", "kind", "only this `kind`: publish, return, expect, missing, nocache, erase, expire, topology, token, gap, retire or redact; several with commas")
 	f.time("since", "since", "only events at or after this `time`")
 	f.time("until", "until", "only events before this `time`")
 	f.text("after", "after", "only events after this `sequence`")

@@ -49,6 +49,8 @@ type masker struct {
 	*Rules
 	// defaults is true while the default rules apply to results too. They do not if those are kept.
 	defaults, kept bool
+	// failed is true of a return whose retcode says so. A text in place of its answer is then an error.
+	failed bool
 	// rekey masks the key of a map.
 	rekey func(string) string
 
@@ -65,6 +67,7 @@ type step struct {
 }
 
 func (m *masker) payload(fun, args []byte, p *result.Payload) []byte {
+	m.failed = msgpack.IsNonzero(p.Retcode) && msgpack.IsText(fun)
 	return m.each(p.Data, func(s step, value []byte) []byte {
 		role := result.RoleOf(msgpack.Text(s.key))
 		if role == result.HoldsValue && (p.Wrapped() || p.FromSSH()) {

@@ -31,7 +31,7 @@ func (m *masker) argumentsOf(fun string, args []byte) []byte {
 	s, position := m.signatureOf(fun, args), -1
 	return m.each(args, func(_ step, arg []byte) []byte {
 		if name, value, ok := result.KeywordText(arg); ok && (value != "" || !s.secretAt(position+1)) { // base64 ends so too
-			if s.secretNamed(name) && !m.harmless(value) {
+			if (s.secretNamed(name) || isArguments(name) && parametersOf()[s.inner] != nil) && !m.harmless(value) {
 				m.found = append(m.found, strings.Trim(value, `"'`))
 				return m.retext(arg, name+"="+result.Masked)
 			}
@@ -86,11 +86,26 @@ func (m *masker) signatureOf(fun string, args []byte) signature {
 			s.secret = append(s.secret, p)
 		}
 	}
+	// These pass their keyword arguments on.
+	for _, p := range slices.Concat(parametersOf()[s.inner], parametersOf()[moduleRun(fun, args)]) {
+		s.secret = append(s.secret, parameter{-1, p.name})
+	}
+	if strings.HasPrefix(fun, "cmd.") && readsPassword.MatchString(result.Truncate(msgpack.Text(result.Argument(args, "cmd", 0)))) {
+		s.secret = append(s.secret, parameter{-1, "stdin"})
+	}
 	if setsKey(fun) && m.secret(keyOf(result.Argument(args, "key", shift))) {
 		s.secret = append(s.secret, parameter{shift + 1, "val"}, parameter{-1, "value"})
 	}
 	s.fun = fun
 	return s
+}
+
+// moduleRun returns the function that a single module state runs, if the call is one.
+func moduleRun(fun string, args []byte) string {
+	if fun != "state.single" {
+		return ""
+	}
+	return msgpack.Text(result.Argument(args, "name", 1))
 }
 
 func (s signature) secretAt(position int) bool {
@@ -118,11 +133,30 @@ func isArguments(key string) bool { return key == "arg" || key == "args" || key 
 // argument masks by key and by pattern, at any depth.
 func (m *masker) argument(value []byte, where place) []byte {
 	if !msgpack.IsText(value) {
+		m.noteCommand(value)
 		return m.entries(value, nil)
 	} else if m.quiet(value) {
 		return nil
 	}
 	return m.retext(value, m.text(msgpack.Text(value), where))
+}
+
+// noteCommand finds the secrets of a command that is a list of words. They are then masked as echoes.
+func (m *masker) noteCommand(list []byte) {
+	if msgpack.KindOf(list) != msgpack.Array || msgpack.Len(list) > maxKey {
+		return
+	}
+	var words []string
+	for item := range msgpack.Items(list) {
+		word := msgpack.Text(item)
+		if strings.ContainsAny(word, " \t\n=") || len(word) > reach { // it is read by itself
+			word = "_"
+		}
+		words = append(words, word)
+	}
+	if line := strings.Join(words, " "); strings.Contains(line, " -") {
+		m.text(line, inArgument)
+	}
 }
 
 // entries masks those of a map or a list in an argument. Special, unless it is nil, may take some over.

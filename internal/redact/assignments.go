@@ -8,19 +8,27 @@ import (
 // assignments finds the secrets that text assigns to keys: key=value and --key value as
 // a shell has them, key: value as JSON, YAML and HTTP do, and the like.
 func (r *Rules) assignments(text string, where place) (found []span) {
-	lineEnd := -1
+	lineEnd, nestedEnd := -1, -1
 	for at := 1; at < len(text); at++ {
 		if !signs[text[at]] {
 			continue
 		}
 		a, ok := assignmentAt(text, at, len(r.keys) > 0)
-		if !ok || !r.secret(a.key) {
+		if !ok || !r.secret(a.key) && (a.key != "PWD" || !strings.HasSuffix(text[:a.start], ";")) { // which is ODBC's, and not the shell's
 			continue
 		} else if at > lineEnd {
 			lineEnd = at + lengthUntil(text[at:], "\r\n")
 		}
 		var s span
-		switch {
+		switch line := text[at+1 : lineEnd]; {
+		case upstreams[a.key] && (!a.certain || strings.Contains(line[:min(len(line), 20)], "://")):
+		case a.delimiter != "":
+			s = span{at + 1, at + 1 + lengthUntil(line[:min(len(line), reach)], a.delimiter)}
+		case where == inResult && text[at] == ':' && a.indent >= 0 && len(line) < 8 && strings.TrimSpace(line) == "":
+			if at > nestedEnd {
+				below, end := nested(text, lineEnd, a.indent)
+				found, nestedEnd = append(found, below...), end
+			}
 		case where == asArgument && text[at] == '=' && a.start == 0: // Salt takes all the rest for the value
 			s = span{at + 1, len(text)}
 		case where != inResult && a.certain:
@@ -46,23 +54,48 @@ type assignment struct {
 	indent int
 	// within is the quote that opens just before the key and holds the value too.
 	within string
+	// delimiter is that of sed's command, if the key is in one.
+	delimiter string
 	// certain is false if it may as well be words of a sentence. quoted is true of a key in quotes.
 	certain, quoted bool
+	// directed is true of a key that follows one word at the start of a line, as in "SetEnv DB_PASSWORD x".
+	directed bool
 }
 
 // switchFlag matches the flags that speak of a secret and take none.
 var switchFlag = regexp.MustCompile(`^(?:no|ask|use|with|without|skip|show|prompt)-|-(?:stdin|prompt|fd)$`)
+
+var (
+	directive = regexp.MustCompile(`(?:^|\n)[-+ \t]*\w+[ \t]+$`)
+	// named matches the name that a value follows, as lists of variables have it in YAML, JSON and XML.
+	named = regexp.MustCompile(`(?i)\b(?:name|key)["']?\s?[=:>]\s?["']?([\w.-]+)(?:["']|</\w+>)?[-+,\s]*[<"']?$`)
+)
+
+func nameBefore(text string) string {
+	if hasKeyword(text) {
+		if match := named.FindStringSubmatch(text); match != nil {
+			return match[1]
+		}
+	}
+	return ""
+}
 
 // assignmentAt reports whether the sign at an index may join a key to a value.
 // Unless anyKey is set, it passes over those that have no keyword.
 func assignmentAt(text string, at int, anyKey bool) (a assignment, ok bool) {
 	sign, rest := text[at], text[at+1:]
 	blank := sign == ' ' || sign == '\t'
-	if blank && (!inWord(text, at-1) || strings.IndexAny(strings.TrimLeft(rest[:min(len(rest), 40)], " \t"), "=:") == 0) || !blank && rest != "" && rest[0] == sign {
+	if blank && (!inWord(text, at-1) || strings.IndexAny(strings.TrimLeft(rest[:min(len(rest), 40)], " \t"), "=:") == 0) || !blank && rest != "" && rest[0] == sign && !strings.HasPrefix(text[at:], ":: ") {
 		return a, false
 	}
 	offset := max(at-maxKey, 0)
 	before := strings.TrimRight(text[offset:at], " \t")
+	if sign == '>' && strings.HasSuffix(before, `"`) { // an element with attributes
+		if open := strings.LastIndexByte(before, '<'); open >= 0 {
+			before = before[:open+lengthUntil(before[open:], " ")]
+		}
+	}
+	before = strings.TrimSuffix(strings.TrimSuffix(before, "\x1b[0m"), "\x1b[m")
 	name := strings.TrimRight(before, `"'\]`)
 	a.quoted = strings.ContainsAny(before[len(name):], `"'`)
 	lead := name
@@ -70,11 +103,17 @@ func assignmentAt(text string, at int, anyKey bool) (a assignment, ok bool) {
 		lead = lead[:n]
 	}
 	word := name[len(lead):]
+	if !blank && strings.EqualFold(word, "value") {
+		word = nameBefore(text[max(at-2*maxKey, 0) : offset+len(lead)])
+	}
 	if !anyKey && !hasKeyword(word) || strings.HasSuffix(lead, "/") && sign != '=' { // as in "/etc/passwd: OK"
 		return a, false
 	}
 	unquoted := strings.TrimRight(lead, `"'\`)
 	a.key, a.start, a.sign, a.indent = strings.TrimLeft(word, "-"), offset+len(unquoted), at, -1
+	if end := strings.TrimSuffix(lead, "^"); sign == '=' && strings.Contains(lead, "sed ") && startsWithAny(end[max(len(end)-1, 0):], "/|#") {
+		a.delimiter = end[len(end)-1:]
+	}
 	// Salt's comment on a command puts it in quotes.
 	if !a.quoted && unquoted != lead && !strings.HasSuffix(unquoted, "Command ") {
 		a.within = lead[len(lead)-1:]
@@ -86,14 +125,16 @@ func assignmentAt(text string, at int, anyKey bool) (a assignment, ok bool) {
 
 	switch sign {
 	case ' ', '\t':
+		a.directed = strings.IndexByte(word, '_')+strings.IndexByte(word, '-') > -2 && directive.MatchString(lead)
 		a.certain = strings.HasPrefix(word, "--")
 		ok = !a.certain || !switchFlag.MatchString(a.key) && !startsWithAny(rest, "-=|<>")
 	case ':': // not as in "Enter password: "
 		a.certain, ok = a.indent >= 0 || a.within != "" || strings.HasSuffix(line, "{") || strings.HasSuffix(line, ","), true
 	case '>': // <password>
 		ok = strings.HasSuffix(lead, "<") && name == before
-	case ',': // define('PASSWORD', 'x')
-		ok = a.quoted && strings.HasSuffix(strings.TrimRight(unquoted, " "), "define(")
+	case ',': // define('PASSWORD', 'x'), ['--password', 'x'] and Erlang's {password, <<"x">>}
+		ok = a.quoted && (strings.HasSuffix(strings.TrimRight(unquoted, " "), "define(") || strings.HasPrefix(word, "--") && !switchFlag.MatchString(a.key)) ||
+			strings.HasPrefix(rest, ` <<"`)
 	default:
 		a.certain, ok = true, true
 	}

@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -16,6 +17,8 @@ type option struct {
 	joined string
 	// If after is set, the secret is only what follows that sign, as in user:password.
 	after string
+	// A bundled option may end a word of several, as in -su.
+	bundled bool
 }
 
 func flag(name string) option { return option{words: []string{name}, joined: name} }
@@ -25,11 +28,10 @@ func commandNames() []keyword {
 	for names, options := range map[string][]option{
 		"mysql mysqldump mysqlcheck mysqlimport mysqlshow mariadb mariadb-dump": {{joined: "-p"}},
 		"mysqladmin mariadb-admin": {{joined: "-p"}, {words: []string{"password"}}},
-		"curl":                     {{words: []string{"-u", "--user", "-U", "--proxy-user"}, joined: "-u", after: ":"}, {joined: "--user=", after: ":"}},
+		"curl":                     {{words: []string{"-u", "--user", "-U", "--proxy-user"}, joined: "-u", after: ":", bundled: true}, {joined: "--user=", after: ":"}},
 		"sshpass":                  {flag("-p")},
 		"redis-cli":                {{words: []string{"-a", "AUTH", "auth", "requirepass"}}},
 		"rabbitmqctl":              {{words: []string{"add_user", "change_password", "authenticate_user"}, skip: 1}},
-		"htpasswd":                 {{words: []string{"-b", "-bc", "-cb", "-bB", "-Bb", "-bm"}, skip: 2}, {words: []string{"-nb", "-bn", "-nbB", "-Bbn"}, skip: 1}},
 		"ipmitool sqlcmd":          {flag("-P")},
 		"smbclient":                {{words: []string{"-U"}, joined: "-U", after: "%"}},
 		"keytool":                  {{words: []string{"-storepass", "-keypass", "-srcstorepass", "-deststorepass"}}},
@@ -41,10 +43,14 @@ func commandNames() []keyword {
 		for name := range strings.FieldsSeq(names) {
 			for _, o := range options {
 				all = append(all, keyword{name + " ", o.finder(name)})
+				if o.joined != "" && o.after == "" {
+					all = append(all, keyword{name + "', '", byPattern(`\S+(?: '[^']*',){0,20}? '` + o.joined + `([^']+)'`)}) // as Python prints a command
+				}
 			}
 		}
 	}
-	return append(all, keyword{"chpasswd", piped(":")}, keyword{"--password-stdin", piped("")}, keyword{"passwd --stdin", piped("")}, keyword{"sudo -s", piped("")})
+	return append(all, keyword{"chpasswd", piped(":")}, keyword{"--password-stdin", piped("")}, keyword{"passwd --stdin", piped("")}, keyword{"sudo -s", piped("")},
+		keyword{"| passwd", piped("")}, keyword{"|passwd", piped("")}, keyword{"| sudo passwd", piped("")}, keyword{"htpasswd ", htpasswd})
 }
 
 func (o option) finder(program string) finder {
@@ -59,7 +65,7 @@ func (o option) finder(program string) finder {
 				return afterSign(text, unquoted(text, word), o.after)
 			case skip > 0:
 				skip--
-			case slices.Contains(o.words, spelt):
+			case slices.Contains(o.words, spelt), o.bundled && isBundle(spelt) && strings.HasSuffix(spelt, o.joined[1:]):
 				skip = o.skip
 			case o.joined != "" && len(spelt) > len(o.joined) && strings.HasPrefix(spelt, o.joined):
 				return afterSign(text, unquoted(text, span{word.from + len(o.joined), word.to}), o.after)
@@ -70,6 +76,28 @@ func (o option) finder(program string) finder {
 		return span{}
 	}
 }
+
+func isBundle(word string) bool { return len(word) > 1 && word[0] == '-' && isPlain(word[1:]) }
+
+// htpasswd finds the last argument, which -b makes the password.
+func htpasswd(text string, at int) (last span) {
+	const name = "htpasswd"
+	var batch bool
+	for word := range shellWords(text[:nextCall(text, name, at+len(name))], at+len(name)) {
+		spelt := text[word.from:word.to]
+		if startsWithAny(spelt, "<>") || strings.HasPrefix(spelt, "2>") {
+			break
+		}
+		last, batch = word, batch || isBundle(spelt) && strings.Contains(spelt, "b")
+	}
+	if !batch {
+		return span{}
+	}
+	return unquoted(text, last)
+}
+
+// readsPassword matches the commands that take one on their standard input.
+var readsPassword = regexp.MustCompile(`\b(ch|smb)?passwd( |$)|-stdin\b|\bsudo -S`)
 
 // nextCall returns where a program is named again, or else the end of the text. What follows is looked at from there.
 func nextCall(text, program string, from int) int {
@@ -88,8 +116,19 @@ func piped(after string) finder {
 				return afterSign(text, unquoted(text, word), after)
 			}
 		}
+		if strings.Contains(ahead[:lengthUntil(ahead, "\n")], "<<") { // a here-document, up to its last line with the sign
+			from := min(at+lengthUntil(text[at:min(at+maxKey, len(text))], "\n")+1, len(text))
+			fed := span{from, from}
+			for line := range strings.Lines(text[from:min(from+reach, len(text))]) {
+				if fed.to > from && (after == "" || !strings.Contains(line, after)) {
+					break
+				}
+				fed.to += len(line)
+			}
+			return afterSign(text, span{from, from + len(strings.TrimRight(text[from:fed.to], "\r\n"))}, after)
+		}
 		start := max(at-300, 0)
-		pipe := strings.LastIndexAny(text[start:at], "|\n")
+		pipe := strings.LastIndexAny(text[start:at+1], "|\n")
 		if pipe < 0 || text[start+pipe] != '|' {
 			return span{}
 		}
@@ -100,7 +139,10 @@ func piped(after string) finder {
 				fed = word
 			}
 		}
-		return afterSign(text, unquoted(text, fed), after)
+		if fed = unquoted(text, fed); strings.Contains(before, "%s") && !strings.Contains(text[fed.from:fed.to], after) {
+			return fed // printf has the sign in its format
+		}
+		return afterSign(text, fed, after)
 	}
 }
 
@@ -108,7 +150,8 @@ func piped(after string) finder {
 // ends the command, unless it follows a short option or a sign: the command may itself be in quotes.
 func shellWords(text string, from int) func(func(span) bool) {
 	return func(yield func(span) bool) {
-		line, _, _ := strings.Cut(text[from:min(from+reach, len(text))], "\n")
+		line := text[from:min(from+reach, len(text))]
+		line = line[:lengthBefore(line, "\n")]
 		for start, i := 0, 0; i <= len(line); i++ {
 			c, word := byte(';'), line[start:i]
 			if i < len(line) {
@@ -122,6 +165,8 @@ func shellWords(text string, from int) func(func(span) bool) {
 				}
 			}
 			switch ends := quote != "" || strings.IndexByte(";|&\r`", c) >= 0; {
+			case word == "" && strings.HasPrefix(line[i:], "\\\n"): // the command goes on
+				i, start = i+1, i+2
 			case c == '\\' && !ends && i+1 < len(line):
 				i++
 			case ends || c == ' ' || c == '\t':

@@ -80,6 +80,14 @@ func spellings(secret string) (all []string) {
 		unescaped, _ := url.PathUnescape(secret)
 		quoted := strconv.Quote(secret)
 		forms = append(forms, strings.Trim(secret, `"'`), quoted[1:len(quoted)-1], url.QueryEscape(secret), unescaped)
+		if !isPlain(secret) {
+			ascii := strconv.QuoteToASCII(secret)
+			forms = append(forms, ascii[1:len(ascii)-1], strings.ReplaceAll(url.QueryEscape(secret), "+", "%20"))
+			for _, escape := range [][2]string{{"'", `\'`}, {"'", `''`}, {"'", `'\''`}, {"'", `'"'"'`}, {"\n", "\n+"}, {"\n", "\n-"}, {"\n", "\n "}} {
+				forms = append(forms, strings.ReplaceAll(secret, escape[0], escape[1]))
+			}
+			forms = append(forms, strings.ReplaceAll(quoted[1:len(quoted)-1], "/", `\/`))
+		}
 	}
 	if strings.Contains(secret, "\n") {
 		for line := range strings.Lines(secret) {
@@ -88,6 +96,7 @@ func spellings(secret string) (all []string) {
 			}
 		}
 	}
+	slices.Sort(forms)
 	for _, form := range slices.Compact(forms) {
 		for len(form) > maxPiece+minEcho {
 			all, form = append(all, form[:maxPiece]), form[maxPiece:]

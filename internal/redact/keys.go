@@ -13,10 +13,10 @@ const maxKey = 100
 
 var (
 	// A key tells of a secret if one of its words ends in one of these, perhaps with a tellingEnd.
-	tellingWords = []string{"password", "passwd", "passphrase", "secret", "token", "credential", "privatekey", "privkey", "apikey", "authkey"}
+	tellingWords = []string{"password", "passwd", "passphrase", "secret", "token", "credential", "privatekey", "privkey", "apikey", "authkey", "authtok"}
 	tellingEnds  = []string{"", "s", "hash", "key", "keys", "accesskey"}
 	// These words tell if "key" follows.
-	secretKinds = setOf("private priv api auth encryption master shared preshared")
+	secretKinds = setOf("private priv api auth encryption master shared preshared account")
 	// These tell only as the last word, or joined to an owner.
 	shortWords = setOf("pass pw pwd psk masterauth")
 	owners     = setOf("db user admin root bind require store key auth smtp ldap sql mysql pg ssh repl")
@@ -26,8 +26,8 @@ var (
 		ttl age lifetime timeout period duration interval expire expires expiry expiration expired days warn inactive date time at changed last rotation
 		length len min max size count limit uses attempts retries history reuse complexity strength policy policies required enabled disabled
 		auth authentication login method mode format algorithm encryption scheme backend provider store storage helper command cmd prompt stdin fd
-		accessor cidrs version`)
-	settingBefore = setOf("min minimum max maximum num no use ask has is allow permit empty require enforce skip show with without using")
+		accessor cidrs version maps query`)
+	settingBefore = setOf("min minimum max maximum num no use ask has is allow permit empty require enforce skip show with without using existing total")
 	// These are programs and sudo's tag.
 	notTelling = setOf("nopasswd chpasswd gpasswd mkpasswd jsonwebtoken libsecret")
 )
@@ -76,6 +76,8 @@ func tells(key string) bool {
 		switch {
 		case isTelling(word), last && isShort(word), word == "key" && i > 0 && secretKinds[words[i-1]], word == "keys" && i > 0 && words[i-1] == "api":
 			return i == 0 || !settingBefore[words[i-1]]
+		case shortWords[word] && i > 0 && owners[words[i-1]]: // as in DB_PASS_PROD
+			return true
 		case word == "id" && last && i > 0 && words[i-1] == "secret": // Vault's is a password
 			return true
 		case settingAfter[word]:
@@ -108,9 +110,10 @@ func (r *Rules) secret(key string) bool {
 }
 
 var (
-	nothing = setOf("true false none null nil yes no on off ~ - ! !! !* {} [] xxx-redacted-xxx <redacted> redacted <hidden>")
+	nothing = setOf("true false none null nil yes no on off ~ - ! !! !* {} [] xxx-redacted-xxx <redacted> redacted <hidden> .* .*$ updated md5 sha256 sha512 crypt")
 	// A reference says where a secret is: in a variable, a template, a store or a file.
-	reference = regexp.MustCompile(`^(\$[A-Z_]{2,}|\$\{\w+\}|\$\(.*|\{\{ .*|sdb://.*|/(etc|usr|var|srv|opt|run|home|root|tmp|bin|dev)/[\w./-]+)$`)
+	reference = regexp.MustCompile(`^(\$[A-Z_]{2,}|\$[a-z_]*(pass|secret|token|key)[a-z_]*|\$\{\w+\}|\$\([a-z]+( .*|\))?|\{\{.*\}\}|sdb://.*|` +
+		`(~|/(etc|usr|var|srv|opt|run|home|root|tmp|bin|dev))/[\w./-]+|/[\w./-]+\.(pem|key|crt|txt|json))$`)
 )
 
 // harmless reports whether a value in the place of a secret is none, or has been masked.
@@ -119,8 +122,12 @@ func (r *Rules) harmless(value string) bool {
 	return strings.Trim(value, "*") == "" || strings.Contains(value, result.Masked) || short && (nothing[strings.ToLower(value)] || reference.MatchString(value)) || r.keep.match(value)
 }
 
-// looksSecret tells a password from a word of a sentence: it has a digit or a sign beside its letters.
+// looksSecret tells a password from a word of a sentence: it has a digit or a sign beside its letters, or its case jumps about.
 func looksSecret(word string) bool {
 	word = strings.Trim(word, `.,:;!?()[]<>"'`+"`")
-	return len(word) >= 6 && strings.ContainsAny(word, "0123456789!#$%&*+@^") && strings.ContainsFunc(word, func(c rune) bool { return c < 0x80 && isLetter(byte(c)) })
+	return len(word) >= 6 && strings.ContainsAny(word, "0123456789!#$%&*+@^") && strings.ContainsFunc(word, func(c rune) bool { return c < 0x80 && isLetter(byte(c)) }) ||
+		len(word) >= 8 && isPlain(word) && 3*len(wordsOf(word)) >= len(word)
 }
+
+// upstreams are the directives of nginx that pass a request on.
+var upstreams = setOf("proxy_pass fastcgi_pass uwsgi_pass scgi_pass grpc_pass memcached_pass")

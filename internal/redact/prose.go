@@ -1,6 +1,8 @@
 package redact
 
 import (
+	"cmp"
+	"iter"
 	"regexp"
 	"strings"
 )
@@ -19,15 +21,20 @@ func (a assignment) valueInProse(text string, lineEnd int) span {
 	sign, line := text[a.sign], text[a.sign+1:lineEnd]
 	spaced := text[a.sign-1] == ' ' || text[a.sign-1] == '\t'
 	if sign == '>' {
-		if end := strings.IndexByte(line[:min(len(line), reach)], '<'); end > 0 && strings.HasPrefix(line[end:], "</") {
+		if inner, ok := strings.CutPrefix(line[:min(len(line), reach)], "<![CDATA["); ok {
+			return span{a.sign + 1 + len("<![CDATA["), a.sign + 1 + len("<![CDATA[") + strings.Index(inner+"]]>", "]]>")}
+		} else if end := strings.IndexByte(line[:min(len(line), reach)], '<'); end > 0 && strings.HasPrefix(line[end:], "</") {
 			return span{a.sign + 1, a.sign + 1 + end}
 		}
 		return span{}
 	} else if sign == '=' && strings.HasPrefix(line, ">") {
 		line, spaced = line[1:], true
 	}
-	if sign != '=' || spaced || a.indent >= 0 && a.key != strings.ToUpper(a.key) {
-		line = strings.TrimLeft(line, " \t")
+	if sign == ':' && strings.HasPrefix(line, ": ") || sign == ',' && strings.HasPrefix(line, " <<") { // LDIF's and Erlang's
+		line = strings.TrimLeft(line, ": <")
+	}
+	if trimmed := strings.TrimLeft(line, " \t"); sign != '=' || spaced || a.indent >= 0 && (a.key != strings.ToUpper(a.key) || len(line) < reach && !strings.Contains(trimmed, " ")) {
+		line = trimmed
 	}
 	if len(line) > 1 && (line[0] == 'u' || line[0] == 'b') && line[1] == '\'' { // as Python prints text
 		line = line[1:]
@@ -36,6 +43,9 @@ func (a assignment) valueInProse(text string, lineEnd int) span {
 	value := span{from, from + wordInProse(line)}
 	word, quote := text[value.from:value.to], quoteAt(line)
 	if length := quotedLength(line[:min(len(line), 8*reach)], quote); quote != "" && length > 0 {
+		for quote == "'" && length < 8*reach && strings.HasPrefix(line[length:], quote) && quotedLength(line[length:min(len(line), 8*reach)], quote) > 0 { // YAML and SQL double it
+			length += quotedLength(line[length:], quote)
+		}
 		value = span{from + len(quote), from + length - len(quote)}
 	} else if quote != "" {
 		value = span{} // it closes a quotation around the key
@@ -45,14 +55,19 @@ func (a assignment) valueInProse(text string, lineEnd int) span {
 	switch blank := sign == ' ' || sign == '\t'; {
 	case blank && !a.certain:
 		// A configuration file has "requirepass x" on a line, and SQL "PASSWORD 'x'". A sentence has "password expired".
-		alone := a.indent >= 0 && len(line) < reach && strings.TrimRight(line, " ;") == word
+		last := len(line) < reach && value.from < value.to && endsLine(text[value.to+len(quote):lineEnd])
 		plain := isPlain(a.key) && isTelling(strings.ToLower(a.key))
-		if alone && (!plain || looksSecret(word)) || ofPassword && plain && (quote != "" || looksSecret(word) && !strings.ContainsAny(word, "/(")) {
+		switch {
+		case strings.HasPrefix(word, "["), a.key == "passwd" && (!last || a.indent < 0): // PAM's controls, and the package
+		case last && (a.indent >= 0 || a.directed) && (!plain || quote != "" || looksSecret(word)),
+			ofPassword && (plain || last) && (quote != "" && plain || looksSecret(word) && !strings.ContainsAny(word, "/(")):
 			return value
 		}
 		return span{}
+	case sign == ':' && a.key == "PASS": // a test's result
+		return span{}
 	case sign == ':' && a.indent >= 0 && len(line) < 8 && strings.Trim(line, "|>-+ ") == "":
-		return block(text, lineEnd, a.indent, strings.TrimSpace(line) != "")
+		return literal(text, lineEnd, a.indent)
 	case quote != "":
 		if sign == ':' && !a.certain && !a.quoted && !ofPassword && !looksSecret(text[value.from:value.to]) { // as in "unexpected token: 'x'"
 			return span{}
@@ -60,18 +75,35 @@ func (a assignment) valueInProse(text string, lineEnd int) span {
 		return value
 	case sign == ':' && a.key == "passwd" && (isPlain(word) && len(word) < len(line) || word == "files" || word == "compat"):
 		return span{} // the program's message, or nsswitch.conf
-	case sign == ':' && !a.certain && !a.quoted && (!looksSecret(word) || line == text[a.sign+1:lineEnd]):
+	case sign == ':' && !a.certain && !a.quoted && (!looksSecret(word) && (!ofPassword || word != line || len(word) < longWord) || line == text[a.sign+1:lineEnd]):
 		return span{}
 	case line != "" && (line[0] == '{' || line[0] == '['):
-		return span{from, from + wordLength(line, " ,}&;")}
+		if len(line) < 4 { // it goes on below
+			line = text[from:min(from+8*reach, len(text))]
+		}
+		return span{from, from + wordLength(line, " ,}&;\r\n")}
 	case a.within != "":
 		return span{from, from + lengthBefore(line, a.within)}
 	case a.indent >= 0 && !blank && (spaced || sign == ':' || a.key != strings.ToUpper(a.key)) && !strings.Contains(text[a.start:a.sign], "--"):
 		return span{from, from + len(strings.TrimRight(line, " \t,"))}
+	case a.indent >= 0 && sign == '=' && len(line) < reach && !strings.Contains(text[a.start:a.sign], "--") && !beforeCommand.MatchString(line):
+		return span{from, from + len(strings.TrimRight(line, " \t;"))}
 	case sign == ':' && a.certain:
 		return span{from, from + lengthUntil(line, ",}")}
 	}
 	return value
+}
+
+// longWord is the length from which a word after "password:" is taken for one.
+const longWord = 12
+
+// beforeCommand matches a variable's value that a command, another variable or a comment follows.
+var beforeCommand = regexp.MustCompile(`\s(\S*[-/.$=#|&"'\\]|sh$)`)
+
+// endsLine reports whether nothing but a semicolon or a comment is left.
+func endsLine(rest string) bool {
+	rest = strings.TrimLeft(rest, " \t;")
+	return rest == "" || rest[0] == '#'
 }
 
 // isPlain reports whether a word has only letters.
@@ -95,29 +127,48 @@ func wordInProse(line string) int {
 	return len(word)
 }
 
-var hasKey = regexp.MustCompile(`^(- )?[\w.-]+:(\s|$)`)
+// linesBelow yields the content of the lines of YAML that belong to a key, which may be in a diff.
+func linesBelow(text string, lineEnd, indent int) iter.Seq[span] {
+	return func(yield func(span) bool) {
+		offset := lineEnd
+		inDiff := strings.Contains(text[:min(len(text), reach)], "@@ ")
+		for line := range strings.Lines(text[lineEnd:]) {
+			content := strings.TrimLeft(line, " \t")
+			if strings.HasPrefix(line, "+") || strings.HasPrefix(line, "-  ") || inDiff && strings.HasPrefix(line, "-") {
+				content = strings.TrimLeft(line[1:], " \t")
+			}
+			depth := len(line) - len(content)
+			content = strings.TrimRight(content, "\r\n")
+			if offset > lineEnd && content != "" {
+				if depth < indent || depth == indent && !strings.HasPrefix(content, "- ") || !yield(span{offset + depth, offset + depth + len(content)}) {
+					return
+				}
+			}
+			offset += len(line)
+		}
+	}
+}
 
-// block returns the lines of YAML below a key that has no value on its own line. Unless
-// they are declared a literal, they may have keys of their own, which speak for themselves.
-func block(text string, lineEnd, indent int, literal bool) (s span) {
-	offset := lineEnd
-	for line := range strings.Lines(text[lineEnd:]) {
-		content := strings.TrimLeft(line, " \t")
-		if strings.HasPrefix(line, "+") || strings.HasPrefix(line, "-  ") { // in a diff
-			content = strings.TrimLeft(line[1:], " \t")
-		}
-		depth := len(line) - len(content)
-		content = strings.TrimRight(content, "\r\n")
-		switch {
-		case offset == lineEnd || content == "" && s.to > 0:
-		case depth <= indent || !literal && (hasKey.MatchString(content[:min(len(content), maxKey)]) || strings.Trim(content, "-") == ""):
-			return s
-		case s.to == 0:
-			s = span{offset + depth, offset + depth + len(content)}
-		default:
-			s.to = offset + depth + len(content)
-		}
-		offset += len(line)
+// literal returns the lines below a key that declares them one text.
+func literal(text string, lineEnd, indent int) (s span) {
+	for line := range linesBelow(text, lineEnd, indent) {
+		s = span{cmp.Or(s.from, line.from), line.to}
 	}
 	return s
+}
+
+var entry = regexp.MustCompile(`^(?:- +)?(?:["']?([\w.-]+)["']?:(?: +|$))?`)
+
+// nested returns the values below a key that has none on its own line, but for the settings among
+// them, and where they end. A list of the names of secrets, as Compose has it, cannot be told from one of secrets.
+func nested(text string, lineEnd, indent int) (found []span, end int) {
+	for line := range linesBelow(text, lineEnd, indent) {
+		match := entry.FindStringSubmatch(text[line.from:min(line.to, line.from+maxKey)])
+		words, value := wordsOf(match[1]), span{line.from + len(match[0]), line.to}
+		setting := len(words) > 0 && (settingAfter[words[len(words)-1]] || openSettings[words[len(words)-1]] || words[len(words)-1] == "port")
+		if end = line.to; !setting && strings.Trim(text[value.from:value.to], "|>-") != "" {
+			found = append(found, unquoted(text, value))
+		}
+	}
+	return found, end
 }

@@ -2,6 +2,7 @@ package redact
 
 import (
 	"cmp"
+	"regexp"
 	"strings"
 
 	"jobledger/internal/encoding/msgpack"
@@ -23,9 +24,11 @@ func (m *masker) resultOf(c call, value []byte) []byte {
 	case kind == copies && (m.defaults || len(m.results) > 0) && msgpack.Len(value) > 0 && !result.Complains(inner, value):
 		return m.replace(value)
 	case c.fun == result.ScheduleList && msgpack.IsText(value):
-		return m.argument(value, inArgument)
+		return m.retext(value, m.text(m.withoutScheduled(msgpack.Text(value)), inArgument))
 	case result.ReportsOnJobs(c.fun):
 		return m.report(value)
+	case (kind == secrets || kind == configuration) && m.failed && (msgpack.IsText(value) || isError(value)):
+		return m.result(value, true)
 	case kind == secrets && m.defaults:
 		// The values of a pillar are too many, and too common, to be looked for elsewhere.
 		defer func(before int) { m.found = m.found[:before] }(len(m.found))
@@ -36,6 +39,27 @@ func (m *masker) resultOf(c call, value []byte) []byte {
 	default:
 		return m.result(value, kind != names)
 	}
+}
+
+func isError(value []byte) bool {
+	return msgpack.Len(value) == 1 && (msgpack.Get(value, "error") != nil || msgpack.Get(value, "errors") != nil)
+}
+
+var (
+	scheduled     = regexp.MustCompile(`(?m)^  \S.*:\n(?:    .*\n?)+`)
+	scheduledCall = regexp.MustCompile(`(?m)^    function: (\S+)`)
+	scheduledArgs = regexp.MustCompile(`(?m)^    args:\n    - (.*(?:\n    [- ] .*)*)`)
+)
+
+// withoutScheduled masks the positional arguments of the jobs in a schedule's YAML whose functions take secrets.
+func (m *masker) withoutScheduled(text string) string {
+	return scheduled.ReplaceAllStringFunc(text, func(job string) string {
+		fun, args := scheduledCall.FindStringSubmatch(job), scheduledArgs.FindStringSubmatchIndex(job)
+		if fun == nil || args == nil || parametersOf()[fun[1]] == nil && !m.arguments.covers(fun[1]) {
+			return job
+		}
+		return without(job, []span{{args[2], args[3]}})
+	})
 }
 
 func (m *masker) replace(value []byte) []byte {
@@ -89,7 +113,9 @@ func (m *masker) holdsSecret(entries, key, value []byte) bool {
 		return m.secret(msgpack.Text(msgpack.Get(entries, "name")))
 	case m.quiet(key):
 		return false
-	case msgpack.Is(key, "passwd") && msgpack.Is(value, "x"): // as /etc/passwd has it
+	case msgpack.Is(key, "passwd") && msgpack.Is(value, "x"), msgpack.Is(key, "pass") && msgpack.Get(entries, "dump") != nil: // as /etc/passwd and fstab have them
+		return false
+	case msgpack.Get(value, "__sls__") != nil, upstreams[msgpack.Text(key)] && strings.Contains(msgpack.Text(value), "://"): // a state's id, and nginx's directive
 		return false
 	}
 	// A minion's id can look like such a key.
@@ -122,7 +148,13 @@ func (m *masker) state(key string, fields []byte) []byte {
 func (m *masker) calledBy(fun string, value []byte) []byte {
 	if fun == "" {
 		return m.result(value, true)
+	} else if startsJob(fun) && m.defaults {
+		// The state does not say which function that was. Its answer is in its own job, masked by its own rules.
+		defer func(before int) { m.found = m.found[:before] }(len(m.found))
+		return m.allValues(fun, value)
 	}
+	defer func(failed bool) { m.failed = failed }(m.failed)
+	m.failed = false // the retcode is that of all states
 	masked := m.resultOf(call{fun: fun}, value)
 	if kind := m.answer(call{fun: fun}); masked != nil && (kind == secrets || m.results.covers(fun)) {
 		m.remember(value)

@@ -42,7 +42,26 @@ func TestSecretsInTheTextOfResults(t *testing.T) {
 		`echo app:«a1» | chpasswd; echo "root:«b 2»" | sudo chpasswd -e; echo «c3» | docker login --password-stdin`,
 		`rabbitmqctl add_user app «a1» && redis-cli -a «b2» ping && openssl rsa -passin pass:«c3»`,
 
+		"mysqldump \\\n -u root \\\n -p«a1» db; curl -sSku app:«b2» h; htpasswd -b -c /etc/x app «c3» > /dev/null",
+		"Command '['mysql', '-uroot', '-p«a1»']' failed; ['app', '--password', '«b2»']", `SET PASSWORD FOR 'a' = PASSWORD('«a1»')`,
+		"chpasswd <<EOF\nroot:«a1»\nEOF\nprintf '%s:%s' root «b2» | chpasswd; echo -e \"«c3»\" | passwd root",
+		"+DB_PASSWORD=«ab&c;d»\n+A_TOKEN=«correct horse»\n+PGPASSWORD=«a1» psql -l\n+B_TOKEN= «b2»\n+DB_PASS_PROD=«c3»\n+password: '«it''s»'",
+		"+  \"api_keys\": «[\n+    \"a1\"\n+  ]»,\n+  \"n\": 1",
+		"@@ -1 +1 @@\n+passwords:\n+  app: «a1»\n+  file: /x\n+tokens:\n+- «b2»\n+env:\n+- name: DB_PASSWORD\n+  value: «c3»\n+- name: PORT\n+  value: 1",
+		`<property name="password" value="«a1»"/><add key="DbPassword" value="«b2»" /><name>a.ConnectionPassword</name><value>«c3»</value>`,
+		`<password encrypted="false">«a1»</password><password><![CDATA[«b2»]]></password>`,
+		"requirepass \"«a1»\"\nrequirepass «b2» # rotated\nproxy_set_header X-Api-Key «c3»;\nSetEnv DB_PASSWORD «d4»\nsecret \"«e5==»\";\n",
+		"proxy_set_header Authorization \"Basic «dTpw»\";\n  user admin insecure-password «a1b2c3»\n  stats auth admin:«b2»\n: PSK \"«c3»\"",
+		"userPassword:: «YQ==»\nUID=sa;PWD=«a1»;\n{default_pass, <<\"«b2»\">>}\nmachine h\nlogin u\npassword «letters»\nldap_default_authtok = «c3»",
+		`app:«a1»@tcp(db:3306)/app jdbc:oracle:thin:app/«b2»@db;AccountKey=«c3==»; {"auth": "«YXBwOnNlY3JldA==»"} client-key-data: «` + pem + "»",
+		"-----BEGIN OpenVPN Static key V1-----\n«0a1b\n2c3d»\n-----END OpenVPN Static key V1-----\nhttps://chat.example.org/api/webhooks/1/«a1»",
+		"Generated admin password: «hJkLmNoPqRsTuVwX»\nINFO user=app password: «onlylettersx»\n\x1b[32mpassword\x1b[0m: «a1b2c3»",
+
 		// None of these is a secret.
+		"proxy_pass http://backend;\nfastcgi_pass unix:/run/php.sock;\n  uwsgi_pass 127.0.0.1:3031;\nproxy_pass: http://backend",
+		"ii  passwd  1:4.13+dfsg1-1 amd64\n--- PASS: TestLogin (0.00s)\nPASS: test_login\npassword [success=1 default=ignore] pam_unix.so\npam_password md5",
+		"smtp_sasl_password_maps = hash:/etc/p\npassword_query = SELECT 1\nexistingSecret: db\nprivate_key: ~/.ssh/id_rsa\nssl_private_key = /data/key.pem",
+		"\"total_tokens\": 1234567\npassword = $db_password\npassword: \"{{db_password}}\"",
 		"token_ttl=60\ntoken_id: 7\npassword_min_length: 12\nPasswordAuthentication no\nsecret_file: /etc/x\nprivate_key = /etc/ssl/a.key",
 		"Access denied for user 'app' (using password: YES)\nsudo: a password is required\npasswd: password updated successfully",
 		"passwd:         files systemd\napp ALL=(ALL) NOPASSWD: ALL\npassword required pam_unix.so sha512\n/etc/passwd: OK\nPassword expired",
@@ -86,6 +105,17 @@ func TestSecretsByFunction(t *testing.T) {
 		`{"fun":"state.single","arg":["module.run",{"name":"x","rabbitmq.add_user":["app","«a1»"],"__kwarg__":true}]}`,
 		`{"fun":"state.apply","return":{"module_|-a_|-a_|-run":{"result":true,"comment":"pillar.get: «a1-b2»","changes":{"pillar.get":"«a1-b2»"}}}}`,
 		`{"fun":"state.apply","return":{"salt_|-a_|-pillar.items_|-function":{"result":true,"changes":{"out":"highstate","ret":{"m":{"a":"«b»"}}}}}}`,
+		`{"fun":"state.orchestrate","return":{"salt_|-a_|-salt.cmd_|-runner":{"result":true,"changes":{"return":{"licence":"«a1»"}}}}}`,
+		`{"fun":"saltutil.runner","arg":["sdb.set",{"uri":"sdb://a","value":"«a1»","__kwarg__":true}]}`,
+		`{"fun":"state.single","arg":["module.run","name=sdb.set","value=«a1»"]}`,
+		`{"fun":"schedule.add","arg":["j","function=shadow.set_password","job_args=«[root, a1]»"]}`,
+		`{"fun":"schedule.list","return":"schedule:\n  a:\n    args:\n    - «a1»\n    function: shadow.gen_password\n  b:\n    args:\n    - web\n    function: state.apply\n"}`,
+		`{"fun":"cmd.run_all","arg":[["/bin/mysql","-uapp","-p«a1-b2»"]]}`, `{"fun":"cmd.run","arg":[["app","--password","«a1-b2»"]]}`,
+		`{"fun":"cmd.run","arg":["chpasswd",{"stdin":"«root:a1»","__kwarg__":true}]}`,
+		`{"fun":"cmd.run","arg":["sed -i 's/password=.*/password=«a1»/' /etc/x"]}`,
+		`{"fun":"vault.read_secret","return":"Failed to read secret! permission denied","retcode":1}`,
+		`{"fun":"config.get","fun_args":["chat:webhook_url"],"return":"«https://h/a1»"}`, `{"fun":"config.get","fun_args":["timezone"],"return":"Europe/Paris"}`,
+		`{"fun":"mount.fstab","return":{"/":{"dump":"0","pass":"1"}}}`, `{"fun":"state.show_sls","return":{"root_password":{"__sls__":"a","user":["present"]}}}`,
 		`{"fun":"state.apply","return":{"pkg_|-password_|-passwd_|-latest":{"result":true,"comment":"ok","changes":{"passwd":{"old":"1","new":"2"}}}}}`,
 		`{"fun":"state.apply","return":{"salt_|-a_|-a_|-state":{"result":true,"changes":{"ret":{"token01":{"a_|-b_|-c_|-d":{"result":false,"comment":"no"}}}}}}}`,
 	} {
@@ -112,6 +142,32 @@ func TestStatesThatDifferOnlyInASecretStayTwo(t *testing.T) {
 	run := result.Decode(subjects.Return, masked).Judge().Run
 	if got := run[0].ID + ", " + run[1].ID; got != "mysql -p[redacted], mysql -p[redacted]#2" || !redact.Covers(masked, given) {
 		t.Error(got)
+	}
+}
+
+func TestRemovingAValueInItsOtherSpellings(t *testing.T) {
+	for value, spelt := range map[string]string{
+		"one\ntwo": "one\n+two", "it's-a1": `it\'s-a1`, "café-a1": `caf\u00e9-a1`, "a b+c1": "a%20b%2Bc1", `a"b/c1`: `a\"b\/c1`,
+	} {
+		clean, _ := redact.Remove(value, lt.JSON(`{"return":`+quoted("+"+spelt)+`}`))
+		if got := msgpack.Text(msgpack.Get(clean, "return")); got != "+"+result.Masked {
+			t.Errorf("%q is left as %q", value, got)
+		}
+	}
+}
+
+func TestAStateIsKnownWithAndWithoutAMaskInItsID(t *testing.T) {
+	report := func(id string, passed bool) result.Report {
+		data := fmt.Sprintf(`{"fun":"state.sls","fun_args":["app"],"return":{"cmd_|-%[1]s_|-%[1]s_|-run":{"result":%t,"__sls__":"app"}}}`, id, passed)
+		return result.Decode(subjects.Return, lt.JSON(data)).Judge().Reports("m", result.Call{})[0].Report
+	}
+	for failed, passed := range map[string]string{"init [redacted]": "init a1-b2", "init a1-b2": "init [redacted]"} {
+		if later := report(passed, true); !later.Passes(report(failed, false).Failures[0]) {
+			t.Errorf("%q goes on failing", failed)
+		}
+	}
+	if other := report("other", true); other.Settles(report("init a1-b2", false).Failures[0]) {
+		t.Error("another state has ended the failure")
 	}
 }
 
@@ -177,7 +233,7 @@ func BenchmarkHostileText(b *testing.B) {
 	for _, piece := range []string{
 		"password=", "password='", `token: "`, "password ", "secret:\n ", `"token": {`, "key", "://a:", "mysql -", "curl -u ", "mysql '", "|chpasswd", "eyJaaaaaaaaaaaa-",
 		"-----BEGIN PRIVATE KEY-----", "a\n-----END PRIVATE KEY-----", "$6$", "bearer ", "<token>", "x token: a ", "token=aaaaaaaa1 aaaaaaaa", "x password=no ",
-		"x token:", "A_TOKEN=no ", "'token=no' ", "token: {", "\ntoken: |\n", "mysql curl -",
+		"x token:", "A_TOKEN=no ", "'token=no' ", "token: {", "\ntoken: |\n", "mysql curl -", "token:\n- ", "key value=", "token: [\n", "htpasswd -b ", "a:@tcp(", "chpasswd <<", "mysql', '", "login a ", "sed /token=",
 	} {
 		b.Run(fmt.Sprintf("%q", piece), func(b *testing.B) {
 			perByte := func(size int) float64 {

@@ -74,6 +74,12 @@ var wrappers = map[string]wrapper{
 	"schedule.add": {-1, "function", "", false}, "schedule.modify": {-1, "function", "", false},
 }
 
+// startsJob reports whether fun is a wrapper whose call is a job of its own.
+func startsJob(fun string) bool {
+	_, wraps := wrappers[fun]
+	return wraps && !strings.Contains(fun, "mine.") && !strings.HasPrefix(fun, "schedule.")
+}
+
 // A call is a function with its arguments, which may not be known.
 type call struct {
 	fun  string
@@ -124,7 +130,7 @@ const (
 
 var answers = map[answer]globs{
 	secrets: globsOf(strings.Fields(`pillar.items pillar.item pillar.get pillar.fetch pillar.data pillar.raw pillar.ext pillar.filter_by pillar.show_pillar
-		cache.pillar pillar_roots.read sdb.get sdb.get_or_set_hash grains.get_or_set_hash vault.read_secret vault.query vault.generate_* vault.get_config
+		cache.pillar pillar_roots.read sdb.get sdb.set sdb.get_or_set_hash grains.get_or_set_hash vault.read_secret vault.query vault.generate_* vault.get_config
 		vault.auth_info vault_db.get_creds nacl.dec* nacl.keygen nacl.*_decrypt gpg.decrypt shadow.gen_password`)),
 	configuration: globsOf(strings.Fields(`config.values config.items config.get config.option config.merge config.dot_vals test.get_opts test.opts_pkg`)),
 	copies: globsOf(strings.Fields(`jobs.lookup_jid jobs.list_job jobs.print_job jobs.last_run jobs.list_jobs jobs.list_jobs_filter
@@ -171,12 +177,12 @@ func setsKey(fun string) bool {
 
 // openSettings are the words with which the keys of a configuration's harmless texts end.
 var openSettings = setOf(`id user username master interface host hostname role level type transport renderer output cache env saltenv pillarenv
-	environment version saltversion backend name url uri fmt datefmt strategy algorithm return os osfinger kernel`)
+	environment version saltversion backend name url uri fmt datefmt strategy algorithm return os osfinger kernel timezone locale domain fqdn`)
 
 // isOpenSetting reports whether a text in a configuration is known to be no secret.
 func isOpenSetting(key, value string) bool {
 	words := wordsOf(key)
 	_, noAddress := netip.ParseAddr(value)
-	return len(words) > 0 && openSettings[words[len(words)-1]] || noAddress == nil || strings.HasPrefix(value, "salt://") ||
+	return len(words) > 0 && openSettings[words[len(words)-1]] && !strings.Contains(strings.ToLower(key), "hook") || noAddress == nil || strings.HasPrefix(value, "salt://") ||
 		strings.HasPrefix(value, "/") && strings.Count(value, "/") > 1 && len(words) > 0 && slices.Contains([]string{"dir", "dirs", "file", "path", "roots", "base", "cachedir", "pidfile", "modules"}, words[len(words)-1])
 }

@@ -14,14 +14,22 @@ import (
 const reach = 1024
 
 func shapes() []keyword {
-	all := []keyword{{"://", passwordInURL}, {"private key", privateKey}, {"eyj", webToken}}
+	all := []keyword{{"://", passwordInURL}, {"private key", privateKey}, {"eyj", webToken}, {"static key", staticKey}, {"@tcp(", passwordInDSN}, {"@unix(", passwordInDSN}}
 	// Each pattern starts where its keywords do, and its group is the secret.
 	for words, pattern := range map[string]string{
-		"authorization": `(?i)authorization\\?["']?\s?[:=]\s?\\?["']?(?:(?:bearer|basic|token|apikey|negotiate|ntlm) +([^\s"'\\]+)|([\w.~+/=-]{20,}))`,
-		"bearer":        `(?i)bearer +([\w.~+/-]*\d[\w.~+/=-]{8,})`,
-		"cookie:":       `(?i)cookie: [\w.-]+=([^\s;"']{8,})`,
-		"identified":    `(?i)identified (?:with \w+ )?by (?:password )?\\?['"]((?:[^'"\\]|\\[^'"])+)`,
-		"pass:":         `pass:([^\s"':][^\s"']*)`, // OpenSSL's
+		"authorization":   `(?i)authorization\\?["']?\s?[:= ]\s?\\?["']?(?:(?:bearer|basic|token|apikey|negotiate|ntlm) +([^\s"'\\]+)|([\w.~+/=-]{20,}))`,
+		"bearer":          `(?i)bearer +([\w.~+/-]*\d[\w.~+/=-]{8,})`,
+		"cookie:":         `(?i)cookie: [\w.-]+=([^\s;"']{8,})`,
+		"identified":      `(?i)identified (?:with \w+ )?by (?:password )?\\?['"]((?:[^'"\\]|\\[^'"])+)`,
+		"password(":       `(?i)password\(\\?['"]([^'"\\]+)`,   // MySQL's
+		"login":           `login \S+\s[\s+-]*password +(\S+)`, // .netrc
+		"stats":           `stats auth [^\s:]+:(\S+)`,          // HAProxy's
+		"psk":             `PSK +"([^"]+)"`,
+		"jdbc:oracle:":    `jdbc:oracle:\w+:\w+/([^\s@]+)@`,
+		`"auth"`:          `"auth": ?"([A-Za-z0-9+/]{12,}=*)"`, // Docker's
+		"client-key-data": `client-key-data"?: ?"?([A-Za-z0-9+/]{12,}=*)`,
+		"/api/webhooks/":  `/api/webhooks/\d+/([\w-]+)`,
+		"pass:":           `pass:([^\s"':][^\s"']*)`, // OpenSSL's
 
 		"$1$ $2a$ $2b$ $2y$ $5$ $6$ $7$ $y$ $gy$ $apr1$ $argon2 $pbkdf2 $scrypt$": `(\$[\w-]+\$[\w./$=,+-]{16,})`,
 		"{ssha {sha} {crypt} {md5} {smd5}":                                        `(?i)\{\w+\}([\w./$=+]{16,})`,
@@ -104,6 +112,27 @@ func passwordInURL(text string, at int) span {
 	}
 	from += len(user) + 1
 	return span{from, from + sign + strings.LastIndexByte(host, '@')}
+}
+
+var dsn = regexp.MustCompile(`\w:([^\s"'=:][^\s"']*)$`)
+
+// passwordInDSN finds that of Go's MySQL driver, which has no scheme.
+func passwordInDSN(text string, at int) span {
+	from := max(at-maxKey, 0)
+	if match := dsn.FindStringSubmatchIndex(text[from:at]); match != nil && !strings.HasPrefix(text[from+match[2]:], "//") {
+		return span{from + match[2], at}
+	}
+	return span{}
+}
+
+// staticKey finds OpenVPN's.
+func staticKey(text string, at int) span {
+	const opening = "Static key V1-----"
+	if !strings.HasPrefix(text[at:], opening) || !strings.HasSuffix(text[:at], "BEGIN OpenVPN ") {
+		return span{}
+	}
+	from := at + len(opening)
+	return trimmed(text, span{from, from + base64Lines(strings.Lines(text[from:min(from+reach, len(text))]))})
 }
 
 // privateKey finds the body of a key in PEM, with whatever a diff, an indent or JSON puts between

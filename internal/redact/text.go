@@ -26,7 +26,7 @@ type keyword struct {
 var keywords, starts = index(slices.Concat(keyParts(), shapes(), commandNames()))
 
 func keyParts() (all []keyword) {
-	for _, word := range strings.Fields("pass pwd psk secret token credential key masterauth _pw -pw .pw") {
+	for _, word := range strings.Fields("pass pwd psk secret token credential key masterauth authtok _pw -pw .pw") {
 		all = append(all, keyword{word: word})
 	}
 	for owner := range owners {

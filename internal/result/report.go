@@ -56,6 +56,9 @@ type Finding struct {
 	// Mark stands for the state, and Call for the call that ran it. Alias stands for its place
 	// in its file, so that a state is still known after its name or function was mended.
 	Mark, Alias, Call string
+	// Kin stands for its function in its file. A secret may be masked in a state's id in one run and
+	// go unnoticed in the next, and such a state is known by that much.
+	Kin string
 	// Env is that of the call, and Place the number of states that it ran before this one.
 	Env   string
 	Place int
@@ -73,6 +76,8 @@ type Report struct {
 	Complete, Quiet bool
 	Sources         []string
 	Skipped         []string
+	// Masked holds the kin of the states that have a mask in their ids.
+	Masked []string
 	// Idle holds the marks of the states that had no occasion to run.
 	Idle []string
 	// Stop is the number of its states if the last one failed. Failhard may have ended it there, and leaves no other sign.
@@ -93,7 +98,7 @@ func (r *Report) Covers(f Finding) bool {
 	switch {
 	case slices.Contains(r.Skipped, f.Mark):
 		return false
-	case r.lists(f.Mark), r.lists(f.Alias):
+	case r.has(f):
 		return true
 	case r.Stop > 0 && f.State != "" && (f.Call != r.Call || f.Place >= r.Stop):
 		return false
@@ -110,14 +115,14 @@ func (r *Report) Settles(f Finding) bool {
 
 // Passes reports whether the state ran and passed, and was not just forgotten.
 func (r *Report) Passes(f Finding) bool {
-	return r.Settles(f) && (r.Quiet || r.lists(f.Mark) || r.lists(f.Alias))
+	return r.Settles(f) && (r.Quiet || r.has(f))
 }
 
 // Failure returns the run's own finding, if the same state or call failed in it.
 func (r *Report) Failure(f Finding) (Finding, bool) {
 	listed := r.lists(f.Mark)
 	for _, own := range r.Failures {
-		if own.Mark == f.Mark || !listed && own.Alias == f.Alias {
+		if own.Mark == f.Mark || !listed && (own.Alias == f.Alias || own.Kin == f.Kin && own.masked() != f.masked()) {
 			return own, true
 		}
 	}
@@ -128,6 +133,13 @@ func (r *Report) Failure(f Finding) (Finding, bool) {
 func (r *Report) Resets() bool {
 	return r.Complete && r.Env == "" && r.Stop == 0 && !r.Test && r.Skipped == nil && r.Idle == nil && r.Drifted == nil
 }
+
+// has reports whether the run had a state, perhaps under another spelling.
+func (r *Report) has(f Finding) bool {
+	return r.lists(f.Mark) || r.lists(f.Alias) || f.masked() && r.lists(f.Kin) || slices.Contains(r.Masked, f.Kin)
+}
+
+func (f Finding) masked() bool { return strings.Contains(f.State, Masked) }
 
 func (r *Report) lists(mark string) bool {
 	for low, high := 0, len(r.Skeleton)/MarkWidth; low < high; {
@@ -204,13 +216,20 @@ func (a answer) report(minion string) Report {
 		if !rendered[s.Source] {
 			rendered[s.Source], marks = true, append(marks, markOf("call", a.call.named(s.Source)))
 		}
+		kin := markOf("kin", s.Source, s.Function)
+		if !a.call.Partial {
+			marks = append(marks, kin)
+			if strings.Contains(s.ID, Masked) && !slices.Contains(r.Masked, kin) {
+				r.Masked = append(r.Masked, kin)
+			}
+		}
 		if s.Idle {
 			r.Idle = append(r.Idle, mark)
 		}
 		if s.Verdict == OK || s.Verdict == Changed && !r.Test {
 			continue
 		}
-		f := Finding{Clip(s.ID), Clip(s.Function), Clip(s.Name), Clip(s.Source), s.cause(minion), s.Blocked, mark, alias, call, r.Env, max(i, int(min(s.order, 1e9)))}
+		f := Finding{Clip(s.ID), Clip(s.Function), Clip(s.Name), Clip(s.Source), s.cause(minion), s.Blocked, mark, alias, call, kin, r.Env, max(i, int(min(s.order, 1e9)))}
 		if s.Verdict == Failed && i == len(a.run)-1 && !r.Test { // a test goes on
 			r.Stop = f.Place + 1
 		}

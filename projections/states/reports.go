@@ -21,6 +21,7 @@ func (r *reportRow) Fields(c *rowcodec.Coder) {
 	rowcodec.Int(c, &r.Stop)
 	rowcodec.Text(c, &r.Env)
 	rowcodec.Text(c, &r.Given)
+	rowcodec.List(c, &r.Masked, rowcodec.Text)
 	rowcodec.List(c, &r.Idle, rowcodec.Text)
 	rowcodec.List(c, &r.Skipped, rowcodec.Text)
 	rowcodec.List(c, &r.Sources, rowcodec.Text)
@@ -30,7 +31,7 @@ func (r *reportRow) Fields(c *rowcodec.Coder) {
 }
 
 func findingFields(c *rowcodec.Coder, f *result.Finding) {
-	for _, text := range []*string{&f.State, &f.Function, &f.Name, &f.Source, &f.Message, &f.Mark, &f.Alias, &f.Call, &f.Env} {
+	for _, text := range []*string{&f.State, &f.Function, &f.Name, &f.Source, &f.Message, &f.Mark, &f.Alias, &f.Call, &f.Kin, &f.Env} {
 		rowcodec.Text(c, text)
 	}
 	rowcodec.Flags(c, &f.Blocked)

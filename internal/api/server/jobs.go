@@ -33,6 +33,8 @@ func (s *Server) listJobs(r *request, views *projections.Store) (any, error) {
 		var err error
 		if q.Tenures, err = fleet.Tenures(r.Context(), views, name); err != nil {
 			return nil, err
+		} else if r.scope != nil && !slices.ContainsFunc(q.Tenures, func(t job.Tenure) bool { return r.scope.Sees(t.Minion) }) {
+			return nil, ledger.ErrNotFound
 		}
 	}
 	jobs, next, err := job.List(r.Context(), views, q)

@@ -136,7 +136,7 @@ func TestWhatAScopeLeaves(t *testing.T) {
 		{web, "/v1/jobs?tgt=db01", `"items":[]`},
 		{web, "/v1/jobs?minion=db01", `"items":[]`},
 		{web, "/v1/jobs?minion=*&status=incomplete", `"items":[]`},
-		{web, "/v1/jobs?service=db", `"items":[]`},
+		{web, "/v1/jobs?service=db", `"not_found"`},
 		{web, "/v1/jobs/both", `"counts":{"failed":2},"arg":["HUSH"]`},
 		{web, "/v1/jobs/both/outcomes", `"tgt":["web01","web02"]`},
 		{web, "/v1/jobs/mixed/wait", `"counts":{"ok":1}`},

@@ -80,6 +80,6 @@ func (s *Screen) Redacted(r api.Redacted) {
 		s.Linef("This would redact %s. Nothing was changed.", what)
 	default:
 		s.Linef("Redacted %s, by event %d.", what, r.Seq)
-		s.Linef("Older backups, proofs and mirrors still hold the secrets, so change those secrets too.")
+		s.Linef("Older backups, proofs, mirrors and a master's recent originals still hold the secrets, so change those too.")
 	}
 }

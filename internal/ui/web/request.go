@@ -57,6 +57,9 @@ func (req *request) Passing() bool { return req.Every > 0 && req.code != http.St
 // Lagging reports whether the views are far behind the log.
 func (req *request) Lagging() bool { return req.Status.Lag() >= lagAlarm }
 
+// Scoped reports whether the caller sees only some minions, or no results.
+func (req *request) Scoped() bool { return req.Caller.Role == auth.Scoped }
+
 // Param returns the first value of a parameter.
 func (req *request) Param(name string) string { return req.query.Get(name) }
 

@@ -315,6 +315,7 @@ paths:
       summary: List minions by id
       parameters:
         - { name: id, in: query, description: "A glob, or an id as it is", schema: { type: string } }
+        - { name: from, in: query, description: Start at this id, schema: { type: string } }
         - { name: verdict, in: query, description: "Only minions of which any of these holds, even if a worse one is shown", schema: { type: array, items: { $ref: "#/components/schemas/StandingVerdict" } } }
         - $ref: "#/components/parameters/silent_since"
         - $ref: "#/components/parameters/retired"
@@ -445,6 +446,150 @@ paths:
                 additionalProperties: false
                 properties:
                   items: { type: array, items: { $ref: "#/components/schemas/Cause" } }
+                  next: { $ref: "#/components/schemas/Cursor" }
+        default: { $ref: "#/components/responses/Failure" }
+
+  /v1/changes:
+    get:
+      summary: What states really changed, newest first
+      parameters:
+        - { name: name, in: query, description: "A glob over the file, package or service", schema: { type: string } }
+        - $ref: "#/components/parameters/state"
+        - $ref: "#/components/parameters/sls"
+        - $ref: "#/components/parameters/minions"
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/until"
+        - { name: corrective, in: query, description: "Only the corrective changes", schema: { type: boolean } }
+        - $ref: "#/components/parameters/at"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: A page of changes
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                additionalProperties: false
+                properties:
+                  items: { type: array, items: { $ref: "#/components/schemas/StateChange" } }
+                  next: { $ref: "#/components/schemas/Cursor" }
+        default: { $ref: "#/components/responses/Failure" }
+  /v1/states:
+    get:
+      summary: Each state across the fleet
+      parameters:
+        - { name: only, in: query, description: "Only the states that are any of these somewhere", schema: { type: array, items: { type: string, enum: [failing, drifted, flapping, slow] } } }
+        - $ref: "#/components/parameters/state"
+        - $ref: "#/components/parameters/sls"
+        - $ref: "#/components/parameters/minions"
+        - $ref: "#/components/parameters/at"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: A page of states
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                additionalProperties: false
+                properties:
+                  items: { type: array, items: { $ref: "#/components/schemas/FleetState" } }
+                  next: { $ref: "#/components/schemas/Cursor" }
+        default: { $ref: "#/components/responses/Failure" }
+  /v1/states/{state}:
+    get:
+      summary: The states with one id on each minion, failures first
+      parameters:
+        - { name: state, in: path, required: true, description: "Percent-encoded, dots too", schema: { type: string } }
+        - $ref: "#/components/parameters/minions"
+        - $ref: "#/components/parameters/at"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: A page of minions
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                additionalProperties: false
+                properties:
+                  items: { type: array, items: { $ref: "#/components/schemas/StateInstance" } }
+                  next: { $ref: "#/components/schemas/Cursor" }
+        default: { $ref: "#/components/responses/Failure" }
+  /v1/search:
+    get:
+      summary: Where a text occurs, newest first
+      parameters:
+        - { name: text, in: query, required: true, description: "Case is ignored", schema: { type: string } }
+        - $ref: "#/components/parameters/minions"
+        - $ref: "#/components/parameters/fun"
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/at"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: A page of hits. It ends within about half a second, and may be empty though it has a next.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items, progress]
+                additionalProperties: false
+                properties:
+                  items: { type: array, items: { $ref: "#/components/schemas/Hit" } }
+                  next: { $ref: "#/components/schemas/Cursor" }
+                  progress: { type: number, description: "The share of the period's events that has been searched, from 0 to 1" }
+                  lost: { type: integer, description: Events that the log has lost and this page could not search }
+        default: { $ref: "#/components/responses/Failure" }
+  /v1/jobs/{jid}/diff:
+    get:
+      summary: What differs between this job and a later one
+      parameters:
+        - $ref: "#/components/parameters/jid"
+        - { name: to, in: query, required: true, description: "The later job", schema: { type: string } }
+        - $ref: "#/components/parameters/minions"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: A page of differences
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                additionalProperties: false
+                properties:
+                  items: { type: array, items: { $ref: "#/components/schemas/StateDifference" } }
+                  next: { $ref: "#/components/schemas/Cursor" }
+        default: { $ref: "#/components/responses/Failure" }
+  /v1/jobs/{jid}/targets:
+    get:
+      summary: The ids of a job's minions
+      parameters:
+        - $ref: "#/components/parameters/jid"
+        - $ref: "#/components/parameters/verdict"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: A page of ids
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                additionalProperties: false
+                properties:
+                  items: { type: array, items: { type: string } }
                   next: { $ref: "#/components/schemas/Cursor" }
         default: { $ref: "#/components/responses/Failure" }
 
@@ -864,6 +1009,9 @@ components:
     jid: { name: jid, in: path, required: true, description: "Percent-encoded, dots too", schema: { type: string } }
     id: { name: id, in: path, required: true, description: "Percent-encoded, dots too", schema: { type: string } }
     fun: { name: fun, in: query, description: A glob over the function, schema: { type: string } }
+    minions: { name: minion, in: query, description: A minion's id or a glob, schema: { type: string } }
+    state: { name: state, in: query, description: A glob over the state's id, schema: { type: string } }
+    sls: { name: sls, in: query, description: A glob over the state's SLS file, schema: { type: string } }
     since: { name: since, in: query, description: Occurred at or after, schema: { $ref: "#/components/schemas/When" } }
     until: { name: until, in: query, description: Occurred before, schema: { $ref: "#/components/schemas/When" } }
     silent_since: { name: silent_since, in: query, description: "Not seen since then, or ever", schema: { $ref: "#/components/schemas/When" } }
@@ -1086,7 +1234,7 @@ components:
       type: object
       required: [return, retcode]
       additionalProperties: false
-      description: An item of conflicts has only the fields of a return, from return to redacted.
+      description: An item of conflicts has only the fields of a return, from return to revision.
       properties:
         verdict: { $ref: "#/components/schemas/Verdict" }
         reason: { type: string }
@@ -1100,6 +1248,7 @@ components:
         direct: { type: boolean }
         master: { type: string }
         redacted: { type: array, items: { type: string } }
+        revision: { $ref: "#/components/schemas/RunRevision" }
         trimmed: { type: boolean, description: "The ledger has only a copy from which Salt's bus cut large values" }
         lost: { type: boolean, description: The log has lost the return; the verdict is what the view remembers }
         unexpected: { type: boolean }
@@ -1139,6 +1288,7 @@ components:
         reason: { type: string }
         states: { $ref: "#/components/schemas/States" }
         gap: { $ref: "#/components/schemas/InGap" }
+        revision: { $ref: "#/components/schemas/RunRevision" }
     Standing:
       type: object
       required: [id, reason, failing_states, drifted_states, missing, silent, last_seen, last_run]
@@ -1196,6 +1346,119 @@ components:
         function: { type: string }
         message: { type: string }
         minions: { type: array, items: { type: string } }
+        first_minion: { type: string, description: "The first of them, whose runs the next two are" }
+        first_failed: { $ref: "#/components/schemas/Run" }
+        last_passed: { $ref: "#/components/schemas/Run" }
+    TreeRevision:
+      type: object
+      additionalProperties: false
+      properties:
+        commit: { type: string, description: "With commas if there are several repositories" }
+        dirty: { type: boolean }
+        fingerprint: { type: string, description: "Differs whenever the files do" }
+    RunRevision:
+      type: object
+      required: [states, pillar]
+      additionalProperties: false
+      properties:
+        states: { $ref: "#/components/schemas/TreeRevision" }
+        pillar: { $ref: "#/components/schemas/TreeRevision" }
+    StateChange:
+      type: object
+      required: [jid, minion, time, user, state, function, name, sls, changes, verdict]
+      additionalProperties: false
+      properties:
+        jid: { type: string }
+        minion: { type: string }
+        time: { $ref: "#/components/schemas/Time" }
+        user: { type: string }
+        schedule: { type: string }
+        state: { type: string }
+        function: { type: string }
+        sls: { type: string }
+        name: { type: string }
+        names: { type: array, items: { type: string }, description: "The files or packages, where the state handles several" }
+        changes: { $ref: "#/components/schemas/Any" }
+        verdict: { type: string, enum: [changed, failed] }
+        intent: { type: string, enum: [intended, corrective], description: Absent if a revision is not known }
+        revision: { $ref: "#/components/schemas/RunRevision" }
+    FleetState:
+      type: object
+      required: [state, function, sls, minions, total, failing, drifted, flapping, slow]
+      additionalProperties: false
+      properties:
+        state: { type: string }
+        function: { type: string }
+        sls: { type: string }
+        minions: { type: array, items: { type: string }, description: "Those on which it is as `only` asks, or else all that have it" }
+        total: { type: integer, description: "The minions that have it" }
+        failing: { type: integer }
+        drifted: { type: integer }
+        flapping: { type: integer }
+        slow: { type: integer }
+        duration_ms: { type: number, description: "The median where it is slow" }
+        longest_ms: { type: number }
+        earlier_ms: { type: number, description: "The median there a week before. Only with only=slow." }
+    StateInstance:
+      type: object
+      required: [minion, state, function, sls, verdict, flapping, since, history]
+      additionalProperties: false
+      properties:
+        minion: { type: string }
+        state: { type: string }
+        function: { type: string }
+        sls: { type: string }
+        verdict: { $ref: "#/components/schemas/Verdict" }
+        message: { type: string }
+        flapping: { type: boolean }
+        since: { $ref: "#/components/schemas/Run" }
+        longer: { type: boolean, description: "It has been so since before that run" }
+        history: { type: array, items: { $ref: "#/components/schemas/StateRun" }, description: Newest first }
+    StateRun:
+      type: object
+      required: [jid, time, verdict]
+      additionalProperties: false
+      properties:
+        jid: { type: string }
+        time: { $ref: "#/components/schemas/Time" }
+        verdict: { $ref: "#/components/schemas/Verdict" }
+        revision: { $ref: "#/components/schemas/RunRevision" }
+        test: { type: boolean }
+        duration_ms: { type: number, description: "Only if it was slow in that run" }
+    Hit:
+      type: object
+      required: [jid, minion, time, fun, where, excerpt, seq]
+      additionalProperties: false
+      properties:
+        jid: { type: string }
+        minion: { type: string, description: "Empty for a publish's arguments" }
+        time: { $ref: "#/components/schemas/Time" }
+        fun: { $ref: "#/components/schemas/Any" }
+        where: { type: string, description: "A state's id, or arguments, or empty" }
+        excerpt: { type: string }
+        seq: { type: integer }
+    StateDifference:
+      type: object
+      required: [minion, state, function, sls, name, change, before, after]
+      additionalProperties: false
+      properties:
+        minion: { type: string }
+        state: { type: string, description: "Empty for the return as a whole" }
+        function: { type: string }
+        sls: { type: string }
+        name: { type: string }
+        change: { type: string, enum: [broke, differs, healed, came, went, slowed] }
+        before: { $ref: "#/components/schemas/Ending" }
+        after: { $ref: "#/components/schemas/Ending" }
+    Ending:
+      type: object
+      nullable: true
+      required: [verdict, duration_ms]
+      additionalProperties: false
+      properties:
+        verdict: { $ref: "#/components/schemas/Verdict" }
+        message: { type: string }
+        duration_ms: { type: number }
     Ledger:
       type: object
       required: [head, damage]

@@ -57,7 +57,7 @@ func (a *app) serveDemo(ctx context.Context, cfg daemon.Config) (err error) {
 	defer c.Close()
 	tasks, ctx := errgroup.WithContext(ctx)
 	fleet := demo.New(c)
-	cfg.Backdate = fleet.Backdate
+	cfg.Timeline = fleet
 	cfg.Started = func(link string) {
 		tasks.Go(func() error {
 			err := fleet.Start(ctx)

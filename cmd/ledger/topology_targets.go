@@ -2,13 +2,11 @@ package main
 
 import (
 	"context"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"jobledger/internal/api"
 	"jobledger/internal/api/client"
-	"jobledger/internal/ui/terminal"
 )
 
 func (a *app) topologyTargetsCommand() *cobra.Command {
@@ -26,15 +24,12 @@ It exits 3 if there is no machine, so that a script does not go on with none.`,
 	f := newFilter(cmd)
 	cmd.RunE = a.withPast(f, func(ctx context.Context, c *client.Client, args []string) error {
 		targets, err := c.Targets(ctx, args[0], f.query)
-		if err == nil && len(targets.Minions) == 0 {
+		if err != nil {
+			return err
+		} else if len(targets.Minions) == 0 {
 			return api.Errorf(api.NotFound, "%s runs on no machine: place it first", targets.Name)
 		}
-		for _, id := range targets.Minions {
-			if !a.json && (strings.Contains(id, ",") || terminal.Safe(id) != id) {
-				return api.Errorf(api.Invalid, "salt -L would take the id %q for another: use --json", id)
-			}
-		}
-		return a.show(targets, err, func() { a.screen.Linef("%s", strings.Join(targets.Minions, ",")) })
+		return a.showTargets(targets, targets.Minions)
 	})
 	return cmd
 }

@@ -85,14 +85,15 @@ type Minion struct {
 
 // A Return is one answer of a minion. Its fields are null until there is one.
 type Return struct {
-	Value    msgpack.Value `json:"return"`
-	Retcode  msgpack.Value `json:"retcode"`
-	Success  msgpack.Value `json:"success,omitempty"`
-	Seq      uint64        `json:"seq,omitempty"`
-	Time     Time          `json:"time,omitempty"`
-	Master   string        `json:"master,omitempty"`
-	Direct   bool          `json:"direct,omitempty"`
-	Redacted []string      `json:"redacted,omitempty"`
+	Value    msgpack.Value    `json:"return"`
+	Retcode  msgpack.Value    `json:"retcode"`
+	Success  msgpack.Value    `json:"success,omitempty"`
+	Seq      uint64           `json:"seq,omitempty"`
+	Time     Time             `json:"time,omitempty"`
+	Master   string           `json:"master,omitempty"`
+	Direct   bool             `json:"direct,omitempty"`
+	Redacted []string         `json:"redacted,omitempty"`
+	Revision *result.Revision `json:"revision,omitempty"`
 }
 
 // A Happening is an event as a watcher gets it: a return comes with its outcome.

@@ -51,6 +51,7 @@ type Run struct {
 	JID  string `json:"jid"`
 	Time Time   `json:"time"`
 	Outcome
+	Revision *result.Revision `json:"revision,omitempty"`
 }
 
 // A Diagnosis is a minion's standing, with each state that is failing or has drifted.
@@ -101,4 +102,8 @@ type Cause struct {
 	Message  string   `json:"message"`
 	Minions  []string `json:"minions"`
 	Since    Time     `json:"since"`
+	// FirstFailed and LastPassed are runs of FirstMinion.
+	FirstMinion string `json:"first_minion"`
+	FirstFailed *Run   `json:"first_failed"`
+	LastPassed  *Run   `json:"last_passed"`
 }

@@ -11,6 +11,7 @@ import (
 	"jobledger/internal/api"
 	"jobledger/internal/daemon/maintenance"
 	"jobledger/internal/storage/streams"
+	"jobledger/internal/ui/web"
 	"jobledger/ledger"
 )
 
@@ -86,9 +87,9 @@ type Config struct {
 
 	// Started, if set, gets a link that signs in to the page, once that is served.
 	Started func(link string)
-	// Simulated and Backdate are those of [web.Parts].
+	// Simulated and Timeline are those of [web.Parts].
 	Simulated bool
-	Backdate  func(time.Time) uint64
+	Timeline  web.Timeline
 
 	adminToken      string
 	replaceRestored bool

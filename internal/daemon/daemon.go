@@ -37,7 +37,7 @@ import (
 const drainTime = 10 * time.Second
 
 // Views are all that a server folds.
-var Views = []projections.View{load.View, job.View, states.View, topology.View, history.TreeView}
+var Views = []projections.View{load.View, job.View, states.View, topology.View, history.TreeView, history.BlocksView}
 
 // A node is the owner of a directory: NATS, the views and the API.
 type node struct {

@@ -154,7 +154,7 @@ func (s *service) open(ctx context.Context) (*node, error) {
 // run serves from a node until ctx ends or a listener fails, and closes it.
 func (s *service) run(ctx context.Context, n *node) (err error) {
 	site := web.New(web.Parts{
-		API: n.api, Tokens: n.tokens, SilentAfter: s.SilentAfter, Simulated: s.Simulated, Backdate: s.Backdate, Logger: s.Logger,
+		API: n.api, Tokens: n.tokens, SilentAfter: s.SilentAfter, Simulated: s.Simulated, Timeline: s.Timeline, Logger: s.Logger,
 	})
 	s.answerWith(site.Before(n.api))
 	n.serving.Go(n.api.CloseJobs)

@@ -35,7 +35,10 @@ func (s Standings) List(ctx context.Context, q job.MinionQuery, verdicts []job.V
 	if verdicts != nil {
 		q.Keep = func(a job.Activity) bool { return slices.ContainsFunc(verdicts, s.standingOf(a, all[a.ID]).Has) }
 		if !slices.ContainsFunc(verdicts, func(v job.Verdict) bool { return v != job.Failed && v != job.Drifted }) {
-			q.Only = func(id string) bool { return all[id].Failing != nil || all[id].Drifted != nil }
+			only := q.Only
+			q.Only = func(id string) bool {
+				return (all[id].Failing != nil || all[id].Drifted != nil) && (only == nil || only(id))
+			}
 		}
 	}
 	minions, next, err := job.Minions(ctx, s.Store, q)
@@ -50,7 +53,7 @@ func (s Standings) Diagnose(ctx context.Context, minion string) (api.Diagnosis, 
 	}
 	d, err := states.Diagnose(ctx, s.Store, minion)
 	regressionOf := func(r states.Regression) api.Regression {
-		return api.Regression{StateFinding: findingOf(r.Finding), LastPassed: refOf(r.LastPassed), FirstFailed: refOf(r.FirstFailed)}
+		return api.Regression{StateFinding: findingOf(r.Finding), LastPassed: RefOf(r.LastPassed), FirstFailed: RefOf(r.FirstFailed)}
 	}
 	return api.Diagnosis{Standing: s.standingOf(a, d.Standing), Failing: api.List(d.Failing, regressionOf), Drifted: api.List(d.Drifted, findingOf)}, err
 }
@@ -62,6 +65,16 @@ func (s Standings) Causes(ctx context.Context, q job.MinionQuery) ([]states.Caus
 		return nil, err
 	}
 	return states.Causes(ctx, s.Store, api.List(failing, func(m api.Standing) string { return m.ID }))
+}
+
+// InService returns the test of the minions that match a glob, if one is given, and are not retired.
+func InService(ctx context.Context, store *projections.Store, glob string) (func(id string) bool, error) {
+	retired, _, err := job.Minions(ctx, store, job.MinionQuery{Retired: true})
+	matches := input.Glob(glob)
+	return func(id string) bool {
+		_, gone := slices.BinarySearchFunc(retired, id, func(a job.Activity, id string) int { return strings.Compare(a.ID, id) })
+		return !gone && (glob == "" || matches(id))
+	}, err
 }
 
 // Totals counts the jobs and the minions.
@@ -86,7 +99,7 @@ func (s Standings) silent(seen time.Time) bool { return seen.Before(s.Now.Add(-s
 
 func (s Standings) standingOf(a job.Activity, st states.Standing) api.Standing {
 	doc := api.Standing{
-		ID: a.ID, FailingStates: total(st.Failing), DriftedStates: total(st.Drifted), Missing: a.Missed != nil, Silent: s.silent(a.Seen),
+		ID: a.ID, FailingStates: total(st.Failing), DriftedStates: total(st.Drifted), Missing: a.Missed != nil, Silent: s.silent(cmp.Or(a.Seen, a.Asked)),
 		Retired: api.TimeOf(a.Retired), Runs: api.List(a.Runs, runOf),
 	}
 	if !a.Seen.IsZero() {
@@ -154,13 +167,14 @@ func runOf(r job.Run) api.Run {
 	return api.Run{JID: r.JID, Time: api.TimeOf(r.Time), Outcome: OutcomeOf(r.Outcome)}
 }
 
-func refOf(r states.RunRef) *api.Run {
+// RefOf returns the document of a run that is referred to, or nil for none.
+func RefOf(r states.RunRef) *api.Run {
 	if r.JID == "" {
 		return nil
 	}
-	return &api.Run{JID: r.JID, Time: api.TimeOf(r.Time)}
+	return &api.Run{JID: r.JID, Time: api.TimeOf(r.Time), Revision: api.RevisionOf(r.Revision)}
 }
 
 func findingOf(f states.Finding) api.StateFinding {
-	return api.StateFinding{State: f.State, Function: f.Function, Name: f.Name, SLS: f.Source, Message: f.Message, Run: refOf(f.Run)}
+	return api.StateFinding{State: f.State, Function: f.Function, Name: f.Name, SLS: f.Source, Message: f.Message, Run: RefOf(f.Run)}
 }

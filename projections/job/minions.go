@@ -30,8 +30,8 @@ type Run struct {
 // An Activity is what a minion has lately done. [jobledger/projections/states] knows how its states stand.
 type Activity struct {
 	ID string
-	// Seen is when its latest return occurred, or zero if it never answered.
-	Seen time.Time
+	// Seen is when its latest return occurred. If it never answered, that is zero, and Asked is the time of its first job.
+	Seen, Asked time.Time
 	// Retired is when it was, or zero.
 	Retired time.Time
 	// LastRun is its latest state run, and Missed the latest job that it has left
@@ -61,6 +61,12 @@ type MinionQuery struct {
 
 func (r minionRow) activity(rows *projections.Rows, id string) Activity {
 	a := Activity{ID: id, Seen: r.lastSeen(rows, id), Retired: r.Retired}
+	if a.Seen.IsZero() {
+		for at := range rows.Ascend(term{byMinion, id}.prefix(), "") {
+			a.Asked = rowkey.ParseTime(at)
+			break
+		}
+	}
 	for run := range runsOf(rows, id) {
 		a.LastRun = &run
 		break

@@ -92,6 +92,17 @@ func (s *Scope) Narrow(doc any) (any, error) {
 		return one(d, s.diagnosis)
 	case api.Page[api.Cause]:
 		return page(d, s.cause)
+	case api.Page[api.StateChange]:
+		return page(d, s.change)
+	case api.Page[api.FleetState]:
+		return page(d, s.state)
+	case api.Page[api.StateInstance]:
+		return page(d, s.instance)
+	case api.Page[api.StateDifference]:
+		return page(d, s.difference)
+	case api.Hits:
+		d.Items, d.Lost = each(d.Items, s.hit), min(d.Lost, 1)
+		return d, nil
 	case api.Overview:
 		return one(d, s.overview)
 	case api.Targets:

@@ -93,8 +93,10 @@ func (s *Server) authorize(needs auth.Role, h handler) handler {
 // and [Server.handle] narrows what is left.
 func (r *request) withinScope(h handler) error {
 	r.scope = scope.New(r.caller.Minions, r.caller.NoResults)
-	if r.scope.NoResults && (r.URL.Query().Has("metadata") || strings.Contains(r.Pattern, "/pillar/")) {
-		return r.forbid("one with --no-results reads neither metadata nor pillars")
+	// A filter would tell what it has matched.
+	query := r.URL.Query()
+	if r.scope.NoResults && (query.Has("metadata") || query.Has("text") || query.Has("name") && r.Pattern == "GET /v1/changes" || strings.Contains(r.Pattern, "/pillar/")) {
+		return r.forbid("one with --no-results reads no pillars, and does not search results, metadata or the names of changes")
 	}
 	r.Request = r.WithContext(projections.Seeing(r.Context(), r.scope.Only))
 	if id := r.path("id"); id != "" && !r.scope.Sees(id) {

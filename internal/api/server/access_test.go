@@ -41,6 +41,7 @@ var who = map[string][]string{
 		"GET /v1/minions", "GET /v1/minions/{id}", "GET /v1/minions/{id}/history", "GET /v1/causes", "GET /v1/minion-ids", "GET /v1/overdue", "GET /v1/returns/latest",
 		"GET /v1/events/{seq}", "GET /v1/jobs/{jid}/outcomes", "GET /v1/trend", "GET /v1/loads", "GET /v1/loads/{jid}", "GET /v1/loads/{jid}/outline",
 		"GET /v1/topology", "GET /v1/topology/dump", "GET /v1/topology/targets", "GET /v1/topology/pillar/{id}", "GET /v1/topology/rollout",
+		"GET /v1/changes", "GET /v1/states", "GET /v1/states/{state}", "GET /v1/search", "GET /v1/jobs/{jid}/diff", "GET /v1/jobs/{jid}/targets",
 		"GET /v1/topology/changes", "GET /v1/topology/changes/{revision}", "POST /v1/topology/plan",
 	},
 	"admin": {

@@ -1,12 +1,14 @@
 package server
 
 import (
+	"strings"
 	"time"
 
 	"jobledger/internal/api"
 	"jobledger/internal/auth"
 	"jobledger/internal/encoding/msgpack"
 	"jobledger/internal/fleet"
+	"jobledger/internal/history"
 	"jobledger/ledger"
 	"jobledger/projections/job"
 	"jobledger/projections/states"
@@ -55,7 +57,7 @@ func returnOf(e *ledger.Event) api.Return {
 	p := e.Payload()
 	return api.Return{
 		Value: p.Value, Retcode: p.Retcode, Success: p.Success,
-		Seq: e.Seq, Time: api.TimeOf(e.Occurred), Master: e.Master, Direct: e.Direct, Redacted: e.Redacted,
+		Seq: e.Seq, Time: api.TimeOf(e.Occurred), Master: e.Master, Direct: e.Direct, Redacted: e.Redacted, Revision: api.RevisionOf(p.Revision()),
 	}
 }
 
@@ -72,7 +74,43 @@ func partOf(p job.Part) api.Part {
 }
 
 func causeOf(c states.Cause) api.Cause {
-	return api.Cause{State: c.State, Function: c.Function, Message: c.Message, Minions: c.Minions, Since: api.TimeOf(c.Since)}
+	return api.Cause{
+		State: c.State, Function: c.Function, Message: c.Message, Minions: c.Minions, Since: api.TimeOf(c.Since),
+		FirstMinion: c.First, FirstFailed: fleet.RefOf(c.FirstFailed), LastPassed: fleet.RefOf(c.LastPassed),
+	}
+}
+
+func changeOf(c states.Change) api.StateChange {
+	return api.StateChange{
+		JID: c.Run.JID, Minion: c.Minion, Time: api.TimeOf(c.Run.Time), User: c.User, Schedule: c.Schedule,
+		StateName: api.StateNameOf(c.StateName), Name: c.Name, Names: c.Subjects, Changes: c.Changes,
+		Verdict: map[bool]job.Verdict{false: job.Changed, true: job.Failed}[c.Failed], Intent: string(c.Intent), Revision: api.RevisionOf(c.Run.Revision),
+	}
+}
+
+func millis(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
+
+func stateOf(s states.State) api.FleetState {
+	return api.FleetState{
+		StateName: api.StateNameOf(s.StateName), Minions: s.Minions, Total: s.Total, Failing: s.Failing, Drifted: s.Drifted, Flapping: s.Flapping, Slow: s.Slow,
+		Millis: millis(s.Duration), Longest: millis(s.Longest), Earlier: millis(s.Earlier),
+	}
+}
+
+func instanceOf(in states.Instance) api.StateInstance {
+	runOf := func(r states.StateRun) api.StateRun {
+		doc := api.StateRun{Run: *fleet.RefOf(r.RunRef), Test: r.Test, Millis: millis(r.Duration)}
+		doc.Verdict = r.Verdict
+		return doc
+	}
+	return api.StateInstance{
+		Minion: in.Minion, StateName: api.StateNameOf(in.StateName), Verdict: in.Verdict, Message: strings.ReplaceAll(in.Message, "<minion>", in.Minion),
+		Flapping: in.Flapping, Since: fleet.RefOf(in.Since), Longer: in.Longer, History: api.List(in.History, runOf),
+	}
+}
+
+func hitOf(h history.Hit) api.Hit {
+	return api.Hit{JID: h.JID, Minion: h.Minion, Time: api.TimeOf(h.Time), Fun: h.Fun, Place: h.Place, Excerpt: h.Excerpt, Seq: h.Seq}
 }
 
 func outcomesOf(r job.Outcomes) api.Outcomes {

@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -23,6 +24,8 @@ type limits struct {
 	// large ones. Large events that are being read share with those.
 	small, large, answers *budget.Pool
 	plans                 *budget.Pool
+	// searches leaves half of the cores to the writers.
+	searches *budget.Pool
 	// strideTime is how long a slow client may hold any of that.
 	strideTime time.Duration
 }
@@ -42,6 +45,7 @@ func newLimits(memory int64) limits {
 		large:    budget.NewPool("large events", usual/10, 30*time.Second),
 		answers:  budget.NewPool("large answers", memory/10, 5*time.Second),
 		plans:    budget.NewPool("fleet files", 1, 30*time.Second),
+		searches: budget.NewPool("searches", int64(max(runtime.GOMAXPROCS(0)/2, 1)), 10*time.Second),
 
 		strideTime: 10 * time.Second,
 	}

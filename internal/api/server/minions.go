@@ -19,6 +19,9 @@ func (s *Server) standings(r *request, views *projections.Store) fleet.Standings
 
 func (s *Server) listMinions(r *request, views *projections.Store) (any, error) {
 	q := job.MinionQuery{Page: r.params.page, SilentSince: r.params.silentSince, ID: r.query.Get("id"), Retired: r.params.retired, Runs: r.params.runs}
+	if from := r.query.Get("from"); from != "" {
+		q.Only = func(id string) bool { return id >= from }
+	}
 	if q.Runs*q.Limit > api.MaxPage {
 		return nil, invalid("a page has at most %d runs in all: lower runs or limit", api.MaxPage)
 	}

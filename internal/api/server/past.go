@@ -20,7 +20,7 @@ func (s *Server) position(r *request) (api.Position, error) {
 		if r.err != nil {
 			return api.Position{}, r.err
 		}
-		seq, err := s.log.SeqAt(r.Context(), at)
+		seq, err := s.seqAt(r.Context(), at)
 		return api.Position{Seq: seq, Time: api.TimeOf(at)}, err
 	}
 	switch head, err := s.log.Head(r.Context()); {
@@ -31,6 +31,27 @@ func (s *Server) position(r *request) (api.Position, error) {
 	}
 	e, err := s.log.Event(r.Context(), seq)
 	return api.Position{Seq: seq, Time: api.TimeOf(e.Recorded)}, err
+}
+
+// seqAt returns the last event that was recorded by a time. Times are printed in whole seconds, so such
+// a time includes its second, and the events that occurred in it and were recorded a moment later.
+func (s *Server) seqAt(ctx context.Context, at time.Time) (uint64, error) {
+	if at.Nanosecond() != 0 {
+		return s.log.SeqAt(ctx, at)
+	}
+	end := at.Add(time.Second - 1)
+	seq, err := s.log.SeqAt(ctx, end)
+	if err != nil {
+		return 0, err
+	}
+	for e, err := range s.log.Read(ctx, ledger.Filter{After: seq, Through: seq + api.MaxBatch}) {
+		if err != nil || e.Recorded.Sub(end) > time.Second {
+			return seq, err
+		} else if e.Occurred.Truncate(time.Second).Equal(at) {
+			seq = e.Seq
+		}
+	}
+	return seq, nil
 }
 
 func (s *Server) getPosition(r *request) (any, error) {

@@ -56,6 +56,8 @@ type params struct {
 	since, until, silentSince, activeSince time.Time
 	step, timeout                          time.Duration
 	all, follow, quick, reverse, retired   bool
+	corrective                             bool
+	only                                   []string
 	kinds                                  []subjects.Kind
 	statuses                               []job.Status
 	verdicts                               []job.Verdict
@@ -98,6 +100,7 @@ func (r *request) accept(names []string) {
 		since: r.time("since"), until: r.time("until"), silentSince: r.time("silent_since"), activeSince: r.time("active_since"),
 		step: r.duration("step", time.Hour, 366*24*time.Hour), timeout: r.duration("timeout", 30*time.Second, api.MaxWait),
 		all: r.flag("all"), follow: r.flag("follow"), quick: r.flag("quick"), reverse: r.flag("reverse"), retired: r.flag("retired"),
+		corrective: r.flag("corrective"), only: choices(r, "only", []string{"failing", "drifted", "flapping", "slow"}),
 		kinds: choices(r, "kind", everyKind), statuses: choices(r, "status", result.StatusFilters), verdicts: choices(r, "verdict", verdicts),
 	}
 }

@@ -61,7 +61,7 @@ func setupOn(t *testing.T, js jetstream.JetStream, more ...projections.View) fix
 	if len(more) > 0 {
 		lt.Must(log.Return(t.Context(), "before the start", "m", ledger.Result{}))
 	}
-	all := append([]projections.View{load.View, job.View, states.View, topology.View, history.TreeView}, more...)
+	all := append([]projections.View{load.View, job.View, states.View, topology.View, history.TreeView, history.BlocksView}, more...)
 	views := lt.Must(projections.Open(t.TempDir(), log, projections.Options{Views: all}))
 	t.Cleanup(func() { lt.Check(views.Close()) })
 	life, stop := context.WithCancel(t.Context())

@@ -62,5 +62,11 @@ func Time(text string, now time.Time) (time.Time, error) {
 			return t, nil
 		}
 	}
+	// As times are printed. Go would take an abbreviation that it does not know for UTC.
+	if t, err := time.ParseInLocation(time.DateTime+" MST", text, now.Location()); err == nil && (t.Location() == now.Location() || t.Location() == time.UTC) {
+		return t, nil
+	} else if t, err := time.Parse(time.DateTime+" Z07", text); err == nil {
+		return t, nil
+	}
 	return time.Time{}, fmt.Errorf("%q is not a time: write 2h, yesterday, 2026-01-31, '2026-01-31 12:00' or 2026-01-31T12:00:00Z", text)
 }

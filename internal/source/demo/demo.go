@@ -5,6 +5,7 @@ package demo
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -25,9 +26,11 @@ const master = "simulated-master"
 
 // A Simulation is a fleet that writes to one ledger.
 type Simulation struct {
-	client  *client.Client
-	random  *rand.Rand
-	began   time.Time
+	client *client.Client
+	random *rand.Rand
+	began  time.Time
+	// commits holds when the made-up state tree has moved.
+	commits []time.Time
 	release int
 	// planned are the records that have yet to be written.
 	planned []api.Record
@@ -42,7 +45,8 @@ type mark struct {
 
 // New returns a simulation that has written nothing.
 func New(c *client.Client) *Simulation {
-	return &Simulation{client: c, random: rand.New(rand.NewPCG(1, 1)), began: time.Now(), release: 10}
+	now := time.Now()
+	return &Simulation{client: c, random: rand.New(rand.NewPCG(1, 1)), began: now, release: 10, commits: []time.Time{now.Add(-badCommit)}}
 }
 
 // Start declares the fleet, and records its last 30 hours.
@@ -55,14 +59,25 @@ func (s *Simulation) Start(ctx context.Context) error {
 	for turn, at := 0, s.began.Add(-30*time.Hour); at.Before(s.began.Add(-5 * time.Minute)); turn, at = turn+1, at.Add(12*time.Minute) {
 		s.round(turn, at.Add(s.upTo(time.Minute)), time.Minute)
 	}
+	s.retry(s.began.Add(-4 * time.Minute))
 	past, err := s.write(ctx, s.began)
 	s.past.Store(&past)
 	return err
 }
 
-// Backdate returns the last event that had occurred by a time of the made-up past,
+// TimeOf returns when an event of the made-up past occurred, or zero for any other event.
+func (s *Simulation) TimeOf(seq uint64) time.Time {
+	if past := s.past.Load(); past != nil {
+		if i, found := slices.BinarySearchFunc(*past, seq, func(m mark, seq uint64) int { return cmp.Compare(m.seq, seq) }); found {
+			return (*past)[i].at
+		}
+	}
+	return time.Time{}
+}
+
+// SeqAt returns the last event that had occurred by a time of the made-up past,
 // or 0 for any other time.
-func (s *Simulation) Backdate(t time.Time) uint64 {
+func (s *Simulation) SeqAt(t time.Time) uint64 {
 	past := s.past.Load()
 	if past == nil || t.After(s.began) {
 		return 0
@@ -156,10 +171,13 @@ func (s *Simulation) plan(j job, at time.Time, takes time.Duration) (well bool) 
 			silent, well = append(silent, m.id), false
 			continue
 		}
-		result, retcode := s.answer(j, m, at)
+		value, retcode := s.answer(j, m, at)
 		well = well && retcode == 0
-		s.record(subjects.Return, id, m.id, at.Add(takes/10+s.upTo(takes*8/10)),
-			object{"id": m.id, "jid": id, "fun": j.fun, "fun_args": load["arg"], "return": result, "retcode": retcode, "success": retcode == 0})
+		data := object{"id": m.id, "jid": id, "fun": j.fun, "fun_args": load["arg"], "return": value, "retcode": retcode, "success": retcode == 0}
+		if result.RunsStates(j.fun) {
+			data[result.RevisionKey] = s.revision(at)
+		}
+		s.record(subjects.Return, id, m.id, at.Add(takes/10+s.upTo(takes*8/10)), data)
 	}
 	load["minions"] = asked
 	s.record(subjects.Publish, id, "", at, load)
@@ -174,6 +192,8 @@ func (s *Simulation) rollout(at time.Time, takes time.Duration) {
 	const fun = "runner.ledger.rollout"
 	id, report, well := jid.Format(at), object{}, true
 	s.release++
+	s.commits = append(s.commits, at)
+	args := []any{"app", object{result.KeywordsKey: true, "pillar": object{"release": fmt.Sprint("2.", s.release)}}}
 	s.record(subjects.Publish, id, "", at, object{"fun": fun, "arg": []any{"deploy"}, "tgt": master, "user": "deploy", "minions": []string{master},
 		"metadata": object{"release": fmt.Sprint("2.", s.release)}})
 	for _, target := range []string{"api*", "worker*", "web*", "lb*"} {
@@ -182,11 +202,24 @@ func (s *Simulation) rollout(at time.Time, takes time.Duration) {
 		if well {
 			at = at.Add(time.Millisecond)
 			step := object{result.RolloutKey: object{"parent": id, "service": service, "label": service + " step 1"}}
-			well = s.plan(job{fun: "state.apply", target: target, user: "deploy", args: []any{"app"}, metadata: step, release: s.release}, at, takes)
+			well = s.plan(job{fun: "state.apply", target: target, user: "deploy", args: args, metadata: step, release: s.release}, at, takes)
 			at, report[service] = at.Add(takes), map[bool]string{true: "ok", false: "failed"}[well]
 		}
 	}
 	s.record(subjects.Return, id, master, at, object{"fun": fun, "return": object{"fun": fun, "return": report, "success": well}})
+}
+
+// retry plans a highstate, and another on the minions on which that fails.
+func (s *Simulation) retry(at time.Time) {
+	s.plan(job{fun: "state.apply", target: "web*", user: "oncall"}, at, time.Minute)
+	s.plan(job{fun: "state.apply", target: locked, user: "oncall", metadata: object{result.RetryKey: jid.Format(at)}}, at.Add(2*time.Minute), time.Minute)
+}
+
+// revision makes up the commit that the states had at a time.
+func (s *Simulation) revision(at time.Time) result.Revision {
+	earlier := slices.DeleteFunc(slices.Clone(s.commits), at.Before)
+	commit := fmt.Sprintf("%.20x", sha256.Sum256(fmt.Append(nil, len(earlier))))
+	return result.Revision{States: result.Tree{Commit: commit, Fingerprint: commit[28:]}}
 }
 
 func (s *Simulation) record(kind subjects.Kind, id, minion string, at time.Time, data object) {

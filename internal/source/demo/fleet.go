@@ -64,7 +64,8 @@ type trouble struct {
 const silence = ""
 
 var troubles = []trouble{
-	{"web0[479]", "app-packages", 150 * time.Minute, 0},
+	{"queue*", "app-config", badCommit, 0},
+	{locked, "app-packages", 150 * time.Minute, 0},
 	{"db02", "log-directory", 5 * time.Hour, 0},
 	{"api0[2-7]", "app-service", 17 * time.Hour, 15 * time.Hour},
 	{"worker0[15]", "app-packages", 12 * time.Hour, 11 * time.Hour},
@@ -72,13 +73,25 @@ var troubles = []trouble{
 	{"worker06", silence, 7 * time.Hour, 5 * time.Hour},
 }
 
-// drifting are the minions that somebody keeps editing by hand.
-const drifting = "cache0[13]"
+// badCommit is the age of a commit that breaks a template.
+const badCommit = 3 * time.Hour
+
+const (
+	// Somebody keeps editing these by hand. The first are only ever tested, and Salt corrects the others.
+	drifting, edited = "cache0[13]", "web0[35]"
+	// These have a stale lock, a service that comes and goes, a command without a guard, and a mirror that gets slower.
+	locked, flaky, restless, slowing = "web0[479]", "build01", "search*", "db*"
+)
+
+func (m minion) among(glob string) bool {
+	ok, _ := path.Match(glob, m.id)
+	return ok
+}
 
 func (s *Simulation) troubled(m minion, state string, at time.Time) bool {
 	age := s.began.Sub(at)
 	for _, t := range troubles {
-		if ok, _ := path.Match(t.minions, m.id); ok && t.state == state && age <= t.from && (t.until == 0 || age > t.until) {
+		if m.among(t.minions) && t.state == state && age <= t.from && (t.until == 0 || age > t.until) {
 			return true
 		}
 	}

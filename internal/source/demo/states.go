@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"path"
 	"strings"
 	"time"
 )
@@ -27,12 +26,13 @@ var highstate = []state{
 	{id: "sshd", function: "service.running", name: "ssh", sls: "base.ssh", millis: 55},
 	{id: "deploy-user", function: "user.present", name: "deploy", sls: "base.users", millis: 17},
 	{id: "swappiness", function: "sysctl.present", name: "vm.swappiness", sls: "base", millis: 9},
-	{id: "node-exporter", function: "service.running", name: "prometheus-node-exporter", sls: "monitoring", millis: 48},
+	{id: "node-exporter", function: "service.running", name: "prometheus-node-exporter", sls: "monitoring", millis: 48, failure: "Service prometheus-node-exporter has been enabled, and is dead"},
 	{id: "log-directory", function: "file.directory", name: "/var/log/%", sls: "app", millis: 4, failure: "[Errno 28] No space left on device: '/var/log/%'"},
 	{id: "app-packages", function: "pkg.installed", name: "%", sls: "app", millis: 1450, failure: "Problem encountered installing package(s): E: Could not get lock /var/lib/dpkg/lock-frontend"},
-	{id: "app-config", function: "file.managed", name: "/etc/%/main.conf", sls: "app", millis: 95},
+	{id: "app-config", function: "file.managed", name: "/etc/%/main.conf", sls: "app", millis: 95, failure: "Unable to manage file: Jinja variable 'dict object' has no attribute 'cluster_name'"},
 	{id: "app-service", function: "service.running", name: "%", sls: "app", millis: 310, needs: "app-packages", failure: "Service % failed to start: address already in use"},
 	{id: "logrotate", function: "file.managed", name: "/etc/logrotate.d/%", sls: "app", millis: 12},
+	{id: "warm-up", function: "cmd.run", name: "/usr/local/bin/warm-up", sls: "app", millis: 30},
 }
 
 const (
@@ -43,8 +43,10 @@ const (
 // stateRun returns a minion's result of a job that runs states, and its retcode.
 func (s *Simulation) stateRun(j job, m minion, at time.Time) (run object, retcode int) {
 	run, failed := object{}, map[string]bool{}
-	drifts, _ := path.Match(drifting, m.id)
 	for i, st := range highstate {
+		if st.id == "app-packages" && m.among(slowing) {
+			st.millis *= min(max(6-s.began.Sub(at).Hours()/3, 1), 6)
+		}
 		fill := strings.NewReplacer("%", m.program).Replace
 		fields := object{
 			"name": fill(st.name), "result": true, "comment": fill(st.name) + " is in the correct state", "changes": object{},
@@ -55,16 +57,20 @@ func (s *Simulation) stateRun(j job, m minion, at time.Time) (run object, retcod
 		switch {
 		case failed[st.needs]:
 			change = object{"result": false, "comment": "One or more requisite failed: app." + st.needs, "duration": 0.01}
-		case s.troubled(m, st.id, at) && !j.test:
+		case s.troubled(m, st.id, at) && !j.test, st.id == "node-exporter" && m.among(flaky) && s.random.IntN(2) == 0:
 			change = object{"result": false, "comment": fill(st.failure)}
-		case st.id == "sshd-config" && drifts && j.test:
+		case st.id == "sshd-config" && m.among(drifting) && j.test:
 			change = object{"result": nil, "comment": "The file " + st.name + " is set to be changed", "changes": object{"diff": sshDiff}}
+		case st.id == "sshd-config" && m.among(edited) && s.random.IntN(15) == 0:
+			change = object{"comment": "File " + st.name + " updated", "changes": object{"diff": sshDiff}}
+		case st.id == "warm-up" && m.among(restless):
+			change = object{"comment": `Command "` + st.name + `" run`, "changes": object{"pid": 1000 + s.random.IntN(30_000), "retcode": 0, "stdout": "12 indices are warm", "stderr": ""}}
 		case st.id == "app-config" && j.release > 0:
 			change = object{"comment": "File " + fill(st.name) + " updated", "changes": object{"diff": fmt.Sprintf(configDiff, j.release-1, j.release)}}
 		case st.id == "app-service" && j.release > 0:
 			change = object{"comment": "Service restarted", "changes": object{m.program: true}}
-		case st.id == "base-packages" && !j.test && s.random.IntN(25) == 0:
-			change = object{"comment": "1 targeted package was updated", "changes": object{"openssl": object{"old": "3.0.14", "new": "3.0.15"}}}
+		case st.id == "base-packages" && j.release > 0 && j.release%4 == 0:
+			change = object{"comment": "1 targeted package was updated", "changes": object{"openssl": object{"old": fmt.Sprint("3.0.", j.release/4+8), "new": fmt.Sprint("3.0.", j.release/4+9)}}}
 		}
 		maps.Copy(fields, change)
 		if fields["result"] == false {

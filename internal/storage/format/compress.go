@@ -31,6 +31,11 @@ func Deflated(m Entry) bool {
 	return slices.Equal(m.Header[headerEncoding], []string{"zstd"}) && !m.PointsToObject()
 }
 
+// IsPlain reports whether each text of an event stands as it is in its message's data.
+func IsPlain(m Entry) bool {
+	return m.Header[HeaderFormat] != nil && m.Header[headerEncoding] == nil && !m.PointsToObject()
+}
+
 // decompress takes one frame that says its size, and gives it no more room than that.
 func decompress(data []byte, limit uint64) ([]byte, error) {
 	var frame zstd.Header

@@ -3,6 +3,7 @@ package terminal
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"jobledger/internal/api"
@@ -78,8 +79,7 @@ func (s *Screen) jobRows(j api.Job) {
 		}
 		rows = append(rows, []string{j.JID, g.ids[0], string(g.Verdict), g.Reason, s.clock(g.Time), Inline(g.Retcode), n[0], n[1], n[2], n[3], strings.Join(g.flags(), "; "), value})
 	}
-	titles := []string{"JID", "MINION", "VERDICT", "REASON", "TIME", "RETCODE", "STATES", "FAILED", "CHANGED", "DRIFTED", "FLAGS", "RETURN"}
-	s.table(api.List(titles, func(title string) column { return column{title: title} }), rows)
+	s.table(titled("JID", "MINION", "VERDICT", "REASON", "TIME", "RETCODE", "STATES", "FAILED", "CHANGED", "DRIFTED", "FLAGS", "RETURN"), rows)
 }
 
 func (s *Screen) jobHeader(j api.Job) {
@@ -100,6 +100,12 @@ func (s *Screen) jobHeader(j api.Job) {
 		field("Metadata", j.Metadata.String())
 	}
 	field("Parent", j.Parent)
+	var revisions []string
+	for _, m := range j.Minions {
+		revisions = append(revisions, RevisionText(m.Revision))
+	}
+	slices.Sort(revisions)
+	field("Revision", strings.TrimPrefix(strings.Join(slices.Compact(revisions), "; "), "; "))
 	field("Time", s.clock(j.Time))
 	s.Linef("%-9s %s%s", "Status", s.paint(string(j.Status), string(j.Status)), s.verdictCounts(j.Summary, ": "))
 	if !j.Published && !j.SelfStarted {

@@ -72,10 +72,10 @@ func (s *Screen) Causes(causes []api.Cause) {
 		var rows [][]string
 		for _, c := range causes {
 			for _, id := range c.Minions {
-				rows = append(rows, []string{c.State, c.Function, c.Message, id, s.clock(c.Since)})
+				rows = append(rows, []string{c.State, c.Function, c.Message, id, s.clock(c.Since), Blame(c.FirstFailed, c.LastPassed)})
 			}
 		}
-		s.table([]column{{title: "STATE"}, {title: "FUNCTION"}, {title: "MESSAGE"}, {title: "MINION"}, {title: "SINCE"}}, rows)
+		s.table(titled("STATE", "FUNCTION", "MESSAGE", "MINION", "SINCE", "BLAME"), rows)
 		return
 	}
 	for i, c := range causes {
@@ -84,6 +84,9 @@ func (s *Screen) Causes(causes []api.Cause) {
 		}
 		s.Linef("%s: %s, since %s", count(len(c.Minions), "minion"), s.paint("failed", stateName(c.State, c.Function)), s.clock(c.Since))
 		s.Linef("    %s", Safe(c.Message))
+		if blame := Blame(c.FirstFailed, c.LastPassed); blame != "" {
+			s.Linef("    %s", Safe(blame))
+		}
 		s.Linef("    %s", s.names(c.Minions, 4))
 	}
 }
@@ -166,5 +169,5 @@ func (s *Screen) run(r *api.Run, none string) string {
 	if r == nil {
 		return none
 	}
-	return s.clock(r.Time) + ", job " + Safe(r.JID)
+	return s.clock(r.Time) + ", job " + Safe(r.JID+unlessEmpty(", revision %s", RevisionText(r.Revision)))
 }

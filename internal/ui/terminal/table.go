@@ -93,7 +93,7 @@ func (s *Screen) narrow(columns []column, widths []int) {
 	}
 }
 
-// spreadsheet prints a table as CSV. A cell that a spreadsheet would take for a
+// spreadsheet prints a table as CSV, or without columns more of its rows. A cell that a spreadsheet would take for a
 // formula gets an apostrophe, which makes it text.
 func (s *Screen) spreadsheet(columns []column, rows [][]string) {
 	titles := api.List(columns, func(c column) string { return strings.ReplaceAll(strings.ToLower(c.title), " ", "_") })
@@ -105,5 +105,8 @@ func (s *Screen) spreadsheet(columns []column, rows [][]string) {
 			}
 		}
 	}
-	_ = csv.NewWriter(s).WriteAll(append([][]string{titles}, rows...)) // Flush reports it
+	if columns != nil {
+		rows = append([][]string{titles}, rows...)
+	}
+	_ = csv.NewWriter(s).WriteAll(rows) // Flush reports it
 }

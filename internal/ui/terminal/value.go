@@ -113,8 +113,9 @@ func (s *Screen) entry(indent, label string, v ledger.Value) {
 
 // block prints text that may have several lines.
 func (s *Screen) block(indent, text string) {
+	reveal := revealer(text)
 	for line := range strings.Lines(text) {
-		cells := strings.Split(strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r"), "\t")
+		cells := strings.Split(strings.TrimSuffix(reveal(strings.TrimSuffix(line, "\n")), "\r"), "\t")
 		for i := range cells {
 			cells[i] = Safe(cells[i])
 		}

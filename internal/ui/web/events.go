@@ -34,7 +34,7 @@ func showEvents(req *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	page, err := get[api.Page[api.Event]](req, "/v1/events", "jid", r.JID, "through", req.moment().Get("at"), "limit", listRows, "cursor", req.Param("cursor"))
+	page, err := get[api.Page[api.Event]](req, "/v1/events", "jid", r.JID, "through", req.moment().Get("at"), "limit", strconv.Itoa(listRows), "cursor", req.Param("cursor"))
 	req.Title = "Events · " + req.Title
 	if r.Status != "running" || page.Next != "" {
 		req.Every = 0

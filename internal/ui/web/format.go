@@ -14,9 +14,11 @@ import (
 	"github.com/mattn/go-runewidth"
 
 	"jobledger/internal/api"
+	"jobledger/internal/result"
 	"jobledger/internal/ui/terminal"
 	"jobledger/ledger"
 	"jobledger/projections/job"
+	"jobledger/subjects"
 )
 
 var functions = template.FuncMap{
@@ -30,10 +32,20 @@ var functions = template.FuncMap{
 		returned, total := s.Progress()
 		return number(returned) + " of " + number(total)
 	},
-	"number":    number,
-	"count":     count,
-	"bytes":     func(n int) string { return humanize.Bytes(uint64(n)) },
-	"millis":    millis,
+	"number":  number,
+	"count":   count,
+	"bytes":   func(n int) string { return humanize.Bytes(uint64(n)) },
+	"millis":  func(ms float64) string { return cmp.Or(terminal.Millis(ms), "0 ms") },
+	"id":      func(s string) string { return clip(s, subjects.MaxID) },
+	"exactly": exactly,
+	"blame": func(firstFailed, lastPassed *api.Run) string {
+		return clip(terminal.Blame(firstFailed, lastPassed), 600)
+	},
+	"revision":  func(r *result.Revision) string { return clip(terminal.RevisionText(r), 300) },
+	"movement":  terminal.Movement,
+	"author":    terminal.Author,
+	"ending":    terminal.EndingText,
+	"why":       terminal.WhyDifferent,
 	"clock":     func(t api.Time) string { return clock(t.Parse()) },
 	"gap":       func(g api.Gap) string { return terminal.Gap(g, func(t api.Time) string { return clock(t.Parse()) }) },
 	"forMinion": func(message, minion string) string { return strings.ReplaceAll(message, "<minion>", minion) },
@@ -54,18 +66,6 @@ func number(n int) string { return humanize.Comma(int64(n)) }
 
 // count returns "1 minion" or "2,000 minions".
 func count(n int, noun string) string { return number(n) + " " + english.PluralWord(n, noun, noun+"s") }
-
-func millis(ms float64) string {
-	switch {
-	case ms < 10:
-		return fmt.Sprintf("%.1f ms", ms)
-	case ms < 1000:
-		return fmt.Sprintf("%.0f ms", ms)
-	case ms < 120_000:
-		return fmt.Sprintf("%.1f s", ms/1000)
-	}
-	return fmt.Sprintf("%.0f min", ms/60_000)
-}
 
 // clock returns a time in the server's zone, which filters are read in too.
 func clock(t time.Time) string {

@@ -46,6 +46,9 @@ const (
 	unit, nodeRoom = 14, 6
 )
 
+// Wide reports whether the graph could not be read if it were shrunk to fit the page.
+func (g graph) Wide() bool { return g.Width > 1400 }
+
 const maxDrawn = 250
 
 // graphOf draws the first of the services, and marks the one that is named.

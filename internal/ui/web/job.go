@@ -11,6 +11,7 @@ import (
 
 	"jobledger/internal/api"
 	"jobledger/internal/encoding/msgpack"
+	"jobledger/internal/result"
 	"jobledger/internal/ui/terminal"
 	"jobledger/projections/job"
 )
@@ -38,6 +39,8 @@ type jobPage struct {
 	Pager           pager
 	// Slow is the result of the slowest minion, if that is small.
 	Slow *returnPage
+	// Unwell lists the failed and missing minions for salt -L, if it can.
+	Unwell string
 }
 
 type grid struct {
@@ -87,7 +90,7 @@ func showJob(req *request) (any, error) {
 		return nil, api.Errorf(api.Invalid, "verdict must be failed, missing, drifted, changed, ok or pending")
 	}
 	r, err := req.outcomes("like", req.search("minion"))
-	if err != nil && req.Param("jid") == "last" && api.ErrorOf(err).Kind == api.NotFound {
+	if isNotFound(err) && req.Param("jid") == "last" {
 		return nil, req.goToLastJob(err)
 	} else if err != nil {
 		return nil, err
@@ -97,11 +100,17 @@ func showJob(req *request) (any, error) {
 		p.Tags = r.Metadata.String()
 	}
 	var outcomes []outcome
+	var unwell []string
 	for _, g := range r.Groups {
+		if api.Failing(g.Verdict) && !result.OnMaster(msgpack.Text(r.Fun)) {
+			unwell = append(unwell, g.Minions...)
+		}
 		if verdict == "" || g.Verdict == verdict {
 			outcomes = append(outcomes, outcome{Group: g})
 		}
 	}
+	slices.Sort(unwell)
+	p.Unwell, _ = terminal.ListTarget(unwell)
 	p.Grid = gridOf(req, r.JID, outcomes)
 	p.Shown, p.Pager = bySkip(req, outcomes, groupRows)
 	for i := range p.Shown {

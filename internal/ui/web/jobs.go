@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	"jobledger/internal/api"
 	"jobledger/internal/result"
 )
 
-const listRows = "50"
+const listRows = 50
 
 type jobList struct {
 	Jobs     []api.Summary
@@ -36,21 +37,25 @@ func showJobs(req *request) (any, error) {
 	return l, err
 }
 
-// list asks for a page of jobs, between the request's since and until and with the
-// filters named. What the user can mend is a problem, and no error.
 func list[T any](req *request, path string, filters ...string) (page api.Page[T], problem string, err error) {
+	return listOf[api.Page[T]](req, path, listRows, filters...)
+}
+
+// listOf asks for a page of a list, between the request's since and until and with the
+// filters named. What the user can mend is a problem, and no error.
+func listOf[P any](req *request, path string, limit int, filters ...string) (page P, problem string, err error) {
 	since, badSince := req.time("since")
 	until, badUntil := req.time("until")
-	query := changed(req.moment(), []string{"since", since, "until", until, "limit", listRows, "cursor", req.Param("cursor")})
+	query := changed(req.moment(), []string{"since", since, "until", until, "limit", strconv.Itoa(limit), "cursor", req.Param("cursor")})
 	for _, name := range filters {
 		query[cmp.Or(apiNames.Get(name), name)] = req.query[name]
 	}
 	if err = cmp.Or(badSince, badUntil); err == nil {
-		page, err = getWith[api.Page[T]](req, path, query)
+		page, err = getWith[P](req, path, query)
 	}
 	if err == nil {
 		return page, "", nil
-	} else if failure := api.ErrorOf(err); failure.Kind == api.Invalid || failure.Kind == api.NotFound || failure.Refused {
+	} else if failure := api.ErrorOf(err); failure.Kind == api.Invalid || failure.Kind == api.NotFound || failure.Kind == api.Forbidden || failure.Refused {
 		req.code = failure.Status()
 		return page, failure.Message, nil
 	}

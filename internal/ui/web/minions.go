@@ -8,6 +8,8 @@ import (
 
 	"jobledger/internal/api"
 	"jobledger/internal/encoding/input"
+	"jobledger/internal/result"
+	"jobledger/projections/job"
 )
 
 // heatRuns is the width of the heat map. Each row has its minion's own runs, since
@@ -31,26 +33,62 @@ func (req *request) SilentAfter() string {
 	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(input.FormatDuration(req.site.parts.SilentAfter))
 }
 
+// standingFilters are the choices on the page of minions, with the verdicts that each selects.
+var standingFilters = []struct {
+	name, label string
+	verdicts    []job.Verdict
+}{
+	{"", "All", nil}, {"failing", "Failing", []job.Verdict{job.Failed}}, {"drifted", "Drifted", []job.Verdict{job.Drifted}},
+	{"silent", "Silent or missing", []job.Verdict{result.Silent, job.Missing}}, {"retired", "Retired", nil},
+}
+
 func showMinions(req *request) (any, error) {
 	req.Title = "Minions"
-	filters := map[string][]string{
-		"": nil, "failing": {"verdict", "failed"}, "drifted": {"verdict", "drifted"},
-		"silent": {"verdict", "silent,missing"}, "retired": {"retired", "true"},
+	inService, err := req.everyMinion("id", req.search("id"))
+	if err != nil {
+		return nil, err
 	}
-	filter, ok := filters[req.Param("only")]
-	if !ok {
+	retired, err := req.everyMinion("id", req.search("id"), "retired", "true")
+	if err != nil {
+		return nil, err
+	}
+	var l minionList
+	var chosen []api.Standing
+	var query []string
+	for _, f := range standingFilters {
+		selected := slices.DeleteFunc(slices.Clone(inService), func(m api.Standing) bool { return f.verdicts != nil && !slices.ContainsFunc(f.verdicts, m.Has) })
+		if f.name == "retired" {
+			selected = retired
+		}
+		l.Only = append(l.Only, choice{f.label + " " + number(len(selected)), req.Here("only", f.name, "skip", ""), f.name == req.Param("only")})
+		if f.name == req.Param("only") {
+			verdicts := api.List(f.verdicts, func(v job.Verdict) string { return string(v) })
+			chosen, query = selected, []string{"id", req.search("id"), "verdict", strings.Join(verdicts, ","), "retired", strconv.FormatBool(f.name == "retired")}
+		}
+	}
+	if query == nil {
 		return nil, api.Errorf(api.Invalid, "only must be failing, drifted, silent or retired")
 	}
-	page, err := getAtMoment[api.Page[api.Standing]](req, "/v1/minions",
-		append(filter, "id", req.search("id"), "runs", strconv.Itoa(heatRuns), "limit", "100", "cursor", req.Param("cursor"))...)
-	l := minionList{Pager: req.byCursor(page.Next)}
-	for _, only := range [][2]string{{"", "All"}, {"failing", "Failing"}, {"drifted", "Drifted"}, {"silent", "Silent or missing"}, {"retired", "Retired"}} {
-		l.Only = append(l.Only, choice{only[1], req.Here("only", only[0], "cursor", ""), only[0] == req.Param("only")})
+	var shown []api.Standing
+	if shown, l.Pager = bySkip(req, chosen, tableRows); len(shown) == 0 {
+		return l, nil
 	}
+	// Only those that are shown are read with their runs.
+	page, err := getAtMoment[api.Page[api.Standing]](req, "/v1/minions", append(query, "from", shown[0].ID, "runs", strconv.Itoa(heatRuns), "limit", strconv.Itoa(tableRows))...)
 	for _, m := range page.Items {
 		l.Minions = append(l.Minions, heatOf(req, m))
 	}
 	return l, err
+}
+
+// everyMinion reads all pages of the list.
+func (req *request) everyMinion(filters ...string) (all []api.Standing, _ error) {
+	for cursor := ""; ; {
+		page, err := getAtMoment[api.Page[api.Standing]](req, "/v1/minions", append(filters, "limit", strconv.Itoa(api.MaxPage), "cursor", cursor)...)
+		if all, cursor = append(all, page.Items...), page.Next; cursor == "" {
+			return all, err
+		}
+	}
 }
 
 func heatOf(req *request, m api.Standing) heatRow {

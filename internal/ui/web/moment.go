@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"strconv"
 	"time"
 
@@ -28,8 +29,9 @@ func (req *request) resolveMoment() (moved bool, _ error) {
 			req.query.Set("at", stamp(t))
 			return true, nil
 		}
-		if backdate := req.site.parts.Backdate; backdate != nil && backdate(t) > 0 {
-			req.Past, req.Now = &api.Position{Seq: backdate(t), Time: api.TimeOf(t)}, t.Local()
+		// As in the API, a time includes its second.
+		if seq := req.site.timeline().SeqAt(t.Add(time.Second - 1)); seq > 0 {
+			req.Past, req.Now = &api.Position{Seq: seq, Time: api.TimeOf(t)}, t.Local()
 			return false, nil
 		}
 	}
@@ -38,11 +40,34 @@ func (req *request) resolveMoment() (moved bool, _ error) {
 		req.query.Del("at") // so that the page's links lead somewhere
 		return false, err
 	}
+	if madeUp := req.site.timeline().TimeOf(position.Seq); !madeUp.IsZero() && at == strconv.FormatUint(position.Seq, 10) {
+		position.Time = api.TimeOf(madeUp)
+	}
 	req.Past = &position
 	if position.Time != "" {
 		req.Now = position.Time.Parse().Local()
 	}
 	return false, nil
+}
+
+type realTime struct{}
+
+func (realTime) SeqAt(time.Time) uint64  { return 0 }
+func (realTime) TimeOf(uint64) time.Time { return time.Time{} }
+
+func (s *Site) timeline() Timeline { return cmp.Or[Timeline](s.parts.Timeline, realTime{}) }
+
+// LateHistory returns the newest job from before the moment that is shown, if the ledger did not have it by then.
+func (req *request) LateHistory() *api.Summary {
+	// A job that began just before has merely been on its way.
+	jobs, _ := get[api.Page[api.Summary]](req, "/v1/jobs", "until", stamp(req.Now.Add(-time.Minute)), "limit", "1")
+	for _, j := range jobs.Items {
+		through := strconv.FormatUint(req.Past.Seq, 10)
+		if events, err := get[api.Page[api.Event]](req, "/v1/events", "jid", j.JID, "through", through, "limit", "1"); err == nil && len(events.Items) == 0 {
+			return &j
+		}
+	}
+	return nil
 }
 
 func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
@@ -67,7 +92,7 @@ func (req *request) EarlierMoments() (links []choice) {
 
 // Kept returns the parameters that stay when the moment changes.
 func (req *request) Kept() map[string][]string {
-	return changed(req.query, []string{"at", "", "cursor", ""})
+	return changed(req.query, []string{"at", "", "cursor", "", "found", ""})
 }
 
 // Seq returns the last event that the page goes by.

@@ -58,23 +58,18 @@ func (o overview) Shown() []api.Summary {
 
 // countMinions reads them once: each filter would cost the API as much.
 func (o *overview) countMinions(req *request) error {
-	for cursor := ""; ; {
-		page, err := getAtMoment[api.Page[api.Standing]](req, "/v1/minions", "limit", strconv.Itoa(api.MaxPage), "cursor", cursor)
-		for _, m := range page.Items {
-			o.Minions++
-			if m.Silent || m.Missing {
-				o.Silent.add(m)
-			}
-			if m.FailingStates > 0 {
-				o.Failing++
-			}
-			if m.DriftedStates > 0 {
-				o.Drifted.add(m)
-			}
+	all, err := req.everyMinion()
+	o.Minions = len(all)
+	for _, m := range all {
+		if m.Silent || m.Missing {
+			o.Silent.add(m)
 		}
-		cursor = page.Next
-		if cursor == "" {
-			return err
+		if m.FailingStates > 0 {
+			o.Failing++
+		}
+		if m.DriftedStates > 0 {
+			o.Drifted.add(m)
 		}
 	}
+	return err
 }

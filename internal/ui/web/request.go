@@ -2,6 +2,7 @@ package web
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
@@ -9,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"jobledger/internal/api"
 	"jobledger/internal/auth"
@@ -30,6 +32,9 @@ type request struct {
 	Caller         auth.Token
 	Simulated      bool
 	Status         api.Status
+	// Ignored are parameters that are not among those which the page Takes.
+	Ignored []string
+	Takes   string
 	// Now is the moment that the page shows, and Past its place in the log unless it is the present.
 	Now  time.Time
 	Past *api.Position
@@ -107,13 +112,29 @@ func (req *request) required(name string) (string, error) {
 	return req.Param(name), nil
 }
 
-// search returns the glob for what was typed in a search box: plain text may be any part of an id.
+// search returns the glob for what was typed in a search box, in any case. Plain text may be any part of an id.
 func (req *request) search(name string) string {
 	text := strings.TrimSpace(req.Param(name))
-	if text == "" || strings.ContainsAny(text, "*?[") {
+	if text == "" || strings.Contains(text, "[") {
 		return text
 	}
-	return "*" + text + "*"
+	var glob strings.Builder
+	for _, r := range text {
+		if lower, upper := unicode.ToLower(r), unicode.ToUpper(r); lower != upper {
+			fmt.Fprintf(&glob, "[%c%c]", lower, upper)
+		} else {
+			glob.WriteRune(r)
+		}
+	}
+	if strings.ContainsAny(text, "*?") {
+		return glob.String()
+	}
+	return "*" + glob.String() + "*"
+}
+
+// exactly returns the glob that matches a name and nothing else.
+func exactly(name string) string {
+	return strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]").Replace(name)
 }
 
 // hold takes a place in a pool until the page is sent.
@@ -132,7 +153,11 @@ func (req *request) release() {
 }
 
 // A pager has the links around one page of a list. They are empty where it ends.
-type pager struct{ First, Next string }
+type pager struct {
+	First, Previous, Next string
+	// Shown says which rows those are, if that is known.
+	Shown string
+}
 
 // byCursor pages a list of the API.
 func (req *request) byCursor(next string) (p pager) {
@@ -151,6 +176,12 @@ func bySkip[T any](req *request, all []T, size int) (page []T, p pager) {
 	skip = min(max(skip, 0), len(all))
 	if req.query.Has("skip") {
 		p.First = req.Here("skip", "")
+	}
+	if skip > size {
+		p.Previous = req.Here("skip", strconv.Itoa(skip-size))
+	}
+	if len(all) > size && skip < len(all) {
+		p.Shown = number(skip+1) + "–" + number(min(skip+size, len(all))) + " of " + number(len(all))
 	}
 	if skip+size < len(all) {
 		p.Next = req.Here("skip", strconv.Itoa(skip+size))

@@ -29,6 +29,7 @@ type returnPage struct {
 	Minion, Retcode string
 	Event           api.Event
 	Size            int
+	Revision        *result.Revision
 	// Absent says why there is nothing to show.
 	Absent string
 	Runs   []run
@@ -100,7 +101,7 @@ func resultOf(req *request, j api.Summary, minion string, g api.Group, ref api.R
 	}
 	p := result.Decode(e.Kind, e.Data)
 	e.Data = nil
-	r := &returnPage{Minion: minion, Event: e, Size: ref.Size, Retcode: clip(terminal.Inline(p.Retcode), 60), room: shownBytes}
+	r := &returnPage{Minion: minion, Event: e, Size: ref.Size, Revision: api.RevisionOf(p.Revision()), Retcode: clip(terminal.Inline(p.Retcode), 60), room: shownBytes}
 	value := r.share(result.Unwrap(j.Fun, p.Value, p.Retcode))
 	switch {
 	case e.Lost || e.Kind == "":

@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -69,16 +71,16 @@ func (s *Site) serve(req *request) error {
 	}
 	p, known := pages[name]
 	var untidy bool
-	var misspelt error
+	var malformed error
 	if known {
 		req.name, req.Section = name, p.section
-		untidy, misspelt = req.accept(strings.Fields(p.parameters + " at"))
+		untidy, malformed = req.accept(strings.Fields(p.parameters + " at"))
 	}
 	var err error
 	req.Caller, err = s.parts.Tokens.CheckSession(req.ctx, req.session())
 	switch {
-	case err != nil || misspelt != nil:
-		return cmp.Or(err, misspelt)
+	case err != nil || malformed != nil:
+		return cmp.Or(err, malformed)
 	case !known:
 		return api.Errorf(api.NoRoute, "there is no page %.60q", name)
 	}
@@ -110,7 +112,7 @@ func (s *Site) show(req *request, p page) error {
 		defer cancel()
 	}
 	pool := s.present
-	if oneJob := req.query.Has("jid"); req.Past != nil && !oneJob { // which needs only its own events
+	if readsLog := req.query.Has("jid") || req.name == "search"; req.Past != nil && !readsLog { // those need no views of the past
 		pool = s.past
 	}
 	var content any
@@ -128,22 +130,27 @@ func (s *Site) show(req *request, p page) error {
 	return req.render(req.name, content)
 }
 
-// accept keeps the parameters that have a value. It reports whether a form sent
-// any without, and fails for one that is not among names.
+// tracking matches the parameters that mail and chat programs add to a link.
+var tracking = regexp.MustCompile(`^(utm_|mc_|_hs|mkt_|pk_|mtm_)|clid$|^(ref|source|igshid)$`)
+
+// accept keeps the parameters that have a value, and are among names. It reports whether a form sent any
+// without one. The page says which others it has ignored, since each may be a misspelt filter.
 func (req *request) accept(names []string) (untidy bool, err error) {
 	given, err := url.ParseQuery(req.r.URL.RawQuery)
 	req.query = url.Values{}
 	if err != nil {
 		err = api.Errorf(api.Invalid, "the address is malformed: %v", err)
 	}
-	for name, values := range given {
-		kept := slices.DeleteFunc(slices.Clone(values), func(value string) bool { return value == "" })
-		untidy = untidy || len(kept) < len(values)
-		if !slices.Contains(names, name) {
-			err = api.Errorf(api.Invalid, "this page has no parameter %.40q; it takes: %s", name, strings.Join(names, ", "))
-		} else if len(kept) > 0 {
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		kept := slices.DeleteFunc(slices.Clone(given[name]), func(value string) bool { return value == "" })
+		untidy = untidy || len(kept) < len(given[name])
+		switch {
+		case len(kept) == 0:
+		case slices.Contains(names, name):
 			req.query[name] = kept
+		case !tracking.MatchString(name):
+			req.Ignored, req.Takes = append(req.Ignored, name), strings.Join(names, ", ")
 		}
 	}
-	return untidy, err
+	return untidy && req.Ignored == nil, err
 }

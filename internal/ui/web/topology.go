@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -100,7 +101,7 @@ func showMachines(req *request) (any, error) {
 	req.Title = "Machines"
 	o, err := req.topology()
 	p := machinesPage{Overview: o, Rows: slices.Clone(o.Machines), ServiceOf: map[string]string{}}
-	if pattern := req.search("id"); pattern != "" {
+	if pattern := cmp.Or(exactly(req.Param("machine")), req.search("id")); pattern != "" {
 		matches := input.Glob(pattern)
 		p.Rows = slices.DeleteFunc(p.Rows, func(m api.Machine) bool { return !matches(m.ID) })
 	}

@@ -28,10 +28,15 @@ type Parts struct {
 	SilentAfter time.Duration
 	// Simulated labels each page as showing no real fleet.
 	Simulated bool
-	// Backdate, if set, returns the last event by a time in a past that was made up and
-	// recorded all at once, or 0 for any other time.
-	Backdate func(time.Time) uint64
+	// Timeline is nil unless a past was made up and recorded all at once.
+	Timeline Timeline
 	Logger   *slog.Logger
+}
+
+// A Timeline dates the events of such a past. For any other time or event, it returns zero.
+type Timeline interface {
+	SeqAt(time.Time) uint64
+	TimeOf(seq uint64) time.Time
 }
 
 // A Site serves the pages of one ledger.
@@ -73,12 +78,18 @@ var pages = map[string]page{
 	"events":   {"jobs", "jid cursor", showEvents},
 	"event":    {"jobs", "seq", downloadEvent},
 	"proof":    {"jobs", "jid", downloadProof},
-	"minions":  {"minions", "id only cursor", showMinions},
+	"diff":     {"jobs", "from to minion cursor", showDiff},
+	"states":   {"states", "only id cursor", showStates},
+	"state":    {"states", "id minion cursor", showState},
+	"changes":  {"changes", "name state sls minion since until corrective cursor", showChanges},
+	"find":     {"", "q", find},
+	"search":   {"", "text minion fun since until cursor found", showSearch},
+	"minions":  {"minions", "id only skip", showMinions},
 	"causes":   {"minions", "cursor", showCauses},
 	"minion":   {"minions", "id fun since until all cursor", showMinion},
 	"topology": {"topology", "skip", showTopology},
 	"service":  {"topology", "name skip", showService},
-	"machines": {"topology", "id skip", showMachines},
+	"machines": {"topology", "id machine skip", showMachines},
 }
 
 // policy allows the site's own files, and nothing inline. Its script can make no

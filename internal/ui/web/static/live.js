@@ -7,7 +7,8 @@ const toggle = document.getElementById("live");
 const offline = document.getElementById("offline");
 const time = document.getElementById("time");
 const page = { ...document.body.dataset };
-let paused = false, busy = false, timer;
+const stop = document.getElementById("stop");
+let paused = false, busy = false, stopped = false, timer;
 
 // get resolves with the finished request, whose status is 0 if it failed.
 function get(url, tag) {
@@ -31,9 +32,11 @@ async function refresh() {
   if (busy || paused || document.hidden || !Number(page.every)) return;
   busy = true;
   const began = performance.now();
-  const { status, response } = await get(location.href, page.tag);
+  const asked = location.href;
+  const { status, response } = await get(asked, page.tag);
   const fresh = response?.getElementById("content");
   busy = false;
+  if (asked !== location.href) return refresh();
   if (status === 401 || (fresh && "signedIn" in response.body.dataset && !toggle)) return location.reload();
   // What was shown stays through an outage, and is marked as old.
   const lost = status !== 304 && (!fresh || status >= 429);
@@ -64,7 +67,8 @@ function schedule(atLeast = 0) {
 function patch(old, fresh) {
   if (old.isEqualNode(fresh) || (old.nodeName === "FORM" && content.contains(old))) return;
   if (old.nodeType !== Node.ELEMENT_NODE) return void (old.nodeValue = fresh.nodeValue);
-  if (old.dataset.source && old.dataset.source === fresh.dataset.source && fresh.querySelector("[data-load]")) return;
+  // A result that is shown stays, also when its group gets another first minion.
+  if (old.dataset.source && old.querySelector(".result") && (old.dataset.source !== fresh.dataset.source || fresh.querySelector("[data-load]"))) return;
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
     if (name === "open" || value === old.getAttribute(name)) continue;
@@ -108,6 +112,7 @@ async function load(link) {
     const focused = document.activeElement === link, holder = link.parentNode;
     link.replaceWith(...results.children);
     if (focused) holder.querySelector("a")?.focus();
+    searchOn();
   } else {
     link.ariaBusy = null;
     link.textContent = "It could not be loaded. Open it by itself";
@@ -117,6 +122,26 @@ async function load(link) {
 
 function loadOpened() {
   document.querySelectorAll("details[open] [data-load=open]").forEach(load);
+}
+
+// A search goes on part by part, until its page is full or it is stopped.
+function searchOn() {
+  const next = document.querySelector("[data-load=on]");
+  if (stop) stop.hidden = !next || stopped;
+  if (next && !stopped) load(next);
+}
+
+// A box that finds rows narrows its page as one types. The address follows, so that updates keep to it.
+let typing;
+function narrow(event) {
+  const form = event.target.closest("form.find");
+  if (!form || paused || !Number(page.every)) return;
+  clearTimeout(typing);
+  typing = setTimeout(() => {
+    history.replaceState(null, "", `?${new URLSearchParams([...new FormData(form)].filter(([, value]) => value))}`);
+    page.tag = "";
+    refresh();
+  }, 200);
 }
 
 // A grid is one stop for Tab, and the arrow keys move among its cells.
@@ -159,11 +184,22 @@ document.addEventListener("keydown", (event) => {
   menu.querySelector("summary").focus();
 });
 document.addEventListener("click", (event) => {
-  const link = event.target.closest("[data-load=click], [data-load=open]");
+  const link = event.target.closest("[data-load=click], [data-load=open], [data-load=on]");
   if (!event.target.closest(".menu")) document.querySelector(".menu[open]")?.removeAttribute("open");
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
+  stopped = false;
   load(link);
+});
+stop?.addEventListener("click", () => (stopped = stop.hidden = true));
+document.addEventListener("input", narrow);
+// A page that one comes back to has what was typed to leave it, and the list from before that.
+addEventListener("pageshow", (event) => {
+  if (!event.persisted) return;
+  for (const form of document.querySelectorAll("form:not(.find)")) form.reset();
+  const query = new URLSearchParams(location.search);
+  for (const box of document.querySelectorAll(".find [type=search]")) box.value = query.get(box.name) ?? "";
+  refresh();
 });
 toggle?.addEventListener("click", () => {
   paused = !paused;
@@ -171,3 +207,4 @@ toggle?.addEventListener("click", () => {
 });
 schedule();
 loadOpened();
+searchOn();

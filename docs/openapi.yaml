@@ -1399,6 +1399,7 @@ components:
         duration_ms: { type: number, description: "The median where it is slow" }
         longest_ms: { type: number }
         earlier_ms: { type: number, description: "The median there a week before. Only with only=slow." }
+        slowed: { type: integer, description: The minions on which it takes twice as long as then }
     StateInstance:
       type: object
       required: [minion, state, function, sls, verdict, flapping, since, history]

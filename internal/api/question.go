@@ -51,6 +51,7 @@ type FleetState struct {
 	Millis   float64  `json:"duration_ms,omitempty"`
 	Longest  float64  `json:"longest_ms,omitempty"`
 	Earlier  float64  `json:"earlier_ms,omitempty"`
+	Slowed   int      `json:"slowed,omitempty"`
 }
 
 // A StateInstance is a [states.Instance].

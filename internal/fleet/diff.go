@@ -166,9 +166,6 @@ func compareRuns(minion string, before, after *endings) (all []api.StateDifferen
 	return all
 }
 
-// A state has slowed if it takes twice as long, and noticeMillis more.
-const noticeMillis = 500
-
 func changeBetween(minion string, before, after ending) string {
 	was, is := api.Failing(before.Verdict), api.Failing(after.Verdict)
 	switch {
@@ -180,7 +177,7 @@ func changeBetween(minion string, before, after ending) string {
 	case is && result.Generalize(before.Message, minion) != result.Generalize(after.Message, minion),
 		(before.Verdict == result.Drifted) != (after.Verdict == result.Drifted):
 		return api.Differs
-	case before.Millis > 0 && after.Millis >= max(2*before.Millis, before.Millis+noticeMillis):
+	case result.Slowed(before.Millis, after.Millis):
 		return api.Slowed
 	}
 	return ""

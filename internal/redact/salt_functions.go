@@ -135,7 +135,7 @@ var answers = map[answer]globs{
 	configuration: globsOf(strings.Fields(`config.values config.items config.get config.option config.merge config.dot_vals test.get_opts test.opts_pkg`)),
 	copies: globsOf(strings.Fields(`jobs.lookup_jid jobs.list_job jobs.print_job jobs.last_run jobs.list_jobs jobs.list_jobs_filter
 		ret.get_jid ret.get_jids ret.get_fun saltutil.find_cached_job ledger.job ledger.jobs ledger.wait ledger.minion
-		ledger.changes ledger.states ledger.state ledger.search ledger.diff ledger.retry`)),
+		ledger.changes ledger.states ledger.state ledger.search ledger.diff`)),
 }
 
 // answer says what a call returns. One that reads a key which tells returns a secret.

@@ -78,3 +78,6 @@ func compareBlame(a, b *StateResult) int {
 	}
 	return cmp.Compare(rank(b), rank(a))
 }
+
+// Slowed reports whether a state takes twice as many milliseconds as before, and half a second more.
+func Slowed(before, after float64) bool { return before > 0 && after >= max(2*before, before+500) }

@@ -24,6 +24,8 @@ type State struct {
 	// Earlier is the median on the same minions a week before, or in their first runs. Only a
 	// query for the slow states has it.
 	Duration, Longest, Earlier time.Duration
+	// Slowed counts the minions on which it has [result.Slowed] since then.
+	Slowed int
 }
 
 // A Query selects states, on some minions.
@@ -53,7 +55,7 @@ func List(ctx context.Context, store *projections.Store, q Query) (page []State,
 			state := s.states[page[i].StateName]
 			page[i].Minions = q.minionsOf(state)
 			if q.Slow {
-				page[i].Earlier = s.earlier(state, earlier)
+				page[i].Earlier, page[i].Slowed = s.earlier(state, earlier)
 			}
 		}
 	})
@@ -118,9 +120,10 @@ func medianAndMost(millis []int) (median, most time.Duration) {
 
 // earlier returns how long a state used to take where it is slow, or 0 if it has run only once.
 // Where it was not slow then, the least that was stands in, so a rise is never overstated.
-func (s *survey) earlier(state *surveyed, known map[timed][]entry) time.Duration {
+func (s *survey) earlier(state *surveyed, known map[timed][]entry) (median time.Duration, slowed int) {
 	var millis []int
 	for _, t := range state.slow {
+		now := t.millis
 		t.millis = 0
 		if _, ok := known[t]; !ok {
 			known[t] = s.baselines(t.minion, t.at)
@@ -128,13 +131,15 @@ func (s *survey) earlier(state *surveyed, known map[timed][]entry) time.Duration
 		for _, e := range known[t] {
 			if slot, ok := s.roster(e.Roster).slot(state.StateName); ok && e.Slow != nil {
 				ms, _ := e.took(slot)
-				millis = append(millis, ms)
+				if millis = append(millis, ms); result.Slowed(float64(ms), float64(now)) {
+					slowed++
+				}
 				break
 			}
 		}
 	}
-	median, _ := medianAndMost(millis)
-	return median
+	median, _ = medianAndMost(millis)
+	return median, slowed
 }
 
 // baselines returns a few runs from a week before a position, and then a few that follow those, without their reports.

@@ -98,10 +98,14 @@ class Ledger:
         with self.log.open("a") as log:
             before = log.tell()
             command = [self.binary, "serve", "--data", self.data, "--listen", "127.0.0.1:0", *flags]
-            self.process = subprocess.Popen(command, stderr=log)
+            self.process = subprocess.Popen(command, stdout=log, stderr=log)
         self.tcp = until(lambda: re.search(r"url=(\S+)", self.log.read_text()[before:]), "the ledger")[1]
         self.token = (self.data / "admin.token").read_text()
         return self
+
+    def link(self):
+        """Return the link that signs in to the page."""
+        return until(lambda: re.findall(r"once\): (\S+)", self.log.read_text()), "the link")[-1]
 
     @contextlib.contextmanager
     def hung(self):

@@ -51,7 +51,7 @@ func (s *Simulation) stateRun(j job, m minion, at time.Time) (run object, retcod
 		fields := object{
 			"name": fill(st.name), "result": true, "comment": fill(st.name) + " is in the correct state", "changes": object{},
 			"__id__": st.id, "__sls__": st.sls, "__run_num__": i, "start_time": at.Format("15:04:05.000000"),
-			"duration": math.Round(1000*st.millis*math.Exp(s.random.NormFloat64()/2.5)) / 1000,
+			"duration": math.Round(1000*st.millis*math.Exp(s.random.NormFloat64()/8)) / 1000,
 		}
 		var change object
 		switch {

@@ -90,11 +90,14 @@ func (s *Screen) millis(ms float64) string {
 
 // Movement says how a state's duration has moved, or nothing if it has no past.
 func Movement(state api.FleetState) string {
-	if state.Earlier == 0 {
+	switch ratio := state.Millis / state.Earlier; {
+	case state.Earlier == 0:
 		return ""
-	} else if ratio := state.Millis / state.Earlier; ratio >= 2 {
+	case ratio >= 2:
 		return fmt.Sprintf("%.1f× as long", ratio)
-	} else if ratio > 1.2 || ratio < 0.8 {
+	case state.Slowed > 0:
+		return "slowed on " + count(state.Slowed, "minion")
+	case ratio > 1.2 || ratio < 0.8:
 		return fmt.Sprintf("%+.0f%%", 100*(ratio-1))
 	}
 	return "steady"
@@ -142,7 +145,7 @@ func (s *Screen) State(all []api.StateInstance) {
 	}
 	for _, name := range names {
 		own := slices.DeleteFunc(slices.Clone(all), func(in api.StateInstance) bool { return in.StateName != name })
-		s.Linef("%s%s, on %s", stateName(name.State, name.Function), Safe(unlessEmpty(" in %s", name.SLS)), count(len(own), "minion"))
+		s.Linef("%s%s", stateName(name.State, name.Function), Safe(unlessEmpty(" in %s", name.SLS)))
 		s.table([]column{
 			{title: "MINION", least: 24}, {title: "VERDICT", verdicts: true}, {title: "SINCE", spare: 2}, {title: "JID", spare: 1}, {title: "HISTORY"}, {title: "MESSAGE", least: 12, spare: 3},
 		}, api.List(own, s.instanceRow))

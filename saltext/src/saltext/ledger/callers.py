@@ -30,6 +30,8 @@ LISTENERS = {
 SSH = {("client/ssh/__init__.py", "run"), ("client/ssh/__init__.py", "run_iter")}
 # It is given each return, and passes on none if job_cache is off.
 STORE_JOB = {("utils/job.py", "_store_job"), ("utils/job.py", "store_job")}
+# It takes the returns of minions that another master serves.
+FROM_SYNDIC = {("master.py", "_syndic_return"), ("daemons/masterapi.py", "_syndic_return")}
 # They are the master's processes that last, and of which it has one each.
 MAINTENANCE, EVENT_RETURN = {("master.py", "run")}, {("utils/event.py", "run")}
 # They take the returns so far, and then listen or ask again for the rest.

@@ -8,7 +8,7 @@ from typing import Any, Iterator, Mapping
 
 import salt.utils.jid
 
-from saltext.ledger import codec, credentials, originals, settings
+from saltext.ledger import codec, credentials, originals, revisions, settings
 from saltext.ledger.client import Client, timestamp
 from saltext.ledger.errors import LedgerError
 from saltext.ledger.mirrors import ABSENT, FAILED, Mirrors
@@ -91,7 +91,7 @@ class Reading:
         if not loads:
             return {}
         minions.update(minion for load in loads for minion in load.get("Minions") or ())
-        load = {key: value for key, value in min(loads, key=_is_return).items() if key != "Minions"}
+        load = {k: v for k, v in min(loads, key=_is_return).items() if k not in ("Minions", revisions.KEY)}
         if minions:
             load["Minions"] = sorted(minions, key=lambda name: (isinstance(name, bytes), name))
         return load

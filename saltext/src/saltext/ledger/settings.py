@@ -27,6 +27,7 @@ class Settings(NamedTuple):
     # A wrong setting fails each request and not the reading, so that the spool still takes the records.
     fault: str
     keep_originals: float = 0  # seconds
+    revisions: bool = True
 
     def urls(self) -> list[str]:
         """Return the servers. A comma ends a URL only where another begins: a path may have one."""
@@ -73,6 +74,7 @@ def read(opts: Mapping[str, Any]) -> Settings:
         minion=host if on_minion else "",
         fault="; ".join(faults),
         keep_originals=0 if unread else keep,
+        revisions=option("revisions") is not False,
     )
 
 

@@ -1,7 +1,7 @@
 """A thread in the master that asks minions about long jobs, as the salt command would.
 
 Nobody does so after ``salt --async``. The ledger knows which minions it is about to declare
-missing, but only the master can reach them.
+missing, but only the master can reach them. The thread also keeps the timeline of revisions.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from typing import Any, Mapping
 
 import salt.client
 
-from saltext.ledger import orchestrations, settings
+from saltext.ledger import orchestrations, revisions, settings
 from saltext.ledger.client import Client
 from saltext.ledger.errors import LedgerError
 from saltext.ledger.notices import notice
@@ -38,12 +38,17 @@ def _watch(opts: dict[str, Any]) -> None:
     config = settings.read(opts)
     pause = _LONGEST_PAUSE
     runners: set[str] = set()
-    tidied = 0.0
+    tidied = observe_at = 0.0
     while True:
         # Salt calls clean_old_jobs only of its master_job_cache.
         if time.monotonic() - tidied > _TIDY_EVERY:
             Writer(opts).forget_old()
             tidied = time.monotonic()
+        if (began := time.monotonic()) >= observe_at:
+            revisions.observe(opts)
+            observe_at = began + max(
+                _LONGEST_PAUSE, 100 * (time.monotonic() - began)
+            )  # a large tree less often
         try:
             runners = orchestrations.announce_running(opts, runners)
             overdue = Client(config).get_patiently("/v1/overdue", master=config.master)

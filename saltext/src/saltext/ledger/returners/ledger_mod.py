@@ -31,7 +31,17 @@ from typing import Any, Callable, Iterable, Iterator, Mapping, TypeVar
 import salt.payload
 import salt.utils.minions
 
-from saltext.ledger import batches, callers, drain, heartbeat, jids, orchestrations, settings, watch
+from saltext.ledger import (
+    batches,
+    callers,
+    drain,
+    heartbeat,
+    jids,
+    orchestrations,
+    revisions,
+    settings,
+    watch,
+)
 from saltext.ledger.errors import LedgerError, UnansweredError
 from saltext.ledger.gaps import Gaps
 from saltext.ledger.listing import Listing
@@ -159,7 +169,8 @@ def returner(load: dict[str, Any]) -> None:
     _mirrors().each("returner", load)
 
 
-def _record_return(writer: Writer, load: dict[str, Any]) -> None:
+def _record_return(writer: Writer, load: Mapping[str, Any]) -> None:
+    load = revisions.stamped(__opts__, load)
     for copy in filter(None, (load, batches.as_batch_return(load))):
         writer.record("return", copy["jid"], copy, minion=load.get("resource_id") or load["id"])
 
@@ -180,7 +191,8 @@ def event_return(events: Iterable[dict[str, Any]]) -> None:
     writer = Writer(__opts__)
     for event in events:
         if (match := _JOB_TAG.match(event["tag"])) and isinstance(event["data"], dict):
-            writer.record_event(event["tag"], event["data"].get("jid", match[1]), event["data"])
+            data = revisions.stamped_event(__opts__, event["data"])
+            writer.record_event(event["tag"], data.get("jid", match[1]), data)
     writer.keep_draining()
     if __opts__.get("master_job_cache") != "ledger" and callers.among(callers.EVENT_RETURN):
         watch.ensure(__opts__)

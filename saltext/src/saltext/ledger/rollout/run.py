@@ -9,8 +9,8 @@ from typing import Any, Iterator, Mapping
 
 from saltext.ledger import private
 from saltext.ledger.errors import LedgerError
+from saltext.ledger.jobs import Jobs
 from saltext.ledger.rollout import earlier
-from saltext.ledger.rollout.jobs import Jobs
 from saltext.ledger.rollout.request import METADATA_KEY, Request, digest
 
 _FUN = "runner.ledger.rollout"

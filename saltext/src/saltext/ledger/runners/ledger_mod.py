@@ -1,5 +1,5 @@
 """
-Ask the ledger about jobs and minions, and roll commands out over its topology.
+Ask the ledger about jobs, minions and states, retry a job, and roll commands out over its topology.
 
 The answers are those of the ``ledger`` command's ``--json``, and so are the exit
 codes: 1 the job failed, 2 bad input, 3 not found, 4 time ran out or minions are
@@ -17,6 +17,7 @@ from typing import Any, Iterator
 from saltext.ledger import drain, settings
 from saltext.ledger.client import Client, segment
 from saltext.ledger.errors import LedgerError
+from saltext.ledger.retry import retry as _retry
 from saltext.ledger.rollout import Request, Rollout
 from saltext.ledger.spool import Spool
 
@@ -149,6 +150,150 @@ def minion(id: str, limit: int = 20, all: bool = False) -> Any:
     return answer.value
 
 
+def changes(
+    name: str | None = None,
+    state: str | None = None,
+    sls: str | None = None,
+    minion: str | None = None,
+    since: str | None = None,
+    until: str | None = None,
+    corrective: bool = False,
+    limit: int = 50,
+) -> Any:
+    """
+    List what states really changed, newest first. The filters are globs, and
+    ``name`` is the file, package or service.
+
+    CLI Example:
+
+    .. code-block:: bash
+
+        salt-run ledger.changes name=/etc/nginx/nginx.conf since=7d
+    """
+    period = {"since": since, "until": until}
+    return _list(
+        "/v1/changes", limit, name=name, state=state, sls=sls, minion=minion, corrective=corrective, **period
+    )
+
+
+def states(
+    failing: bool = False,
+    drifted: bool = False,
+    flapping: bool = False,
+    slow: bool = False,
+    state: str | None = None,
+    sls: str | None = None,
+    minion: str | None = None,
+    limit: int = 0,
+) -> Any:
+    """
+    List each state across the fleet. Each of the four switches adds to the list.
+
+    CLI Example:
+
+    .. code-block:: bash
+
+        salt-run ledger.states flapping=True
+    """
+    only = _chosen(failing=failing, drifted=drifted, flapping=flapping, slow=slow)
+    return _list("/v1/states", limit, only=only, state=state, sls=sls, minion=minion)
+
+
+def state(id: str, minion: str | None = None, limit: int = 0) -> Any:
+    """
+    Show one state on each minion, since when it has been so, and its recent runs.
+
+    CLI Example:
+
+    .. code-block:: bash
+
+        salt-run ledger.state nginx
+    """
+    return _list(f"/v1/states/{segment(id)}", limit, minion=minion)
+
+
+def search(
+    text: str,
+    minion: str | None = None,
+    function: str | None = None,
+    since: str | None = None,
+    until: str | None = None,
+    limit: int = 100,
+    fun: str | None = None,
+) -> Any:
+    """
+    Find a text in arguments, output, messages and diffs, newest first. Salt reads
+    an argument as YAML, so quote a text with a colon or a number twice.
+
+    CLI Example:
+
+    .. code-block:: bash
+
+        salt-run ledger.search 'no space left' since=7d
+        salt-run ledger.search '"error: 0755"'
+    """
+    with _answer() as answer:
+        if isinstance(text, bool) or not isinstance(text, (str, int)):
+            raise LedgerError(
+                f"Salt has read the text as {text!r}: quote it twice, as in '\"text\"'", "invalid"
+            )
+        query = {"text": text, "minion": minion, "fun": function or fun, "since": since, "until": until}
+        answer.value = list(_client().items("/v1/search", _most(limit), **query))
+    return answer.value
+
+
+def diff(before: str, after: str = "last", minion: str | None = None, limit: int = 0) -> Any:
+    """
+    Show the states that broke, healed, came, went or slowed from one job to another.
+
+    CLI Example:
+
+    .. code-block:: bash
+
+        salt-run ledger.diff 20260131120000000001 last
+    """
+    with _answer() as answer:
+        client = _client()
+        path = _job_path(client, before) + "/diff"
+        answer.value = list(client.items(path, _most(limit), to=_jid(client, after), minion=minion))
+    return answer.value
+
+
+def targets(jid: str = "last", failed: bool = False, missing: bool = False) -> Any:
+    """
+    List a job's minions, or those that failed or are missing.
+
+    CLI Example:
+
+    .. code-block:: bash
+
+        salt-run ledger.targets last failed=True
+    """
+    with _answer() as answer:
+        client = _client()
+        path = _job_path(client, jid) + "/targets"
+        answer.value = list(client.items(path, verdict=_chosen(failed=failed, missing=missing)))
+    return answer.value
+
+
+def retry(jid: str, force: bool = False) -> Any:
+    """
+    Run a job again on its failed and missing minions, and wait for it. The new job
+    is listed under the first. A job whose arguments were masked is refused, and
+    without ``force`` so is one that ran in batches.
+
+    CLI Example:
+
+    .. code-block:: bash
+
+        salt-run ledger.retry 20260131120000000001
+    """
+    with _answer("interrupted: a job that has been published goes on") as answer:
+        answer.value = _retry(__opts__, _jid(_client(), jid, but=globals().get("__jid__")), force)
+        answer.code = _STATUS_CODES.get(answer.value["status"], 0)
+    return answer.value
+
+
 def rollout(
     command: str,
     services: str | list[str] | None = None,
@@ -240,13 +385,28 @@ def _answer(interrupted: str = "interrupted") -> Iterator[_Answer]:
         answer.value["retcode"] = __context__["retcode"] = answer.code
 
 
+def _list(path: str, limit: int, **query: Any) -> Any:
+    with _answer() as answer:
+        answer.value = list(_client().items(path, _most(limit), **query))
+    return answer.value
+
+
+def _chosen(**switches: bool) -> str | None:
+    return ",".join(name for name, on in switches.items() if on) or None
+
+
+def _jid(client: Client, jid: Any, but: str | None = None) -> Any:
+    """Resolve ``last``. A runner that is no look-up may itself be the newest job."""
+    if jid != "last" or client.find("/v1/jobs/{jid}/summary", jid) is not None:
+        return jid
+    for newest in client.items("/v1/jobs", 2):
+        if newest["jid"] != but:
+            return newest["jid"]
+    raise LedgerError("there is no last job: the ledger has none yet", "not_found")
+
+
 def _job_path(client: Client, jid: Any) -> str:
-    if jid == "last" and client.find("/v1/jobs/{jid}/summary", jid) is None:
-        newest = list(client.items("/v1/jobs", 1))
-        if not newest:
-            raise LedgerError("there is no last job: the ledger has none yet", "not_found")
-        jid = newest[0]["jid"]
-    return f"/v1/jobs/{segment(jid)}"
+    return f"/v1/jobs/{segment(_jid(client, jid))}"
 
 
 def _most(limit: Any) -> int | None:

@@ -69,9 +69,10 @@ class Jobs:
         return bool(sent)
 
     def start(self, minions: list[str], step: Mapping[str, Any], metadata: Mapping[str, Any]) -> str:
-        """Publish a step, and return its JID."""
+        """Publish a step with its options, if it has any, and return its JID."""
         jid = self._patiently(self.client.new_jid)
-        if not self._publish(jid, minions, step["fun"], step["arg"], kwarg=step["kwarg"], metadata=metadata):
+        more = {**step.get("options", {}), "kwarg": step["kwarg"], "metadata": metadata}
+        if not self._publish(jid, minions, step["fun"], step["arg"], **more):
             load = {"fun": step["fun"], "arg": step["arg"], "tgt": minions, "tgt_type": "list"}
             self.record("publish", jid, {**load, "metadata": metadata, "minions": minions})
         return jid

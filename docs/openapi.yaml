@@ -1186,6 +1186,7 @@ components:
         masters: { type: array, items: { type: string }, description: "That its publishes came through, or else its first return" }
         published: { type: boolean, description: False if only returns were seen }
         conflict: { type: boolean, description: The JID was also published with another call }
+        batch: { type: boolean, description: It was sent to a few minions at a time }
         counts: { type: object, additionalProperties: { type: integer }, description: Minions by verdict }
         arg: { $ref: "#/components/schemas/Any" }
         minions: { type: object, additionalProperties: { $ref: "#/components/schemas/Minion" } }

@@ -40,7 +40,7 @@ func scripts(setup func(*testscript.Env), names ...string) testscript.Params {
 
 // behaviour names the scripts that hold for any ledger.
 func behaviour() []string {
-	return []string{"history", "import", "reports", "run", "standing", "text", "topology"}
+	return []string{"history", "import", "questions", "reports", "run", "standing", "text", "topology"}
 }
 
 func TestScripts(t *testing.T) {

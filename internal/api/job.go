@@ -21,6 +21,7 @@ type Summary struct {
 	Published   bool                                `json:"published"`
 	SelfStarted bool                                `json:"self_started,omitempty"`
 	Conflict    bool                                `json:"conflict,omitempty"`
+	Batch       bool                                `json:"batch,omitempty"`
 	Counts      msgpack.Sorted[result.Verdict, int] `json:"counts"`
 }
 

@@ -221,7 +221,7 @@ func TestHowMinionsStand(t *testing.T) {
 	if got := fmt.Sprint(f.list(job.MinionQuery{}, job.Missing, job.Drifted), f.list(job.MinionQuery{ID: "f*", SilentSince: hour(3)})); got != "[drifts fails ghost gone] [fails]" {
 		t.Error(got)
 	}
-	if n := lt.Must(f.Totals(t.Context())); fmt.Sprint(n.Minions, n.Failing, n.Drifted, n.Missing, n.Silent) != "7 1 1 3 5" {
+	if n := lt.Must(f.Totals(t.Context())); fmt.Sprint(n.Minions, n.Failing, n.Drifted, n.Missing, n.Silent) != "7 1 1 3 4" { // ghost was first asked too lately to be silent
 		t.Errorf("%+v", n)
 	}
 }

@@ -31,6 +31,7 @@ type head struct {
 	Announced   bool
 	SelfStarted bool
 	Conflict    bool
+	Batch       bool
 	// SliceOf is the batch whose job has this one's returns too.
 	SliceOf string
 	// Probes is the job that a probe asks about, and Timeout how long it waits.
@@ -115,7 +116,7 @@ func (h head) replacedBy(next head) head {
 // withBatch gives a batch the target that was typed, in place of its first slice.
 func (h head) withBatch(b result.Batch) head {
 	if b.Target != nil {
-		h.Target, h.TargetType = b.Target, b.TargetType
+		h.Target, h.TargetType, h.Batch = b.Target, b.TargetType, true
 	}
 	return h
 }
@@ -173,7 +174,7 @@ func summaryOf(t table, jid string) (Summary, head, bool) {
 	s := Summary{
 		JID: jid, Fun: h.Fun, Target: h.Target, TargetType: h.TargetType, Brief: h.CommandLine, User: h.User,
 		Schedule: h.Schedule, Metadata: h.Metadata, Time: h.Time.UTC(), Masters: h.Masters,
-		Published: h.Published, SelfStarted: h.SelfStarted, Conflict: h.Conflict, Counts: n.Counts.public(), Status: n.Counts.status(),
+		Published: h.Published, SelfStarted: h.SelfStarted, Conflict: h.Conflict, Batch: h.Batch, Counts: n.Counts.public(), Status: n.Counts.status(),
 	}
 	if rows := narrowed(t); rows != nil {
 		s, seen := s.within(countsSeen(rows, jid))

@@ -81,8 +81,10 @@ type Summary struct {
 	Published, SelfStarted bool
 	// Conflict is true if the JID was also published with another call.
 	Conflict bool
-	Counts   Counts
-	Status   Status
+	// Batch is true if it was sent to a few minions at a time.
+	Batch  bool
+	Counts Counts
+	Status Status
 }
 
 // A Job is a job with everything that came back.

@@ -119,7 +119,7 @@ func medianAndMost(millis []int) (median, most time.Duration) {
 }
 
 // earlier returns how long a state used to take where it is slow, or 0 if it has run only once.
-// Where it was not slow then, the least that was stands in, so a rise is never overstated.
+// Where it was not slow then, the least that was stands in, so no movement is overstated.
 func (s *survey) earlier(state *surveyed, known map[timed][]entry) (median time.Duration, slowed int) {
 	var millis []int
 	for _, t := range state.slow {
@@ -130,7 +130,10 @@ func (s *survey) earlier(state *surveyed, known map[timed][]entry) (median time.
 		}
 		for _, e := range known[t] {
 			if slot, ok := s.roster(e.Roster).slot(state.StateName); ok && e.Slow != nil {
-				ms, _ := e.took(slot)
+				ms, timed := e.took(slot)
+				if !timed {
+					ms = min(ms, now)
+				}
 				if millis = append(millis, ms); result.Slowed(float64(ms), float64(now)) {
 					slowed++
 				}

@@ -8,7 +8,7 @@ import harness
 import warm
 from fleet import BIN
 
-BROKEN = {"a_|-b_|-c_|-d": {"result": False, "comment": "no"}}
+BROKEN = {"a_|-b_|-c_|-d": {"result": False, "comment": "no", "changes": {"retcode": 1}}}
 OLD = "2020-01-01T00:00:00"
 EVENTS = [
     ("gone/new", {"fun": "test.ping", "tgt": "db*", "minions": ["db"], "_stamp": OLD}),
@@ -63,6 +63,12 @@ def salt_run(config, *args):
         ("wait gone", "job show gone", 4),
         ("wait slow timeout=0.3", "job show slow", 4),
         ("minion web", "minion show web", 0),
+        ("changes name=c* since=2020-01-01", "changes --name c*", 0),
+        ("states failing=True flapping=True", "state list --failing", 0),
+        ("state b", "state show b", 0),
+        ('search "NO" fun=state.*', "search no", 0),
+        ("diff 20260101120000000001 minion=web", "job diff 20260101120000000001 good --minion web", 0),
+        ("targets gone missing=True", "job targets gone --missing", 0),
     ],
 )
 def test_answers(ledger, short_root, call, command, code):
@@ -81,6 +87,8 @@ def test_answers(ledger, short_root, call, command, code):
         ("up", "wait nosuch timeout=0.2", "not_found", 3),
         ("up", "minion nobody", "not_found", 3),
         ("up", "jobs status=done", "invalid", 2),
+        ("up", "search [1]", "invalid", 2),
+        ("up", "state nosuch", "not_found", 3),
         ("down", "jobs", "unavailable", 5),
     ],
 )

@@ -71,7 +71,7 @@ func TestNoRouteLeavesAScope(t *testing.T) {
 	values := map[string][]string{
 		"jid": {"both", "mixed", "theirs", "theirs-too", "theirs-gone"}, "id": {"web01", "web02", "db01", "web-master"}, "revision": {"1"},
 		"seq": strings.Fields("1 2 3 4 5 6 7 8 9 10 11 12 13 14"), "at": {"11"}, "minion": {"*", "db01"}, "like": {"*"}, "all": {"true"}, "runs": {"5"},
-		"name": {"app", "db"}, "service": {"db"}, "tgt": {"db*"}, "fun": {"cmd.run"}, "metadata": {"k"}, "command": {"start"}, "after": {"0"}, "timeout": {"1ms"},
+		"state": {"nginx"}, "text": {"hu", "ren"}, "to": {"both", "mixed", "theirs"}, "only": {"failing", "slow"}, "name": {"app", "db", "*"}, "service": {"db"}, "tgt": {"db*"}, "fun": {"cmd.run"}, "metadata": {"k"}, "command": {"start"}, "after": {"0"}, "timeout": {"1ms"},
 	}
 	for _, c := range []struct {
 		scope  auth.Scope
@@ -149,6 +149,13 @@ func TestWhatAScopeLeaves(t *testing.T) {
 		{quiet, "/v1/jobs/both", `"reason":"1 of 1 state failed: nginx"`},
 		{quiet, "/v1/jobs/both", `"cmd_|-nginx_|-[hidden] 1_|-run":{`},
 		{quiet, "/v1/minions/db01", `"state":"nginx","function":"cmd.run"`},
+		{web, "/v1/states?only=failing", `"minions":["web01"],"total":1,"failing":1`},
+		{web, "/v1/changes", `"items":[{"jid":"both","minion":"web01"`},
+		{web, "/v1/search?text=rendering", `"minion":"web02"`},
+		{web, "/v1/jobs/both/targets", `["web01","web02"]`},
+		{quiet, "/v1/changes", `"name":"nginx","changes":"[hidden]"`},
+		{quiet, "/v1/changes?name=run*", `"forbidden"`},
+		{quiet, "/v1/search?text=HUSH", `"forbidden"`},
 		{quiet, "/v1/jobs?metadata=k%3DHUSH", `"forbidden"`},
 	} {
 		if _, body := f.ask(c.token, "GET", c.target); !strings.Contains(body, c.want) {

@@ -191,7 +191,13 @@ func TestRoutesAndTheOpenAPIFileAgree(t *testing.T) {
 	f.expect(200, "GET /v1/minions?silent_since=now", `"last_run":null`)
 	f.expect(200, "GET /v1/minions/a", `"last_passed":null,"first_failed":{"jid":"S"`)
 	f.expect(200, "GET /v1/minions/b/history?fun=state.sls", `"verdict":"missing"`)
-	f.expect(200, "GET /v1/causes", `[{"state":"b","function":"a.d","message":"no","minions":["a"],"since":"2026-01-01T00:00:01.000000Z"}]`)
+	f.expect(200, "GET /v1/causes", `[{"state":"b","function":"a.d","message":"no","minions":["a"],"since":"2026-01-01T00:00:01.000000Z","first_minion":"a"`)
+	f.expect(200, "GET /v1/states?only=failing", `[{"state":"b","function":"a.d","sls":"","minions":["a"],"total":1,"failing":1`)
+	f.expect(200, "GET /v1/states/b", `"verdict":"failed","message":"no"`)
+	f.expect(200, "GET /v1/changes?corrective=true", `"items":[]`)
+	f.expect(200, "GET /v1/search?text=NO", `"where":"b","excerpt":"no"`, `"progress":1`)
+	f.expect(200, "GET /v1/jobs/J/diff?to=J", `"items":[]`)
+	f.expect(200, "GET /v1/jobs/J/targets?verdict=failed", `["a"]`)
 	f.expect(200, "GET /v1/minions?id=a*&runs=2", `"runs":[{"jid":"S"`)
 	f.expect(200, "GET /v1/jobs/S/outcomes", `"minions":["b"],"returns":[]`, `"slowest":{"verdict":"failed"`, `"children":[{"step":"b"`)
 	f.expect(200, "GET /v1/jobs/J/outcomes?minion=a&at=2", `"minions":["a"],"returns":[{"seq":2,"bytes":26}]}]`)
@@ -345,7 +351,7 @@ func TestReadyzNamesTheViewsThatItWaitsFor(t *testing.T) {
 	t.Parallel()
 	gate := make(chan struct{})
 	f := setup(t, projections.View{Name: "slow", Fold: func(*projections.Rows, ledger.Event) { <-gate }})
-	f.expect(503, "GET /readyz", `"waiting":["job","load","slow","states","topology","tree"]`, "waiting for the views: load at event 0, job at event 0", "slow at event 0",
+	f.expect(503, "GET /readyz", `"waiting":["blocks","job","load","slow","states","topology","tree"]`, "waiting for the views: load at event 0, job at event 0", "slow at event 0",
 		`{"name":"slow","version":0,"position":0,"ready":false}`)
 	f.expect(200, "GET /healthz")
 	gate <- struct{}{}

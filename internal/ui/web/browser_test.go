@@ -54,7 +54,7 @@ func TestInChromium(t *testing.T) {
 	lt.Slow(t)
 	t.Parallel()
 	binary := lt.Binary()
-	for name, test := range map[string]func(*testing.T, string){"an operator": testAnOperator, "the demo": testTheDemo} {
+	for name, test := range map[string]func(*testing.T, string){"an operator": testAnOperator, "an incident": testAnIncident, "sessions": testSessions, "the demo": testTheDemo} {
 		t.Run(name, func(t *testing.T) { test(t, binary) })
 	}
 }
@@ -189,7 +189,12 @@ func testTheDemo(t *testing.T, binary string) {
 	b.sees("#running", "returned")
 
 	v := r.signedIn()
-	v.get("./").says("tiles", "Failing 4 of 48 minions", "Drifted 2", "Silent 1")
+	v.get("./").says("tiles", "of 48 minions", "Drifted 2", "Silent 1").says("causes", "app-config", "first failed at revision", "last passed at")
+	v.get("states?only=flapping").says("states", "warm-up")
+	v.get("states?only=slow").says("states", "app-packages", "slowed on 3 minions")
+	v.get("changes?corrective=true&name=/etc/*").says("changes", "sshd_config", "corrective", "+PermitRootLogin no")
+	v.get("jobs?metadata=ledger_retry").says("jobs", "state.apply")
+	v.get("./?at=300").says("latest", "min ago").lacks("latest", "h ago") // as it would be 29 hours later
 	v.get("./?at=16h").says("causes", "app-service")
 	rollout := v.get("jobs?fun=runner.*&status=failed").links("href")
 	job := rollout[slices.IndexFunc(rollout, func(link string) bool { return strings.HasPrefix(link, "job?") })]
@@ -197,13 +202,18 @@ func testTheDemo(t *testing.T, binary string) {
 
 	// No page is wider than a phone.
 	b.do(chromedp.EmulateViewport(360, 740))
-	for _, address := range []string{"./", "jobs", job, "events" + job[len("job"):], "minions", "causes", "minion?id=web04", "topology", "service?name=shop:api", "machines"} {
+	for _, address := range []string{"./", "jobs", job, "events" + job[len("job"):], "minions", "causes", "minion?id=web04", "topology", "service?name=shop:api", "machines",
+		"states", "states?only=slow", "state?id=app-config", "changes", "search?text=lock",
+	} {
 		v.get(address).is(http.StatusOK)
 		b.do(chromedp.Navigate(r.base + address))
 		if excess := lt.Must(chromedp.Run(b.ctx, chromedp.Evaluate[int](`document.documentElement.scrollWidth - innerWidth`))); excess > 0 {
 			t.Errorf("%s is %d pixels too wide", address, excess)
 		}
 	}
+
+	b.do(chromedp.Navigate(r.base + "topology"))
+	b.until(`document.querySelector(".node .box").getBoundingClientRect().height >= 68`)
 
 	lt.Check(p.Process.Signal(syscall.SIGINT))
 	lt.Check(p.Wait())

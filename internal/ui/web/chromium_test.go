@@ -21,7 +21,7 @@ type browser struct {
 }
 
 // newBrowser fails the test for any exception, and for anything that the policy blocks.
-func newBrowser(t testing.TB) browser {
+func newBrowser(t testing.TB, more ...chromedp.ExecAllocatorOption) browser {
 	path, err := exec.LookPath("chromium")
 	if err != nil {
 		t.Fatalf("%v: install Debian's package chromium", err)
@@ -31,7 +31,7 @@ func newBrowser(t testing.TB) browser {
 		// It can reach nothing but loopback.
 		chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	ctx, stop := context.WithTimeout(context.Background(), 10*time.Minute)
-	ctx, quit := chromedp.NewExecAllocator(ctx, opts...)
+	ctx, quit := chromedp.NewExecAllocator(ctx, append(opts, more...)...)
 	ctx, leave := chromedp.NewContext(ctx)
 	var console sync.WaitGroup
 	t.Cleanup(func() { leave(); quit(); stop(); console.Wait() })
@@ -74,4 +74,12 @@ func (b browser) sees(selector, text string) {
 func (b browser) run(script string) {
 	b.Helper()
 	b.do(chromedp.Evaluate[chromedp.Void](script))
+}
+
+// typeInto finds its field by script: chromedp's own copy of a page does not follow the browser's history.
+func (b browser) typeInto(selector, keys string) {
+	b.Helper()
+	b.until(`document.querySelector(` + quoted(selector) + `)`)
+	b.run(`document.querySelector(` + quoted(selector) + `).focus()`)
+	b.do(chromedp.KeyEvent(keys))
 }

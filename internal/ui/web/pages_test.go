@@ -30,10 +30,10 @@ func TestOverview(t *testing.T) {
 	r := newRig(t)
 	r.highstate()
 	r.signedIn().get("./").is(http.StatusOK).
-		says("tiles", "Running now 1", "Failing 2 of 6 minions", "Drifted 1", "Silent 1").
+		says("tiles", "Running now 1", "Failing 2 of 6 minions", "Drifted 1", "Silent 0").
 		says("running", "state.apply", "5 of 6 returned", "by alice").
-		says("causes", "motd since just now no space on <minion> m4 m5").
-		says("drifted", "m3").says("silent", "m6 never seen").
+		says("causes", "motd since "+time.Now().Format("2006-"), "no space on <minion> m4 m5").
+		says("drifted", "m3").lacks("silent", "m6").
 		says("chart", "2 failed 1 drifted 1 changed 1 ok 1 pending")
 }
 
@@ -159,7 +159,8 @@ func TestJobFiltersAndPages(t *testing.T) {
 	}
 	v.get("jobs?until=1h").says("none", "No jobs match")
 	v.get("jobs?since=soon").is(http.StatusBadRequest).says("problem", `"soon" is not a time`).says("filters", "Function")
-	v.get("jobs?fnu=x").is(http.StatusBadRequest).says("problem", `no parameter "fnu"`)
+	v.get("jobs?fnu=x&user=").is(http.StatusOK).says("ignored", "ignored fnu in its address")
+	v.get("jobs?user=u7&utm_source=mail&fbclid=1").is(http.StatusOK).says("jobs", "j007").lacks("content", "ignored")
 }
 
 func TestMinions(t *testing.T) {
@@ -175,9 +176,9 @@ func TestMinions(t *testing.T) {
 	if cells := v.get("minions?id=m6").links("title"); !slices.Equal(cells, []string{"result?jid=j1&minion=m6"}) {
 		t.Errorf("the heat map has %q for a run that was missed", cells)
 	}
-	v.get("causes/").says("causes", "motd", "no space on <minion> m4 m5")
+	v.get("causes/").says("causes", "motd", "no space on <minion>", "What differs", "m4 m5")
 	v.get("minions?only=drifted").says("minions", "m3 drifted").lacks("minions", "m4")
-	v.get("minions?only=silent").says("minions", "m6 missing silent never").lacks("minions", "m4")
+	v.get("minions?only=silent").says("minions", "Silent or missing 1", "m6 missing").lacks("minions", "m4")
 	v.get("minion?id=m4").says("failing", "motd", "no space on m4", "First failed", "Last passed").says("history", "failed state.apply", "ok state.apply")
 }
 

@@ -74,13 +74,13 @@ func TestTextStaysText(t *testing.T) {
 		}
 	}
 	v.crawl(check)
-	for _, name := range []string{"", "jobs", "job", "result", "events", "minions", "minion", "causes", "topology", "service", "machines"} {
+	for _, name := range []string{"", "jobs", "job", "result", "events", "minions", "minion", "causes", "topology", "service", "machines", "states", "state", "changes"} {
 		if !showing[name] {
 			t.Errorf("the page %q never showed the text", name)
 		}
 	}
 	for _, text := range texts {
-		for _, address := range []string{"jobs?fun=", "jobs?since=", "jobs?metadata=", "jobs?at=", "jobs?", "minions?id=", "job?jid=x", "job?jid=..&minion="} {
+		for _, address := range []string{"jobs?fun=", "jobs?since=", "jobs?metadata=", "jobs?at=", "jobs?", "minions?id=", "job?jid=x", "job?jid=..&minion=", "find?q=", "search?text=", "diff?from=..2&to="} {
 			check(v.get(address + url.QueryEscape(text)))
 			check(r.stranger().get(address + url.QueryEscape(text)))
 		}

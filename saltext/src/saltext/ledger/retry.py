@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
-from saltext.ledger import batches
 from saltext.ledger.client import segment
 from saltext.ledger.errors import LedgerError
 from saltext.ledger.jobs import Jobs
@@ -24,7 +23,7 @@ def retry(opts: Mapping[str, Any], jid: Any, force: bool) -> dict[str, Any]:
     step = _step_of(first, load)
     if not minions:
         return {"retried": first["jid"], "jid": None, "status": "ok", "minions": {}}
-    if batches.KEY in (load.get("kwargs") or {}) and len(minions) > 1 and not force:
+    if first.get("batch") and len(minions) > 1 and not force:
         raise _refusal(
             jid,
             f"it ran in batches, and a retry would run on {len(minions)} minions at once. Pass force=True, "

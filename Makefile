@@ -20,7 +20,7 @@ tool      = $$(CGO_ENABLED=0 go tool -n $(1))
 # Virtualenvs are compiled as they are used. With this set, every process would compile Salt anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: salts tools build build-race dist check test test-go test-go-race test-go-faults test-salt soak bench bench-scale bench-upgrade lint check-alerts fmt clean
+.PHONY: salts tools build build-race dist check test test-go test-go-race test-go-faults test-salt soak bench bench-questions bench-scale bench-upgrade lint check-alerts fmt clean
 .PRECIOUS: $(BUILD)/venv-%/ready
 
 build:
@@ -71,6 +71,9 @@ bench: install-salt-$(firstword $(SALT))
 
 bench-scale:
 	cd internal/testing/bench && go test -timeout 0 -bench Scale -benchtime 1x $(BENCH_FLAGS)
+
+bench-questions:
+	cd internal/testing/bench && go test -timeout 0 -bench Questions -benchtime 1x $(BENCH_FLAGS)
 
 # PREVIOUS is the binary of the last release.
 bench-upgrade:

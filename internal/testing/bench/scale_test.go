@@ -148,20 +148,7 @@ func BenchmarkScale(b *testing.B) {
 	ctx, binary := b.Context(), lt.Binary()
 	smaller, h := fill(b, binary, *scale/10), fill(b, binary, *scale)
 
-	fmt.Printf("\n%-48s %-20s %s\n", "Median and p99 of 200, in ms", smaller.name, h.name)
-	for _, q := range questions() {
-		var times [2][]float64
-		for n := range 400 {
-			of := []*history{smaller, h}[n%2]
-			times[n%2] = append(times[n%2], millis(timed(func() {
-				if q.ask(ctx, of, n/2) == 0 {
-					b.Fatalf("%s finds nothing among %s", q.name, of.name)
-				}
-			})))
-		}
-		s, l := sampleOf(times[0]), sampleOf(times[1])
-		fmt.Printf("  %-46s %7.2f %7.2f      %7.2f %7.2f   %.2f×\n", q.name, s.median(), s.quantile(0.99), l.median(), l.quantile(0.99), l.median()/s.median())
-	}
+	compareAnswers(b, smaller, h, questions(), 200)
 	smaller.End(syscall.SIGTERM)
 
 	fmt.Printf("\nWrites to %s, 200 a second, in ms from when each was due\n", h.name)
@@ -182,6 +169,24 @@ func BenchmarkScale(b *testing.B) {
 	h.writeDuring(b, "backup", command("backup", filepath.Join(b.TempDir(), "backup")))
 	h.writeDuring(b, "replay", command("replay", "--json"))
 	fmt.Printf("  peak RSS since the restart %.0f MiB\n", h.PeakMiB())
+}
+
+// compareAnswers has two ledgers answer in turns, so many times each.
+func compareAnswers(b *testing.B, smaller, larger *history, all []question, rounds int) {
+	fmt.Printf("\n%-48s %-20s %s\n", fmt.Sprintf("Median and p99 of %d, in ms", rounds), smaller.name, larger.name)
+	for _, q := range all {
+		var times [2][]float64
+		for n := range 2 * rounds {
+			of := []*history{smaller, larger}[n%2]
+			times[n%2] = append(times[n%2], millis(timed(func() {
+				if q.ask(b.Context(), of, n/2) == 0 {
+					b.Fatalf("%s finds nothing among %s", q.name, of.name)
+				}
+			})))
+		}
+		s, l := sampleOf(times[0]), sampleOf(times[1])
+		fmt.Printf("  %-46s %7.2f %7.2f      %7.2f %7.2f   %.2f×\n", q.name, s.median(), s.quantile(0.99), l.median(), l.quantile(0.99), l.median()/s.median())
+	}
 }
 
 // restart strikes just after a cycle's worth of writes, which the views have yet to save.

@@ -6,6 +6,8 @@ import (
 	"os/exec"
 	"regexp"
 	"strconv"
+	"strings"
+	"time"
 )
 
 // A Process is a program that can be started again. Its output is added to the file Log.
@@ -37,4 +39,11 @@ func (p *Process) End(s os.Signal) {
 func (p *Process) PeakMiB() float64 {
 	status := Must(os.ReadFile(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid)))
 	return float64(Must(strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1])))) / 1024
+}
+
+// CPU returns the processor time that it has used. It needs Linux.
+func (p *Process) CPU() time.Duration {
+	_, after, _ := strings.Cut(string(Must(os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.cmd.Process.Pid)))), ") ")
+	fields := strings.Fields(after)
+	return time.Duration(Must(strconv.Atoi(fields[11]))+Must(strconv.Atoi(fields[12]))) * time.Second / 100
 }

@@ -12,7 +12,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/charlievieth/strcase"
-	"github.com/charlievieth/strcase/bytcase"
 
 	"jobledger/internal/encoding/input"
 	"jobledger/internal/encoding/msgpack"
@@ -69,7 +68,7 @@ const (
 
 // Run returns the next page.
 func (q Search) Run(ctx context.Context, log *eventlog.Log, store *projections.Store) (page Hits, err error) {
-	s := &searcher{Search: q, log: log, store: store, text: []byte(q.Text), from: place{math.MinInt64, 0}, below: place{math.MaxInt64, 0}}
+	s := &searcher{Search: q, log: log, store: store, sieve: sieveOf(q.Text), from: place{math.MinInt64, 0}, below: place{math.MaxInt64, 0}}
 	if len(q.Text) > maxSearched || !utf8.ValidString(q.Text) || strings.TrimSpace(q.Text) == "" {
 		return page, fmt.Errorf("%w: give a text to search for, of at most %d bytes of UTF-8", ledger.ErrInvalid, maxSearched)
 	}
@@ -104,7 +103,7 @@ type searcher struct {
 	Search
 	log         *eventlog.Log
 	store       *projections.Store
-	text        []byte
+	sieve       *sieve
 	from, below place
 
 	hits []Hit
@@ -158,7 +157,7 @@ func (s *searcher) read(ctx context.Context, f ledger.Filter) (size int, _ error
 		size += len(m.Data)
 		if err != nil {
 			return 0, err
-		} else if m.Stub != nil || m.Lost == "" && format.IsPlain(m) && !bytcase.Contains(m.Data, s.text) {
+		} else if m.Stub != nil || m.Lost == "" && format.IsPlain(m) && !s.sieve.mayHave(m.Data) {
 			continue
 		}
 		e := format.Decode(m)

@@ -43,7 +43,11 @@ func (c Call) named(name string) string {
 const MarkWidth = 8
 
 func markOf(kind string, parts ...string) string {
-	sum := sha256.Sum256([]byte(kind + strings.Join(parts, "\x00")))
+	text := append(make([]byte, 0, 256), kind...)
+	for _, part := range parts {
+		text = append(append(text, 0), part...)
+	}
+	sum := sha256.Sum256(text)
 	return string(sum[:MarkWidth])
 }
 

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"jobledger/internal/api"
-	"jobledger/internal/encoding/msgpack"
 	"jobledger/internal/result"
 	lt "jobledger/internal/testing/ledgertest"
 )
@@ -25,18 +24,27 @@ var highstates = flag.Int("highstates", 1000, "how many highstates each minion o
 func withHighstates(b *testing.B, binary string, runs int) (h *history, bytes int) {
 	const minions = 1000
 	h, f := &history{server: serve(b, binary), name: fmt.Sprint(runs, " highstates")}, newFleet()
+	// Making up a run takes as long as storing it, so the results of a few come round again.
+	var made [11]madeJob
 	speed := rate(minions*runs, func() {
 		for n := range runs {
-			j := f.job(stateRun, 0, minions)
-			for i, data := range j.Returns {
-				bytes += len(data.Get(result.ValueKey))
-				j.Returns[i] = msgpack.Set(data, result.RevisionKey, object("states", object("commit", fmt.Sprintf("%040x", n/3))))
+			if n < len(made) {
+				made[n] = f.job(stateRun, 0, minions)
+			}
+			j := f.job(stateRun, 0, 0)
+			j.Minions = made[n%len(made)].Minions
+			for _, data := range made[n%len(made)].Returns {
+				value := data.Get(result.ValueKey)
+				bytes += len(value)
+				j.Returns = append(j.Returns, object("fun", stateRun.fun, "fun_args", stateRun.args, result.ValueKey, value, "retcode", data.Get("retcode"),
+					result.RevisionKey, object("states", object("commit", fmt.Sprintf("%040x", n/3)))))
 			}
 			for batch := range slices.Chunk(j.records(), 250) {
 				h.ingest(b, batch)
 			}
-			h.wide = append(h.wide, j.JID)
-			h.awaitReady(b)
+			if h.wide = append(h.wide, j.JID); n%10 == 9 {
+				h.awaitReady(b)
+			}
 		}
 	})
 	fmt.Printf("\n%s: %s returns a second; %.0f MiB on disk, and %.0f of that in views; peak RSS %.0f MiB\n",

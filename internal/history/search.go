@@ -235,7 +235,8 @@ func (s *searcher) keep(ctx context.Context, found []Hit) error {
 		}
 		hit.Fun = j.Fun
 		s.hits = append(s.hits, hit)
-		if added++; added == s.Limit {
+		added++
+		if added == s.Limit {
 			break
 		}
 	}

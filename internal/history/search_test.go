@@ -41,7 +41,8 @@ func TestASearchGoesByTimeWhateverTheOrderOfTheLog(t *testing.T) {
 	search := func(q history.Search) (hits []history.Hit) {
 		for q.Text, q.Through = "NEEDLE", lt.Must(log.Head(ctx)); ; {
 			page := lt.Must(q.Run(ctx, storage, store))
-			if hits, q.Cursor = append(hits, page.Items...), page.Next; page.Next == "" {
+			hits, q.Cursor = append(hits, page.Items...), page.Next
+			if page.Next == "" {
 				return hits
 			}
 		}

@@ -139,7 +139,8 @@ func piped(after string) finder {
 				fed = word
 			}
 		}
-		if fed = unquoted(text, fed); strings.Contains(before, "%s") && !strings.Contains(text[fed.from:fed.to], after) {
+		fed = unquoted(text, fed)
+		if strings.Contains(before, "%s") && !strings.Contains(text[fed.from:fed.to], after) {
 			return fed // printf has the sign in its format
 		}
 		return afterSign(text, fed, after)

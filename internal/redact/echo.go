@@ -91,7 +91,8 @@ func spellings(secret string) (all []string) {
 	}
 	if strings.Contains(secret, "\n") {
 		for line := range strings.Lines(secret) {
-			if line = strings.Trim(line, " \t\r\n+-"); len(line) >= 16 && !strings.HasSuffix(line, " KEY") {
+			line = strings.Trim(line, " \t\r\n+-")
+			if len(line) >= 16 && !strings.HasSuffix(line, " KEY") {
 				forms = append(forms, line)
 			}
 		}

@@ -166,7 +166,8 @@ func nested(text string, lineEnd, indent int) (found []span, end int) {
 		match := entry.FindStringSubmatch(text[line.from:min(line.to, line.from+maxKey)])
 		words, value := wordsOf(match[1]), span{line.from + len(match[0]), line.to}
 		setting := len(words) > 0 && (settingAfter[words[len(words)-1]] || openSettings[words[len(words)-1]] || words[len(words)-1] == "port")
-		if end = line.to; !setting && strings.Trim(text[value.from:value.to], "|>-") != "" {
+		end = line.to
+		if !setting && strings.Trim(text[value.from:value.to], "|>-") != "" {
 			found = append(found, unquoted(text, value))
 		}
 	}

@@ -185,7 +185,8 @@ func (r *reader) intents(minion, at string, run runRow, rows []changeRow) []Inte
 			}
 			return true
 		})
-		if left--; left == 0 || len(open) == 0 {
+		left--
+		if left == 0 || len(open) == 0 {
 			break
 		}
 	}

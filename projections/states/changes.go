@@ -117,7 +117,9 @@ func (q ChangeQuery) candidates(rows *projections.Rows, conditions []condition, 
 		for below = range rows.Descend(changes, below) {
 			if below < floor || !yield(below) {
 				return
-			} else if left--; left == 0 && (conditions != nil || q.Corrective) {
+			}
+			left--
+			if left == 0 && (conditions != nil || q.Corrective) {
 				rowindex.AllOf(q.seekers(rows, conditions), below, floor)(yield)
 				return
 			}

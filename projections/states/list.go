@@ -44,10 +44,11 @@ type Query struct {
 // query asks for those, and else the states that are wrong on the most minions.
 func List(ctx context.Context, store *projections.Store, q Query) (page []State, more bool, err error) {
 	err = store.Read(ctx, View, func(rows *projections.Rows) {
-		s := surveyOf(rows, q.Minions)
+		s := readStates(rows, q.Minions)
 		all := q.selected(s)
 		page = all[min(q.Skip, len(all)):]
-		if more = q.Limit > 0 && len(page) > q.Limit; more {
+		more = q.Limit > 0 && len(page) > q.Limit
+		if more {
 			page = page[:q.Limit]
 		}
 		earlier := map[timed][]entry{}
@@ -62,7 +63,7 @@ func List(ctx context.Context, store *projections.Store, q Query) (page []State,
 	return page, more, err
 }
 
-func (q Query) selected(s *survey) (all []State) {
+func (q Query) selected(s *fleetStates) (all []State) {
 	id, source := input.Glob(cmp.Or(q.State, "*")), input.Glob(cmp.Or(q.Source, "*"))
 	for state := range maps.Values(s.states) {
 		row := State{StateName: state.StateName, Failing: len(state.failing), Drifted: len(state.drifted), Flapping: len(state.flapping), Slow: len(state.slow)}
@@ -91,7 +92,7 @@ func (q Query) selected(s *survey) (all []State) {
 
 func (q Query) narrows() bool { return q.Failing || q.Drifted || q.Flapping || q.Slow }
 
-func (q Query) minionsOf(state *surveyed) (ids []string) {
+func (q Query) minionsOf(state *fleetState) (ids []string) {
 	if !q.narrows() {
 		return state.minions()
 	}
@@ -120,7 +121,7 @@ func medianAndMost(millis []int) (median, most time.Duration) {
 
 // earlier returns how long a state used to take where it is slow, or 0 if it has run only once.
 // Where it was not slow then, the least that was stands in, so no movement is overstated.
-func (s *survey) earlier(state *surveyed, known map[timed][]entry) (median time.Duration, slowed int) {
+func (s *fleetStates) earlier(state *fleetState, known map[timed][]entry) (median time.Duration, slowed int) {
 	var millis []int
 	for _, t := range state.slow {
 		now := t.millis
@@ -134,7 +135,8 @@ func (s *survey) earlier(state *surveyed, known map[timed][]entry) (median time.
 				if !timed {
 					ms = min(ms, now)
 				}
-				if millis = append(millis, ms); result.Slowed(float64(ms), float64(now)) {
+				millis = append(millis, ms)
+				if result.Slowed(float64(ms), float64(now)) {
 					slowed++
 				}
 				break
@@ -152,7 +154,8 @@ func (r *reader) baselines(minion, before string) (found []entry) {
 	for _, positions := range []func(func(string) bool){r.rows.Descend(runsOf(minion), then), r.rows.Ascend(runsOf(minion), then)} {
 		left := few
 		for at := range positions {
-			if left--; left < 0 || at >= before {
+			left--
+			if left < 0 || at >= before {
 				break
 			}
 			for _, p := range r.run(minion, at).Parts {

@@ -91,7 +91,8 @@ func (f folder) holdPart(r result.ReportedRun) part {
 // took returns the duration of a state, or else the most that it can have been.
 func (p part) took(slot int) (millis int, timed bool) {
 	for _, t := range p.Slow {
-		if millis = t.Millis; t.Slot == slot {
+		millis = t.Millis
+		if t.Slot == slot {
 			return millis, true
 		}
 	}

@@ -40,10 +40,11 @@ type StateRun struct {
 // there are more. Of the query, it goes by the minions and the page.
 func Show(ctx context.Context, store *projections.Store, id string, q Query) (page []Instance, more bool, err error) {
 	err = store.Read(ctx, View, func(rows *projections.Rows) {
-		s := surveyOf(rows, q.Minions)
+		s := readStates(rows, q.Minions)
 		all := s.instances(id)
 		page = all[min(q.Skip, len(all)):]
-		if more = q.Limit > 0 && len(page) > q.Limit; more {
+		more = q.Limit > 0 && len(page) > q.Limit
+		if more {
 			page = page[:q.Limit]
 		}
 		for i := 0; i < len(page) && ctx.Err() == nil; i++ {
@@ -53,7 +54,7 @@ func Show(ctx context.Context, store *projections.Store, id string, q Query) (pa
 	return page, more, cmp.Or(err, ctx.Err())
 }
 
-func (s *survey) instances(id string) (all []Instance) {
+func (s *fleetStates) instances(id string) (all []Instance) {
 	for name, state := range s.states {
 		if name.State != id {
 			continue
@@ -93,7 +94,8 @@ func (r *reader) follow(in *Instance) {
 	}
 	left, ended := searched, false
 	for e := range r.history(in.Minion, "") {
-		if left--; ended && (len(in.History) == recentRuns || left < 0) {
+		left--
+		if ended && (len(in.History) == recentRuns || left < 0) {
 			break
 		} else if left < 0 && in.Verdict != result.Failed {
 			in.Longer = true

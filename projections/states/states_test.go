@@ -60,7 +60,8 @@ func (f fixture) changes(q states.ChangeQuery) (all []states.Change) {
 	for {
 		page, next, err := states.Changes(f.Context(), f.log, f.store, q)
 		lt.Check(err)
-		if all, q.Cursor = append(all, page...), next; next == "" {
+		all, q.Cursor = append(all, page...), next
+		if next == "" {
 			return all
 		}
 	}
@@ -188,7 +189,8 @@ func TestOrderAndRemovalsLeaveNoTrace(t *testing.T) {
 				}
 			}
 			r := run(n, "m", fmt.Sprint(n/20), words)
-			if all = append(all, r); n < 5 || random.IntN(10) == 0 {
+			all = append(all, r)
+			if n < 5 || random.IntN(10) == 0 {
 				erased = append(erased, r.JID)
 			} else {
 				kept = append(kept, r)

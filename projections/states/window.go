@@ -14,7 +14,7 @@ type window []recent
 
 const recentRuns, windowSize = 10, 50
 
-// A recent is a part of a run, with what a survey needs of its report. Its Report is left out.
+// A recent is a part of a run, with what a list of states needs of its report. Its Report is left out.
 type recent struct {
 	part
 	// At is the run's position, and then the part's place in it.

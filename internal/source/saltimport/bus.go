@@ -94,7 +94,8 @@ func (l *lines) event() (BusEvent, error) {
 		e.Tag, text = string(text[:at[0]]), bytes.TrimLeft(text[at[0]:], "\t ")
 	}
 	if len(text) == 1 {
-		if text, e.Err = l.restOfPretty(); e.Err != nil {
+		text, e.Err = l.restOfPretty()
+		if e.Err != nil {
 			return e, nil
 		}
 	}

@@ -42,7 +42,8 @@ func withHighstates(b *testing.B, binary string, runs int) (h *history, bytes in
 			for batch := range slices.Chunk(j.records(), 250) {
 				h.ingest(b, batch)
 			}
-			if h.wide = append(h.wide, j.JID); n%10 == 9 {
+			h.wide = append(h.wide, j.JID)
+			if n%10 == 9 {
 				h.awaitReady(b)
 			}
 		}

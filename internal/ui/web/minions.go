@@ -70,7 +70,8 @@ func showMinions(req *request) (any, error) {
 		return nil, api.Errorf(api.Invalid, "only must be failing, drifted, silent or retired")
 	}
 	var shown []api.Standing
-	if shown, l.Pager = bySkip(req, chosen, tableRows); len(shown) == 0 {
+	shown, l.Pager = bySkip(req, chosen, tableRows)
+	if len(shown) == 0 {
 		return l, nil
 	}
 	// Only those that are shown are read with their runs.
@@ -85,7 +86,8 @@ func showMinions(req *request) (any, error) {
 func (req *request) everyMinion(filters ...string) (all []api.Standing, _ error) {
 	for cursor := ""; ; {
 		page, err := getAtMoment[api.Page[api.Standing]](req, "/v1/minions", append(filters, "limit", strconv.Itoa(api.MaxPage), "cursor", cursor)...)
-		if all, cursor = append(all, page.Items...), page.Next; cursor == "" {
+		all, cursor = append(all, page.Items...), page.Next
+		if cursor == "" {
 			return all, err
 		}
 	}

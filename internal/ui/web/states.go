@@ -57,7 +57,8 @@ func showState(req *request) (any, error) {
 			label := fmt.Sprintf("%s, %s%s", clock(run.Time.Parse()), run.Verdict, map[bool]string{true: " in a test"}[run.Test])
 			row.Cells = append(row.Cells, cell{run.Verdict, label, req.Link("result", "jid", run.JID, "minion", in.Minion)})
 		}
-		if p.Rows = append(p.Rows, row); !slices.Contains(p.Names, in.StateName) {
+		p.Rows = append(p.Rows, row)
+		if !slices.Contains(p.Names, in.StateName) {
 			p.Names = append(p.Names, in.StateName)
 		}
 	}

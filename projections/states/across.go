@@ -7,16 +7,16 @@ import (
 	"jobledger/projections"
 )
 
-// A survey is how each state stands on some minions. It reads two small rows for each of them.
-type survey struct {
+// A fleetStates says how each state stands on some minions. Making it reads two small rows for each of them.
+type fleetStates struct {
 	*reader
-	states map[result.StateName]*surveyed
+	states map[result.StateName]*fleetState
 	// slots has the states of each roster, and peers the minions that have the same rosters.
-	slots map[string][]*surveyed
+	slots map[string][]*fleetState
 	peers map[string]*[]string
 }
 
-type surveyed struct {
+type fleetState struct {
 	result.StateName
 	// groups are the minions that have the state. Each is in one.
 	groups                     []*[]string
@@ -34,8 +34,8 @@ type timed struct {
 	millis     int
 }
 
-func surveyOf(rows *projections.Rows, include func(minion string) bool) *survey {
-	s := &survey{newReader(rows), map[result.StateName]*surveyed{}, map[string][]*surveyed{}, map[string]*[]string{}}
+func readStates(rows *projections.Rows, include func(minion string) bool) *fleetStates {
+	s := &fleetStates{newReader(rows), map[result.StateName]*fleetState{}, map[string][]*fleetState{}, map[string]*[]string{}}
 	for minion := range rows.Ascend(standings, "") {
 		if rows.Sees(minion) && include(minion) {
 			var standing standingRow
@@ -50,15 +50,15 @@ func surveyOf(rows *projections.Rows, include func(minion string) bool) *survey 
 	return s
 }
 
-func (s *survey) state(name result.StateName) *surveyed {
+func (s *fleetStates) state(name result.StateName) *fleetState {
 	if s.states[name] == nil {
-		s.states[name] = &surveyed{StateName: name}
+		s.states[name] = &fleetState{StateName: name}
 	}
 	return s.states[name]
 }
 
-func (s *survey) statesOf(r recent) []*surveyed {
-	return remember(s.slots, r.Roster, func() (states []*surveyed) {
+func (s *fleetStates) statesOf(r recent) []*fleetState {
+	return remember(s.slots, r.Roster, func() (states []*fleetState) {
 		for _, name := range s.roster(r.Roster) {
 			states = append(states, s.state(name))
 		}
@@ -75,7 +75,7 @@ func (w window) current() window {
 }
 
 // addStates files a minion under the states that it has, and returns the group that it is in.
-func (s *survey) addStates(minion string, w window) *[]string {
+func (s *fleetStates) addStates(minion string, w window) *[]string {
 	var distinct window
 	var key string
 	for _, r := range w.current() {
@@ -107,7 +107,7 @@ func once(list []string, minion string) []string {
 	return append(list, minion)
 }
 
-func (s *survey) addFindings(minion string, all findingsRow, group *[]string) {
+func (s *fleetStates) addFindings(minion string, all findingsRow, group *[]string) {
 	for i, f := range slices.Concat(all.Failing, all.Drifted) {
 		if f.State == "" {
 			continue
@@ -125,7 +125,7 @@ func (s *survey) addFindings(minion string, all findingsRow, group *[]string) {
 	}
 }
 
-func (s *survey) addFlapping(minion string, w window) {
+func (s *fleetStates) addFlapping(minion string, w window) {
 	for _, r := range w {
 		for _, slot := range slices.Concat(r.Changed, r.Failed) {
 			state := s.statesOf(r)[slot]
@@ -133,19 +133,20 @@ func (s *survey) addFlapping(minion string, w window) {
 				state.minion, state.events = minion, 0
 			}
 			// It takes two failures or three changes to flap, and few states have them.
-			if state.events++; state.events == 2 && flaps(s.verdicts(w, state, r.Call)) && s.has(w.current(), state) {
+			state.events++
+			if state.events == 2 && flaps(s.verdicts(w, state, r.Call)) && s.has(w.current(), state) {
 				state.flapping = append(state.flapping, minion)
 			}
 		}
 	}
 }
 
-func (s *survey) has(w window, state *surveyed) bool {
+func (s *fleetStates) has(w window, state *fleetState) bool {
 	return slices.ContainsFunc(w, func(r recent) bool { return slices.Contains(s.statesOf(r), state) })
 }
 
 // verdicts returns those of a state in its recent real runs, as [reader.verdict] would.
-func (s *survey) verdicts(w window, state *surveyed, call string) (all []result.Verdict) {
+func (s *fleetStates) verdicts(w window, state *fleetState, call string) (all []result.Verdict) {
 	for _, r := range w {
 		switch slot := slices.Index(s.statesOf(r), state); {
 		case r.Test || len(all) == recentRuns || slot < 0 && (!r.Quiet || r.Call != call):
@@ -160,7 +161,7 @@ func (s *survey) verdicts(w window, state *surveyed, call string) (all []result.
 	return all
 }
 
-func (s *survey) addTimings(minion string, w window) {
+func (s *fleetStates) addTimings(minion string, w window) {
 	var newer window
 	for _, r := range w.current() {
 		if r.Test {
@@ -175,7 +176,7 @@ func (s *survey) addTimings(minion string, w window) {
 	}
 }
 
-func (state *surveyed) minions() (all []string) {
+func (state *fleetState) minions() (all []string) {
 	for _, group := range state.groups {
 		all = append(all, *group...)
 	}

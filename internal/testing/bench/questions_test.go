@@ -60,13 +60,13 @@ func BenchmarkQuestions(b *testing.B) {
 	smaller, bytes := withHighstates(b, binary, *highstates/10)
 	larger, _ := withHighstates(b, binary, *highstates)
 
-	var some api.StateChange
-	for change, err := range smaller.StateChanges(ctx, nil, 1) {
+	var some api.StateChange // of a file that one host has
+	for change, err := range smaller.StateChanges(ctx, url.Values{"name": {"*.example.com*"}}, 1) {
 		some = lt.Must(change, err)
 	}
 	var all []question
-	for _, filter := range []string{"", "name=NAME", "name=/etc/nginx/*", "name=*web00011*", "state=STATE", "minion=web00011*", "sls=nginx&minion=db*", "corrective=true"} {
-		values := lt.Must(url.ParseQuery(strings.NewReplacer("NAME", url.QueryEscape(some.Name), "STATE", some.State).Replace(filter)))
+	for _, filter := range []string{"", "name=NAME", "name=/etc/nginx/*", "name=*HOST*", "state=STATE", "minion=HOST", "sls=nginx&minion=db*", "corrective=true"} {
+		values := lt.Must(url.ParseQuery(strings.NewReplacer("NAME", url.QueryEscape(some.Name), "STATE", some.State, "HOST", some.Minion).Replace(filter)))
 		all = append(all, question{"changes " + filter, func(ctx context.Context, h *history, _ int) int { return count(h.StateChanges(ctx, values, 50)) }})
 	}
 	for _, filter := range []string{"", "only=failing", "only=flapping,failing", "only=slow"} {

@@ -180,7 +180,7 @@ func compareAnswers(b *testing.B, smaller, larger *history, all []question, roun
 			of := []*history{smaller, larger}[n%2]
 			times[n%2] = append(times[n%2], millis(timed(func() {
 				if q.ask(b.Context(), of, n/2) == 0 {
-					b.Fatalf("%s finds nothing among %s", q.name, of.name)
+					b.Errorf("%s finds nothing among %s", q.name, of.name)
 				}
 			})))
 		}

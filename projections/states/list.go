@@ -45,12 +45,7 @@ type Query struct {
 func List(ctx context.Context, store *projections.Store, q Query) (page []State, more bool, err error) {
 	err = store.Read(ctx, View, func(rows *projections.Rows) {
 		s := readStates(rows, q.Minions)
-		all := q.selected(s)
-		page = all[min(q.Skip, len(all)):]
-		more = q.Limit > 0 && len(page) > q.Limit
-		if more {
-			page = page[:q.Limit]
-		}
+		page, more = pageOf(q, q.selected(s))
 		earlier := map[timed][]entry{}
 		for i := range page {
 			state := s.states[page[i].StateName]
@@ -61,6 +56,14 @@ func List(ctx context.Context, store *projections.Store, q Query) (page []State,
 		}
 	})
 	return page, more, err
+}
+
+func pageOf[T any](q Query, all []T) (page []T, more bool) {
+	page = all[min(q.Skip, len(all)):]
+	if q.Limit > 0 && len(page) > q.Limit {
+		return page[:q.Limit], true
+	}
+	return page, false
 }
 
 func (q Query) selected(s *fleetStates) (all []State) {

@@ -41,12 +41,7 @@ type StateRun struct {
 func Show(ctx context.Context, store *projections.Store, id string, q Query) (page []Instance, more bool, err error) {
 	err = store.Read(ctx, View, func(rows *projections.Rows) {
 		s := readStates(rows, q.Minions)
-		all := s.instances(id)
-		page = all[min(q.Skip, len(all)):]
-		more = q.Limit > 0 && len(page) > q.Limit
-		if more {
-			page = page[:q.Limit]
-		}
+		page, more = pageOf(q, s.instances(id))
 		for i := 0; i < len(page) && ctx.Err() == nil; i++ {
 			s.follow(&page[i])
 		}

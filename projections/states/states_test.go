@@ -40,7 +40,7 @@ func run(n int, minion, revision, words string) ledger.Record {
 	value, args := object{}, []string{}
 	for i, word := range strings.Fields(words) {
 		id, how := word[:len(word)-1], word[len(word)-1]
-		if !strings.Contains(".cF", string(how)) {
+		if how != '.' && how != 'c' && how != 'F' {
 			args = append(args, word)
 			continue
 		}

@@ -55,7 +55,7 @@ def stamped_event(opts: Mapping[str, Any], data: Mapping[str, Any]) -> Mapping[s
 
 
 def observe(opts: Mapping[str, Any]) -> None:
-    """Bring the timeline up to date, so that it has the revisions that are gone again before a run returns."""
+    """Bring the timeline up to date, so that it has the revisions that pass before a run returns."""
     if _serves(opts):
         with contextlib.suppress(Exception):  # the next return reports it
             _timeline(opts, time.time())
@@ -96,7 +96,7 @@ def _argument(args: Any, name: str) -> str:
 
 
 def _seconds(result: Any) -> float:
-    """Return how long the states of a result took. Their times are by the minion's clock, and have no date."""
+    """Return how long the states of a result took. Their times are the minion's, and have no date."""
     states = [s for s in result.values() if isinstance(s, Mapping)] if isinstance(result, Mapping) else []
     with contextlib.suppress(KeyError, TypeError, ValueError):
         timed = [state for state in states if state.get("start_time")]
@@ -107,7 +107,7 @@ def _seconds(result: Any) -> float:
 
 
 def _timeline(opts: Mapping[str, Any], reaching: float) -> list[dict[str, Any]]:
-    """Return the revisions, oldest first. It reads the trees unless some process has done so since a time."""
+    """Return the revisions, oldest first. It reads the trees unless that was done since a time."""
     directory = settings.read(opts).spool_dir
     path = os.path.join(directory, "revisions")
     stored = _load(path)

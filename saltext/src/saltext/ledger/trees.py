@@ -43,7 +43,7 @@ def digest(parts: Iterable[Any]) -> str:
 
 
 class Reader:
-    """Reads both trees once. ``known`` has the digests of an earlier reading, so unchanged files are not read."""
+    """Reads both trees once. With the digests of an earlier reading, it opens no unchanged files."""
 
     def __init__(self, opts: Mapping[str, Any], known: Mapping[str, str]) -> None:
         self._opts, self._known = opts, known
@@ -100,7 +100,7 @@ class Reader:
         return Source(*_checkout(root), self.digests[key], max(stat.st_ctime for _, stat in entries))
 
     def _refs(self, role: str, remote: str, options: Mapping[str, Any]) -> dict[str, Source]:
-        """Read the branches and tags that Salt has fetched. That takes no git program, and none of Salt's locks."""
+        """Read the branches and tags that Salt has fetched. That needs neither git nor Salt's locks."""
         hashed = hashlib.new(self._opts["hash_type"], remote.encode()).digest()
         name = options.get("name") or base64.b64encode(hashed).decode().replace("/", "_")
         refs: dict[str, Source] = {}
@@ -135,7 +135,8 @@ class Reader:
 def _remotes(listed: Any) -> Iterator[tuple[str, Mapping[str, Any]]]:
     """Yield the names in one of Salt's lists, each with the options under it."""
     for entry in listed or []:
-        for name, options in entry.items() if isinstance(entry, Mapping) else [(entry, [])]:
+        named: Mapping[Any, Any] = entry if isinstance(entry, Mapping) else {entry: []}
+        for name, options in named.items():
             yield str(name), salt.utils.data.repack_dictlist(options or [])
 
 

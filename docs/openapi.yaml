@@ -1401,6 +1401,7 @@ components:
         longest_ms: { type: number }
         earlier_ms: { type: number, description: "The median there a week before. Only with only=slow." }
         slowed: { type: integer, description: The minions on which it takes twice as long as then }
+        newly_slow: { type: boolean, description: "It was not slow then, and earlier_ms is only an upper bound" }
     StateInstance:
       type: object
       required: [minion, state, function, sls, verdict, flapping, since, history]

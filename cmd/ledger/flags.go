@@ -24,6 +24,7 @@ type filter struct {
 	cmd *cobra.Command
 	// at is the part of query that --at has set, or nil.
 	query, at url.Values
+	then      time.Time
 	limit     int
 	// times holds what was typed for each parameter that is a time.
 	times map[string]string
@@ -125,8 +126,21 @@ func (a *app) withPast(f *filter, body action) func(*cobra.Command, []string) er
 		if err := f.pinAt(ctx, c); err != nil {
 			return err
 		}
+		a.noteLateHistory(ctx, c, f)
 		return body(ctx, c, args)
 	})
+}
+
+// noteLateHistory says why a moment before an import lacks the jobs of that time.
+func (a *app) noteLateHistory(ctx context.Context, c *client.Client, f *filter) {
+	if f.then.IsZero() || a.json {
+		return
+	}
+	for j, err := range c.Jobs(ctx, url.Values{"until": {f.then.Add(-time.Minute).Format(time.RFC3339)}}, 1) {
+		if events, _, failed := collect(c.Events(ctx, url.Values{"jid": {j.JID}, "through": f.at["at"]}, 1), 1); err == nil && failed == nil && len(events) == 0 {
+			a.notef("jobs from before that moment reached the ledger later, as in an import, and --at leaves them out; try --until")
+		}
+	}
 }
 
 // pinAt pins --at to a sequence, so that all pages are of one moment, and
@@ -141,6 +155,7 @@ func (f *filter) pinAt(ctx context.Context, c *client.Client) error {
 			err = errors.Join(err, f.setTime(parameter, text, then.Time.Parse().Local()))
 		}
 	}
+	f.then = then.Time.Parse()
 	f.at = url.Values{"at": {strconv.FormatUint(then.Seq, 10)}}
 	maps.Copy(f.query, f.at)
 	return err

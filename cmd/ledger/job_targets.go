@@ -7,6 +7,7 @@ import (
 
 	"jobledger/internal/api/client"
 	"jobledger/internal/ui/terminal"
+	"jobledger/projections/job"
 )
 
 func (a *app) jobTargetsCommand() *cobra.Command {
@@ -30,6 +31,9 @@ If there are none, it prints nothing, which salt -L takes for no minion.`,
 		ids, _, err := collect(c.JobTargets(ctx, jid, f.query), 0)
 		if err != nil {
 			return err
+		}
+		if j, err := c.Summary(ctx, jid); err == nil && j.Counts[job.Pending] > 0 && f.query.Has("verdict") {
+			a.notef("the job is still running, and %d of its minions are pending; ledger job wait waits for them", j.Counts[job.Pending])
 		}
 		return a.showTargets(ids, ids)
 	})

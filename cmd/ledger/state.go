@@ -34,9 +34,23 @@ has drifted or flaps. Those that are wrong on the most minions come first.
 	f.text("minion", "minion", "count only the minions with this `id` or glob")
 	cmd.RunE = a.withPast(f, func(ctx context.Context, c *client.Client, _ []string) error {
 		table := func(all []api.FleetState) { a.screen.States(all, slices.Contains(f.query["only"], "slow")) }
-		return printList(ctx, a, f, c.States, table, "no states match")
+		err := printList(ctx, a, f, c.States, table, "no states match")
+		if err == nil && !a.json && slices.Contains(f.query["only"], "failing") {
+			a.noteWholeFailures(ctx, c, f.at)
+		}
+		return err
 	})
 	return cmd
+}
+
+// noteWholeFailures tells of the failures that belong to no state, such as a render error.
+func (a *app) noteWholeFailures(ctx context.Context, c *client.Client, at url.Values) {
+	for cause, err := range c.Causes(ctx, at, 0) {
+		if err == nil && cause.State == "" {
+			a.notef("some runs have failed as a whole, before any state; see ledger minion list --failing --by-cause")
+			return
+		}
+	}
 }
 
 func (a *app) stateShowCommand() *cobra.Command {

@@ -52,6 +52,7 @@ type FleetState struct {
 	Longest  float64  `json:"longest_ms,omitempty"`
 	Earlier  float64  `json:"earlier_ms,omitempty"`
 	Slowed   int      `json:"slowed,omitempty"`
+	New      bool     `json:"newly_slow,omitempty"`
 }
 
 // A StateInstance is a [states.Instance].

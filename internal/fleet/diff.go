@@ -58,11 +58,12 @@ type stateKey struct {
 
 // endings are those of one minion in one job.
 type endings struct {
-	whole    ending
-	states   []ending
-	digest   result.Digest
-	returned bool
-	fullness result.Fullness
+	whole  ending
+	states []ending
+	digest result.Digest
+	// A terse run lists no state that had nothing to do.
+	returned, terse bool
+	fullness        result.Fullness
 }
 
 const endingBytes = 64
@@ -103,6 +104,7 @@ func (m *endings) add(p *result.Payload) {
 	}
 	judged := p.Judge()
 	m.returned, m.fullness, m.states = true, p.Fullness(), nil
+	m.terse = p.StateCall().Terse
 	m.whole.Ending = api.Ending{Verdict: judged.Verdict, Message: judged.Reason, Millis: float64(judged.Run.Count().Duration.Milliseconds())}
 	if judged.Run == nil {
 		m.digest = msgpack.Digest(result.Unwrap(p.Fun, p.Value, p.Retcode))
@@ -146,24 +148,55 @@ func compareRuns(minion string, before, after *endings) (all []api.StateDifferen
 		add(change, &before.whole, &after.whole)
 		return all
 	}
-	old := map[unique.Handle[stateKey]]*ending{}
-	for i, s := range before.states {
-		old[s.name] = &before.states[i]
-	}
-	for _, s := range after.states {
-		if was := old[s.name]; was != nil {
-			add(changeBetween(minion, *was, s), was, &s)
-			delete(old, s.name)
-		} else {
+	matched := match(before.states, after.states)
+	quiet := func(s ending) *ending { return &ending{s.name, api.Ending{Verdict: result.OK}} }
+	seen, reached := make([]bool, len(before.states)), len(before.states)
+	for i, s := range after.states {
+		switch was := matched[i]; {
+		case was >= 0:
+			seen[was] = true
+			add(changeBetween(minion, before.states[was], s), &before.states[was], &s)
+		case before.terse:
+			add(changeBetween(minion, *quiet(s), s), quiet(s), &s)
+		default:
 			add(api.Came, nil, &s)
 		}
 	}
-	for _, s := range before.states {
-		if old[s.name] != nil {
+	// Failhard ends a run at a failure, and leaves no other sign.
+	if last := len(after.states) - 1; after.states[last].Verdict == result.Failed && matched[last] >= 0 && !after.terse {
+		reached = matched[last]
+	}
+	for i, s := range before.states[:reached] {
+		if !seen[i] && after.terse {
+			add(changeBetween(minion, s, *quiet(s)), &s, quiet(s))
+		} else if !seen[i] {
 			add(api.Went, &s, nil)
 		}
 	}
 	return all
+}
+
+// match returns the place in before of each state in after, or -1. A state whose name has changed is still the same.
+func match(before, after []ending) []int {
+	places, matched := map[unique.Handle[stateKey]]int{}, make([]int, len(after))
+	for i, s := range before {
+		places[s.name] = i + 1
+	}
+	for i, s := range after {
+		matched[i] = places[s.name] - 1
+		delete(places, s.name)
+	}
+	left := map[result.StateName][]int{}
+	for _, place := range slices.Sorted(maps.Values(places)) {
+		name := before[place-1].name.Value().StateName
+		left[name] = append(left[name], place-1)
+	}
+	for i, s := range after {
+		if name := s.name.Value().StateName; matched[i] < 0 && len(left[name]) == 1 {
+			matched[i], left[name] = left[name][0], nil
+		}
+	}
+	return matched
 }
 
 func changeBetween(minion string, before, after ending) string {

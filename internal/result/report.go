@@ -17,7 +17,7 @@ type Call struct {
 	// Sources are the files that it names, and Env their environment unless that is the default.
 	Sources []string
 	Env     string
-	// Given stands for the data that the call itself gives its states, if any.
+	// Given stands for the data that the call itself gives its states, if any. It ends in [Masked] if that is not all known.
 	Given string
 	// An Inline call has its states in its arguments, so a mended one is another call.
 	Inline bool

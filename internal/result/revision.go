@@ -14,7 +14,7 @@ type Revision struct {
 
 // A Tree is some files at one moment.
 type Tree struct {
-	// Commit is empty outside git, and has commas if there are several repositories.
+	// Commit is empty outside git, has commas if there are several repositories, and is a..b if it moved during the run.
 	Commit string `json:"commit,omitempty"`
 	// Dirty is true if the files differ from the commit.
 	Dirty bool `json:"dirty,omitempty"`
@@ -38,7 +38,7 @@ const shortCommit = 12
 
 func (t Tree) String() string {
 	commit := t.Commit
-	if !strings.Contains(commit, ",") {
+	if !strings.ContainsAny(commit, ",.") {
 		commit = commit[:min(len(commit), shortCommit)]
 	}
 	switch {

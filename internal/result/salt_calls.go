@@ -1,6 +1,7 @@
 package result
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"regexp"
@@ -99,6 +100,9 @@ func callOf(fun string, args msgpack.Value) Call {
 	default:
 		c.Name, c.Inline = fmt.Sprintf("%s %.4x", fun, msgpack.Digest(args)), true
 		c.Given = c.Name
+	}
+	if c.Given != "" && bytes.Contains(args, []byte(Masked)) {
+		c.Given += Masked
 	}
 	return c
 }

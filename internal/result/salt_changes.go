@@ -45,7 +45,11 @@ func packagesIn(changes []byte, depth int) (names []string) {
 		for _, name := range listed {
 			// A version or an architecture may follow the name, and npm's may start with @.
 			if end := strings.IndexAny(name[min(len(name), 1):], "=@:"); end >= 0 {
-				names = append(names, name[:end+1])
+				names = append(names, name[:end+1], strings.ToLower(name[:end+1]))
+			}
+			bare, architecture, _ := strings.Cut(name, ".")
+			if slices.Contains([]string{"i686", "x86_64", "aarch64", "noarch"}, architecture) {
+				names = append(names, bare)
 			}
 			names = append(names, name)
 		}

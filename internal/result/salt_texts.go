@@ -25,6 +25,8 @@ func (p *Payload) Texts(arguments bool) iter.Seq2[string, string] {
 func textsIn(v []byte, place string, yield func(place, text string) bool) bool {
 	if msgpack.IsText(v) {
 		return yield(place, msgpack.Text(v))
+	} else if msgpack.KindOf(v) == msgpack.Int {
+		return yield(place, msgpack.Value(v).String())
 	}
 	for _, s := range DecodeRun(v, false).ByBlame() {
 		if !yield(s.ID, s.Comment) || !textsIn(s.Changes, s.ID, yield) || !textsIn(s.Warnings, s.ID, yield) || !yield(s.ID, s.Name) || !yield(s.ID, s.ID) {
@@ -39,6 +41,8 @@ func textsIn(v []byte, place string, yield func(place, text string) bool) bool {
 	for key, value := range msgpack.Pairs(v) {
 		if IsStateKey(key) && msgpack.Get(value, "result") != nil && !msgpack.Is(key, noStates) || msgpack.Is(key, KeywordsKey) {
 			continue
+		} else if place == InArguments && msgpack.KindOf(value) != msgpack.Map && !yield(place, msgpack.Text(key)+"="+prose(value)) { // as people type it
+			return false
 		} else if !textsIn(value, place, yield) || !textsIn(key, place, yield) {
 			return false
 		}

@@ -2,6 +2,7 @@ package states
 
 import (
 	"slices"
+	"strings"
 
 	"jobledger/internal/result"
 	"jobledger/internal/storage/rows/rowcodec"
@@ -175,12 +176,16 @@ func (r *reader) intents(minion, at string, run runRow, rows []changeRow) []Inte
 	for e := range r.history(minion, at) {
 		open = slices.DeleteFunc(open, func(i int) bool {
 			own := r.report(run.Parts[rows[i].Part].Report)
-			switch v := r.verdict(e, rows[i].StateName, own.Call); {
-			case e.report.Test || v != result.OK && v != result.Changed:
+			failed := func(f result.Finding) bool { return f.StateName() == rows[i].StateName && f.Name == rows[i].Name }
+			switch {
+			case e.report.Test, r.verdict(e, rows[i].StateName, own.Call) == "", slices.ContainsFunc(e.report.Failures, failed), slices.ContainsFunc(e.report.Drifted, failed):
 				return false
 			case e.revision == "":
 				intents[i] = ""
-			case e.revision == run.Revision && e.report.Env == own.Env && e.report.Given == own.Given:
+			case e.revision != run.Revision || e.report.Env != own.Env || e.report.Given != own.Given:
+			case strings.HasSuffix(own.Given, result.Masked):
+				intents[i] = ""
+			default:
 				intents[i] = Corrective
 			}
 			return true

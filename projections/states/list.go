@@ -26,6 +26,8 @@ type State struct {
 	Duration, Longest, Earlier time.Duration
 	// Slowed counts the minions on which it has [result.Slowed] since then.
 	Slowed int
+	// New is true if it was not slow then on most of them, so that Earlier is only the most that it can have been.
+	New bool
 }
 
 // A Query selects states, on some minions.
@@ -51,7 +53,7 @@ func List(ctx context.Context, store *projections.Store, q Query) (page []State,
 			state := s.states[page[i].StateName]
 			page[i].Minions = q.minionsOf(state)
 			if q.Slow {
-				page[i].Earlier, page[i].Slowed = s.earlier(state, earlier)
+				s.addEarlier(&page[i], state, earlier)
 			}
 		}
 	})
@@ -122,32 +124,36 @@ func medianAndMost(millis []int) (median, most time.Duration) {
 	return time.Duration(millis[len(millis)/2]) * time.Millisecond, time.Duration(millis[len(millis)-1]) * time.Millisecond
 }
 
-// earlier returns how long a state used to take where it is slow, or 0 if it has run only once.
+// addEarlier says how long a state used to take where it is slow, unless it has run only once.
 // Where it was not slow then, the least that was stands in, so no movement is overstated.
-func (s *fleetStates) earlier(state *fleetState, known map[timed][]entry) (median time.Duration, slowed int) {
+func (s *fleetStates) addEarlier(row *State, state *fleetState, known map[timed][]entry) {
 	var millis []int
+	var untimed int
 	for _, t := range state.slow {
-		now := t.millis
-		t.millis = 0
-		if _, ok := known[t]; !ok {
-			known[t] = s.baselines(t.minion, t.at)
+		run := timed{minion: t.minion, at: t.at}
+		if _, ok := known[run]; !ok {
+			known[run] = s.baselines(t.minion, t.at)
 		}
-		for _, e := range known[t] {
-			if slot, ok := s.roster(e.Roster).slot(state.StateName); ok && e.Slow != nil {
-				ms, timed := e.took(slot)
-				if !timed {
-					ms = min(ms, now)
-				}
-				millis = append(millis, ms)
-				if result.Slowed(float64(ms), float64(now)) {
-					slowed++
-				}
-				break
+		for _, e := range known[run] {
+			slot, ok := s.roster(e.Roster).slot(state.StateName)
+			if !ok || e.Slow == nil {
+				continue
 			}
+			then, timed := e.took(slot)
+			if !timed && then < t.millis {
+				untimed++
+			} else if !timed {
+				then = t.millis
+			}
+			if result.Slowed(float64(then), float64(t.millis)) {
+				row.Slowed++
+			}
+			millis = append(millis, then)
+			break
 		}
 	}
-	median, _ = medianAndMost(millis)
-	return median, slowed
+	row.Earlier, _ = medianAndMost(millis)
+	row.New = 2*untimed > len(millis)
 }
 
 // baselines returns a few runs from a week before a position, and then a few that follow those, without their reports.

@@ -78,20 +78,21 @@ func TestIntents(t *testing.T) {
 	t.Parallel()
 	f := setup(t)
 	cases := map[string]states.Intent{
-		"1:ac":                              states.Intended,
-		"1:a. | 1:ac":                       states.Corrective,
-		"1:a. | 2:ac":                       states.Intended,
-		":a. | 1:ac":                        "",
-		"1:a. | :ac":                        "",
-		"1:a. | 2:app b. | 2:ac":            states.Intended,
-		"1:a. | 2:test=True a. | 2:ac":      states.Intended,
-		"1:a. | 2:aF | 2:ac":                states.Intended,
-		"1:a. | 1:aF | 1:ac":                states.Corrective,
-		"1:a. | 1:pillar=x ac":              states.Intended,
-		"1:pillar=x a. | 1:ac":              states.Intended,
-		"1:a. | 1:saltenv=next ac":          states.Intended,
-		"1:a. | 2:terse=True b. | 2:b. ac":  states.Corrective,
-		"1:a. | 2:web terse=True | 2:b. ac": states.Intended,
+		"1:ac":                         states.Intended,
+		"1:a. | 1:ac":                  states.Corrective,
+		"1:a. | 2:ac":                  states.Intended,
+		":a. | 1:ac":                   "",
+		"1:a. | :ac":                   "",
+		"1:a. | 2:app b. | 2:ac":       states.Intended,
+		"1:a. | 2:test=True a. | 2:ac": states.Intended,
+		"1:a. | 2:aF | 2:ac":           states.Intended,
+		"1:a. | 1:aF | 1:ac":           states.Corrective,
+		"1:a. | 1:pillar=x ac":         states.Intended,
+		"1:pillar=x a. | 1:ac":         states.Intended,
+		"1:pillar=token=x a. | 1:pillar=token=y ac": "",
+		"1:a. | 1:saltenv=next ac":                  states.Intended,
+		"1:a. | 2:terse=True b. | 2:b. ac":          states.Corrective,
+		"1:a. | 2:web terse=True | 2:b. ac":         states.Intended,
 	}
 	for history, want := range cases {
 		for n, step := range strings.Split(history, " | ") {
@@ -112,8 +113,8 @@ func TestFlapping(t *testing.T) {
 		for n, how := range history {
 			f.add(run(20*n, history, "", "a"+string(how)+" b."))
 		}
-		for n := range 15 { // which must not push the highstates out
-			f.add(run(1000+n, history, "", "web z."))
+		for n := range 55 { // which must not push the highstates out
+			f.add(run(1000+n, history, "", fmt.Sprint("web", max(n, 12), " z.")))
 		}
 	}
 	flapping := f.list(states.Query{Flapping: true})
@@ -182,7 +183,7 @@ func TestOrderAndRemovalsLeaveNoTrace(t *testing.T) {
 		var kept, all []ledger.Record
 		var erased []string
 		for n := range 150 {
-			words := []string{"", "", "", "web", "test=True", "terse=True", fmt.Sprint("sls", random.IntN(8))}[random.IntN(7)]
+			words := []string{"", "", "", "web", "test=True", "terse=True", fmt.Sprint("sls", random.IntN(80))}[random.IntN(7)]
 			for _, id := range []string{"a", "b", "c", "rare"} {
 				if random.IntN(4) > 0 && (id != "rare" || random.IntN(30) == 0) {
 					words += " " + id + string("..ccF"[random.IntN(5)])

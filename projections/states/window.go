@@ -9,10 +9,11 @@ import (
 )
 
 // A window holds a minion's latest runs in one row, newest first, so that those of a whole fleet can be read at
-// once. It has up to recentRuns of each call, so that a frequent one does not push the highstates out.
+// once. It has up to recentRuns of each call, and windowRuns each of the complete runs and of the others,
+// so that neither a frequent call nor many single ones push the highstates out.
 type window []recent
 
-const recentRuns, windowSize = 10, 50
+const recentRuns, windowRuns = 10, 40
 
 // A recent is a part of a run, with what a list of states needs of its report. Its Report is left out.
 type recent struct {
@@ -20,8 +21,8 @@ type recent struct {
 	// At is the run's position, and then the part's place in it.
 	At, Call string
 	// A run that is Whole lists all states that the minion has.
-	Test, Quiet, Whole bool
-	Failed             []int
+	Test, Quiet, Complete, Whole bool
+	Failed                       []int
 }
 
 func (w *window) Fields(c *rowcodec.Coder) {
@@ -29,7 +30,7 @@ func (w *window) Fields(c *rowcodec.Coder) {
 		partFields(c, &r.part)
 		rowcodec.Text(c, &r.At)
 		rowcodec.Text(c, &r.Call)
-		rowcodec.Flags(c, &r.Test, &r.Quiet, &r.Whole)
+		rowcodec.Flags(c, &r.Test, &r.Quiet, &r.Complete, &r.Whole)
 		rowcodec.List(c, &r.Failed, rowcodec.Count)
 	})
 }
@@ -43,7 +44,7 @@ func (w *window) add(at string, place int, p part, report *result.Report, names 
 	if len(names) == 0 && !report.Quiet {
 		return
 	}
-	r := recent{part: p, At: at + string([]byte{0, byte(place >> 8), byte(place)}), Call: report.Call, Test: report.Test, Quiet: report.Quiet}
+	r := recent{part: p, At: at + string([]byte{0, byte(place >> 8), byte(place)}), Call: report.Call, Test: report.Test, Quiet: report.Quiet, Complete: report.Complete}
 	r.Report, r.Whole = "", report.Complete && report.Env == "" && report.Stop == 0 && !report.Quiet
 	for _, f := range report.Failures {
 		if slot, ok := names.slot(f.StateName()); ok {
@@ -51,15 +52,19 @@ func (w *window) add(at string, place int, p part, report *result.Report, names 
 		}
 	}
 	i, _ := slices.BinarySearchFunc(*w, r.At, func(other recent, at string) int { return strings.Compare(at, other.At) })
-	var alike int
+	var alike, kept int
 	*w = slices.DeleteFunc(slices.Insert(*w, i, r), func(other recent) bool {
-		if other.Call != r.Call || other.Test != r.Test {
+		if other.Complete != r.Complete {
 			return false
+		} else if other.Call == r.Call && other.Test == r.Test {
+			alike++
+			if alike > recentRuns {
+				return true
+			}
 		}
-		alike++
-		return alike > recentRuns
+		kept++
+		return kept > windowRuns
 	})
-	*w = (*w)[:min(len(*w), windowSize)]
 }
 
 func (f folder) addToWindow(minion, at string, run runRow, reports []result.ReportedRun) {
@@ -91,7 +96,7 @@ func (f folder) removeFromWindow(minion, at string) {
 func (f folder) refillWindow(minion string) {
 	var w window
 	for at := range f.rows.Descend(runsOf(minion), "") {
-		if len(w) == windowSize {
+		if len(w) == 2*windowRuns {
 			break
 		}
 		for i, p := range f.run(minion, at).Parts {

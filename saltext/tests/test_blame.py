@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import time
+from datetime import datetime, timezone
 
 import pytest
 import salt.runner
@@ -123,7 +124,15 @@ def test_a_cause_names_the_commit_and_a_retry_ends_it(fleet, shared_ledger, shor
     job = ledger.json("job", "show", again["jid"])
     assert (job["parent"], job["status"], job["metadata"]["ticket"]) == (first, "ok", 7)
     assert [child["jid"] for child in ledger.json("job", "show", first)["children"]] == [again["jid"]]
-    assert fleet.runner("ledger.retry", again["jid"])["jid"] is None
+    assert fleet.runner("ledger.retry", first)["jid"] is None
+
+
+def test_a_retry_waits_for_its_job_and_takes_no_local_command(fleet, shared_ledger):
+    jid = fleet.run("salt", "--async", "web01", "cmd.shell", "sleep 1; false").stdout.split()[-1]
+    assert fleet.runner("ledger.retry", jid)["minions"]["web01"]["verdict"] == "failed"
+    shared_ledger.run("run", "--", "false")
+    for _ in range(2):  # a refusal does not become the last job
+        assert "local command" in fleet.runner("ledger.retry", "last")["error"]["message"]
 
 
 @pytest.mark.parametrize(
@@ -223,5 +232,12 @@ def test_a_run_has_the_revision_at_which_it_began(tmp_path, ledger):
     assert revision_of(opts)["states"]["commit"] == second
     state = {"start_time": "23:59:59.500000", "__run_num__": 0, "duration": 1000 * (time.time() - began)}
     during = revision_of(opts, **{"return": {"a_|-b_|-c_|-d": state}})["states"]
-    assert (during["commit"], during["fingerprint"] != clean["fingerprint"]) == (first, True)
+    assert (during["commit"], during["fingerprint"] != clean["fingerprint"]) == (
+        f"{first[:12]}..{second[:12]}",
+        True,
+    )
+    assert (
+        revision_of(opts, jid=f"{datetime.fromtimestamp(began, timezone.utc):%Y%m%d%H%M%S%f}")["states"]
+        == during
+    )
     assert revision_of({**opts, "ledger.revisions": False}) is revision_of(opts, fun="test.ping") is None

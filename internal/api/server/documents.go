@@ -93,7 +93,7 @@ func millis(d time.Duration) float64 { return float64(d) / float64(time.Millisec
 func stateOf(s states.State) api.FleetState {
 	return api.FleetState{
 		StateName: api.StateNameOf(s.StateName), Minions: s.Minions, Total: s.Total, Failing: s.Failing, Drifted: s.Drifted, Flapping: s.Flapping, Slow: s.Slow,
-		Millis: millis(s.Duration), Longest: millis(s.Longest), Earlier: millis(s.Earlier), Slowed: s.Slowed,
+		Millis: millis(s.Duration), Longest: millis(s.Longest), Earlier: millis(s.Earlier), Slowed: s.Slowed, New: s.New,
 	}
 }
 

@@ -7,8 +7,10 @@ import (
 	"slices"
 
 	"jobledger/internal/api"
+	"jobledger/internal/encoding/msgpack"
 	"jobledger/internal/fleet"
 	"jobledger/internal/history"
+	"jobledger/internal/result"
 	"jobledger/ledger"
 	"jobledger/projections"
 	"jobledger/projections/job"
@@ -92,7 +94,7 @@ func (s *Server) listJobTargets(r *request) (any, error) {
 	outcomes, err := job.OutcomesOf(r.Context(), s.log, s.views, job.OutcomesQuery{JID: r.path("jid")})
 	var ids []string
 	for _, g := range outcomes.Groups {
-		if r.params.verdicts == nil || slices.Contains(r.params.verdicts, g.Outcome.Verdict) {
+		if (r.params.verdicts == nil || slices.Contains(r.params.verdicts, g.Outcome.Verdict)) && !result.OnMaster(msgpack.Text(outcomes.Job.Fun)) {
 			ids = append(ids, g.Minions...)
 		}
 	}

@@ -93,6 +93,8 @@ func Movement(state api.FleetState) string {
 	switch ratio := state.Millis / state.Earlier; {
 	case state.Earlier == 0:
 		return ""
+	case state.New:
+		return "newly slow"
 	case ratio >= 2:
 		return fmt.Sprintf("%.1f× as long", ratio)
 	case state.Slowed > 0:
@@ -120,7 +122,7 @@ func (s *Screen) States(all []api.FleetState, slow bool) {
 		if !slow || s.csv {
 			row = append(row, n(state.Failing), n(state.Drifted), n(state.Flapping))
 		}
-		return append(row, n(state.Slow), s.millis(state.Millis), s.millis(state.Longest), s.millis(state.Earlier), Movement(state))[:len(columns)]
+		return append(row, n(state.Slow), s.millis(state.Millis), s.millis(state.Longest), map[bool]string{true: "≤ "}[state.New && !s.csv]+s.millis(state.Earlier), Movement(state))[:len(columns)]
 	}))
 }
 

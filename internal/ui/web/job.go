@@ -102,7 +102,7 @@ func showJob(req *request) (any, error) {
 	var outcomes []outcome
 	var unwell []string
 	for _, g := range r.Groups {
-		if api.Failing(g.Verdict) && !result.OnMaster(msgpack.Text(r.Fun)) {
+		if api.Failing(g.Verdict) && !result.OnMaster(msgpack.Text(r.Fun)) && !req.query.Has("minion") {
 			unwell = append(unwell, g.Minions...)
 		}
 		if verdict == "" || g.Verdict == verdict {

@@ -28,21 +28,21 @@ function get(url, tag) {
 
 // A page asks again and again rather than hold a stream: that survives any restart
 // and proxy, and leaves the browser's six connections to other tabs.
-async function refresh() {
-  if (busy || paused || document.hidden || !Number(page.every)) return;
+async function refresh(asked) {
+  if (busy || (asked !== true && (paused || document.hidden || !Number(page.every)))) return;
   busy = true;
   const began = performance.now();
-  const asked = location.href;
-  const { status, response } = await get(asked, page.tag);
+  const address = location.href;
+  const { status, response } = await get(address, page.tag);
   const fresh = response?.getElementById("content");
   busy = false;
-  if (asked !== location.href) return refresh();
+  if (address !== location.href) return refresh(true);
   if (status === 401 || (fresh && "signedIn" in response.body.dataset && !toggle)) return location.reload();
   // What was shown stays through an outage, and is marked as old.
   const lost = status !== 304 && (!fresh || status >= 429);
   offline.textContent = lost ? `Not up to date. ${response?.querySelector("#problem .sentence")?.textContent ?? "The server does not answer"}. Trying again…` : "";
   offline.hidden = !lost || (Boolean(fresh) && Boolean(document.getElementById("problem")));
-  if (fresh && !lost && !paused) {
+  if (fresh && !lost && (!paused || asked === true)) {
     patch(content, fresh);
     if (time && !time.open) patch(time, response.getElementById("time"));
     document.title = response.title;
@@ -135,12 +135,12 @@ function searchOn() {
 let typing;
 function narrow(event) {
   const form = event.target.closest("form.find");
-  if (!form || paused || !Number(page.every)) return;
+  if (!form) return;
   clearTimeout(typing);
   typing = setTimeout(() => {
     history.replaceState(null, "", `?${new URLSearchParams([...new FormData(form)].filter(([, value]) => value))}`);
     page.tag = "";
-    refresh();
+    refresh(true);
   }, 200);
 }
 

@@ -18,16 +18,17 @@ def retry(opts: Mapping[str, Any], jid: Any, force: bool) -> dict[str, Any]:
     jobs, path = Jobs(opts), f"/v1/jobs/{segment(jid)}"
     jobs.await_spool()  # or a minion whose return is there would run the job twice
     first = jobs.client.get(f"{path}/outcomes")
-    load = jobs.client.get(f"/v1/loads/{segment(jid)}")["load"]
-    minions = list(jobs.client.items(f"{path}/targets", verdict="failed,missing"))
-    step = _step_of(first, load)
+    step = _step_of(first, jobs.client.get(f"/v1/loads/{segment(jid)}")["load"])
+    if next(jobs.client.items("/v1/events", 1, jid=jid)).get("origin", "").startswith("run:"):
+        raise _refusal(jid, "it is a local command, which Salt did not run. Give it to `ledger run` again")
+    minions = sorted(_unwell(jobs, first))
     if not minions:
         return {"retried": first["jid"], "jid": None, "status": "ok", "minions": {}}
     if first.get("batch") and len(minions) > 1 and not force:
         raise _refusal(
             jid,
             f"it ran in batches, and a retry would run on {len(minions)} minions at once. Pass force=True, "
-            "or give `ledger job targets --failed --missing` to salt --batch -L",
+            f"or give `ledger job targets {jid} --failed --missing` to salt --batch -L",
         )
     metadata = {k: v for k, v in (first.get("metadata") or {}).items() if not str(k).startswith("ledger_")}
     again = jobs.start(minions, step, {**metadata, KEY: first["jid"]})
@@ -41,20 +42,35 @@ def retry(opts: Mapping[str, Any], jid: Any, force: bool) -> dict[str, Any]:
     return {"retried": first["jid"], "jid": again, "status": ended["status"], "minions": outcomes}
 
 
+def _unwell(jobs: Jobs, job: Mapping[str, Any]) -> set[str]:
+    """Wait for a job, and return its failed and missing minions that no retry has mended since."""
+    if job["status"] == "running":
+        if job.get("batch"):
+            raise _refusal(job["jid"], "its batch is still running. Wait for it with `ledger job wait`")
+        jobs.settle(job["jid"], [])
+    unwell = set(jobs.client.items(f"/v1/jobs/{segment(job['jid'])}/targets", verdict="failed,missing"))
+    for child in job.get("children", ()):
+        if child["step"] == "retry" and "job" in child:
+            tried = set(jobs.client.items(f"/v1/jobs/{segment(child['jid'])}/targets"))
+            unwell -= tried - _unwell(jobs, {**child["job"], "children": child.get("children", ())})
+    return unwell
+
+
 def _refusal(jid: Any, why: str) -> LedgerError:
     return LedgerError(f"job {jid} was not run again: {why}", "invalid")
 
 
 def _step_of(job: Mapping[str, Any], load: Mapping[str, Any]) -> dict[str, Any]:
-    fun, arg = job["fun"], job["arg"]
+    jid, fun, arg = job["jid"], job["fun"], job["arg"]
     options = {key: value for key, value in (load.get("kwargs") or {}).items() if key in _OPTIONS}
     if not fun or not isinstance(arg, list) or job.get("conflict"):
-        raise _refusal(job["jid"], "the ledger cannot be sure of its function and arguments. Run it by hand")
+        raise _refusal(jid, "the ledger cannot be sure of its function and arguments. Run it by hand")
     if isinstance(fun, str) and fun.startswith(("runner.", "wheel.", "ssh.")):
-        raise _refusal(job["jid"], "it did not run on minions. Run it by hand, or retry one of its steps")
+        raise _refusal(jid, "it did not run on minions. Run it by hand, or retry one of its steps")
     if "[redacted]" in repr([arg, options]):
         raise _refusal(
-            job["jid"], "its arguments were masked. Run it by hand on `ledger job targets --failed --missing`"
+            jid,
+            f"its arguments were masked. Run it by hand on `ledger job targets {jid} --failed --missing`",
         )
     if job.get("schedule") and arg and isinstance(arg[-1], Mapping):  # a schedule does not mark its keywords
         arg = [*arg[:-1], {**arg[-1], "__kwarg__": True}]

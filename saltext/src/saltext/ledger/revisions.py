@@ -21,7 +21,7 @@ from saltext.ledger.notices import notice
 KEY = "ledger_revision"
 
 _RUNS_STATES = re.compile(r"state\.(apply|highstate|sls|sls_id|top|single|high|template|template_str|test)")
-_KEPT = 20
+_KEPT, _LONGEST_RUN = 20, 6 * 3600
 _ALL = ""  # stands for a run that names no environment
 
 
@@ -68,7 +68,7 @@ def _serves(opts: Mapping[str, Any]) -> bool:
 
 
 def _during(opts: Mapping[str, Any], load: Mapping[str, Any], ended: float) -> dict[str, Any] | None:
-    began = ended - _seconds(load["return"])
+    began = min(ended - _seconds(load["return"]), _published(load.get("jid"), ended))
     timeline = _timeline(opts, began)
     earlier = [entry for entry in timeline if entry["since"] <= began]
     if not earlier or not earlier[-1]["states"]:
@@ -80,10 +80,24 @@ def _during(opts: Mapping[str, Any], load: Mapping[str, Any], ended: float) -> d
         first, *later = (
             entry[part].get(env) or entry[part].get(_ALL, {}) for entry in (earlier[-1], *meanwhile)
         )
-        # A run may have used some of each, and so is like no other.
-        mixed = any(tree != first for tree in later)
-        revision[part] = {**first, "fingerprint": trees.digest([first, *later])} if mixed else first
+        revision[part] = _mixed([first, *later]) if any(tree != first for tree in later) else first
     return revision
+
+
+def _mixed(held: list[dict[str, Any]]) -> dict[str, Any]:
+    """Describe a tree that moved during a run. The run may have used some of each, and is like no other."""
+    first, last = held[0].get("commit"), held[-1].get("commit")
+    moved = {"commit": f"{first[:12]}..{last[:12]}"} if first and last and first != last else {}
+    return {**held[0], **moved, "fingerprint": trees.digest(held)}
+
+
+def _published(jid: Any, ended: float) -> float:
+    """Return the time in a JID, which is before Salt fetched and rendered anything, unless it is far off."""
+    with contextlib.suppress(ValueError):
+        issued = datetime.strptime(f"{str(jid)[:20]}Z", "%Y%m%d%H%M%S%f%z").timestamp()
+        if ended - issued < _LONGEST_RUN:
+            return issued
+    return ended
 
 
 def _argument(args: Any, name: str) -> str:

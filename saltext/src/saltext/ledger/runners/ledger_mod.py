@@ -233,7 +233,7 @@ def search(
         salt-run ledger.search '"error: 0755"'
     """
     with _answer() as answer:
-        if isinstance(text, bool) or not isinstance(text, (str, int)):
+        if not isinstance(text, str):  # even a number may have been 12:30 or 0755
             raise LedgerError(
                 f"Salt has read the text as {text!r}: quote it twice, as in '\"text\"'", "invalid"
             )
@@ -278,7 +278,8 @@ def targets(jid: str = "last", failed: bool = False, missing: bool = False) -> A
 
 def retry(jid: str, force: bool = False) -> Any:
     """
-    Run a job again on its failed and missing minions, and wait for it. The new job
+    Run a job again on its failed and missing minions, but for those that an
+    earlier retry has mended, and wait for it. The new job
     is listed under the first. A job whose arguments were masked is refused, and
     without ``force`` so is one that ran in batches.
 
@@ -289,7 +290,7 @@ def retry(jid: str, force: bool = False) -> Any:
         salt-run ledger.retry 20260131120000000001
     """
     with _answer("interrupted: a job that has been published goes on") as answer:
-        answer.value = _retry(__opts__, _jid(_client(), jid, but=globals().get("__jid__")), force)
+        answer.value = _retry(__opts__, _jid(_client(), jid, but="runner.ledger.retry"), force)
         answer.code = _STATUS_CODES.get(answer.value["status"], 0)
     return answer.value
 
@@ -396,11 +397,11 @@ def _chosen(**switches: bool) -> str | None:
 
 
 def _jid(client: Client, jid: Any, but: str | None = None) -> Any:
-    """Resolve ``last``. A runner that is no look-up may itself be the newest job."""
+    """Resolve ``last``, past the jobs of one function."""
     if jid != "last" or client.find("/v1/jobs/{jid}/summary", jid) is not None:
         return jid
-    for newest in client.items("/v1/jobs", 2):
-        if newest["jid"] != but:
+    for newest in client.items("/v1/jobs", 100 if but else 1):
+        if not but or newest["fun"] != but:
             return newest["jid"]
     raise LedgerError("there is no last job: the ledger has none yet", "not_found")
 

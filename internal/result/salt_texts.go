@@ -41,7 +41,8 @@ func textsIn(v []byte, place string, yield func(place, text string) bool) bool {
 	for key, value := range msgpack.Pairs(v) {
 		if IsStateKey(key) && msgpack.Get(value, "result") != nil && !msgpack.Is(key, noStates) || msgpack.Is(key, KeywordsKey) {
 			continue
-		} else if place == InArguments && msgpack.KindOf(value) != msgpack.Map && !yield(place, msgpack.Text(key)+"="+prose(value)) { // as people type it
+		}
+		if place == InArguments && msgpack.KindOf(value) != msgpack.Map && !yield(place, msgpack.Text(key)+"="+prose(value)) { // as people type it
 			return false
 		} else if !textsIn(value, place, yield) || !textsIn(key, place, yield) {
 			return false

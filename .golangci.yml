@@ -5,7 +5,7 @@ linters:
   exclusions:
     presets: [std-error-handling]
   settings:
-    # Imports point down the map in docs/architecture.md. Each rule refuses one layer to all
+    # Imports point down the map in docs/explanation/architecture.md. Each rule refuses one layer to all
     # files but those of that layer and the layers above it. Tests may import anything.
     depguard:
       rules:
@@ -17,43 +17,47 @@ linters:
           files: ["!$test", "!${base-path}/cmd/**", "!${base-path}/internal/{testing,daemon}/**"]
           deny:
             - {pkg: jobledger/internal/daemon, desc: is a higher layer}
+        doctor:
+          files: ["!$test", "!${base-path}/cmd/**"]
+          deny:
+            - {pkg: jobledger/internal/doctor, desc: is a higher layer}
         ui:
           files: ["!$test", "!${base-path}/cmd/**", "!${base-path}/internal/{testing,daemon,ui}/**"]
           deny:
             - {pkg: jobledger/internal/ui, desc: is a higher layer}
         source:
-          files: ["!$test", "!${base-path}/cmd/**", "!${base-path}/internal/{testing,daemon,ui,source}/**"]
+          files: ["!$test", "!${base-path}/cmd/**", "!${base-path}/internal/{testing,daemon,doctor,ui,source}/**"]
           deny:
             - {pkg: jobledger/internal/source, desc: is a higher layer}
         http:
-          files: ["!$test", "!${base-path}/cmd/**", "!${base-path}/internal/{testing,daemon,ui,source,api/server,api/client}/**"]
+          files: ["!$test", "!${base-path}/cmd/**", "!${base-path}/internal/{testing,daemon,doctor,ui,source,api/server,api/client}/**"]
           deny:
             - {pkg: jobledger/internal/api/server, desc: is a higher layer}
             - {pkg: jobledger/internal/api/client, desc: is a higher layer}
         fleet:
-          files: ["!$test", "!${base-path}/cmd/**", "!${base-path}/internal/{testing,daemon,ui,source,api/server,api/client,fleet}/**"]
+          files: ["!$test", "!${base-path}/cmd/**", "!${base-path}/internal/{testing,daemon,doctor,ui,source,api/server,api/client,fleet}/**"]
           deny:
             - {pkg: jobledger/internal/fleet, desc: is a higher layer}
         history:
-          files: ["!$test", "!${base-path}/cmd/**", "!${base-path}/internal/{testing,daemon,ui,source,api/server,api/client,fleet,history}/**"]
+          files: ["!$test", "!${base-path}/cmd/**", "!${base-path}/internal/{testing,daemon,doctor,ui,source,api/server,api/client,fleet,history}/**"]
           deny:
             - {pkg: jobledger/internal/history, desc: is a higher layer}
         auth:
-          files: ["!$test", "!${base-path}/cmd/**", "!${base-path}/internal/{testing,daemon,ui,source,api/server,api/client,fleet,history,auth}/**"]
+          files: ["!$test", "!${base-path}/cmd/**", "!${base-path}/internal/{testing,daemon,doctor,ui,source,api/server,api/client,fleet,history,auth}/**"]
           deny:
             - {pkg: jobledger/internal/auth, desc: is a higher layer}
         projections:
-          files: ["!$test", "!${base-path}/{cmd,projections}/**", "!${base-path}/internal/{testing,daemon,ui,source,api/server,api/client,fleet,history,auth}/**"]
+          files: ["!$test", "!${base-path}/{cmd,projections}/**", "!${base-path}/internal/{testing,daemon,doctor,ui,source,api/server,api/client,fleet,history,auth}/**"]
           deny:
             - {pkg: jobledger/projections, desc: is a higher layer}
         ledger:
-          files: ["!$test", "!${base-path}/{cmd,projections,ledger,jid,embedded}/**", "!${base-path}/internal/{testing,daemon,ui,source,api/server,api/client,fleet,history,auth}/**"]
+          files: ["!$test", "!${base-path}/{cmd,projections,ledger,jid,embedded}/**", "!${base-path}/internal/{testing,daemon,doctor,ui,source,api/server,api/client,fleet,history,auth}/**"]
           deny:
             - {pkg: jobledger/ledger, desc: is a higher layer}
             - {pkg: jobledger/jid, desc: is a higher layer}
             - {pkg: jobledger/embedded, desc: is a higher layer}
         storage:
-          files: ["!$test", "!${base-path}/{cmd,projections,ledger,jid,embedded}/**", "!${base-path}/internal/{testing,daemon,ui,source,api/server,api/client,fleet,history,auth,storage}/**"]
+          files: ["!$test", "!${base-path}/{cmd,projections,ledger,jid,embedded}/**", "!${base-path}/internal/{testing,daemon,doctor,ui,source,api/server,api/client,fleet,history,auth,storage}/**"]
           deny:
             - {pkg: jobledger/internal/storage, desc: is a higher layer}
         # The plain packages at the bottom.

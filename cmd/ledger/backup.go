@@ -26,6 +26,12 @@ no token's secret, no checkpoint key and no other configuration.`,
 		Args: oneArg("directory"),
 		RunE: a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
 			r, err := history.WriteBackup(ctx, c, args[0])
+			if err == nil {
+				// The backup is good all the same, and is needed most when the ledger takes no writes.
+				if err := c.BackupDone(ctx); err != nil {
+					a.notef("the backup is complete, but ledger status will not show it: %v", err)
+				}
+			}
 			err = a.show(r, err, func() {
 				a.screen.Linef("The backup has %d events, with root %s.", r.Events, r.Root)
 				a.screen.Linef("Files: %d copied (%s), %d kept, %d deleted.", r.Copied, humanize.IBytes(uint64(r.CopiedBytes)), r.Kept, r.Deleted)

@@ -37,7 +37,7 @@ If the ledger is still damaged afterwards, the exit code is 1.`,
 			if err = a.show(r, err, func() { a.screen.Repaired(r) }); err != nil || len(r.Damage) == 0 {
 				return err
 			}
-			return api.Errorf(kindFailed, "the ledger is still damaged where the backup cannot help: see docs/history.md")
+			return api.Errorf(kindFailed, "the ledger is still damaged where the backup cannot help: see docs/how-to/damage.md")
 		}),
 	}
 	cmd.Flags().StringVar(&from, "from", "", "`directory` of the backup")

@@ -3,8 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"crypto/x509"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -18,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/time/rate"
 
+	"jobledger/internal/api"
 	"jobledger/internal/api/client"
 	"jobledger/internal/daemon"
 	"jobledger/internal/encoding/msgpack"
@@ -73,7 +72,7 @@ Exit codes: 0 success; 1 the job or the check failed; 2 bad usage or input;
 		Example: `  ledger run -- uname -a
   ledger job list
   ledger serve`,
-		Version:          version(),
+		Version:          api.Version,
 		SilenceErrors:    true,
 		SilenceUsage:     true,
 		PersistentPreRun: func(*cobra.Command, []string) { a.started = true },
@@ -84,7 +83,7 @@ Exit codes: 0 success; 1 the job or the check failed; 2 bad usage or input;
 	flags.BoolVar(&a.json, "json", false, "print JSON")
 	root.AddCommand(
 		a.serveCommand(), a.runCommand(), a.jidCommand(), a.importCommand(), a.replayCommand(), a.versionCommand(),
-		a.statusCommand(), a.checkpointCommand(), a.archiveCommand(), a.eraseCommand(), a.redactCommand(), a.backupCommand(), a.restoreCommand(), a.repairCommand(),
+		a.statusCommand(), a.doctorCommand(), a.manCommand(), a.checkpointCommand(), a.archiveCommand(), a.eraseCommand(), a.redactCommand(), a.backupCommand(), a.restoreCommand(), a.repairCommand(),
 		group("proof", "Make and check offline proofs of jobs", a.proofMakeCommand(), a.proofCheckCommand()),
 		group("job", "Find, read and follow jobs", a.jobListCommand(), a.jobShowCommand(), a.jobWaitCommand(), a.jobWatchCommand(), a.jobDiffCommand(), a.jobTargetsCommand()),
 		a.changesCommand(), a.searchCommand(), group("state", "See each state across the fleet", a.stateListCommand(), a.stateShowCommand()),
@@ -127,24 +126,24 @@ func (a *app) directory() (string, error) {
 	return datadir.Default()
 }
 
-// connect returns a client, and a function that lets go of the ledger. A flag
-// beats a variable, and a server beats a directory.
-func (a *app) connect() (*client.Client, func(), error) {
-	server := a.server
-	if server == "" && a.data == "" {
-		server = os.Getenv("LEDGER_SERVER")
+// servers returns the URLs to use, or "" for a directory. A flag beats a variable, and a server beats a directory.
+func (a *app) servers() string {
+	if a.server == "" && a.data == "" {
+		return os.Getenv("LEDGER_SERVER")
 	}
-	if server != "" {
-		a.where = server
-		c, err := client.New(server, os.Getenv("LEDGER_TOKEN"))
-		if path := os.Getenv("LEDGER_CA_FILE"); path != "" && err == nil {
-			roots := x509.NewCertPool()
-			if pem, failed := os.ReadFile(path); !roots.AppendCertsFromPEM(pem) {
-				err = usage("LEDGER_CA_FILE must name a file of certificates in PEM: %v", cmp.Or(failed, errors.New(path+" has none")))
-			}
-			c.Trust(roots)
+	return a.server
+}
+
+// connect returns a client, and a function that lets go of the ledger.
+func (a *app) connect() (*client.Client, func(), error) {
+	if a.where = a.servers(); a.where != "" {
+		c, err := client.New(a.where, os.Getenv("LEDGER_TOKEN"))
+		if err != nil {
+			return nil, nil, err
+		} else if err := c.TrustFile(os.Getenv("LEDGER_CA_FILE")); err != nil {
+			return nil, nil, usage("LEDGER_CA_FILE must name a file of certificates in PEM: %v", err)
 		}
-		return c, c.Close, err
+		return c, c.Close, nil
 	}
 	dir, err := a.directory()
 	if err != nil {

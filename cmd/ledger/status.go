@@ -22,7 +22,7 @@ It reads no events: it shows what readers and the background check have found.`,
 			if err = a.show(status, err, func() { a.screen.Ledger(status) }); err != nil {
 				return err
 			} else if len(status.Damage) > 0 {
-				return api.Errorf(kindFailed, "the ledger is damaged, and goes on recording: run 'ledger replay --verify', and see docs/history.md")
+				return api.Errorf(kindFailed, "the ledger is damaged, and goes on recording: run 'ledger replay --verify', and see docs/how-to/damage.md")
 			}
 			for _, server := range status.NATS {
 				if server.Damage != "" {

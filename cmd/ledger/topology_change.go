@@ -16,7 +16,7 @@ func (a *app) topologyChangeCommand() *cobra.Command {
 		Use:   "change FILE|-",
 		Short: "Change the topology by a list of operations, all or nothing",
 		Long: `Carry out a YAML or JSON list of {op, args} as one change. If any is refused,
-nothing changes, and the exit code is 2. docs/topology.md lists the operations.
+nothing changes, and the exit code is 2. docs/reference/topology.md lists the operations.
 Those that only ask are answered, and are not recorded.`,
 		Example: `  echo '[{op: add_machine, args: {machine_id: web04}}]' | ledger topology change -
   ledger topology change move-db.yaml --note CHG-8`,

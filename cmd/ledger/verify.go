@@ -62,7 +62,7 @@ func (a *app) verify(ctx context.Context, c *client.Client, v verification, back
 	if err = a.show(report, err, func() { a.screen.Report(report) }); err != nil || report.OK {
 		return err
 	}
-	return api.Errorf(kindFailed, "damaged: %s; see docs/history.md for the way back", report.Damage[0].Message)
+	return api.Errorf(kindFailed, "damaged: %s; see docs/how-to/damage.md for the way back", report.Damage[0].Message)
 }
 
 // readCheckpoint checks a checkpoint's signature against the auditor's key, or

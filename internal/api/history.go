@@ -1,6 +1,8 @@
 package api
 
 import (
+	"time"
+
 	"jobledger/internal/encoding/msgpack"
 	"jobledger/internal/result"
 )
@@ -36,9 +38,32 @@ type Status struct {
 	// applied those. Redacting is the latest event of a redaction that has not ended.
 	PredatesRules uint64 `json:"predates_rules,omitempty"`
 	Redacting     uint64 `json:"redacting,omitempty"`
+	// BackedUp is when a backup was last completed.
+	BackedUp Time `json:"backed_up,omitempty"`
+	// Server is absent for a token with a scope.
+	Server *Server `json:"server,omitempty"`
 	// Totals is absent while the views are far behind.
 	Totals   *Totals   `json:"census,omitempty"`
 	Activity *Activity `json:"activity,omitempty"`
+}
+
+// A Server is the process that answers, and its host.
+type Server struct {
+	Version string `json:"version"`
+	Time    Time   `json:"time"`
+	// NATSAhead is by how many seconds, at least, the clock of the log's leader is ahead of this one.
+	NATSAhead float64 `json:"nats_ahead_seconds"`
+	// DiskFree and DiskSize are of the data directory's disk.
+	DiskFree       uint64 `json:"disk_free_bytes"`
+	DiskSize       uint64 `json:"disk_size_bytes"`
+	RetentionRules int    `json:"retention_rules"`
+	// CertificateExpires is of the TLS certificate that it presents.
+	CertificateExpires Time `json:"certificate_expires,omitempty"`
+}
+
+// Ahead returns by how much, at least, another clock is ahead, given its reading between two of this one's.
+func Ahead(before, reading, after time.Time) time.Duration {
+	return max(reading.Sub(after), 0) + min(reading.Sub(before), 0)
 }
 
 // A NATSServer holds one copy of all that a ledger stores.

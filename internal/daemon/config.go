@@ -91,6 +91,7 @@ type Config struct {
 	Simulated bool
 	Timeline  web.Timeline
 
+	certificate     *certificate // nil without TLS
 	adminToken      string
 	replaceRestored bool
 }

@@ -82,12 +82,6 @@ func (l *listener) close() {
 
 // listen returns the API's listener and its URL.
 func (cfg Config) listen() (net.Listener, string, error) {
-	certs := &certificates{cert: cfg.TLSCert, key: cfg.TLSKey, logger: cfg.Logger}
-	if cfg.TLSCert != "" {
-		if err := certs.load(); err != nil {
-			return nil, "", api.Errorf(api.Invalid, "--tls-cert and --tls-key must be a certificate and its key, in PEM: %v", err)
-		}
-	}
 	socket, err := net.Listen("tcp", cfg.Listen)
 	if err != nil {
 		return nil, "", api.Errorf(api.Invalid, "%v: free that address, or choose another with --listen", err)
@@ -96,7 +90,7 @@ func (cfg Config) listen() (net.Listener, string, error) {
 	if cfg.TLSCert == "" {
 		return socket, "http://" + socket.Addr().String(), nil
 	}
-	return tls.NewListener(socket, &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: certs.get}), "https://" + socket.Addr().String(), nil
+	return tls.NewListener(socket, &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: cfg.certificate.get}), "https://" + socket.Addr().String(), nil
 }
 
 // reachable returns a URL with the host's name in place of an address that stands for all.
@@ -108,36 +102,4 @@ func reachable(base string) string {
 		host = cmp.Or(name, "localhost")
 	}
 	return scheme + "://" + net.JoinHostPort(host, port)
-}
-
-// certificates reads its files again now and then, so that a renewal needs no restart.
-type certificates struct {
-	cert, key string
-	logger    *slog.Logger
-
-	mu      sync.Mutex
-	current *tls.Certificate
-	loaded  time.Time
-}
-
-const reloadTime = time.Minute
-
-func (c *certificates) load() error {
-	pair, err := tls.LoadX509KeyPair(c.cert, c.key)
-	c.loaded = time.Now()
-	if err == nil {
-		c.current = &pair
-	}
-	return err
-}
-
-func (c *certificates) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if time.Since(c.loaded) > reloadTime {
-		if err := c.load(); err != nil {
-			c.logger.Warn("cannot read the certificate again, and keeps the old one", "error", err)
-		}
-	}
-	return c.current, nil
 }

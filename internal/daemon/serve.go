@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"time"
 
+	systemd "github.com/coreos/go-systemd/v22/daemon"
 	"github.com/gofrs/flock"
 
 	"jobledger/internal/api"
@@ -42,6 +43,11 @@ func Serve(ctx context.Context, cfg Config) (err error) {
 			return err
 		}
 	}
+	if cfg.TLSCert != "" && cfg.Listen != "" {
+		if s.certificate, err = openCertificate(cfg.TLSCert, cfg.TLSKey, cfg.Logger); err != nil {
+			return err
+		}
+	}
 	lock, err := takeServeLock(ctx, cfg.Dir)
 	if err != nil {
 		return err
@@ -51,7 +57,7 @@ func Serve(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	if cfg.Listen != "" {
-		l, url, err := cfg.listen()
+		l, url, err := s.listen()
 		if err != nil {
 			return err
 		}
@@ -111,6 +117,7 @@ func (s *service) await(ctx context.Context) (*node, error) {
 			s.answerWith(server.Waiting(errors.New("it is waiting for NATS: see its log")))
 			if time.Since(logged) > 10*time.Second {
 				s.Logger.Warn("waiting for NATS", "reason", err)
+				tellSystemd("waiting for NATS")
 				logged = time.Now()
 			}
 		default:
@@ -160,6 +167,7 @@ func (s *service) run(ctx context.Context, n *node) (err error) {
 	n.serving.Go(n.api.CloseJobs)
 	n.serving.Go(func() { n.tokens.Run(n.life, s.Logger) })
 	s.Logger.Info("serving", s.addresses(n)...)
+	tellSystemd("serving")
 	if s.tcp != nil {
 		n.listeners = append(n.listeners, s.tcp)
 		if s.Started != nil {
@@ -176,6 +184,12 @@ func (s *service) run(ctx context.Context, n *node) (err error) {
 	}
 	s.Logger.Info("stopping")
 	return errors.Join(err, n.close())
+}
+
+// tellSystemd lets `systemctl start` return. A server that waits for NATS does so too,
+// or a cluster's hosts could not be started one after another.
+func tellSystemd(status string) {
+	_, _ = systemd.SdNotify(false, systemd.SdNotifyReady+"\nSTATUS="+status) // systemd need not be there
 }
 
 func (s *service) addresses(n *node) []any {

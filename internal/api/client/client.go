@@ -15,6 +15,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"os"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -46,7 +47,7 @@ type Client struct {
 // between them. It uses each until that fails.
 func New(urls, token string) (*Client, error) {
 	c := &Client{token: strings.TrimSpace(token)}
-	for _, address := range splitURLs(urls) {
+	for _, address := range SplitURLs(urls) {
 		s, err := newServer(address)
 		if err != nil {
 			return c, err
@@ -76,11 +77,20 @@ func (t handlerTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	return w.Result(), nil
 }
 
-// Trust makes the client accept only servers whose certificates these have signed.
-func (c *Client) Trust(roots *x509.CertPool) {
+// TrustFile makes the client accept only servers whose certificates an authority in this
+// file has signed. With an empty path, it goes by the system's authorities.
+func (c *Client) TrustFile(path string) error {
+	if path == "" {
+		return nil
+	}
+	roots := x509.NewCertPool()
+	if pem, err := os.ReadFile(path); !roots.AppendCertsFromPEM(pem) {
+		return cmp.Or(err, errors.New(path+" has none"))
+	}
 	for _, s := range c.servers {
 		s.transport.TLSClientConfig = &tls.Config{RootCAs: roots}
 	}
+	return nil
 }
 
 // Close closes the connections that are kept alive.

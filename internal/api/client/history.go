@@ -19,6 +19,11 @@ func (c *Client) Status(ctx context.Context) (api.Status, error) {
 	return fetch[api.Status](ctx, c, call{method: http.MethodGet, path: "/v1/status"})
 }
 
+// QuickStatus is [Client.Status] without waiting for new totals.
+func (c *Client) QuickStatus(ctx context.Context) (api.Status, error) {
+	return fetch[api.Status](ctx, c, call{method: http.MethodGet, path: "/v1/status", query: url.Values{"quick": {"true"}}})
+}
+
 // Position returns the place in the log of a time or a sequence.
 func (c *Client) Position(ctx context.Context, at string) (api.Position, error) {
 	return fetch[api.Position](ctx, c, call{method: http.MethodGet, path: "/v1/position", query: url.Values{"at": {at}}})
@@ -68,6 +73,12 @@ func (c *Client) BackupFile(ctx context.Context, name string) ([]byte, error) {
 	}
 	doc, err := fetch[api.File](ctx, c, call)
 	return doc.Content, err
+}
+
+// BackupDone tells the ledger that a backup is complete.
+func (c *Client) BackupDone(ctx context.Context) error {
+	_, err := fetch[api.Status](ctx, c, call{method: http.MethodPost, path: "/v1/backup/done"})
+	return err
 }
 
 // Restore installs a backup that is packed as a tar stream. It is sent once.

@@ -23,9 +23,9 @@ type server struct {
 	transport *http.Transport
 }
 
-// splitURLs takes a comma for the end of a URL only where another begins: a
-// socket's path may have one.
-func splitURLs(urls string) (all []string) {
+// SplitURLs returns the servers of a list. A comma ends a URL only where another
+// begins, since a socket's path may have one.
+func SplitURLs(urls string) (all []string) {
 	for part := range strings.SplitSeq(urls, ",") {
 		if last := len(all) - 1; last >= 0 && strings.HasPrefix(all[last], "unix://") && !strings.Contains(part, "://") {
 			all[last] += "," + part

@@ -41,8 +41,8 @@ func TestTheExamplesAndTheManualNameRealMetrics(t *testing.T) {
 		}
 	}
 	for _, m := range regexp.MustCompile(`# TYPE (ledger_\w+)`).FindAllStringSubmatch(scraped, -1) {
-		if !strings.Contains(read("api.md"), "`"+m[1]+"`") {
-			t.Errorf("api.md lacks %s", m[1])
+		if !strings.Contains(read("reference/metrics.md"), "`"+m[1]+"`") {
+			t.Errorf("metrics.md lacks %s", m[1])
 		}
 	}
 }

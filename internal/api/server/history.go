@@ -130,6 +130,13 @@ func (s *Server) beginBackup(ctx context.Context, _ *request) (any, error) {
 	return api.File{Content: content}, err
 }
 
+func (s *Server) endBackup(r *request) (any, error) {
+	if err := s.storage.NoteBackup(r.Context()); err != nil {
+		return nil, err
+	}
+	return s.maintenance.Status(r.Context())
+}
+
 func (s *Server) getBackupFile(r *request) (any, error) {
 	content, err := s.storage.BackupFile(r.Context(), r.path("kind")+"/"+r.path("name"))
 	return api.File{Content: content}, err

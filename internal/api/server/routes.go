@@ -82,6 +82,7 @@ func (s *Server) routes() map[auth.Role]map[string]handler {
 			"POST /v1/retirements":         s.handle(s.retire, ""),
 			"POST /v1/archive":             s.handle(s.cancelOnStop(s.archive), ""),
 			"POST /v1/backup":              s.handle(s.cancelOnStop(s.beginBackup), ""),
+			"POST /v1/backup/done":         s.handle(s.endBackup, ""),
 			"GET /v1/backup/{kind}/{name}": s.handle(s.getBackupFile, ""),
 			"POST /v1/restore":             s.handle(s.cancelOnStop(s.restore), ""),
 			"POST /v1/repair":              s.handle(s.cancelOnStop(s.repair), ""),

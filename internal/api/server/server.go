@@ -85,7 +85,7 @@ func New(life context.Context, p Parts) *Server {
 		}
 	}
 	s.mux.Handle("/", s.answer(func(r *request) error {
-		return api.Errorf(api.NoRoute, "there is no %s %.200s: see docs/api.md", r.Method, r.URL.Path)
+		return api.Errorf(api.NoRoute, "there is no %s %.200s: see docs/reference/api.md", r.Method, r.URL.Path)
 	}))
 	s.catchUp(p.Views)
 	return s

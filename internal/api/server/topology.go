@@ -93,7 +93,7 @@ func (r *request) decodeChange(into any, c *api.Attribution, required string, ot
 		ok = ok && slices.Contains(fields, msgpack.Text(key))
 	}
 	if !ok || msgpack.Unmarshal(doc, into) != nil {
-		return invalid("the body must be a map with %s, and perhaps %v: see docs/api.md", required, fields[1:])
+		return invalid("the body must be a map with %s, and perhaps %v: see docs/reference/api.md", required, fields[1:])
 	}
 	c.User = cmp.Or(c.User, "api")
 	return nil

@@ -55,6 +55,10 @@ type Maintainer struct {
 	Signer  *format.Signer
 	Checker *Checker
 	Logger  *slog.Logger
+	// Dir is the data directory.
+	Dir string
+	// CertificateExpires, if set, is that of [api.Server].
+	CertificateExpires func() time.Time
 	// Room, if set, is that of [ledger.Options].
 	Room func(size int) error
 	// Failure, if set, says why the embedded NATS cannot store writes.
@@ -155,7 +159,7 @@ func (m *Maintainer) damageLogger() func(context.Context) error {
 		for _, what := range s.Damage {
 			if !slices.Contains(logged, what) {
 				found = true
-				m.Logger.Error("the ledger is damaged, and goes on recording; see docs/history.md", "what", what)
+				m.Logger.Error("the ledger is damaged, and goes on recording; see docs/how-to/damage.md", "what", what)
 			}
 		}
 		logged = s.Damage

@@ -10,11 +10,13 @@ import (
 	"jobledger/internal/api"
 	"jobledger/internal/fleet"
 	"jobledger/internal/redact"
+	"jobledger/internal/storage/datadir"
 	"jobledger/ledger"
 )
 
 // Status returns how the ledger stands.
 func (m *Maintainer) Status(ctx context.Context) (api.Status, error) {
+	asked := time.Now()
 	s, err := m.Log.Stats(ctx)
 	if err != nil {
 		return api.Status{}, err
@@ -24,6 +26,12 @@ func (m *Maintainer) Status(ctx context.Context) (api.Status, error) {
 		Views: m.ViewStatus(), PublicKey: m.Signer.PublicKey, Lost: s.Lost, Damage: append([]string{}, s.Damage...),
 	}
 	doc.Replicas, doc.Current, doc.Leader, doc.Totals = s.Replicas, s.Current, s.Leader, m.totals.Load()
+	doc.Server = m.describeSelf(asked, s.Clock)
+	backedUp, err := m.Storage.BackedUp(ctx)
+	if err != nil {
+		return api.Status{}, err
+	}
+	doc.BackedUp = api.TimeOf(backedUp)
 	for _, server := range s.Servers {
 		doc.NATS = append(doc.NATS, m.describe(server))
 	}
@@ -60,6 +68,16 @@ func (m *Maintainer) Status(ctx context.Context) (api.Status, error) {
 	}
 	m.latest.Store(&doc)
 	return doc, nil
+}
+
+func (m *Maintainer) describeSelf(asked, natsClock time.Time) *api.Server {
+	now := time.Now()
+	doc := &api.Server{Version: api.Version, Time: api.TimeOf(now), NATSAhead: api.Ahead(asked, natsClock, now).Seconds(), RetentionRules: len(m.Retention)}
+	doc.DiskFree, doc.DiskSize, _ = datadir.Space(m.Dir) // 0 where the system cannot tell
+	if m.CertificateExpires != nil {
+		doc.CertificateExpires = api.TimeOf(m.CertificateExpires())
+	}
+	return doc
 }
 
 // remembered is how long a healing is shown: the disk that needed it may be failing.

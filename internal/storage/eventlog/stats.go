@@ -24,6 +24,8 @@ type Stats struct {
 	Leader            string
 	// Servers are those that hold its replicas, if it has more than one.
 	Servers []Server
+	// Clock is the time at the stream's leader.
+	Clock time.Time
 	// Unfinished is true if [Log.Archive] has an interrupted run to finish.
 	Unfinished bool
 	// Lost counts the sequences that JetStream admits to be gone.
@@ -67,7 +69,7 @@ func (l *Log) Stats(ctx context.Context) (s Stats, _ error) {
 			return s, err
 		}
 		s.Head, s.LiveEvents, s.LiveBytes, first = info.State.LastSeq, info.State.Msgs, info.State.Bytes, max(info.State.FirstSeq, 1)
-		stored, s.Replicas = s.LiveEvents, info.Config.Replicas
+		stored, s.Replicas, s.Clock = s.LiveEvents, info.Config.Replicas, info.TimeStamp
 		s.describe(info)
 	}
 	m, err := l.readableManifest(ctx)
@@ -113,3 +115,9 @@ func (l *Log) RoughStats(ctx context.Context) (Stats, error) {
 		Unfinished: len(m.Pending) > 0 || max(info.State.FirstSeq, 1) <= m.Through(),
 	}, nil
 }
+
+// NoteBackup records that a backup has just been completed.
+func (l *Log) NoteBackup(ctx context.Context) error { return l.store.NoteBackup(ctx, time.Now()) }
+
+// BackedUp returns when a backup was last completed, or the zero time.
+func (l *Log) BackedUp(ctx context.Context) (time.Time, error) { return l.store.BackedUp(ctx) }

@@ -1,4 +1,4 @@
-// Package format is the ledger's bytes, as docs/format.md describes them: messages, their hashes
+// Package format is the ledger's bytes, as docs/reference/format.md describes them: messages, their hashes
 // and the tree over those, the segments that the archive and backups hold, and checkpoints.
 package format
 

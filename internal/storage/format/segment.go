@@ -12,7 +12,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 )
 
-// docs/format.md describes the bytes.
+// docs/reference/format.md describes the bytes.
 const (
 	magic = "LEDGERSEG"
 	// Only a segment with a redacted entry has the newer format, so that the others stay readable by older versions.

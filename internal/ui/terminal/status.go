@@ -72,6 +72,9 @@ func (s *Screen) Ledger(l api.Status) {
 	if l.Full != "" {
 		field("Disk", "%s", s.paint("failed", Safe(l.Full)))
 	}
+	if l.BackedUp != "" {
+		field("Backup", "%s", s.clock(l.BackedUp))
+	}
 	if l.Checked != "" {
 		field("Checked", "all of it since %s", s.clock(l.Checked))
 	}

@@ -1,4 +1,4 @@
-"""Records that wait on disk for the ledger. docs/format.md describes the files.
+"""Records that wait on disk for the ledger. docs/reference/format.md describes the files.
 
 Each is a file of its own, so that writers need no lock and damage costs one
 record. Its name gives its order, its job and its kind.

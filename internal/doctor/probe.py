@@ -1,0 +1,69 @@
+"""Print as JSON how a Salt master is set up. `ledger doctor` runs this in Salt's own Python.
+
+The arguments are the ledger's version, and the master's configuration directory or "".
+"""
+
+from __future__ import annotations
+
+import contextlib
+import glob
+import importlib.metadata
+import json
+import os
+import sys
+from typing import Any
+
+import salt.config
+import salt.syspaths
+import salt.utils.verify
+import salt.version
+
+
+def _roles(opts: dict[str, Any]) -> list[str]:
+    """Return the settings that send jobs to the ledger."""
+    roles = []
+    for key in ("master_job_cache", "ext_job_cache", "event_return"):
+        value = opts.get(key) or []
+        names = value if isinstance(value, list) else [value]
+        if "multi_returner" in names:
+            names = [*names, *(opts.get("multi_returner") or [])]
+        if "ledger" in names:
+            roles.append(key)
+    return roles
+
+
+def _changed_since_start(opts: dict[str, Any], extension: list[str]) -> list[str]:
+    """Return the files about the ledger that are newer than the master's pid file."""
+    included = os.path.join(os.path.dirname(opts["conf_file"]), opts["default_include"])
+    files = list(extension)
+    for path in [opts["conf_file"], *glob.glob(included)]:
+        with contextlib.suppress(OSError), open(path, "rb") as file:
+            if b"ledger" in file.read():
+                files.append(path)
+    with contextlib.suppress(OSError):
+        started = os.path.getmtime(opts["pidfile"])
+        return [path for path in files if os.path.getmtime(path) > started]
+    return []
+
+
+def _probe(version: str, directory: str) -> dict[str, Any]:
+    directory = directory or os.environ.get("SALT_CONFIG_DIR") or salt.syspaths.CONFIG_DIR
+    opts = salt.config.master_config(os.path.join(directory, "master"), exit_on_config_errors=True)
+    found: dict[str, Any] = {"salt": str(salt.version.__version__), "directory": directory}
+    installed = []
+    with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+        extension = importlib.metadata.distribution("saltext-ledger")
+        found["extension"] = extension.version
+        installed = [str(extension.locate_file("saltext/ledger/__init__.py"))]
+    found.update(roles=_roles(opts), changed=_changed_since_start(opts, installed), user=opts["user"])
+    if found.get("extension") == version:
+        # As the master does. The extension is imported afterwards, since that user must be able to.
+        if salt.utils.verify.check_user(opts["user"]):
+            found["master"] = importlib.import_module("saltext.ledger.doctor").examine(opts)
+    return found
+
+
+if __name__ == "__main__":
+    with contextlib.redirect_stdout(sys.stderr):
+        answer = _probe(*sys.argv[1:])
+    json.dump(answer, sys.stdout)

@@ -6,6 +6,11 @@ SALT   ?= 3008
 
 GOLANGCI_VERSION := 2.12.2
 GOLANGCI         := $(BUILD)/golangci-lint-$(GOLANGCI_VERSION)/bin/golangci-lint
+NFPM_VERSION     := 2.48.0
+NFPM             := $(BUILD)/nfpm-$(NFPM_VERSION)/bin/nfpm
+
+DIST      ?= dist
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 # `make soak` goes through every fault so often, and through those of disks twice as often;
 # a seed repeats their order.
@@ -13,26 +18,24 @@ ROUNDS ?= 3
 SEED   ?= $(shell date +%s)
 PROMTOOL ?= promtool
 BENCH    ?= Returns|Lists|Ingest|Rebuild|JIDs|States
-PACKAGES  = $(shell go list ./... | grep -v /internal/testing/)
+PACKAGES  = $(shell go list ./... | grep -v /internal/testing/) ./internal/testing/manual
 # Go links each tool of go.mod once, and all tests share it.
 tool      = $$(CGO_ENABLED=0 go tool -n $(1))
 
 # Virtualenvs are compiled as they are used. With this set, every process would compile Salt anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: salts tools build build-race dist check test test-go test-go-race test-go-faults test-salt soak bench bench-questions bench-scale bench-upgrade lint check-alerts fmt clean
+.PHONY: salts tools build build-race dist docs check test test-go test-go-race test-go-faults test-salt test-guides guides-dist soak bench bench-questions bench-scale bench-upgrade lint check-alerts fmt clean
 .PRECIOUS: $(BUILD)/venv-%/ready
 
 build:
 	CGO_ENABLED=0 go build -o $(BUILD)/ledger ./cmd/ledger
 
-dist: $(BUILD)/venv-lint/ready
-	rm -rf dist $(BUILD)/wheel
-	for os in linux darwin; do for arch in amd64 arm64; do \
-		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -ldflags '-s -w' -o dist/ledger-$$os-$$arch ./cmd/ledger || exit; \
-	done; done
-	cp -R saltext $(BUILD)/wheel
-	$(BUILD)/venv-lint/bin/pip wheel --quiet --no-deps --wheel-dir dist $(BUILD)/wheel
+dist: $(NFPM) $(BUILD)/venv-lint/ready
+	NFPM=$(NFPM) PIP=$(BUILD)/venv-lint/bin/pip packaging/dist $(DIST) $(PLATFORMS)
+
+docs:
+	CGO_ENABLED=0 go test ./cmd/ledger -run TestCommandReference -update
 
 check: lint
 	CGO_ENABLED=0 go test -short -vet=off -ldflags=-s $(PACKAGES)
@@ -91,12 +94,20 @@ install-salt-%: $(BUILD)/venv-salt-%/ready
 test-salt-%: install-salt-%
 	cd saltext && LEDGER_BIN=$(call tool,ledger) NATS_BIN=$(call tool,nats-server) $(BUILD)/venv-salt-$*/bin/pytest $(PYTEST_FLAGS)
 
+guides-dist:
+	$(MAKE) --no-print-directory dist DIST=$(BUILD)/dist PLATFORMS=linux/$(shell go env GOARCH)
+
+# The hosts mostly wait for Salt, so all of them run at once.
+test-guides: guides-dist $(BUILD)/venv-salt-$(firstword $(SALT))/ready
+	cd internal/testing/guides && CGO_ENABLED=0 go test -vet=off -parallel 4 -timeout 15m \
+		-dist $(BUILD)/dist -salt $(BUILD)/venv-salt-$(firstword $(SALT)) -nats $(call tool,nats-server) $(GUIDE_FLAGS)
+
 # A cache that two checkouts share gives one the other's findings.
 lint: $(GOLANGCI) $(BUILD)/venv-lint/ready
 	GOLANGCI_LINT_CACHE=$(BUILD)/lint-cache CGO_ENABLED=0 $(GOLANGCI) run
 	$(BUILD)/venv-lint/bin/ruff check .
 	$(BUILD)/venv-lint/bin/ruff format --check .
-	cd saltext && $(BUILD)/venv-lint/bin/mypy && $(BUILD)/venv-lint/bin/mypy bench
+	cd saltext && $(BUILD)/venv-lint/bin/mypy && $(BUILD)/venv-lint/bin/mypy bench ../internal/doctor/probe.py
 
 check-alerts:
 	$(PROMTOOL) check rules --lint-fatal docs/examples/alerts.yaml
@@ -110,6 +121,9 @@ fmt: $(GOLANGCI) $(BUILD)/venv-lint/ready
 $(GOLANGCI):
 	command -v micromamba && micromamba create --quiet --yes --prefix $(dir $(@D)) --channel conda-forge golangci-lint=$(GOLANGCI_VERSION) || \
 		CGO_ENABLED=0 GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_VERSION)
+
+$(NFPM):
+	CGO_ENABLED=0 GOBIN=$(@D) go install github.com/goreleaser/nfpm/v2/cmd/nfpm@v$(NFPM_VERSION)
 
 # Salt 3008 needs timelib, whose parser takes a minute to optimise.
 $(BUILD)/venv-%/ready: saltext/requirements/%.txt

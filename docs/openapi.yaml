@@ -5,7 +5,7 @@ info:
   description: |
     Every document below is JSON, or msgpack with the same fields when Content-Type (for requests) or
     Accept (for responses) is application/msgpack. In JSON, values that it cannot hold are marked, as
-    api.md describes; that includes an id that is not UTF-8.
+    docs/reference/api.md describes; that includes an id that is not UTF-8.
 security:
   - token: []
 paths:
@@ -711,7 +711,7 @@ paths:
         - $ref: "#/components/parameters/at"
       responses:
         "200":
-          description: The dump in topology.md
+          description: The dump in docs/reference/topology.md
           content: { application/json: { schema: { $ref: "#/components/schemas/Dump" } } }
         default: { $ref: "#/components/responses/Failure" }
   /v1/topology/targets:
@@ -965,6 +965,14 @@ paths:
           description: Done
           content: { application/json: { schema: { $ref: "#/components/schemas/File" } } }
         default: { $ref: "#/components/responses/Failure" }
+  /v1/backup/done:
+    post:
+      summary: Note that a backup is complete, for the status and for ledger doctor
+      responses:
+        "200":
+          description: Done
+          content: { application/json: { schema: { $ref: "#/components/schemas/Ledger" } } }
+        default: { $ref: "#/components/responses/Failure" }
   /v1/backup/{kind}/{name}:
     get:
       summary: One file of a backup. If it is not found, a removal has replaced it; begin again.
@@ -1004,7 +1012,7 @@ paths:
         default: { $ref: "#/components/responses/Failure" }
 components:
   securitySchemes:
-    token: { type: http, scheme: bearer, description: "See access.md for the roles. The socket needs none." }
+    token: { type: http, scheme: bearer, description: "See docs/reference/access.md for the roles. The socket needs none." }
   parameters:
     jid: { name: jid, in: path, required: true, description: "Percent-encoded, dots too", schema: { type: string } }
     id: { name: id, in: path, required: true, description: "Percent-encoded, dots too", schema: { type: string } }
@@ -1081,7 +1089,7 @@ components:
       required: [kind, message]
       additionalProperties: false
       properties:
-        kind: { type: string, description: "One of those in api.md" }
+        kind: { type: string, description: "One of those in docs/reference/api.md" }
         message: { type: string }
         refused: { type: boolean, description: "The topology or the planner turned the input down, and the kind is one of theirs" }
         file: { type: string }
@@ -1119,7 +1127,7 @@ components:
         tag: { type: string, description: "Of an event from Salt's bus, in place of kind, jid and minion" }
         origin: { type: string, default: api }
         master: { type: string, description: The id of the Salt master that it came through }
-        data: { type: object, description: "With Salt's field names; see format.md" }
+        data: { type: object, description: "With Salt's field names; see docs/reference/format.md" }
     Receipt:
       type: object
       additionalProperties: false
@@ -1499,6 +1507,20 @@ components:
         full: { type: string, description: "Why writes are refused: there is no room, or the disk takes none" }
         predates_rules: { type: integer, description: "The last event that was masked by older rules than today's, until a redaction has applied those" }
         redacting: { type: integer, description: The latest event of a redaction that has not ended }
+        backed_up: { type: string, format: date-time, description: When a backup was last completed }
+        server:
+          type: object
+          description: The process that answers, and its host. A token with a scope does not get this.
+          required: [version, time, nats_ahead_seconds, disk_free_bytes, disk_size_bytes, retention_rules]
+          additionalProperties: false
+          properties:
+            version: { type: string }
+            time: { type: string, format: date-time }
+            nats_ahead_seconds: { type: number, description: "By how much, at least, the clock of the log's leader is ahead of this server's" }
+            disk_free_bytes: { type: integer, description: Of the data directory's disk }
+            disk_size_bytes: { type: integer }
+            retention_rules: { type: integer }
+            certificate_expires: { type: string, format: date-time }
         differences: { type: array, items: { type: string }, description: "Each checkpoint key, or set of redaction or retention rules, in which another running server differs from this one" }
         census:
           type: object
@@ -1793,7 +1815,7 @@ components:
           additionalProperties:
             type: object
             required: [cluster, service, unit, node, options, module, deps]
-            description: See rollouts.md
+            description: See docs/reference/rollouts.md
     Rollout:
       type: object
       required: [revision, stages]

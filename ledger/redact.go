@@ -13,7 +13,7 @@ import (
 
 // Redaction says which secrets an append replaces by "[redacted]".
 //
-// With the zero value, it masks what docs/redaction.md lists, in arguments and results: the values
+// With the zero value, it masks what docs/reference/secrets.md lists, in arguments and results: the values
 // under keys such as password and token, secrets that are known by their shape, and those that
 // Salt's functions take or return. Salt's own credentials are always removed.
 //

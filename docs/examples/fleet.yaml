@@ -1,4 +1,4 @@
-# Three services on three minions. See docs/fleet-file.md.
+# Three services on three minions. See docs/reference/fleet-file.md.
 #
 #   ledger topology apply docs/examples/fleet.yaml
 #   salt-run ledger.rollout start

@@ -7,7 +7,7 @@
 #   nats-monitor: [http://n1:8222, http://n2:8222, http://n3:8222]
 #   nats-creds: /etc/ledger/ledger.creds
 
-# These add to the default rules, and `keep` makes exceptions to those; see docs/redaction.md.
+# These add to the default rules, and `keep` makes exceptions to those; see docs/reference/secrets.md.
 redact:
   keys: ['*_pin', 'license*']
   values:

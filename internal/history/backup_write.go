@@ -141,7 +141,7 @@ func (w *backupWriter) update(ctx context.Context) error {
 	w.Lost = c.Lost()
 	if w.Lost > w.mayLose {
 		return fmt.Errorf("%w: the ledger has lost events since the backup in %s, which is left as it was for the way back. "+
-			"Run ledger repair --from %[2]s, or else back up to a new directory; see docs/history.md", ledger.ErrDamaged, w.dir)
+			"Run ledger repair --from %[2]s, or else back up to a new directory; see docs/how-to/damage.md", ledger.ErrDamaged, w.dir)
 	}
 	text, _ = json.MarshalIndent(c, "", "\t") // always encodes
 	if err := datadir.Replace(filepath.Join(w.dir, archive.BackupManifest), text); err != nil {

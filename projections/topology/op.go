@@ -11,7 +11,7 @@ import (
 )
 
 // Do carries out an operation in its wire form, the map {op, args} that
-// docs/topology.md describes, and returns its result.
+// docs/reference/topology.md describes, and returns its result.
 func (t *Topology) Do(op ledger.Value) (ledger.Value, error) {
 	result, err := t.do(op)
 	if err != nil {
@@ -27,7 +27,7 @@ func (t *Topology) do(op ledger.Value) (any, error) {
 	name, given := msgpack.Text(op.Get("op")), op.Get("args")
 	o, ok := operations[name]
 	if !ok {
-		return nil, refuse(ErrInvalidArgument, "there is no operation %.60q: see docs/topology.md", name)
+		return nil, refuse(ErrInvalidArgument, "there is no operation %.60q: see docs/reference/topology.md", name)
 	} else if isAbsent(given) {
 		given = msgpack.MapOf()
 	}

@@ -1,4 +1,4 @@
-"""The steps of docs/migration.md, with the settings that it gives, on one real fleet.
+"""The steps of docs/how-to/migrate.md, with the settings that it gives, on one real fleet.
 
 The tests share the fleet and run in order.
 """
@@ -14,14 +14,14 @@ import yaml
 import harness
 from fleet import Fleet
 
-PAGE = (harness.TESTS / "../../docs/migration.md").read_text()
+PAGE = (harness.TESTS / "../../docs/how-to/migrate.md").read_text()
 MINION = "db-01"
 JIDS = {}
 
 
 def step(title, ledger):
     """Return the settings under a heading of the page."""
-    settings = yaml.safe_load(re.search(rf"## \d\. {title}\n.*?```yaml\n(.*?)```", PAGE, re.DOTALL)[1])
+    settings = yaml.safe_load(re.search(rf"## \d\. {title}\n.*?<<'EOF'\n(.*?)EOF", PAGE, re.DOTALL)[1])
     return {**settings, "ledger.url": ledger.url}
 
 

@@ -10,7 +10,7 @@ import harness
 
 STARTED = datetime.now(timezone.utc)
 
-# The deliberate differences; docs/salt.md lists them.
+# The deliberate differences; docs/reference/salt.md lists them.
 REUSED_JID = "20260101000000000002"
 CRASH = "local_cache cannot read back a load that has no target"
 

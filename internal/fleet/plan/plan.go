@@ -1,5 +1,5 @@
 // Package plan turns a fleet file into a plan: which services run on which
-// nodes, with which options, in which order. docs/fleet-file.md has the rules.
+// nodes, with which options, in which order. docs/reference/fleet-file.md has the rules.
 // It is pure, and so is bringing a topology in line with a plan.
 package plan
 

@@ -26,7 +26,7 @@ const (
 	Format      = 2
 )
 
-// A File is a proof, as docs/format.md describes it. Whatever may not be UTF-8 is bytes.
+// A File is a proof, as docs/reference/format.md describes it. Whatever may not be UTF-8 is bytes.
 type File struct {
 	Format     int    `json:"format"`
 	JID        []byte `json:"jid"`

@@ -1,3 +1,3 @@
 // Package bench measures the ledger beside Salt's job caches and bare JetStream,
-// and at scale. It has only benchmarks, which docs/performance.md describes.
+// and at scale. It has only benchmarks, which docs/explanation/performance.md describes.
 package bench

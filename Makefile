@@ -99,7 +99,7 @@ guides-dist:
 
 # The hosts mostly wait for Salt, so all of them run at once.
 test-guides: guides-dist $(BUILD)/venv-salt-$(firstword $(SALT))/ready
-	cd internal/testing/guides && CGO_ENABLED=0 go test -vet=off -parallel 4 -timeout 15m \
+	cd internal/testing/guides && CGO_ENABLED=0 go test -vet=off -parallel 5 -timeout 15m \
 		-dist $(BUILD)/dist -salt $(BUILD)/venv-salt-$(firstword $(SALT)) -nats $(call tool,nats-server) $(GUIDE_FLAGS)
 
 # A cache that two checkouts share gives one the other's findings.

@@ -17,7 +17,7 @@ func printList[T any](ctx context.Context, a *app, f *filter, list func(context.
 		}
 		table(items)
 		if more {
-			a.notef("these are the first %d; --limit 0 lists all", f.limit)
+			a.notef("there are more than %d; --limit 0 lists all", f.limit)
 		}
 	})
 }

@@ -66,7 +66,7 @@ func (a *app) search(ctx context.Context, c *client.Client, f *filter) (err erro
 	case lost > 0:
 		err = api.Errorf(api.Damaged, "the log has lost events, which could not be searched: see ledger status")
 	case page.Next != "":
-		a.notef("these are the newest %d; --limit 0 goes on", found)
+		a.notef("there may be more than %d; --limit 0 goes on", found)
 	case found == 0 && !a.csv:
 		a.notef("nothing has that text")
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 // gone is why an event that no replica has is lost.
-const gone = "it is gone from the log"
+const gone = "gone from the log"
 
 // A scan reads the stream at sequences that it is told. It fails with
 // [archive.ErrChanged] at one that has been archived.

@@ -116,7 +116,11 @@ func (h *host) expect(command, want string, m manner) {
 // varying matches a time, a JID, a hash, a token, a size or a duration.
 var varying = regexp.MustCompile(`\d{4}-\d\d-\d\d[ T][\d:.]+|\b\d{20}\b|\b[0-9a-f]{16,}\b|[\w+/]{43}=|\b[\d.]+ ?([KMG]?i?B|ms|s)\b`)
 
+// Salt 3008 warns of its own objects as its commands end, with any job cache.
+var saltsWarning = regexp.MustCompile(`(?m)^.*unclosed \w+ <salt\..*$`)
+
 func matches(got, want string) bool {
+	got = saltsWarning.ReplaceAllString(got, "")
 	plain := func(text string) string {
 		return strings.Join(strings.Fields(varying.ReplaceAllString(text, "#")), " ")
 	}

@@ -15,7 +15,7 @@ const (
 
 func TestTutorialAndMigration(t *testing.T) {
 	t.Parallel()
-	h := newLoneHost(t)
+	h := newHost(t, "salt", nil)
 	h.startSalt()
 	h.run("salt '*' state.apply; " + breakWeb02)
 	h.follow("tutorial.md", reading{})
@@ -28,7 +28,7 @@ func TestTutorialAndMigration(t *testing.T) {
 
 func TestUpgradeAndDailyUse(t *testing.T) {
 	t.Parallel()
-	h := newLoneHost(t, withSource(t)...)
+	h := newHost(t, "salt", nil, withSource(t)...)
 	h.run("/mnt/testdata/fleet")
 	if *previous == "" {
 		h.follow("how-to/install.md", reading{sections: []string{"From source"}})
@@ -38,7 +38,7 @@ func TestUpgradeAndDailyUse(t *testing.T) {
 	h.run(connect)
 	h.awaitMinions()
 	h.run("salt '*' state.apply")
-	h.expect("ledger job list --fun state.apply --json", `… "status": "ok" …`, manner{retry: true})
+	h.expect("ledger job list --fun state.apply --json", `… "status":"ok" …`, manner{retry: true})
 	h.follow("how-to/upgrade.md", reading{})
 
 	h.awaitMinions()
@@ -59,10 +59,10 @@ func TestCluster(t *testing.T) {
 	t.Parallel()
 	// The hosts share the directory that a reader copies between them.
 	shared := "--bind=" + t.TempDir() + ":/root/cluster"
-	master := newLoneHost(t, shared)
+	master := newHost(t, "salt", nil, shared)
 	hosts := map[string]*host{"master": master}
 	for _, name := range []string{"n1", "n2", "n3"} {
-		hosts[name] = master.newNeighbour(name, shared)
+		hosts[name] = newHost(t, name, master, shared)
 	}
 	for _, h := range hosts {
 		h.installPackage()
@@ -74,7 +74,7 @@ func TestCluster(t *testing.T) {
 
 func TestOneServer(t *testing.T) {
 	t.Parallel()
-	h := newLoneHost(t, withSource(t)...)
+	h := newHost(t, "salt", nil, withSource(t)...)
 	h.installPackage()
 	h.run("systemctl start ledger; ledger import /usr/share/ledger/examples/events.txt")
 	h.follow("how-to/audit.md", reading{})
@@ -95,7 +95,7 @@ func TestOneServer(t *testing.T) {
 
 func TestPackageLeavesTheDataAlone(t *testing.T) {
 	t.Parallel()
-	h := newLoneHost(t)
+	h := newHost(t, "salt", nil)
 	h.installPackage()
 	h.run(`test ! -e /var/lib/ledger
 		zgrep -q 'Check this host' /usr/share/man/man1/ledger-doctor.1.gz

@@ -37,15 +37,23 @@ func output(program string, args ...string) string {
 	return strings.TrimSpace(string(lt.Must(exec.Command(program, args...).Output())))
 }
 
-func newHost(t *testing.T, name string, flags ...string) *host {
+// newHost shares the loopback of a neighbour, if it has one.
+func newHost(t *testing.T, name string, neighbour *host, flags ...string) *host {
 	if os.Geteuid() != 0 || *dist == "" {
 		t.Fatal("run these tests as root, with: make test-guides")
 	}
-	flags = append(flags, "--machine", name, "--inaccessible", lt.Must(filepath.Abs(checkout)), "--bind-ro", *dist+":/mnt/dist",
+	flags = append(flags, "--machine", name, "--tmpfs", lt.Must(filepath.Abs(checkout)), "--bind-ro", *dist+":/mnt/dist",
 		"--bind-ro", *nats+":/usr/local/bin/nats-server", "--bind-ro", lt.Must(filepath.Abs("testdata"))+":/mnt/testdata")
 	log := lt.Must(os.Create(filepath.Join(t.TempDir(), "boot.log")))
 	boot := exec.Command("testdata/boot", append([]string{t.TempDir(), *salt}, flags...)...)
 	boot.Stdout, boot.Stderr = log, log
+	if neighbour == nil {
+		boot.Args = append(boot.Args, "--private-network")
+	} else {
+		network := lt.Must(os.Open("/proc/" + neighbour.init + "/ns/net"))
+		defer network.Close()
+		boot.Args, boot.ExtraFiles = append(boot.Args, "--network-namespace-path=/proc/self/fd/3"), []*os.File{network}
+	}
 	life := lt.Must(boot.StdinPipe())
 	lt.Check(boot.Start())
 	h := &host{T: t, name: name}
@@ -62,18 +70,8 @@ func newHost(t *testing.T, name string, flags ...string) *host {
 		return err == nil
 	})
 	h.run(`printf '127.0.0.1 localhost salt\n127.0.0.11 n1\n127.0.0.12 n2\n127.0.0.13 n3\n' > /etc/hosts
-		mkdir /root/downloads && cp /mnt/dist/* /root/downloads`)
+		cp /mnt/dist/* .`)
 	return h
-}
-
-// newLoneHost has a loopback to itself.
-func newLoneHost(t *testing.T, flags ...string) *host {
-	return newHost(t, "salt", append(flags, "--private-network")...)
-}
-
-// newNeighbour shares the loopback of h.
-func (h *host) newNeighbour(name string, flags ...string) *host {
-	return newHost(h.T, name, append(flags, "--network-namespace-path", "/proc/"+h.init+"/ns/net")...)
 }
 
 // withSource returns the flags that give a host the repository as $REPO, and Go with this machine's caches.
@@ -100,7 +98,7 @@ func descendant(pid, name string) string {
 }
 
 // shell carries a reader's directory and variables from one command to the next.
-const shell = `cd /root/downloads 2>/dev/null; . /run/shell 2>/dev/null
+const shell = `cd /root/downloads; . /run/shell 2>/dev/null
 trap '{ declare -p PWD $(compgen -v | grep "^[a-z]"); echo "cd \$PWD"; } > /run/shell' EXIT
 set -eo pipefail
 `
@@ -122,7 +120,11 @@ func (h *host) try(script string, online bool) (string, error) {
 	cmd := exec.CommandContext(ctx, "nsenter", append(enter, "bash", "-c", shell+script)...)
 	cmd.Env = append(env, "TZ=UTC", "LANG=C.UTF-8", "DEBIAN_FRONTEND=noninteractive", "PIP_DISABLE_PIP_VERSION_CHECK=1")
 	cmd.WaitDelay = time.Second
+	began := time.Now()
 	out, err := cmd.CombinedOutput()
+	if took := time.Since(began); took > 10*time.Second {
+		h.Logf("%.0f s for: %.60q", took.Seconds(), script)
+	}
 	return string(out), err
 }
 
@@ -144,5 +146,5 @@ func (h *host) startSalt() {
 
 func (h *host) awaitMinions() {
 	h.Helper()
-	h.expect("salt '*' test.ping --static --out json --out-indent -1", `…{"web01": true, "web02": true}`, manner{retry: true})
+	h.expect("salt '*' test.ping --out txt | sort", "web01: True web02: True", manner{retry: true})
 }

@@ -93,11 +93,13 @@ func (cfg Config) listen() (net.Listener, string, error) {
 	return tls.NewListener(socket, &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: cfg.certificate.get}), "https://" + socket.Addr().String(), nil
 }
 
-// reachable returns a URL with the host's name in place of an address that stands for all.
-func reachable(base string) string {
+// reachable returns the URL for a browser. It has the host that was asked for, which a certificate
+// names, or else this host's name in place of an address that stands for all.
+func reachable(base, listen string) string {
 	scheme, address, _ := strings.Cut(base, "://")
-	host, port, _ := net.SplitHostPort(address) // it is a listener's
-	if net.ParseIP(host).IsUnspecified() {
+	bound, port, _ := net.SplitHostPort(address) // both are a listener's
+	host, _, _ := net.SplitHostPort(listen)
+	if net.ParseIP(bound).IsUnspecified() {
 		name, _ := os.Hostname()
 		host = cmp.Or(name, "localhost")
 	}

@@ -171,7 +171,7 @@ func (s *service) run(ctx context.Context, n *node) (err error) {
 	if s.tcp != nil {
 		n.listeners = append(n.listeners, s.tcp)
 		if s.Started != nil {
-			s.Started(reachable(s.url) + site.Invite(s.adminID))
+			s.Started(reachable(s.url, s.Listen) + site.Invite(s.adminID))
 		}
 	}
 	socket, last := n.listeners[0], n.listeners[len(n.listeners)-1]

@@ -87,7 +87,7 @@ func health(url string, s api.Status, err error) api.Check {
 		if n.Damage != "" {
 			return wrong(name, n.Steps, "NATS server %s is damaged: %s", n.Name, n.Damage)
 		} else if !n.Current {
-			return wrong(name, "Start NATS on that host, and touch no other until ledger status says that all replicas keep up.", "NATS server %s %s.", n.Name, n.Lag)
+			return wrong(name, "Make sure that NATS runs on that host. Touch no other until ledger status says that all replicas keep up.", "NATS server %s %s.", n.Name, n.Lag)
 		}
 	}
 	return good(name, "Version %s answers at %s.", s.Server.Version, url)

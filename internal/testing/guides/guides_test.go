@@ -69,7 +69,8 @@ func TestCluster(t *testing.T) {
 	}
 	master.run("/mnt/testdata/fleet; salt-pip install /usr/share/ledger/*.whl")
 	master.follow("how-to/cluster.md", reading{hosts: hosts})
-	master.expect("ledger doctor", "… https://n1:7420. … https://n2:7420. … https://n3:7420. … ok access …", manner{})
+	hosts["n2"].run("journalctl -u ledger | grep 'https://n2:7420/ui/enter'") // the name that its certificate has
+	master.expect("ledger doctor", "https://n1:7420 ok ledger … https://n2:7420 ok ledger … https://n3:7420 ok ledger … ok access …", manner{retry: true})
 }
 
 func TestOneServer(t *testing.T) {

@@ -19,11 +19,11 @@ var update = flag.Bool("update", false, "write the command reference")
 // commandsUnder gives each command before those that it holds.
 func commandsUnder(parent *cobra.Command) (all []*cobra.Command) {
 	for _, cmd := range parent.Commands() {
-		if !cmd.IsAvailableCommand() {
-			continue
-		} else if !cmd.HasSubCommands() || cmd.Name() == "completion" {
+		switch {
+		case !cmd.IsAvailableCommand():
+		case !cmd.HasSubCommands() || cmd.Name() == "completion":
 			all = append(all, cmd)
-		} else {
+		default:
 			all = append(all, commandsUnder(cmd)...)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -118,7 +119,7 @@ func (h *host) try(script string, online bool) (string, error) {
 		enter = append(enter, "--net")
 	}
 	cmd := exec.CommandContext(ctx, "nsenter", append(enter, "bash", "-c", shell+script)...)
-	cmd.Env = append(env, "TZ=UTC", "LANG=C.UTF-8", "DEBIAN_FRONTEND=noninteractive", "PIP_DISABLE_PIP_VERSION_CHECK=1")
+	cmd.Env = slices.Concat(env, []string{"TZ=UTC", "LANG=C.UTF-8", "DEBIAN_FRONTEND=noninteractive", "PIP_DISABLE_PIP_VERSION_CHECK=1"})
 	cmd.WaitDelay = time.Second
 	began := time.Now()
 	out, err := cmd.CombinedOutput()

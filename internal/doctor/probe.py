@@ -56,10 +56,9 @@ def _probe(version: str, directory: str) -> dict[str, Any]:
         found["extension"] = extension.version
         installed = [str(extension.locate_file("saltext/ledger/__init__.py"))]
     found.update(roles=_roles(opts), changed=_changed_since_start(opts, installed), user=opts["user"])
-    if found.get("extension") == version:
-        # As the master does. The extension is imported afterwards, since that user must be able to.
-        if salt.utils.verify.check_user(opts["user"]):
-            found["master"] = importlib.import_module("saltext.ledger.doctor").examine(opts)
+    # This becomes the master's user as the master does. That user must be able to import the extension.
+    if found.get("extension") == version and salt.utils.verify.check_user(opts["user"]):
+        found["master"] = importlib.import_module("saltext.ledger.doctor").examine(opts)
     return found
 
 

@@ -1521,6 +1521,10 @@ components:
             disk_size_bytes: { type: integer }
             retention_rules: { type: integer }
             certificate_expires: { type: string, format: date-time }
+            unapplied:
+              type: array
+              description: What the server's files say, and it does not run with
+              items: { type: object, additionalProperties: false, properties: { what: { type: string }, fix: { type: string } } }
         differences: { type: array, items: { type: string }, description: "Each checkpoint key, or set of redaction or retention rules, in which another running server differs from this one" }
         census:
           type: object

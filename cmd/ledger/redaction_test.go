@@ -39,8 +39,13 @@ salt/job/J3/ret/m	{"fun": "cmd.run", "fun_args": ["x card_pin=hunter2"], "return
 	h.stop(s)
 	h.finish(h.start("serve", "--config", events), 2)
 	s = h.serve("--config", os.DevNull)
+	if stores("replaced") || !strings.Contains(s.stderr(), "redact: {}") {
+		t.Error("a configuration without the section dropped the rules, or did not say how to")
+	}
+	h.stop(s)
+	s = h.serve("--config", file(t, "redact: {}"))
 	if !stores("cleared") {
-		t.Error("an empty configuration left the rules in force")
+		t.Error("an empty section left the rules in force")
 	}
 	h.stop(s)
 

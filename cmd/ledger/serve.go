@@ -34,9 +34,9 @@ Each flag can also come from a variable, as --tls-cert from LEDGER_TLS_CERT, or
 else from a key in the --config file, as tls-cert.
 
 The directory records the redaction rules of --config. They hold for every
-command that opens it, until serve is given another configuration. Rules that a
-restore has brought hold too, until the redact section changes. Retention
-rules hold only while serve runs with them.`,
+command that opens it, and so do those that a restore has brought, until serve
+is given another redact section. Retention rules hold only while serve runs
+with them.`,
 		Example: `  ledger serve
   ledger serve --demo
   ledger serve --config /etc/ledger/ledger.yaml

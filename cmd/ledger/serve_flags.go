@@ -83,9 +83,14 @@ func readSettings(flags *pflag.FlagSet, cfg *daemon.Config) (err error) {
 	for _, name := range names {
 		if s, ok := file.Flags[name]; ok && !flags.Changed(name) && err == nil {
 			err = setFlag(flags, name, s.Value, path+": line "+strconv.Itoa(s.Line))
+		} else if ok && s.Value != flags.Lookup(name).Value.String() {
+			cfg.Overridden = append(cfg.Overridden, name)
 		}
 	}
-	cfg.Redaction, cfg.RedactionStated = &file.Redact, file.HasRedact
+	if file.HasRedact {
+		cfg.Redaction = &file.Redact
+	}
+	cfg.FileChanged = file.Changed
 	cfg.Retention, _ = file.Rules() // ReadConfig has checked them
 	return err
 }

@@ -58,7 +58,14 @@ type Server struct {
 	DiskSize       uint64 `json:"disk_size_bytes"`
 	RetentionRules int    `json:"retention_rules"`
 	// CertificateExpires is of the TLS certificate that it presents.
-	CertificateExpires Time `json:"certificate_expires,omitempty"`
+	CertificateExpires Time        `json:"certificate_expires,omitempty"`
+	Unapplied          []Unapplied `json:"unapplied,omitempty"`
+}
+
+// Unapplied is something that a server's files say, and that it does not run with.
+type Unapplied struct {
+	What string `json:"what"`
+	Fix  string `json:"fix"`
 }
 
 // Ahead returns by how much, at least, another clock is ahead, given its reading between two of this one's.

@@ -62,3 +62,14 @@ func (c *certificate) expires() time.Time {
 	pair, _ := c.get(nil) // it never fails
 	return pair.Leaf.NotAfter
 }
+
+// unreadable says why the files are not in use, or returns "".
+func (c *certificate) unreadable() string {
+	if c == nil {
+		return ""
+	}
+	_, _ = c.get(nil)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.failure
+}

@@ -81,9 +81,11 @@ type Config struct {
 	maintenance.Policy
 	// Redaction, if not nil, replaces the rules that the directory records.
 	Redaction *ledger.Redaction
-	// RedactionStated is true if those are not merely left out. They can then replace restored rules.
-	RedactionStated bool
-	Logger          *slog.Logger
+	// FileChanged, if set, reports whether the configuration file differs from what was read.
+	FileChanged func() bool
+	// Overridden are the keys of that file whose place a flag or a variable has taken.
+	Overridden []string
+	Logger     *slog.Logger
 
 	// Started, if set, gets a link that signs in to the page, once that is served.
 	Started func(link string)
@@ -94,6 +96,26 @@ type Config struct {
 	certificate     *certificate // nil without TLS
 	adminToken      string
 	replaceRestored bool
+}
+
+// unapplied lists what the server's files say, and it does not run with.
+func (cfg Config) unapplied() (all []api.Unapplied) {
+	if cfg.FileChanged != nil && cfg.FileChanged() {
+		all = append(all, api.Unapplied{What: "The configuration file has changed since the server started.", Fix: "Run: systemctl restart ledger"})
+	}
+	for _, key := range cfg.Overridden {
+		all = append(all, api.Unapplied{
+			What: "The configuration file sets " + key + ", but a flag or a variable overrides that.",
+			Fix:  "Remove one of the two, and restart the server. To see the service's flags, run: systemctl cat ledger",
+		})
+	}
+	if failure := cfg.certificate.unreadable(); failure != "" {
+		all = append(all, api.Unapplied{
+			What: "The server cannot read its certificate again, and presents the old one: " + failure + ".",
+			Fix:  "Put a certificate and its key there, and let the server's user read both.",
+		})
+	}
+	return all
 }
 
 // Default is the configuration of an operator who says nothing.

@@ -27,6 +27,18 @@ type ConfigFile struct {
 	HasRedact bool `yaml:"-"`
 	// Flags has the other keys, each of which stands for the flag of that name.
 	Flags map[string]Setting `yaml:",inline"`
+
+	path string
+	text []byte
+}
+
+// Changed reports whether the file now has other content. One that cannot be read again, such as a pipe, has not.
+func (f ConfigFile) Changed() bool {
+	if info, err := os.Stat(f.path); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	text, err := os.ReadFile(f.path)
+	return err == nil && !bytes.Equal(text, f.text)
 }
 
 // A Setting is the value of a flag. A list has commas between its items.
@@ -103,6 +115,7 @@ func ReadConfig(path string, flags ...string) (ConfigFile, error) {
 	if err != nil {
 		return ConfigFile{}, api.Errorf(api.Invalid, "%s: %v", path, err)
 	}
+	f.path, f.text = path, text
 	return f, nil
 }
 

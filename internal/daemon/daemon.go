@@ -92,7 +92,7 @@ func start(ctx context.Context, cfg Config) (_ *node, err error) {
 	}
 	maintainer := &maintenance.Maintainer{
 		Policy: cfg.Policy, Log: log, Storage: n.storage, JIDs: jids, Tokens: n.tokens, Views: n.views, Signer: signer, Logger: n.logger,
-		Dir: cfg.Dir, CertificateExpires: cfg.certificate.expires,
+		Dir: cfg.Dir, CertificateExpires: cfg.certificate.expires, Unapplied: cfg.unapplied,
 		Checker: maintenance.NewChecker(cfg.Check, n.storage, n.logger, issued.Part(), n.tokens.Part()),
 	}
 	if s := n.nats.server; s != nil {

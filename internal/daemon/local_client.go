@@ -46,6 +46,10 @@ func NewLocalClient(dir string, logger *slog.Logger) *LocalClient {
 // Dial connects to the directory's socket.
 func (c *LocalClient) Dial(ctx context.Context) (net.Conn, error) {
 	deadline := time.Now().Add(handoverTime)
+	slow := time.AfterFunc(drainTime+5*time.Second, func() {
+		c.logger.Warn("waiting for the directory's server, which may be starting or waiting for NATS")
+	})
+	defer slow.Stop()
 	for {
 		conn, err := datadir.Dial(ctx, filepath.Join(c.dir, datadir.Socket))
 		if err == nil {
@@ -59,7 +63,7 @@ func (c *LocalClient) Dial(ctx context.Context) (net.Conn, error) {
 		case !errors.Is(err, datadir.ErrLocked):
 			return nil, err
 		case time.Now().After(deadline):
-			return nil, fmt.Errorf("%w and has not opened its socket in %s: wait for it, or stop it", err, handoverTime)
+			return nil, fmt.Errorf("%w and has not opened its socket in %s: it may be starting or waiting for NATS, so see its log", err, handoverTime)
 		case !pause.For(ctx, poll):
 			return nil, ctx.Err()
 		}

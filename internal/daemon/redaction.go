@@ -164,7 +164,7 @@ func RecordedRedaction(dir string) (ledger.Redaction, error) {
 	}
 	f, err := ReadConfig(path)
 	if err != nil {
-		return f.Redact, fmt.Errorf("%w; to write it anew, run ledger serve --config FILE", err)
+		return f.Redact, fmt.Errorf("%w; to write it anew, run ledger serve --config FILE, with a redact section in that file", err)
 	}
 	return f.Redact, nil
 }

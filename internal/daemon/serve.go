@@ -83,13 +83,17 @@ func (s *service) prepare() (err error) {
 			return api.Errorf(api.Invalid, "%v: choose another --checkpoint-dir", err)
 		}
 	}
+	before, _ := RecordedRedaction(s.Dir) // what cannot be read is replaced, or refused later
 	if s.Redaction == nil {
+		if before.Len() > 0 && s.FileChanged != nil {
+			s.Logger.Warn("the configuration has no redact section, so the earlier rules hold; to drop them, write redact: {}",
+				"rules", filepath.Join(s.Dir, datadir.Redaction))
+		}
 		return nil
 	}
 	// A restart with the same rules must not drop those that a restore has added meanwhile.
-	before, _ := RecordedRedaction(s.Dir) // what cannot be read is replaced
 	given := s.Redaction.Normal()
-	s.replaceRestored = s.RedactionStated && (given.Len() == 0 || !reflect.DeepEqual(given, before.Normal()))
+	s.replaceRestored = given.Len() == 0 || !reflect.DeepEqual(given, before.Normal())
 	return RecordRedaction(s.Dir, *s.Redaction)
 }
 

@@ -38,9 +38,9 @@ func Examine(ctx context.Context, o Options) (api.SetupReport, error) {
 			o.Ledger = Ledger{master.URL, master.Token, master.CAFile}
 		}
 	}
-	checks := append(examineLedger(ctx, o), saltChecks...)
+	checks := slices.Concat(examineLedger(ctx, o), examineService(ctx), saltChecks)
 	if master != nil {
-		checks = append(checks, master.access(o.Ledger), master.spool())
+		checks = append(checks, master.access(o.Ledger, checks), master.spool())
 	}
 	return api.SetupReport{OK: !slices.ContainsFunc(checks, func(c api.Check) bool { return !c.OK }), Checks: checks}, ctx.Err()
 }

@@ -3,6 +3,8 @@ package doctor
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -24,6 +26,8 @@ const (
 	renewalTime = 7 * 24 * time.Hour
 )
 
+const trustFix = "Use a name that the certificate has. Give its authority's file to Salt in ledger.ca_file, and to this command in LEDGER_CA_FILE."
+
 // examineLedger asks each server by itself: a client of all would hide the one that is down.
 func examineLedger(ctx context.Context, o Options) (checks []api.Check) {
 	var backup []api.Check
@@ -34,6 +38,9 @@ func examineLedger(ctx context.Context, o Options) (checks []api.Check) {
 		if err == nil && status.Server != nil {
 			ahead := api.Ahead(asked, status.Server.Time.Parse(), time.Now())
 			own = append(own, clocks(ahead, *status.Server), disk(status), retention(*status.Server))
+			for _, u := range status.Server.Unapplied {
+				own = append(own, wrong("settings", u.Fix, "%s", u.What))
+			}
 			if expires := status.Server.CertificateExpires; expires != "" {
 				own = append(own, certificate(expires.Parse().Sub(status.Server.Time.Parse())))
 			}
@@ -67,11 +74,13 @@ func ask(ctx context.Context, url string, l Ledger) (api.Status, error) {
 
 func health(url string, s api.Status, err error) api.Check {
 	const name = "ledger"
-	switch {
+	switch _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); {
+	case untrusted:
+		return wrong(name, trustFix, "%s", sentence(err))
 	case err != nil && api.ErrorOf(err).Kind == api.Unauthorized:
 		return wrong(name, "Use a token from: ledger token create NAME --role read", "%s refuses the token: %v", url, err)
 	case err != nil:
-		return wrong(name, "Start it with: systemctl start ledger. If it is running, run ledger doctor as root, and read: journalctl -u ledger", "%s", sentence(err))
+		return wrong(name, "Start it with \"systemctl enable --now ledger\", and run ledger doctor as root. If it does not come up, \"journalctl -u ledger\" says why.", "%s", sentence(err))
 	case s.Server == nil:
 		return wrong(name, "Upgrade and restart that server, or use a token without --minions and --no-results.",
 			"%s does not describe itself: it is older than %s, or the token has a scope.", url, api.Version)
@@ -95,6 +104,9 @@ func health(url string, s api.Status, err error) api.Check {
 
 func sentence(err error) string {
 	text := strings.TrimSuffix(cmp.Or(err.Error(), "failed"), ".")
+	if first, _, _ := strings.Cut(text, " "); strings.Contains(first, "://") {
+		return text + "."
+	}
 	return strings.ToUpper(text[:1]) + text[1:] + "."
 }
 
@@ -131,7 +143,7 @@ func disk(s api.Status) api.Check {
 func retention(s api.Server) api.Check {
 	const name = "retention"
 	if s.RetentionRules == 0 {
-		return wrong(name, "Add \"retention: [{fun: '*', keep: 2y}]\" to its configuration, and restart it. \"keep: forever\" is a rule too.",
+		return wrong(name, "Choose how long to keep jobs, as in docs/how-to/retention.md. \"keep: forever\" is a rule too.",
 			"The server has no retention rule, so the ledger grows for ever.")
 	}
 	return good(name, "The server has %s.", english.Plural(s.RetentionRules, "retention rule", ""))
@@ -142,13 +154,13 @@ func certificate(left time.Duration) api.Check {
 	now := time.Now()
 	when := humanize.RelTime(now.Add(left), now, "ago", "from now")
 	if left < renewalTime {
-		return wrong(name, "Replace the files of --tls-cert and --tls-key. If you have, the server's log says why it cannot read them.", "The server's certificate ends %s.", when)
+		return wrong(name, "Replace the files of --tls-cert and --tls-key.", "The server's certificate ends %s.", when)
 	}
 	return good(name, "The server's certificate ends %s.", when)
 }
 
 func lastBackup(s api.Status, recent time.Duration) api.Check {
-	const name, fix = "backup", "Run \"ledger backup DIR\" each day. With the package: systemctl enable --now ledger-backup.timer"
+	const name, fix = "backup", "Run \"ledger backup DIR\" each day. With the package: systemctl enable --now ledger-backup.timer; systemctl start ledger-backup"
 	at, now := s.BackedUp.Parse(), s.Server.Time.Parse()
 	switch {
 	case s.BackedUp == "":

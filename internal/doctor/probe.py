@@ -10,6 +10,7 @@ import glob
 import importlib.metadata
 import json
 import os
+import re
 import sys
 from typing import Any
 
@@ -32,18 +33,33 @@ def _roles(opts: dict[str, Any]) -> list[str]:
     return roles
 
 
+def _files_with(opts: dict[str, Any], pattern: bytes) -> list[str]:
+    """Return the configuration files that match, in the order in which Salt reads them."""
+    included = os.path.join(os.path.dirname(opts["conf_file"]), opts["default_include"])
+    files = []
+    for path in [opts["conf_file"], *sorted(glob.glob(included))]:
+        with contextlib.suppress(OSError), open(path, "rb") as file:
+            if re.search(pattern, file.read(), re.MULTILINE):
+                files.append(path)
+    return files
+
+
 def _changed_since_start(opts: dict[str, Any], extension: list[str]) -> list[str]:
     """Return the files about the ledger that are newer than the master's pid file."""
-    included = os.path.join(os.path.dirname(opts["conf_file"]), opts["default_include"])
-    files = list(extension)
-    for path in [opts["conf_file"], *glob.glob(included)]:
-        with contextlib.suppress(OSError), open(path, "rb") as file:
-            if b"ledger" in file.read():
-                files.append(path)
+    files = extension + _files_with(opts, b"ledger")
     with contextlib.suppress(OSError):
         started = os.path.getmtime(opts["pidfile"])
         return [path for path in files if os.path.getmtime(path) > started]
     return []
+
+
+def _is_running(pidfile: str) -> bool:
+    try:
+        with open(pidfile, "rb") as file:
+            os.kill(int(file.read()), 0)
+    except (OSError, ValueError) as exc:
+        return isinstance(exc, PermissionError)
+    return True
 
 
 def _probe(version: str, directory: str) -> dict[str, Any]:
@@ -55,7 +71,14 @@ def _probe(version: str, directory: str) -> dict[str, Any]:
         extension = importlib.metadata.distribution("saltext-ledger")
         found["extension"] = extension.version
         installed = [str(extension.locate_file("saltext/ledger/__init__.py"))]
-    found.update(roles=_roles(opts), changed=_changed_since_start(opts, installed), user=opts["user"])
+    found.update(
+        roles=_roles(opts),
+        changed=_changed_since_start(opts, installed),
+        user=opts["user"],
+        cache_file="".join(_files_with(opts, b"^master_job_cache:")[-1:]),
+        stale_pidfile="" if _is_running(opts["pidfile"]) else opts["pidfile"],
+        results=bool(opts["job_cache"]) or _roles(opts) != ["master_job_cache"],
+    )
     # This becomes the master's user as the master does. That user must be able to import the extension.
     if found.get("extension") == version and salt.utils.verify.check_user(opts["user"]):
         found["master"] = importlib.import_module("saltext.ledger.doctor").examine(opts)

@@ -18,6 +18,12 @@ type saltSetup struct {
 	Salt, Extension, Directory, User string
 	// Roles are the settings that name the ledger, and Changed the files that the running master has not read.
 	Roles, Changed []string
+	// CacheFile is the last file that sets master_job_cache, and so the one that counts.
+	CacheFile string `json:"cache_file"`
+	// Pidfile is that of a master which is not running, or else empty.
+	Pidfile string `json:"stale_pidfile"`
+	// Results is false if Salt withholds them from the ledger.
+	Results bool
 	// Master is absent unless the extension has this version, and could be asked as the master's user.
 	Master *master
 }
@@ -70,9 +76,19 @@ func (s saltSetup) extension(python string) api.Check {
 func (s saltSetup) configuration() api.Check {
 	const name = "master"
 	switch {
+	case len(s.Roles) == 0 && s.CacheFile != "":
+		fix := fmt.Sprintf("Write \"master_job_cache: ledger\" in %s, or remove that setting there if another file has it. Then restart salt-master.", s.CacheFile)
+		return wrong(name, fix, "%s chooses another job cache, and Salt reads that file last.", s.CacheFile)
 	case len(s.Roles) == 0:
-		fix := fmt.Sprintf("Add \"master_job_cache: ledger\" to %s, and restart salt-master.", filepath.Join(s.Directory, "master.d/ledger.conf"))
+		fix := fmt.Sprintf("Add \"master_job_cache: ledger\", ledger.url and ledger.mirrors to %s, as in docs/tutorial.md. Then restart salt-master.",
+			filepath.Join(s.Directory, "master.d/ledger.conf"))
 		return wrong(name, fix, "The master's configuration in %s does not name the ledger.", s.Directory)
+	case s.Master != nil && len(s.Master.Mistakes) > 0:
+		return wrong(name, "Correct that as docs/reference/settings.md says, and restart salt-master.", "The master's configuration has a mistake: %s.", strings.Join(s.Master.Mistakes, "; "))
+	case !s.Results:
+		return wrong(name, "Remove that setting, or add \"event_return: ledger\". Then restart salt-master.", "With \"job_cache: False\", Salt gives the ledger no results.")
+	case s.Pidfile != "":
+		return wrong(name, "Run: systemctl start salt-master", "The master is not running: %s names no process.", s.Pidfile)
 	case len(s.Changed) > 0:
 		return wrong(name, "Run: systemctl restart salt-master", "The master was started before %s changed.", s.Changed[0])
 	}
@@ -84,6 +100,7 @@ type master struct {
 	URL, Token string
 	CAFile     string `json:"ca_file"`
 	Servers    []attempt
+	Mistakes   []string
 	Spool      struct {
 		Dir                                string `json:"spool_dir"`
 		Error                              string
@@ -106,13 +123,17 @@ func (m *master) leadsToALedger() bool {
 	})
 }
 
-func (m *master) access(examined Ledger) api.Check {
+func (m *master) access(examined Ledger, earlier []api.Check) api.Check {
 	const name = "access"
 	for _, a := range m.Servers {
 		fix := "Start that server, or correct ledger.url in the master's configuration."
 		switch {
 		case a.Kind == "":
 			continue
+		case strings.Contains(a.Error, "CERTIFICATE_VERIFY_FAILED"):
+			fix = trustFix
+		case a.Kind == "closed" && slices.ContainsFunc(earlier, func(c api.Check) bool { return c.Name == "ledger" && c.Server == a.URL && !c.OK }):
+			fix = "Mend the ledger first: a server opens its socket once it has started."
 		case a.Kind == "closed":
 			fix = fmt.Sprintf("Start the ledger with --socket-group GROUP, and make %s a member of that group. Then restart salt-master.", m.user)
 		case a.Kind == api.Unauthorized || a.Kind == api.Forbidden:

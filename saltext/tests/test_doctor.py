@@ -24,6 +24,8 @@ def findings(root, ledger):
 
 def examine(root, ledger, **options):
     opts = harness.master_opts(root, ledger, **configure(**options))
+    Path(opts["pidfile"]).parent.mkdir(parents=True, exist_ok=True)
+    Path(opts["pidfile"]).write_text(str(os.getpid()))
     return opts, findings(root, ledger)
 
 
@@ -34,11 +36,20 @@ def test_a_sound_master_until_its_configuration_changes(tmp_path, ledger):
     assert ledger.events() == []
     assert not Path(opts["cachedir"], "ledger_spool").exists()
 
-    pidfile = Path(opts["pidfile"])
-    pidfile.parent.mkdir(parents=True, exist_ok=True)
-    pidfile.write_text(str(os.getpid()))
-    os.utime(pidfile, (1, 1))
+    os.utime(opts["pidfile"], (1, 1))
     assert "restart salt-master" in findings(root, ledger)["master"]
+    os.remove(opts["pidfile"])
+    assert "start salt-master" in findings(root, ledger)["master"]
+
+
+def test_settings_that_would_be_passed_over(tmp_path, ledger):
+    root = tmp_path / "salt"
+    _, found = examine(root, ledger, **{"ledger.mirror": "x", "ledger.mirrors": ["local_cache", "local_cash"]})
+    assert "there is no setting ledger.mirror; Salt cannot load the mirror local_cash." in found["master"]
+    assert "no results" in examine(root, ledger, job_cache=False)[1]["master"]
+    (root / "master.d").mkdir(exist_ok=True)
+    (root / "master.d/zz.conf").write_text("master_job_cache: local_cache\n")
+    assert f"{root}/master.d/zz.conf chooses another" in findings(root, ledger)["master"]
 
 
 def test_each_wrong_setting_gets_its_fix(tmp_path, ledger):

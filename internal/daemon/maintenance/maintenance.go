@@ -57,8 +57,9 @@ type Maintainer struct {
 	Logger  *slog.Logger
 	// Dir is the data directory.
 	Dir string
-	// CertificateExpires, if set, is that of [api.Server].
+	// CertificateExpires and Unapplied, if set, are those of [api.Server].
 	CertificateExpires func() time.Time
+	Unapplied          func() []api.Unapplied
 	// Room, if set, is that of [ledger.Options].
 	Room func(size int) error
 	// Failure, if set, says why the embedded NATS cannot store writes.

@@ -77,6 +77,9 @@ func (m *Maintainer) describeSelf(asked, natsClock time.Time) *api.Server {
 	if m.CertificateExpires != nil {
 		doc.CertificateExpires = api.TimeOf(m.CertificateExpires())
 	}
+	if m.Unapplied != nil {
+		doc.Unapplied = m.Unapplied()
+	}
 	return doc
 }
 

@@ -67,7 +67,8 @@ func checkIdentity(dir string, mode Mode) error {
 	case id.Format > directoryFormat:
 		return fmt.Errorf("%s has format %d and this version reads %d: upgrade the ledger", dir, id.Format, directoryFormat)
 	case id.Mode == Embedded && mode != Embedded:
-		return ModeError{fmt.Errorf("%s holds an embedded ledger: give --nats a new directory, and move the events with ledger backup and restore", dir)}
+		return ModeError{fmt.Errorf("%s holds an embedded ledger, as any command makes one there: move that directory aside, "+
+			"and if it has jobs, bring them over with ledger backup and restore", dir)}
 	case id.Mode != mode:
 		return ModeError{fmt.Errorf("%s belongs to a ledger in mode %q, not an embedded one: start ledger serve with its --nats, or use --server", dir, id.Mode)}
 	}

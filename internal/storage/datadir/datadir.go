@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 )
 
 // The entries of a data directory, beside nats-server's "jetstream".
@@ -54,8 +53,10 @@ func Prepare(dir string) error {
 	if err != nil {
 		return Unusable(dir, err)
 	}
-	if owner := int(info.Sys().(*syscall.Stat_t).Uid); owner != os.Geteuid() {
-		return fmt.Errorf("data directory %s belongs to user %d: run as that user, start its server, or choose another directory", dir, owner)
+	if !isOurs(info) {
+		return fmt.Errorf("data directory %s belongs to user %s: start its server, as with systemctl start ledger, run as that user, or choose another directory", dir, ownerOf(info))
+	} else if err := checkOwners(dir); err != nil {
+		return err
 	}
 	if mode := info.Mode().Perm(); mode&0o077 != 0 {
 		if entries, err := os.ReadDir(dir); err == nil && len(entries) == 0 {

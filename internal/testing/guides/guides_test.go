@@ -39,11 +39,16 @@ func TestUpgradeAndDailyUse(t *testing.T) {
 	h.awaitMinions()
 	h.run("salt '*' state.apply")
 	h.expect("ledger job list --fun state.apply --json", `… "status":"ok" …`, manner{retry: true})
-	h.follow("how-to/upgrade.md", reading{})
+	for _, section := range []string{
+		"1. Back up", "From an installation by hand", "2. Upgrade the ledger", "3. Upgrade the extension", "4. Check", "From the first release",
+	} {
+		h.follow("how-to/upgrade.md", reading{sections: []string{section}})
+	}
 
 	h.awaitMinions()
 	h.run("salt '*' state.apply; " + breakWeb02)
 	h.follow("how-to/failing-minion.md", reading{steps: map[string]func(){
+		"jid": func() { h.run(`jid=$(ledger minion show web02 | sed -n 's/^Last state run.* job //p')`) },
 		"mended": func() {
 			h.run(`commit 'Default the region' 'workers = 4\nregion = {{ grains.get("region", "west") }}\n'`)
 		},
@@ -77,7 +82,7 @@ func TestOneServer(t *testing.T) {
 	t.Parallel()
 	h := newHost(t, "salt", nil, withSource(t)...)
 	h.installPackage()
-	h.run("systemctl start ledger; ledger import /usr/share/ledger/examples/events.txt")
+	h.run("systemctl enable --now ledger; ledger import /usr/share/ledger/examples/events.txt")
 	h.follow("how-to/audit.md", reading{})
 	h.follow("how-to/backup.md", reading{})
 	h.run("systemctl start ledger-backup.service")
@@ -91,6 +96,8 @@ func TestOneServer(t *testing.T) {
 	h.follow("how-to/retention.md", reading{})
 	h.follow("how-to/tls.md", reading{})
 	h.expect("ledger doctor > /dev/null && echo sound", "sound", manner{})
+	h.expect(`ledger doctor --server "https://$(hostname):7420"`, "… LEDGER_CA_FILE …", manner{})
+	h.expect("chmod 600 /etc/ledger/key.pem; ledger doctor", "… WRONG settings The server cannot read its certificate again …", manner{retry: true})
 	h.follow("how-to/go-packages.md", reading{})
 }
 
@@ -112,6 +119,10 @@ func TestPackageLeavesTheDataAlone(t *testing.T) {
 	h.expect(as+"salt cat /etc/ledger/ledger.yaml /var/lib/ledger/admin.token", "… Permission denied … Permission denied", manner{})
 	h.expect(as+"nogroup ledger jid --server unix:///var/lib/ledger/ledger.sock", "… permission denied …", manner{})
 
+	h.run("systemctl disable ledger")
+	h.expect("ledger doctor", "… WRONG settings The configuration file has changed … WRONG service … systemctl enable ledger …", manner{})
+	h.run("systemctl enable ledger")
+
 	const pid = "systemctl show --property MainPID ledger"
 	before := h.run(pid)
 	h.run("dpkg --install jobledger_*.deb; grep -q 20m /etc/ledger/ledger.yaml; systemctl is-enabled ledger; systemctl is-active ledger")
@@ -127,5 +138,7 @@ func TestPackageLeavesTheDataAlone(t *testing.T) {
 	if after := h.run(files); after != before {
 		t.Errorf("the data was:\n%s\nand is:\n%s", before, after)
 	}
-	h.expect("systemctl start ledger; ledger job list", "… cmd.run …", manner{})
+	h.expect("ledger job list", "… belongs to user ledger: … systemctl start ledger …", manner{})
+	h.expect("chown -R root /var/lib/ledger/jetstream; systemctl start ledger; journalctl -u ledger", "… chown -R ledger /var/lib/ledger …", manner{retry: true})
+	h.expect("chown -R ledger /var/lib/ledger; systemctl restart ledger; ledger job list", "… cmd.run …", manner{})
 }

@@ -9,6 +9,7 @@ from typing import Any, Mapping
 from saltext.ledger import settings
 from saltext.ledger.client import Client
 from saltext.ledger.errors import LedgerError
+from saltext.ledger.mirrors import Mirrors
 from saltext.ledger.spool import Spool
 
 # A drain that is under way delivers a record well within this many seconds.
@@ -26,7 +27,16 @@ def examine(opts: Mapping[str, Any]) -> dict[str, Any]:
         "ca_file": config.ca_file,
         "servers": servers,
         "spool": spool,
+        "mistakes": _mistakes(opts),
     }
+
+
+def _mistakes(opts: Mapping[str, Any]) -> list[str]:
+    """Return what the extension would pass over: a setting or a mirror that does not exist."""
+    mirrors = Mirrors(opts, {})
+    return [f"there is no setting ledger.{name}" for name in settings.unknown(opts)] + [
+        f"Salt cannot load the mirror {name}" for name in mirrors.names if not mirrors.has(name, "returner")
+    ]
 
 
 def _try(config: settings.Settings) -> dict[str, str]:

@@ -78,6 +78,14 @@ def read(opts: Mapping[str, Any]) -> Settings:
     )
 
 
+def unknown(opts: Mapping[str, Any]) -> list[str]:
+    """Return the names under ``ledger`` that are no settings."""
+    nested = opts.get("ledger")
+    given = {str(key)[len("ledger.") :] for key in opts if str(key).startswith("ledger.")}
+    given.update(map(str, nested) if isinstance(nested, Mapping) else ())
+    return sorted(given - (set(Settings._fields) - {"master", "minion", "fault"}))
+
+
 def _data_directory() -> str:
     """Return the directory that ``ledger serve`` would choose for this user."""
     if chosen := os.environ.get("LEDGER_DATA"):

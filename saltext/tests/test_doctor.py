@@ -44,7 +44,8 @@ def test_a_sound_master_until_its_configuration_changes(tmp_path, ledger):
 
 def test_settings_that_would_be_passed_over(tmp_path, ledger):
     root = tmp_path / "salt"
-    _, found = examine(root, ledger, **{"ledger.mirror": "x", "ledger.mirrors": ["local_cache", "local_cash"]})
+    mistyped = {"ledger.mirror": "x", "ledger.mirrors": ["local_cache", "local_cash"]}
+    _, found = examine(root, ledger, **mistyped)
     assert "there is no setting ledger.mirror; Salt cannot load the mirror local_cash." in found["master"]
     assert "no results" in examine(root, ledger, job_cache=False)[1]["master"]
     (root / "master.d").mkdir(exist_ok=True)

@@ -34,30 +34,34 @@ linters:
           deny:
             - {pkg: jobledger/internal/api/server, desc: is a higher layer}
             - {pkg: jobledger/internal/api/client, desc: is a higher layer}
+        notify:
+          files: ["!$test", "!${base-path}/cmd/**", "!${base-path}/internal/{testing,daemon,doctor,ui,source,api/server,api/client,notify}/**"]
+          deny:
+            - {pkg: jobledger/internal/notify, desc: is a higher layer}
         fleet:
-          files: ["!$test", "!${base-path}/cmd/**", "!${base-path}/internal/{testing,daemon,doctor,ui,source,api/server,api/client,fleet}/**"]
+          files: ["!$test", "!${base-path}/cmd/**", "!${base-path}/internal/{testing,daemon,doctor,ui,source,api/server,api/client,notify,fleet}/**"]
           deny:
             - {pkg: jobledger/internal/fleet, desc: is a higher layer}
         history:
-          files: ["!$test", "!${base-path}/cmd/**", "!${base-path}/internal/{testing,daemon,doctor,ui,source,api/server,api/client,fleet,history}/**"]
+          files: ["!$test", "!${base-path}/cmd/**", "!${base-path}/internal/{testing,daemon,doctor,ui,source,api/server,api/client,notify,fleet,history}/**"]
           deny:
             - {pkg: jobledger/internal/history, desc: is a higher layer}
         auth:
-          files: ["!$test", "!${base-path}/cmd/**", "!${base-path}/internal/{testing,daemon,doctor,ui,source,api/server,api/client,fleet,history,auth}/**"]
+          files: ["!$test", "!${base-path}/cmd/**", "!${base-path}/internal/{testing,daemon,doctor,ui,source,api/server,api/client,notify,fleet,history,auth}/**"]
           deny:
             - {pkg: jobledger/internal/auth, desc: is a higher layer}
         projections:
-          files: ["!$test", "!${base-path}/{cmd,projections}/**", "!${base-path}/internal/{testing,daemon,doctor,ui,source,api/server,api/client,fleet,history,auth}/**"]
+          files: ["!$test", "!${base-path}/{cmd,projections}/**", "!${base-path}/internal/{testing,daemon,doctor,ui,source,api/server,api/client,notify,fleet,history,auth}/**"]
           deny:
             - {pkg: jobledger/projections, desc: is a higher layer}
         ledger:
-          files: ["!$test", "!${base-path}/{cmd,projections,ledger,jid,embedded}/**", "!${base-path}/internal/{testing,daemon,doctor,ui,source,api/server,api/client,fleet,history,auth}/**"]
+          files: ["!$test", "!${base-path}/{cmd,projections,ledger,jid,embedded}/**", "!${base-path}/internal/{testing,daemon,doctor,ui,source,api/server,api/client,notify,fleet,history,auth}/**"]
           deny:
             - {pkg: jobledger/ledger, desc: is a higher layer}
             - {pkg: jobledger/jid, desc: is a higher layer}
             - {pkg: jobledger/embedded, desc: is a higher layer}
         storage:
-          files: ["!$test", "!${base-path}/{cmd,projections,ledger,jid,embedded}/**", "!${base-path}/internal/{testing,daemon,doctor,ui,source,api/server,api/client,fleet,history,auth,storage}/**"]
+          files: ["!$test", "!${base-path}/{cmd,projections,ledger,jid,embedded}/**", "!${base-path}/internal/{testing,daemon,doctor,ui,source,api/server,api/client,notify,fleet,history,auth,storage}/**"]
           deny:
             - {pkg: jobledger/internal/storage, desc: is a higher layer}
         # The plain packages at the bottom.

@@ -854,6 +854,47 @@ paths:
           content: { application/json: { schema: { $ref: "#/components/schemas/Token" } } }
         default: { $ref: "#/components/responses/Failure" }
 
+  /v1/receivers:
+    get:
+      summary: List the receivers of notifications, in the order of the configuration
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: A page
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties:
+                  items: { type: array, items: { $ref: "#/components/schemas/Receiver" } }
+                  next: { $ref: "#/components/schemas/Cursor" }
+        default: { $ref: "#/components/responses/Failure" }
+  /v1/receivers/{name}/test:
+    post:
+      summary: Send a sample to a receiver
+      parameters:
+        - { name: name, in: path, required: true, schema: { type: string } }
+      responses:
+        "200":
+          description: What came of it, also if the receiver did not take it
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [name, delivered, status, answer, duration_ms]
+                additionalProperties: false
+                properties:
+                  name: { type: string }
+                  delivered: { type: boolean }
+                  status: { type: integer, description: "The receiver's HTTP status, or 0 if it gave no answer" }
+                  answer: { type: string, description: The start of its answer }
+                  duration_ms: { type: number }
+                  error: { type: string }
+        default: { $ref: "#/components/responses/Failure" }
+
   /v1/status:
     get:
       summary: The ledger's size, and the damage that it knows of
@@ -1097,6 +1138,24 @@ components:
         operation: { type: integer, description: "Of a change, from 1" }
         waiting: { type: array, items: { type: string }, description: The views that /readyz waits for }
         views: { type: array, items: { $ref: "#/components/schemas/View" }, description: "From /readyz, how far each view is" }
+    Receiver:
+      type: object
+      required: [name, format, events, backlog, sent, dropped, failures, failing]
+      additionalProperties: false
+      properties:
+        name: { type: string }
+        format: { type: string, enum: [webhook, slack, alertmanager] }
+        events: { type: array, items: { type: string } }
+        backlog: { type: integer, description: Messages that wait }
+        oldest: { type: string, format: date-time, description: Since when the first of them has waited }
+        sent: { type: integer }
+        dropped: { type: integer }
+        failures: { type: integer, description: Attempts that have failed }
+        failing: { type: boolean, description: True from a failed attempt until the next success }
+        last_success: { type: string, format: date-time }
+        last_failure: { type: string, format: date-time }
+        last_error: { type: string }
+        warning: { type: string, description: Why it may be told less than it should }
     Views:
       type: object
       required: [position, set_aside, each]
@@ -1508,6 +1567,7 @@ components:
         predates_rules: { type: integer, description: "The last event that was masked by older rules than today's, until a redaction has applied those" }
         redacting: { type: integer, description: The latest event of a redaction that has not ended }
         backed_up: { type: string, format: date-time, description: When a backup was last completed }
+        receivers: { type: array, items: { $ref: "#/components/schemas/Receiver" }, description: A token with a scope does not get these }
         server:
           type: object
           description: The process that answers, and its host. A token with a scope does not get this.

@@ -48,6 +48,13 @@ func (l *Log) redact(ctx context.Context, r Record) (_ Record, removed []string,
 	return r, append(masked, removed...), err
 }
 
+// Mask returns a record as the rules in force would have it stored. That differs from an
+// event in the log if a NATS client published it by itself, or the rules have grown since.
+func (l *Log) Mask(ctx context.Context, r Record) (Record, error) {
+	r, _, err := l.mask(ctx, r.Decoded())
+	return r, err
+}
+
 // mask returns r without Salt's credentials and its secrets, and the paths of those.
 func (l *Log) mask(ctx context.Context, r Record) (_ Record, paths []string, _ error) {
 	r.Data, paths = r.Payload().WithoutCredentials()

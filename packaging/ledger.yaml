@@ -9,6 +9,13 @@
 # tls-cert: /etc/ledger/cert.pem
 # tls-key: /etc/ledger/key.pem
 
+# To be told when something breaks. The format can also be webhook or alertmanager:
+#
+# notify:
+#   - name: ops
+#     format: slack
+#     url: https://hooks.slack.com/services/T0000/B0000/XXXXXXXX
+
 # Jobs are kept for ever unless a rule says otherwise. The first rule that matches decides.
 #
 # retention:

@@ -108,7 +108,7 @@ func TestDamageIsCaught(t *testing.T) {
 			s := h.serve()
 			lt.Check(lt.Must(connectNATS(h.Context(), s.nats, s.token).Stream(h.Context(), "LEDGER")).DeleteMsg(h.Context(), 23))
 			h.stop(s)
-		}, `(?m)^DAMAGE event 23: it is gone`, "j8", `event 23, the return of a, is lost`},
+		}, `(?m)^DAMAGE event 23: gone from the log`, "j8", `event 23, the return of a, is lost`},
 		"a cut tail": {
 			func(h home) { h.editBlock("LEDGER", "job.j10.ret.a", cut) }, `(?m)^DAMAGE events 29 to 30`, "j10", `lost`,
 		},
@@ -119,7 +119,7 @@ func TestDamageIsCaught(t *testing.T) {
 			func(h home) { h.editBlock("OBJ_LEDGER_ARCHIVE", "LEDGERSEG", flip) }, `(?m)^DAMAGE .*events 1 to 15`, "j2", `missing or altered`,
 		},
 		"an altered manifest": {
-			func(h home) { h.editBlock("OBJ_LEDGER_ARCHIVE", `"segments"`, flip) }, `(?s)manifest.*DAMAGE events 1 to 15: it is gone`, "j2", `lost`,
+			func(h home) { h.editBlock("OBJ_LEDGER_ARCHIVE", `"segments"`, flip) }, `(?s)manifest.*DAMAGE events 1 to 15: gone from the log`, "j2", `lost`,
 		},
 		"a missing segment": {func(h home) {
 			s := h.serve()

@@ -35,7 +35,7 @@ func (h home) findings(flags []string, want ...string) (found []api.Check) {
 func TestDoctorLeadsToASoundLedger(t *testing.T) {
 	t.Parallel()
 	h := newHome(t)
-	h.matches("the fix", h.findings(nil, "ledger")[0].Fix, "systemctl start ledger")
+	h.matches("the fix", h.findings(nil, "ledger")[0].Fix, "systemctl enable --now ledger")
 	if _, err := os.Stat(h.dir); err == nil {
 		t.Error("the doctor has made a ledger")
 	}

@@ -16,8 +16,9 @@ import (
 
 func serveFlags(cmd *cobra.Command, cfg *daemon.Config) {
 	flags := cmd.Flags()
-	flags.String("config", "", "YAML `file` with any of these flags, and rules for redaction and retention")
+	flags.String("config", "", "YAML `file` with any of these flags, rules for redaction and retention, and receivers to notify")
 	flags.StringVar(&cfg.Listen, "listen", "127.0.0.1:7420", "`address` of the page and the API, or off")
+	flags.StringVar(&cfg.PageURL, "page-url", "", "`URL` at which people reach the page, for links in notifications (default that of --listen)")
 	flags.BoolVar(&cfg.Simulated, "demo", false, "run a simulated fleet in a temporary directory, on a free port unless --listen is given")
 	flags.StringVar(&cfg.TLSCert, "tls-cert", "", "`file` with the API's certificate, which you can replace while the server runs")
 	flags.StringVar(&cfg.TLSKey, "tls-key", "", "`file` with the key of --tls-cert")
@@ -92,6 +93,9 @@ func readSettings(flags *pflag.FlagSet, cfg *daemon.Config) (err error) {
 	}
 	cfg.FileChanged = file.Changed
 	cfg.Retention, _ = file.Rules() // ReadConfig has checked them
+	if err == nil {
+		cfg.Receivers, err = file.Receivers()
+	}
 	return err
 }
 

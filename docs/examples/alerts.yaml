@@ -58,6 +58,15 @@ groups:
         expr: ledger_events_set_aside > max_over_time(ledger_events_set_aside[1d] offset 1h)
         labels: {severity: warning}
         annotations: {summary: "A publisher sends what cannot be read; ledger replay shows why."}
+      - alert: LedgerReceiverFailing
+        expr: max by (receiver) (ledger_notify_failing + ledger_notify_warning) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "Notifications do not reach {{ $labels.receiver }}; see ledger notify list."}
+      - alert: LedgerNotificationsDropped
+        expr: max by (receiver) (increase(ledger_notify_dropped_total[1h])) > 0
+        labels: {severity: warning}
+        annotations: {summary: "Notifications for {{ $labels.receiver }} were dropped; see ledger notify list."}
       - alert: SaltSpoolLostRecords
         expr: time() - max by (master, cause) (ledger_spool_last_gap_timestamp_seconds) < 3600
         labels: {severity: critical}

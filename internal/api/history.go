@@ -40,8 +40,9 @@ type Status struct {
 	Redacting     uint64 `json:"redacting,omitempty"`
 	// BackedUp is when a backup was last completed.
 	BackedUp Time `json:"backed_up,omitempty"`
-	// Server is absent for a token with a scope.
-	Server *Server `json:"server,omitempty"`
+	// Server and Receivers are absent for a token with a scope.
+	Server    *Server    `json:"server,omitempty"`
+	Receivers []Receiver `json:"receivers,omitempty"`
 	// Totals is absent while the views are far behind.
 	Totals   *Totals   `json:"census,omitempty"`
 	Activity *Activity `json:"activity,omitempty"`

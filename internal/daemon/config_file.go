@@ -15,6 +15,7 @@ import (
 
 	"jobledger/internal/api"
 	"jobledger/internal/encoding/input"
+	"jobledger/internal/notify"
 	"jobledger/ledger"
 	"jobledger/projections/job"
 )
@@ -23,6 +24,8 @@ import (
 type ConfigFile struct {
 	Redact    ledger.Redaction
 	Retention []RetentionRule `yaml:",omitempty"`
+	// Notify is for [ConfigFile.Receivers], whose errors quote no URL as the library's would.
+	Notify yaml.Node `yaml:",omitempty"`
 	// HasRedact tells a section without rules from none.
 	HasRedact bool `yaml:"-"`
 	// Flags has the other keys, each of which stands for the flag of that name.
@@ -96,7 +99,16 @@ func (f ConfigFile) Rules() (rules []job.RetentionRule, _ error) {
 	return rules, nil
 }
 
-const configShape = `it takes "redact", with the lists "keys", "values", "arguments", "results" and "keep", "retention", a list of {fun, keep}, and the flags of ledger serve --help`
+// Receivers returns those of the notify section, with their secrets.
+func (f ConfigFile) Receivers() ([]notify.Receiver, error) {
+	receivers, err := notify.ReadReceivers(&f.Notify)
+	if err != nil {
+		return nil, api.Errorf(api.Invalid, "%s: %v", f.path, err)
+	}
+	return receivers, nil
+}
+
+const configShape = `it takes "redact", with the lists "keys", "values", "arguments", "results" and "keep", "retention", a list of {fun, keep}, "notify", a list of {name, url}, and the flags of ledger serve --help`
 
 // goType matches where the YAML library names our types in its errors.
 var goType = regexp.MustCompile(` (?:in type|into) (?:\[\]|\w+\.)?\w+`)
@@ -133,7 +145,9 @@ func parseConfig(text []byte) (f ConfigFile, err error) {
 		case ok:
 			return f, fmt.Errorf("%s; %s", goType.ReplaceAllString(strings.Join(mismatch.Errors, "; "), ""), configShape)
 		case err != nil && strings.Contains(err.Error(), "unknown anchor"): // which may be a password
-			return f, errors.New("a value starts with *: put it in single quotes")
+			_, name, _ := strings.Cut(strings.TrimSuffix(err.Error(), "' referenced"), "'")
+			before, _, _ := bytes.Cut(text, []byte("*"+name))
+			return f, fmt.Errorf("line %d: a value starts with *: put it in single quotes", bytes.Count(before, []byte("\n"))+1)
 		case err != nil:
 			return f, fmt.Errorf("%w; put each pattern in single quotes, and indent with spaces", err)
 		case next != nil && found:

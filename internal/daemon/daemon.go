@@ -20,6 +20,7 @@ import (
 	"jobledger/internal/auth"
 	"jobledger/internal/daemon/maintenance"
 	"jobledger/internal/history"
+	"jobledger/internal/notify"
 	"jobledger/internal/storage/datadir"
 	"jobledger/internal/storage/eventlog"
 	"jobledger/internal/storage/format"
@@ -49,6 +50,7 @@ type node struct {
 	tokens    *auth.Store
 	rules     *redactionPolicy
 	peers     *peerGroup // nil if it is embedded
+	notifier  *notify.Notifier
 	api       *server.Server
 	life      context.Context
 	endLife   context.CancelFunc
@@ -93,8 +95,15 @@ func start(ctx context.Context, cfg Config) (_ *node, err error) {
 	maintainer := &maintenance.Maintainer{
 		Policy: cfg.Policy, Log: log, Storage: n.storage, JIDs: jids, Tokens: n.tokens, Views: n.views, Signer: signer, Logger: n.logger,
 		Dir: cfg.Dir, CertificateExpires: cfg.certificate.expires, Unapplied: cfg.unapplied,
-		Checker: maintenance.NewChecker(cfg.Check, n.storage, n.logger, issued.Part(), n.tokens.Part()),
 	}
+	n.notifier, err = notify.Open(ctx, notify.Parts{
+		Receivers: cfg.Receivers, Log: log, Storage: n.storage, Views: n.views, Status: maintainer.Latest,
+		SilentAfter: cfg.SilentAfter, PageURL: cfg.PageURL, Holder: cfg.holder(), Logger: n.logger,
+	})
+	if err != nil {
+		return nil, refusal(err)
+	}
+	maintainer.Checker = maintenance.NewChecker(cfg.Check, n.storage, n.logger, append(n.notifier.Streams(), issued.Part(), n.tokens.Part())...)
 	if s := n.nats.server; s != nil {
 		maintainer.Room, maintainer.Failure, maintainer.Mend = n.nats.room, s.Failure, s.Mend
 	} else {
@@ -109,7 +118,7 @@ func start(ctx context.Context, cfg Config) (_ *node, err error) {
 	}
 	n.serving.Go(func() { maintainer.Run(life) })
 	timeouts := job.Timeouts{Log: log, Store: n.views, Silence: cfg.Silence, ProbeRetries: cfg.ProbeRetries}
-	n.api = server.New(life, server.Parts{JIDs: jids, Timeouts: timeouts, SilentAfter: cfg.SilentAfter, Storage: n.storage, Signer: signer, Maintenance: maintainer, Views: Views, Tokens: n.tokens, Redact: n.addRedaction, Memory: int64(cfg.Memory), Logger: n.logger})
+	n.api = server.New(life, server.Parts{JIDs: jids, Timeouts: timeouts, SilentAfter: cfg.SilentAfter, Storage: n.storage, Signer: signer, Maintenance: maintainer, Views: Views, Tokens: n.tokens, Notifier: n.notifier, Redact: n.addRedaction, Memory: int64(cfg.Memory), Logger: n.logger})
 	// The socket's callers need no token.
 	n.listeners = append(n.listeners, newListener(socket, n.api, n.logger, func(ctx context.Context, conn net.Conn) context.Context {
 		if cfg.SocketGroup == "" || datadir.FromOwner(conn) {

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"jobledger/internal/auth"
 	"jobledger/internal/pause"
 	"jobledger/internal/storage/format"
 	"jobledger/internal/storage/streams"
@@ -24,9 +25,10 @@ import (
 type peer struct {
 	Name      string `json:"name"`
 	PublicKey string `json:"public_key"`
-	// Redaction and Retention are each a [digestOf] of the rules.
+	// Redaction, Retention and Notify are each a [digestOf] of that section, without its secrets.
 	Redaction string `json:"redaction"`
 	Retention string `json:"retention"`
+	Notify    string `json:"notify"`
 	// Restore is the id of the last restore whose rules it has seen.
 	Restore string `json:"restore,omitempty"`
 }
@@ -128,8 +130,20 @@ func (g *peerGroup) Differences() (all []string) {
 		if other.Retention != self.Retention {
 			all = append(all, other.Name+" has other retention rules: restart all servers with the same retention section in --config")
 		}
+		if other.Notify != self.Notify {
+			all = append(all, other.Name+" has other receivers: restart all servers with the same notify section in --config")
+		}
 	}
 	return all
+}
+
+// holder is that of [notify.Parts].
+func (cfg Config) holder() string {
+	if cfg.Cluster.URLs == "" {
+		return ""
+	}
+	host, _ := os.Hostname() // it only tells servers apart
+	return digestOf([]string{host, cfg.Dir, auth.IDOf(cfg.adminToken)})
 }
 
 // join introduces a node to the other servers on its cluster.
@@ -138,7 +152,7 @@ func (n *node) join(cfg Config, publicKey string) (err error) {
 	n.peers, err = joinPeers(n.nats.cluster, n.storage.ID(), func() peer {
 		return peer{
 			Name: host + ":" + cfg.Dir, PublicKey: publicKey, Restore: n.rules.Restore(),
-			Redaction: digestOf(n.rules.InForce().Normal()), Retention: digestOf(cfg.Retention),
+			Redaction: digestOf(n.rules.InForce().Normal()), Retention: digestOf(cfg.Retention), Notify: digestOf(cfg.Receivers),
 		}
 	})
 	if err == nil {

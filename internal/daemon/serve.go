@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -63,6 +64,7 @@ func Serve(ctx context.Context, cfg Config) (err error) {
 		}
 		s.tcp, s.url = newListener(l, server.Waiting(errors.New("it is starting")), cfg.Logger, nil), url
 		defer s.tcp.close()
+		s.PageURL = cmp.Or(s.PageURL, reachable(url, s.Listen))
 	}
 	if cfg.SyncInterval != 0 && cfg.Cluster.URLs == "" && !cfg.Simulated {
 		cfg.Logger.Warn("a power failure can lose acknowledged writes", "sync", cfg.SyncInterval)
@@ -170,6 +172,7 @@ func (s *service) run(ctx context.Context, n *node) (err error) {
 	s.answerWith(site.Before(n.api))
 	n.serving.Go(n.api.CloseJobs)
 	n.serving.Go(func() { n.tokens.Run(n.life, s.Logger) })
+	n.serving.Go(func() { n.notifier.Run(n.life) })
 	s.Logger.Info("serving", s.addresses(n)...)
 	tellSystemd("serving")
 	if s.tcp != nil {

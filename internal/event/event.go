@@ -34,6 +34,9 @@ type Record struct {
 	decoded *result.Payload
 }
 
+// ImportOrigin is the Origin of what ledger import writes, which is history and no news.
+const ImportOrigin = "import"
+
 // Payload returns Data decoded. That costs a pass over it, unless r is [Record.Decoded].
 func (r Record) Payload() *result.Payload {
 	// Data may be replaced, but is never changed in place.

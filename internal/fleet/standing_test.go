@@ -209,7 +209,7 @@ func TestHowMinionsStand(t *testing.T) {
 	got := api.List(lt.Must(all, err), func(m api.Standing) string { return fmt.Sprintf("%s %s/%s %s", m.ID, m.Verdict, m.Remark(), m.Reason) })
 	want := []string{
 		"drifts drifted/silent 1 state would change: a", "fails failed/missing 1 state failing: a", "fine ok/ no state is failing",
-		"ghost missing/ no answer", "gone missing/ no answer", "pinged / no state run yet", "quiet silent/ no answer in 20h0m0s",
+		"ghost missing/ no answer", "gone missing/ no answer", "pinged / no state run yet", "quiet silent/ no answer in 20h",
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("%q", got)

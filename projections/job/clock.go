@@ -3,6 +3,7 @@ package job
 import (
 	"time"
 
+	"jobledger/internal/event"
 	"jobledger/ledger"
 	"jobledger/projections"
 	"jobledger/subjects"
@@ -21,9 +22,6 @@ func startOf(e ledger.Event) time.Time {
 	return projections.TimeOf(e)
 }
 
-// importOrigin is the origin of what ledger import writes.
-const importOrigin = "import"
-
 // date keeps the times of a job's row.
 func (s *step) date() {
 	if s.Kind == subjects.Publish && s.before.Published.IsZero() && !projections.Ahead(s.Event) {
@@ -33,7 +31,7 @@ func (s *step) date() {
 	s.after.Claimed = latestOf(s.after.Claimed, s.Occurred)
 	// A writer that is late cannot be told from one whose clock is behind. Only an
 	// import, and the missing records that close it, are known to be history.
-	if s.Origin != importOrigin && s.Kind != subjects.Missing {
+	if s.Origin != event.ImportOrigin && s.Kind != subjects.Missing {
 		s.after.Arrived = latestOf(s.after.Arrived, s.Recorded)
 	}
 }

@@ -96,6 +96,9 @@ type Cause struct {
 	// which the state passed there, if there was one.
 	First                   string
 	FirstFailed, LastPassed RunRef
+	// Spellings are the forms that it can take on one minion, and Example is one failure that has it.
+	Spellings []result.Cause
+	Example   FailureRef
 
 	finding result.Finding
 	began   string
@@ -103,7 +106,16 @@ type Cause struct {
 
 // Causes groups some minions by what is failing on them, the widest cause first.
 // A state that failed only because another did is no cause.
-func Causes(ctx context.Context, store *projections.Store, minions []string) (causes []Cause, err error) {
+func Causes(ctx context.Context, store *projections.Store, minions []string) ([]Cause, error) {
+	return readCauses(ctx, store, minions, true)
+}
+
+// UndatedCauses is [Causes] without what only a walk through earlier runs can tell.
+func UndatedCauses(ctx context.Context, store *projections.Store, minions []string) ([]Cause, error) {
+	return readCauses(ctx, store, minions, false)
+}
+
+func readCauses(ctx context.Context, store *projections.Store, minions []string, dated bool) (causes []Cause, err error) {
 	err = store.Read(ctx, View, func(rows *projections.Rows) {
 		causes = nil
 		r, places := newReader(rows), map[result.Cause]int{}
@@ -112,22 +124,26 @@ func Causes(ctx context.Context, store *projections.Store, minions []string) (ca
 			if !rows.Get(standings+minion, &row) || row.Failing == nil {
 				continue
 			}
-			failing := byBlame(findingsOf(rows, minion, row).Failing)
-			for _, f := range failing {
-				if f.Blocked && !failing[0].Blocked {
-					break
-				}
+			for _, f := range toBlame(findingsOf(rows, minion, row).Failing) {
 				cause := f.Cause(minion)
 				i, ok := places[cause]
 				if !ok {
 					i, places[cause] = len(causes), len(causes)
-					causes = append(causes, Cause{State: cause.State, Function: cause.Function, Message: cause.Message})
+					causes = append(causes, Cause{
+						State: cause.State, Function: cause.Function, Message: cause.Message, Minions: []string{minion},
+						Spellings: []result.Cause{cause}, Example: FailureRef{Return{minion, refAt(f.At).JID}, f.Place},
+					})
 				}
-				causes[i].add(r, minion, f.Finding)
+				if c := &causes[i]; c.Minions[len(c.Minions)-1] != minion {
+					c.Minions = append(c.Minions, minion)
+				}
+				if dated {
+					causes[i].trace(r, minion, f.Finding)
+				}
 			}
 		}
 		causes = joinNamed(causes, places)
-		for i := range causes {
+		for i := 0; dated && i < len(causes); i++ {
 			causes[i].blame(r)
 		}
 	})
@@ -135,12 +151,27 @@ func Causes(ctx context.Context, store *projections.Store, minions []string) (ca
 	return causes, err
 }
 
+// toBlame leaves out the failures that are only another's fault, unless there are no others.
+func toBlame(failing []finding) []finding {
+	if own := slices.DeleteFunc(slices.Clone(failing), func(f finding) bool { return f.Blocked }); len(own) > 0 {
+		return own
+	}
+	return failing
+}
+
 // joinNamed joins the cause of a minion that others name in theirs, as all do that cannot reach db01.
 func joinNamed(causes []Cause, places map[result.Cause]int) []Cause {
 	for i, c := range causes {
+		if len(c.Minions) != 1 {
+			continue
+		}
 		named := result.Cause{State: c.State, Function: c.Function, Message: strings.ReplaceAll(c.Message, "<minion>", c.Minions[0])}
-		if j, ok := places[named]; ok && j != i && len(c.Minions) == 1 {
+		switch j, ok := places[named]; {
+		case !ok:
+			causes[i].Spellings = append(c.Spellings, named)
+		case j != i:
 			causes[j].Minions, causes[i].Minions = append(causes[j].Minions, c.Minions[0]), nil
+			causes[j].Spellings = append(causes[j].Spellings, c.Spellings...)
 			slices.Sort(causes[j].Minions)
 			causes[j].date(c.First, c.finding, c.began)
 		}
@@ -148,10 +179,7 @@ func joinNamed(causes []Cause, places map[result.Cause]int) []Cause {
 	return slices.DeleteFunc(causes, func(c Cause) bool { return c.Minions == nil })
 }
 
-func (c *Cause) add(r *reader, minion string, f result.Finding) {
-	if len(c.Minions) == 0 || c.Minions[len(c.Minions)-1] != minion {
-		c.Minions = append(c.Minions, minion)
-	}
+func (c *Cause) trace(r *reader, minion string, f result.Finding) {
 	// Few can have begun earlier than another, and one look at that time tells which.
 	if c.began == "" || r.streak(minion, f, c.began[:rowkey.Width], 1) != "" {
 		c.date(minion, f, r.streak(minion, f, "", -1))

@@ -117,12 +117,12 @@ class Ledger:
             self.process.send_signal(signal.SIGCONT)
 
     @contextlib.contextmanager
-    def stopped(self):
+    def stopped(self, *flags):
         self.stop()
         try:
             yield
         finally:
-            self.start()
+            self.start(*flags)
 
     @contextlib.contextmanager
     def killed(self):

@@ -1,9 +1,11 @@
-"""Revisions, corrective changes, retries and the page, on a real master whose states are in git."""
+"""Revisions, corrective changes, retries, notifications and the page, on a real master whose states are in git."""
 
+import http.server
 import json
 import os
 import shutil
 import subprocess
+import threading
 import time
 from datetime import datetime, timezone
 
@@ -125,6 +127,65 @@ def test_a_cause_names_the_commit_and_a_retry_ends_it(fleet, shared_ledger, shor
     assert (job["parent"], job["status"], job["metadata"]["ticket"]) == (first, "ok", 7)
     assert [child["jid"] for child in ledger.json("job", "show", first)["children"]] == [again["jid"]]
     assert fleet.runner("ledger.retry", first)["jid"] is None
+
+
+class Inbox(http.server.BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.server.messages.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        self.send_response(204)
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def inbox():
+    with http.server.HTTPServer(("127.0.0.1", 0), Inbox) as server:
+        server.messages = []
+        threading.Thread(target=server.serve_forever).start()
+        yield server
+        server.shutdown()
+
+
+def test_a_bad_commit_and_its_fix_make_two_messages(fleet, shared_ledger, short_root, inbox):
+    ledger, config = shared_ledger, short_root / "ledger.yaml"
+    url = f"http://127.0.0.1:{inbox.server_port}"
+    config.write_text(f"notify: [{{name: ops, url: '{url}', group-wait: 2s}}]")
+    ledger.stop()
+    ledger.start("--config", config)
+    after = "after: {test.succeed_without_changes: [require: [check]]}\n"
+
+    def roll_out(app):
+        revision = commit(short_root / "states", app=app + after)
+        assert sorted(fleet.salt("*", "state.apply")) == ["web01", "web02"]
+        return revision
+
+    good = roll_out(CHECK)
+    bad = roll_out(BROKEN)
+    harness.until(lambda: inbox.messages, "the first message")
+    fleet.salt("*", "state.apply")
+    with ledger.stopped("--config", config):  # so the fix comes through the spool
+        fix = roll_out(CHECK)
+    harness.until(lambda: ledger.json("notify", "list")[0]["sent"] >= 2, "the second message")
+
+    # Messages are in order, so one more cause shows that nothing else was on its way.
+    roll_out("check: {test.fail_without_changes: []}\n")
+    harness.until(lambda: len(inbox.messages) >= 3, "the last message")
+    assert [(m["type"], m["data"]["state"], m["data"]["function"]) for m in inbox.messages] == [
+        ("cause.opened", "check", "cmd.run"),
+        ("cause.resolved", "check", "cmd.run"),
+        ("cause.opened", "check", "test.fail_without_changes"),
+    ]
+    opened, resolved = (m["data"] for m in inbox.messages[:2])
+    assert "no such user" in opened["message"]
+    assert f"since revision {bad[:12]}" in opened["summary"]
+    assert (resolved["minions"], resolved["count"]) == (["web01", "web02"], 2)
+    names = ["last_passed_revision", "revision", "fixed_revision"]
+    assert [resolved[name]["states"]["commit"] for name in names] == [good, bad, fix]
+    ledger.stop()
+    ledger.start()
+    roll_out(CHECK)
 
 
 def test_a_retry_waits_for_its_job_and_takes_no_local_command(fleet, shared_ledger):

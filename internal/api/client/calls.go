@@ -166,6 +166,16 @@ func (c *Client) RevokeToken(ctx context.Context, id, user string) (api.Token, e
 	return fetch[api.Token](ctx, c, call{method: http.MethodPost, path: "/v1/tokens/" + api.PathSegment(id) + "/revoke", body: api.TokenOrder{User: user}})
 }
 
+// Receivers yields up to limit receivers of notifications; 0 is all.
+func (c *Client) Receivers(ctx context.Context, filter url.Values, limit int) iter.Seq2[api.Receiver, error] {
+	return list[api.Receiver](ctx, c, "/v1/receivers", filter, limit)
+}
+
+// TestReceiver has the server send a sample to a receiver.
+func (c *Client) TestReceiver(ctx context.Context, name string) (api.TestDelivery, error) {
+	return fetch[api.TestDelivery](ctx, c, call{method: http.MethodPost, path: "/v1/receivers/" + api.PathSegment(name) + "/test"})
+}
+
 // Overview returns the topology, joined to the jobs.
 func (c *Client) Overview(ctx context.Context, at url.Values) (api.Overview, error) {
 	return fetch[api.Overview](ctx, c, call{method: http.MethodGet, path: "/v1/topology", query: at})

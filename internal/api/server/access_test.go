@@ -42,11 +42,11 @@ var who = map[string][]string{
 		"GET /v1/events/{seq}", "GET /v1/jobs/{jid}/outcomes", "GET /v1/trend", "GET /v1/loads", "GET /v1/loads/{jid}", "GET /v1/loads/{jid}/outline",
 		"GET /v1/topology", "GET /v1/topology/dump", "GET /v1/topology/targets", "GET /v1/topology/pillar/{id}", "GET /v1/topology/rollout",
 		"GET /v1/changes", "GET /v1/states", "GET /v1/states/{state}", "GET /v1/search", "GET /v1/jobs/{jid}/diff", "GET /v1/jobs/{jid}/targets",
-		"GET /v1/topology/changes", "GET /v1/topology/changes/{revision}", "POST /v1/topology/plan",
+		"GET /v1/topology/changes", "GET /v1/topology/changes/{revision}", "POST /v1/topology/plan", "GET /v1/receivers",
 	},
 	"admin": {
 		"POST /v1/topology/changes", "POST /v1/topology/apply", "POST /v1/views/rebuild", "POST /v1/verify", "POST /v1/jobs/{jid}/erase", "POST /v1/archive",
-		"POST /v1/retirements", "POST /v1/redactions", "POST /v1/backup", "GET /v1/backup/{kind}/{name}", "POST /v1/restore", "POST /v1/repair", "POST /v1/tokens", "GET /v1/tokens", "POST /v1/tokens/{id}/revoke",
+		"POST /v1/receivers/{name}/test", "POST /v1/retirements", "POST /v1/redactions", "POST /v1/backup", "POST /v1/backup/done", "GET /v1/backup/{kind}/{name}", "POST /v1/restore", "POST /v1/repair", "POST /v1/tokens", "GET /v1/tokens", "POST /v1/tokens/{id}/revoke",
 	},
 }
 

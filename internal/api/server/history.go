@@ -31,7 +31,7 @@ func (s *Server) getStatus(r *request) (any, error) {
 		look = s.maintenance.Status
 	}
 	status, err := look(r.Context())
-	status.Activity = s.metrics.activity()
+	status.Activity, status.Receivers = s.metrics.activity(), s.notifier.List()
 	if r.scope != nil {
 		status.Totals = s.ownTotals(r)
 	}

@@ -15,6 +15,7 @@ import (
 	"jobledger/internal/api"
 	"jobledger/internal/auth"
 	"jobledger/internal/history"
+	"jobledger/internal/notify"
 	"jobledger/internal/readiness"
 	"jobledger/internal/storage/eventlog"
 	"jobledger/internal/storage/format"
@@ -35,6 +36,7 @@ type Parts struct {
 	Maintenance Maintenance
 	Views       []projections.View
 	Tokens      *auth.Store
+	Notifier    *notify.Notifier
 	// Redact is that of [history.AccessRestorer].
 	Redact func(context.Context, ledger.Redaction) error
 	// SilentAfter is how long a minion may give no answer before it counts as silent.
@@ -56,6 +58,7 @@ type Server struct {
 	maintenance Maintenance
 	writer      *topology.Writer
 	tokens      *auth.Store
+	notifier    *notify.Notifier
 	restorer    history.AccessRestorer
 	limits      limits
 	past        *past
@@ -74,11 +77,11 @@ func New(life context.Context, p Parts) *Server {
 	s := &Server{
 		log: p.Timeouts.Log, jids: p.JIDs, views: p.Timeouts.Store, timeouts: p.Timeouts, silentAfter: p.SilentAfter, logger: p.Logger,
 		storage: p.Storage, signer: p.Signer, maintenance: p.Maintenance, writer: topology.NewWriter(p.Timeouts.Log, p.Timeouts.Store), past: &past{turn: make(chan struct{}, 1)},
-		tokens: p.Tokens, limits: newLimits(p.Memory), metrics: newMetrics(p.Maintenance, p.JIDs), mux: http.NewServeMux(), life: life,
+		tokens: p.Tokens, notifier: p.Notifier, limits: newLimits(p.Memory), metrics: newMetrics(p.Maintenance, p.JIDs), mux: http.NewServeMux(), life: life,
 		restorer: history.AccessRestorer{Tokens: p.Tokens, Redact: p.Redact},
 	}
 	s.spools = &spoolMetrics{backlogs: map[string]reportedBacklog{}}
-	s.metrics.registry.MustRegister(prometheus.CollectorFunc(s.spools.collect))
+	s.metrics.registry.MustRegister(prometheus.CollectorFunc(s.spools.collect), prometheus.CollectorFunc(s.collectReceivers))
 	for role, routes := range s.routes() {
 		for pattern, h := range routes {
 			s.mux.Handle(pattern, s.metrics.instrument(pattern, s.answer(s.authorize(role, h))))

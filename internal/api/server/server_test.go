@@ -23,12 +23,14 @@ import (
 	"github.com/getkin/kin-openapi/routers"
 	"github.com/getkin/kin-openapi/routers/legacy"
 	"github.com/nats-io/nats.go/jetstream"
+	"go.yaml.in/yaml/v3"
 
 	"jobledger/internal/api"
 	"jobledger/internal/api/client"
 	"jobledger/internal/auth"
 	"jobledger/internal/daemon/maintenance"
 	"jobledger/internal/history"
+	"jobledger/internal/notify"
 	"jobledger/internal/storage/archive"
 	"jobledger/internal/storage/format"
 	lt "jobledger/internal/testing/ledgertest"
@@ -70,9 +72,12 @@ func setupOn(t *testing.T, js jetstream.JetStream, more ...projections.View) fix
 		Log: log, Storage: storage, Views: views, JIDs: lt.Must(jid.Open(life, js, jid.Options{})), Tokens: lt.Must(auth.Open(life, storage)),
 		Signer: lt.Must(format.LoadSigner(t.TempDir())), Checker: maintenance.NewChecker(maintenance.DefaultCheck, storage, slog.Default()),
 	}
+	var config struct{ Notify yaml.Node }
+	lt.Check(yaml.Unmarshal([]byte("notify: [{name: ops, url: '"+lt.NewInbox(t).URL+"'}]"), &config))
+	notifier := lt.Must(notify.Open(life, notify.Parts{Receivers: lt.Must(notify.ReadReceivers(&config.Notify)), Log: log, Storage: storage, Logger: slog.Default()}))
 	s := New(life, Parts{
 		JIDs: m.JIDs, Timeouts: job.Timeouts{Log: log, Store: views, Silence: time.Minute}, SilentAfter: time.Hour,
-		Storage: storage, Signer: m.Signer, Maintenance: m, Tokens: m.Tokens, Views: all, Logger: slog.New(slog.DiscardHandler),
+		Storage: storage, Signer: m.Signer, Maintenance: m, Tokens: m.Tokens, Notifier: notifier, Views: all, Logger: slog.New(slog.DiscardHandler),
 	})
 	t.Cleanup(s.Close)
 	return fixture{t, s, js, spec, lt.Must(legacy.NewRouter(spec)), stop, map[string]bool{}}
@@ -243,6 +248,11 @@ func TestRoutesAndTheOpenAPIFileAgree(t *testing.T) {
 	listed := lt.Must(archive.Parse(lt.Must(f.storage.BackupFile(t.Context(), archive.BackupManifest))))
 	f.expect(200, "GET /v1/backup/"+archive.SegmentFile(listed.Segments[0].Object))
 	f.expect(404, "GET /v1/backup/bodies/1.body")
+	f.call(200, "POST /v1/backup/done")
+	f.expect(200, "GET /v1/status", `"backed_up":`, `"receivers":[{"name":"ops"`)
+	f.expect(200, "GET /v1/receivers", `"backlog":0`)
+	f.expect(200, "POST /v1/receivers/ops/test", `"delivered":true`)
+	f.expect(404, "POST /v1/receivers/other/test", "there are ops")
 	f.expect(400, "POST /v1/restore", "no backup")
 	f.expect(400, "POST /v1/repair", "no backup")
 	f.succeeded["POST /v1/repair"] = true                                      // like the restore

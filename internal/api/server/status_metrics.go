@@ -11,6 +11,10 @@ import (
 	"jobledger/internal/storage/datadir"
 )
 
+var flag = map[bool]float64{true: 1}
+
+func timestamp(t api.Time) float64 { return float64(max(t.Parse().Unix(), 0)) }
+
 // statusGauges exports what `ledger status` says of the log, the views and the NATS servers.
 func statusGauges(m Maintenance) prometheus.CollectorFunc {
 	return func(to chan<- prometheus.Metric) {
@@ -20,8 +24,6 @@ func statusGauges(m Maintenance) prometheus.CollectorFunc {
 			}
 		}
 		gauge := func(name, help string, value float64) { labelled(name, help, nil, value) }
-		flag := map[bool]float64{true: 1}
-		timestamp := func(t api.Time) float64 { return float64(max(t.Parse().Unix(), 0)) }
 
 		s, answers, unwritable := m.Latest(), m.Outage() == nil, m.Unwritable()
 		s.Views = m.ViewStatus()

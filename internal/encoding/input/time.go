@@ -22,7 +22,7 @@ func FormatDuration(d time.Duration) string {
 			return fmt.Sprint(int64(d/units[unit]), unit)
 		}
 	}
-	return d.String()
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
 }
 
 // Duration is [time.ParseDuration] with days, weeks and years, and nothing negative.

@@ -12,6 +12,7 @@ import (
 
 	"jobledger/internal/api"
 	"jobledger/internal/api/client"
+	"jobledger/internal/event"
 	"jobledger/internal/result"
 	"jobledger/ledger"
 	"jobledger/subjects"
@@ -83,7 +84,7 @@ func (im *Importer) add(ctx context.Context, r ledger.Record, where string) erro
 			return err
 		}
 	}
-	r.Origin, r.Master = "import", cmp.Or(r.Master, im.Master)
+	r.Origin, r.Master = event.ImportOrigin, cmp.Or(r.Master, im.Master)
 	im.records, im.sources, im.size = append(im.records, api.RecordOf(r)), append(im.sources, where), im.size+len(r.Data)
 	return nil
 }

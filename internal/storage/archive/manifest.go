@@ -28,6 +28,8 @@ type Manifest struct {
 	Segments []Segment `json:"segments"`
 	// Pending are the removals that are archived, and not yet carried out.
 	Pending []Removal `json:"pending,omitempty"`
+	// Restored is the last event that came from a backup.
+	Restored uint64 `json:"restored,omitempty"`
 
 	revision uint64
 	self     streams.ObjectRef

@@ -188,7 +188,7 @@ func (s *Store) Install(ctx context.Context, from Segment, stored []byte) (Segme
 // Commit replaces the manifest base, or fails with [ErrChanged]. The objects
 // that it adds must have been stored after base was read.
 func (s *Store) Commit(ctx context.Context, base *Manifest, segments []Segment, pending []Removal) (*Manifest, error) {
-	next := &Manifest{Format: Format, Segments: segments, Pending: pending}
+	next := &Manifest{Format: Format, Segments: segments, Pending: pending, Restored: base.Restored}
 	text, err := json.Marshal(next)
 	if err != nil {
 		return nil, err

@@ -123,12 +123,23 @@ func (l *Log) Restore(ctx context.Context, files Files, accept func(*format.Entr
 	if err := l.checkEmpty(ctx); err != nil {
 		return err
 	}
-	m, err := l.store.Commit(ctx, base, segments, nil)
+	restored := *base
+	restored.Restored = listed.Through()
+	m, err := l.store.Commit(ctx, &restored, segments, nil)
 	if err == nil {
 		l.OnStep("committed")
 		err = l.purge(context.WithoutCancel(ctx), m.Through())
 	}
 	return classify(ctx, "restore", err)
+}
+
+// Restored returns the last event that came from a backup, or 0.
+func (l *Log) Restored(ctx context.Context) (uint64, error) {
+	m, err := l.readableManifest(ctx)
+	if err != nil {
+		return 0, err
+	}
+	return m.Restored, nil
 }
 
 func (l *Log) checkEmpty(ctx context.Context) error {

@@ -230,8 +230,9 @@ func pace() time.Duration {
 }
 
 func TestFaults(t *testing.T) {
-	config := filepath.Join(t.TempDir(), "ledger.yaml")
-	lt.Check(os.WriteFile(config, []byte("live-events: 400\nsilence: 1s\nretention: [{fun: drop, keep: 3s}]"), 0o600))
+	config, inbox := filepath.Join(t.TempDir(), "ledger.yaml"), lt.NewInbox(t)
+	notify := fmt.Sprintf("notify: [{name: ops, url: %q, events: [cause.opened, cause.resolved], group-wait: 1s}]\n", inbox.URL)
+	lt.Check(os.WriteFile(config, []byte(notify+"live-events: 400\nsilence: 1s\nretention: [{fun: drop, keep: 3s}]"), 0o600))
 	l := startLoad(newRig(t, ledgerBinary(), "--config", config), *seed, pace())
 	random, resumed := rand.New(rand.NewPCG(*seed, 0)), recoveries{}
 	for range max(*rounds, 1) {
@@ -253,6 +254,7 @@ func TestFaults(t *testing.T) {
 	l.awaitQuiet()
 	l.checkHistories()
 	l.checkServers()
+	l.checkNotifications(inbox)
 	events := l.checkLog()
 	l.report()
 

@@ -37,6 +37,7 @@ type load struct {
 	jids, changes  []porcupine.Operation
 	reads          int
 	revoked        []string // secrets
+	causes         []string // the states that have failed and passed
 	violations     []string
 	acknowledgedAt [3][]span // of writes, by the server that took them
 }
@@ -60,7 +61,7 @@ func startLoad(r *rig, seed uint64, pace time.Duration) *load {
 		return r.call(0, "POST /v1/topology/changes", change("first", "add_service", "service_name", "web"), nil)
 	})
 	r.Cleanup(l.finish)
-	for kind, work := range []func(context.Context, int, int, *rand.Rand){l.write, l.drawJIDs, l.changeTopology, l.expire, l.revoke, l.markNoCache} {
+	for kind, work := range []func(context.Context, int, int, *rand.Rand){l.write, l.drawJIDs, l.changeTopology, l.expire, l.revoke, l.markNoCache, l.breakAndFix} {
 		for home := range 3 {
 			random := rand.New(rand.NewPCG(seed, uint64(3*kind+home)))
 			l.workers.Go(func() {

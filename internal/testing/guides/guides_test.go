@@ -94,6 +94,9 @@ func TestOneServer(t *testing.T) {
 		echo '{"tag": "salt/job/20260131120000000001/ret/web01", "data": {"fun": "cmd.run", "return": "licence 7f3a-91c4-55d0"}}' | ledger import -`)
 	h.follow("how-to/remove-secret.md", reading{})
 	h.follow("how-to/retention.md", reading{})
+	h.follow("how-to/notifications.md", reading{steps: map[string]func(){
+		"receiver": func() { h.run("systemd-run --property Type=notify --property NotifyAccess=all /mnt/testdata/receiver") },
+	}})
 	h.follow("how-to/tls.md", reading{})
 	h.expect("ledger doctor > /dev/null && echo sound", "sound", manner{})
 	h.expect(`ledger doctor --server "https://$(hostname):7420"`, "… LEDGER_CA_FILE …", manner{})

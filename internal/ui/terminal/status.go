@@ -60,6 +60,12 @@ func (s *Screen) Ledger(l api.Status) {
 			a.Appends, a.PerSecond, a.MeanMillis, count(int(a.Duplicates), "duplicate"), count(int(a.Conflicts), "conflict"), a.Refused)
 		field("JIDs", "%s, %d repeated", count(int(a.JIDSwaps), "swap"), a.JIDRetries)
 	}
+	for _, r := range l.Receivers {
+		field("Notify", "%s: %s; %d waiting, %d sent, %d dropped; last success: %s", Safe(r.Name), stateOf(r), r.Backlog, r.Sent, r.Dropped, s.lastSuccess(r))
+		for _, note := range s.notesOn(r) {
+			field("", "%s", note)
+		}
+	}
 	field("Key", "%s", Safe(l.PublicKey))
 	if l.Redacting != 0 {
 		field("Secrets", "%s", s.paint("drifted", fmt.Sprintf("the redaction of event %d has not ended; unless it is running, run it again", l.Redacting)))

@@ -30,7 +30,7 @@ type heatRow struct {
 
 // SilentAfter returns how long a minion may give no answer.
 func (req *request) SilentAfter() string {
-	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(input.FormatDuration(req.site.parts.SilentAfter))
+	return input.FormatDuration(req.site.parts.SilentAfter)
 }
 
 // standingFilters are the choices on the page of minions, with the verdicts that each selects.

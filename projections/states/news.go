@@ -1,0 +1,109 @@
+package states
+
+import (
+	"context"
+
+	"jobledger/internal/result"
+	"jobledger/projections"
+)
+
+// A Return names one minion's return to a job.
+type Return struct{ Minion, JID string }
+
+// A FailureRef finds a failure in its run, even after a redaction has changed its words.
+type FailureRef struct {
+	Return
+	// Place is that of the state in the run.
+	Place int
+}
+
+// News is what a run tells that the runs before it did not.
+type News struct {
+	Run RunRef
+	// Failures are those with a cause that their state did not have in its last run on that minion.
+	Failures []NewFailure
+	// Corrections are its corrective changes, without their diffs.
+	Corrections []Change
+}
+
+// A NewFailure is a cause, where it has come about.
+type NewFailure struct {
+	result.Cause
+	FailureRef
+	Source string
+}
+
+// NewsOf returns the news of those returns that have any.
+func NewsOf(ctx context.Context, store *projections.Store, all []Return) (found map[Return]News, err error) {
+	err = store.Read(ctx, View, func(rows *projections.Rows) {
+		found = map[Return]News{}
+		r := newReader(rows)
+		for _, ret := range all {
+			if news := r.news(ret); news.Failures != nil || news.Corrections != nil {
+				found[ret] = news
+			}
+		}
+	})
+	return found, err
+}
+
+// find returns the run of a return and its position, which is empty if there is none.
+func (r *reader) find(ret Return) (at string, run runRow) {
+	var row returnRow
+	if r.rows.Get(returnsOf(ret.JID)+ret.Minion, &row) {
+		at = row.position(ret.JID)
+		run = r.run(ret.Minion, at)
+	}
+	return at, run
+}
+
+func (r *reader) failuresOf(run runRow) (all []finding) {
+	for _, p := range run.Parts {
+		for _, f := range r.report(p.Report).Failures {
+			all = append(all, finding{Finding: f})
+		}
+	}
+	return all
+}
+
+func (r *reader) news(ret Return) (news News) {
+	at, run := r.find(ret)
+	for _, f := range toBlame(r.failuresOf(run)) {
+		if r.streak(ret.Minion, f.Finding, at, 1) == "" {
+			news.Failures = append(news.Failures, NewFailure{f.Cause(ret.Minion), FailureRef{ret, f.Place}, f.Source})
+		}
+	}
+	for i, row := range r.changesOf(at, run) {
+		if row.Intent == Corrective {
+			row.Changes = ""
+			news.Corrections = append(news.Corrections, r.change(changeAt(at, run, i), row))
+		}
+	}
+	news.Run = r.ref(ret.Minion, at)
+	return news
+}
+
+// A Sequel is what has become of a failure.
+type Sequel struct {
+	// Causes has its cause as that is spelt now. It is empty if the run has been removed.
+	Causes []result.Cause
+	// Latest is the last run of its minion.
+	Latest RunRef
+}
+
+// SequelOf returns that of a failure.
+func SequelOf(ctx context.Context, store *projections.Store, ref FailureRef) (s Sequel, err error) {
+	err = store.Read(ctx, View, func(rows *projections.Rows) {
+		var standing standingRow
+		rows.Get(standings+ref.Minion, &standing)
+		r := newReader(rows)
+		s = Sequel{Latest: r.ref(ref.Minion, standing.Last)}
+		_, run := r.find(ref.Return)
+		for _, f := range r.failuresOf(run) {
+			if f.Place == ref.Place {
+				s.Causes = append(s.Causes, f.Cause(ref.Minion))
+			}
+		}
+	})
+	return s, err
+}

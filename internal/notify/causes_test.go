@@ -28,7 +28,7 @@ func TestOneMessageForEachCause(t *testing.T) {
 			minion := fmt.Sprintf("web%03d", i)
 			records = append(records, ledger.Record{Kind: subjects.Return, JID: jid, Minion: minion, Data: lt.JSON(run("nginx", strings.ReplaceAll(comment, "HOST", minion), commit))})
 		}
-		lt.Must(r.Parts.Log.AppendAll(t.Context(), records))
+		lt.Must(r.Log.AppendAll(t.Context(), records))
 	}
 	r.atOnce(func() {
 		fleet("", "good")
@@ -88,7 +88,7 @@ func TestThePastIsNoNews(t *testing.T) {
 	r.start("events: ['*']")
 	for i, at := range []time.Time{time.Now().Add(-48 * time.Hour), time.Now()} {
 		jid := r.nextJID()
-		lt.Must(r.Parts.Log.AppendAll(t.Context(), []ledger.Record{
+		lt.Must(r.Log.AppendAll(t.Context(), []ledger.Record{
 			{Kind: subjects.Publish, JID: jid, Origin: event.ImportOrigin, Occurred: at, Data: lt.JSON(`{"fun":"state.apply","minions":["i0","i1"]}`)},
 			{Kind: subjects.Return, JID: jid, Minion: fmt.Sprint("i", i), Origin: event.ImportOrigin, Occurred: at, Data: lt.JSON(run("imported", "down", ""))},
 			{Kind: subjects.Missing, JID: jid, Occurred: at, Data: lt.JSON(`{"minions":["i0","i1"]}`)},
@@ -101,7 +101,7 @@ func TestThePastIsNoNews(t *testing.T) {
 	r.stop()
 	for i, comment := range []string{"down", ""} {
 		at := time.Now().Add(time.Duration(i-2) * time.Minute)
-		lt.Must(r.Parts.Log.Append(t.Context(), ledger.Record{Kind: subjects.Return, JID: r.nextJID(), Minion: "b", Occurred: at, Data: lt.JSON(run("spooled", comment, ""))}))
+		lt.Must(r.Log.Append(t.Context(), ledger.Record{Kind: subjects.Return, JID: r.nextJID(), Minion: "b", Occurred: at, Data: lt.JSON(run("spooled", comment, ""))}))
 	}
 	r.start("")
 	r.expect("cause.opened spooled b", "cause.resolved spooled b")
@@ -167,7 +167,7 @@ func TestWholeRunsRequisitesAndRetirement(t *testing.T) {
 		"pkg_|-pkg_|-pkg_|-installed":{"result":false,"comment":"no such package","__run_num__":0},
 		"service_|-svc_|-svc_|-running":{"result":false,"comment":"One or more requisite failed: app.pkg","__run_num__":1}}}`)
 	r.expect("cause.opened pkg b")
-	lt.Must(r.Parts.Log.Retire(t.Context(), ledger.Retirement{Minions: []string{"b"}}))
+	lt.Must(r.Log.Retire(t.Context(), ledger.Retirement{Minions: []string{"b"}}))
 	r.expect("cause.resolved pkg b")
 	r.settle()
 }
@@ -189,8 +189,8 @@ func TestMessagesHoldNoSecret(t *testing.T) {
 	lt.Eventually(t, "the backlog", func() bool { return r.n.List()[0].Backlog == 1 })
 	erased := r.apply("other", "bad key hunter2-def", "c")
 	lt.Eventually(t, "the backlog", func() bool { return r.n.List()[0].Backlog == 2 })
-	lt.Must(r.Parts.Log.Redact(t.Context(), ledger.RedactOrder{Reason: "leak", Value: "hunter2-abc"}, func(ledger.Redacted) {}))
-	lt.Must(r.Parts.Log.Remove(t.Context(), ledger.Removal{Kind: subjects.Erase, JIDs: []string{erased}, Reason: "leak"}))
+	lt.Must(r.Log.Redact(t.Context(), ledger.RedactOrder{Reason: "leak", Value: "hunter2-abc"}, func(ledger.Redacted) {}))
+	lt.Must(r.Log.Remove(t.Context(), ledger.Removal{Kind: subjects.Erase, JIDs: []string{erased}, Reason: "leak"}))
 	lt.Eventually(t, "the erased cause to end", func() bool { return r.n.List()[0].Backlog == 3 })
 	r.inbox.Refuse(nil)
 	r.expect("cause.opened licence b", "cause.opened [redacted] c", "cause.resolved [redacted] c")

@@ -184,7 +184,8 @@ func TestServersOfAClusterTakeTurns(t *testing.T) {
 
 func TestARemovedReceiverIsForgotten(t *testing.T) {
 	t.Parallel()
-	r := newRig(t)
+	lt.Slow(t)
+	r := rigOn(t, lt.NewCluster(t).JS[0], 3)
 	r.start("", receiver("kept", lt.NewInbox(t), ""))
 	r.stop()
 	r.apply("meanwhile", "down", "a")
@@ -193,15 +194,15 @@ func TestARemovedReceiverIsForgotten(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	var sweeping sync.WaitGroup
 	sweeping.Go(func() { n.forgetRemoved(ctx, time.Millisecond) })
-	lt.Eventually(t, "one key to be left", func() bool {
-		left := lt.Must(n.bucket.All(t.Context()))
-		return len(left) == 1 && left[0].Key() == memoryKey+"kept"
-	})
+	isForgotten := func(name string) bool {
+		return string(lt.Must(n.bucket.Get(t.Context(), memoryKey+name)).Value()) == forgotten
+	}
+	lt.Eventually(t, "it to be forgotten", func() bool { return isForgotten("ops") })
 	cancel()
 	sweeping.Wait()
 	r.start("")
 	r.settle()
-	if d := r.n.List()[0].Deliveries; d != (api.Deliveries{}) {
+	if d := r.n.List()[0].Deliveries; d != (api.Deliveries{}) || isForgotten("kept") {
 		t.Errorf("%+v", d)
 	}
 }

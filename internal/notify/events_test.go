@@ -23,7 +23,7 @@ func TestFilters(t *testing.T) {
 		t.Run(settings, func(t *testing.T) {
 			t.Parallel()
 			r := newRig(t)
-			_, _, err := topology.NewWriter(r.Parts.Log, r.Views).Update(t.Context(), topology.Change{User: "alice"}, func(fleet *topology.Topology) error {
+			_, _, err := topology.NewWriter(r.Log, r.Views).Update(t.Context(), topology.Change{User: "alice"}, func(fleet *topology.Topology) error {
 				lt.Check(fleet.AddMachine("db1"))
 				lt.Check(fleet.AddService("s", "c:db"))
 				lt.Must(fleet.AddUnit("s", "u"))
@@ -101,7 +101,7 @@ func TestSilence(t *testing.T) {
 	ping := func(ago time.Duration, minions ...string) {
 		jid, at := r.nextJID(), time.Now().Add(-ago)
 		for _, minion := range minions {
-			lt.Must(r.Parts.Log.Append(t.Context(), ledger.Record{Kind: subjects.Return, JID: jid, Minion: minion, Occurred: at, Data: lt.JSON(`{"fun":"test.ping","return":true}`)}))
+			lt.Must(r.Log.Append(t.Context(), ledger.Record{Kind: subjects.Return, JID: jid, Minion: minion, Occurred: at, Data: lt.JSON(`{"fun":"test.ping","return":true}`)}))
 		}
 	}
 	ping(2*time.Hour, "gone")
@@ -122,7 +122,7 @@ func TestSilence(t *testing.T) {
 	listen(39)
 	listen(41)
 	ping(0, "a", "b", "gone")
-	lt.Must(r.Parts.Log.Retire(t.Context(), ledger.Retirement{Minions: []string{"retired"}}))
+	lt.Must(r.Log.Retire(t.Context(), ledger.Retirement{Minions: []string{"retired"}}))
 	listen(42)
 	listen(43)
 	listen(45)

@@ -31,12 +31,11 @@ func (w *watcher) mask(ctx context.Context, m *message, erased []string) error {
 	var clean ledger.Record
 	if e.Data != nil && e.JID == m.Source.JID && !slices.Contains(erased, e.JID) {
 		clean, err = w.Log.Mask(ctx, e.Record)
-		if err == nil && e.RedactedBy == 0 && bytes.Equal(clean.Data, e.Data) {
-			return nil
-		} else if err != nil && !errors.Is(err, ledger.ErrInvalid) {
-			return err
-		} else if err != nil {
+		switch {
+		case errors.Is(err, ledger.ErrInvalid):
 			clean = ledger.Record{}
+		case err != nil || e.RedactedBy == 0 && bytes.Equal(clean.Data, e.Data):
+			return err
 		}
 	}
 	for _, text := range []*string{&m.Data.State, &m.Data.SLS, &m.Data.Name, &m.Data.Message} {

@@ -15,8 +15,8 @@ import (
 	"jobledger/internal/api"
 )
 
-// memoryKey is followed by a receiver's name.
-const memoryKey = "memory."
+// memoryKey is followed by a receiver's name. A key that was deleted could not be swapped, so it is set to forgotten.
+const memoryKey, forgotten = "memory.", "{}"
 
 // A memory is all that is known for one receiver.
 type memory struct {
@@ -96,7 +96,7 @@ func (w *watcher) load(ctx context.Context) error {
 	text, err := unpacker.DecodeAll(r.Memory, nil)
 	if err == nil && json.Unmarshal(text, &w.memory) == nil {
 		return nil
-	} else if revision != 0 {
+	} else if r.Format != 0 {
 		w.logger.Error("the backlog of a receiver is damaged, and it starts anew", "dropped", w.deliveries.Backlog)
 		w.memory = emptyMemory()
 		w.deliveries.Dropped += uint64(w.deliveries.Backlog)

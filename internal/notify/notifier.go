@@ -10,7 +10,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -124,12 +123,14 @@ func (n *Notifier) forgetRemoved(ctx context.Context, idle time.Duration) {
 			_, name, _ := strings.Cut(e.Key(), ".")
 			latest[name] = e.Revision()
 		}
-		for name := range maps.Keys(latest) {
-			if before[name] != latest[name] || slices.ContainsFunc(n.Receivers, func(r Receiver) bool { return r.Name == name }) {
+		for _, e := range entries {
+			name, ok := strings.CutPrefix(e.Key(), memoryKey)
+			if !ok || string(e.Value()) == forgotten || before[name] != latest[name] || slices.ContainsFunc(n.Receivers, func(r Receiver) bool { return r.Name == name }) {
 				continue
 			}
-			n.Logger.Info("forgetting a receiver that no server has any more", "receiver", name)
-			_, _ = n.bucket.Delete(ctx, memoryKey+name), n.bucket.Delete(ctx, leaseKey+name) // or else next time
+			if won, _ := n.bucket.Swap(ctx, e.Key(), []byte(forgotten), e.Revision()); won { // or else next time
+				n.Logger.Info("forgot a receiver that no server has any more", "receiver", name)
+			}
 		}
 		before = latest
 	}

@@ -44,8 +44,8 @@ func newRig(t *testing.T) *rig { return rigOn(t, lt.Embedded(t), 1) }
 
 func rigOn(t *testing.T, js jetstream.JetStream, replicas int) *rig {
 	r := &rig{T: t, js: js, inbox: lt.NewInbox(t), Parts: Parts{SilentAfter: time.Hour, PageURL: "https://ledger.example.org/", Logger: slog.New(slog.DiscardHandler)}}
-	r.Parts.Log, r.Storage = lt.Open(t, js, replicas)
-	r.Views = lt.Must(projections.Open(t.TempDir(), r.Parts.Log, projections.Options{Views: []projections.View{job.View, states.View, topology.View}}))
+	r.Log, r.Storage = lt.Open(t, js, replicas)
+	r.Views = lt.Must(projections.Open(t.TempDir(), r.Log, projections.Options{Views: []projections.View{job.View, states.View, topology.View}}))
 	t.Cleanup(func() { lt.Check(r.Views.Close()) })
 	r.status.Store(&api.Status{})
 	r.Status = func() api.Status { return *r.status.Load() }
@@ -101,7 +101,7 @@ func (r *rig) atOnce(write func()) {
 func (r *rig) nextJID() string { return fmt.Sprintf("j%05d", r.jids.Add(1)) }
 
 func (r *rig) add(kind subjects.Kind, jid, minion, data string) {
-	lt.Must(r.Parts.Log.Append(r.Context(), ledger.Record{Kind: kind, JID: jid, Minion: minion, Data: lt.JSON(data)}))
+	lt.Must(r.Log.Append(r.Context(), ledger.Record{Kind: kind, JID: jid, Minion: minion, Data: lt.JSON(data)}))
 }
 
 // run returns the data of a run of one state, in a file of its name. It fails if it has a comment.
@@ -146,7 +146,7 @@ func (r *rig) stored() memory {
 // settle waits until all events have been looked at and nothing waits, and checks that no more was sent.
 func (r *rig) settle() {
 	r.Helper()
-	head := lt.Must(r.Parts.Log.Head(r.Context()))
+	head := lt.Must(r.Log.Head(r.Context()))
 	lt.Eventually(r.T, "the notifier to settle", func() bool {
 		m := r.stored()
 		for _, c := range m.Causes {

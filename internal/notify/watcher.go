@@ -122,11 +122,12 @@ func (w *watcher) watch(ctx context.Context, shared bool) error {
 				break
 			}
 			w.warn(err)
-			if err == nil {
+			switch {
+			case err == nil:
 				sighted = time.Now()
-			} else if shared && time.Since(sighted) > blindTime {
+			case shared && time.Since(sighted) > blindTime:
 				return fmt.Errorf("%w: %w", errBlind, err)
-			} else {
+			default:
 				rest.next = time.Now().Add(time.Second)
 			}
 		}

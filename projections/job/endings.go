@@ -33,9 +33,10 @@ func BadEndings(ctx context.Context, store *projections.Store, jids []string) (a
 			var e Ending
 			e.Summary, _, _ = summaryOf(rows, jid)
 			for minion, part := range partsOf(rows, jid, "") {
-				if part.Verdict == Failed {
+				switch part.Verdict {
+				case Failed:
 					e.Failed = append(e.Failed, Setback{minion, part.Reason, part.Returns[0].Seq})
-				} else if part.Verdict == Missing {
+				case Missing:
 					e.Missing = append(e.Missing, Setback{Minion: minion, Reason: part.Reason})
 				}
 			}

@@ -168,7 +168,7 @@ func joinNamed(causes []Cause, places map[result.Cause]int) []Cause {
 		named := result.Cause{State: c.State, Function: c.Function, Message: strings.ReplaceAll(c.Message, "<minion>", c.Minions[0])}
 		switch j, ok := places[named]; {
 		case !ok:
-			causes[i].Spellings = append(c.Spellings, named)
+			causes[i].Spellings = append(causes[i].Spellings, named)
 		case j != i:
 			causes[j].Minions, causes[i].Minions = append(causes[j].Minions, c.Minions[0]), nil
 			causes[j].Spellings = append(causes[j].Spellings, c.Spellings...)

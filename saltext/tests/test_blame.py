@@ -1,4 +1,4 @@
-"""Revisions, corrective changes, retries, notifications and the page, on a real master whose states are in git."""
+"""Revisions, corrective changes, retries, notifications and the page, on a real master with git."""
 
 import http.server
 import json
@@ -154,6 +154,7 @@ def test_a_bad_commit_and_its_fix_make_two_messages(fleet, shared_ledger, short_
     config.write_text(f"notify: [{{name: ops, url: '{url}', group-wait: 2s}}]")
     ledger.stop()
     ledger.start("--config", config)
+    sound = "check: {cmd.run: [name: 'true']}\n"
     after = "after: {test.succeed_without_changes: [require: [check]]}\n"
 
     def roll_out(app):
@@ -161,12 +162,12 @@ def test_a_bad_commit_and_its_fix_make_two_messages(fleet, shared_ledger, short_
         assert sorted(fleet.salt("*", "state.apply")) == ["web01", "web02"]
         return revision
 
-    good = roll_out(CHECK)
+    good = roll_out(sound)
     bad = roll_out(BROKEN)
     harness.until(lambda: inbox.messages, "the first message")
     fleet.salt("*", "state.apply")
     with ledger.stopped("--config", config):  # so the fix comes through the spool
-        fix = roll_out(CHECK)
+        fix = roll_out(sound)
     harness.until(lambda: ledger.json("notify", "list")[0]["sent"] >= 2, "the second message")
 
     # Messages are in order, so one more cause shows that nothing else was on its way.
@@ -185,7 +186,7 @@ def test_a_bad_commit_and_its_fix_make_two_messages(fleet, shared_ledger, short_
     assert [resolved[name]["states"]["commit"] for name in names] == [good, bad, fix]
     ledger.stop()
     ledger.start()
-    roll_out(CHECK)
+    roll_out(sound)
 
 
 def test_a_retry_waits_for_its_job_and_takes_no_local_command(fleet, shared_ledger):

@@ -142,6 +142,6 @@ func TestPackageLeavesTheDataAlone(t *testing.T) {
 		t.Errorf("the data was:\n%s\nand is:\n%s", before, after)
 	}
 	h.expect("ledger job list", "… belongs to user ledger: … systemctl start ledger …", manner{})
-	h.expect("chown -R root /var/lib/ledger/jetstream; systemctl start ledger; journalctl -u ledger", "… chown -R ledger /var/lib/ledger …", manner{retry: true})
+	h.expect("chown -R root /var/lib/ledger/jetstream; systemctl start ledger || journalctl -u ledger", "… chown -R ledger /var/lib/ledger …", manner{retry: true})
 	h.expect("chown -R ledger /var/lib/ledger; systemctl restart ledger; ledger job list", "… cmd.run …", manner{})
 }

@@ -1155,6 +1155,7 @@ components:
         last_success: { type: string, format: date-time }
         last_failure: { type: string, format: date-time }
         last_error: { type: string }
+        next_attempt: { type: string, format: date-time, description: While it is failing }
         warning: { type: string, description: Why it may be told less than it should }
     Views:
       type: object

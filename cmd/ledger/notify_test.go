@@ -15,7 +15,7 @@ import (
 )
 
 func notifying(t *testing.T, in *lt.Inbox) []string {
-	return []string{"--config", file(t, fmt.Sprintf("notify:\n  - name: ops\n    url: %s\n    group-wait: 0s\n", in.URL))}
+	return []string{"--config", file(t, fmt.Sprintf("notify:\n  - name: ops\n    url: %s\n    group-wait: 0s\n    events: [cause.opened, job.incomplete, ledger.damaged]\n", in.URL))}
 }
 
 // fail records a run in which a state fails.
@@ -51,6 +51,7 @@ func TestNotificationsOutlastAKill(t *testing.T) {
 	} {
 		h.matches("the output", shown, want)
 	}
+	h.matches("the CSV", h.run("notify", "list", "--csv"), `^name,.*,last_error,.*\nops,webhook,failing,1,0,0,,\d.*502 Bad Gateway.*\n$`)
 	scoped := served{url: s.url, token: parse[api.Token](h.run("token", "create", "team", "--role", "read", "--minions", "web*", "--json")).Secret}
 	if got := scoped.get("/v1/status") + scoped.get("/v1/receivers"); strings.Contains(got, `"ops"`) {
 		t.Errorf("a token with a scope sees %s", got)
@@ -89,13 +90,19 @@ func TestRebuildsAndRestoresNotifyNobody(t *testing.T) {
 	s.fail(t, "after")
 	h.expectStates(in, "before", "after")
 
+	c := lt.Must(client.New(s.url, s.token))
+	defer c.Close()
+	lt.Must(c.Append(t.Context(), api.Record{Kind: subjects.Publish, JID: "open", Data: lt.JSON(`{"fun":"cmd.run","minions":["a"]}`)}))
 	backup := filepath.Join(t.TempDir(), "backup")
 	h.run("backup", backup)
 	other, otherInbox := newHome(t), lt.NewInbox(t)
-	s = other.serve(notifying(t, otherInbox)...)
+	s = other.serve(append(notifying(t, otherInbox), "--silence", "1s")...)
 	other.run("restore", backup)
+	lt.Eventually(t, "the job to time out", func() bool { return strings.Contains(s.get("/v1/jobs/open"), `"incomplete"`) })
 	s.fail(t, "restored")
-	other.expectStates(otherInbox, "restored")
+	otherInbox.Await(1)
+	s.fail(t, "last")
+	other.expectStates(otherInbox, "restored", "last")
 }
 
 func TestDamageIsNotified(t *testing.T) {
@@ -115,5 +122,5 @@ func TestAWrongReceiverIsRefusedAtStart(t *testing.T) {
 	h := newHome(t)
 	h.refuses("line 4: events has no event", "--config", file(t, "\ufeffnotify:\r\n- name: ops\r\n  url: https://example.org/hunter2\r\n  events: [cause.open]\r\n"))
 	h.refuses("line 3: a value starts with *", "--config", file(t, "notify:\n- name: ops\n  minions: *hunter2\n"))
-	h.refuses("--page-url must be", "--page-url", "ledger.example.org")
+	h.refuses("line 1: invalid argument", "--config", file(t, "page-url: ledger.example.org"))
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"net/url"
 	"os"
 	"strconv"
 	"strings"
@@ -18,7 +19,13 @@ func serveFlags(cmd *cobra.Command, cfg *daemon.Config) {
 	flags := cmd.Flags()
 	flags.String("config", "", "YAML `file` with any of these flags, rules for redaction and retention, and receivers to notify")
 	flags.StringVar(&cfg.Listen, "listen", "127.0.0.1:7420", "`address` of the page and the API, or off")
-	flags.StringVar(&cfg.PageURL, "page-url", "", "`URL` at which people reach the page, for links in notifications (default that of --listen)")
+	flags.Func("page-url", "`URL` at which people reach the page, for links in notifications (default that of --listen)", func(text string) error {
+		cfg.PageURL = text
+		if u, err := url.Parse(text); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.User != nil || strings.ContainsAny(text, "?#<> ") {
+			return errors.New("give an address without a login or a query, such as https://ledger.example.org")
+		}
+		return nil
+	})
 	flags.BoolVar(&cfg.Simulated, "demo", false, "run a simulated fleet in a temporary directory, on a free port unless --listen is given")
 	flags.StringVar(&cfg.TLSCert, "tls-cert", "", "`file` with the API's certificate, which you can replace while the server runs")
 	flags.StringVar(&cfg.TLSKey, "tls-key", "", "`file` with the key of --tls-cert")

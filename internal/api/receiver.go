@@ -23,7 +23,8 @@ type Deliveries struct {
 	LastFailure Time   `json:"last_failure,omitempty"`
 	LastError   string `json:"last_error,omitempty"`
 	// Failing is true from a failed attempt until the next success.
-	Failing bool `json:"failing"`
+	Failing     bool `json:"failing"`
+	NextAttempt Time `json:"next_attempt,omitempty"`
 }
 
 // A TestDelivery is what a receiver has answered to a sample.

@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"log/slog"
 	"net"
-	"net/url"
 	"os/user"
 	"strconv"
-	"strings"
 	"time"
 
 	"jobledger/internal/api"
@@ -33,17 +31,10 @@ func (cfg Config) check() error {
 		return api.Errorf(api.Invalid, "--nats-listen and --min-free are for the embedded NATS: leave them out with --nats")
 	case !clustered && (cfg.Replicas > 1 || cfg.Cluster != streams.ClusterOptions{Relaxed: cfg.Cluster.Relaxed}):
 		return api.Errorf(api.Invalid, "--replicas and the other --nats-… settings need the servers' URLs in --nats")
-	case cfg.PageURL != "" && !isPageURL(cfg.PageURL):
-		return api.Errorf(api.Invalid, "--page-url must be the address of the page without a login or a query, such as https://ledger.example.org")
 	case cfg.Replicas < 0 || cfg.Replicas > 5:
 		return api.Errorf(api.Invalid, "--replicas must be from 1 to 5")
 	}
 	return nil
-}
-
-func isPageURL(text string) bool {
-	u, err := url.Parse(text)
-	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != "" && u.User == nil && !strings.ContainsAny(text, "?#<> ")
 }
 
 func isLoopback(addr string) bool {

@@ -2,6 +2,7 @@ package notify
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -201,4 +202,122 @@ func TestMessagesHoldNoSecret(t *testing.T) {
 	if i := slices.IndexFunc(r.inbox.Taken(), func(n lt.Notification) bool { return strings.Contains(string(n.Body), "hunter2") }); i >= 0 {
 		t.Errorf("%s", r.inbox.Taken()[i].Body)
 	}
+}
+
+func TestAFailedRequisiteFixesNothing(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.start("")
+	highstate := func(pkg, nginx string) {
+		r.add(subjects.Return, r.nextJID(), "a", fmt.Sprintf(`{"fun":"state.apply","fun_args":[],"return":{
+			"pkg_|-pkg_|-pkg_|-installed":{"result":%t,"comment":%q,"__run_num__":0},
+			"service_|-nginx_|-nginx_|-running":{"result":%t,"comment":%q,"__run_num__":1}}}`, pkg == "", pkg, nginx == "", nginx))
+	}
+	highstate("", "boom")
+	r.expect("cause.opened nginx a")
+	highstate("no such package", "One or more requisite failed: app.pkg")
+	r.expect("cause.opened pkg a")
+	r.settle()
+	highstate("", "boom")
+	r.expect("cause.resolved pkg a")
+	r.settle()
+	highstate("", "")
+	r.expect("cause.resolved nginx a")
+	r.settle()
+}
+
+func TestAMinionThatIsOffHoldsNothingOpen(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.start("")
+	miss := func(minions string) {
+		jid := r.nextJID()
+		r.add(subjects.Publish, jid, "", `{"fun":"state.apply","minions":`+minions+`}`)
+		r.add(subjects.Missing, jid, "", `{"minions":`+minions+`}`)
+	}
+	r.atOnce(func() { r.apply("nginx", "down", "a", "b", "off") })
+	r.expect("cause.opened nginx a,b,off")
+	miss(`["a","b","off"]`)
+	r.settle()
+	fix := r.apply("nginx", "", "a", "b")
+	r.contains(string(r.expect("cause.resolved nginx a,b,off")[0].Body), `"unanswered":["off"]`, "as of revision c-"+fix+", except on minions that do not answer")
+
+	r.add(subjects.Return, r.nextJID(), "off", `{"fun":"test.ping","return":true}`)
+	r.settle()
+	r.apply("nginx", "down", "off")
+	r.expect("cause.opened nginx off")
+}
+
+func TestAStragglerHidesNoOutage(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.start("")
+	var fleet []string
+	for i := range 40 {
+		fleet = append(fleet, fmt.Sprintf("w%02d", i))
+	}
+	var outage string
+	for round := range 3 {
+		r.atOnce(func() { // so it never sees the fix
+			r.apply("nginx", "", fleet[1:4]...)
+			outage = r.apply("nginx", "down", fleet[min(round, 1):4]...)
+		})
+		n := r.expect("cause.opened nginx w00,w01,w02")[0]
+		if n.Data.Flapping != (round == 2) || !strings.Contains(string(n.Body), `"revision":{"states":{"commit":"c-`+outage) {
+			t.Errorf("round %d: %s", round, n.Body)
+		}
+		r.settle()
+	}
+	r.atOnce(func() { r.apply("nginx", "down", fleet...) })
+	if n := r.expect("cause.opened nginx w00,w01,w02")[0]; n.Data.Flapping || n.Data.Count != 40 {
+		t.Errorf("%s", n.Body)
+	}
+
+	// The next outage may hit other minions.
+	r.apply("nginx", "", fleet[1:]...)
+	lt.Eventually(t, "it to recede", func() bool { return slices.Collect(maps.Values(r.stored().Causes))[0].Low == 1 })
+	r.atOnce(func() { r.apply("nginx", "down", "x1", "x2") })
+	r.expect("cause.opened nginx w00,x1,x2")
+}
+
+func TestErrorsThatVaryMakeNoStorm(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.start("")
+	minions := strings.Split("abcdefghijkl", "")
+	r.atOnce(func() {
+		for _, minion := range minions {
+			r.apply("pkg", "no package lib"+minion, minion)
+		}
+	})
+	r.contains(r.expect("cause.opened pkg a", "cause.opened pkg b", "cause.opened pkg c", "cause.opened pkg d", "cause.opened pkg e", "cause.opened pkg f,g,h")[5].Data.Summary,
+		"on 7 minions with various other errors")
+	r.apply("pkg", "", minions[5:]...)
+	r.expect("cause.resolved pkg f,g,h")
+
+	// An error that changes with each commit is being worked on. One that changes by itself flaps.
+	r.add(subjects.Return, r.nextJID(), "z", run("app", "first", "one"))
+	r.expect("cause.opened app z")
+	for _, next := range [][2]string{{"second", "two"}, {"third", "three"}, {"fourth", "three"}, {"fifth", "three"}} {
+		r.atOnce(func() { r.add(subjects.Return, r.nextJID(), "z", run("app", next[0], next[1])) })
+		if n := r.expect("cause.resolved app z", "cause.opened app z")[1]; n.Data.Flapping != (next[0] == "fifth") {
+			t.Errorf("%s", n.Body)
+		}
+	}
+	r.add(subjects.Return, r.nextJID(), "z", run("app", "sixth", "three"))
+	r.settle()
+}
+
+func TestAnErasureLeavesACauseItsWords(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.start("users: root")
+	r.add(subjects.Return, r.nextJID(), "other", strings.Replace(run("nginx", "down", ""), "root", "bob", 1))
+	erased := r.apply("nginx", "down", "a")
+	r.expect("cause.opened nginx a")
+	r.apply("nginx", "down", "a")
+	lt.Must(r.Log.Remove(t.Context(), ledger.Removal{Kind: subjects.Erase, JIDs: []string{erased}, Reason: "asked for"}))
+	r.settle()
+	r.apply("nginx", "", "a")
+	r.contains(r.expect("cause.resolved nginx a")[0].Data.Message, "down")
 }

@@ -141,7 +141,10 @@ func scalar(read func(*Receiver, string) error) func(*Receiver, *yaml.Node) erro
 	}
 }
 
-// items yields those of a list, or of one value with commas, and the line of each.
+// listItem matches up to a comma that is not within a glob's brackets.
+var listItem = regexp.MustCompile(`(\[[^\]]*\]|[^,])+|^$`)
+
+// items calls each with those of a list, or of one value with commas.
 func items(n *yaml.Node, each func(text string) error) error {
 	var list []yaml.Node
 	if n.Decode(&list) != nil {
@@ -152,7 +155,7 @@ func items(n *yaml.Node, each func(text string) error) error {
 	for _, item := range list {
 		var texts string
 		_ = item.Decode(&texts) // anything else stays empty
-		for text := range strings.SplitSeq(texts, ",") {
+		for _, text := range listItem.FindAllString(strings.Trim(texts, ","), -1) {
 			if strings.TrimSpace(text) == "" {
 				return itemError{errors.New("must list words or patterns, none of them empty: put each pattern in single quotes"), item.Line}
 			} else if err := each(strings.TrimSpace(text)); err != nil {
@@ -236,8 +239,9 @@ func readSecret(r *Receiver, path string) (err error) {
 		}
 		return nil
 	}
-	if r.signer, err = webhooks.NewWebhook(r.secret); err != nil || !oneWord {
-		return errors.New("must hold whsec_ and a key in base64 on one line; to make one, run: echo whsec_$(openssl rand -base64 32)")
+	// The specification asks for 24 bytes, which are 32 digits.
+	if r.signer, err = webhooks.NewWebhook(r.secret); err != nil || !oneWord || !strings.HasPrefix(r.secret, "whsec_") || len(r.secret) < len("whsec_")+32 {
+		return errors.New("must hold whsec_ and a key of at least 24 bytes in base64, on one line; to make one, run: echo whsec_$(openssl rand -base64 32)")
 	}
 	return nil
 }

@@ -31,6 +31,8 @@ func TestConfigurationErrorsHaveTheirLine(t *testing.T) {
 		start + "group-wait: 1s\n    group_wait: 2s":            "line 5: group-wait is given twice",
 		start + "secret-file: whsec_hunter2":                    "line 4: secret-file cannot be read (no such file",
 		start + "secret-file: " + file(t, "hunter2!"):           "line 4: secret-file must hold whsec_",
+		start + "secret-file: " + file(t, "whsec_AA=="):         "line 4: secret-file must hold whsec_",
+		start + "secret-file: " + file(t, secret[6:]):           "line 4: secret-file must hold whsec_",
 		start + "secret-file: " + file(t, ""):                   "line 4: secret-file must hold whsec_",
 		start + "secret-file: x\n    format: slack":             "line 4: secret-file has no use",
 		start + "ca-file: " + file(t, "hunter2"):                "line 4: ca-file holds no certificate",

@@ -1,8 +1,6 @@
 package notify
 
 import (
-	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -11,8 +9,12 @@ import (
 	"jobledger/internal/result"
 )
 
-// numbers are left out of the key of some damage, so that a disk which fails in many places makes one message.
-var numbers = regexp.MustCompile(`[0-9][0-9a-f,.]*`)
+// damage is how much was reported, and when any was last seen. Its words differ with the way in which it is found.
+type damage struct {
+	Pieces int       `json:"pieces"`
+	Lost   uint64    `json:"lost"`
+	Seen   time.Time `json:"seen"`
+}
 
 // damageIn returns all that makes ledger status fail.
 func damageIn(s api.Status) []string {
@@ -29,28 +31,22 @@ func damaged(what []string) message {
 	return message{Type: ledgerDamaged, Data: data{Message: strings.Join(api.List(first(what, 10), result.Truncate), "\n")}}
 }
 
-// lookAtDamage reports each kind of damage once, and again if more events are lost. It needs no view.
+// lookAtDamage reports damage once, and again each time that it has doubled. It needs no view.
 func (w *watcher) lookAtDamage(now time.Time) {
 	if !w.wants(ledgerDamaged) {
 		return
 	}
-	m, status := &w.memory, w.Status()
-	all, news := damageIn(status), status.Lost > m.Lost
-	for _, what := range all {
-		key := keyOf(numbers.ReplaceAllString(what, ""))
-		_, told := m.Damage[key]
-		m.Damage[key], news = now, news || !told
-	}
-	if news && len(all) > 0 {
-		m.Lost = max(m.Lost, status.Lost)
-		w.enqueue(damaged(all), now)
-	}
-	// A server that has just started knows of no damage yet. It is mended once the check has read everything since.
-	if checked := status.Checked.Parse(); len(m.Damage) > 0 && checked.After(w.began) {
-		before := len(m.Damage)
-		maps.DeleteFunc(m.Damage, func(_ string, seen time.Time) bool { return checked.After(seen) })
-		if len(m.Damage) < before {
-			m.Lost, w.changed = status.Lost, true
+	told, status := &w.memory.Damage, w.Status()
+	all, checked := damageIn(status), status.Checked.Parse()
+	switch {
+	case len(all) > 0:
+		if len(all) >= 2*told.Pieces || status.Lost > 0 && status.Lost >= 2*told.Lost {
+			told.Pieces, told.Lost = max(told.Pieces, len(all)), max(told.Lost, status.Lost)
+			w.enqueue(damaged(all), now)
 		}
+		told.Seen = now
+	// A server that has just started knows of no damage yet. It is mended once the check has read everything since.
+	case told.Pieces > 0 && checked.After(told.Seen) && checked.After(w.began):
+		*told, w.changed = damage{}, true
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"crypto/rand"
 	"encoding/pem"
 	"fmt"
+	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -50,6 +52,25 @@ func TestAReceiverThatIsDownGetsAllInOrder(t *testing.T) {
 	if d := r.n.List()[0]; d.Failing || d.Backlog != 0 || d.Dropped != 0 || d.LastSuccess == "" {
 		t.Errorf("%+v", d)
 	}
+}
+
+func TestACorrectedURLIsTriedAtOnce(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.inbox.Refuse(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Retry-After", "3600")
+		w.WriteHeader(http.StatusTooManyRequests)
+	})
+	r.start("")
+	r.apply("nginx", "down", "a")
+	lt.Eventually(t, "the next attempt", func() bool { return time.Until(r.n.List()[0].NextAttempt.Parse()) > 50*time.Minute })
+	r.stop()
+	wrong := r.Receivers[0].address()
+	for r.inbox = lt.NewInbox(t); receiver("ops", r.inbox, "").address() == wrong; {
+		r.inbox.URL += "x"
+	}
+	r.start("")
+	r.expect("cause.opened nginx a")
 }
 
 // idle returns a watcher that only the test drives.
@@ -133,7 +154,9 @@ func TestAnswersHoldNoURLAndNoSecret(t *testing.T) {
 	}
 	try(receiver("ops", &lt.Inbox{URL: "http://" + lt.FreePorts(1)[0] + "/" + lt.InboxSecret}, ""), "connection refused")
 
-	private := httptest.NewTLSServer(http.NotFoundHandler())
+	private := httptest.NewUnstartedServer(http.NotFoundHandler())
+	private.Config.ErrorLog = log.New(io.Discard, "", 0)
+	private.StartTLS()
 	defer private.Close()
 	trust := "ca-file: " + file(t, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: private.Certificate().Raw})))
 	try(receiver("ops", &lt.Inbox{URL: private.URL}, ""), "ca-file")

@@ -18,7 +18,7 @@ func TestFilters(t *testing.T) {
 	for settings, want := range map[string]string{
 		"minions: ['web*', nobody]": "web1,web2", "services: db": "db1", "services: ['c:d*']": "db1",
 		"users: 'al*, carol'": "db1,web1,web2", "functions: [state.apply]": "db1,web1,web2",
-		"users: bob": "", "functions: cmd.*": "", "services: [db], minions: ['web*']": "", "services: dv": "", "events: [minion.silent]": "",
+		"minions: 'web[1,3],db?'": "db1,web1", "minions: 'G@os:Debian'": "", "users: bob": "", "functions: cmd.*": "", "services: [db], minions: ['web*']": "", "services: dv": "", "events: [minion.silent]": "",
 	} {
 		t.Run(settings, func(t *testing.T) {
 			t.Parallel()
@@ -39,7 +39,8 @@ func TestFilters(t *testing.T) {
 				r.expect("cause.opened nginx " + want)
 			}
 			r.settle()
-			if warning := r.n.List()[0].Warning; strings.Contains(warning, `no service in the topology matches "dv"`) != (settings == "services: dv") {
+			mistake := map[string]string{"services: dv": `no service in the topology matches "dv"`, "minions: 'G@os:Debian'": "no minion matches"}[settings]
+			if warning := r.n.List()[0].Warning; !strings.HasPrefix(warning, mistake) || mistake == "" && warning != "" {
 				t.Error(warning)
 			}
 		})
@@ -106,6 +107,7 @@ func TestSilence(t *testing.T) {
 	}
 	ping(2*time.Hour, "gone")
 	ping(30*time.Minute, "a", "b", "c", "late", "retired")
+	ping(30*time.Minute, "erased")
 	r.start("group-wait: 1m")
 	r.stop()
 	w, began := &watcher{Notifier: r.n, Receiver: r.Receivers[0]}, time.Now()
@@ -123,12 +125,13 @@ func TestSilence(t *testing.T) {
 	listen(41)
 	ping(0, "a", "b", "gone")
 	lt.Must(r.Log.Retire(t.Context(), ledger.Retirement{Minions: []string{"retired"}}))
+	lt.Must(r.Log.Remove(t.Context(), ledger.Removal{Kind: subjects.Erase, JIDs: []string{"j00003"}, Reason: "asked for"}))
 	listen(42)
 	listen(43)
 	listen(45)
 	lt.Check(w.commit(t.Context()))
 	r.start("minions: [nobody]")
-	if n := r.expect("minion.silent a,b,c", "minion.returned a,b")[0]; n.Data.Count != 4 || n.Data.Message != "no answer in 1h" {
+	if n := r.expect("minion.silent a,b,c", "minion.returned a,b")[0]; n.Data.Count != 5 || n.Data.Message != "no answer in 1h" {
 		t.Errorf("%s", n.Body)
 	}
 	r.settle()
@@ -160,14 +163,14 @@ func TestDamageIsReportedOnce(t *testing.T) {
 	r.resume()
 	r.apply("nginx", "down", "a")
 	r.expect("cause.opened nginx a")
-	r.status.Store(&api.Status{Lost: 1, Damage: []string{"event 7 is lost"}})
+	r.status.Store(&api.Status{Lost: 1, Damage: []string{"the log has no event 7"}})
 	r.apply("redis", "down", "a")
 	r.expect("cause.opened redis a")
 
 	r.status.Store(&api.Status{Lost: 2, Damage: []string{"event 7 is lost", "event 9 is lost"}})
 	r.expect("ledger.damaged")
 	r.status.Store(&api.Status{Checked: api.TimeOf(time.Now().Add(time.Minute))})
-	lt.Eventually(t, "the repair", func() bool { return len(r.stored().Damage) == 0 })
+	lt.Eventually(t, "the repair", func() bool { return r.stored().Damage.Pieces == 0 })
 	r.status.Store(&api.Status{Lost: 1, Damage: []string{"event 12 is lost"}})
 	r.expect("ledger.damaged")
 }

@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"jobledger/internal/encoding/input"
 	"jobledger/internal/encoding/msgpack"
 	"jobledger/internal/fleet"
+	"jobledger/projections"
 	"jobledger/projections/job"
 	"jobledger/projections/topology"
 )
@@ -46,19 +48,19 @@ func (w *watcher) minionFilter(ctx context.Context) (func(string) bool, error) {
 	if err != nil {
 		return nil, err
 	}
-	hosts, err := w.serviceHosts(ctx)
+	hosts, _, err := w.serviceHosts(ctx)
 	matches := anyOf(w.Minions)
 	return func(id string) bool { return inService(id) && matches(id) && (w.Services == nil || hosts[id]) }, err
 }
 
-// serviceHosts returns the machines of the receiver's services, which may be named without their clusters.
-func (w *watcher) serviceHosts(ctx context.Context) (hosts map[string]bool, _ error) {
+// serviceHosts returns the machines of the receiver's services, which may be named without their clusters,
+// and a glob that matches no service if there is one.
+func (w *watcher) serviceHosts(ctx context.Context) (hosts map[string]bool, unknown string, _ error) {
 	if w.Services == nil {
-		return nil, nil
+		return nil, "", nil
 	}
 	err := topology.Read(ctx, w.Views, topology.Now, func(t *topology.Topology, _ topology.Revision) error {
-		hosts = map[string]bool{}
-		var unknown string
+		hosts, unknown = map[string]bool{}, ""
 		for _, glob := range w.Services {
 			matches, found := input.Glob(glob), false
 			for _, id := range t.Services() {
@@ -73,11 +75,38 @@ func (w *watcher) serviceHosts(ctx context.Context) (hosts map[string]bool, _ er
 				}
 			}
 			if !found {
-				unknown = fmt.Sprintf("no service in the topology matches %q; ledger topology show lists them", glob)
+				unknown = glob
 			}
 		}
-		w.unknownService.Store(&unknown)
 		return nil
 	})
-	return hosts, err
+	return hosts, unknown, err
+}
+
+// reviewFilters now and then looks for a filter that passes nothing, as a mistyped one does.
+func (w *watcher) reviewFilters(ctx context.Context) {
+	if !w.reviews.due() {
+		return
+	}
+	defer w.reviews.done(time.Now(), 10*time.Second)
+	ctx, cancel := context.WithTimeout(projections.Impatient(ctx), time.Second)
+	defer cancel()
+	some := func(only func(string) bool) (bool, error) {
+		found, _, err := job.Minions(ctx, w.Views, job.MinionQuery{Page: projections.Page{Limit: 1}, Only: only})
+		return len(found) > 0, err
+	}
+	_, service, err := w.serviceHosts(ctx)
+	var mistake string
+	if service != "" {
+		mistake = fmt.Sprintf("no service in the topology matches %q; ledger topology show lists them", service)
+	} else if err == nil && w.Minions != nil {
+		var matched bool
+		matched, err = some(anyOf(w.Minions))
+		if fleetKnown, _ := some(nil); fleetKnown && !matched {
+			mistake = fmt.Sprintf("no minion matches %q; give globs for their ids, which ledger minion list shows", w.Minions)
+		}
+	}
+	if err == nil {
+		w.mistake.Store(&mistake)
+	}
 }

@@ -35,6 +35,9 @@ func (w *watcher) endings(ctx context.Context, jids []string) (all []ending, _ e
 	}
 	others := func(s job.Setback) bool { return !passes(s.Minion) }
 	for _, j := range ended {
+		if j.Seq <= w.memory.Restored { // it was open in the backup, and only times out here
+			continue
+		}
 		for _, e := range []ending{{j.Summary, jobFailed, slices.DeleteFunc(j.Failed, others)}, {j.Summary, jobIncomplete, slices.DeleteFunc(j.Missing, others)}} {
 			if len(e.setbacks) == 0 {
 				continue
@@ -80,7 +83,7 @@ func (w *watcher) flushJobs(ctx context.Context, now time.Time) error {
 		if i < 0 {
 			d := data{Function: function, Message: e.setbacks[0].Reason, Since: api.TimeOf(e.Time)}
 			i, messages = len(messages), append(messages, message{Type: e.kind, Data: d, Source: source{e.setbacks[0].Seq, e.JID}})
-			if err := w.mask(ctx, &messages[i], nil); err != nil {
+			if err := w.mask(ctx, &messages[i]); err != nil {
 				return err
 			}
 		}

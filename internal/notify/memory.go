@@ -20,8 +20,9 @@ const memoryKey, forgotten = "memory.", "{}"
 
 // A memory is all that is known for one receiver.
 type memory struct {
-	// Cursor is the last event that has been looked at.
-	Cursor uint64 `json:"cursor"`
+	// Cursor is the last event that has been looked at, and Restored the last that came from a backup.
+	Cursor   uint64 `json:"cursor"`
+	Restored uint64 `json:"restored,omitempty"`
 
 	// Causes are those that are open or about to be, and Resolved those that would flap if they came back.
 	Causes   map[string]*cause   `json:"causes"`
@@ -35,14 +36,14 @@ type memory struct {
 	// Silent are the minions that were reported so. Any that fell silent before Listened is old news.
 	Silent   []string  `json:"silent,omitempty"`
 	Listened time.Time `json:"listened"`
-	// Damage has each kind that was reported, and Lost the number of holes then.
-	Damage map[string]time.Time `json:"damage"`
-	Lost   uint64               `json:"lost,omitempty"`
+	Damage   damage    `json:"damage,omitzero"`
 
 	Outbox []message `json:"outbox,omitempty"`
-	// NotBefore is from a Retry-After. Refused is since when the first message has been refused as such.
+	// NotBefore is from a Retry-After, and holds only for the [Receiver.address] that has asked for it.
 	NotBefore time.Time `json:"not_before,omitzero"`
-	Refused   time.Time `json:"refused,omitzero"`
+	Address   string    `json:"address,omitempty"`
+	// Refused is since when the first message has been refused as such.
+	Refused time.Time `json:"refused,omitzero"`
 }
 
 // A record is a memory in the bucket. Servers that do not watch read only its Deliveries.
@@ -68,7 +69,7 @@ var (
 )
 
 func emptyMemory() memory {
-	return memory{Causes: map[string]*cause{}, Resolved: map[string]resolved{}, Waves: map[string]*wave{}, Damage: map[string]time.Time{}}
+	return memory{Causes: map[string]*cause{}, Resolved: map[string]resolved{}, Waves: map[string]*wave{}}
 }
 
 // read returns the receiver's record, and shows its deliveries. The revision is 0 if there is none.
@@ -102,6 +103,9 @@ func (w *watcher) load(ctx context.Context) error {
 		w.deliveries.Dropped += uint64(w.deliveries.Backlog)
 	}
 	if w.memory.Cursor, err = w.Log.Head(ctx); err != nil {
+		return err
+	}
+	if w.memory.Restored, err = w.Storage.Restored(ctx); err != nil {
 		return err
 	}
 	w.memory.Listened = time.Now()
@@ -168,7 +172,7 @@ func (w *watcher) shed() {
 		w.noteDropped(dropNarrowest(m.Causes, func(c *cause) int { return len(c.Data.Minions) }))
 	default:
 		w.noteDropped(len(m.Outbox) + len(m.Ended))
-		m.Outbox, m.Ended, m.Told, m.Silent, m.Damage = nil, nil, nil, nil, map[string]time.Time{}
+		m.Outbox, m.Ended, m.Told, m.Silent, m.Resolved = nil, nil, nil, nil, map[string]resolved{}
 	}
 }
 

@@ -42,6 +42,10 @@ type data struct {
 	Name     string   `json:"name,omitempty"`
 	Since    api.Time `json:"since,omitempty"`
 	Flapping bool     `json:"flapping,omitempty"`
+	// Various is true of the cause that stands for many errors of one state.
+	Various bool `json:"various,omitempty"`
+	// Unanswered are the minions that still had a resolved cause when they last answered.
+	Unanswered []string `json:"unanswered,omitempty"`
 	// Revision is that of the first run with a cause or a change. The others are of the runs before and after a cause.
 	Revision       *result.Revision `json:"revision,omitempty"`
 	PassedRevision *result.Revision `json:"last_passed_revision,omitempty"`
@@ -129,8 +133,14 @@ func (m message) summary() string {
 		if d.Flapping {
 			return fmt.Sprintf("%s is flapping on %s. There will be no more messages until it stays fixed.", state, minions)
 		}
+		if d.Various {
+			minions += " with various other errors"
+		}
 		return fmt.Sprintf("%s fails on %s%s.", state, minions, revisionText(" since revision ", d.Revision, d.PassedRevision))
 	case causeResolved:
+		if len(d.Unanswered) > 0 {
+			return fmt.Sprintf("%s no longer has this error%s, except on minions that do not answer, such as %s.", state, revisionText(" as of revision ", d.FixedRevision, d.Revision), d.Unanswered[0])
+		}
 		return fmt.Sprintf("%s no longer has this error on %s%s.", state, minions, revisionText(" as of revision ", d.FixedRevision, d.Revision))
 	case jobFailed:
 		return fmt.Sprintf("%s failed on %s.", jobs, minions)

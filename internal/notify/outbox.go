@@ -40,7 +40,7 @@ func (w *watcher) enqueue(m message, now time.Time) {
 // dispatch starts the next attempt if one is due. The outbox must be committed.
 func (w *watcher) dispatch(ctx context.Context) {
 	c, now := &w.courier, time.Now()
-	if c.answers != nil || now.Before(c.next) || now.Before(w.memory.NotBefore) {
+	if c.answers != nil || now.Before(c.next) || now.Before(w.memory.NotBefore) && w.memory.Address == w.address() {
 		return
 	}
 	var messages []message
@@ -79,7 +79,7 @@ func (w *watcher) noteAnswer(a answer, now time.Time) {
 		if d.Failing {
 			w.logger.Info("a receiver takes messages again")
 		}
-		d.Failing, d.LastSuccess, c.pauses = false, api.TimeOf(now), backoff.ExponentialBackOff{}
+		d.Failing, d.LastSuccess, d.NextAttempt, c.pauses = false, api.TimeOf(now), "", backoff.ExponentialBackOff{}
 		if c.id != "" {
 			c.delivered = c.id
 			w.forgetDelivered()
@@ -93,7 +93,8 @@ func (w *watcher) noteAnswer(a answer, now time.Time) {
 	if c.pauses.InitialInterval == 0 {
 		c.pauses = backoff.ExponentialBackOff{InitialInterval: time.Second, RandomizationFactor: 0.2, Multiplier: 2, MaxInterval: time.Minute}
 	}
-	c.next, c.reminded, m.NotBefore = now.Add(c.pauses.NextBackOff()), time.Time{}, a.notBefore
+	c.next, c.reminded, m.NotBefore, m.Address = now.Add(c.pauses.NextBackOff()), time.Time{}, a.notBefore, w.address()
+	d.NextAttempt = max(api.TimeOf(c.next), api.TimeOf(a.notBefore))
 	switch refusals := []int{http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity}; {
 	case !slices.Contains(refusals, a.status) || !m.first(c.id):
 		m.Refused = time.Time{}
@@ -111,7 +112,7 @@ func (m *memory) first(id string) bool { return len(m.Outbox) > 0 && m.Outbox[0]
 func (w *watcher) forgetDelivered() {
 	if m, d := &w.memory, &w.deliveries; m.first(w.courier.delivered) {
 		m.Outbox, m.Refused, w.urgent = m.Outbox[1:], time.Time{}, true
-		d.Sent, d.Failing, d.LastSuccess = d.Sent+1, false, api.TimeOf(time.Now())
+		d.Sent, d.Failing, d.LastSuccess, d.NextAttempt = d.Sent+1, false, api.TimeOf(time.Now()), ""
 	}
 }
 

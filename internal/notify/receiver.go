@@ -48,6 +48,9 @@ type Receiver struct {
 	authorities *x509.CertPool
 }
 
+// address tells one URL from the next. It is too short to confirm a guess.
+func (r Receiver) address() string { return keyOf(r.url.String())[:4] }
+
 // wants reports whether the receiver takes any of some types. Alertmanager is told the end of all that it saw begin.
 func (r Receiver) wants(types ...string) bool {
 	return slices.ContainsFunc(types, func(t string) bool {

@@ -21,7 +21,7 @@ type batch struct {
 	// returns lack their data. Neither they nor jids have anything from an import.
 	returns []ledger.Event
 	jids    []string
-	// redacted is true if secrets may have been taken out, as from the erased jobs.
+	// These say what has been taken out of the log.
 	redacted bool
 	erased   []string
 }
@@ -39,8 +39,8 @@ func (w *watcher) scan(ctx context.Context) (caughtUp bool, err error) {
 	if err == nil {
 		err = w.noteJobs(ctx, b.jids)
 	}
-	if err == nil && b.redacted {
-		err, w.urgent = w.maskAll(ctx, b.erased), true
+	if err == nil && (b.redacted || b.erased != nil) {
+		err, w.urgent = w.purge(ctx, b.redacted, b.erased), true
 	}
 	if err != nil {
 		return false, err
@@ -57,6 +57,7 @@ func (w *watcher) placeCursor(ctx context.Context, folded uint64) (err error) {
 	switch cursor := w.memory.Cursor; {
 	case cursor == 0 && folded > 0:
 		w.memory.Cursor, err = w.Storage.Restored(ctx)
+		w.memory.Restored = w.memory.Cursor
 	case cursor > folded:
 		var head uint64
 		if head, err = w.Log.Head(ctx); err == nil {
@@ -72,8 +73,10 @@ func (w *watcher) readBatch(ctx context.Context, through uint64) (batch, error) 
 		switch {
 		case err != nil:
 			return b, err
-		case e.Kind == subjects.Erase, e.Kind == subjects.Redact:
-			b.redacted, b.erased = true, append(b.erased, e.Payload().Removal().JIDs...)
+		case e.Kind == subjects.Redact:
+			b.redacted = true
+		case e.Kind == subjects.Erase:
+			b.erased = append(b.erased, e.Payload().Removal().JIDs...)
 		case e.Origin == event.ImportOrigin || !e.Kind.OfJob():
 		case e.Kind == subjects.Return:
 			b.returns = append(b.returns, ledger.Event{Record: ledger.Record{JID: e.JID, Minion: e.Minion}, Seq: e.Seq})
@@ -100,6 +103,13 @@ func (w *watcher) noteReturns(ctx context.Context, returns []ledger.Event) error
 		names = append(names, nameOf(e))
 	}
 	news, err := states.NewsOf(ctx, w.Views, names)
+	for name, n := range news {
+		n.Failures = slices.DeleteFunc(n.Failures, func(f states.Failure) bool { return !w.memory.isNews(f) })
+		news[name] = n
+		if len(n.Failures)+len(n.Corrections) == 0 {
+			delete(news, name)
+		}
+	}
 	if err != nil || len(news) == 0 {
 		return err
 	}

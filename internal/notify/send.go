@@ -24,7 +24,7 @@ import (
 
 const (
 	attemptTime   = 15 * time.Second
-	maxRetryAfter = 24 * time.Hour
+	maxRetryAfter = time.Hour
 	maxAnswer     = 16 << 10
 )
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"jobledger/internal/api"
 	"jobledger/internal/encoding/input"
 	"jobledger/projections/job"
 )
@@ -46,17 +47,24 @@ func (w *watcher) listen(ctx context.Context, now time.Time) error {
 			}
 		}
 	}
+	back, _, err := job.Minions(ctx, w.Views, job.MinionQuery{
+		Only: func(id string) bool { return has(m.Silent, id) && passes(id) },
+		Keep: func(a job.Activity) bool { return !a.Seen.Before(limit) },
+	})
+	if err != nil {
+		return err
+	}
 	if drained {
 		m.Listened = now
 	}
-	// A minion that is retired has not returned.
-	m.Silent = slices.DeleteFunc(m.Silent, func(id string) bool { return !passes(id) })
-	returned := slices.DeleteFunc(slices.Clone(m.Silent), func(id string) bool { return has(silent, id) })
+	// A minion that is retired, or whose jobs are gone, has not returned.
+	returned := api.List(back, func(a job.Activity) string { return a.ID })
+	m.Silent = slices.DeleteFunc(m.Silent, func(id string) bool { return !has(silent, id) && !has(returned, id) })
 
 	for _, id := range w.gather(minionSilent, fallen, now, func(id string) bool { return has(silent, id) }) {
 		add(&m.Silent, id)
 	}
-	told := w.gather(minionReturned, returned, now, func(id string) bool { return has(m.Silent, id) && !has(silent, id) })
+	told := w.gather(minionReturned, returned, now, func(id string) bool { return has(returned, id) })
 	m.Silent, w.changed = slices.DeleteFunc(m.Silent, func(id string) bool { return has(told, id) }), true
 	return nil
 }

@@ -37,12 +37,12 @@ type watcher struct {
 	// stirred is true if events have come since the causes were last held against the views.
 	stirred bool
 	// began is when this server took its turn, and flushed when waves could last end.
-	began, flushed             time.Time
-	commits, checks, listening pace
-	courier                    courier
+	began, flushed                      time.Time
+	commits, checks, listening, reviews pace
+	courier                             courier
 
-	shown                   atomic.Pointer[api.Deliveries]
-	problem, unknownService atomic.Pointer[string]
+	shown            atomic.Pointer[api.Deliveries]
+	problem, mistake atomic.Pointer[string]
 }
 
 // A pace keeps a task to a twentieth of the time, however large the fleet is.
@@ -58,7 +58,7 @@ func (w *watcher) describe() api.Receiver {
 	none := new("")
 	return api.Receiver{
 		Name: w.Name, Format: w.Format, Events: w.Events, Deliveries: *cmp.Or(w.shown.Load(), &api.Deliveries{}),
-		Warning: cmp.Or(*cmp.Or(w.problem.Load(), none), *cmp.Or(w.unknownService.Load(), none)),
+		Warning: cmp.Or(*cmp.Or(w.problem.Load(), none), *cmp.Or(w.mistake.Load(), none)),
 	}
 }
 
@@ -78,9 +78,7 @@ func (w *watcher) run(ctx context.Context) {
 		if _, _, err := w.read(ctx); ctx.Err() == nil {
 			w.warn(err)
 		}
-		limited, cancel := context.WithTimeout(projections.Impatient(ctx), time.Second)
-		defer cancel()
-		_, _ = w.serviceHosts(limited) // only for its warning
+		w.reviewFilters(ctx)
 	}
 	for wait := time.Duration(0); pause.For(ctx, wait); wait = renewEvery {
 		if w.Holder == "" {
@@ -116,6 +114,7 @@ func (w *watcher) watch(ctx context.Context, shared bool) error {
 	w.forgetDelivered()
 	for sighted, rest := time.Now(), (pace{}); ctx.Err() == nil; w.awaitAnswer(ctx, tick) {
 		w.lookAtDamage(time.Now())
+		w.reviewFilters(ctx)
 		if rest.due() {
 			err := w.look(ctx)
 			if ctx.Err() != nil {

@@ -29,7 +29,7 @@ func (w *watcher) noteCorrections(ctx context.Context, from source, news states.
 		if w.memory.Waves[key] == nil {
 			d := data{State: c.State, Function: c.Function, SLS: c.Source, Name: c.Name, Since: api.TimeOf(c.Run.Time), Revision: api.RevisionOf(c.Run.Revision)}
 			next := w.newWave(message{Type: changeCorrective, Data: d, Source: from})
-			if err := w.mask(ctx, &next.message, nil); err != nil {
+			if err := w.mask(ctx, &next.message); err != nil {
 				return err
 			}
 			w.memory.Waves[key] = &next

@@ -25,6 +25,12 @@ func (f Finding) Cause(minion string) Cause {
 	return Cause{f.State, f.Function, f.Message}
 }
 
+// Naming returns a minion's cause as other minions have it, if their errors name that minion.
+func (c Cause) Naming(minion string) Cause {
+	c.Message = strings.ReplaceAll(c.Message, "<minion>", minion)
+	return c
+}
+
 // looksLikeHost is false of a name such as nginx, which a state may have by chance.
 func looksLikeHost(name string) bool { return strings.ContainsAny(name, "0123456789.") }
 

@@ -10,6 +10,8 @@ import (
 // An Ending is a job that has ended badly.
 type Ending struct {
 	Summary
+	// Seq is that of its publish, or else of its first return.
+	Seq uint64
 	// Failed and Missing are in the order of their ids.
 	Failed, Missing []Setback
 }
@@ -30,8 +32,8 @@ func BadEndings(ctx context.Context, store *projections.Store, jids []string) (a
 			if status := n.Counts.status(); status != StatusFailed && status != StatusIncomplete || !n.Known || n.Lookup || n.Arrived.IsZero() {
 				continue
 			}
-			var e Ending
-			e.Summary, _, _ = summaryOf(rows, jid)
+			summary, h, _ := summaryOf(rows, jid)
+			e := Ending{Summary: summary, Seq: h.Seq}
 			for minion, part := range partsOf(rows, jid, "") {
 				switch part.Verdict {
 				case Failed:
@@ -57,4 +59,14 @@ func Answered(ctx context.Context, store *projections.Store, returns []ledger.Ev
 		}
 	})
 	return jobs, err
+}
+
+// ReturnSeq returns the sequence of the return that stands for a minion in a job, or 0.
+func ReturnSeq(ctx context.Context, store *projections.Store, jid, minion string) (seq uint64, err error) {
+	err = store.Read(ctx, View, func(rows *projections.Rows) {
+		if part := partOf(rows, jid, minion); part.Returns != nil {
+			seq = part.Returns[0].Seq
+		}
+	})
+	return seq, err
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"jobledger/internal/result"
@@ -96,9 +95,6 @@ type Cause struct {
 	// which the state passed there, if there was one.
 	First                   string
 	FirstFailed, LastPassed RunRef
-	// Spellings are the forms that it can take on one minion, and Example is one failure that has it.
-	Spellings []result.Cause
-	Example   FailureRef
 
 	finding result.Finding
 	began   string
@@ -106,16 +102,7 @@ type Cause struct {
 
 // Causes groups some minions by what is failing on them, the widest cause first.
 // A state that failed only because another did is no cause.
-func Causes(ctx context.Context, store *projections.Store, minions []string) ([]Cause, error) {
-	return readCauses(ctx, store, minions, true)
-}
-
-// UndatedCauses is [Causes] without what only a walk through earlier runs can tell.
-func UndatedCauses(ctx context.Context, store *projections.Store, minions []string) ([]Cause, error) {
-	return readCauses(ctx, store, minions, false)
-}
-
-func readCauses(ctx context.Context, store *projections.Store, minions []string, dated bool) (causes []Cause, err error) {
+func Causes(ctx context.Context, store *projections.Store, minions []string) (causes []Cause, err error) {
 	err = store.Read(ctx, View, func(rows *projections.Rows) {
 		causes = nil
 		r, places := newReader(rows), map[result.Cause]int{}
@@ -129,21 +116,13 @@ func readCauses(ctx context.Context, store *projections.Store, minions []string,
 				i, ok := places[cause]
 				if !ok {
 					i, places[cause] = len(causes), len(causes)
-					causes = append(causes, Cause{
-						State: cause.State, Function: cause.Function, Message: cause.Message, Minions: []string{minion},
-						Spellings: []result.Cause{cause}, Example: FailureRef{Return{minion, refAt(f.At).JID}, f.Place},
-					})
+					causes = append(causes, Cause{State: cause.State, Function: cause.Function, Message: cause.Message})
 				}
-				if c := &causes[i]; c.Minions[len(c.Minions)-1] != minion {
-					c.Minions = append(c.Minions, minion)
-				}
-				if dated {
-					causes[i].trace(r, minion, f.Finding)
-				}
+				causes[i].add(r, minion, f.Finding)
 			}
 		}
 		causes = joinNamed(causes, places)
-		for i := 0; dated && i < len(causes); i++ {
+		for i := range causes {
 			causes[i].blame(r)
 		}
 	})
@@ -162,16 +141,9 @@ func toBlame(failing []finding) []finding {
 // joinNamed joins the cause of a minion that others name in theirs, as all do that cannot reach db01.
 func joinNamed(causes []Cause, places map[result.Cause]int) []Cause {
 	for i, c := range causes {
-		if len(c.Minions) != 1 {
-			continue
-		}
-		named := result.Cause{State: c.State, Function: c.Function, Message: strings.ReplaceAll(c.Message, "<minion>", c.Minions[0])}
-		switch j, ok := places[named]; {
-		case !ok:
-			causes[i].Spellings = append(causes[i].Spellings, named)
-		case j != i:
+		named := result.Cause{State: c.State, Function: c.Function, Message: c.Message}.Naming(c.Minions[0])
+		if j, ok := places[named]; ok && j != i && len(c.Minions) == 1 {
 			causes[j].Minions, causes[i].Minions = append(causes[j].Minions, c.Minions[0]), nil
-			causes[j].Spellings = append(causes[j].Spellings, c.Spellings...)
 			slices.Sort(causes[j].Minions)
 			causes[j].date(c.First, c.finding, c.began)
 		}
@@ -179,7 +151,10 @@ func joinNamed(causes []Cause, places map[result.Cause]int) []Cause {
 	return slices.DeleteFunc(causes, func(c Cause) bool { return c.Minions == nil })
 }
 
-func (c *Cause) trace(r *reader, minion string, f result.Finding) {
+func (c *Cause) add(r *reader, minion string, f result.Finding) {
+	if len(c.Minions) == 0 || c.Minions[len(c.Minions)-1] != minion {
+		c.Minions = append(c.Minions, minion)
+	}
 	// Few can have begun earlier than another, and one look at that time tells which.
 	if c.began == "" || r.streak(minion, f, c.began[:rowkey.Width], 1) != "" {
 		c.date(minion, f, r.streak(minion, f, "", -1))
@@ -204,12 +179,13 @@ func (c *Cause) blame(r *reader) {
 }
 
 // streak walks back from below a position, over at most so many runs in a row that have a failure
-// for the same cause. It returns the position of the earliest, if there is one.
+// for the same cause. It returns the position of the earliest, if there is one. A run in which
+// a failed requisite kept the state from running does not interrupt them.
 func (r *reader) streak(minion string, f result.Finding, below string, most int) (began string) {
 	for e := range r.history(minion, below) {
 		if earlier, failed := e.report.Failure(f); failed && earlier.Cause(minion) == f.Cause(minion) {
 			began, most = e.at, most-1
-		} else if e.report.Settles(f) {
+		} else if e.report.Settles(f) && (!earlier.Blocked || f.Blocked) {
 			break
 		}
 		if most == 0 {

@@ -2,6 +2,7 @@ package states
 
 import (
 	"context"
+	"slices"
 
 	"jobledger/internal/result"
 	"jobledger/projections"
@@ -17,20 +18,46 @@ type FailureRef struct {
 	Place int
 }
 
-// News is what a run tells that the runs before it did not.
-type News struct {
-	Run RunRef
-	// Failures are those with a cause that their state did not have in its last run on that minion.
-	Failures []NewFailure
-	// Corrections are its corrective changes, without their diffs.
-	Corrections []Change
-}
-
-// A NewFailure is a cause, where it has come about.
-type NewFailure struct {
+// A Failure is one state's, or one whole run's, on one minion.
+type Failure struct {
 	result.Cause
 	FailureRef
 	Source string
+	// Blocked is true if it is only another's fault, and so no cause.
+	Blocked bool
+	// New is true in [News] if its state did not have that cause when it last ran on that minion.
+	New bool
+}
+
+func failureOf(ret Return, f result.Finding) Failure {
+	return Failure{Cause: f.Cause(ret.Minion), FailureRef: FailureRef{ret, f.Place}, Source: f.Source}
+}
+
+// Failures returns all that stand, in the order of their minions.
+func Failures(ctx context.Context, store *projections.Store) (all []Failure, err error) {
+	err = store.Read(ctx, View, func(rows *projections.Rows) {
+		all = nil
+		for minion := range rows.Ascend(findings, "") {
+			var row findingsRow
+			rows.Get(findings+minion, &row)
+			othersToBlame := slices.ContainsFunc(row.Failing, func(f finding) bool { return !f.Blocked })
+			for _, f := range row.Failing {
+				failure := failureOf(Return{minion, refAt(f.At).JID}, f.Finding)
+				failure.Blocked = f.Blocked && othersToBlame
+				all = append(all, failure)
+			}
+		}
+	})
+	return all, err
+}
+
+// News is what went wrong in a run.
+type News struct {
+	Run RunRef
+	// Failures has none that is Blocked.
+	Failures []Failure
+	// Corrections are its corrective changes, without their diffs.
+	Corrections []Change
 }
 
 // NewsOf returns the news of those returns that have any.
@@ -69,9 +96,9 @@ func (r *reader) failuresOf(run runRow) (all []finding) {
 func (r *reader) news(ret Return) (news News) {
 	at, run := r.find(ret)
 	for _, f := range toBlame(r.failuresOf(run)) {
-		if r.streak(ret.Minion, f.Finding, at, 1) == "" {
-			news.Failures = append(news.Failures, NewFailure{f.Cause(ret.Minion), FailureRef{ret, f.Place}, f.Source})
-		}
+		failure := failureOf(ret, f.Finding)
+		failure.New = r.streak(ret.Minion, f.Finding, at, 1) == ""
+		news.Failures = append(news.Failures, failure)
 	}
 	for i, row := range r.changesOf(at, run) {
 		if row.Intent == Corrective {

@@ -113,17 +113,18 @@ func (w *watcher) causeOf(ctx context.Context, f states.Failure, from source, ru
 	var recent int
 	var replaced *cause
 	for _, c := range all {
-		switch {
-		case c.State != state:
-		case c.Named == key, c.AnyError && has(c.Data.Minions, f.Minion):
+		if c.State != state {
+			continue
+		}
+		age, hadIt := now.Sub(c.Began), has(c.Data.Minions, f.Minion)
+		if c.Named == key || c.AnyError && hadIt {
 			return c, nil
-		case now.Sub(c.Began) < w.FlapWait && has(c.Data.Minions, f.Minion) && (replaced == nil || c.Began.After(replaced.Began)):
+		}
+		if hadIt && age < w.FlapWait && (replaced == nil || c.Began.After(replaced.Began)) {
 			replaced = c
-			fallthrough
-		default:
-			if now.Sub(c.Began) < max(errorsTime, w.GroupWait) {
-				recent++
-			}
+		}
+		if age < max(errorsTime, w.GroupWait) {
+			recent++
 		}
 	}
 	various := recent >= maxErrors || all[state] != nil

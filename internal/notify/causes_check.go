@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"jobledger/internal/api"
+	"jobledger/internal/fleet"
 	"jobledger/internal/result"
 	"jobledger/projections/job"
 	"jobledger/projections/states"
@@ -71,7 +72,7 @@ func (w *watcher) checkCauses(ctx context.Context, now time.Time) error {
 
 func (c *cause) as(kind string) message {
 	m := c.message
-	m.Type, m.Data.Minions = kind, slices.Clone(c.Data.Minions)
+	m.Type = kind
 	if kind == causeOpened {
 		m.Data.FixedRevision = nil
 	} else {
@@ -134,11 +135,9 @@ func (w *watcher) readFailures(ctx context.Context, now time.Time) (failures, er
 			}
 		}
 	}
-	quiet, _, err := job.Minions(ctx, w.Views, job.MinionQuery{
-		Only: func(id string) bool { return has(minions, id) },
-		Keep: func(a job.Activity) bool { return a.Missed != nil || now.Sub(a.Seen) > w.SilentAfter },
-	})
-	current.unanswering = api.List(quiet, func(a job.Activity) string { return a.ID })
+	standings := fleet.Standings{Store: w.Views, Now: now, SilentAfter: w.SilentAfter}
+	quiet, _, err := standings.List(ctx, job.MinionQuery{Only: func(id string) bool { return has(minions, id) }}, []job.Verdict{job.Missing, result.Silent})
+	current.unanswering = api.List(quiet, func(m api.Standing) string { return m.ID })
 	return current, err
 }
 

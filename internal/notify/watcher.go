@@ -82,9 +82,9 @@ func (w *watcher) run(ctx context.Context) {
 	}
 	for wait := time.Duration(0); pause.For(ctx, wait); wait = renewEvery {
 		if w.Holder == "" {
-			w.watchOn(ctx, false)
+			w.watchOn(ctx)
 		} else if turn.acquire(ctx, standBy) {
-			turn.hold(ctx, func(ctx context.Context) { w.watchOn(ctx, true) })
+			turn.hold(ctx, w.watchOn)
 		}
 	}
 }
@@ -92,10 +92,10 @@ func (w *watcher) run(ctx context.Context) {
 var errBlind = errors.New("this server cannot read the log")
 
 // watchOn starts again from the bucket after each failure to write there.
-func (w *watcher) watchOn(ctx context.Context, shared bool) {
+func (w *watcher) watchOn(ctx context.Context) {
 	w.began = time.Now()
 	for wait := time.Duration(0); pause.For(ctx, wait); wait = time.Second {
-		err := w.watch(ctx, shared)
+		err := w.watch(ctx)
 		if errors.Is(err, errBlind) {
 			break
 		} else if ctx.Err() == nil {
@@ -105,7 +105,7 @@ func (w *watcher) watchOn(ctx context.Context, shared bool) {
 	w.finish(ctx)
 }
 
-func (w *watcher) watch(ctx context.Context, shared bool) error {
+func (w *watcher) watch(ctx context.Context) error {
 	if err := w.load(ctx); err != nil {
 		w.revision = 0
 		return err
@@ -124,7 +124,7 @@ func (w *watcher) watch(ctx context.Context, shared bool) error {
 			switch {
 			case err == nil:
 				sighted = time.Now()
-			case shared && time.Since(sighted) > blindTime:
+			case w.Holder != "" && time.Since(sighted) > blindTime:
 				return fmt.Errorf("%w: %w", errBlind, err)
 			default:
 				rest.next = time.Now().Add(time.Second)

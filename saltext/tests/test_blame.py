@@ -221,8 +221,7 @@ def test_a_scheduled_run_has_its_revision_and_keeps_its_keywords_in_a_retry(flee
         "days=1",
         "run_on_start=True",
     ]
-    fleet.salt("web01", "schedule.add", "nightly", *job)
-    fleet.salt("web01", "schedule.run_job", "nightly")
+    fleet.salt("web01", "schedule.add", "nightly", *job)  # runs once: a second run would be queued, and ok
     jobs = harness.until(lambda: shared_ledger.json("job", "list", "--fun", "state.sls"), "the scheduled run")
     fleet.salt("web01", "schedule.delete", "nightly")
     ran = shared_ledger.json("job", "show", jobs[-1]["jid"])

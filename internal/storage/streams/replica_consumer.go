@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	// readAhead bounds the bytes that JetStream sends ahead of a reader.
-	readAhead = 2 << 20
+	// These bound one pull, of which three can be under way. Without a bound on the
+	// messages, nats.go would allocate room for a million, 8 MB for each consumer.
+	readAhead, messagesAhead = 2 << 20, 4096
 	// idle is how long a consumer is waited for.
 	idle = time.Second
 )
@@ -97,7 +98,7 @@ func (s *Stream) deleteConsumer(name string) {
 func (c *replicaConsumer) next(ctx context.Context, wait time.Duration) (batch []*Msg, _ error) {
 	if c.messages == nil && c.broken == nil {
 		c.messages, c.broken = c.handle.Messages(
-			jetstream.PullMaxBytes(max(readAhead, 2*c.stream.js.Conn().MaxPayload())),
+			jetstream.PullMaxMessagesWithBytesLimit(messagesAhead, int(max(readAhead, 2*c.stream.js.Conn().MaxPayload()))),
 			jetstream.PullHeartbeat(time.Second),
 			jetstream.WithMessagesErrOnMissingHeartbeat(true),
 		)

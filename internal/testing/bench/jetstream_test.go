@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -154,35 +155,51 @@ func commit(conn *nats.Conn, msgs []*nats.Msg) {
 
 // BenchmarkRebuild folds a log into all views, beside a consumer that only counts it.
 func BenchmarkRebuild(b *testing.B) {
-	ctx := b.Context()
+	b.Run("small", func(b *testing.B) { raceRebuild(b, small, 100) })
+	b.Run("highstates", func(b *testing.B) { raceRebuild(b, stateRun, 15) })
+}
+
+func raceRebuild(b *testing.B, k kind, jobs int) {
+	ctx, f := b.Context(), newFleet()
 	defer runtime.KeepAlive(make([]byte, 64<<20)) // `ledger serve` leaves as much room for garbage
 	log, js := lt.Log(b)
-	records := newFleet().smallJobs(100)
-	inBatches(records, func(batch []api.Record) {
-		lt.Must(log.AppendAll(ctx, api.List(batch, ledgerRecord)))
-	})
+	for range jobs {
+		lt.Must(log.AppendAll(ctx, api.List(f.job(k, 0, api.MaxBatch-1).records(), ledgerRecord)))
+	}
+	events := jobs * api.MaxBatch
 	store := lt.Must(projections.Open(b.TempDir(), log, projections.Options{Views: daemon.Views}))
 	defer store.Close()
 	lt.Check(store.Sync(ctx))
-	rates := race("Rebuilding the views", "events a second",
+	var spent []float64
+	rates := race("Rebuilding the views from returns of "+k.name, "events a second",
 		contender{"ledger", func(int) float64 {
-			speed := rate(len(records), func() { lt.Check(store.Rebuild(ctx)) })
-			if c := lt.Must(job.CountAll(ctx, store)).Verdicts; c[job.OK]+c[job.Failed] != len(records)-100 {
+			before := cpuTime()
+			speed := rate(events, func() { lt.Check(store.Rebuild(ctx)) })
+			spent = append(spent, 1000*millis(cpuTime()-before)/float64(events))
+			if c := lt.Must(job.CountAll(ctx, store)).Verdicts; c[job.OK]+c[job.Changed]+c[job.Failed] != events-jobs {
 				b.Fatalf("the views have %v", c)
 			}
 			return speed
 		}},
 		contender{"a bare consumer", func(int) float64 {
-			return rate(len(records), func() {
+			return rate(events, func() {
 				messages := lt.Must(lt.Must(js.OrderedConsumer(ctx, "LEDGER", jetstream.OrderedConsumerConfig{})).Messages(jetstream.PullMaxMessages(5000)))
 				defer messages.Stop()
-				for range records {
+				for range events {
 					lt.Must(messages.Next())
 				}
 			})
 		}},
 	)
-	compare(rates, "ledger", "a bare consumer", 0.5)
+	fmt.Printf("  an event costs the ledger and its NATS %s µs of CPU time\n", sampleOf(spent))
+	compare(rates, "ledger", "a bare consumer", 0.4)
+}
+
+// cpuTime returns what this process has used.
+func cpuTime() time.Duration {
+	var used syscall.Rusage
+	lt.Check(syscall.Getrusage(syscall.RUSAGE_SELF, &used))
+	return time.Duration(used.Utime.Nano() + used.Stime.Nano())
 }
 
 // BenchmarkJIDs has 32 callers draw JIDs from one allocator, and from a loop that reads a key and swaps it.

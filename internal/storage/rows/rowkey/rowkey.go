@@ -11,10 +11,13 @@ const Width = 8
 
 // Part returns s in a form that can be followed by more: no other string's
 // part starts with it.
-func Part(s string) string { return string(binary.AppendUvarint(nil, uint64(len(s)))) + s }
+func Part(s string) string {
+	var length [binary.MaxVarintLen64]byte
+	return string(binary.AppendUvarint(length[:0], uint64(len(s)))) + s
+}
 
 // Seq returns n in a form that sorts by value.
-func Seq(n uint64) string { return string(binary.BigEndian.AppendUint64(nil, n)) }
+func Seq(n uint64) string { return string(binary.BigEndian.AppendUint64(make([]byte, 0, Width), n)) }
 
 // Time returns t, to the microsecond, in a form that sorts by time.
 func Time(t time.Time) string { return Seq(uint64(t.UnixMicro()) ^ 1<<63) }

@@ -42,7 +42,8 @@ func decompress(data []byte, limit uint64) ([]byte, error) {
 	if frame.Decode(data) != nil || !frame.HasFCS || frame.FrameContentSize > limit {
 		return nil, errors.New("it does not say how large it is, or is too large")
 	}
-	return decompressor().DecodeAll(data, make([]byte, 0, frame.FrameContentSize))
+	const slack = 16 // lets the decoder copy in whole words
+	return decompressor().DecodeAll(data, make([]byte, 0, frame.FrameContentSize+slack))
 }
 
 // Neither constructor fails with these options.

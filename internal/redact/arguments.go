@@ -90,7 +90,7 @@ func (m *masker) signatureOf(fun string, args []byte) signature {
 	for _, p := range slices.Concat(parametersOf()[s.inner], parametersOf()[moduleRun(fun, args)]) {
 		s.secret = append(s.secret, parameter{-1, p.name})
 	}
-	if strings.HasPrefix(fun, "cmd.") && readsPassword.MatchString(result.Truncate(msgpack.Text(result.Argument(args, "cmd", 0)))) {
+	if strings.HasPrefix(fun, "cmd.") && readsPassword(result.Truncate(msgpack.Text(result.Argument(args, "cmd", 0)))) {
 		s.secret = append(s.secret, parameter{-1, "stdin"})
 	}
 	if setsKey(fun) && m.secret(keyOf(result.Argument(args, "key", shift))) {

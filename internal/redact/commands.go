@@ -96,8 +96,13 @@ func htpasswd(text string, at int) (last span) {
 	return unquoted(text, last)
 }
 
-// readsPassword matches the commands that take one on their standard input.
-var readsPassword = regexp.MustCompile(`\b(ch|smb)?passwd( |$)|-stdin\b|\bsudo -S`)
+// readsPassword reports whether a command takes one on its standard input. Each return of a
+// command comes here, so a plain search rules most out first.
+func readsPassword(command string) bool {
+	return (strings.Contains(command, "passwd") || strings.Contains(command, "-stdin") || strings.Contains(command, "sudo -S")) && passwordReader.MatchString(command)
+}
+
+var passwordReader = regexp.MustCompile(`\b(ch|smb)?passwd( |$)|-stdin\b|\bsudo -S`)
 
 // nextCall returns where a program is named again, or else the end of the text. What follows is looked at from there.
 func nextCall(text, program string, from int) int {

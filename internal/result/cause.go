@@ -1,8 +1,9 @@
 package result
 
 import (
+	"bytes"
 	"crypto/sha256"
-	"fmt"
+	"encoding/binary"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -93,7 +94,7 @@ func Anonymize(message, minion string) string { return replaceWord(message, mini
 
 func replaceWord(message, word, with string) string {
 	// A shorter one is too likely to be a word or a number of the message.
-	if len(word) < 2 {
+	if len(word) < 2 || !strings.Contains(message, word) {
 		return message
 	}
 	inWord := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
@@ -120,7 +121,7 @@ func (run Run) Shape(minion string) string {
 	if run == nil {
 		return ""
 	}
-	var notable []string
+	var notable [][]byte
 	for _, s := range run {
 		if s.Verdict == OK {
 			continue
@@ -129,11 +130,15 @@ func (run Run) Shape(minion string) string {
 		if s.Verdict != Changed {
 			message = s.cause(minion)
 		}
-		name := Anonymize(fmt.Sprintf("%q %q %q", s.ID, s.Function, s.Name), minion)
-		notable = append(notable, fmt.Sprintf("%s %s %q %x", s.Verdict, name, message, msgpack.Digest(s.lastingChanges())))
+		changes := msgpack.Digest(s.lastingChanges())
+		text := append(make([]byte, 0, 192), changes[:]...)
+		for _, part := range [...]string{string(s.Verdict), message, Anonymize(s.ID, minion), Anonymize(s.Function, minion), Anonymize(s.Name, minion)} {
+			text = append(binary.AppendUvarint(text, uint64(len(part))), part...)
+		}
+		notable = append(notable, text)
 	}
-	slices.Sort(notable)
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", notable))
+	slices.SortFunc(notable, bytes.Compare)
+	sum := sha256.Sum256(bytes.Join(notable, nil))
 	return string(sum[:12])
 }
 

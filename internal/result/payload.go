@@ -27,6 +27,8 @@ type Payload struct {
 	salt      saltFields
 	judged    sync.Once
 	judgement Judgement
+	printed   sync.Once
+	print     string
 }
 
 // A Publish is what a job asks, and of whom. Returns echo most of it.

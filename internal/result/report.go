@@ -2,7 +2,6 @@ package result
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"slices"
 	"strings"
 )
@@ -37,18 +36,6 @@ func (c Call) named(name string) string {
 		return name
 	}
 	return name + " saltenv=" + c.Env
-}
-
-// MarkWidth is the length of a mark, which is a short hash that stands for a state or a call.
-const MarkWidth = 8
-
-func markOf(kind string, parts ...string) string {
-	text := append(make([]byte, 0, 256), kind...)
-	for _, part := range parts {
-		text = append(append(text, 0), part...)
-	}
-	sum := sha256.Sum256(text)
-	return string(sum[:MarkWidth])
 }
 
 // A Finding is a state that failed or would change. With no State, it is a call that failed as a whole.
@@ -206,34 +193,38 @@ func Clip(name string) string { return name[:min(len(name), maxName)] }
 
 func (a answer) report(minion string) Report {
 	name := a.call.named(a.call.Name)
-	call := markOf("call", name)
+	marks := append(make([]mark, 0, 4*len(a.run)+1), markOf("call", name))
+	call := marks[0].String()
 	r := Report{Call: call, Env: a.call.Env, Given: a.call.Given, Test: a.call.Test, Complete: a.call.Complete}
-	marks, rendered := []string{call}, map[string]bool{}
+	var rendered string
 	for i, s := range a.run {
 		module, _, _ := strings.Cut(s.Function, ".")
-		mark, alias := markOf("state", s.Key), markOf("alias", s.Source, s.ID, module)
+		own, alias := markOf("state", s.Key), markOf("alias", s.Source, s.ID, module)
 		if s.Skipped {
-			r.Skipped = append(r.Skipped, mark)
+			r.Skipped = append(r.Skipped, own.String())
 			continue
 		}
-		marks = append(marks, mark, alias)
-		if !rendered[s.Source] {
-			rendered[s.Source], marks = true, append(marks, markOf("call", a.call.named(s.Source)))
+		marks = append(marks, own, alias)
+		if s.Source != rendered || len(marks) == 3 {
+			rendered, marks = s.Source, append(marks, markOf("call", a.call.named(s.Source)))
 		}
 		kin := markOf("kin", s.Source, s.Function)
 		if !a.call.Partial {
 			marks = append(marks, kin)
-			if strings.Contains(s.ID, Masked) && !slices.Contains(r.Masked, kin) {
-				r.Masked = append(r.Masked, kin)
+			if strings.Contains(s.ID, Masked) && !slices.Contains(r.Masked, kin.String()) {
+				r.Masked = append(r.Masked, kin.String())
 			}
 		}
 		if s.Idle {
-			r.Idle = append(r.Idle, mark)
+			r.Idle = append(r.Idle, own.String())
 		}
 		if s.Verdict == OK || s.Verdict == Changed && !r.Test {
 			continue
 		}
-		f := Finding{Clip(s.ID), Clip(s.Function), Clip(s.Name), Clip(s.Source), s.cause(minion), s.Blocked, mark, alias, call, kin, r.Env, max(i, int(min(s.order, 1e9)))}
+		f := Finding{
+			Clip(s.ID), Clip(s.Function), Clip(s.Name), Clip(s.Source), s.cause(minion), s.Blocked,
+			own.String(), alias.String(), call, kin.String(), r.Env, max(i, int(min(s.order, 1e9))),
+		}
 		if s.Verdict == Failed && i == len(a.run)-1 && !r.Test { // a test goes on
 			r.Stop = f.Place + 1
 		}
@@ -255,8 +246,7 @@ func (a answer) report(minion string) Report {
 	case (a.call.Terse || a.withheld || a.empty) && !a.call.Partial:
 		r.Quiet, r.Sources = true, a.call.Sources
 	}
-	slices.Sort(marks)
-	r.Skeleton = strings.Join(slices.Compact(marks), "")
+	r.Skeleton = skeletonOf(marks)
 	return r
 }
 

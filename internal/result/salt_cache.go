@@ -39,6 +39,9 @@ func (p *Payload) Cached() (facts CacheFacts, ok bool) {
 
 // EndTime returns End as a time, which is zero if there is none.
 func (f CacheFacts) EndTime() time.Time {
+	if f.End == "" {
+		return time.Time{}
+	}
 	end, _ := time.Parse(time.RFC3339, f.End)
 	return end
 }

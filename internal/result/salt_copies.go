@@ -3,6 +3,7 @@ package result
 import (
 	"bytes"
 	"crypto/sha256"
+	"encoding/binary"
 
 	"jobledger/internal/encoding/msgpack"
 	"jobledger/subjects"
@@ -53,6 +54,21 @@ func (p *Payload) AudienceDigest() Digest {
 // depend on the route it took. A route that drops a zero retcode or a true
 // success has changed nothing.
 func (p *Payload) ReturnDigest() Digest { return msgpack.Digest(p.returnParts()...) }
+
+// ReturnPrint is equal for the returns whose [Payload.ReturnDigest] is, and is worked out only once.
+// That of a state run is a quick hash, by which only the returns of one minion in one job may be
+// compared. Minions are grouped by [Run.Shape], which a forger cannot match.
+func (p *Payload) ReturnPrint() string {
+	p.printed.Do(func() {
+		if parts := p.returnParts(); HasStates(p.Value) && p.Judge().Run != nil {
+			p.print = string(binary.BigEndian.AppendUint64(nil, msgpack.Fingerprint(parts...)))
+		} else {
+			digest := msgpack.Digest(parts...)
+			p.print = string(digest[:16])
+		}
+	})
+	return p.print
+}
 
 func (p *Payload) returnParts() [][]byte {
 	value, retcode, success := p.Value, p.Retcode, p.Success

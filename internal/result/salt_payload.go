@@ -30,28 +30,78 @@ type saltFields struct {
 
 // read takes one pass over data. Of two equal keys, the first counts.
 func (f *saltFields) read(data []byte) {
-	known := [...]struct {
-		key  string
-		into *msgpack.Value
-	}{
-		{"fun", &f.fun}, {"arg", &f.arg}, {"fun_args", &f.funArgs}, {"kwargs", &f.kwargs}, {"metadata", &f.metadata},
-		{"timeout", &f.timeout}, {"tgt", &f.tgt}, {"tgt_type", &f.tgtType}, {"user", &f.user}, {"schedule", &f.schedule},
-		{"minions", &f.minions}, {"Minions", &f.syndicMinions}, {"syndic", &f.syndic}, {"reason", &f.reason}, {"excused", &f.excused},
-		{"jid", &f.jid}, {"id", &f.id}, {"cmd", &f.cmd}, {"_stamp", &f.stamp}, {ValueKey, &f.value},
-		{"retcode", &f.retcode}, {"success", &f.success}, {"nocache", &f.nocache}, {cacheKey, &f.cache},
-		{"to", &f.to}, {ResourceKey, &f.resource}, {"parent", &f.parent}, {"step", &f.step}, {RevisionKey, &f.revision},
-	}
 	for key, value := range msgpack.Pairs(data) {
-		name := msgpack.Text(key)
-		if isCredential(name) {
+		name := msgpack.TextBytes(key)
+		if field := f.field(string(name)); field != nil && *field == nil {
+			*field = value
+		} else if field == nil && isCredential(string(name)) {
 			f.credential = value
 		}
-		for i := range known {
-			if known[i].key == name && *known[i].into == nil {
-				*known[i].into = value
-			}
-		}
 	}
+}
+
+func (f *saltFields) field(key string) *msgpack.Value {
+	switch key {
+	case "fun":
+		return &f.fun
+	case "arg":
+		return &f.arg
+	case "fun_args":
+		return &f.funArgs
+	case "kwargs":
+		return &f.kwargs
+	case "metadata":
+		return &f.metadata
+	case "timeout":
+		return &f.timeout
+	case "tgt":
+		return &f.tgt
+	case "tgt_type":
+		return &f.tgtType
+	case "user":
+		return &f.user
+	case "schedule":
+		return &f.schedule
+	case "minions":
+		return &f.minions
+	case "Minions":
+		return &f.syndicMinions
+	case "syndic":
+		return &f.syndic
+	case "reason":
+		return &f.reason
+	case "excused":
+		return &f.excused
+	case "jid":
+		return &f.jid
+	case "id":
+		return &f.id
+	case "cmd":
+		return &f.cmd
+	case "_stamp":
+		return &f.stamp
+	case ValueKey:
+		return &f.value
+	case "retcode":
+		return &f.retcode
+	case "success":
+		return &f.success
+	case "nocache":
+		return &f.nocache
+	case cacheKey:
+		return &f.cache
+	case "to":
+		return &f.to
+	case ResourceKey:
+		return &f.resource
+	case "parent":
+		return &f.parent
+	case "step":
+		return &f.step
+	case RevisionKey:
+		return &f.revision
+	}
+	return nil
 }
 
 // Decode reads the top level of a record's data. It leaves the run to [Payload.Judge].
@@ -190,6 +240,9 @@ func (p *Payload) Began() time.Time {
 
 func parseStamp(stamp []byte) time.Time {
 	text := msgpack.Text(stamp)
+	if text == "" {
+		return time.Time{}
+	}
 	for _, layout := range []string{"2006-01-02T15:04:05", time.RFC3339, time.DateTime, time.DateTime + "Z07:00", "2006-01-02_15:04:05"} {
 		if t, err := time.Parse(layout, text); err == nil && t.UTC().Year() > 1 && t.UTC().Year() <= 9999 {
 			return t.UTC()

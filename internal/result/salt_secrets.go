@@ -115,6 +115,9 @@ func Argument(args []byte, name string, place int) msgpack.Value {
 // KeywordText takes apart an argument that is a keyword and its value in one text.
 func KeywordText(arg []byte) (name, value string, ok bool) {
 	text := msgpack.Text(arg)
+	if !strings.Contains(text, "=") {
+		return "", "", false
+	}
 	match := keywordText.FindStringSubmatch(text[:min(len(text), 100)])
 	if match == nil || strings.HasPrefix(text[len(match[0]):], "=") {
 		return "", "", false

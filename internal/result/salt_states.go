@@ -1,6 +1,7 @@
 package result
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 	"strconv"
@@ -14,12 +15,23 @@ const separator = "_|-"
 
 // DecodeRun returns the states in a function's result, or nil if that is no state run.
 func DecodeRun(value []byte, test bool) (run Run) {
-	for key, fields := range msgpack.Pairs(value) {
-		if key := msgpack.Text(key); strings.Contains(key, separator) && key != noStates {
-			if s := decodeState(key, fields, test); s != nil {
-				run = append(run, s)
-			}
+	// The states are allocated some at a time, since the map may hold anything else.
+	const some = 128
+	var room []StateResult
+	for name, fields := range msgpack.Pairs(value) {
+		key := msgpack.TextBytes(name)
+		if !bytes.Contains(key, []byte(separator)) || string(key) == noStates {
+			continue
+		} else if len(room) == 0 {
+			room = make([]StateResult, min(msgpack.Len(value)-len(run), some))
+			run = slices.Grow(run, len(room))
 		}
+		if room[0].decode(key, fields, test) {
+			run, room = append(run, &room[0]), room[1:]
+		}
+	}
+	if len(run) == 0 {
+		return nil
 	}
 	slices.SortStableFunc(run, func(a, b *StateResult) int { return cmp.Compare(a.order, b.order) })
 	return run
@@ -35,40 +47,37 @@ func HasStates(value []byte) bool {
 	return false
 }
 
-// decodeState returns nil for an entry that has no result.
-func decodeState(key string, fields []byte, test bool) *StateResult {
-	s := &StateResult{Key: key, ID: key}
-	var result []byte
+// decode leaves s alone, and reports false, for an entry that has no result.
+func (s *StateResult) decode(key, fields []byte, test bool) bool {
+	var result, changes, comment, warnings, started, duration, source, order, child []byte
 	for name, v := range msgpack.Pairs(fields) {
-		switch msgpack.Text(name) {
+		switch string(msgpack.TextBytes(name)) {
 		case "result":
 			result = v
 		case "changes":
-			s.Changes = v
+			changes = v
 		case "comment":
-			s.Comment = prose(v)
+			comment = v
 		case "warnings":
-			s.Warnings = v
+			warnings = v
 		case "start_time":
-			s.Started = msgpack.Text(v)
+			started = msgpack.TextBytes(v)
 		case "duration":
-			s.Millis = millis(v)
+			duration = v
 		case "__sls__":
-			s.Source = msgpack.Text(v)
+			source = msgpack.TextBytes(v)
 		case "__run_num__":
-			s.order = msgpack.Number(v)
+			order = v
 		case "__jid__":
-			s.ChildJID = msgpack.Text(v)
+			child = v
 		}
 	}
 	if result == nil {
-		return nil
+		return false
 	}
-	// A name may itself hold the separator.
-	if parts := strings.Split(key, separator); len(parts) >= 4 {
-		last := len(parts) - 1
-		s.ID, s.Function, s.Name = parts[1], parts[0]+"."+parts[last], strings.Join(parts[2:last], separator)
-	}
+	s.Changes, s.Warnings, s.Comment = changes, warnings, prose(comment)
+	s.Millis, s.order, s.ChildJID = millis(duration), msgpack.Number(order), msgpack.Text(child)
+	s.setNames(key, source, started)
 	s.Verdict = stateVerdict(result, msgpack.Len(s.Changes) > 0, test)
 	s.Blocked = strings.HasPrefix(s.Comment, "One or more requisite failed")
 	s.Skipped = s.Comment == "Not called, mocked" || strings.HasPrefix(s.Comment, "The state function ") && strings.Contains(s.Comment, " is currently disabled by ")
@@ -77,7 +86,24 @@ func decodeState(key string, fields []byte, test bool) *StateResult {
 	if s.Verdict == Failed && !s.Blocked {
 		s.why = whyState(s.Comment, s.Changes)
 	}
-	return s
+	return true
+}
+
+// setNames makes one string for all the short texts of a state.
+func (s *StateResult) setNames(key, source, started []byte) {
+	module, rest, _ := bytes.Cut(key, []byte(separator))
+	id, rest, _ := bytes.Cut(rest, []byte(separator))
+	// A name may itself hold the separator.
+	cut := bytes.LastIndex(rest, []byte(separator))
+	function := rest[min(cut+len(separator), len(rest)):]
+	all := string(key) + string(source) + string(started) + string(module) + "." + string(function)
+	s.Key, all = all[:len(key)], all[len(key):]
+	s.Source, all = all[:len(source)], all[len(source):]
+	s.Started, all = all[:len(started)], all[len(started):]
+	s.ID = s.Key
+	if cut >= 0 {
+		s.ID, s.Name, s.Function = s.Key[len(module)+len(separator):][:len(id)], s.Key[len(key)-len(rest):][:cut], all
+	}
 }
 
 // whyState reads a failed state. The comment of a command says only that it ran.
@@ -113,10 +139,13 @@ func (s *StateResult) lastingChanges() msgpack.Value {
 
 // prose returns any value as lines of text.
 func prose(v msgpack.Value) string {
+	if text := msgpack.TextBytes(v); text != nil {
+		return string(text)
+	}
 	var all []string
 	switch msgpack.KindOf(v) {
-	case msgpack.Absent, msgpack.Null, msgpack.Str, msgpack.Bin:
-		return msgpack.Text(v)
+	case msgpack.Absent, msgpack.Null:
+		return ""
 	case msgpack.Array:
 		for item := range msgpack.Items(v) {
 			all = append(all, prose(item))

@@ -19,7 +19,7 @@ import (
 )
 
 // View is the states view, for [projections.Open].
-var View = projections.View{Name: "states", Version: 1, Fold: fold}
+var View = projections.View{Name: "states", Version: 2, Fold: fold}
 
 // The tables of the view. The first three grow with the number of runs, and the next three with the changes.
 const (

@@ -98,17 +98,30 @@ func TestDepth(t *testing.T) {
 	}
 }
 
-func TestDigest(t *testing.T) {
-	seen := map[[32]byte]string{}
-	for _, text := range append([]string{`1`, `"1"`, `[1]`, `[[1],2]`, `[[1,2]]`, `0.0`, `{"a":1,"b":2}`, `{"a":2,"b":1}`}, exact...) {
-		sum := msgpack.Digest(marked(t, text))
-		if other, ok := seen[sum]; ok {
-			t.Errorf("%s and %s have one digest", text, other)
+func TestDigestAndFingerprint(t *testing.T) {
+	for name, hash := range map[string]func([]byte) any{
+		"digest":      func(b []byte) any { return msgpack.Digest(b) },
+		"fingerprint": func(b []byte) any { return msgpack.Fingerprint(b) },
+	} {
+		seen := map[any]string{}
+		for _, text := range append([]string{`1`, `"1"`, `[1]`, `[[1],2]`, `[[1,2]]`, `[2,1]`, `[1,2]`, `0.0`, `{"a":1,"b":2}`, `{"a":2,"b":1}`, `{"a":"b"}`, `{"b":"a"}`}, exact...) {
+			sum := hash(marked(t, text))
+			if other, ok := seen[sum]; ok {
+				t.Errorf("%s and %s have one %s", text, other, name)
+			}
+			seen[sum] = text
 		}
-		seen[sum] = text
+		if hash(marked(t, `{"a":1,"b":"c"}`)) != hash(unhex(t, "82a162c40163a161d10001")) {
+			t.Errorf("the %s depends on key order or encoding", name)
+		}
 	}
-	if msgpack.Digest(marked(t, `{"a":1,"b":"c"}`)) != msgpack.Digest(unhex(t, "82a162c40163a161d10001")) {
-		t.Error("the digest depends on key order or encoding")
+}
+
+// Digests are in the subjects of stored events.
+func TestADigestStaysAsItWas(t *testing.T) {
+	sum := msgpack.Digest(marked(t, `{"longer key 2":{},"longer key 1":[-1,2.5,null,true,"`+strings.Repeat("x", 300)+`"],"a":{"b":"c"}}`))
+	if got := hex.EncodeToString(sum[:]); got != "c8a9983980470459d75251aa10f20b893168f1dff563bab6a025c7b875556a7c" {
+		t.Error(got)
 	}
 }
 

@@ -22,6 +22,10 @@ func IsText(b []byte) bool {
 func textOf(b []byte) []byte {
 	if len(b) > 0 && b[0]&0xe0 == 0xa0 && int(b[0]&0x1f) < len(b) { // as nearly every key is
 		return b[1:][:b[0]&0x1f]
+	} else if len(b) > 1 && b[0] == str8 && int(b[1])+1 < len(b) {
+		return b[2:][:b[1]]
+	} else if len(b) == 0 {
+		return nil
 	}
 	if t := first(b); t.kind == Str || t.kind == Bin {
 		return t.bytes
@@ -31,6 +35,9 @@ func textOf(b []byte) []byte {
 
 // Text returns the content of a string or byte string, and "" for the rest.
 func Text(b []byte) string { return string(textOf(b)) }
+
+// TextBytes is [Text] in the memory of b.
+func TextBytes(b []byte) []byte { return textOf(b) }
 
 // IsTrue reports whether b is the boolean true.
 func IsTrue(b []byte) bool {

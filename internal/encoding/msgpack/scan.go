@@ -186,11 +186,26 @@ func check(b []byte, depth int) ([]byte, error) {
 		return nil, ErrTooDeep
 	}
 	for range t.children {
-		if len(b) > 0 && b[0] >= 0xa0 && shorts[b[0]].size > 0 && int(shorts[b[0]].size) <= len(b) { // a scalar
-			b = b[shorts[b[0]].size:]
+		if size := scalarSize(b); size > 0 {
+			b = b[size:]
 		} else if b, err = check(b, depth-1); err != nil {
 			return nil, err
 		}
 	}
 	return b, nil
+}
+
+// scalarSize returns the size of the first value if that is a whole scalar of the common forms, and else 0.
+func scalarSize(b []byte) int {
+	if len(b) < 2 || b[0]&0xe0 == 0x80 {
+		return 0
+	}
+	size := int(shorts[b[0]].size)
+	if b[0] == str8 {
+		size = 2 + int(b[1])
+	}
+	if size > len(b) {
+		return 0
+	}
+	return size
 }

@@ -30,6 +30,13 @@ func (l *Log) Follow(ctx context.Context, f Filter) iter.Seq2[Event, error] {
 	return l.storage.Follow(ctx, f)
 }
 
+// FollowBatches is [Log.Follow] for a reader that wants speed. It decodes a few megabytes ahead on
+// all cores, and calls prepare there with each event. It yields the events that are ready, in
+// order, and never waits for more.
+func (l *Log) FollowBatches(ctx context.Context, f Filter, prepare func(*Event)) iter.Seq2[[]Event, error] {
+	return l.storage.FollowBatches(ctx, f, prepare)
+}
+
 // Event returns the event with the given sequence, which may be a lost one. It
 // fails with [ErrNotFound] beyond the log's end.
 func (l *Log) Event(ctx context.Context, seq uint64) (Event, error) { return l.storage.Event(ctx, seq) }

@@ -148,7 +148,7 @@ func TestAStandInOutlivesTheDiscoveryOfAWrongClock(t *testing.T) {
 	defer s.Close()
 	defer release()
 
-	lt.Eventually(t, "the second fold", func() bool { return changed.folds.Load() == 2+3 })
+	lt.Eventually(t, "the second fold", func() bool { return s.Views()[0].Position == 3 }) // the first ends before that event
 	if sum := changed.sum(t, s); sum != 100 {
 		t.Errorf("the stand-in has the sum %d", sum)
 	}

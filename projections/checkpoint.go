@@ -128,7 +128,7 @@ func (r *runner) resume(views []View, ahead []stretch) error {
 // drop deletes a table and its checkpoint, with the next commit.
 func (p *pass) drop(t table) {
 	prefix := rowkey.Part(t.name)
-	p.own.fail(p.batch.DeleteRange([]byte(prefix), []byte(rowkey.End(prefix)), nil))
+	p.own.fail(p.own.draft.batch().DeleteRange([]byte(prefix), []byte(rowkey.End(prefix)), nil))
 	p.own.Delete(checkpointKey + t.name)
 }
 

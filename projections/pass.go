@@ -23,30 +23,29 @@ type pass struct {
 	// ended is done when the runner stops, or another pass has taken the tables.
 	ended context.Context
 	end   context.CancelFunc
-	// progress copies at.Status, for those who must not wait for a long fold.
-	progress atomic.Pointer[Status]
+	// progress is for those who must not wait for a long fold.
+	progress atomic.Pointer[progress]
 
 	// A pass may take the lock of the one ahead while it holds its own.
 	mu       sync.Mutex
 	tables   []table       // changed only under runner.order too
 	own      *Rows         // the store's
-	batch    *pebble.Batch // with the drafts, what is folded but not committed
-	at       checkpoint    // including the batch
-	saved    uint64        // the position without the batch
+	at       checkpoint    // including what the drafts have not committed
+	saved    uint64        // the position that is committed
 	verified bool          // the log still holds the event at the position
 	moved    chan struct{} // closed when at or verified change; nil if nobody waits
 }
 
 func (r *runner) newPass(at checkpoint) *pass {
-	p := &pass{runner: r, at: at, saved: at.Position, verified: at.Position == 0, batch: r.db.NewIndexedBatch()}
+	p := &pass{runner: r, at: at, saved: at.Position, verified: at.Position == 0}
 	p.ended, p.end = context.WithCancel(r.ctx)
 	p.own = p.newRows(storeRows)
-	p.progress.Store(new(at.Status))
+	p.publish(0)
 	return p
 }
 
 func (p *pass) newRows(table string) *Rows {
-	return &Rows{prefix: rowkey.Part(table), from: p.batch, to: p.batch, draft: &draft{cells: map[string]*cell{}}}
+	return &Rows{prefix: rowkey.Part(table), draft: &draft{db: p.db.DB, cells: map[string]*cell{}}}
 }
 
 func (p *pass) add(t table) {
@@ -54,7 +53,29 @@ func (p *pass) add(t table) {
 	p.tables = append(p.tables, t)
 }
 
-func (p *pass) status() Status { return *p.progress.Load() }
+// progress copies a pass's status. During a fold it has how many more events each table has taken.
+type progress struct {
+	Status
+	taken []atomic.Uint32
+}
+
+func (p *pass) publish(tables int) []atomic.Uint32 {
+	now := &progress{p.at.Status, make([]atomic.Uint32, tables)}
+	p.progress.Store(now)
+	return now.taken
+}
+
+func (p *pass) status() Status {
+	now, least := p.progress.Load(), uint32(0)
+	for i := range now.taken {
+		if taken := now.taken[i].Load(); i == 0 || taken < least {
+			least = taken
+		}
+	}
+	status := now.Status
+	status.Position += uint64(least)
+	return status
+}
 
 // follow folds until the pass ends, or a store of the past is complete.
 func (p *pass) follow() {
@@ -72,19 +93,32 @@ func (p *pass) follow() {
 		p.at.Began = began
 		p.mu.Unlock()
 	}
-	for e, err := range p.log.Follow(p.ended, filter) {
+	for events, err := range p.log.FollowBatches(p.ended, filter, p.prepare) {
+		for len(events) > 0 && p.ended.Err() == nil {
+			events = events[p.step(events):]
+		}
 		if p.ended.Err() != nil {
 			return
 		} else if err != nil {
 			p.stop(err)
 			return
 		}
-		p.step(e)
 	}
 }
 
-// step stops the runner under the lock if it fails, so that nobody sees half an event.
-func (p *pass) step(e ledger.Event) {
+// prepare decodes the payload once, for all the views.
+func (p *pass) prepare(e *ledger.Event) {
+	e.Record = e.Decoded()
+	for _, v := range p.views {
+		if v.Prepare != nil && e.Kind != "" {
+			v.Prepare(*e)
+		}
+	}
+}
+
+// step takes some of the events, and returns how many. It stops the runner under the
+// lock if it fails, so that nobody sees half an event.
+func (p *pass) step(events []ledger.Event) (taken int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.moved != nil {
@@ -92,10 +126,15 @@ func (p *pass) step(e ledger.Event) {
 		p.moved = nil
 	}
 	var err error
-	switch {
+	taken = 1
+	switch e := events[0]; {
 	case p.ended.Err() != nil:
 	case p.verified:
-		err = p.fold(e)
+		taken = len(events)
+		if ahead := p.ahead(p); ahead != nil {
+			taken = min(taken, int(max(ahead.status().Position, e.Seq)-e.Seq)+1)
+		}
+		err = p.fold(events[:taken])
 		if err == nil {
 			err = p.join()
 		}
@@ -108,43 +147,81 @@ func (p *pass) step(e ledger.Event) {
 		p.verified = false // nor commits it
 		p.stop(err)
 	}
+	return taken
 }
 
-func (p *pass) fold(e ledger.Event) error {
-	redated, err := p.at.Calendar.date(e)
-	if err != nil {
-		return err
-	} else if redated.Equal(e.Recorded) {
-		redated = time.Time{}
-	}
-	setAside := e.Unreadable != "" && !e.Lost
-	if setAside {
-		p.at.SetAside++
-		p.logger.Warn("event set aside", "seq", e.Seq, "subject", e.Subject, "reason", e.Unreadable)
-	}
-	rows := p.own
-	e = p.admit(e)
-	if err := p.at.noteMasking(e); err != nil {
-		return err
-	}
-	unsaved := p.batch.Len() + rows.draft.unwritten
-	for _, t := range p.tables {
-		if rows.err == nil && (e.Kind != "" || t.AllEvents) {
-			rows = t.rows
-			rows.redated = redated
-			t.Fold(rows, e)
+// fold gives events to all tables. Each has rows of its own, so they fold side by side.
+func (p *pass) fold(events []ledger.Event) error {
+	redated, setAside := make([]time.Time, len(events)), p.at.SetAside
+	for i := range events {
+		var err error
+		if redated[i], err = p.note(&events[i]); err != nil {
+			return err
 		}
-		unsaved += t.rows.draft.unwritten
 	}
-	if rows.err != nil {
-		return rows.err
+	var folding sync.WaitGroup
+	taken := p.publish(len(p.tables))
+	for i, t := range p.tables {
+		if len(events) == 1 { // waking other cores would cost more
+			t.fold(events, redated, &taken[i])
+		} else {
+			folding.Go(func() { t.fold(events, redated, &taken[i]) })
+		}
 	}
-	p.at.Position, p.at.Mark = e.Seq, e.Hash
-	p.progress.Store(new(p.at.Status))
-	if unsaved >= commitBytes || setAside {
+	folding.Wait()
+	for _, rows := range p.allRows() {
+		if rows.err != nil {
+			return rows.err
+		}
+	}
+	last := &events[len(events)-1]
+	p.at.Position, p.at.Mark = last.Seq, last.Hash
+	p.publish(0)
+	if p.unsaved() >= commitBytes || p.at.SetAside > setAside {
 		return p.save()
 	}
 	return nil
+}
+
+// note does the store's own part of folding an event. It returns the event's date, unless that is as recorded.
+func (p *pass) note(e *ledger.Event) (time.Time, error) {
+	redated, err := p.at.Calendar.date(*e)
+	if err != nil {
+		return redated, err
+	} else if redated.Equal(e.Recorded) {
+		redated = time.Time{}
+	}
+	if e.Unreadable != "" && !e.Lost {
+		p.at.SetAside++
+		p.logger.Warn("event set aside", "seq", e.Seq, "subject", e.Subject, "reason", e.Unreadable)
+	}
+	p.admit(e)
+	return redated, p.at.noteMasking(*e)
+}
+
+func (t table) fold(events []ledger.Event, redated []time.Time, taken *atomic.Uint32) {
+	for i := range events {
+		if t.rows.err == nil && (events[i].Kind != "" || t.AllEvents) {
+			t.rows.redated = redated[i]
+			t.Fold(t.rows, events[i])
+		}
+		taken.Add(1)
+	}
+}
+
+func (p *pass) unsaved() (bytes int) {
+	for _, rows := range p.allRows() {
+		bytes += rows.draft.unsaved()
+	}
+	return bytes
+}
+
+func (p *pass) allRows() []*Rows {
+	all := []*Rows{p.own}
+	for _, t := range p.tables {
+		all = append(all, t.rows)
+	}
+	return all
 }
 
 // join takes over the tables of the pass ahead, if this one has reached it. A table
@@ -187,7 +264,7 @@ func (p *pass) table(view string) *table {
 	return nil
 }
 
-// commit makes the batch visible, if there is one. It needs p.mu.
+// commit makes what is folded visible. It needs p.mu.
 func (p *pass) commit() error {
 	if p.saved == p.at.Position || !p.verified {
 		return nil
@@ -196,24 +273,20 @@ func (p *pass) commit() error {
 }
 
 func (p *pass) save() error {
-	all := []*Rows{p.own}
 	for _, t := range p.tables {
 		p.at.View, p.at.Version = t.Name, t.version
 		p.own.Put(checkpointKey+t.name, p.at)
-		all = append(all, t.rows)
 	}
-	for _, rows := range all {
-		rows.spill()
+	batch := p.db.NewBatchWithSize(p.unsaved())
+	for _, rows := range p.allRows() {
+		rows.fail(rows.draft.drain(batch, rows.prefix))
 		if rows.err != nil {
 			return rows.err
 		}
 	}
-	p.own.fail(p.batch.Commit(pebble.NoSync))
-	p.own.fail(p.batch.Close())
-	p.batch, p.saved = p.db.NewIndexedBatch(), p.at.Position
-	for _, rows := range all {
-		rows.from, rows.to = p.batch, p.batch
-	}
-	p.progress.Store(new(p.at.Status))
+	p.own.fail(batch.Commit(pebble.NoSync))
+	p.own.fail(batch.Close())
+	p.saved = p.at.Position
+	p.publish(0)
 	return p.own.err
 }

@@ -13,8 +13,7 @@ const removedKey = "removed/"
 // admit notes the jobs that an event removes, and makes a stub of an event whose
 // job is removed already: a straggler revives nothing. All passes write the same
 // rows, and one that is behind ignores the removals that it has yet to meet.
-// It decodes the payload once, for all the views of the pass.
-func (p *pass) admit(e ledger.Event) ledger.Event {
+func (p *pass) admit(e *ledger.Event) {
 	rows := p.own
 	var by uint64
 	switch {
@@ -30,9 +29,8 @@ func (p *pass) admit(e ledger.Event) ledger.Event {
 		}
 	case e.Kind != "" && rows.Get(removedKey+e.JID, &by) && by < e.Seq:
 		e.Kind, e.Data, e.RemovedBy = "", nil, by
+		e.Record = e.Decoded()
 	}
-	e.Record = e.Decoded()
-	return e
 }
 
 // RemovedBy returns the sequence of the event that erased or expired a job, or 0.

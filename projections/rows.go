@@ -24,9 +24,9 @@ type Rows struct {
 	prefix string
 	from   pebble.Reader
 	err    error
+	coder  rowcodec.Coder
 	only   func(minion string) bool
-	// Only a fold has these four.
-	to      *pebble.Batch
+	// Only a fold has these three.
 	draft   *draft
 	scratch []byte
 	redated time.Time // of the event, unless it is as recorded
@@ -34,7 +34,16 @@ type Rows struct {
 	at *pebble.Iterator
 }
 
-func (r *Rows) key(key string) []byte { return []byte(r.prefix + key) }
+func (r *Rows) key(key string) []byte {
+	return append(append(make([]byte, 0, len(r.prefix)+len(key)), r.prefix...), key...)
+}
+
+func (r *Rows) reader() pebble.Reader {
+	if r.draft != nil {
+		return r.draft.reader()
+	}
+	return r.from
+}
 
 func (r *Rows) fail(err error) {
 	if r.err == nil && err != nil {
@@ -52,7 +61,7 @@ func (r *Rows) Get(key string, into any) bool {
 	switch into := into.(type) {
 	case nil:
 	case rowcodec.Record:
-		r.fail(rowcodec.Read(value, into))
+		r.fail(r.coder.Read(value, into))
 	case *ledger.Value:
 		*into = bytes.Clone(value)
 	default:
@@ -80,7 +89,7 @@ func (r *Rows) value(key string) []byte {
 }
 
 func (r *Rows) fetch(key string) []byte {
-	value, closer, err := r.from.Get(r.key(key))
+	value, closer, err := r.reader().Get(r.key(key))
 	if err != nil {
 		if !errors.Is(err, pebble.ErrNotFound) {
 			r.fail(err)
@@ -99,7 +108,7 @@ func (r *Rows) Put(key string, value any) {
 	case nil:
 		r.draft.write(c, append(c.value[:0], msgpack.Nil))
 	case rowcodec.Record:
-		r.scratch = rowcodec.Append(r.scratch[:0], value)
+		r.scratch = r.coder.Append(r.scratch[:0], value)
 		r.draft.write(c, append(c.value[:0], r.scratch...))
 	default:
 		encoded, err := msgpack.Marshal(value)
@@ -117,7 +126,7 @@ func (r *Rows) Delete(key string) {
 // spill brings a fold's batch up to date.
 func (r *Rows) spill() {
 	if r.draft != nil {
-		r.fail(r.draft.spill(r.to, r.prefix))
+		r.fail(r.draft.spill(r.draft.batch(), r.prefix))
 	}
 }
 
@@ -147,7 +156,7 @@ func (r *Rows) scan(prefix, lower, before string, start, step func(*pebble.Itera
 		if before == "" {
 			upper = []byte(rowkey.End(string(upper)))
 		}
-		it, err := r.from.NewIter(&pebble.IterOptions{LowerBound: r.key(lower), UpperBound: upper})
+		it, err := r.reader().NewIter(&pebble.IterOptions{LowerBound: r.key(lower), UpperBound: upper})
 		if err != nil {
 			r.fail(err)
 			return

@@ -20,6 +20,7 @@ var errStale = errors.New("the views must be rebuilt")
 // or fails.
 type runner struct {
 	log     *ledger.Log
+	views   []View
 	logger  *slog.Logger
 	through *uint64
 	ctx     context.Context
@@ -38,7 +39,7 @@ type runner struct {
 
 // newRunner opens the database. A view that starts afresh dates the stretches ahead anew.
 func (s *Store) newRunner(ctx context.Context, ahead []stretch) (*runner, error) {
-	r := &runner{log: s.log, logger: s.logger, through: s.through}
+	r := &runner{log: s.log, views: s.views, logger: s.logger, through: s.through}
 	r.ctx, r.stop = context.WithCancelCause(ctx)
 	var err error
 	r.db, err = openDatabase(s.database(), s.logger, func(err error) { r.stop(fmt.Errorf("%w: %w", errStale, err)) })

@@ -19,6 +19,9 @@ type View struct {
 	// clock, no I/O, no order of a map. For an erasure or an expiry it must leave the rows that it
 	// would have made if the jobs' events had been stubs all along.
 	Fold func(*Rows, ledger.Event)
+	// Prepare, if set, is shown events before Fold, in any order and on all cores. It can have
+	// their payloads work out what Fold will ask them. Different views fold side by side too.
+	Prepare func(ledger.Event)
 	// AllEvents gives Fold the events without a Kind too: the unreadable ones, the
 	// stubs, and as stubs those that came after their job was removed.
 	AllEvents bool

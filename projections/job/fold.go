@@ -15,7 +15,14 @@ import (
 )
 
 // View is the job view, for [projections.Open].
-var View = projections.View{Name: "job", Version: 12, AllEvents: true, Fold: foldAll}
+var View = projections.View{Name: "job", Version: 13, AllEvents: true, Prepare: prepare, Fold: foldAll}
+
+func prepare(e ledger.Event) {
+	if e.Kind == subjects.Return {
+		e.Payload().Judge()
+		e.Payload().ReturnPrint()
+	}
+}
 
 func foldAll(rows *projections.Rows, e ledger.Event) {
 	recorded := e.Recorded
@@ -178,8 +185,8 @@ func (s *step) update(minion string, edit func(*partRow)) {
 // conflicts with nothing.
 func (s *step) addReturn() {
 	p := s.Payload()
-	a, digest := answerOf(s.Event), p.ReturnDigest()
-	a.Digest = string(digest[:16])
+	a := answerOf(s.Event)
+	a.Digest = p.ReturnPrint()
 	s.update(s.Minion, func(part *partRow) {
 		switch {
 		case part.Returns == nil:

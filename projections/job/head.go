@@ -138,8 +138,7 @@ func (s *step) standIn() {
 		s.editHead(func(head) head { return headOf(s.Event).withMaster(s.Master) })
 		return
 	}
-	var h head
-	if metadata := s.Payload().Metadata; metadata != nil && s.t.Get(heads+s.JID, &h) && h.Metadata == nil {
+	if metadata := s.Payload().Metadata; metadata != nil && rowAt[head](s.t, heads+s.JID).Metadata == nil {
 		s.editHead(func(h head) head {
 			h.Metadata = metadata
 			return h

@@ -36,9 +36,12 @@ func probeResultsKey(jid, minion string) string {
 
 // noteProbe applies a probe's answers, and their absence, to the job that it asks about.
 func noteProbe(rows *projections.Rows, s *step) {
-	var h head
 	switch p := s.Payload(); {
-	case s.Kind == subjects.Missing && !p.Excused && rows.Get(heads+s.JID, &h) && h.Probes != "":
+	case s.Kind == subjects.Missing && !p.Excused:
+		h := rowAt[head](rows, heads+s.JID)
+		if h.Probes == "" {
+			return
+		}
 		for _, m := range s.moves {
 			putAboutOther(rows, s.JID, probeResultsKey(h.Probes, m.minion)+rowkey.Seq(s.Seq), probeResult{Seq: s.Seq, Unanswered: h.Time})
 			putAboutOther(rows, s.JID, pairKey(silences, h.Probes, rowkey.Seq(s.Seq)), nil)

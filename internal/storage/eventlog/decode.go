@@ -116,14 +116,25 @@ func (l *Log) decoded(ctx context.Context, messages iter.Seq2[format.Entry, erro
 
 // yieldDecoded holds the memory for an event until its reader has had it.
 func (l *Log) yieldDecoded(ctx context.Context, m format.Entry, patient bool, yield func(event.Event, error) bool) bool {
-	var e event.Event
 	release, err := budget.Pass(ctx, format.Weight(m))
-	if err == nil {
-		defer release()
-		e, err = l.Decode(ctx, m)
+	if err != nil {
+		yield(event.Event{}, err)
+		return false
 	}
-	for patient && errors.Is(err, errs.ErrUnavailable) && l.mayRetry(ctx) {
-		e, err = l.Decode(ctx, m)
+	defer release()
+	decode := l.Decode
+	if patient {
+		decode = l.decodePatiently
 	}
+	e, err := decode(ctx, m)
 	return yield(e, err) && err == nil
+}
+
+// decodePatiently outlasts outages of JetStream.
+func (l *Log) decodePatiently(ctx context.Context, m format.Entry) (event.Event, error) {
+	e, err := l.Decode(ctx, m)
+	for errors.Is(err, errs.ErrUnavailable) && l.mayRetry(ctx) {
+		e, err = l.Decode(ctx, m)
+	}
+	return e, err
 }

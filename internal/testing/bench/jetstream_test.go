@@ -156,7 +156,7 @@ func commit(conn *nats.Conn, msgs []*nats.Msg) {
 // BenchmarkRebuild folds a log into all views, beside a consumer that only counts it.
 func BenchmarkRebuild(b *testing.B) {
 	b.Run("small", func(b *testing.B) { raceRebuild(b, small, 100) })
-	b.Run("highstates", func(b *testing.B) { raceRebuild(b, stateRun, 15) })
+	b.Run("highstates", func(b *testing.B) { raceRebuild(b, stateRun, 10) })
 }
 
 func raceRebuild(b *testing.B, k kind, jobs int) {

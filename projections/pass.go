@@ -195,6 +195,7 @@ func (p *pass) note(e *ledger.Event) (time.Time, error) {
 		p.at.SetAside++
 		p.logger.Warn("event set aside", "seq", e.Seq, "subject", e.Subject, "reason", e.Unreadable)
 	}
+	p.noteDate(e.Seq)
 	p.admit(e)
 	return redated, p.at.noteMasking(*e)
 }

@@ -110,13 +110,17 @@ func (r *runner) query(ctx context.Context, of scope, fn func(*Rows)) error {
 	defer r.snapshots.Delete(snapshot)
 
 	rows := &Rows{prefix: rowkey.Part(table), from: snapshot, only: Only(ctx)}
-	fn(rows)
+	if seq, past := ctx.Value(asOfKey{}).(uint64); past && of.view != "" {
+		err = r.queryPast(of.view, &Rows{prefix: rowkey.Part(storeRows), from: snapshot}, rows, seq, fn)
+	} else {
+		fn(rows)
+	}
 	rows.fail(snapshot.Close())
 	if rows.err != nil {
 		r.stop(rows.err)
 		return errStopped
 	}
-	return nil
+	return err
 }
 
 // await returns a snapshot that reaches head, and the name of the table to read in it.

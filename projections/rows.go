@@ -21,14 +21,16 @@ import (
 // The methods return no errors. After a failure they do nothing, and the store
 // throws away the result and rebuilds itself.
 type Rows struct {
-	prefix string
-	from   pebble.Reader
-	err    error
-	coder  rowcodec.Coder
-	only   func(minion string) bool
-	// Only a fold has these three.
-	draft   *draft
+	prefix  string
+	from    pebble.Reader
+	err     error
+	coder   rowcodec.Coder
+	only    func(minion string) bool
 	scratch []byte
+	// past takes the place of prefix and from in the rows of a past moment.
+	past *past
+	// Only a fold has these two.
+	draft   *draft
 	redated time.Time // of the event, unless it is as recorded
 	// at is the latest scan that is under way, which has the value of the key that it has yielded.
 	at *pebble.Iterator
@@ -72,7 +74,9 @@ func (r *Rows) Get(key string, into any) bool {
 
 // value returns a row's bytes, which are valid until the next call. No row is empty.
 func (r *Rows) value(key string) []byte {
-	if r.draft != nil {
+	if r.past != nil {
+		return r.pastValue(key)
+	} else if r.draft != nil {
 		r.bound()
 		c, known := r.draft.cell(key)
 		if !known {
@@ -104,17 +108,22 @@ func (r *Rows) fetch(key string) []byte {
 func (r *Rows) Put(key string, value any) {
 	r.bound()
 	c, _ := r.draft.cell(key)
+	r.draft.write(c, append(c.value[:0], r.encode(value)...))
+}
+
+// encode returns bytes that are valid until the next call.
+func (r *Rows) encode(value any) []byte {
 	switch value := value.(type) {
 	case nil:
-		r.draft.write(c, append(c.value[:0], msgpack.Nil))
+		r.scratch = append(r.scratch[:0], msgpack.Nil)
 	case rowcodec.Record:
 		r.scratch = r.coder.Append(r.scratch[:0], value)
-		r.draft.write(c, append(c.value[:0], r.scratch...))
 	default:
 		encoded, err := msgpack.Marshal(value)
 		r.fail(err)
-		r.draft.write(c, encoded)
+		return encoded
 	}
+	return r.scratch
 }
 
 // Delete removes key.
@@ -140,16 +149,26 @@ func (r *Rows) bound() {
 // Ascend yields the keys that start with prefix, without it, from the least
 // that is at or above from.
 func (r *Rows) Ascend(prefix, from string) iter.Seq[string] {
-	return r.scan(prefix, prefix+from, "", (*pebble.Iterator).First, (*pebble.Iterator).Next)
+	if r.past != nil {
+		return r.ascendPast(prefix, from)
+	}
+	return r.scan(prefix, prefix+from, "", true)
 }
 
 // Descend yields the keys that start with prefix, without it, from the
 // greatest that is below before. An empty before starts at the very greatest.
 func (r *Rows) Descend(prefix, before string) iter.Seq[string] {
-	return r.scan(prefix, prefix, before, (*pebble.Iterator).Last, (*pebble.Iterator).Prev)
+	if r.past != nil {
+		return r.descendPast(prefix, before)
+	}
+	return r.scan(prefix, prefix, before, false)
 }
 
-func (r *Rows) scan(prefix, lower, before string, start, step func(*pebble.Iterator) bool) iter.Seq[string] {
+func (r *Rows) scan(prefix, lower, before string, up bool) iter.Seq[string] {
+	start, step := (*pebble.Iterator).Last, (*pebble.Iterator).Prev
+	if up {
+		start, step = (*pebble.Iterator).First, (*pebble.Iterator).Next
+	}
 	return func(yield func(string) bool) {
 		r.spill()
 		upper := r.key(prefix + before)

@@ -30,6 +30,8 @@ type runner struct {
 	queries sync.WaitGroup
 	// snapshots has each one that is open, with the removals that it has seen.
 	snapshots sync.Map
+	// memory has what lenses have worked out.
+	memory memory
 	// goal is the head of the log as the first query found it. A pass is catching up until it is there.
 	goal atomic.Pointer[uint64]
 

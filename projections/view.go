@@ -22,6 +22,8 @@ type View struct {
 	// Prepare, if set, is shown events before Fold, in any order and on all cores. It can have
 	// their payloads work out what Fold will ask them. Different views fold side by side too.
 	Prepare func(ledger.Event)
+	// Past, if set, lets the view be read under [AsOf].
+	Past func(*Moment) Lens
 	// AllEvents gives Fold the events without a Kind too: the unreadable ones, the
 	// stubs, and as stubs those that came after their job was removed.
 	AllEvents bool

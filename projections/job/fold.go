@@ -15,7 +15,7 @@ import (
 )
 
 // View is the job view, for [projections.Open].
-var View = projections.View{Name: "job", Version: 13, AllEvents: true, Prepare: prepare, Fold: foldAll}
+var View = projections.View{Name: "job", Version: 13, AllEvents: true, Prepare: prepare, Fold: foldAll, Past: newLens}
 
 func prepare(e ledger.Event) {
 	if e.Kind == subjects.Return {
@@ -35,6 +35,7 @@ func foldAll(rows *projections.Rows, e ledger.Event) {
 	noteGap(rows, e)
 	if s := fold(rows, e); s != nil {
 		s.heard = earliestOf(recorded, e.Recorded)
+		keepEarlier(rows, s)
 		index(rows, s)
 		trackOpen(rows, s)
 		noteProbe(rows, s)
@@ -52,7 +53,13 @@ const (
 	jobRows = "c" // jid → jobRow
 	parts   = "s" // jid, minion → partRow
 
-	terms  = "i" // field, value, time, jid
+	// What the past needs: see earlier.go. The sequence is that of the event that replaced the row.
+	spans          = "a" // pivot, jid
+	earlierHeads   = "H" // jid, seq → earlierHead
+	earlierParts   = "S" // jid, minion, seq → partRow
+	earlierMinions = "M" // minion, seq → minionRow
+
+	terms  = "i" // field, value, time, jid → for workJob, the sequence of the job's first event
 	values = "v" // field, value
 
 	opens = "o" // jid → open
@@ -68,7 +75,7 @@ const (
 	minions = "m" // minion → minionRow
 	runs    = "r" // minion, time, jid of a return that ran states or tried to
 	latests = "l" // fun, minion, time, seq
-	redated = "b" // minion, time, jid of a return that claimed to precede its publish
+	redated = "b" // minion, time, jid of a return that claimed to precede its publish → its sequence
 
 	gaps       = "g" // seq → Gap
 	gapIDs     = "z" // subject
@@ -98,6 +105,8 @@ type jobRow struct {
 	// Arrived is when its latest event was recorded, imports aside, and Claimed is
 	// the latest time that a writer gave.
 	Arrived, Claimed time.Time
+	// First and Latest are the sequences of those events.
+	First, Latest uint64
 }
 
 func (n *jobRow) Fields(c *rowcodec.Coder) {
@@ -108,6 +117,19 @@ func (n *jobRow) Fields(c *rowcodec.Coder) {
 	rowcodec.Time(c, &n.Last)
 	rowcodec.Time(c, &n.Arrived)
 	rowcodec.Time(c, &n.Claimed)
+	rowcodec.Int(c, &n.First)
+	span := n.Latest - n.First
+	rowcodec.Int(c, &span)
+	n.Latest = n.First + span
+}
+
+// describe sets what follows from a head, which may be nil.
+func (n *jobRow) describe(h *head) {
+	n.Known = h != nil
+	if h == nil {
+		h = new(head)
+	}
+	n.Time, n.Lookup, n.Slice = h.Time, h.lookup(), h.SliceOf != ""
 }
 
 func pairKey(table, jid, minion string) string { return table + rowkey.Part(jid) + minion }
@@ -120,10 +142,11 @@ type step struct {
 	t             table
 	first         bool // the job has had no rows
 	before, after jobRow
-	oldHead, head *head             // if it changed; oldHead is nil for a new job
-	moves         []move            // the minions whose verdict changed, or who were sent the job
-	judged        *result.Judgement // if the event is the return that stands
-	was, is       partRow           // of its minion, if so
+	oldHead, head *head              // if it changed; oldHead is nil for a new job
+	moves         []move             // the minions whose verdict changed, or who were sent the job
+	judged        *result.Judgement  // if the event is the return that stands
+	replaced      map[string]partRow // the earlier parts that need a row, by minion
+	was, is       partRow            // of its minion, if so
 }
 
 type move struct {
@@ -155,6 +178,7 @@ func fold(t table, e ledger.Event) *step {
 		return nil
 	}
 	s.date()
+	s.after.First, s.after.Latest = cmp.Or(s.before.First, e.Seq), e.Seq
 	t.Put(jobRows+e.JID, &s.after)
 	return s
 }
@@ -166,11 +190,12 @@ func (s *step) update(minion string, edit func(*partRow)) {
 	if !s.first { // no event names a minion twice
 		s.t.Get(key, &part)
 	}
-	from := part.presence
+	old, from := part, part.presence
 	edit(&part)
 	if from.Verdict == "" {
 		part.Real = !result.OnMaster(s.Payload().Function())
 	}
+	s.succeed(minion, &old, &part)
 	s.t.Put(key, &part)
 	if part.presence == from {
 		return

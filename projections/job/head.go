@@ -74,8 +74,8 @@ func (s *step) editHead(edit func(head) head) {
 		s.oldHead = &old
 	}
 	h := edit(old)
-	s.head, s.after.Known, s.after.Time = &h, true, h.Time
-	s.after.Lookup, s.after.Slice = h.lookup(), h.SliceOf != ""
+	s.head = &h
+	s.after.describe(&h)
 	s.t.Put(heads+s.JID, &h)
 }
 

@@ -143,7 +143,11 @@ func index(rows *projections.Rows, s *step) {
 	}
 	for t := range is {
 		if moved || !was[t] {
-			rows.Put(t.prefix()+to, nil)
+			var row any
+			if t == workJob {
+				row = new(sequence(s.after.First))
+			}
+			rows.Put(t.prefix()+to, row)
 			if t.globbed() {
 				rows.Put(values+t.field+t.value, nil)
 			}

@@ -18,6 +18,10 @@ type minionRow struct {
 	// Jobs counts the jobs that it is part of, and Real those in which it does
 	// not just stand for a master.
 	Jobs, Real int
+	// Since is the sequence of the event that last changed a time. Trail leads back from there,
+	// by pairs of varints: how many events, and how many microseconds, before it was last seen.
+	Since uint64
+	Trail string
 }
 
 func (r *minionRow) Fields(c *rowcodec.Coder) {
@@ -25,6 +29,21 @@ func (r *minionRow) Fields(c *rowcodec.Coder) {
 	rowcodec.Time(c, &r.Retired)
 	rowcodec.Int(c, &r.Jobs)
 	rowcodec.Int(c, &r.Real)
+	rowcodec.Int(c, &r.Since)
+	rowcodec.Text(c, &r.Trail)
+}
+
+func (r minionRow) empty() bool { return r.Jobs == 0 && r.Seen.IsZero() && r.Retired.IsZero() }
+
+// with adds n jobs in which the minion has a presence, if that counts.
+func (r minionRow) with(p presence, n int) minionRow {
+	if p.counts() {
+		r.Jobs += n
+	}
+	if p.counts() && p.Real {
+		r.Real += n
+	}
+	return r
 }
 
 // noteSeen notes that a minion has answered, which even a stub still shows, to the microsecond.
@@ -35,16 +54,14 @@ func noteSeen(rows *projections.Rows, e ledger.Event) {
 	row := rowAt[minionRow](rows, minions+e.Minion)
 	// An import of older history brings no retired minion back.
 	if at := projections.TimeOf(e).Truncate(time.Microsecond); at.After(row.Seen) {
-		row.Seen, row.Retired = at, time.Time{}
-		rows.Put(minions+e.Minion, &row)
+		row.change(rows, e.Minion, e.Seq, at, time.Time{})
 	}
 }
 
 func noteRetired(rows *projections.Rows, e ledger.Event) {
 	for _, minion := range e.Payload().Retirement().Minions {
 		if row := rowAt[minionRow](rows, minions+minion); row.Retired.IsZero() {
-			row.Retired = e.Recorded
-			rows.Put(minions+minion, &row)
+			row.change(rows, minion, e.Seq, row.Seen, e.Recorded)
 		}
 	}
 }
@@ -67,12 +84,7 @@ func countJob(rows *projections.Rows, minion string, p presence, n int) {
 	if !p.counts() {
 		return
 	}
-	row := rowAt[minionRow](rows, minions+minion)
-	row.Jobs += n
-	if p.Real {
-		row.Real += n
-	}
-	if row.Jobs == 0 && row.Seen.IsZero() && row.Retired.IsZero() {
+	if row := rowAt[minionRow](rows, minions+minion).with(p, n); row.empty() {
 		rows.Delete(minions + minion)
 	} else {
 		rows.Put(minions+minion, &row)
@@ -104,8 +116,8 @@ func trackMinion(rows *projections.Rows, s *step) {
 	if s.is.Tried {
 		rows.Put(runKey(s.JID, s.Minion, s.is), nil)
 	}
-	if s.at.After(projections.TimeOf(s.Event)) {
-		putAboutOther(rows, s.JID, redatedKey(s.JID, s.Minion, s.is), nil)
+	if s.at.After(projections.TimeOf(s.Event)) && !rows.Get(redatedKey(s.JID, s.Minion, s.is), nil) {
+		putAboutOther(rows, s.JID, redatedKey(s.JID, s.Minion, s.is), new(sequence(s.Seq)))
 	}
 	if s.is.Fun != "" {
 		rows.Put(latestKey(s.Minion, s.is), nil)

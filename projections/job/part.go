@@ -30,6 +30,9 @@ type partRow struct {
 	Returns []answer // the first stands; the rest conflict with it
 	// Shape is the [result.Run.Shape] of a state run.
 	Shape string
+	// Since is the sequence of the event that made this version. If the one before was
+	// plainly awaited, it may have no row, and Asked is then its Since.
+	Since, Asked uint64
 }
 
 // presence is what the counts and the index know of a part.
@@ -61,6 +64,14 @@ func (s *partRow) Fields(c *rowcodec.Coder) {
 	rowcodec.Time(c, &s.Time)
 	rowcodec.List(c, &s.Returns, answerFields)
 	rowcodec.Text(c, &s.Shape)
+	var answered uint64 // mostly the same as Since
+	if s.Returns != nil {
+		answered = s.Returns[0].Seq
+	}
+	later := s.Since - answered
+	rowcodec.Int(c, &later)
+	s.Since = answered + later
+	rowcodec.Int(c, &s.Asked)
 }
 
 func statesFields(c *rowcodec.Coder, s *States) {

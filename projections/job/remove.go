@@ -38,6 +38,14 @@ func remove(rows *projections.Rows, jid string) {
 		rows.Delete(key)
 		rows.Delete(written + key)
 	}
+	for _, earlier := range []string{pairKey(earlierHeads, jid, ""), pairKey(earlierParts, jid, "")} {
+		for _, rest := range slices.Collect(rows.Ascend(earlier, "")) {
+			rows.Delete(earlier + rest)
+		}
+	}
+	if pivot := n.pivot(); pivot != noPivot {
+		rows.Delete(spanKey(pivot, jid))
+	}
 	for _, table := range []string{heads, jobRows, opens, steps} {
 		rows.Delete(table + jid)
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 // View is the topology view, for [projections.Open].
-var View = projections.View{Name: "topology", Version: 1, Compatible: 1, Fold: fold}
+var View = projections.View{Name: "topology", Version: 1, Compatible: 1, Fold: fold, Past: newLens}
 
 // The view's rows beside the model's tables.
 const (

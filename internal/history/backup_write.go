@@ -170,10 +170,10 @@ func (w *backupWriter) ensure(ctx context.Context, name string, check func([]byt
 func (w *backupWriter) copyBodies(ctx context.Context, stored []byte, bodies []uint64, c *Backup) error {
 	s, err := format.DecodeSegment(stored)
 	for i := 0; err == nil && i < s.Len(); i++ {
-		m := s.At(i)
-		if !slices.Contains(bodies, m.Seq) {
+		if !slices.Contains(bodies, s.Head(i).Seq) {
 			continue
 		}
+		m := s.At(i)
 		_, err = w.ensure(ctx, archive.BodyFile(m.Seq), func(body []byte) error {
 			m.Object = body
 			if format.Decode(m).Unreadable != "" {

@@ -87,6 +87,7 @@ const (
 	tick = 250 * time.Millisecond
 	// restAfterFailure is how long a failed task rests.
 	restAfterFailure = 10 * time.Second
+	mergeEvery       = 10 * time.Second
 )
 
 // Run does the maintenance tasks until ctx ends.
@@ -111,6 +112,7 @@ func (m *Maintainer) Run(ctx context.Context) {
 	tasks.Go(func() { m.probe(ctx) })
 	tasks.Go(func() { m.Checker.Run(ctx) })
 	every(tick, "archive", m.archiver())
+	every(mergeEvery, "merge segments", m.Storage.Merge)
 	every(time.Second, "look for damage", m.damageLogger())
 	every(time.Second, "scrub the views", m.scrubber())
 	every(min(cmp.Or(m.expiryInterval(), time.Minute), time.Minute), "find the oldest job", func(ctx context.Context) error {

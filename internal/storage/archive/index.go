@@ -31,12 +31,12 @@ func (x index) has(jid string) bool {
 func describe(s *format.Segment, stored []byte) (Segment, index) {
 	d := Segment{
 		First: s.First, Last: s.Last, Lost: s.Last - s.First + 1 - uint64(s.Len()), Object: streams.DescribeObject(stored),
-		Earliest: math.MaxInt64, Latest: math.MinInt64,
+		Fill: s.Fill(), Earliest: math.MaxInt64, Latest: math.MinInt64,
 	}
 	var hashes [][]byte
 	seen := map[string]bool{"": true}
 	for i := range s.Len() {
-		if e := s.At(i); e.PointsToObject() {
+		if e := s.Head(i); e.PointsToObject() {
 			d.Bodies = append(d.Bodies, e.Seq)
 		}
 		id := format.JIDOf(s.Subject(i))

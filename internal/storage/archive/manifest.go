@@ -42,6 +42,8 @@ type Segment struct {
 	// Lost counts the sequences that were gone when it was made.
 	Lost   uint64            `json:"lost,omitempty"`
 	Object streams.ObjectRef `json:"object"`
+	// Fill is that of [format.Segment.Fill].
+	Fill int `json:"fill,omitempty"`
 	// Bodies are the sequences of the entries that point to a large body.
 	Bodies []uint64 `json:"bodies,omitempty"`
 	// Dangling are those of the entries that only claim to: a direct publisher can send any header.

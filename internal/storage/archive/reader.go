@@ -192,7 +192,7 @@ func (r *Reader) segmentEntries(ctx context.Context, m *Manifest, s Segment, jid
 	}
 	h.first = map[string]uint64{}
 	for i := range OfJob(decoded, jid, 0) {
-		if e := decoded.At(i); e.Stub != nil {
+		if e := decoded.Head(i); e.Stub != nil {
 			h.removedBy = e.Stub.By
 		} else if h.first[e.Subject] == 0 {
 			h.first[e.Subject] = e.Seq

@@ -163,6 +163,7 @@ func (a *archiving) renew(ctx context.Context) error {
 func (a *archiving) extend(ctx context.Context, through uint64) error {
 	for a.base.Through() < through {
 		var next format.Segment
+		var leaves [][32]byte
 		pending := slices.Clone(a.base.Pending)
 		for m, err := range a.walk(ctx, Filter{After: a.base.Through(), Through: through}, false) {
 			if err != nil {
@@ -172,6 +173,7 @@ func (a *archiving) extend(ctx context.Context, through uint64) error {
 				pending = append(pending, r)
 			}
 			next.Add(m)
+			leaves = append(leaves, m.Hash())
 			if next.Full() {
 				break
 			}
@@ -179,7 +181,7 @@ func (a *archiving) extend(ctx context.Context, through uint64) error {
 		if next.First == 0 {
 			return nil
 		}
-		stored, entries, err := a.put(ctx, &next)
+		stored, entries, err := a.put(ctx, &next, leaves)
 		if err != nil {
 			return err
 		}

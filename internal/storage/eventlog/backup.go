@@ -33,7 +33,7 @@ func OpenBackup(ctx context.Context, files Files) (*Log, error) {
 }
 
 // BackupFile is the log as [Files]. Asking for "backup.json" archives everything.
-// If a file that it lists is gone, a removal has replaced it: start again.
+// If a file that it lists is gone, a removal or a merge has replaced it: start again.
 func (l *Log) BackupFile(ctx context.Context, name string) ([]byte, error) {
 	if name == archive.BackupManifest {
 		return l.backupManifest(ctx)
@@ -68,6 +68,10 @@ func (l *Log) BackupFile(ctx context.Context, name string) ([]byte, error) {
 }
 
 func (l *Log) backupManifest(ctx context.Context) ([]byte, error) {
+	if err := l.Writable(); err != nil {
+		return nil, err
+	}
+	l.holdMerges(ctx)
 	for {
 		if err := l.Archive(ctx, math.MaxUint64); err != nil {
 			return nil, err

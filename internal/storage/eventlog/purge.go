@@ -50,15 +50,19 @@ func (a *archiving) checkBoundary(ctx context.Context) error {
 	return fmt.Errorf("%w: %s not in the stream, and the manifest lists no segment for that: run ledger repair", errs.ErrDamaged, span(a.base.Through()+1, info.State.FirstSeq-1))
 }
 
-// put stores a segment, if what its bytes give back is what the tree has.
-func (a *archiving) put(ctx context.Context, s *format.Segment) (archive.Segment, *format.Segment, error) {
-	leaves := s.Leaves()
+// put stores a new segment, if the tree has the hashes of its events.
+func (a *archiving) put(ctx context.Context, s *format.Segment, leaves [][32]byte) (archive.Segment, *format.Segment, error) {
 	if a.tree != nil {
 		if err := a.tree(ctx, s.First, leaves); err != nil {
 			return archive.Segment{}, nil, err
 		}
 	}
-	stored, entries, err := a.store.Put(ctx, s)
+	return a.putCopy(ctx, s, leaves)
+}
+
+// putCopy stores a segment, if what its bytes give back has some hashes.
+func (l *Log) putCopy(ctx context.Context, s *format.Segment, leaves [][32]byte) (archive.Segment, *format.Segment, error) {
+	stored, entries, err := l.store.Put(ctx, s)
 	if err == nil && !slices.Equal(entries.Leaves(), leaves) {
 		err = fmt.Errorf("%s does not give back the events that it was made of", stored)
 	}

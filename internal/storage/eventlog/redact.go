@@ -21,8 +21,8 @@ import (
 	"jobledger/subjects"
 )
 
-// A redaction's event vouches for this many others at most, so that it fits a message.
-const replacedAtOnce = 2000
+// A redaction's event vouches for this many others at most, so that it fits a message, and they fit in memory.
+const replacedAtOnce, replacedBytes = 2000, 16 << 20
 
 // An Edit returns an event's data without its secrets, and nil if it has none.
 type Edit func(context.Context, event.Event) ([]byte, format.Masking, error)
@@ -126,35 +126,34 @@ func (r *redaction) replace(ctx context.Context, m *archive.Manifest, s archive.
 	if err != nil {
 		return s, nil, err
 	}
-	entries := make([]format.Entry, old.Len())
-	var edited []*format.Entry
-	for i := range entries {
-		entries[i] = old.At(i)
-		if changed, err := r.editEntry(ctx, &entries[i]); err != nil {
+	// An edited entry can be added only once it is vouched for, so those after it wait too.
+	next := format.Segment{First: old.First}
+	var waiting, edited []*format.Entry
+	for i, size := 0, 0; i < old.Len(); i++ {
+		m := old.At(i)
+		if changed, err := r.editEntry(ctx, &m); err != nil {
 			return s, nil, err
 		} else if changed {
-			edited, seqs = append(edited, &entries[i]), append(seqs, entries[i].Seq)
+			edited, seqs = append(edited, &m), append(seqs, m.Seq)
 		}
-		r.noteBody(entries[i])
-	}
-	if edited == nil {
-		return s, nil, nil
-	}
-	for part := range slices.Chunk(edited, replacedAtOnce) {
-		if err := r.vouchFor(ctx, part); err != nil {
+		r.noteBody(m)
+		waiting, size = append(waiting, &m), size+len(m.Data)
+		if edited != nil && len(edited) < replacedAtOnce && size < replacedBytes && i+1 < old.Len() {
+			continue
+		} else if err := r.vouchFor(ctx, edited); err != nil {
 			return s, nil, err
 		}
+		for _, m := range waiting {
+			next.Add(*m)
+		}
+		waiting, edited, size = nil, nil, 0
+	}
+	if seqs == nil {
+		return s, nil, nil
 	}
 	r.OnStep("vouched")
-	next := format.Segment{First: old.First}
-	for _, e := range entries {
-		next.Add(e)
-	}
 	next.Last = old.Last
-	stored, back, err := r.store.Put(ctx, &next)
-	if err == nil && !slices.Equal(back.Leaves(), old.Leaves()) {
-		err = fmt.Errorf("a new copy of %s does not have its hashes", s)
-	}
+	stored, _, err := r.putCopy(ctx, &next, old.Leaves())
 	return stored.WithDangling(s.Dangling), seqs, err
 }
 
@@ -181,6 +180,9 @@ func (r *redaction) editEntry(ctx context.Context, m *format.Entry) (bool, error
 }
 
 func (r *redaction) vouchFor(ctx context.Context, entries []*format.Entry) error {
+	if entries == nil {
+		return nil
+	}
 	part := result.Redaction{Reason: r.order.Reason, User: r.order.User}
 	for _, m := range entries {
 		digest := m.OwnDigest()

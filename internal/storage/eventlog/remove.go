@@ -167,10 +167,7 @@ func (a *archiving) rewrite(ctx context.Context, s archive.Segment, by map[strin
 	if !changed {
 		return s, nil
 	}
-	stored, entries, err := a.store.Put(ctx, &next)
-	if err == nil && !slices.Equal(entries.Leaves(), old.Leaves()) {
-		err = fmt.Errorf("a new copy of %s does not have its hashes", s)
-	}
+	stored, _, err := a.putCopy(ctx, &next, old.Leaves())
 	return stored.WithDangling(s.Dangling), err
 }
 

@@ -48,7 +48,9 @@ func (l *Log) Repair(ctx context.Context, files Files, check RepairCheck) (event
 	if r.from, err = OpenBackup(ctx, files); err != nil {
 		return 0, 0, err
 	}
-	if err = l.withArchiveLock(ctx, func() error { return r.run(ctx) }); errors.Is(err, archive.ErrChanged) {
+	l.holdMerges(ctx)
+	err = l.withArchiveLock(ctx, func() error { return r.run(ctx) })
+	if errors.Is(err, archive.ErrChanged) {
 		err = fmt.Errorf("%w: another server has changed the archive meanwhile: run the repair again", errs.ErrUnavailable)
 	}
 	if err == nil {

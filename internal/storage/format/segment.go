@@ -1,56 +1,59 @@
 package format
 
 import (
-	"bytes"
+	"crypto/sha256"
 	"encoding/binary"
-	"errors"
-	"fmt"
 	"sort"
-	"sync"
 	"time"
-
-	"github.com/klauspost/compress/zstd"
 )
 
-// docs/reference/format.md describes the bytes.
+// A segment is full at any of these. One job in it costs decompressing all its columns, and
+// an erasure costs hashing all its bodies.
 const (
-	magic = "LEDGERSEG"
-	// Only a segment with a redacted entry has the newer format, so that the others stay readable by older versions.
-	plainFormat, segmentFormat = 1, 2
-
-	// A segment is full at either of these. One job in it costs reading it all.
-	fullBytes = 8 << 20
-	fullSpan  = 1 << 20
-	// maxBytes allows for a last entry of NATS's largest size.
-	maxBytes = fullBytes + 65<<20
+	fullColumns = 4 << 20
+	fullBodies  = 128 << 20
+	fullSpan    = 1 << 20
 )
 
-// ErrNewer reports a segment of a format that this version does not read.
-var ErrNewer = errors.New("it has a newer format")
+// FullFill is the [Segment.Fill] of a full segment.
+const FullFill = 1000
 
-// Neither constructor fails with these options.
-var (
-	segmentCompressor = sync.OnceValue(func() *zstd.Encoder {
-		e, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(zstd.SpeedBetterCompression))
-		return e
-	})
-	segmentDecompressor = sync.OnceValue(func() *zstd.Decoder {
-		d, _ := zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxBytes))
-		return d
-	})
+// The columns. Each entry has a stretch of each, and like compresses best with like.
+const (
+	subjectColumn = iota
+	headerColumn
+	skeletonColumn // the numbers of the skeletons
+	noiseColumn    // salts and digests
+	clockColumn    // and the next: see packer.number
+	_
+	durationColumn // and the next
+	_
+	columns
+)
+
+// The forms of an entry.
+const (
+	wholeForm = iota
+	stubForm
+	redactedForm
 )
 
 // A Segment is the entries of the sequences First to Last. It lacks the lost ones.
+// It stays packed in memory, and puts an entry's body together when it is asked for.
 type Segment struct {
 	First, Last uint64
-	raw         []byte
 	places      []place
-	redacted    bool
+	columns     [columns][]byte
+	skeletons   skeletons
+	bodies      int // the sum of their sizes
+	outdated    bool
 }
 
 type place struct {
-	seq    uint64
-	offset int
+	seq      uint64
+	recorded int64
+	size     uint32
+	ends     [columns]uint32
 }
 
 // Add appends the entry that follows Last, or a later one.
@@ -62,24 +65,46 @@ func (s *Segment) Add(e Entry) {
 	if e.Lost != "" {
 		return
 	}
-	s.places = append(s.places, place{e.Seq, len(s.raw)})
-	b := binary.AppendUvarint(s.raw, e.Seq-s.First)
-	b = appendText(binary.AppendVarint(b, e.Recorded.UnixNano()), e.Subject)
-	if e.Stub == nil {
-		if e.Replaces == nil {
-			b = append(b, 0)
-		} else { // like a stub whose digest is empty
-			b, s.redacted = appendText(append(binary.AppendUvarint(b, e.Replaces.By), 0), e.Replaces.Digest[:]), true
-		}
-		s.raw = appendText(appendHeader(b, e.Header), e.Data)
-		return
+	c := &s.columns
+	c[subjectColumn] = append(c[subjectColumn], e.Subject...)
+	head := c[headerColumn]
+	switch {
+	case e.Stub != nil:
+		head = binary.AppendUvarint(append(head, stubForm), e.Stub.By)
+		head = binary.AppendVarint(head, e.Recorded.UnixMicro()-e.Stub.Occurred.UnixMicro())
+		c[noiseColumn], e.Data = append(c[noiseColumn], e.Stub.Digest[:]...), nil
+	case e.Replaces != nil:
+		head = appendHeader(binary.AppendUvarint(append(head, redactedForm), e.Replaces.By), e.Header)
+		c[noiseColumn] = append(c[noiseColumn], e.Replaces.Digest[:]...)
+	default:
+		head = appendHeader(append(head, wholeForm), e.Header)
 	}
-	b = appendText(binary.AppendUvarint(b, e.Stub.By), e.Stub.Digest[:])
-	s.raw = binary.AppendVarint(b, e.Stub.Occurred.UnixMicro())
+	c[headerColumn] = head
+	s.pack(e)
+	p := place{seq: e.Seq, recorded: e.Recorded.UnixNano(), size: uint32(len(e.Data))}
+	for i, column := range c {
+		p.ends[i] = uint32(len(column))
+	}
+	s.places, s.bodies = append(s.places, p), s.bodies+len(e.Data)
+}
+
+// Fill says how full the segment is, from 1 up. It is 0 for one that was stored in format 1.
+func (s *Segment) Fill() int {
+	if s.outdated {
+		return 0
+	}
+	size := len(s.skeletons.all)
+	for _, column := range s.columns {
+		size += len(column)
+	}
+	return max(1, size*FullFill/fullColumns, s.bodies*FullFill/fullBodies, int(s.Last-s.First+1)*FullFill/fullSpan)
 }
 
 // Full reports whether the next entry belongs in another segment.
-func (s *Segment) Full() bool { return len(s.raw) >= fullBytes || s.Last-s.First+1 >= fullSpan }
+func (s *Segment) Full() bool { return s.Fill() >= FullFill }
+
+// CanReach reports whether the segment's range could include a sequence.
+func (s *Segment) CanReach(seq uint64) bool { return seq-s.First < fullSpan }
 
 // Len returns the number of entries.
 func (s *Segment) Len() int { return len(s.places) }
@@ -89,18 +114,50 @@ func (s *Segment) Search(seq uint64) int {
 	return sort.Search(len(s.places), func(i int) bool { return s.places[i].seq >= seq })
 }
 
-// Subject returns the subject of an entry, at less cost than [Segment.At].
-func (s *Segment) Subject(i int) []byte {
-	r := reader{rest: s.raw[s.places[i].offset:]}
-	r.unsigned()
-	r.signed()
-	return r.text()
+func (s *Segment) stretch(i, column int) []byte {
+	var start uint32
+	if i > 0 {
+		start = s.places[i-1].ends[column]
+	}
+	return s.columns[column][start:s.places[i].ends[column]]
 }
 
-// At returns an entry. Its Data is a copy, or it would keep the whole segment in memory.
+// Subject returns the subject of an entry, at less cost than [Segment.Head].
+func (s *Segment) Subject(i int) []byte { return s.stretch(i, subjectColumn) }
+
+// Head returns an entry without its Data, at less cost than [Segment.At].
+func (s *Segment) Head(i int) Entry {
+	e, _ := s.open(i)
+	return e
+}
+
+// At returns an entry, which shares no memory with the segment. Columns that
+// make no sense give some other entry, which the tree does not have.
 func (s *Segment) At(i int) Entry {
-	r := reader{rest: s.raw[s.places[i].offset:]}
-	return r.entry(s.First, true)
+	e, c := s.open(i)
+	if e.Stub == nil {
+		e.Data = s.unpack(e, c, int(s.places[i].size))
+	}
+	return e
+}
+
+// open reads all of an entry that comes before its body.
+func (s *Segment) open(i int) (e Entry, c [columns]reader) {
+	for column := range c {
+		c[column].rest = s.stretch(i, column)
+	}
+	e = Entry{Seq: s.places[i].seq, Recorded: time.Unix(0, s.places[i].recorded).UTC(), Subject: string(c[subjectColumn].rest)}
+	head := &c[headerColumn]
+	switch head.take(1)[0] {
+	case stubForm:
+		e.Stub = &Stub{By: head.unsigned(), Digest: [sha256.Size]byte(c[noiseColumn].take(sha256.Size))}
+		e.Stub.Occurred = time.UnixMicro(e.Recorded.UnixMicro() - head.signed()).UTC()
+		return e, c
+	case redactedForm:
+		e.Replaces = &Replaced{By: head.unsigned(), Digest: [sha256.Size]byte(c[noiseColumn].take(sha256.Size))}
+	}
+	e.Header = head.header()
+	return e, c
 }
 
 // Leaves returns the hash of each sequence from First to Last, lost or not.
@@ -114,128 +171,4 @@ func (s *Segment) Leaves() [][32]byte {
 		leaves = append(leaves, e.Hash())
 	}
 	return leaves
-}
-
-// Encode returns the segment as it is stored.
-func (s *Segment) Encode() []byte {
-	version := byte(plainFormat)
-	if s.redacted {
-		version = segmentFormat
-	}
-	head := binary.AppendUvarint(binary.AppendUvarint(append([]byte(magic), version), s.First), s.Last)
-	return segmentCompressor().EncodeAll(s.raw, head)
-}
-
-// DecodeSegment is the inverse of [Segment.Encode], and is safe on any bytes.
-func DecodeSegment(stored []byte) (*Segment, error) {
-	rest, ok := bytes.CutPrefix(stored, []byte(magic))
-	if !ok || len(rest) == 0 || rest[0] == 0 {
-		return nil, errors.New("it is not a segment")
-	} else if rest[0] > segmentFormat {
-		return nil, fmt.Errorf("%w, %d, and this version reads %d", ErrNewer, rest[0], segmentFormat)
-	}
-	r := reader{rest: rest[1:]}
-	s := &Segment{First: r.unsigned(), Last: r.unsigned(), redacted: rest[0] > plainFormat}
-	if r.bad || s.First == 0 || s.Last < s.First || s.Last-s.First >= fullSpan || s.Last > 1<<62 {
-		return nil, errors.New("its range of sequences is malformed")
-	}
-	var err error
-	if s.raw, err = segmentDecompressor().DecodeAll(r.rest, nil); err != nil {
-		return nil, fmt.Errorf("decompress it: %w", err)
-	}
-	for r, last := (reader{rest: s.raw}), s.First-1; len(r.rest) > 0; {
-		offset := len(s.raw) - len(r.rest)
-		seq := r.entry(s.First, false).Seq
-		if r.bad || seq <= last || seq > s.Last {
-			return nil, fmt.Errorf("the entry after %d is malformed", last)
-		}
-		s.places, last = append(s.places, place{seq, offset}), seq
-	}
-	return s, nil
-}
-
-// A reader gives zeros once it has met anything bad.
-type reader struct {
-	rest []byte
-	bad  bool
-}
-
-func (r *reader) skip(n int) {
-	if n <= 0 {
-		r.rest, r.bad = nil, true
-		return
-	}
-	r.rest = r.rest[n:]
-}
-
-func (r *reader) unsigned() uint64 {
-	v, n := binary.Uvarint(r.rest)
-	r.skip(n)
-	return v
-}
-
-func (r *reader) signed() int64 {
-	v, n := binary.Varint(r.rest)
-	r.skip(n)
-	return v
-}
-
-// count reads the number of things that each take at least a byte.
-func (r *reader) count() int {
-	n := r.unsigned()
-	if n > uint64(len(r.rest)) {
-		r.skip(0)
-		return 0
-	}
-	return int(n)
-}
-
-func (r *reader) text() []byte {
-	n := r.count()
-	text := r.rest[:n:n]
-	r.rest = r.rest[n:]
-	return text
-}
-
-func (r *reader) digest() (digest [32]byte) {
-	if text := r.text(); copy(digest[:], text) != len(text) || len(text) != len(digest) {
-		r.skip(0)
-	}
-	return digest
-}
-
-// entry reads an entry. Unless it is wanted whole, only Seq is set.
-func (r *reader) entry(first uint64, whole bool) Entry {
-	e := Entry{Seq: first + r.unsigned(), Recorded: time.Unix(0, r.signed()).UTC()}
-	if subject := r.text(); whole {
-		e.Subject = string(subject)
-	}
-	switch by := r.unsigned(); {
-	case by == 0:
-	case bytes.HasPrefix(r.rest, []byte{0}):
-		r.skip(1)
-		e.Replaces = &Replaced{Digest: r.digest(), By: by}
-	default:
-		e.Stub = &Stub{Digest: r.digest(), By: by, Occurred: time.UnixMicro(r.signed()).UTC()}
-		return e
-	}
-	for range r.count() {
-		name := r.text()
-		var values []string
-		for range r.count() {
-			if value := r.text(); whole {
-				values = append(values, string(value))
-			}
-		}
-		if whole && e.Header == nil {
-			e.Header = map[string][]string{}
-		}
-		if whole {
-			e.Header[string(name)] = values
-		}
-	}
-	if data := r.text(); whole {
-		e.Data = bytes.Clone(data)
-	}
-	return e
 }

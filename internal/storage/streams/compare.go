@@ -62,7 +62,10 @@ func (p Part) recheck(ctx context.Context, flaws []Flaw, pace Pace) (Comparison,
 	for _, f := range flaws {
 		seen[f.Sequence] = f.Faulty
 	}
-	c.Flaws = slices.DeleteFunc(c.Flaws, func(f Flaw) bool { return !slices.Equal(seen[f.Sequence], f.Faulty) })
+	for i, f := range c.Flaws { // a server that was only behind must not excuse another
+		c.Flaws[i].Faulty = slices.DeleteFunc(f.Faulty, func(server string) bool { return !slices.Contains(seen[f.Sequence], server) })
+	}
+	c.Flaws = slices.DeleteFunc(c.Flaws, func(f Flaw) bool { return len(f.Faulty) == 0 })
 	if len(c.Flaws) > 0 {
 		c.Flaws, err = p.InUse(ctx, c.Flaws)
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"jobledger/internal/storage/datadir"
@@ -106,7 +107,9 @@ func openDatabase(dir string, logger *slog.Logger, damaged func(error)) (_ *data
 			},
 		},
 	}
-	opts.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+	// Below the first level, a block gets zstd if that saves a fifth, as it does of diffs. Indexes stay quick to read.
+	opts.Levels[0] = pebble.LevelOptions{FilterPolicy: bloom.FilterPolicy(10), BlockSize: 8 << 10, Compression: func() *sstable.CompressionProfile { return sstable.FastestCompression }}
+	opts.Levels[1].Compression = func() *sstable.CompressionProfile { return sstable.BalancedCompression }
 	d.DB, err = pebble.Open(dir, opts)
 	d.opened.Store(true)
 	return d, err

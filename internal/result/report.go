@@ -209,9 +209,10 @@ func (a answer) report(minion string) Report {
 	call := markOf("call", name)
 	r := Report{Call: call, Env: a.call.Env, Given: a.call.Given, Test: a.call.Test, Complete: a.call.Complete}
 	marks, rendered := []string{call}, map[string]bool{}
+	ofAny := func(name string) string { return strings.ReplaceAll(name, minion, "\x00") } // so that a role's minions share a skeleton
 	for i, s := range a.run {
 		module, _, _ := strings.Cut(s.Function, ".")
-		mark, alias := markOf("state", s.Key), markOf("alias", s.Source, s.ID, module)
+		mark, alias := markOf("state", ofAny(s.Key)), markOf("alias", s.Source, ofAny(s.ID), module)
 		if s.Skipped {
 			r.Skipped = append(r.Skipped, mark)
 			continue

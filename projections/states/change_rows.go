@@ -21,39 +21,64 @@ const (
 	Corrective Intent = "corrective"
 )
 
-// changeRow is one state result that changed something.
+// changesRow is the state results of one run that changed something. Its position is the run's time and its event.
+type changesRow struct {
+	JID, Minion, User, Schedule, Revision string
+	// Rosters are those of the run's parts.
+	Rosters []string
+	Changes []changeRow
+}
+
 type changeRow struct {
-	result.StateName
-	JID, Minion, User, Schedule, Name, Revision string
-	Subjects                                    []string
-	Intent                                      Intent
-	Failed                                      bool
-	// Part is the place in the run of the function that ran it.
-	Part int
-	// Changes has Size bytes, and is left to the log if that is over maxKept.
+	// Part is the place in the run of the function that ran it, and Slot the state's place in that roster.
+	Part, Slot int
+	Name       string
+	Subjects   []string
+	Intent     Intent
+	Failed     bool
+	// Changes has Size bytes. It is left to the log, and empty, if it is large or the run has very many.
 	Changes string
 	Size    int
+
+	state result.StateName // from the roster
 }
 
-const maxKept = 16 << 10
+const maxKept, maxKeptOfRun = 16 << 10, 256 << 10
 
-func (r *changeRow) Fields(c *rowcodec.Coder) {
-	for _, text := range []*string{&r.JID, &r.Minion, &r.User, &r.Schedule, &r.Revision, &r.State, &r.Function, &r.Source, &r.Name, &r.Changes} {
+func (r *changesRow) Fields(c *rowcodec.Coder) {
+	for _, text := range []*string{&r.Minion, &r.JID, &r.User, &r.Schedule, &r.Revision} {
 		rowcodec.Text(c, text)
 	}
-	rowcodec.List(c, &r.Subjects, rowcodec.Text)
-	rowcodec.Text(c, &r.Intent)
-	rowcodec.Flags(c, &r.Failed)
-	rowcodec.Count(c, &r.Part)
-	rowcodec.Count(c, &r.Size)
+	rowcodec.List(c, &r.Rosters, rowcodec.Text)
+	rowcodec.List(c, &r.Changes, func(c *rowcodec.Coder, row *changeRow) {
+		rowcodec.Count(c, &row.Slot)
+		rowcodec.Text(c, &row.Name)
+		rowcodec.List(c, &row.Subjects, rowcodec.Text)
+		rowcodec.Text(c, &row.Intent)
+		rowcodec.Flags(c, &row.Failed)
+		rowcodec.Count(c, &row.Part)
+		rowcodec.Text(c, &row.Changes)
+		if row.Changes == "" {
+			rowcodec.Count(c, &row.Size)
+		} else {
+			row.Size = len(row.Changes)
+		}
+	})
 }
 
-// changeAt returns the position of a run's change: its time, its event and its place.
-func changeAt(at string, run runRow, i int) string {
-	return at[:rowkey.Width] + rowkey.Seq(run.Seq) + rowkey.Seq(uint64(i))[rowkey.Width/2:]
+// changesAt returns the position of a run's changes.
+func changesAt(at string, run runRow) string { return at[:rowkey.Width] + rowkey.Seq(run.Seq) }
+
+// changesIn returns the row at a position, which is empty if there is none.
+func (r *reader) changesIn(position string) (row changesRow) {
+	r.rows.Get(changes+position, &row)
+	for i, c := range row.Changes {
+		row.Changes[i].state = r.roster(row.Rosters[c.Part])[c.Slot]
+	}
+	return row
 }
 
-// A term is something that changes are found by.
+// A term is something that the runs with changes are found by.
 type term struct{ field, value string }
 
 // The fields of terms.
@@ -63,90 +88,94 @@ var corrective = term{byIntent, string(Corrective)}
 
 func (t term) prefix() string { return terms + t.field + rowkey.Part(t.value) }
 
-func (r *changeRow) values(field string) []string {
+func (r *changesRow) values(c changeRow, field string) []string {
 	switch field {
 	case byName:
-		return append([]string{r.Name}, r.Subjects...)
+		return append([]string{c.Name}, c.Subjects...)
 	case byState:
-		return []string{r.State}
+		return []string{c.state.State}
 	case bySource:
-		return []string{r.Source}
+		return []string{c.state.Source}
 	}
 	return []string{r.Minion}
 }
 
-func (r *changeRow) terms() (all []term) {
-	for _, field := range []string{byName, byState, bySource, byMinion} {
-		for _, value := range r.values(field) {
-			all = append(all, term{field, value})
+func (r *changesRow) terms() map[term]bool {
+	all := map[term]bool{}
+	for _, c := range r.Changes {
+		for _, field := range []string{byName, byState, bySource, byMinion} {
+			for _, value := range r.values(c, field) {
+				all[term{field, value}] = true
+			}
 		}
 	}
 	return all
 }
 
-// addChanges writes those of a run, and counts them in its row.
+func (r *changesRow) corrects() bool {
+	return slices.ContainsFunc(r.Changes, func(c changeRow) bool { return c.Intent == Corrective })
+}
+
+// addChanges writes those of a run, and notes that in its row.
 func (f folder) addChanges(e ledger.Event, at string, run *runRow, reports []result.ReportedRun) {
-	var rows []changeRow
 	p := e.Payload()
+	row := changesRow{JID: e.JID, Minion: e.Minion, User: result.Truncate(p.User), Schedule: result.Truncate(p.Schedule), Revision: run.Revision}
+	kept := 0
 	for i, r := range reports {
+		row.Rosters = append(row.Rosters, run.Parts[i].Roster)
 		for _, s := range r.Run {
 			if r.Test || !s.DidChange() {
 				continue
 			}
-			row := changeRow{
-				StateName: s.StateName(), JID: e.JID, Minion: e.Minion, User: result.Truncate(p.User), Schedule: result.Truncate(p.Schedule),
-				Name: result.Clip(s.Name), Revision: run.Revision, Subjects: s.Subjects(), Failed: s.Verdict == result.Failed, Part: i, Size: len(s.Changes),
+			c := changeRow{Part: i, Name: result.Clip(s.Name), Subjects: s.Subjects(), Failed: s.Verdict == result.Failed, Size: len(s.Changes), state: s.StateName()}
+			if c.Size <= min(maxKept, maxKeptOfRun-kept) {
+				c.Changes, kept = string(s.Changes), kept+c.Size
 			}
-			if row.Size <= maxKept {
-				row.Changes = string(s.Changes)
-			}
-			rows = append(rows, row)
+			c.Slot, _ = f.roster(run.Parts[i].Roster).slot(c.state)
+			row.Changes = append(row.Changes, c)
 		}
 	}
-	if rows == nil {
+	if row.Changes == nil {
 		return
 	}
-	run.Changes, run.Seq = len(rows), e.Seq
-	for i, intent := range f.intents(e.Minion, at, *run, rows) {
-		position := changeAt(at, *run, i)
-		f.putChange(position, &rows[i], intent)
-		for _, t := range rows[i].terms() {
-			f.rows.Put(t.prefix()+position, nil)
-			if !f.rows.Get(values+t.field+t.value, nil) {
-				f.rows.Put(values+t.field+t.value, nil)
-			}
+	run.Seq = e.Seq
+	position := changesAt(at, *run)
+	f.putChanges(position, row, f.intents(e.Minion, at, *run, row.Changes))
+	for t := range row.terms() { // each has rows of its own, so their order does not matter
+		f.rows.Put(t.prefix()+position, nil)
+		if !f.rows.Get(values+t.field+t.value, nil) {
+			f.rows.Put(values+t.field+t.value, nil)
 		}
 	}
 }
 
-func (f folder) putChange(position string, row *changeRow, intent Intent) {
-	if intent == Corrective {
+func (f folder) putChanges(position string, row changesRow, intents []Intent) {
+	corrected := row.corrects()
+	for i, intent := range intents {
+		row.Changes[i].Intent = intent
+	}
+	if row.corrects() {
 		f.rows.Put(corrective.prefix()+position, nil)
-	} else if row.Intent == Corrective {
+	} else if corrected {
 		f.rows.Delete(corrective.prefix() + position)
 	}
-	row.Intent = intent
-	f.rows.Put(changes+position, row)
-}
-
-func (r *reader) changesOf(at string, run runRow) []changeRow {
-	rows := make([]changeRow, run.Changes)
-	for i := range rows {
-		r.rows.Get(changes+changeAt(at, run, i), &rows[i])
-	}
-	return rows
+	f.rows.Put(changes+position, &row)
 }
 
 func (f folder) removeChanges(at string, run runRow) {
-	for i, row := range f.changesOf(at, run) {
-		position := changeAt(at, run, i)
-		f.putChange(position, &row, "")
-		f.rows.Delete(changes + position)
-		for _, t := range row.terms() {
-			f.rows.Delete(t.prefix() + position)
-			if isEmpty(f.rows.Descend(t.prefix(), "")) {
-				f.rows.Delete(values + t.field + t.value)
-			}
+	if run.Seq == 0 {
+		return
+	}
+	position := changesAt(at, run)
+	row := f.changesIn(position)
+	f.rows.Delete(changes + position)
+	if row.corrects() {
+		f.rows.Delete(corrective.prefix() + position)
+	}
+	for t := range row.terms() {
+		f.rows.Delete(t.prefix() + position)
+		if isEmpty(f.rows.Descend(t.prefix(), "")) {
+			f.rows.Delete(values + t.field + t.value)
 		}
 	}
 }
@@ -176,9 +205,9 @@ func (r *reader) intents(minion, at string, run runRow, rows []changeRow) []Inte
 	for e := range r.history(minion, at) {
 		open = slices.DeleteFunc(open, func(i int) bool {
 			own := r.report(run.Parts[rows[i].Part].Report)
-			failed := func(f result.Finding) bool { return f.StateName() == rows[i].StateName && f.Name == rows[i].Name }
+			failed := func(f result.Finding) bool { return f.StateName() == rows[i].state && f.Name == rows[i].Name }
 			switch {
-			case e.report.Test, r.verdict(e, rows[i].StateName, own.Call) == "", slices.ContainsFunc(e.report.Failures, failed), slices.ContainsFunc(e.report.Drifted, failed):
+			case e.report.Test, r.verdict(e, rows[i].state, own.Call) == "", slices.ContainsFunc(e.report.Failures, failed), slices.ContainsFunc(e.report.Drifted, failed):
 				return false
 			case e.revision == "":
 				intents[i] = ""
@@ -211,12 +240,11 @@ func (f folder) rejudgeAfter(minion, at string, moved runRow) {
 		}
 	}
 	for _, position := range later {
-		if run := f.run(minion, position); run.Revision != "" && run.Changes > 0 {
-			rows := f.changesOf(position, run)
-			for i, intent := range f.intents(minion, position, run, rows) {
-				if intent != rows[i].Intent {
-					f.putChange(changeAt(position, run, i), &rows[i], intent)
-				}
+		if run := f.run(minion, position); run.Revision != "" && run.Seq != 0 {
+			row := f.changesIn(changesAt(position, run))
+			intents := f.intents(minion, position, run, row.Changes)
+			if !slices.EqualFunc(row.Changes, intents, func(c changeRow, intent Intent) bool { return c.Intent == intent }) {
+				f.putChanges(changesAt(position, run), row, intents)
 			}
 		}
 	}

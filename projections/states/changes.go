@@ -49,22 +49,24 @@ type ChangeQuery struct {
 // Changes returns changes, newest first, and the cursor of the next page if there is one.
 func Changes(ctx context.Context, log *ledger.Log, store *projections.Store, q ChangeQuery) ([]Change, string, error) {
 	page, next, err := projections.List(ctx, store, View, q.Page, q.search)
-	for i := 0; i < len(page) && err == nil; i++ {
-		if err = budget.Keep(ctx, page[i].size); err == nil && page[i].size > maxKept {
-			err = page[i].fetch(ctx, log)
+	var run result.Run // of the last change that was left to the log
+	for i, fetched := 0, uint64(0); i < len(page) && err == nil; i++ {
+		c := &page[i]
+		if err = budget.Keep(ctx, c.size); err != nil || c.Changes != nil {
+			continue
+		}
+		if c.seq != fetched {
+			var e ledger.Event
+			e, err = log.Event(ctx, c.seq)
+			run, fetched = e.Payload().Judge().Run, c.seq
+		}
+		for _, s := range run {
+			if s.StateName() == c.StateName && result.Clip(s.Name) == c.Name && len(s.Changes) == c.size {
+				c.Changes = slices.Clone(s.Changes)
+			}
 		}
 	}
 	return page, next, err
-}
-
-func (c *Change) fetch(ctx context.Context, log *ledger.Log) error {
-	e, err := log.Event(ctx, c.seq)
-	for _, s := range e.Payload().Judge().Run {
-		if s.StateName() == c.StateName && result.Clip(s.Name) == c.Name && len(s.Changes) == c.size {
-			c.Changes = slices.Clone(s.Changes)
-		}
-	}
-	return err
 }
 
 // A condition is a test of one field's values, all of which have a prefix.
@@ -95,12 +97,18 @@ func (q ChangeQuery) search(rows *projections.Rows, below string) iter.Seq2[stri
 	}
 	conditions, r := q.conditions(rows), newReader(rows)
 	return func(yield func(string, Change) bool) {
-		for position := range q.candidates(rows, conditions, below, floor) {
-			var row changeRow
-			rows.Get(changes+position, &row)
-			unmet := func(c condition) bool { return !slices.ContainsFunc(row.values(c.field), c.matches) }
-			if (!q.Corrective || row.Intent == Corrective) && !slices.ContainsFunc(conditions, unmet) && !yield(position, r.change(position, row)) {
-				return
+		tried := 0
+		for position := range q.candidates(rows, conditions, below, floor, &tried) {
+			row := r.changesIn(position)
+			tried += len(row.Changes)
+			for i, c := range slices.Backward(row.Changes) {
+				cursor := position + rowkey.Seq(uint64(i))[rowkey.Width/2:]
+				unmet := func(is condition) bool { return !slices.ContainsFunc(row.values(c, is.field), is.matches) }
+				if below != "" && cursor >= below || q.Corrective && c.Intent != Corrective || slices.ContainsFunc(conditions, unmet) {
+					continue
+				} else if !yield(cursor, r.change(position, row, c)) {
+					return
+				}
 			}
 		}
 	}
@@ -110,16 +118,14 @@ func (q ChangeQuery) search(rows *projections.Rows, below string) iter.Seq2[stri
 // may match more values than the index could join in that time.
 const scanned = 2000
 
-// candidates yields the positions of all selected changes, and of some others.
-func (q ChangeQuery) candidates(rows *projections.Rows, conditions []condition, below, floor string) iter.Seq[string] {
+// candidates yields the positions of all runs with selected changes, and of some others.
+func (q ChangeQuery) candidates(rows *projections.Rows, conditions []condition, below, floor string, tried *int) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		left := scanned
 		for below = range rows.Descend(changes, below) {
 			if below < floor || !yield(below) {
 				return
 			}
-			left--
-			if left == 0 && (conditions != nil || q.Corrective) {
+			if *tried >= scanned && (conditions != nil || q.Corrective) {
 				rowindex.AllOf(q.seekers(rows, conditions), below, floor)(yield)
 				return
 			}
@@ -143,12 +149,12 @@ func (q ChangeQuery) seekers(rows *projections.Rows, conditions []condition) (al
 	return all
 }
 
-func (r *reader) change(position string, row changeRow) Change {
+func (r *reader) change(position string, run changesRow, row changeRow) Change {
 	var published callRow
-	r.rows.Get(calls+row.JID, &published)
+	r.rows.Get(calls+run.JID, &published)
 	c := Change{
-		StateName: row.StateName, Run: RunRef{row.JID, rowkey.ParseTime(position), r.revision(row.Revision)},
-		Minion: row.Minion, User: cmp.Or(published.User, row.User), Schedule: row.Schedule, Name: row.Name, Subjects: row.Subjects,
+		StateName: row.state, Run: RunRef{run.JID, rowkey.ParseTime(position), r.revision(run.Revision)},
+		Minion: run.Minion, User: cmp.Or(published.User, run.User), Schedule: run.Schedule, Name: row.Name, Subjects: row.Subjects,
 		Failed: row.Failed, Intent: row.Intent, seq: rowkey.ParseSeq(position[rowkey.Width:]), size: row.Size,
 	}
 	if row.Changes != "" {

@@ -27,8 +27,8 @@ const (
 	returns = "j" // jid, minion → returnRow
 	runs    = "r" // minion, time, jid → runRow
 
-	changes = "x" // position → changeRow
-	terms   = "t" // field, value, position of a change
+	changes = "x" // position → changesRow
+	terms   = "t" // field, value, position of a changesRow
 	values  = "v" // field, value
 
 	blobs    = "b" // digest → a report, a skeleton, a roster or a revision

@@ -100,10 +100,12 @@ func (r *reader) news(ret Return) (news News) {
 		failure.New = r.streak(ret.Minion, f.Finding, at, 1) == ""
 		news.Failures = append(news.Failures, failure)
 	}
-	for i, row := range r.changesOf(at, run) {
-		if row.Intent == Corrective {
-			row.Changes = ""
-			news.Corrections = append(news.Corrections, r.change(changeAt(at, run, i), row))
+	position := changesAt(at, run)
+	row := r.changesIn(position)
+	for _, c := range row.Changes {
+		if c.Intent == Corrective {
+			c.Changes = ""
+			news.Corrections = append(news.Corrections, r.change(position, row, c))
 		}
 	}
 	news.Run = r.ref(ret.Minion, at)

@@ -16,16 +16,14 @@ type runRow struct {
 	Parts []part
 	// Service is set if the run was a step of a rollout, and Revision to a digest if that is known.
 	Service, Revision string
-	// A run with Changes has the Seq of its event, which is part of their positions.
-	Changes int
-	Seq     uint64
+	// Seq is that of its event if it changed anything, and else 0.
+	Seq uint64
 }
 
 func (r *runRow) Fields(c *rowcodec.Coder) {
+	rowcodec.Int(c, &r.Seq)
 	rowcodec.Text(c, &r.Service)
 	rowcodec.Text(c, &r.Revision)
-	rowcodec.Int(c, &r.Changes)
-	rowcodec.Int(c, &r.Seq)
 	rowcodec.List(c, &r.Parts, partFields)
 }
 

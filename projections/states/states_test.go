@@ -1,6 +1,7 @@
 package states_test
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"math/rand/v2"
@@ -158,6 +159,21 @@ func TestRareChangesAreFoundBeyondTheCommonOnes(t *testing.T) {
 				t.Errorf("%+v: %d changes, want %d", q, len(got), want)
 			}
 		}
+	}
+}
+
+func TestARunKeepsOnlySoManyDiffsAndTheRestComeFromTheLog(t *testing.T) {
+	t.Parallel()
+	f, results := setup(t), object{}
+	for i := range 30 {
+		results[fmt.Sprintf("file_|-%d_|-a_|-managed", i)] = object{"result": true, "changes": object{"diff": strings.Repeat(fmt.Sprintf("%5d", i), 3000)}}
+	}
+	r := run(0, "m", "", "")
+	r.Data = lt.Must(ledger.ValueOf(object{"fun": "state.apply", "return": results}))
+	f.add(r)
+	got := f.changes(states.ChangeQuery{Page: projections.Page{Limit: 7}})
+	if len(got) != 30 || slices.ContainsFunc(got, func(c states.Change) bool { return bytes.Count(c.Changes, fmt.Appendf(nil, "%5s", c.State)) != 3000 }) {
+		t.Errorf("%d changes, or one without its own diff", len(got))
 	}
 }
 

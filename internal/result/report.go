@@ -196,10 +196,11 @@ func (a answer) report(minion string) Report {
 	marks := append(make([]mark, 0, 4*len(a.run)+1), markOf("call", name))
 	call := marks[0].String()
 	r := Report{Call: call, Env: a.call.Env, Given: a.call.Given, Test: a.call.Test, Complete: a.call.Complete}
+	ofAny := func(name string) string { return strings.ReplaceAll(name, minion, "\x00") } // so that a role's minions share a skeleton
 	var rendered string
 	for i, s := range a.run {
 		module, _, _ := strings.Cut(s.Function, ".")
-		own, alias := markOf("state", s.Key), markOf("alias", s.Source, s.ID, module)
+		own, alias := markOf("state", ofAny(s.Key)), markOf("alias", s.Source, ofAny(s.ID), module)
 		if s.Skipped {
 			r.Skipped = append(r.Skipped, own.String())
 			continue

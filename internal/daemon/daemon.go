@@ -172,9 +172,6 @@ func (n *node) close() (err error) {
 	}
 	draining.Wait()
 	n.serving.Wait()
-	if n.api != nil {
-		n.api.Close()
-	}
 	if n.views != nil {
 		err = n.views.Close()
 	}

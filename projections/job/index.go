@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"jobledger/internal/encoding/msgpack"
+	"jobledger/internal/storage/rows/rowcodec"
 	"jobledger/internal/storage/rows/rowkey"
 	"jobledger/ledger"
 	"jobledger/projections"
@@ -145,7 +146,7 @@ func index(rows *projections.Rows, s *step) {
 		if moved || !was[t] {
 			var row any
 			if t == workJob {
-				row = new(sequence(s.after.First))
+				row = new(rowcodec.Seq(s.after.First))
 			}
 			rows.Put(t.prefix()+to, row)
 			if t.globbed() {

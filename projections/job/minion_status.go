@@ -117,7 +117,7 @@ func trackMinion(rows *projections.Rows, s *step) {
 		rows.Put(runKey(s.JID, s.Minion, s.is), nil)
 	}
 	if s.at.After(projections.TimeOf(s.Event)) && !rows.Get(redatedKey(s.JID, s.Minion, s.is), nil) {
-		putAboutOther(rows, s.JID, redatedKey(s.JID, s.Minion, s.is), new(sequence(s.Seq)))
+		putAboutOther(rows, s.JID, redatedKey(s.JID, s.Minion, s.is), new(rowcodec.Seq(s.Seq)))
 	}
 	if s.is.Fun != "" {
 		rows.Put(latestKey(s.Minion, s.is), nil)

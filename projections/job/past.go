@@ -55,7 +55,7 @@ func (l *lens) Row(key string, today []byte) any {
 		_, at := rowkey.Cut(rest)
 		return l.listing(key, there && l.hasEnded(at[rowkey.Width:]))
 	case redated:
-		there = there && uint64(rowAt[sequence](l.Today, key)) <= l.Seq
+		there = there && rowcodec.Leading(today) <= l.Seq
 	case gaps, gapJobs, gapPeriods:
 		there = there && rowkey.ParseSeq(key[len(key)-rowkey.Width:]) <= l.Seq
 	default:
@@ -220,7 +220,7 @@ func (l *lens) minute(key string) any {
 	for at := range l.Today.Ascend(prefix, rowkey.Time(start)) {
 		if at >= end {
 			break
-		} else if uint64(rowAt[sequence](l.Today, prefix+at)) > l.Seq {
+		} else if uint64(rowAt[rowcodec.Seq](l.Today, prefix+at)) > l.Seq {
 			t.add(rowAt[jobRow](l.Today, jobRows+at[rowkey.Width:]), -1)
 		}
 	}
@@ -238,8 +238,3 @@ func (l *lens) minute(key string) any {
 	}
 	return &t
 }
-
-// A sequence is a row that says since which event it counts.
-type sequence uint64
-
-func (s *sequence) Fields(c *rowcodec.Coder) { rowcodec.Int(c, s) }

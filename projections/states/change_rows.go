@@ -116,8 +116,8 @@ func (r *changesRow) corrects() bool {
 	return slices.ContainsFunc(r.Changes, func(c changeRow) bool { return c.Intent == Corrective })
 }
 
-// addChanges writes those of a run, and notes that in its row.
-func (f folder) addChanges(e ledger.Event, at string, run *runRow, reports []result.ReportedRun) {
+// addChanges writes those of a run.
+func (f folder) addChanges(e ledger.Event, at string, run runRow, reports []result.ReportedRun) {
 	p := e.Payload()
 	row := changesRow{JID: e.JID, Minion: e.Minion, User: result.Truncate(p.User), Schedule: result.Truncate(p.Schedule), Revision: run.Revision}
 	kept := 0
@@ -138,9 +138,8 @@ func (f folder) addChanges(e ledger.Event, at string, run *runRow, reports []res
 	if row.Changes == nil {
 		return
 	}
-	run.Seq = e.Seq
-	position := changesAt(at, *run)
-	f.putChanges(position, row, f.intents(e.Minion, at, *run, row.Changes))
+	position := changesAt(at, run)
+	f.putChanges(position, row, f.intents(e.Minion, at, run, row.Changes))
 	for t := range row.terms() { // each has rows of its own, so their order does not matter
 		f.rows.Put(t.prefix()+position, nil)
 		if !f.rows.Get(values+t.field+t.value, nil) {
@@ -163,11 +162,11 @@ func (f folder) putChanges(position string, row changesRow, intents []Intent) {
 }
 
 func (f folder) removeChanges(at string, run runRow) {
-	if run.Seq == 0 {
-		return
-	}
 	position := changesAt(at, run)
 	row := f.changesIn(position)
+	if row.Changes == nil {
+		return
+	}
 	f.rows.Delete(changes + position)
 	if row.corrects() {
 		f.rows.Delete(corrective.prefix() + position)
@@ -240,7 +239,7 @@ func (f folder) rejudgeAfter(minion, at string, moved runRow) {
 		}
 	}
 	for _, position := range later {
-		if run := f.run(minion, position); run.Revision != "" && run.Seq != 0 {
+		if run := f.run(minion, position); run.Revision != "" && f.rows.Get(changes+changesAt(position, run), nil) {
 			row := f.changesIn(changesAt(position, run))
 			intents := f.intents(minion, position, run, row.Changes)
 			if !slices.EqualFunc(row.Changes, intents, func(c changeRow, intent Intent) bool { return c.Intent == intent }) {

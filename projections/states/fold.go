@@ -6,7 +6,6 @@
 package states
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -19,13 +18,14 @@ import (
 )
 
 // View is the states view, for [projections.Open].
-var View = projections.View{Name: "states", Version: 2, Fold: fold}
+var View = projections.View{Name: "states", Version: 2, Fold: fold, Past: newLens}
 
-// The tables of the view. The first three grow with the number of runs, and the next three with the changes.
+// The tables of the view. The first four grow with the number of runs, and the next three with the changes.
 const (
-	calls   = "c" // jid → callRow
-	returns = "j" // jid, minion → returnRow
-	runs    = "r" // minion, time, jid → runRow
+	calls    = "c" // jid → callRow
+	returns  = "j" // jid, minion → returnRow
+	runs     = "r" // minion, time, jid → runRow
+	troubled = "u" // minion, report, time, jid of a run with findings → its sequence
 
 	changes = "x" // position → changesRow
 	terms   = "t" // field, value, position of a changesRow
@@ -45,6 +45,8 @@ type callRow struct {
 	Service, User string
 	// Time is that of the publish, which no return precedes.
 	Time time.Time
+	// Named is the sequence of the publish that gave the User.
+	Named uint64
 }
 
 func (r *callRow) Fields(c *rowcodec.Coder) {
@@ -55,6 +57,7 @@ func (r *callRow) Fields(c *rowcodec.Coder) {
 		rowcodec.Text(c, text)
 	}
 	rowcodec.Time(c, &r.Time)
+	rowcodec.Int(c, &r.Named)
 }
 
 // returnRow finds a job's run on one minion.
@@ -72,6 +75,12 @@ func (r *returnRow) Fields(c *rowcodec.Coder) {
 func (r returnRow) position(jid string) string { return rowkey.Time(time.UnixMicro(r.Micros)) + jid }
 
 func runsOf(minion string) string { return runs + rowkey.Part(minion) }
+
+func troubledOf(minion string) string { return troubled + rowkey.Part(minion) }
+
+func troubledKey(minion string, p part, at string) string {
+	return troubledOf(minion) + rowkey.Part(p.Report) + at
+}
 
 func returnsOf(jid string) string { return returns + rowkey.Part(jid) }
 
@@ -116,7 +125,9 @@ func (f folder) publish(e ledger.Event) {
 	if row.Service == "" { // the bus's copy lacks the metadata
 		row.Service = result.RolloutOf(p.Metadata).Service
 	}
-	row.User = cmp.Or(row.User, result.Truncate(p.User))
+	if row.User == "" {
+		row.User, row.Named = result.Truncate(p.User), e.Seq
+	}
 	if row.Time.IsZero() && !projections.Ahead(e) {
 		row.Time = projections.TimeOf(e)
 	}
@@ -141,7 +152,7 @@ func (f folder) addReturn(e ledger.Event) {
 	if reports == nil { // only the publish shows that it was mocked or mistyped
 		return
 	}
-	run := runRow{Service: published.Service}
+	run := runRow{Seq: e.Seq, Service: published.Service}
 	if service := result.RolloutOf(p.Metadata).Service; service != "" {
 		run.Service = service
 	}
@@ -151,9 +162,14 @@ func (f folder) addReturn(e ledger.Event) {
 	run.Revision = holdRevision(f.rows, p.Revision())
 	row := returnRow{max(projections.TimeOf(e).UnixMicro(), published.Time.UnixMicro()), p.Fullness()}
 	at := row.position(e.JID)
-	f.addChanges(e, at, &run, reports)
+	f.addChanges(e, at, run, reports)
 	f.rows.Put(returnsOf(e.JID)+e.Minion, &row)
 	f.rows.Put(runsOf(e.Minion)+at, &run)
+	for i, p := range run.Parts {
+		if hasFindings(&reports[i].Report) {
+			f.rows.Put(troubledKey(e.Minion, p, at), new(rowcodec.Seq(e.Seq)))
+		}
+	}
 	f.addToWindow(e.Minion, at, run, reports)
 
 	var standing standingRow
@@ -191,6 +207,11 @@ func (f folder) removeRun(jid, minion string, row returnRow) {
 	f.rejudgeAfter(minion, at, run)
 	f.removeChanges(at, run)
 	f.removeFromWindow(minion, at)
+	for _, p := range run.Parts {
+		if hasFindings(f.report(p.Report)) {
+			f.rows.Delete(troubledKey(minion, p, at))
+		}
+	}
 	run.release(f.rows)
 }
 

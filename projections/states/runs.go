@@ -16,7 +16,7 @@ type runRow struct {
 	Parts []part
 	// Service is set if the run was a step of a rollout, and Revision to a digest if that is known.
 	Service, Revision string
-	// Seq is that of its event if it changed anything, and else 0.
+	// Seq is that of its event. It is stored first, so that the past can read it alone.
 	Seq uint64
 }
 

@@ -87,15 +87,19 @@ func findingsOf(rows *projections.Rows, minion string, s standingRow) (all findi
 
 // apply adds the next run. What that does is for [result.Report] to say.
 func (r *findingsRow) apply(report *result.Report, at, service string) {
-	replace := func(old []finding, ended func(result.Finding) bool, found []result.Finding) []finding {
-		old = slices.DeleteFunc(old, func(f finding) bool { return ended(f.Finding) })
-		for _, f := range found {
-			old = append(old, finding{f, at, service})
-		}
-		return old
+	r.end(report)
+	for _, f := range report.Failures {
+		r.Failing = append(r.Failing, finding{f, at, service})
 	}
-	r.Failing = replace(r.Failing, report.Settles, report.Failures)
-	r.Drifted = replace(r.Drifted, report.Covers, report.Drifted)
+	for _, f := range report.Drifted {
+		r.Drifted = append(r.Drifted, finding{f, at, service})
+	}
+}
+
+// end drops what a later run has replaced.
+func (r *findingsRow) end(later *result.Report) {
+	r.Failing = slices.DeleteFunc(r.Failing, func(f finding) bool { return later.Settles(f.Finding) })
+	r.Drifted = slices.DeleteFunc(r.Drifted, func(f finding) bool { return later.Covers(f.Finding) })
 }
 
 // putStanding replaces the standing before. A minion without a last run has none.

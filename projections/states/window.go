@@ -99,11 +99,15 @@ func (f folder) refillWindow(minion string) {
 		if len(w) == 2*windowRuns {
 			break
 		}
-		for i, p := range f.run(minion, at).Parts {
-			w.add(at, i, p, f.report(p.Report), f.roster(p.Roster))
-		}
+		f.addRun(&w, minion, at)
 	}
 	f.putWindow(minion, w)
+}
+
+func (r *reader) addRun(w *window, minion, at string) {
+	for i, p := range r.run(minion, at).Parts {
+		w.add(at, i, p, r.report(p.Report), r.roster(p.Roster))
+	}
 }
 
 // flaps reports whether a state's verdicts in its recent runs show that it changes

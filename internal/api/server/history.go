@@ -108,7 +108,6 @@ func (s *Server) erase(ctx context.Context, r *request) (any, error) {
 	if err := s.views.Sync(projections.Impatient(ctx)); errors.As(err, new(projections.NotReadyError)) {
 		return nil, err
 	}
-	defer s.past.drop()
 	return s.maintenance.Erase(ctx, r.path("jid"), order)
 }
 
@@ -121,7 +120,6 @@ func (s *Server) redact(ctx context.Context, r *request) (any, error) {
 	if err := s.views.Sync(projections.Impatient(ctx)); !order.DryRun && errors.As(err, new(projections.NotReadyError)) {
 		return nil, err
 	}
-	defer s.past.drop()
 	return s.maintenance.Redact(ctx, order)
 }
 
@@ -151,7 +149,6 @@ func (s *Server) restore(ctx context.Context, r *request) (any, error) {
 func (s *Server) repair(ctx context.Context, r *request) (any, error) {
 	body := r.body()
 	defer drain(ctx, body)
-	defer s.past.drop()
 	return s.maintenance.Repair(ctx, body)
 }
 

@@ -2,9 +2,8 @@ package server
 
 import (
 	"context"
-	"fmt"
+	"net/http"
 	"strconv"
-	"sync"
 	"time"
 
 	"jobledger/internal/api"
@@ -67,71 +66,13 @@ func (s *Server) withViews(fn func(*request, *projections.Store) (any, error)) f
 		if !r.query.Has("at") {
 			return fn(r, s.views)
 		}
+		defer func(present *http.Request) { r.Request = present }(r.Request)
 		r.Request = r.WithContext(ctx)
 		at, err := s.position(r)
 		if err != nil {
 			return nil, err
 		}
-		// A removal makes the past another, so the views must have heard of it.
-		removals, err := s.views.Removals(ctx)
-		if err != nil {
-			return nil, err
-		}
-		views, release, err := s.past.take(ctx, pastKey{at.Seq, removals}, s.views)
-		if err != nil {
-			return nil, err
-		}
-		defer release()
-		r.then = at.Time.Parse()
-		return fn(r, views)
+		r.Request, r.then = r.WithContext(projections.AsOf(ctx, at.Seq)), at.Time.Parse()
+		return fn(r, s.views)
 	})
-}
-
-type pastKey struct{ seq, removals uint64 }
-
-// past keeps the views of one past moment for a while, since they cost a fold
-// of the log up to then. One request at a time has them.
-type past struct {
-	turn  chan struct{}
-	key   pastKey
-	views *projections.Store
-	idle  *time.Timer
-}
-
-const pastLinger = time.Minute
-
-func (p *past) take(ctx context.Context, key pastKey, now *projections.Store) (_ *projections.Store, release func(), err error) {
-	select {
-	case p.turn <- struct{}{}:
-	case <-ctx.Done():
-		return nil, nil, ctx.Err()
-	}
-	if p.views == nil || p.key != key {
-		p.close()
-		if p.views, err = now.At(key.seq); err != nil {
-			<-p.turn
-			return nil, nil, fmt.Errorf("%w: cannot make room for the past: %w", ledger.ErrUnavailable, err)
-		}
-		p.key, p.idle = key, time.AfterFunc(pastLinger, p.drop)
-	}
-	p.idle.Stop()
-	return p.views, sync.OnceFunc(func() {
-		p.idle.Reset(pastLinger)
-		<-p.turn
-	}), nil
-}
-
-// drop deletes the views, once no request has them.
-func (p *past) drop() {
-	p.turn <- struct{}{}
-	defer func() { <-p.turn }()
-	p.close()
-}
-
-func (p *past) close() {
-	if p.views != nil {
-		p.idle.Stop()
-		_ = p.views.Close() // the next start deletes what is left
-		p.views = nil
-	}
 }

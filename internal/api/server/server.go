@@ -61,7 +61,6 @@ type Server struct {
 	notifier    *notify.Notifier
 	restorer    history.AccessRestorer
 	limits      limits
-	past        *past
 	logger      *slog.Logger
 	metrics     *metrics
 	spools      *spoolMetrics
@@ -76,7 +75,7 @@ type Server struct {
 func New(life context.Context, p Parts) *Server {
 	s := &Server{
 		log: p.Timeouts.Log, jids: p.JIDs, views: p.Timeouts.Store, timeouts: p.Timeouts, silentAfter: p.SilentAfter, logger: p.Logger,
-		storage: p.Storage, signer: p.Signer, maintenance: p.Maintenance, writer: topology.NewWriter(p.Timeouts.Log, p.Timeouts.Store), past: &past{turn: make(chan struct{}, 1)},
+		storage: p.Storage, signer: p.Signer, maintenance: p.Maintenance, writer: topology.NewWriter(p.Timeouts.Log, p.Timeouts.Store),
 		tokens: p.Tokens, notifier: p.Notifier, limits: newLimits(p.Memory), metrics: newMetrics(p.Maintenance, p.JIDs), mux: http.NewServeMux(), life: life,
 		restorer: history.AccessRestorer{Tokens: p.Tokens, Redact: p.Redact},
 	}
@@ -93,9 +92,6 @@ func New(life context.Context, p Parts) *Server {
 	s.catchUp(p.Views)
 	return s
 }
-
-// Close deletes what the server has kept. It must not be serving.
-func (s *Server) Close() { s.past.drop() }
 
 // ForBackup returns a server that lists and audits the events of a backup.
 func ForBackup(life context.Context, storage *eventlog.Log) http.Handler {

@@ -21,7 +21,7 @@ func find(req *request) (any, error) {
 	return nil, err
 }
 
-// linkTo goes by the present, which costs no fold of the past.
+// linkTo goes by the present.
 func (req *request) linkTo(q string) (string, error) {
 	if q == "" || len(q) > subjects.MaxID {
 		return "", nil

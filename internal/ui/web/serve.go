@@ -105,18 +105,13 @@ func (s *Site) serve(req *request) error {
 }
 
 func (s *Site) show(req *request, p page) error {
-	impatient := req.r.Header.Get("Ledger-Refresh") == "" && templates()[req.name] != nil
-	if req.Past != nil && impatient || req.Lagging() && templates()[req.name] != nil {
+	if req.Lagging() && templates()[req.name] != nil {
 		var cancel context.CancelFunc
 		req.ctx, cancel = context.WithTimeout(req.ctx, firstWait)
 		defer cancel()
 	}
-	pool := s.present
-	if readsLog := req.query.Has("jid") || req.name == "search"; req.Past != nil && !readsLog { // those need no views of the past
-		pool = s.past
-	}
 	var content any
-	err := req.hold(pool)
+	err := req.hold(s.pages)
 	if err == nil {
 		content, err = p.show(req)
 	}

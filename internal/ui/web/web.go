@@ -43,18 +43,16 @@ type Timeline interface {
 type Site struct {
 	parts      Parts
 	invitation atomic.Pointer[invitation]
-	// The API bounds what it holds, and these what pages hold of its answers. The
-	// server keeps one past at a time, so such a page must not share it.
-	present, past, large *budget.Pool
+	// The API bounds what it holds, and these what pages hold of its answers.
+	pages, large *budget.Pool
 }
 
 // New returns a site.
 func New(p Parts) *Site {
 	return &Site{
-		parts:   p,
-		present: budget.NewPool("pages", 8, 10*time.Second),
-		past:    budget.NewPool("pages of the past", 1, time.Minute),
-		large:   budget.NewPool("large results", 1, 30*time.Second),
+		parts: p,
+		pages: budget.NewPool("pages", 8, 10*time.Second),
+		large: budget.NewPool("large results", 1, 30*time.Second),
 	}
 }
 

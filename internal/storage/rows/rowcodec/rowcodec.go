@@ -146,3 +146,15 @@ func Optional[T any](c *Coder, v **T, fields func(*Coder, *T)) {
 		fields(c, *v)
 	}
 }
+
+// A Seq is a row that is only the sequence of an event.
+type Seq uint64
+
+// Fields implements [Record].
+func (s *Seq) Fields(c *Coder) { Int(c, s) }
+
+// Leading returns the sequence that is the first field of a row.
+func Leading(row []byte) (seq uint64) {
+	Int(&Coder{b: row, reading: true}, &seq)
+	return seq
+}

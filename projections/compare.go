@@ -97,7 +97,7 @@ const pastPattern = "past-*"
 
 // At returns a store with the views as they were at a sequence, without the
 // jobs that have been removed since. It folds the log from its start into a
-// directory of its own, which Close deletes.
+// directory of its own, which Close deletes. [AsOf] is far quicker, where it can answer.
 func (s *Store) At(seq uint64) (*Store, error) {
 	dir, err := os.MkdirTemp(s.dir, pastPattern)
 	if err != nil {

@@ -124,6 +124,9 @@ func TestThePastIsWhatThePresentWas(t *testing.T) {
 				records, n = append(records, s.record(n)), n+1
 			}
 			lt.Must(log.AppendAll(ctx, records))
+			now := time.Now().Format(time.RFC3339)
+			gap := lt.Must(ledger.ValueOf(object{"cause": "dropped", "count": 1, "from": now, "until": now, "jids": []string{fmt.Sprint("j", s.IntN(n/4+1))}}))
+			lt.Must(log.AppendGap(ctx, fmt.Sprint(n), ledger.Record{Master: "master", Data: gap}))
 			seq := lt.Must(log.Retire(ctx, ledger.Retirement{Minions: []string{"c"}}))
 			was[seq], moments = s.answers(ctx, log, store), append(moments, seq)
 		}

@@ -86,7 +86,7 @@ type weighed struct {
 func (l *Log) readAhead(ctx context.Context, f Filter, room *semaphore.Weighted, read chan<- weighed) {
 	defer close(read)
 	for m, err := range l.walk(ctx, f, true) {
-		weight := int64(min(format.Weight(m)+eventWeight, aheadBytes))
+		weight := int64(eventWeight + min(max(format.Weight(m), 0), aheadBytes-eventWeight))
 		if err == nil {
 			err = room.Acquire(ctx, weight)
 		}

@@ -109,12 +109,13 @@ func (r *runner) query(ctx context.Context, of scope, fn func(*Rows)) error {
 	defer r.queries.Done()
 	defer r.snapshots.Delete(snapshot)
 
-	rows := &Rows{prefix: rowkey.Part(table), from: snapshot, only: Only(ctx)}
+	rows := &Rows{prefix: rowkey.Part(table), from: snapshot, only: Only(ctx), idle: iterators{}}
 	if seq, past := ctx.Value(asOfKey{}).(uint64); past && of.view != "" {
 		err = r.queryPast(of.view, &Rows{prefix: rowkey.Part(storeRows), from: snapshot}, rows, seq, fn)
 	} else {
 		fn(rows)
 	}
+	rows.fail(rows.idle.close())
 	rows.fail(snapshot.Close())
 	if rows.err != nil {
 		r.stop(rows.err)

@@ -27,6 +27,8 @@ type Rows struct {
 	coder   rowcodec.Coder
 	only    func(minion string) bool
 	scratch []byte
+	// idle is nil unless the query will close it.
+	idle iterators
 	// past takes the place of prefix and from in the rows of a past moment.
 	past *past
 	// Only a fold has these two.
@@ -89,7 +91,26 @@ func (r *Rows) value(key string) []byte {
 		r.fail(err)
 		return value
 	}
-	return r.fetch(key)
+	if r.idle == nil {
+		return r.fetch(key)
+	}
+	return r.seek(key)
+}
+
+func (r *Rows) seek(key string) []byte {
+	p := purposeOf(key, false)
+	it, err := r.iterator(p, nil, nil)
+	if err != nil {
+		r.fail(err)
+		return nil
+	}
+	defer r.release(p, it)
+	if !it.SeekPrefixGE(r.key(key)) { // to Pebble, a key is its own prefix
+		return nil
+	}
+	value, err := it.ValueAndErr()
+	r.fail(err)
+	return bytes.Clone(value)
 }
 
 func (r *Rows) fetch(key string) []byte {
@@ -175,14 +196,15 @@ func (r *Rows) scan(prefix, lower, before string, up bool) iter.Seq[string] {
 		if before == "" {
 			upper = []byte(rowkey.End(string(upper)))
 		}
-		it, err := r.reader().NewIter(&pebble.IterOptions{LowerBound: r.key(lower), UpperBound: upper})
+		p := purposeOf(prefix, true)
+		it, err := r.iterator(p, r.key(lower), upper)
 		if err != nil {
 			r.fail(err)
 			return
 		}
 		defer func(outer *pebble.Iterator) {
 			r.at = outer
-			r.fail(it.Close())
+			r.release(p, it)
 		}(r.at)
 		for ok := start(it); ok && r.err == nil; ok = step(it) {
 			r.at = it

@@ -3,6 +3,7 @@ package states
 import (
 	"maps"
 	"slices"
+	"sync"
 
 	"jobledger/internal/result"
 	"jobledger/internal/storage/rows/rowcodec"
@@ -95,6 +96,7 @@ func (l lens) findings(minion, last string) (all findingsRow) {
 		report, at := rowkey.Cut(key)
 		found[report] = at
 	}
+	newest := sync.OnceValue(func() runRow { return l.run(minion, last) })
 	for _, at := range slices.Compact(slices.Sorted(maps.Values(found))) {
 		var left findingsRow
 		run := l.run(minion, at)
@@ -102,9 +104,9 @@ func (l lens) findings(minion, last string) (all findingsRow) {
 			left.apply(l.report(p.Report), at, run.Service)
 		}
 		// The last run ends most, and no order is needed for that.
-		if at != last && l.outlasts(&left, minion, last) {
+		if at != last && l.outlasts(&left, newest()) {
 			for later := range l.Then.Ascend(runsOf(minion), rowindex.After(at)) {
-				if !l.outlasts(&left, minion, later) {
+				if !l.outlasts(&left, l.run(minion, later)) {
 					break
 				}
 			}
@@ -115,8 +117,8 @@ func (l lens) findings(minion, last string) (all findingsRow) {
 }
 
 // outlasts drops the findings that a later run has ended, and reports whether any are left.
-func (l lens) outlasts(left *findingsRow, minion, at string) bool {
-	for _, p := range l.run(minion, at).Parts {
+func (l lens) outlasts(left *findingsRow, later runRow) bool {
+	for _, p := range later.Parts {
 		left.end(l.report(p.Report))
 	}
 	return len(left.Failing)+len(left.Drifted) > 0

@@ -49,7 +49,7 @@ func decompress(data []byte, limit uint64) ([]byte, error) {
 // Neither constructor fails with these options.
 var (
 	compressor = sync.OnceValue(func() *zstd.Encoder {
-		e, _ := zstd.NewWriter(nil, zstd.WithLowerEncoderMem(true))
+		e, _ := zstd.NewWriter(nil, zstd.WithLowerEncoderMem(true), zstd.WithEncoderLevel(zstd.SpeedFastest))
 		return e
 	})
 	decompressor = sync.OnceValue(func() *zstd.Decoder {

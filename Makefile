@@ -25,7 +25,7 @@ tool      = $$(CGO_ENABLED=0 go tool -n $(1))
 # Virtualenvs are compiled as they are used. With this set, every process would compile Salt anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: salts tools build build-race dist docs check test test-go test-go-race test-go-faults test-salt test-guides guides-dist soak bench bench-questions bench-scale bench-upgrade lint check-alerts fmt clean
+.PHONY: salts tools build build-race dist docs check test test-go test-go-race test-go-faults test-salt test-guides guides-dist soak bench bench-highstates bench-questions bench-scale bench-upgrade lint check-alerts fmt clean
 .PRECIOUS: $(BUILD)/venv-%/ready
 
 build:
@@ -74,6 +74,9 @@ bench: install-salt-$(firstword $(SALT))
 
 bench-scale:
 	cd internal/testing/bench && go test -timeout 0 -bench Scale -benchtime 1x $(BENCH_FLAGS)
+
+bench-highstates: install-salt-$(firstword $(SALT))
+	cd internal/testing/bench && go test -timeout 0 -bench Highstates -benchtime 1x -python $(BUILD)/venv-salt-$(firstword $(SALT))/bin/python $(BENCH_FLAGS)
 
 bench-questions:
 	cd internal/testing/bench && go test -timeout 0 -bench Questions -benchtime 1x $(BENCH_FLAGS)

@@ -78,8 +78,11 @@ func (f ConfigFile) checkFlags(flags []string) error {
 	return nil
 }
 
-// A RetentionRule is a [job.RetentionRule] as people write it.
-type RetentionRule struct{ Fun, Keep string }
+// A RetentionRule is a [job.RetentionRule] as people write it, or two with KeepUnchanged.
+type RetentionRule struct {
+	Fun, Keep     string
+	KeepUnchanged string `yaml:"keep-unchanged,omitempty"`
+}
 
 // Rules returns the retention rules.
 func (f ConfigFile) Rules() (rules []job.RetentionRule, _ error) {
@@ -93,6 +96,13 @@ func (f ConfigFile) Rules() (rules []job.RetentionRule, _ error) {
 		case r.Keep == "forever":
 		case err != nil || keep == 0:
 			return nil, fmt.Errorf("retention rule %d keeps for %q: write such as 12h, 7d, 2y or forever", i+1, r.Keep)
+		}
+		if r.KeepUnchanged != "" {
+			shorter, err := input.Duration(r.KeepUnchanged)
+			if err != nil || shorter == 0 || keep > 0 && shorter > keep {
+				return nil, fmt.Errorf("retention rule %d keeps unchanged runs for %q: write such as 30d, and no longer than its keep", i+1, r.KeepUnchanged)
+			}
+			rules = append(rules, job.RetentionRule{Fun: r.Fun, Keep: shorter, Unchanged: true})
 		}
 		rules = append(rules, job.RetentionRule{Fun: r.Fun, Keep: keep})
 	}
@@ -108,7 +118,7 @@ func (f ConfigFile) Receivers() ([]notify.Receiver, error) {
 	return receivers, nil
 }
 
-const configShape = `it takes "redact", with the lists "keys", "values", "arguments", "results" and "keep", "retention", a list of {fun, keep}, "notify", a list of {name, url}, and the flags of ledger serve --help`
+const configShape = `it takes "redact", with the lists "keys", "values", "arguments", "results" and "keep", "retention", a list of {fun, keep, keep-unchanged}, "notify", a list of {name, url}, and the flags of ledger serve --help`
 
 // goType matches where the YAML library names our types in its errors.
 var goType = regexp.MustCompile(` (?:in type|into) (?:\[\]|\w+\.)?\w+`)

@@ -31,7 +31,8 @@ func (f fixture) health() job.Activity {
 
 // expired returns the jobs that a rule of one hour no longer keeps.
 func (f fixture) expired(now time.Time) []string {
-	return lt.Must(job.Expired(f.Context(), f.store, []job.RetentionRule{{Fun: "*", Keep: time.Hour}}, 0, now, 100))
+	jids, _, err := job.Expired(f.Context(), f.store, []job.RetentionRule{{Fun: "*", Keep: time.Hour}}, 0, now, projections.Page{})
+	return lt.Must(jids, err)
 }
 
 func TestAClockThatIsAheadPinsNothing(t *testing.T) {

@@ -87,6 +87,9 @@ func (n *counts) terms() []term {
 			all = append(all, term{byStatus, string(v)})
 		}
 	}
+	if n.allOK() {
+		all = append(all, term{byStatus, string(allOK)})
+	}
 	return all
 }
 

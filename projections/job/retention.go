@@ -2,6 +2,7 @@ package job
 
 import (
 	"context"
+	"iter"
 	"slices"
 	"time"
 
@@ -18,26 +19,32 @@ type RetentionRule struct {
 	Fun string
 	// Keep is 0 for ever.
 	Keep time.Duration
+	// Unchanged narrows the rule to the jobs that only ran states, and were ok on all their minions.
+	Unchanged bool
 }
 
-// Expired returns up to limit jobs that rules[i] no longer keeps at now. The
-// first rule that matches a function decides for it, and a job of several goes
+// Expired returns a page of the jobs that rules[i] no longer keeps at now, and the cursor of the next if there
+// is one. The first rule that matches a function decides for it, and a job of several goes
 // by the one that is kept longest. A running job is always kept.
-func Expired(ctx context.Context, store *projections.Store, rules []RetentionRule, i int, now time.Time, limit int) (jids []string, err error) {
+func Expired(ctx context.Context, store *projections.Store, rules []RetentionRule, i int, now time.Time, page projections.Page) ([]string, string, error) {
 	if rules[i].Keep == 0 {
-		return nil, nil
+		return nil, "", nil
 	}
 	matchers := make([]func(string) bool, len(rules))
 	for n, rule := range rules {
 		matchers[n] = input.Glob(rule.Fun)
 	}
-	decides := func(funs []string) (ours bool) {
+	decides := func(funs []string, n counts) (ours bool) {
+		unchanged := n.allOK() && !slices.ContainsFunc(funs, func(fun string) bool { return !result.RunsStates(fun) })
 		for _, fun := range funs {
-			n := slices.IndexFunc(matchers, func(matches func(string) bool) bool { return matches(fun) })
-			if n < 0 || rules[n].Keep == 0 || rules[n].Keep > rules[i].Keep {
+			first := 0
+			for first < len(rules) && (!matchers[first](fun) || rules[first].Unchanged && !unchanged) {
+				first++
+			}
+			if first == len(rules) || rules[first].Keep == 0 || rules[first].Keep > rules[i].Keep {
 				return false
 			}
-			ours = ours || n == i
+			ours = ours || first == i
 		}
 		return ours
 	}
@@ -45,21 +52,30 @@ func Expired(ctx context.Context, store *projections.Store, rules []RetentionRul
 	if q.Fun == "*" {
 		q.Fun = ""
 	}
-	err = store.Read(ctx, View, func(rows *projections.Rows) {
-		jids = nil
-		for at := range q.search(rows, "") {
-			jid := at[rowkey.Width:]
-			h, n := rowAt[head](rows, heads+jid), rowAt[jobRow](rows, jobRows+jid)
-			// A JID that Salt uses again and again must stay open.
-			if n.quietSince(now).Before(q.Until) && n.Counts.of(Pending) == 0 && jid != result.NoCacheJID && decides(h.functions()) {
-				jids = append(jids, jid)
-				if len(jids) == limit {
+	if rules[i].Unchanged {
+		q.Statuses = []Status{allOK}
+	}
+	return projections.List(ctx, store, View, page, func(rows *projections.Rows, cursor string) iter.Seq2[string, string] {
+		return func(yield func(string, string) bool) {
+			for at := range q.search(rows, cursor) {
+				jid := at[rowkey.Width:]
+				h, n := rowAt[head](rows, heads+jid), rowAt[jobRow](rows, jobRows+jid)
+				// A JID that Salt uses again and again must stay open.
+				if n.quietSince(now).Before(q.Until) && n.Counts.of(Pending) == 0 && jid != result.NoCacheJID && decides(h.functions(), n.Counts) && !yield(at, jid) {
 					return
 				}
 			}
 		}
 	})
-	return jids, err
+}
+
+// allOK is in the index beside the statuses, so that retention need not pass by years of changes.
+const allOK Status = "all ok"
+
+func (n *counts) allOK() bool {
+	var only counts
+	only.add(OK, n.of(OK))
+	return n.of(OK) > 0 && *n == only
 }
 
 func (h head) functions() (funs []string) {

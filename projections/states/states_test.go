@@ -106,6 +106,38 @@ func TestIntents(t *testing.T) {
 	}
 }
 
+func TestRepeats(t *testing.T) {
+	t.Parallel()
+	f := setup(t)
+	var jids, want []string
+	// A star marks the runs that may go.
+	for minion, history := range []string{
+		"1:a. | *1:a. | *1:a. | 1:a.",
+		"1:ac | *1:a. | 1:ac | 1:a.",
+		"1:a. | 1:a. | 1:aF | 1:a. | *1:a. | 1:a.",
+		"1:a. | 2:a. | *2:a. | 2:ac",
+		"1:a. b. | 1:a. | *1:a. | 1:a.",
+		"1:a. | 1:web b. | *1:a. | *1:web b. | 1:a.",
+		"1:a. | 1:web aF | 1:a. | 1:a.",
+		"1:a. | 1:pillar=x a. | 1:a. | 1:a.",
+		"1:a. | 1:test=True a. | *1:test=True a. | 1:a.",
+	} {
+		for step := range strings.SplitSeq(history, " | ") {
+			step, repeats := strings.CutPrefix(step, "*")
+			revision, words, _ := strings.Cut(step, ":")
+			r := run(len(jids), fmt.Sprint("minion", minion), revision, words)
+			f.add(r)
+			jids = append(jids, r.JID)
+			if repeats {
+				want = append(want, r.JID)
+			}
+		}
+	}
+	if got := lt.Must(states.Repeats(t.Context(), f.store, jids)); !slices.Equal(got, want) {
+		t.Errorf("%q, want %q", got, want)
+	}
+}
+
 func TestFlapping(t *testing.T) {
 	t.Parallel()
 	f := setup(t)

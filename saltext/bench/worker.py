@@ -16,6 +16,7 @@ from typing import Any
 import msgpack
 import salt.config
 import salt.minion
+import salt.payload
 import salt.returners
 import salt.utils.job
 
@@ -66,6 +67,17 @@ class Worker:
         """Store a share of the first job's returns."""
         for load in self._jobs[0]["returns"][share::shares]:
             salt.utils.job.store_job(self._opts, dict(load), mminion=self._minion)
+
+    def highstates(self, root: str, count: int) -> None:
+        """Apply the states under a directory again and again, and write the returns to a file there."""
+        opts = {**salt.config.minion_config(os.devnull), "id": "web00000.example.com"}
+        opts.update(file_client="local", file_roots={"base": [f"{root}/states"]}, pillar_roots={})
+        opts.update(root_dir=root, cachedir=f"{root}/cache", pki_dir=f"{root}/pki", sock_dir=f"{root}/sock")
+        apply = salt.minion.SMinion(opts).functions["state.apply"]
+        runs = [apply() for _ in range(count)]
+        assert all(result["result"] for run in runs for result in run.values())
+        with open(f"{root}/returns", "wb") as file:
+            file.write(salt.payload.dumps(runs))
 
     def _timed(self, name: str, *args: Any) -> tuple[float, Any]:
         function = self._function(name)

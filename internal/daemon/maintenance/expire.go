@@ -7,7 +7,9 @@ import (
 
 	"jobledger/internal/encoding/input"
 	"jobledger/ledger"
+	"jobledger/projections"
 	"jobledger/projections/job"
+	"jobledger/projections/states"
 	"jobledger/subjects"
 )
 
@@ -43,24 +45,38 @@ func (m *Maintainer) expirer() func(context.Context) error {
 func (m *Maintainer) expire(ctx context.Context, now time.Time, quiet time.Duration) error {
 	m.removing.Lock()
 	defer m.removing.Unlock()
-	for i := 0; i < len(m.Retention); {
-		rule := m.Retention[i]
+	for i, rule := range m.Retention {
 		until, err := m.Views.Ago(ctx, rule.Keep, now, quiet)
-		if err != nil {
-			return err
-		}
-		jids, err := job.Expired(ctx, m.Views, m.Retention, i, until.Add(rule.Keep), expireAtOnce)
-		if err == nil && jids != nil {
-			reason := fmt.Sprintf("jobs of %s are kept for %s", rule.Fun, input.FormatDuration(rule.Keep))
-			if _, err = m.Log.Remove(ctx, ledger.Removal{Kind: subjects.Expire, JIDs: jids, Reason: reason}); err == nil {
-				m.Logger.Info("jobs expired", "count", len(jids), "reason", reason)
+		for page := (projections.Page{Limit: expireAtOnce}); err == nil; {
+			var jids []string
+			jids, page.Cursor, err = job.Expired(ctx, m.Views, m.Retention, i, until.Add(rule.Keep), page)
+			if err == nil {
+				err = m.remove(ctx, rule, jids)
+			}
+			if page.Cursor == "" {
+				break
 			}
 		}
 		if err != nil {
 			return err
-		} else if len(jids) < expireAtOnce {
-			i++
 		}
 	}
 	return nil
+}
+
+func (m *Maintainer) remove(ctx context.Context, rule job.RetentionRule, jids []string) (err error) {
+	which := "jobs"
+	if rule.Unchanged {
+		which = "unchanged runs"
+		jids, err = states.Repeats(ctx, m.Views, jids)
+	}
+	if err != nil || len(jids) == 0 {
+		return err
+	}
+	reason := fmt.Sprintf("%s of %s are kept for %s", which, rule.Fun, input.FormatDuration(rule.Keep))
+	_, err = m.Log.Remove(ctx, ledger.Removal{Kind: subjects.Expire, JIDs: jids, Reason: reason})
+	if err == nil {
+		m.Logger.Info("jobs expired", "count", len(jids), "reason", reason)
+	}
+	return err
 }

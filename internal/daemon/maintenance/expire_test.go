@@ -9,6 +9,7 @@ import (
 	lt "jobledger/internal/testing/ledgertest"
 	"jobledger/projections"
 	"jobledger/projections/job"
+	"jobledger/projections/states"
 )
 
 // The real clock plays the one that has leapt: the logs lie in its past.
@@ -50,5 +51,39 @@ func TestRetentionDoesNotBelieveALeapAtOnce(t *testing.T) {
 				t.Errorf("kept are %q (%v)", kept, err)
 			}
 		})
+	}
+}
+
+func TestUnchangedRunsExpireSooner(t *testing.T) {
+	t.Parallel()
+	const run = `{"fun": "state.apply", "return": {"file_|-a_|-a_|-managed": {"result": %t, "changes": {%s}}}}`
+	quiet, changed, failed := fmt.Sprintf(run, true, ""), fmt.Sprintf(run, true, `"diff": "x"`), fmt.Sprintf(run, false, "")
+	var past []lt.Message
+	for i, r := range []struct{ jid, data string }{
+		{"first", quiet},
+		{"repeat", quiet},
+		{"changed", changed},
+		{"command", `{"fun": "cmd.run", "return": ""}`},
+		{"again", quiet},
+		{"before", quiet},
+		{"failed", failed},
+		{"mended", quiet},
+		{"last", quiet},
+	} {
+		past = append(past, lt.Message{Recorded: time.Now().Add(time.Duration(i-200) * time.Minute), Subject: "job." + r.jid + ".ret.m", Data: r.data})
+	}
+	log, _ := lt.LogOf(t, past...)
+	views := lt.Must(projections.Open(t.TempDir(), log, projections.Options{Views: []projections.View{job.View, states.View}}))
+	defer views.Close()
+	rules := []job.RetentionRule{{Fun: "*", Keep: time.Hour, Unchanged: true}, {Fun: "*", Keep: 24 * time.Hour}}
+	m := &Maintainer{Policy: Policy{Retention: rules}, Log: log, Views: views, Logger: slog.New(slog.DiscardHandler)}
+	lt.Check(m.expire(t.Context(), time.Now(), 0))
+	jobs, _, err := job.List(t.Context(), views, job.Query{})
+	var kept []string
+	for _, j := range jobs {
+		kept = append(kept, j.JID)
+	}
+	if fmt.Sprint(kept) != "[last mended failed before command changed first]" || err != nil {
+		t.Errorf("kept are %q (%v)", kept, err)
 	}
 }

@@ -126,7 +126,7 @@ func (a *archiving) all(ctx context.Context) error {
 	// The leader may have lost the start of the stream, where the others have not.
 	if through := a.base.Through(); len(a.base.Pending) == 0 && through > 0 && (info.State.FirstSeq <= through || a.extended) {
 		a.awaitAppends(ctx)
-		if err := a.purge(ctx, through); err != nil {
+		if err := a.purgeInSteps(ctx, info.State.FirstSeq, through); err != nil {
 			return err
 		}
 	}

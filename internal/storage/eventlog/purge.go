@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -93,4 +94,17 @@ func (l *Log) purge(ctx context.Context, through uint64) error {
 		return nil, l.stream.Purge(ctx, jetstream.WithPurgeSequence(through+1))
 	})
 	return err
+}
+
+// purgeInSteps lets writes in between, since NATS stores nothing during a purge.
+func (l *Log) purgeInSteps(ctx context.Context, first, through uint64) error {
+	const step, mostSteps = 2048, 500
+	for seq := first + step; seq < through && through-first < step*mostSteps; seq += step {
+		began := time.Now()
+		if err := l.purge(ctx, seq); err != nil {
+			return err
+		}
+		pause.For(ctx, time.Since(began))
+	}
+	return l.purge(ctx, through)
 }

@@ -81,33 +81,39 @@ type cache struct {
 }
 
 func openCaches(b *testing.B, workers int, ledgers ...string) (caches []cache) {
-	binary := lt.Binary()
 	for _, name := range append(ledgers, strings.Split(*rivals, ",")...) {
-		c, options := cache{name: name, dir: b.TempDir()}, map[string]any{}
-		for range workers {
-			c.workers = append(c.workers, hire(b))
+		if c := openCache(b, name, workers); c.workers != nil {
+			caches = append(caches, c)
 		}
-		returner, flags, _ := strings.Cut(name, " ")
-		root := c.dir
-		if c.workers[0].do("has", returner) == 0 {
-			fmt.Println("this Salt has no", returner)
-			continue
-		}
-		switch returner {
-		case "ledger":
-			c.server = serve(b, binary, strings.Fields(flags)...)
-			c.dir, options["ledger.url"] = c.server.dir, c.server.url
-		case "pgjsonb":
-			options, c.dir = postgres(b)
-		}
-		options["master_job_cache"], options["root_dir"], options["cachedir"] = returner, root, root
-		for _, w := range c.workers {
-			w.do("open", options)
-		}
-		c.empty = c.size(b)
-		caches = append(caches, c)
 	}
 	return caches
+}
+
+// openCache returns one without workers if this Salt lacks it.
+func openCache(b *testing.B, name string, workers int) cache {
+	c, options := cache{name: name, dir: b.TempDir()}, map[string]any{}
+	for range workers {
+		c.workers = append(c.workers, hire(b))
+	}
+	returner, flags, _ := strings.Cut(name, " ")
+	root := c.dir
+	if c.workers[0].do("has", returner) == 0 {
+		fmt.Println("this Salt has no", returner)
+		return cache{}
+	}
+	switch returner {
+	case "ledger":
+		c.server = serve(b, lt.Binary(), strings.Fields(flags)...)
+		c.dir, options["ledger.url"] = c.server.dir, c.server.url
+	case "pgjsonb":
+		options, c.dir = postgres(b)
+	}
+	options["master_job_cache"], options["root_dir"], options["cachedir"] = returner, root, root
+	for _, w := range c.workers {
+		w.do("open", options)
+	}
+	c.empty = c.size(b)
+	return c
 }
 
 // settle waits until a ledger's views have all that was stored, and checks that its log has so many events.

@@ -41,7 +41,9 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestNoRuleIsLostInSilence(t *testing.T) {
 	for text, want := range map[string]string{
-		"redact:\n  result: [a]":           `line 2: field result not found; it takes "redact"`,
+		"redact:\n  result: [a]":                                `line 2: field result not found; it takes "redact"`,
+		"retention: [{fun: '*', keep: 7d, keep-unchanged: 8d}]": "no longer than its keep",
+		"retention: [{fun: '*', keep: 7d, keep-unchanged: 0}]":  "write such as 30d",
 		"keys: [a]":                        `line 1: there is no setting "keys"`,
 		"redact:\n  keys: a":               "line 2: cannot unmarshal",
 		"redact:\n  keys: [*_pin]":         "single quotes",

@@ -1,6 +1,7 @@
 package states
 
 import (
+	"iter"
 	"slices"
 	"strings"
 
@@ -8,6 +9,7 @@ import (
 	"jobledger/internal/storage/rows/rowcodec"
 	"jobledger/internal/storage/rows/rowkey"
 	"jobledger/ledger"
+	"jobledger/projections"
 )
 
 // An Intent says why a state made a change. It is empty if a revision is not known.
@@ -81,7 +83,7 @@ func (r *reader) changesIn(position string) (row changesRow) {
 // A term is something that the runs with changes are found by.
 type term struct{ field, value string }
 
-// The fields of terms.
+// The fields that changes are selected by.
 const byName, byState, bySource, byMinion, byIntent = "n", "s", "f", "m", "i"
 
 var corrective = term{byIntent, string(Corrective)}
@@ -100,16 +102,38 @@ func (r *changesRow) values(c changeRow, field string) []string {
 	return []string{r.Minion}
 }
 
+// terms has one for a state and its file together, which saves a third of the index.
 func (r *changesRow) terms() map[term]bool {
-	all := map[term]bool{}
+	all := map[term]bool{{byMinion, r.Minion}: true}
 	for _, c := range r.Changes {
-		for _, field := range []string{byName, byState, bySource, byMinion} {
-			for _, value := range r.values(c, field) {
-				all[term{field, value}] = true
-			}
+		all[term{byState, rowkey.Part(c.state.State) + c.state.Source}] = true
+		for _, name := range r.values(c, byName) {
+			all[term{byName, name}] = true
 		}
 	}
 	return all
+}
+
+// termsWith yields the terms in use that can have a value of a field with some prefix, each with that value.
+func termsWith(rows *projections.Rows, field, prefix string) iter.Seq2[term, string] {
+	return func(yield func(term, string) bool) {
+		listed := field
+		if field == byState || field == bySource {
+			listed, prefix = byState, ""
+		}
+		for rest := range rows.Ascend(values+listed+prefix, "") {
+			t := term{listed, prefix + rest}
+			value := t.value
+			if field == byState {
+				value, _ = rowkey.Cut(t.value)
+			} else if field == bySource {
+				_, value = rowkey.Cut(t.value)
+			}
+			if !yield(t, value) {
+				return
+			}
+		}
+	}
 }
 
 func (r *changesRow) corrects() bool {

@@ -139,9 +139,9 @@ func (q ChangeQuery) seekers(rows *projections.Rows, conditions []condition) (al
 	}
 	for _, c := range conditions {
 		var ranges []rowindex.Range
-		for rest := range rows.Ascend(values+c.field+c.prefix, "") {
-			if c.matches(c.prefix + rest) {
-				ranges = append(ranges, rowindex.Range{Prefix: term{c.field, c.prefix + rest}.prefix()})
+		for t, value := range termsWith(rows, c.field, c.prefix) {
+			if c.matches(value) {
+				ranges = append(ranges, rowindex.Range{Prefix: t.prefix()})
 			}
 		}
 		all = append(all, rowindex.AnyOf(rows, ranges))

@@ -181,7 +181,7 @@ func TestRareChangesAreFoundBeyondTheCommonOnes(t *testing.T) {
 	}
 	f.add(run(3, "new", "", strings.Join(common, " ")), run(4, "new", "", strings.Join(common, " ")))
 	for want, queries := range map[int][]states.ChangeQuery{
-		3:    {{Name: "/etc/rare"}, {State: "*ar*"}, {Minion: "o*"}, {Until: start.Add(3 * time.Hour)}},
+		3:    {{Name: "/etc/rare"}, {State: "*ar*"}, {State: "rare", Source: "a*"}, {Minion: "o*"}, {Until: start.Add(3 * time.Hour)}},
 		1:    {{Corrective: true}, {Name: "*rare", Minion: "old", Since: start.Add(time.Hour)}},
 		2203: {{}, {Source: "app"}},
 	} {

@@ -71,6 +71,10 @@ func (r *changesRow) Fields(c *rowcodec.Coder) {
 // changesAt returns the position of a run's changes.
 func changesAt(at string, run runRow) string { return at[:rowkey.Width] + rowkey.Seq(run.Seq) }
 
+func (r *reader) hasChanges(at string, run runRow) bool {
+	return r.rows.Get(changes+changesAt(at, run), nil)
+}
+
 // changesIn returns the row at a position, which is empty if there is none.
 func (r *reader) changesIn(position string) (row changesRow) {
 	r.rows.Get(changes+position, &row)
@@ -263,7 +267,7 @@ func (f folder) rejudgeAfter(minion, at string, moved runRow) {
 		}
 	}
 	for _, position := range later {
-		if run := f.run(minion, position); run.Revision != "" && f.rows.Get(changes+changesAt(position, run), nil) {
+		if run := f.run(minion, position); run.Revision != "" && f.hasChanges(position, run) {
 			row := f.changesIn(changesAt(position, run))
 			intents := f.intents(minion, position, run, row.Changes)
 			if !slices.EqualFunc(row.Changes, intents, func(c changeRow, intent Intent) bool { return c.Intent == intent }) {

@@ -17,7 +17,7 @@ func Repeats(ctx context.Context, store *projections.Store, jids []string) (repe
 			for minion := range rows.Ascend(returnsOf(jid), "") {
 				at, run := r.find(Return{JID: jid, Minion: minion})
 				for i := range run.Parts {
-					if run.Seq != 0 || !r.passedNext(minion, at) || !r.repeats(minion, r.entry(at, run, i)) {
+					if r.hasChanges(at, run) || !r.passedNext(minion, at) || !r.repeats(minion, r.entry(at, run, i)) {
 						return true
 					}
 				}

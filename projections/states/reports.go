@@ -1,7 +1,9 @@
 package states
 
 import (
+	"cmp"
 	"crypto/sha256"
+	"encoding/binary"
 	"slices"
 
 	"jobledger/internal/result"
@@ -47,7 +49,7 @@ type useCount int
 func (n *useCount) Fields(c *rowcodec.Coder) { rowcodec.Int(c, n) }
 
 func digestOf(blob rowcodec.Record) string {
-	sum := sha256.Sum256(rowcodec.Append(nil, blob))
+	sum := sha256.Sum256(rowcodec.Append(make([]byte, 0, 512), blob))
 	return string(sum[:16])
 }
 
@@ -103,15 +105,35 @@ func (r *roster) Fields(c *rowcodec.Coder) {
 	})
 }
 
-func rosterOf(run result.Run) roster {
-	names := make(roster, 0, len(run))
-	for _, s := range run {
+// rosterOf also returns the slot of each state that was not skipped.
+func rosterOf(run result.Run) (names roster, slots []int) {
+	// The first bytes of an id settle most comparisons.
+	type place struct {
+		lead  uint64
+		index int
+	}
+	places := make([]place, 0, len(run))
+	for i, s := range run {
+		var lead [8]byte
+		copy(lead[:], s.ID)
 		if !s.Skipped {
-			names = append(names, s.StateName())
+			places = append(places, place{binary.BigEndian.Uint64(lead[:]), i})
 		}
 	}
-	slices.SortFunc(names, result.StateName.Compare)
-	return slices.Compact(names)
+	slices.SortFunc(places, func(a, b place) int {
+		if a.lead != b.lead {
+			return cmp.Compare(a.lead, b.lead)
+		}
+		return run[a.index].StateName().Compare(run[b.index].StateName())
+	})
+	names, slots = make(roster, 0, len(places)), make([]int, len(run))
+	for _, p := range places {
+		if name := run[p.index].StateName(); len(names) == 0 || name != names[len(names)-1] {
+			names = append(names, name)
+		}
+		slots[p.index] = len(names) - 1
+	}
+	return names, slots
 }
 
 func (r roster) slot(name result.StateName) (int, bool) {

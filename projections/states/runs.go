@@ -1,7 +1,6 @@
 package states
 
 import (
-	"cmp"
 	"iter"
 	"math"
 	"slices"
@@ -54,7 +53,7 @@ func partFields(c *rowcodec.Coder, p *part) {
 const leastTimed, mostTimed, slowMillis = 4, 50, 500
 
 func (f folder) holdPart(r result.ReportedRun) part {
-	names := rosterOf(r.Run)
+	names, slots := rosterOf(r.Run)
 	p := part{Report: holdReport(f.rows, r.Report), Roster: digestOf(&names)}
 	hold(f.rows, p.Roster, &names)
 	f.rosters[p.Roster] = names
@@ -62,28 +61,36 @@ func (f folder) holdPart(r result.ReportedRun) part {
 		return p
 	}
 	millis := make([]float64, len(names))
-	for _, s := range r.Run {
-		if slot, ok := names.slot(s.StateName()); ok {
-			millis[slot] += s.Millis
-			if s.Verdict == result.Changed {
-				p.Changed = append(p.Changed, slot)
-			}
+	for i, s := range r.Run {
+		if !s.Skipped {
+			millis[slots[i]] += s.Millis
+		}
+		if !s.Skipped && s.Verdict == result.Changed {
+			p.Changed = append(p.Changed, slots[i])
 		}
 	}
 	slices.Sort(p.Changed)
 	p.Changed = slices.Compact(p.Changed)
+	p.Slow = slowest(millis)
+	return p
+}
+
+// slowest returns the timings that a run keeps, of those by slot.
+func slowest(millis []float64) (kept []timing) {
 	for slot, ms := range millis {
-		if ms > 0 {
-			p.Slow = append(p.Slow, timing{slot, int(math.Ceil(ms))})
+		t, at := timing{slot, int(math.Ceil(ms))}, len(kept)
+		for at > 0 && kept[at-1].Millis < t.Millis {
+			at--
+		}
+		if ms <= 0 || at >= leastTimed && t.Millis < slowMillis {
+			continue
+		}
+		kept = slices.Insert(kept, at, t)
+		if last := len(kept) - 1; last == mostTimed || last >= leastTimed && kept[last].Millis < slowMillis {
+			kept = kept[:last]
 		}
 	}
-	slices.SortFunc(p.Slow, func(a, b timing) int { return cmp.Or(b.Millis-a.Millis, a.Slot-b.Slot) })
-	n := min(len(p.Slow), leastTimed)
-	for n < min(len(p.Slow), mostTimed) && p.Slow[n].Millis >= slowMillis {
-		n++
-	}
-	p.Slow = p.Slow[:n]
-	return p
+	return kept
 }
 
 // took returns the duration of a state, or else the most that it can have been.

@@ -79,7 +79,6 @@ func setupOn(t *testing.T, js jetstream.JetStream, more ...projections.View) fix
 		JIDs: m.JIDs, Timeouts: job.Timeouts{Log: log, Store: views, Silence: time.Minute}, SilentAfter: time.Hour,
 		Storage: storage, Signer: m.Signer, Maintenance: m, Tokens: m.Tokens, Notifier: notifier, Views: all, Logger: slog.New(slog.DiscardHandler),
 	})
-	t.Cleanup(s.Close)
 	return fixture{t, s, js, spec, lt.Must(legacy.NewRouter(spec)), stop, map[string]bool{}}
 }
 

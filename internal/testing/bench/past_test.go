@@ -44,14 +44,18 @@ type pastQuestion struct {
 	ask  func(ctx context.Context, s *server, at url.Values) int
 }
 
-func filtered(at url.Values, key, value string) url.Values { return url.Values{"at": at["at"], key: {value}} }
+func filtered(at url.Values, key, value string) url.Values {
+	return url.Values{"at": at["at"], key: {value}}
+}
 
 var pastQuestions = []pastQuestion{
 	{"job list", func(ctx context.Context, s *server, at url.Values) int { return count(s.Jobs(ctx, at, 50)) }},
 	{"job list --status running", func(ctx context.Context, s *server, at url.Values) int {
 		return count(s.Jobs(ctx, filtered(at, "status", "running"), 50))
 	}},
-	{"one minion's history", func(ctx context.Context, s *server, at url.Values) int { return count(s.History(ctx, minionID(7), at, 50)) }},
+	{"one minion's history", func(ctx context.Context, s *server, at url.Values) int {
+		return count(s.History(ctx, minionID(7), at, 50))
+	}},
 	{"minion show", func(ctx context.Context, s *server, at url.Values) int {
 		return len(lt.Must(s.Minion(ctx, minionID(7), at)).Runs)
 	}},
@@ -62,7 +66,9 @@ var pastQuestions = []pastQuestion{
 	}},
 	{"minion list --by-cause", func(ctx context.Context, s *server, at url.Values) int { return count(s.Causes(ctx, at, 50)) }},
 	{"state list", func(ctx context.Context, s *server, at url.Values) int { return count(s.States(ctx, at, 50)) }},
-	{"topology show", func(ctx context.Context, s *server, at url.Values) int { return len(lt.Must(s.Overview(ctx, at)).Services) }},
+	{"topology show", func(ctx context.Context, s *server, at url.Values) int {
+		return len(lt.Must(s.Overview(ctx, at)).Services)
+	}},
 }
 
 // BenchmarkPast asks about moments that are each new to the server, and each in the middle of a job

@@ -95,6 +95,9 @@ func (r *reader) failuresOf(run runRow) (all []finding) {
 
 func (r *reader) news(ret Return) (news News) {
 	at, run := r.find(ret)
+	if at == "" {
+		return news
+	}
 	for _, f := range toBlame(r.failuresOf(run)) {
 		failure := failureOf(ret, f.Finding)
 		failure.New = r.streak(ret.Minion, f.Finding, at, 1) == ""

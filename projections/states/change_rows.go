@@ -128,9 +128,10 @@ func termsWith(rows *projections.Rows, field, prefix string) iter.Seq2[term, str
 		for rest := range rows.Ascend(values+listed+prefix, "") {
 			t := term{listed, prefix + rest}
 			value := t.value
-			if field == byState {
+			switch field {
+			case byState:
 				value, _ = rowkey.Cut(t.value)
-			} else if field == bySource {
+			case bySource:
 				_, value = rowkey.Cut(t.value)
 			}
 			if !yield(t, value) {

@@ -98,7 +98,7 @@ func (m *memory) put(key string, value []byte) {
 }
 
 // The store keeps the calendar's date after each dateEvery events, under datesKey and the sequence.
-const datesKey, dateEvery = "date/", 256
+const datesKey, dateEvery = "date/", 64
 
 func (p *pass) noteDate(seq uint64) {
 	if seq%dateEvery == 0 {

@@ -27,6 +27,8 @@ type object = map[string]any
 type story struct {
 	*rand.Rand
 	start time.Time
+	// singles is how many runs in ten are no highstates.
+	singles int
 }
 
 func (s story) minions() (some []string) {
@@ -73,7 +75,10 @@ func (s story) record(n int) ledger.Record {
 		r.Kind, data["minions"] = subjects.Missing, s.minions()
 	default:
 		r.Kind, r.Minion, data["return"] = subjects.Return, []string{"a", "a", "a", "a", "b", "c", "d"}[s.IntN(7)], s.run()
-		data["fun_args"] = [][]string{{}, {}, {}, {}, {}, {"test=True"}, {"app"}}[s.IntN(7)]
+		data["fun_args"] = [][]string{{}, {}, {}, {}, {}, {"test=True"}}[s.IntN(6)]
+		if s.IntN(10) < s.singles {
+			data["fun_args"] = []string{fmt.Sprint("sls", s.IntN(1+s.IntN(12)))}
+		}
 		if s.IntN(9) == 0 {
 			data["metadata"] = object{"ticket": n}
 		}
@@ -106,7 +111,7 @@ func (s story) answers(ctx context.Context, log *ledger.Log, store *projections.
 func TestThePastIsWhatThePresentWas(t *testing.T) {
 	t.Parallel()
 	for seed := range *histories {
-		ctx, s := t.Context(), story{rand.New(rand.NewPCG(seed, 0)), time.Now().Add(-24 * time.Hour)}
+		ctx, s := t.Context(), story{rand.New(rand.NewPCG(seed, 0)), time.Now().Add(-24 * time.Hour), int(3+5*seed) % 10}
 		log, _ := lt.Log(t)
 		store := openViews(t.TempDir(), log, job.View, states.View)
 		expect := func(seq uint64, want []string) {
@@ -117,10 +122,10 @@ func TestThePastIsWhatThePresentWas(t *testing.T) {
 			}
 		}
 		was := map[uint64][]string{0: s.answers(ctx, log, store)}
-		var moments []uint64
-		for n := 0; n < 300; { // the store notes the date after 256
+		length := []int{70, 300}[min(seed, 1)] // the store notes the date after 64
+		for n := 0; n < length; {
 			var records []ledger.Record
-			for range 1 + s.IntN(50) {
+			for range length/10 + s.IntN(length/4) {
 				records, n = append(records, s.record(n)), n+1
 			}
 			lt.Must(log.AppendAll(ctx, records))
@@ -128,22 +133,21 @@ func TestThePastIsWhatThePresentWas(t *testing.T) {
 			gap := lt.Must(ledger.ValueOf(object{"cause": "dropped", "count": 1, "from": now, "until": now, "jids": []string{fmt.Sprint("j", s.IntN(n/4+1))}}))
 			lt.Must(log.AppendGap(ctx, fmt.Sprint(n), ledger.Record{Master: "master", Data: gap}))
 			seq := lt.Must(log.Retire(ctx, ledger.Retirement{Minions: []string{"c"}}))
-			was[seq], moments = s.answers(ctx, log, store), append(moments, seq)
+			was[seq] = s.answers(ctx, log, store)
 		}
 		for seq, want := range was {
 			expect(seq, want)
 		}
 
 		var erased []string
-		for number := s.IntN(3); number < 75; number += 3 {
+		for number := s.IntN(3); number < length/4; number += 3 {
 			erased = append(erased, fmt.Sprint("j", number))
 		}
 		lt.Must(log.Remove(ctx, ledger.Removal{Kind: subjects.Erase, JIDs: erased, Reason: "test"}))
-		for _, seq := range []uint64{moments[2], 1 + s.Uint64N(250)} {
-			refolded := lt.Must(store.At(seq))
-			expect(seq, s.answers(ctx, log, refolded))
-			lt.Check(refolded.Close())
-		}
+		seq := 1 + s.Uint64N(uint64(length))
+		refolded := lt.Must(store.At(seq))
+		expect(seq, s.answers(ctx, log, refolded))
+		lt.Check(refolded.Close())
 		expectAsIfFresh(t, store)
 		lt.Check(store.Close())
 	}

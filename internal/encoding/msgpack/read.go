@@ -20,12 +20,13 @@ func IsText(b []byte) bool {
 }
 
 func textOf(b []byte) []byte {
-	if len(b) > 0 && b[0]&0xe0 == 0xa0 && int(b[0]&0x1f) < len(b) { // as nearly every key is
-		return b[1:][:b[0]&0x1f]
-	} else if len(b) > 1 && b[0] == str8 && int(b[1])+1 < len(b) {
-		return b[2:][:b[1]]
-	} else if len(b) == 0 {
+	switch {
+	case len(b) == 0:
 		return nil
+	case b[0]&0xe0 == 0xa0 && int(b[0]&0x1f) < len(b): // as nearly every key is
+		return b[1:][:b[0]&0x1f]
+	case b[0] == str8 && len(b) > 1 && int(b[1])+1 < len(b):
+		return b[2:][:b[1]]
 	}
 	if t := first(b); t.kind == Str || t.kind == Bin {
 		return t.bytes

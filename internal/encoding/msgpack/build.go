@@ -13,13 +13,9 @@ import (
 )
 
 // Marshal encodes a Go value. Structs go by their json tags, and a string that
-// is not UTF-8 becomes a byte string, which every msgpack reader can decode. A
-// large value is copied less often if it has a method that guesses its EncodedSize.
+// is not UTF-8 becomes a byte string, which every msgpack reader can decode.
 func Marshal(v any) ([]byte, error) {
 	var buf bytes.Buffer
-	if large, ok := v.(interface{ EncodedSize() int }); ok {
-		buf.Grow(large.EncodedSize())
-	}
 	enc := msgpack.GetEncoder()
 	defer msgpack.PutEncoder(enc)
 	enc.Reset(&buf)

@@ -32,6 +32,9 @@ func textOf(b []byte) []byte {
 // Text returns the content of a string or byte string, and "" for the rest.
 func Text(b []byte) string { return string(textOf(b)) }
 
+// TextBytes is [Text] in the memory of b.
+func TextBytes(b []byte) []byte { return textOf(b) }
+
 // IsTrue reports whether b is the boolean true.
 func IsTrue(b []byte) bool {
 	t := first(b)

@@ -77,10 +77,15 @@ func comma(dst []byte, i int) []byte {
 	return dst
 }
 
+func isPlainKey(key []byte) bool {
+	k := first(key)
+	return k.kind == Str && utf8.Valid(k.bytes) && !isMarker(string(k.bytes))
+}
+
 func appendMap(dst, b []byte) (out, rest []byte) {
 	open, before, between, after, end := "{", "", ":", "", "}"
 	for key := range Pairs(b) {
-		if k := first(key); k.kind != Str || !utf8.Valid(k.bytes) || isMarker(string(k.bytes)) {
+		if !isPlainKey(key) {
 			open, before, between, after, end = `{"$map":[`, "[", ",", "]", "]}"
 			break
 		}
@@ -133,12 +138,20 @@ func appendExt(dst []byte, t token) []byte {
 
 func appendQuoted(dst, s []byte) []byte {
 	dst = append(dst, '"')
-	for _, r := range string(s) {
+	for {
+		n := 0
+		for n < len(s) && s[n] >= ' ' && s[n] < 0x7f && s[n] != '"' && s[n] != '\\' {
+			n++
+		}
+		dst = append(dst, s[:n]...)
+		if n == len(s) {
+			return append(dst, '"')
+		}
+		r, size := utf8.DecodeRune(s[n:])
+		s = s[n+size:]
 		switch {
 		case r == '"' || r == '\\':
 			dst = append(dst, '\\', byte(r))
-		case r >= ' ' && r < 0x7f:
-			dst = append(dst, byte(r))
 		case r == '\n':
 			dst = append(dst, `\n`...)
 		case r == '\t':
@@ -149,5 +162,4 @@ func appendQuoted(dst, s []byte) []byte {
 			dst = utf8.AppendRune(dst, r)
 		}
 	}
-	return append(dst, '"')
 }

@@ -1,0 +1,147 @@
+package msgpack
+
+import (
+	"encoding/base64"
+	"io"
+	"slices"
+	"unicode/utf8"
+)
+
+// stretch is the most that a [Writer] converts at once. It is a multiple of 3, as base64 needs.
+const stretch = 48 << 10
+
+// A Writer writes a document bit by bit, and makes no copy of a large value. The bytes are those of
+// [Marshal], or of [AppendJSON]. It writes nothing more after its first error.
+type Writer struct {
+	To   io.Writer
+	JSON bool
+	Err  error
+
+	scratch []byte
+}
+
+func (w *Writer) put(b []byte) {
+	if w.Err == nil {
+		_, w.Err = w.To.Write(b)
+	}
+}
+
+func (w *Writer) text(s string) {
+	w.scratch = append(w.scratch[:0], s...)
+	w.put(w.scratch)
+}
+
+// Value writes a checked value. An absent one is null.
+func (w *Writer) Value(b []byte) {
+	if w.Err != nil {
+		return
+	} else if !w.JSON {
+		b, w.Err = retypeBrokenText(Value(b).orNull())
+		w.put(b)
+		return
+	}
+	switch t := first(b); {
+	case len(b) <= stretch || t.kind == Ext:
+		w.scratch = AppendJSON(w.scratch[:0], b)
+		w.put(w.scratch)
+	case t.kind == Map:
+		w.Replacing(b, "", nil)
+	case t.kind == Array:
+		before := "["
+		for item := range Items(b) {
+			w.text(before)
+			w.Value(item)
+			before = ","
+		}
+		w.text("]")
+	case t.kind == Str && utf8.Valid(t.bytes):
+		w.quoted(t.bytes)
+	default:
+		w.text(`{"$bytes":"`)
+		for part := range slices.Chunk(t.bytes, stretch) {
+			w.scratch = base64.StdEncoding.AppendEncode(w.scratch[:0], part)
+			w.put(w.scratch)
+		}
+		w.text(`"}`)
+	}
+}
+
+func (w *Writer) quoted(s []byte) {
+	w.text(`"`)
+	for len(s) > 0 {
+		n := min(len(s), stretch)
+		for n < len(s) && !utf8.RuneStart(s[n]) {
+			n++
+		}
+		w.scratch = appendQuoted(w.scratch[:0], s[:n])
+		w.put(w.scratch[1 : len(w.scratch)-1])
+		s = s[n:]
+	}
+	w.text(`"`)
+}
+
+// Replacing writes a map, and has write, unless that is nil, give the value of one key.
+func (w *Writer) Replacing(b []byte, key string, write func()) {
+	keys := func(yield func([]byte) bool) {
+		for k := range Pairs(b) {
+			if !yield(k) {
+				return
+			}
+		}
+	}
+	_, rest, _ := next(b)
+	w.entries(Len(b), keys, func(k []byte) {
+		var value []byte
+		value, rest = cut(rest[len(k):])
+		if write != nil && Is(k, key) {
+			write()
+		} else {
+			w.Value(value)
+		}
+	})
+}
+
+// Map writes a map with these keys, and has write give each value.
+func (w *Writer) Map(keys []string, write func(key string)) {
+	encoded := func(yield func([]byte) bool) {
+		for _, key := range keys {
+			if !yield(FromText(key)) {
+				return
+			}
+		}
+	}
+	w.entries(len(keys), encoded, func(key []byte) { write(Text(key)) })
+}
+
+func (w *Writer) entries(n int, keys func(func([]byte) bool), write func(key []byte)) {
+	form := mapForm{open: string(appendHeader(nil, Map, n))}
+	if w.JSON {
+		form = formOf(keys)
+	}
+	w.text(form.open)
+	before := form.before
+	for key := range keys {
+		if w.Err != nil {
+			return
+		}
+		w.text(before)
+		w.Value(key)
+		w.text(form.between)
+		write(key)
+		w.text(form.after)
+		before = form.next
+	}
+	w.text(form.end)
+}
+
+// A mapForm is what surrounds a map, its first key, each later key, and each value.
+type mapForm struct{ open, before, next, between, after, end string }
+
+func formOf(keys func(func([]byte) bool)) mapForm {
+	for key := range keys {
+		if !isPlainKey(key) {
+			return mapForm{`{"$map":[`, "[", ",[", ",", "]", "]}"}
+		}
+	}
+	return mapForm{"{", "", ",", ":", "", "}"}
+}

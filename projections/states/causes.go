@@ -20,7 +20,7 @@ type Finding struct {
 	Run RunRef
 }
 
-func (r *reader) finding(minion string, f finding) Finding {
+func (r *tracer) finding(minion string, f finding) Finding {
 	return Finding{f.State, f.Function, f.Name, f.Source, f.Message, r.ref(minion, f.At)}
 }
 
@@ -47,7 +47,7 @@ func Diagnose(ctx context.Context, store *projections.Store, minion string) (d D
 	err = store.Read(ctx, View, func(rows *projections.Rows) {
 		var row standingRow
 		rows.Get(standings+minion, &row)
-		r, all := newReader(rows), findingsOf(rows, minion, row)
+		r, all := newTracer(rows), findingsOf(rows, minion, row)
 		d = Diagnosis{Standing: row.Standing, Failing: r.trace(minion, byBlame(all.Failing))}
 		for _, f := range all.Drifted {
 			d.Drifted = append(d.Drifted, r.finding(minion, f))
@@ -57,24 +57,25 @@ func Diagnose(ctx context.Context, store *projections.Store, minion string) (d D
 }
 
 // trace walks back through a minion's runs until each failure has last passed.
-func (r *reader) trace(minion string, failing []finding) []Regression {
+func (r *tracer) trace(minion string, failing []finding) []Regression {
 	traced, began := make([]Regression, len(failing)), make([]bool, len(failing))
 	for i, f := range failing {
 		traced[i].Finding = r.finding(minion, f)
 	}
 	left := len(failing)
-	for e := range r.history(minion, "") {
+	for at, index := range r.history(minion, "") {
 		for i, f := range failing {
 			if traced[i].LastPassed.JID != "" {
 				continue
 			}
-			switch earlier, failed := e.report.Failure(f.Finding); {
+			report := index.About(f.Finding)
+			switch earlier, failed := report.Failure(f.Finding); {
 			case failed && !began[i] && (f.State != "" || earlier.Message == f.Message):
-				traced[i].FirstFailed = r.ref(minion, e.at)
-			case !failed && e.report.Passes(f.Finding):
-				traced[i].LastPassed = r.ref(minion, e.at)
+				traced[i].FirstFailed = r.ref(minion, at)
+			case !failed && report.Passes(f.Finding):
+				traced[i].LastPassed = r.ref(minion, at)
 				left--
-			case failed || e.report.Settles(f.Finding):
+			case failed || report.Settles(f.Finding):
 				began[i] = true
 			}
 		}
@@ -105,7 +106,7 @@ type Cause struct {
 func Causes(ctx context.Context, store *projections.Store, minions []string) (causes []Cause, err error) {
 	err = store.Read(ctx, View, func(rows *projections.Rows) {
 		causes = nil
-		r, places := newReader(rows), map[result.Cause]int{}
+		r, places := newTracer(rows), map[result.Cause]int{}
 		for _, minion := range minions {
 			var row standingRow
 			if !rows.Get(standings+minion, &row) || row.Failing == nil {
@@ -151,7 +152,7 @@ func joinNamed(causes []Cause, places map[result.Cause]int) []Cause {
 	return slices.DeleteFunc(causes, func(c Cause) bool { return c.Minions == nil })
 }
 
-func (c *Cause) add(r *reader, minion string, f result.Finding) {
+func (c *Cause) add(r *tracer, minion string, f result.Finding) {
 	if len(c.Minions) == 0 || c.Minions[len(c.Minions)-1] != minion {
 		c.Minions = append(c.Minions, minion)
 	}
@@ -168,11 +169,12 @@ func (c *Cause) date(minion string, f result.Finding, began string) {
 	}
 }
 
-func (c *Cause) blame(r *reader) {
+func (c *Cause) blame(r *tracer) {
 	c.FirstFailed = r.ref(c.First, c.began)
-	for e := range r.history(c.First, c.began) {
-		if _, failed := e.report.Failure(c.finding); !failed && e.report.Passes(c.finding) {
-			c.LastPassed = r.ref(c.First, e.at)
+	for at, index := range r.history(c.First, c.began) {
+		report := index.About(c.finding)
+		if _, failed := report.Failure(c.finding); !failed && report.Passes(c.finding) {
+			c.LastPassed = r.ref(c.First, at)
 			return
 		}
 	}
@@ -181,11 +183,12 @@ func (c *Cause) blame(r *reader) {
 // streak walks back from below a position, over at most so many runs in a row that have a failure
 // for the same cause. It returns the position of the earliest, if there is one. A run in which
 // a failed requisite kept the state from running does not interrupt them.
-func (r *reader) streak(minion string, f result.Finding, below string, most int) (began string) {
-	for e := range r.history(minion, below) {
-		if earlier, failed := e.report.Failure(f); failed && earlier.Cause(minion) == f.Cause(minion) {
-			began, most = e.at, most-1
-		} else if e.report.Settles(f) && (!earlier.Blocked || f.Blocked) {
+func (r *tracer) streak(minion string, f result.Finding, below string, most int) (began string) {
+	for at, index := range r.history(minion, below) {
+		report := index.About(f)
+		if earlier, failed := report.Failure(f); failed && earlier.Cause(minion) == f.Cause(minion) {
+			began, most = at, most-1
+		} else if report.Settles(f) && (!earlier.Blocked || f.Blocked) {
 			break
 		}
 		if most == 0 {

@@ -64,7 +64,7 @@ type News struct {
 func NewsOf(ctx context.Context, store *projections.Store, all []Return) (found map[Return]News, err error) {
 	err = store.Read(ctx, View, func(rows *projections.Rows) {
 		found = map[Return]News{}
-		r := newReader(rows)
+		r := newTracer(rows)
 		for _, ret := range all {
 			if news := r.news(ret); news.Failures != nil || news.Corrections != nil {
 				found[ret] = news
@@ -93,7 +93,7 @@ func (r *reader) failuresOf(run runRow) (all []finding) {
 	return all
 }
 
-func (r *reader) news(ret Return) (news News) {
+func (r *tracer) news(ret Return) (news News) {
 	at, run := r.find(ret)
 	for _, f := range toBlame(r.failuresOf(run)) {
 		failure := failureOf(ret, f.Finding)

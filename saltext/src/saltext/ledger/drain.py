@@ -35,7 +35,8 @@ if sys.platform != "win32":
 log = logging.getLogger(__name__)
 
 _PAUSE = 0.5
-_REPORT_EVERY = 10.0
+# A report looks at every record, so a drain works at least _REPORT_SHARE times as long in between.
+_REPORT_EVERY, _REPORT_SHARE = 10.0, 20
 
 
 def report(settings: Settings) -> None:
@@ -49,7 +50,7 @@ def report(settings: Settings) -> None:
 class _Drain:
     def __init__(self, settings: Settings, alive: Callable[[], bool] = lambda: True) -> None:
         self._settings, self._spool, self._breaker = settings, Spool(settings), Breaker(settings)
-        self._alive, self._reported = alive, -math.inf
+        self._alive, self._next_report = alive, -math.inf
         self.tried = threading.Event()
 
     def wanted(self) -> bool:
@@ -106,9 +107,10 @@ class _Drain:
         try:
             entries = self._spool.entries()
             for entry in entries:
-                if time.monotonic() - self._reported > _REPORT_EVERY:
+                if (began := time.monotonic()) > self._next_report:
                     report(self._settings)
-                    self._reported = time.monotonic()
+                    ended = time.monotonic()
+                    self._next_report = ended + max(_REPORT_EVERY, _REPORT_SHARE * (ended - began))
                 self._deliver(client, entry)
         finally:
             self._spool.tidy()

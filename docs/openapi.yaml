@@ -152,6 +152,7 @@ paths:
         - $ref: "#/components/parameters/jid"
         - { name: minion, in: query, description: Only these ids or globs, schema: { type: array, items: { type: string } } }
         - $ref: "#/components/parameters/verdict"
+        - $ref: "#/components/parameters/max_results"
         - $ref: "#/components/parameters/at"
       responses:
         "200": { $ref: "#/components/responses/Job" }
@@ -164,6 +165,7 @@ paths:
         - $ref: "#/components/parameters/jid"
         - { name: timeout, in: query, description: Up to 5m, schema: { type: string, default: 30s } }
         - $ref: "#/components/parameters/verdict"
+        - $ref: "#/components/parameters/max_results"
       responses:
         "200": { $ref: "#/components/responses/Job" }
         "202": { $ref: "#/components/responses/Job" }
@@ -1068,6 +1070,11 @@ components:
     at: { name: at, in: query, description: "Answer as of this sequence, or this time by when events were recorded", schema: { type: string } }
     all: { name: all, in: query, description: Include probes and look-ups, schema: { type: boolean } }
     verdict: { name: verdict, in: query, description: Only minions with any of these, schema: { type: array, items: { $ref: "#/components/schemas/Verdict" } } }
+    max_results:
+      name: max_results
+      in: query
+      description: If the answer has more minions than this, each has omitted in place of its result
+      schema: { type: integer, minimum: 1, maximum: 10000 }
     limit: { name: limit, in: query, schema: { type: integer, minimum: 1, maximum: 10000, default: 100 } }
     cursor: { name: cursor, in: query, schema: { $ref: "#/components/schemas/Cursor" } }
   responses:
@@ -1326,6 +1333,7 @@ components:
         late: { type: boolean, description: The return occurred after the minion was declared missing }
         syndic: { type: string }
         running_at: { $ref: "#/components/schemas/Time" }
+        omitted: { type: string, description: "With max_results, the result was left out. This is equal for equal results, and for state runs that went alike." }
     Group:
       type: object
       required: [verdict, minions, returns]

@@ -2,9 +2,13 @@ package main
 
 import (
 	"context"
+	"maps"
+	"net/url"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
+	"jobledger/internal/api"
 	"jobledger/internal/api/client"
 	"jobledger/internal/ui/terminal"
 )
@@ -34,21 +38,38 @@ It exits 0 if it found the job, whatever its status.`,
 		if err != nil {
 			return err
 		}
-		j, err := c.Job(ctx, jid, f.query)
-		if err != nil {
-			return err
-		}
 		detail := terminal.Auto
-		if *full || f.query.Has("minion") {
+		if *full || a.csv || f.query.Has("minion") {
 			detail = terminal.Full
 		} else if f.query.Has("verdict") {
 			detail = terminal.Grouped
 		}
-		err = a.show(j, nil, func() { a.screen.Job(j, detail) })
+		maps.Copy(f.query, a.resultsFor(detail))
+		j, err := c.OpenJob(ctx, jid, f.query)
+		defer j.Close()
+		if err != nil {
+			return err
+		}
+		err = a.showJob(ctx, j, detail)
 		if len(j.Minions) == 0 && f.query.Has("verdict") {
 			a.notef("none failed")
 		}
 		return err
 	})
 	return cmd
+}
+
+// resultsFor returns the parameters that spare the results of a job which will be cut to a screen.
+func (a *app) resultsFor(detail terminal.Detail) url.Values {
+	if a.json || detail != terminal.Auto {
+		return nil
+	}
+	return url.Values{"max_results": {strconv.Itoa(terminal.SmallJob)}}
+}
+
+func (a *app) showJob(ctx context.Context, j *client.Job, detail terminal.Detail) error {
+	if a.json {
+		return j.WriteJSON(a.screen)
+	}
+	return a.screen.Job(j.Job, func(ids []string, visit func(string, api.Minion)) error { return j.Results(ctx, ids, visit) }, detail)
 }

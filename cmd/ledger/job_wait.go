@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"net/url"
 	"sync"
 	"time"
 
@@ -43,9 +44,12 @@ missing, and 3 if the job did not appear (in ten seconds, without --timeout).`,
 				return err
 			}
 			hide := a.showProgress(ctx, c, jid)
-			j, err := wait(ctx, c, jid, timeout)
+			j, err := wait(ctx, c, jid, a.resultsFor(terminal.Auto), timeout)
+			defer j.Close()
 			hide()
-			err = a.show(j, err, func() { a.screen.Job(j, terminal.Auto) })
+			if err == nil {
+				err = a.showJob(ctx, j, terminal.Auto)
+			}
 			switch {
 			case err != nil && api.ErrorOf(err).Kind == api.NotFound:
 				return fmt.Errorf("%w; check the JID, or wait longer with --timeout", err)
@@ -84,17 +88,18 @@ func (a *app) showProgress(ctx context.Context, c *client.Client, jid string) (h
 	return func() { cancel(); drawing.Wait() }
 }
 
-func wait(ctx context.Context, c *client.Client, jid string, timeout time.Duration) (api.Job, error) {
+func wait(ctx context.Context, c *client.Client, jid string, filter url.Values, timeout time.Duration) (*client.Job, error) {
 	deadline := time.Now().Add(timeout)
 	for step := appearTime; ; step = pollTime {
 		until, last := time.Now().Add(step), false
 		if timeout > 0 && deadline.Before(until) {
 			until, last = deadline, true
 		}
-		j, complete, err := c.Wait(ctx, jid, until)
+		j, complete, err := c.Wait(ctx, jid, filter, until)
 		mayAppear := err != nil && timeout > 0 && api.ErrorOf(err).Kind == api.NotFound
 		if complete || last || err != nil && !mayAppear {
 			return j, err
 		}
+		j.Close()
 	}
 }

@@ -196,14 +196,6 @@ type Returns struct {
 	Damage []string `json:"damage,omitempty"`
 }
 
-// EncodedSize is a guess for [msgpack.Marshal].
-func (r Returns) EncodedSize() (n int) {
-	for id, data := range r.Returns {
-		n += len(id) + len(data) + 8
-	}
-	return n + 64
-}
-
 // Health is the answer of /healthz and /readyz.
 type Health struct {
 	Status string `json:"status"`

@@ -1,6 +1,8 @@
 package api
 
 import (
+	"slices"
+
 	"jobledger/internal/encoding/msgpack"
 	"jobledger/internal/result"
 )
@@ -45,6 +47,9 @@ type Job struct {
 	Children []Child                        `json:"children,omitempty"`
 }
 
+// MinionsField is the field of a [Job] that can have any size.
+const MinionsField = "minions"
+
 // A Child is a [job.Child]. Job is absent if the log has nothing of it.
 type Child struct {
 	Step     string   `json:"step"`
@@ -82,6 +87,17 @@ type Minion struct {
 	Conflicts  []Return `json:"conflicts,omitempty"`
 	Syndic     string   `json:"syndic,omitempty"`
 	RunningAt  Time     `json:"running_at,omitempty"`
+	// Omitted stands for results that were left out on request. It is a [job.Minion.Likeness].
+	Omitted string `json:"omitted,omitempty"`
+}
+
+// WithoutResults returns a copy that lacks the value of each return.
+func (m Minion) WithoutResults() Minion {
+	m.Value, m.Conflicts = nil, slices.Clone(m.Conflicts)
+	for i := range m.Conflicts {
+		m.Conflicts[i].Value = nil
+	}
+	return m
 }
 
 // A Return is one answer of a minion. Its fields are null until there is one.

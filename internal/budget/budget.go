@@ -50,6 +50,11 @@ func (p *Pool) Take(ctx context.Context, n int64) (release func(), _ error) {
 	return sync.OnceFunc(func() { p.free.Release(n) }), nil
 }
 
+// TryTake takes an amount if that is free now.
+func (p *Pool) TryTake(n int64) (release func(), ok bool) {
+	return func() { p.free.Release(n) }, p.free.TryAcquire(n)
+}
+
 // Small is what a request may use without asking.
 const Small = 256 << 10
 

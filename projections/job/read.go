@@ -212,21 +212,34 @@ func (r *reader) job() (Job, error) {
 		if !ok || s.Verdict == "" || !s.seenBy(r.sees, id) {
 			continue
 		}
-		m := Minion{Outcome: s.outcome(), Unexpected: h.Published && !s.Expected, Late: s.Late, Syndic: s.Syndic, part: *s}
-		for i, a := range s.Returns {
-			if e := r.events[a.Seq]; i == 0 {
-				m.Event, m.Return, m.Trimmed = e, e.Payload().Value, a.Trimmed > 0
-			} else {
-				m.Conflicts = append(m.Conflicts, e)
-			}
+		m := j.minionOf(id, *s)
+		for _, a := range s.Returns {
+			m.add(r.events[a.Seq])
 		}
 		j.Minions[id] = m
-		if s.unknown() {
-			j.Unknown = append(j.Unknown, id)
-		}
 	}
 	slices.Sort(j.Unknown)
 	return j, nil
+}
+
+// minionOf returns a minion without its returns, and lists it if it is unknown.
+func (j *Job) minionOf(id string, s partRow) Minion {
+	if s.unknown() {
+		j.Unknown = append(j.Unknown, id)
+	}
+	return Minion{
+		Outcome: s.outcome(), Unexpected: j.Published && !s.Expected, Late: s.Late, Syndic: s.Syndic,
+		Trimmed: s.Returns != nil && s.Returns[0].Trimmed > 0, part: s,
+	}
+}
+
+// add takes the return that stands, and then those that conflict with it.
+func (m *Minion) add(e *ledger.Event) {
+	if m.Event == nil {
+		m.Event, m.Return = e, e.Payload().Value
+	} else {
+		m.Conflicts = append(m.Conflicts, e)
+	}
 }
 
 // memory is a table that keeps the pointers which it is given.

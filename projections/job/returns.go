@@ -24,14 +24,25 @@ type Returns struct {
 
 // ReadReturns is [Read] for those who need no verdicts, which take most of its time.
 func ReadReturns(ctx context.Context, log *ledger.Log, jid string) (Returns, error) {
-	r := Returns{Events: map[string]*ledger.Event{}}
+	events := map[string]*ledger.Event{}
+	r, err := VisitReturns(ctx, log, jid, func(e ledger.Event) error {
+		events[e.Minion] = &e
+		return budget.Keep(ctx, eventSize+len(e.Data))
+	})
+	if err == nil {
+		r.Events = events
+	}
+	return r, err
+}
+
+// VisitReturns is [ReadReturns] that keeps no Events. It hands each to visit, in the order of the log.
+// If a minion comes again, that is with a fuller copy, which replaces the earlier one.
+func VisitReturns(ctx context.Context, log *ledger.Log, jid string, visit func(ledger.Event) error) (r Returns, _ error) {
+	answered := map[string]result.Fullness{}
 	var gone absences
 	var expected []string
 	var found, started bool
 	for e, err := range eventsOf(ctx, log, jid, 0) {
-		if err == nil {
-			err = budget.Keep(ctx, eventSize+len(e.Data))
-		}
 		if err != nil {
 			return Returns{}, err
 		}
@@ -45,10 +56,18 @@ func ReadReturns(ctx context.Context, log *ledger.Log, jid string) (Returns, err
 				found, started = true, true
 			}
 		case subjects.Return:
-			if old := r.Events[e.Minion]; old == nil || e.Payload().Fullness().Replaces(old.Payload().Fullness()) {
-				r.Events[e.Minion] = &e
-			}
 			found, started = true, started || !found && e.Payload().SelfStarted
+			var fullness result.Fullness
+			if result.Trimmed(e.Data) {
+				fullness = e.Payload().Fullness()
+			}
+			if old, again := answered[e.Minion]; again && !fullness.Replaces(old) {
+				continue
+			}
+			answered[e.Minion] = fullness
+			if err := visit(e); err != nil {
+				return Returns{}, err
+			}
 		}
 	}
 	if gone.removedBy != 0 {
@@ -56,13 +75,16 @@ func ReadReturns(ctx context.Context, log *ledger.Log, jid string) (Returns, err
 	} else if !found {
 		return Returns{}, gone.absence(jid)
 	}
-	for id, e := range r.Events {
-		if result.Trimmed(e.Data) {
+	for id, fullness := range answered {
+		if fullness > 0 {
 			r.Trimmed = append(r.Trimmed, id)
 		}
 	}
 	slices.Sort(r.Trimmed)
-	r.Whole = started && !slices.ContainsFunc(expected, func(id string) bool { return r.Events[id] == nil })
+	r.Whole = started && !slices.ContainsFunc(expected, func(id string) bool {
+		_, ok := answered[id]
+		return !ok
+	})
 	r.Damage = gone.lost
 	return r, nil
 }

@@ -12,16 +12,21 @@ import (
 func Annotate(ctx context.Context, store *projections.Store, j *Job) error {
 	return store.Read(ctx, View, func(rows *projections.Rows) {
 		addLost(rows, j)
-		markGaps(rows, j)
-		j.Parent, j.Children = parentOf(rows, j.JID, j.Seq), children(rows, j.JID, j.Seq, map[string]bool{})
-		wasProbed := hasRows(rows, pairKey(probeResults, j.JID, ""))
-		for id, m := range j.Minions {
-			if m.Event == nil && (wasProbed || m.part.Slice != "") {
-				m.RunningAt = probedBy(rows, cmp.Or(m.part.Slice, j.JID), id, j.Seq).Running.Occurred.UTC()
-				j.Minions[id] = m
-			}
-		}
+		relate(rows, j)
 	})
+}
+
+// relate adds what other jobs, and gaps, tell of a job.
+func relate(rows *projections.Rows, j *Job) {
+	markGaps(rows, j)
+	j.Parent, j.Children = parentOf(rows, j.JID, j.Seq), children(rows, j.JID, j.Seq, map[string]bool{})
+	wasProbed := hasRows(rows, pairKey(probeResults, j.JID, ""))
+	for id, m := range j.Minions {
+		if len(m.refs()) == 0 && (wasProbed || m.part.Slice != "") {
+			m.RunningAt = probedBy(rows, cmp.Or(m.part.Slice, j.JID), id, j.Seq).Running.Occurred.UTC()
+			j.Minions[id] = m
+		}
+	}
 }
 
 // Show is [Read] with what only other jobs can tell: its parent, its children, its

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
-	"time"
 
 	"jobledger/internal/api"
 	"jobledger/internal/encoding/msgpack"
@@ -36,7 +35,7 @@ func (c *Client) CloseOld(ctx context.Context, jids []string) (api.Closed, error
 	return fetch[api.Closed](ctx, c, call{method: http.MethodPost, path: "/v1/close-old-jobs", body: api.JIDs{JIDs: jids}})
 }
 
-// Job reads one job, with the minions that pass filter.
+// Job is [Client.OpenJob] for a job that fits in memory.
 func (c *Client) Job(ctx context.Context, jid string, filter url.Values) (api.Job, error) {
 	return fetch[api.Job](ctx, c, call{method: http.MethodGet, path: "/v1/jobs/" + api.PathSegment(jid), query: filter})
 }
@@ -64,20 +63,6 @@ func (c *Client) Resolve(ctx context.Context, jid string, at url.Values) (string
 		return newest.JID, err
 	}
 	return "", &api.Error{Kind: api.NotFound, Message: "there is no last job: the ledger has none yet"}
-}
-
-// Wait returns a job when it is complete, or as it stands at the deadline.
-func (c *Client) Wait(ctx context.Context, jid string, deadline time.Time) (doc api.Job, complete bool, err error) {
-	err = c.retry(ctx, func() error {
-		timeout := max(time.Until(deadline), 0)
-		status, err := c.once(ctx, call{
-			method: http.MethodGet, path: "/v1/jobs/" + api.PathSegment(jid) + "/wait",
-			query: url.Values{"timeout": {timeout.String()}}, into: &doc, within: timeout + answerTime/3,
-		}, nil)
-		complete = status == http.StatusOK
-		return err
-	})
-	return doc, complete, err
 }
 
 // Minions yields up to limit minions, by id; 0 is all.

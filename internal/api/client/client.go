@@ -130,15 +130,31 @@ func (c *Client) once(ctx context.Context, call call, body []byte) (int, error) 
 	if call.query.Has("at") {
 		within = forever // the past is folded anew
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, within, api.Errorf(api.Unavailable,
-		"the ledger did not answer within %s: see with ledger status whether its views lag, and check that its process, named in owner.lock in its data directory, is not stopped", within.Round(time.Second)))
-	defer cancel()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	silence := time.AfterFunc(within, func() {
+		cancel(api.Errorf(api.Unavailable,
+			"the ledger did not answer within %s: see with ledger status whether its views lag, and check that its process, named in owner.lock in its data directory, is not stopped", within.Round(time.Second)))
+	})
+	defer silence.Stop()
 	resp, err := c.send(ctx, call, api.Msgpack, bytes.NewReader(body))
 	if err != nil {
 		return 0, err
 	}
 	defer resp.Body.Close()
+	resp.Body = livelyBody{resp.Body, func() { silence.Reset(within) }}
 	return resp.StatusCode, decode(resp, call.into)
+}
+
+// A livelyBody may take any time, as long as it keeps coming.
+type livelyBody struct {
+	io.ReadCloser
+	extend func()
+}
+
+func (b livelyBody) Read(p []byte) (int, error) {
+	b.extend()
+	return b.ReadCloser.Read(p)
 }
 
 func (c *Client) send(ctx context.Context, call call, mediaType string, body io.Reader) (*http.Response, error) {
@@ -170,6 +186,8 @@ func decode(resp *http.Response, into any) error {
 		return err
 	} else if resp.Header.Get("Content-Type") != api.Msgpack {
 		return fmt.Errorf("the answer (%s) is not a ledger's: check the server's address, and whether it needs https://", resp.Status)
+	} else if j, wanted := into.(*Job); wanted && resp.StatusCode < http.StatusBadRequest {
+		return j.read(resp.Body, resp.ContentLength)
 	}
 	body, err := io.ReadAll(resp.Body)
 	if err != nil {

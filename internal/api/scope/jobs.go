@@ -6,6 +6,7 @@ import (
 	"regexp"
 
 	"jobledger/internal/api"
+	"jobledger/internal/encoding/msgpack"
 	"jobledger/internal/result"
 )
 
@@ -38,18 +39,10 @@ func (s *Scope) gap(g *api.Gap) bool { return g.Minion == "" || s.Sees(g.Minion)
 
 func (s *Scope) job(j *api.Job) bool {
 	j.Unknown, j.Damage, j.Gaps, j.Children = s.seen(j.Unknown), vague(j.Damage), each(j.Gaps, s.gap), each(j.Children, s.child)
-	answer := func(r *api.Return) bool {
-		if s.NoResults {
-			r.Value, r.Retcode, r.Success, r.Redacted = result.Outline(j.Fun, r.Value, r.Retcode), result.Code(r.Retcode), result.Code(r.Success), nil
-		}
-		return true
-	}
 	for id, m := range j.Minions {
-		s.outcome(&m.Outcome)
-		answer(&m.Return)
-		m.Conflicts = each(m.Conflicts, answer)
-		j.Minions[id] = m
-		if !s.Sees(id) {
+		if s.NarrowMinion(j.Fun, id, &m) {
+			j.Minions[id] = m
+		} else {
 			delete(j.Minions, id)
 		}
 	}
@@ -57,6 +50,23 @@ func (s *Scope) job(j *api.Job) bool {
 		j.Args = nil
 	}
 	return s.summary(&j.Summary)
+}
+
+// NarrowMinion is [Scope.Narrow] for one minion of a job of fun. It reports whether the token sees the minion.
+func (s *Scope) NarrowMinion(fun msgpack.Value, id string, m *api.Minion) bool {
+	if s == nil {
+		return true
+	}
+	answer := func(r *api.Return) bool {
+		if s.NoResults {
+			r.Value, r.Retcode, r.Success, r.Redacted = result.Outline(fun, r.Value, r.Retcode), result.Code(r.Retcode), result.Code(r.Success), nil
+		}
+		return true
+	}
+	s.outcome(&m.Outcome)
+	answer(&m.Return)
+	m.Conflicts = each(m.Conflicts, answer)
+	return s.Sees(id)
 }
 
 func (s *Scope) outcomes(j *api.Outcomes) bool {

@@ -119,7 +119,7 @@ func (r *request) respond(doc any) error {
 		return err
 	}
 	mediaType := api.Msgpack
-	if !strings.Contains(r.Header.Get("Accept"), "msgpack") {
+	if !r.acceptsMsgpack() {
 		mediaType, body = api.JSON, append(msgpack.AppendJSON(nil, body), '\n')
 	}
 	_, _ = r.begin(mediaType, int64(len(body))).Write(body) // a caller who has left needs no answer

@@ -35,20 +35,21 @@ func childOf(c job.Child) api.Child {
 	return doc
 }
 
+// jobOf leaves the minions out.
 func jobOf(j job.Job) api.Job {
-	doc := api.Job{
-		Summary: summaryOf(j.Summary), Args: j.Args, Minions: make(map[string]api.Minion, len(j.Minions)),
+	return api.Job{
+		Summary: summaryOf(j.Summary), Args: j.Args,
 		Damage: j.Damage, Gaps: api.List(j.Gaps, gapOf), Unknown: j.Unknown, Parent: j.Parent, Children: api.List(j.Children, childOf),
 	}
-	for id, m := range j.Minions {
-		minion := api.Minion{
-			Outcome: fleet.OutcomeOf(m.Outcome), Late: m.Late, Lost: m.Lost, Trimmed: m.Trimmed, Unexpected: m.Unexpected, Syndic: m.Syndic, RunningAt: api.TimeOf(m.RunningAt),
-			Conflict: len(m.Conflicts) > 0, Conflicts: api.List(m.Conflicts, returnOf),
-		}
-		if m.Event != nil {
-			minion.Return = returnOf(m.Event)
-		}
-		doc.Minions[id] = minion
+}
+
+func minionOf(m job.Minion) api.Minion {
+	doc := api.Minion{
+		Outcome: fleet.OutcomeOf(m.Outcome), Late: m.Late, Lost: m.Lost, Trimmed: m.Trimmed, Unexpected: m.Unexpected, Syndic: m.Syndic, RunningAt: api.TimeOf(m.RunningAt),
+		Conflict: len(m.Conflicts) > 0, Conflicts: api.List(m.Conflicts, returnOf),
+	}
+	if m.Event != nil {
+		doc.Return = returnOf(m.Event)
 	}
 	return doc
 }

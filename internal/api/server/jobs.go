@@ -2,17 +2,10 @@ package server
 
 import (
 	"cmp"
-	"context"
-	"errors"
-	"fmt"
-	"maps"
-	"net/http"
 	"slices"
 	"time"
 
 	"jobledger/internal/api"
-	"jobledger/internal/budget"
-	"jobledger/internal/encoding/input"
 	"jobledger/internal/encoding/msgpack"
 	"jobledger/internal/fleet"
 	"jobledger/ledger"
@@ -65,122 +58,6 @@ func (s *Server) getTrend(r *request, views *projections.Store) (any, error) {
 	since := cmp.Or(r.params.since, until.Add(-24*time.Hour))
 	periods, err := job.Trend(r.Context(), views, since, until, r.params.step)
 	return api.PageOf(periods, "", periodOf), err
-}
-
-func (s *Server) getJob(r *request) (any, error) {
-	j, err := s.showJob(r, r.asksFor(r.params.verdicts))
-	if err == nil {
-		err = keepMinions(&j, r.query["minion"])
-	}
-	if err != nil {
-		return nil, err
-	}
-	return withVerdicts(j, r.params.verdicts), nil
-}
-
-// withVerdicts returns a job with the minions that have one of them, if any are named.
-func withVerdicts(j job.Job, verdicts []job.Verdict) api.Job {
-	if len(verdicts) > 0 {
-		maps.DeleteFunc(j.Minions, func(_ string, m job.Minion) bool { return !slices.Contains(verdicts, m.Verdict) })
-	}
-	return jobOf(j)
-}
-
-// asksFor returns the filter of the minions that may be in the answer.
-func (r *request) asksFor(verdicts []job.Verdict) job.Filter {
-	var patterns []func(string) bool
-	for _, name := range r.query["minion"] {
-		patterns = append(patterns, input.Glob(name))
-	}
-	return func(minion string, v job.Verdict) bool {
-		named := patterns == nil || slices.ContainsFunc(patterns, func(matches func(string) bool) bool { return matches(minion) })
-		return named && (verdicts == nil || slices.Contains(verdicts, v))
-	}
-}
-
-func (s *Server) showJob(r *request, only job.Filter) (j job.Job, err error) {
-	if !r.query.Has("at") {
-		j, err = job.Show(r.Context(), s.log, s.views, r.path("jid"), only)
-	} else if at, failed := s.position(r); failed != nil {
-		return j, failed
-	} else {
-		j, err = job.ShowAt(r.Context(), s.log, s.views, r.path("jid"), at.Seq, only)
-	}
-	if j.Damage != nil {
-		s.maintenance.Missed(j.JID, j.Damage[0])
-	}
-	return j, s.warnOfHoles(r.Context(), &j, err)
-}
-
-// warnOfHoles says so where a job may lack what the log has lost. Once the views
-// are rebuilt, nothing tells whose events those were.
-func (s *Server) warnOfHoles(ctx context.Context, j *job.Job, err error) error {
-	unknown := errors.Is(err, ledger.ErrNotFound)
-	if !unknown && (err != nil || j.Damage != nil || j.Counts[job.Pending]+j.Counts[job.Missing] == 0 && (j.Published || j.SelfStarted)) {
-		return err
-	}
-	if !s.damaged(ctx) {
-		return err
-	} else if unknown {
-		return fmt.Errorf("%w (%s)", err, holesNote)
-	}
-	j.Damage = []string{holesNote}
-	return nil
-}
-
-const holesNote = "the ledger has lost events, and some may be this job's; see ledger status"
-
-func (s *Server) damaged(ctx context.Context) bool {
-	status, err := s.maintenance.Status(ctx)
-	return err == nil && len(status.Damage) > 0
-}
-
-// keepMinions narrows a job to the minions named. A name is a glob only if it
-// is no minion's id.
-func keepMinions(j *job.Job, names []string) error {
-	if len(names) == 0 {
-		return nil
-	}
-	kept := map[string]job.Minion{}
-	for _, name := range names {
-		if m, ok := j.Minions[name]; ok {
-			kept[name] = m
-			continue
-		}
-		matches, found := input.Glob(name), false
-		for id, m := range j.Minions {
-			if matches(id) {
-				kept[id], found = m, true
-			}
-		}
-		if !found {
-			return fmt.Errorf("minion %q in job %q: %w", name, j.JID, ledger.ErrNotFound)
-		}
-	}
-	j.Minions = kept
-	return nil
-}
-
-// waitJob answers 200 when the job is complete, and 202 when time ran out first.
-func (s *Server) waitJob(r *request) (any, error) {
-	ctx, err := s.beginLongPoll(r)
-	if err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, r.params.timeout)
-	defer cancel()
-	j, err := job.Wait(ctx, s.log, r.path("jid"), r.asksFor(r.params.verdicts))
-	switch {
-	case errors.Is(err, context.DeadlineExceeded):
-		// The wait may not have finished even its first reading.
-		r.status = http.StatusAccepted
-		budget.Settle(ctx)
-		return s.getJob(r)
-	case err != nil:
-		return nil, err
-	}
-	err = job.Annotate(r.Context(), s.views, &j)
-	return withVerdicts(j, r.params.verdicts), err
 }
 
 func (s *Server) closeOld(r *request) (any, error) {

@@ -23,7 +23,9 @@ type limits struct {
 	// The rest are bytes. Small bodies have their own, so that they never wait for
 	// large ones. Large events that are being read share with those.
 	small, large, answers *budget.Pool
-	plans                 *budget.Pool
+	// Wide answers take spare bytes while there are any, and else count among the files.
+	spare, files *budget.Pool
+	plans        *budget.Pool
 	// searches leaves half of the cores to the writers.
 	searches *budget.Pool
 	// strideTime is how long a slow client may hold any of that.
@@ -44,6 +46,8 @@ func newLimits(memory int64) limits {
 		small:    budget.NewPool("writes", usual/32, 10*time.Second),
 		large:    budget.NewPool("large events", usual/10, 30*time.Second),
 		answers:  budget.NewPool("large answers", memory/10, 5*time.Second),
+		spare:    budget.NewPool("whole jobs", usual/10, 0),
+		files:    budget.NewPool("answers in temporary files", 32, 30*time.Second),
 		plans:    budget.NewPool("fleet files", 1, 30*time.Second),
 		searches: budget.NewPool("searches", int64(max(runtime.GOMAXPROCS(0)/2, 1)), 10*time.Second),
 

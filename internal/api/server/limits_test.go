@@ -37,7 +37,7 @@ func TestWhatIsExhaustedIsRefusedWithRetryAfter(t *testing.T) {
 		"small bodies": {&f.limits.small, returnOfSize("b", 1), "GET /v1/jobs"},
 		"large bodies": {&f.limits.large, returnOfSize("c", 2<<20), returnOfSize("d", 1)},
 		"large events": {&f.limits.large, "GET /v1/jobs/J", "GET /v1/jobs"},
-		"answers":      {&f.limits.answers, "GET /v1/jobs/J/returns", "GET /v1/jobs/J?verdict=failed"},
+		"answers":      {&f.limits.answers, "GET /v1/jobs/J?minion=big", "GET /v1/jobs/J/returns"},
 	} {
 		usual := *c.pool
 		*c.pool = budget.NewPool(name, 8<<20, time.Millisecond)
@@ -59,14 +59,13 @@ func TestWhatIsExhaustedIsRefusedWithRetryAfter(t *testing.T) {
 	}
 }
 
-func TestAnAnswerThatCannotFitIsReadInParts(t *testing.T) {
+func TestAPageEndsWhereItsMemoryDoes(t *testing.T) {
 	t.Parallel()
 	f := setup(t)
 	f.limits.answers = budget.NewPool("answers", 2<<20, time.Second)
 	for _, minion := range []string{"a", "b"} {
 		f.call(200, returnOfSize(minion, 3<<20))
 	}
-	f.expect(413, "GET /v1/jobs/J", "ask for fewer minions")
 	f.expect(200, "GET /v1/jobs/J?minion=b", `"counts":{"ok":2}`, `"b":{"verdict":"ok"`)
 	f.expect(200, "GET /v1/events", `"next":"1-2"`)
 }

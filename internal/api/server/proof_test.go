@@ -38,7 +38,6 @@ func TestAProofMayBeLargerThanAnyAnswer(t *testing.T) {
 		results = append(results, lt.Must(ledger.ValueOf(noise)))
 		lt.Must(f.log.Return(t.Context(), "J", fmt.Sprint(i), ledger.Result{Value: noise}))
 	}
-	f.expect(413, "GET /v1/jobs/J")
 	if !slices.EqualFunc(f.proved("J"), results, func(e ledger.Event, result ledger.Value) bool { return slices.Equal(e.Data.Get("return"), result) }) {
 		t.Error("the proof has other results")
 	}

@@ -51,7 +51,7 @@ type request struct {
 // route, so all are checked before a handler runs.
 type params struct {
 	page                                   projections.Page
-	count, runs                            int
+	count, runs, maxResults                int
 	after, through, size                   uint64
 	since, until, silentSince, activeSince time.Time
 	step, timeout                          time.Duration
@@ -95,7 +95,7 @@ func (r *request) accept(names []string) {
 	}
 	r.params = params{
 		page:  projections.Page{Limit: r.number("limit", 100, api.MaxPage), Cursor: r.query.Get("cursor")},
-		count: r.number("count", 1, jid.MaxCount), runs: r.number("runs", 0, 100),
+		count: r.number("count", 1, jid.MaxCount), runs: r.number("runs", 0, 100), maxResults: r.number("max_results", 0, api.MaxPage),
 		after: r.sequence("after", r.query.Get("after")), through: r.sequence("through", r.query.Get("through")), size: r.sequence("size", r.query.Get("size")),
 		since: r.time("since"), until: r.time("until"), silentSince: r.time("silent_since"), activeSince: r.time("active_since"),
 		step: r.duration("step", time.Hour, 366*24*time.Hour), timeout: r.duration("timeout", 30*time.Second, api.MaxWait),

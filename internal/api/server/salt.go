@@ -2,10 +2,12 @@ package server
 
 import (
 	"bytes"
+	"maps"
 	"slices"
 	"time"
 
 	"jobledger/internal/api"
+	"jobledger/internal/encoding/msgpack"
 	"jobledger/internal/result"
 	"jobledger/ledger"
 	"jobledger/projections/job"
@@ -35,28 +37,31 @@ func outlineOf(s load.Summary) api.Outline {
 }
 
 func (s *Server) getReturns(r *request) (any, error) {
-	found, err := job.ReadReturns(r.Context(), s.log, r.path("jid"))
+	// Masked has when each return with secrets taken was recorded, or zero if no master wrote it.
+	answer, masked := r.newWideAnswer(), map[string]time.Time{}
+	found, err := job.VisitReturns(r.Context(), s.log, r.path("jid"), func(e ledger.Event) error {
+		delete(masked, e.Minion)
+		if e.Redacted != nil && !result.WasKept(e.Payload().Value, e.Redacted) {
+			delete(answer.entries, e.Minion)
+			return nil
+		}
+		cached := result.AsCachedReturn(e.Data)
+		if e.Redacted != nil && bytes.Contains(cached, []byte(result.Masked)) {
+			masked[e.Minion] = time.Time{}
+			if ofMaster(e.Record) {
+				masked[e.Minion] = e.Recorded
+			}
+		}
+		return answer.set(e.Minion, func(w *msgpack.Writer) { w.Value(cached) })
+	})
 	if err != nil {
 		return nil, err
 	} else if found.Damage == nil && !found.Whole && s.damaged(r.Context()) {
 		found.Damage = []string{holesNote}
 	}
-	doc := api.Returns{Returns: map[string]ledger.Value{}, Trimmed: found.Trimmed, Damage: found.Damage}
-	for id, e := range found.Events {
-		if !result.WasKept(e.Payload().Value, e.Redacted) {
-			continue
-		}
-		doc.Returns[id] = result.AsCachedReturn(e.Data)
-		if e.Redacted != nil && bytes.Contains(doc.Returns[id], []byte(result.Masked)) {
-			doc.Masked = append(doc.Masked, id)
-			if ofMaster(e.Record) && time.Since(e.Recorded) < time.Second {
-				doc.JustMasked = append(doc.JustMasked, id)
-			}
-		}
-	}
-	slices.Sort(doc.Masked)
-	slices.Sort(doc.JustMasked)
-	return doc, nil
+	doc := api.Returns{Trimmed: found.Trimmed, Damage: found.Damage, Masked: slices.Sorted(maps.Keys(masked))}
+	doc.JustMasked = slices.DeleteFunc(slices.Clone(doc.Masked), func(id string) bool { return time.Since(masked[id]) >= time.Second })
+	return nil, answer.send(doc, "returns")
 }
 
 func (s *Server) listLatest(r *request) (any, error) {

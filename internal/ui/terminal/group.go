@@ -21,7 +21,25 @@ type group struct {
 	run result.Run
 }
 
-func (g group) hasResult() bool { return g.Seq != 0 && result.WasKept(g.Value, g.Redacted) }
+// withRun returns the group with its run, if its result is one.
+func (g group) withRun(j api.Job) group {
+	if g.States != nil {
+		g.run = result.DecodeRun(result.Unwrap(j.Fun, g.Value, g.Retcode), g.States.Drifted > 0)
+	}
+	return g
+}
+
+// each hands the groups to visit, with the results of their first minions.
+func (results Results) each(groups []group, visit func(group)) error {
+	return results(api.List(groups, func(g group) string { return g.ids[0] }), func(_ string, m api.Minion) {
+		visit(group{Minion: m, ids: groups[0].ids})
+		groups = groups[1:]
+	})
+}
+
+func (g group) hasResult() bool {
+	return g.Seq != 0 && (g.Omitted != "" || result.WasKept(g.Value, g.Redacted))
+}
 
 func (g group) flags() (all []string) {
 	for flag, set := range map[string]bool{
@@ -50,23 +68,35 @@ func (g group) sameness(id string) string {
 	if g.Conflict {
 		return key + id
 	}
+	if g.Omitted != "" {
+		return key + g.Omitted
+	}
 	if g.run != nil {
 		return key + g.run.Shape(id)
 	}
 	return fmt.Sprint(key, msgpack.Digest(g.Value))
 }
 
-// groupMinions returns groups with the worst verdict first, then the largest.
-func groupMinions(j api.Job, detail Detail) (groups []group) {
+// groupMinions returns groups with the worst verdict first, then the largest. They lack their results.
+func groupMinions(j api.Job, results Results, detail Detail) (groups []group, _ error) {
+	ids, keys := slices.Sorted(maps.Keys(j.Minions)), map[string]string{}
+	var unread []string
+	for _, id := range ids {
+		switch m := j.Minions[id]; {
+		case detail == Full:
+			keys[id] = id
+		case m.Omitted != "":
+			keys[id] = group{Minion: m}.sameness(id)
+		default:
+			unread = append(unread, id)
+		}
+	}
+	if err := results(unread, func(id string, m api.Minion) { keys[id] = group{Minion: m}.withRun(j).sameness(id) }); err != nil {
+		return nil, err
+	}
 	known := map[string]int{}
-	for _, id := range slices.Sorted(maps.Keys(j.Minions)) {
-		key, g := id, group{Minion: j.Minions[id]}
-		if g.States != nil {
-			g.run = result.DecodeRun(result.Unwrap(j.Fun, g.Value, g.Retcode), g.States.Drifted > 0)
-		}
-		if detail != Full {
-			key = g.sameness(id)
-		}
+	for _, id := range ids {
+		key, g := keys[id], group{Minion: j.Minions[id]}
 		i, ok := known[key]
 		if !ok {
 			i, known[key] = len(groups), len(groups)
@@ -77,7 +107,7 @@ func groupMinions(j api.Job, detail Detail) (groups []group) {
 	slices.SortStableFunc(groups, func(a, b group) int {
 		return cmp.Or(a.Verdict.Rank()-b.Verdict.Rank(), len(b.ids)-len(a.ids))
 	})
-	return groups
+	return groups, nil
 }
 
 type remainder struct{ minions, outcomes int }

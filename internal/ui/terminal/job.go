@@ -36,39 +36,49 @@ func (d Detail) inside(v ledger.Value) ledger.Value {
 	return Abridged(v, shownText)
 }
 
-// A job with more minions than smallJob is cut to screenLines of results, or
+// A job with more minions than SmallJob is cut to screenLines of results, or
 // fewer on a terminal that has no room for them.
 const (
-	smallJob    = 10
+	SmallJob    = 10
 	screenLines = 32
 )
 
-// Job prints a job and what its minions returned, failures first.
-func (s *Screen) Job(j api.Job, detail Detail) {
+// Results hands some minions of a job to visit, in this order and with their results.
+type Results func(ids []string, visit func(id string, m api.Minion)) error
+
+// Job prints a job and what its minions returned, failures first. It holds one result at a time.
+func (s *Screen) Job(j api.Job, results Results, detail Detail) error {
 	if s.csv {
-		s.jobRows(j)
-		return
+		return s.jobRows(j, results)
+	}
+	groups, err := groupMinions(j, results, detail)
+	if err != nil {
+		return err
 	}
 	s.jobHeader(j)
-	groups := groupMinions(j, detail)
-	if detail == Auto && len(j.Minions) > smallJob {
-		s.digest(j, groups)
+	if detail == Auto && len(j.Minions) > SmallJob {
+		err = s.digest(j, results, groups)
 	} else {
-		for _, g := range groups {
+		err = results.each(groups, func(g group) {
 			s.groupHeader(g, false)
-			s.result(j, g, detail)
-		}
+			s.result(j, g.withRun(j), detail)
+		})
 	}
-	if len(j.Children) > 0 {
+	if err == nil && len(j.Children) > 0 {
 		s.Linef("\nChild jobs")
 		s.tree("", j.Children)
 	}
+	return err
 }
 
 // jobRows prints a row for each minion, with all that it returned.
-func (s *Screen) jobRows(j api.Job) {
-	var rows [][]string
-	for _, g := range groupMinions(j, Full) {
+func (s *Screen) jobRows(j api.Job, results Results) error {
+	groups, err := groupMinions(j, results, Full)
+	if err != nil {
+		return err
+	}
+	s.spreadsheet(titled("JID", "MINION", "VERDICT", "REASON", "TIME", "RETCODE", "STATES", "FAILED", "CHANGED", "DRIFTED", "FLAGS", "RETURN"), nil)
+	return results.each(groups, func(g group) {
 		var n [4]string
 		if c := g.States; c != nil {
 			n = [4]string{fmt.Sprint(c.Total), fmt.Sprint(c.Failed), fmt.Sprint(c.Changed), fmt.Sprint(c.Drifted)}
@@ -77,9 +87,8 @@ func (s *Screen) jobRows(j api.Job) {
 		if returned := result.Unwrap(j.Fun, g.Value, g.Retcode); returned != nil {
 			value = plain(returned)
 		}
-		rows = append(rows, []string{j.JID, g.ids[0], string(g.Verdict), g.Reason, s.clock(g.Time), Inline(g.Retcode), n[0], n[1], n[2], n[3], strings.Join(g.flags(), "; "), value})
-	}
-	s.table(titled("JID", "MINION", "VERDICT", "REASON", "TIME", "RETCODE", "STATES", "FAILED", "CHANGED", "DRIFTED", "FLAGS", "RETURN"), rows)
+		s.spreadsheet(nil, [][]string{{j.JID, g.ids[0], string(g.Verdict), g.Reason, s.clock(g.Time), Inline(g.Retcode), n[0], n[1], n[2], n[3], strings.Join(g.flags(), "; "), value}})
+	})
 }
 
 func (s *Screen) jobHeader(j api.Job) {
@@ -214,7 +223,7 @@ func (s *Screen) part(g group, label string, value []byte, detail Detail) {
 
 // digest prints the widest outcomes of each verdict, each cut to its share of
 // the screen.
-func (s *Screen) digest(j api.Job, groups []group) {
+func (s *Screen) digest(j api.Job, results Results, groups []group) error {
 	lines := screenLines
 	if s.height > 0 {
 		lines = min(lines, s.height-12)
@@ -222,7 +231,9 @@ func (s *Screen) digest(j api.Job, groups []group) {
 	shown, rest := pick(groups, lines/4)
 	cut := len(rest) > 0
 	lines -= 3 * len(shown)
-	for i, g := range shown {
+	left := len(shown)
+	err := results.each(shown, func(g group) {
+		g = g.withRun(j)
 		s.groupHeader(g, true)
 		body := s.capture(func(s *Screen) {
 			if g.run != nil {
@@ -231,14 +242,17 @@ func (s *Screen) digest(j api.Job, groups []group) {
 				s.stderrFirst(j, g)
 			}
 		})
-		share := max(lines/(len(shown)-i), 2)
+		share := max(lines/left, 2)
 		if len(body) > share {
 			body, cut = append(body[:share-1], fmt.Sprintf("    … %d more lines", len(body)-share+1)), true
 		}
 		for _, line := range body {
 			s.Linef("%s", s.fit(line, 0))
 		}
-		lines -= len(body)
+		lines, left = lines-len(body), left-1
+	})
+	if err != nil {
+		return err
 	}
 	if cut {
 		s.Linef("")
@@ -251,6 +265,7 @@ func (s *Screen) digest(j api.Job, groups []group) {
 	if cut {
 		s.Linef("See more with --minion ID, --failed or --full.")
 	}
+	return nil
 }
 
 // stderrFirst prints a result of which only the start may be shown.

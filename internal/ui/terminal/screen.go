@@ -43,6 +43,9 @@ func (s *Screen) IsTerminal() bool { return s.width > 0 }
 // Linef prints a line. Its arguments must be safe already.
 func (s *Screen) Linef(format string, args ...any) { _, _ = fmt.Fprintf(s, format+"\n", args...) }
 
+// put prints a text that is safe already.
+func (s *Screen) put(text string) { _, _ = s.WriteString(text) }
+
 // colors are the SGR codes of verdicts and statuses.
 var colors = map[string]string{
 	"ok": "32", "changed": "36", "drifted": "33", "failed": "31", "missing": "35", "silent": "35", "incomplete": "35", "pending": "2", "running": "34",

@@ -2,9 +2,10 @@ package terminal
 
 import (
 	"cmp"
-	"encoding/csv"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"jobledger/internal/api"
 
@@ -97,16 +98,42 @@ func (s *Screen) narrow(columns []column, widths []int) {
 // formula gets an apostrophe, which makes it text.
 func (s *Screen) spreadsheet(columns []column, rows [][]string) {
 	titles := api.List(columns, func(c column) string { return strings.ReplaceAll(strings.ToLower(c.title), " ", "_") })
-	for _, row := range rows {
-		for i, cell := range row {
-			row[i] = Safe(cell)
-			if strings.IndexAny(strings.TrimSpace(row[i]), "=+-@") == 0 {
-				row[i] = "'" + row[i]
-			}
-		}
-	}
 	if columns != nil {
 		rows = append([][]string{titles}, rows...)
 	}
-	_ = csv.NewWriter(s).WriteAll(rows) // Flush reports it
+	for _, row := range rows {
+		for i, cell := range row {
+			if i > 0 {
+				s.put(",")
+			}
+			s.cell(cell)
+		}
+		s.put("\n")
+	}
 }
+
+// cell prints one as encoding/csv would, which needs a safe copy of all that a minion has returned.
+func (s *Screen) cell(text string) {
+	var start string // of the safe text, without spaces
+	for part := range safeParts(text) {
+		start = strings.TrimSpace(part)
+		if start != "" {
+			break
+		}
+	}
+	formula := start != "" && strings.IndexAny(start[:1], "=+-@") == 0
+	first, _ := utf8.DecodeRuneInString(text[:safePrefix(text[:min(len(text), utf8.UTFMax)])])
+	quoted := strings.ContainsAny(text, `",`) || text == `\.` || unicode.IsSpace(first) && !formula
+	if quoted {
+		s.put(`"`)
+		defer s.put(`"`)
+	}
+	if formula {
+		s.put("'")
+	}
+	for part := range safeParts(text) {
+		_, _ = quoteDoubler.WriteString(s, part) // Flush reports it
+	}
+}
+
+var quoteDoubler = strings.NewReplacer(`"`, `""`)

@@ -1,6 +1,7 @@
 package terminal
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"strings"
@@ -88,7 +89,7 @@ func (c *capped) Write(b []byte) (int, error) {
 func (s *Screen) nested(indent string, v ledger.Value) {
 	switch kind := msgpack.KindOf(v); {
 	case fitsOneLine(v) || len(indent) > maxIndent:
-		s.Linef("%s%s", indent, scalar(v))
+		s.scalarLine(indent, v)
 	case kind == msgpack.Map:
 		for key, value := range msgpack.Pairs(v) {
 			s.entry(indent, scalar(key)+":", value)
@@ -104,22 +105,38 @@ func (s *Screen) nested(indent string, v ledger.Value) {
 
 func (s *Screen) entry(indent, label string, v ledger.Value) {
 	if fitsOneLine(v) {
-		s.Linef("%s%s %s", indent, label, scalar(v))
+		s.scalarLine(indent+label+" ", v)
 		return
 	}
 	s.Linef("%s%s", indent, label)
 	s.nested(indent+"  ", v)
 }
 
+// scalarLine prints [scalar] after a safe prefix, without the copies that a large text cannot afford.
+func (s *Screen) scalarLine(prefix string, v ledger.Value) {
+	s.put(prefix)
+	if len(msgpack.TextBytes(v)) == 0 {
+		s.put(v.String())
+	}
+	for part := range safeParts(msgpack.Text(v)) {
+		s.put(part)
+	}
+	s.put("\n")
+}
+
 // block prints text that may have several lines.
 func (s *Screen) block(indent, text string) {
 	reveal := revealer(text)
 	for line := range strings.Lines(text) {
-		cells := strings.Split(strings.TrimSuffix(reveal(strings.TrimSuffix(line, "\n")), "\r"), "\t")
-		for i := range cells {
-			cells[i] = Safe(cells[i])
+		before := indent
+		for cell := range strings.SplitSeq(strings.TrimSuffix(reveal(strings.TrimSuffix(line, "\n")), "\r"), "\t") {
+			s.put(before)
+			for part := range safeParts(cell) {
+				s.put(part)
+			}
+			before = "\t"
 		}
-		s.Linef("%s%s", indent, strings.Join(cells, "\t"))
+		s.put("\n")
 	}
 }
 
@@ -130,7 +147,7 @@ func fitsOneLine(v ledger.Value) bool {
 	for range msgpack.Items(v) {
 		return false
 	}
-	return !strings.Contains(msgpack.Text(v), "\n")
+	return bytes.IndexByte(msgpack.TextBytes(v), '\n') < 0
 }
 
 func scalar(v ledger.Value) string {

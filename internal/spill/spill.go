@@ -18,16 +18,18 @@ import (
 // pieceSize bounds what is compressed at once, and so the memory for copying from the file.
 const pieceSize = 256 << 10
 
-// A Store holds bytes in memory while there is room, and the rest in a temporary file. The file has
-// no name, and its key is only in memory, so no result outlasts the store on disk.
+// A Store holds bytes in memory while there is room, and then moves all to a temporary file. The
+// file has no name, and its key is only in memory, so no result outlasts the store on disk.
 type Store struct {
-	// Room reports whether so many more bytes may stay in memory.
+	// Room reports whether so many more bytes may stay in memory. After its first no, it is not asked again.
 	Room func(n int) bool
-	// BeforeFile, if set, is asked before the file is made.
+	// BeforeFile, if set, is asked before the file is made, and Moved is told once memory is free.
 	BeforeFile func() error
+	Moved      func()
 	// Overflow, if set, is asked for the bytes that stay in memory because the file has failed.
 	Overflow func(n int) error
 
+	held          []*piece
 	failure       error
 	file          *os.File
 	sealer        cipher.AEAD
@@ -38,7 +40,7 @@ type Store struct {
 
 // A Part is some bytes in a store.
 type Part struct {
-	pieces []piece
+	pieces []*piece
 	Size   int64
 }
 
@@ -68,36 +70,60 @@ func (s *Store) Cut() (p Part) {
 }
 
 // Held returns a part that is b itself, which must not change afterwards.
-func Held(b []byte) Part { return Part{[]piece{{held: b}}, int64(len(b))} }
+func Held(b []byte) Part { return Part{[]*piece{{held: b}}, int64(len(b))} }
 
-func (s *Store) put(b []byte) (piece, error) {
-	if s.Room(len(b)) {
-		return piece{held: bytes.Clone(b)}, nil
-	}
+func (s *Store) put(b []byte) (*piece, error) {
 	if s.file == nil && s.failure == nil {
-		if s.BeforeFile != nil {
-			if err := s.BeforeFile(); err != nil {
-				return piece{}, err
-			}
+		if s.Room(len(b)) {
+			s.held = append(s.held, &piece{held: bytes.Clone(b)})
+			return s.held[len(s.held)-1], nil
+		} else if err := s.move(); err != nil {
+			return nil, err
 		}
-		s.failure = s.create()
 	}
-	if s.failure == nil {
-		s.plain = s2.Encode(s.plain[:cap(s.plain)], b)
-		s.packed = s.sealer.Seal(s.packed[:0], nil, s.plain, nil)
-		p := piece{offset: s.end, length: len(s.packed)}
-		_, s.failure = s.file.WriteAt(s.packed, s.end)
-		if s.failure == nil {
-			s.end += int64(p.length)
-			return p, nil
-		}
+	p := &piece{held: b}
+	if s.store(p) {
+		return p, nil
 	}
 	if s.Overflow != nil {
 		if err := s.Overflow(len(b)); err != nil {
-			return piece{}, fmt.Errorf("%w; it has no temporary file for it (%s)", err, s.failure.Error())
+			return nil, fmt.Errorf("%w; it has no temporary file for it (%s)", err, s.failure.Error())
 		}
 	}
-	return piece{held: bytes.Clone(b)}, nil
+	return &piece{held: bytes.Clone(b)}, nil
+}
+
+// move leaves the memory to the documents that fit in it.
+func (s *Store) move() error {
+	if s.BeforeFile != nil {
+		if err := s.BeforeFile(); err != nil {
+			return err
+		}
+	}
+	s.failure = s.create()
+	for _, p := range s.held {
+		s.store(p)
+	}
+	s.held = nil
+	if s.failure == nil && s.Moved != nil {
+		s.Moved()
+	}
+	return nil
+}
+
+// store moves a piece to the file, unless that has failed.
+func (s *Store) store(p *piece) bool {
+	if s.failure != nil {
+		return false
+	}
+	s.plain = s2.Encode(s.plain[:cap(s.plain)], p.held)
+	s.packed = s.sealer.Seal(s.packed[:0], nil, s.plain, nil)
+	_, s.failure = s.file.WriteAt(s.packed, s.end)
+	if s.failure == nil {
+		*p = piece{offset: s.end, length: len(s.packed)}
+		s.end += int64(p.length)
+	}
+	return s.failure == nil
 }
 
 func (s *Store) create() (err error) {
@@ -136,7 +162,7 @@ func (s *Store) Bytes(part Part) ([]byte, error) {
 }
 
 // get returns bytes that are valid until the next call.
-func (s *Store) get(p piece) ([]byte, error) {
+func (s *Store) get(p *piece) ([]byte, error) {
 	if p.held != nil {
 		return p.held, nil
 	}

@@ -42,7 +42,7 @@ func TestTheFileGivesAllBackAndTellsNothing(t *testing.T) {
 	if names, _ := os.ReadDir(dir); err != nil || len(names) > 0 || len(stored) < pieceSize || bytes.Contains(stored, []byte("secret")) {
 		t.Errorf("found %v, and %d bytes, %v", names, len(stored), err)
 	}
-	if _, err := s.file.WriteAt([]byte{^stored[20]}, 20); err != nil {
+	if _, err := s.file.WriteAt([]byte{^stored[100]}, 100); err != nil {
 		t.Fatal(err)
 	} else if _, err := s.Bytes(parts[1]); err == nil {
 		t.Error("an altered file was believed")

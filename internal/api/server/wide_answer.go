@@ -28,6 +28,7 @@ type wideAnswer struct {
 	encoder msgpack.Writer
 	// room is how many bytes it has been granted, of which it has used some.
 	room, used int
+	grants     []func()
 }
 
 func (r *request) newWideAnswer() *wideAnswer {
@@ -37,11 +38,12 @@ func (r *request) newWideAnswer() *wideAnswer {
 	a.store = spill.Store{
 		Room:       a.hasRoom,
 		BeforeFile: func() error { return r.hold(r.limits.files, 1) },
+		Moved:      a.giveBack,
 		Overflow:   func(n int) error { return budget.Keep(overflow, n) },
 	}
 	a.buffer = bufio.NewWriter(&a.store)
 	a.encoder = msgpack.Writer{To: a.buffer, JSON: !r.acceptsMsgpack()}
-	r.held = append(r.held, a.store.Close, func() { budget.Settle(overflow) })
+	r.held = append(r.held, a.store.Close, a.giveBack, func() { budget.Settle(overflow) })
 	return a
 }
 
@@ -49,7 +51,7 @@ func (a *wideAnswer) hasRoom(n int) bool {
 	const step = 1 << 20
 	if a.used+n > a.room && a.room < mostHeld {
 		if release, ok := a.r.limits.spare.TryTake(step); ok {
-			a.room, a.r.held = a.room+step, append(a.r.held, release)
+			a.room, a.grants = a.room+step, append(a.grants, release)
 		}
 	}
 	if a.used+n > a.room {
@@ -57,6 +59,13 @@ func (a *wideAnswer) hasRoom(n int) bool {
 	}
 	a.used += n
 	return true
+}
+
+func (a *wideAnswer) giveBack() {
+	for _, release := range a.grants {
+		release()
+	}
+	a.grants = nil
 }
 
 // set has write encode a minion's entry, in place of any earlier one.

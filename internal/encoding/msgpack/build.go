@@ -54,7 +54,13 @@ func retypeBrokenText(b []byte) ([]byte, error) {
 	var out []byte
 	copied := 0
 	for rest := b; len(rest) > 0; {
-		if size := int(shorts[rest[0]].size); size > 0 && size <= len(rest) && (rest[0]&0xe0 != 0xa0 || utf8.Valid(rest[1:size])) {
+		size, text := int(shorts[rest[0]].size), 0
+		if rest[0] == str8 && len(rest) > 1 {
+			size, text = 2+int(rest[1]), 2
+		} else if rest[0]&0xe0 == 0xa0 {
+			text = 1
+		}
+		if size > 0 && size <= len(rest) && (text == 0 || startsWithASCII(rest[text:], size-text)) {
 			rest = rest[size:]
 			continue
 		}
@@ -73,6 +79,19 @@ func retypeBrokenText(b []byte) ([]byte, error) {
 		return b, nil
 	}
 	return append(out, b[copied:]...), nil
+}
+
+// startsWithASCII tests n bytes a word at a time. It may say no of the last few bytes of b, whatever they are.
+func startsWithASCII(b []byte, n int) bool {
+	if len(b) < n+8 {
+		return false
+	}
+	var all uint64
+	for ; n >= 8; n, b = n-8, b[8:] {
+		all |= binary.LittleEndian.Uint64(b)
+	}
+	all |= binary.LittleEndian.Uint64(b) & (1<<(8*n) - 1)
+	return all&0x8080808080808080 == 0
 }
 
 // appendHeader appends the shortest header of a Str, Bin, Array, Map or Ext of

@@ -53,3 +53,16 @@ func TestAReaderTellsADocumentThatBreaksOff(t *testing.T) {
 		}
 	}
 }
+
+func TestABrokenByteIsFoundAnywhereInAText(t *testing.T) {
+	t.Parallel()
+	after := FromText("what follows is no part of it")
+	for size := 1; size < 50; size++ {
+		for at := range size {
+			broken := strings.Repeat("a", at) + "\xff" + strings.Repeat("a", size-at-1)
+			if got, err := retypeBrokenText(List(appendText(nil, Str, broken), after)); err != nil || !bytes.Equal(got, List(FromBytes([]byte(broken)), after)) {
+				t.Fatalf("%q: got %q, %v", broken, got, err)
+			}
+		}
+	}
+}

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 
+	"jobledger/internal/encoding/msgpack"
 	"jobledger/internal/result"
 	"jobledger/ledger"
 	"jobledger/projections"
@@ -102,6 +103,31 @@ func checkOutcomes(r Outcomes, q OutcomesQuery) error {
 		return fmt.Errorf("minion %q in job %q: %w", q.Minion, q.JID, ledger.ErrNotFound)
 	}
 	return nil
+}
+
+// Targets returns a page of the ids of a job's minions, in order. If verdicts are given, it has
+// only those with one of them. The job of a runner or a wheel has none.
+func Targets(ctx context.Context, log *ledger.Log, store *projections.Store, jid string, verdicts []Verdict, page projections.Page) (ids []string, next string, err error) {
+	var summary Summary
+	var gaps []Gap
+	ids, next, err = projections.List(ctx, store, View, page, func(rows *projections.Rows, after string) iter.Seq2[string, string] {
+		summary, _, _ = summaryOf(rows, jid)
+		gaps = gapsOf(rows, summary, latest).found
+		return func(yield func(string, string) bool) {
+			if summary.Status == "" || result.OnMaster(msgpack.Text(summary.Fun)) {
+				return
+			}
+			for id, part := range partsOf(rows, jid, after) {
+				if id != after && (verdicts == nil || slices.Contains(verdicts, part.Verdict)) && !yield(id, id) {
+					return
+				}
+			}
+		}
+	})
+	if err == nil && summary.Status == "" {
+		err = mentionGaps(absent(ctx, log, store, jid), gaps)
+	}
+	return ids, next, err
 }
 
 // partsOf yields those of a job's minions, from an id on.

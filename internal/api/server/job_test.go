@@ -114,3 +114,12 @@ func TestAJobThatBreaksOffIsAskedForAgain(t *testing.T) {
 		t.Errorf("after %d attempts, got %s", attempts, &got)
 	}
 }
+
+func TestTargetsComeInPages(t *testing.T) {
+	t.Parallel()
+	f := setup(t)
+	f.wideJob(3, 1)
+	f.expect(200, "GET /v1/jobs/J/targets?limit=2", `{"items":["m01","m02"],"next":"bTAy"}`)
+	f.expect(200, "GET /v1/jobs/J/targets?limit=2&cursor=bTAy", `{"items":["m03"]}`)
+	f.expect(404, "GET /v1/jobs/K/targets")
+}

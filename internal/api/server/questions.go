@@ -7,10 +7,8 @@ import (
 	"slices"
 
 	"jobledger/internal/api"
-	"jobledger/internal/encoding/msgpack"
 	"jobledger/internal/fleet"
 	"jobledger/internal/history"
-	"jobledger/internal/result"
 	"jobledger/ledger"
 	"jobledger/projections"
 	"jobledger/projections/job"
@@ -91,15 +89,8 @@ func (s *Server) diffJobs(ctx context.Context, r *request) (any, error) {
 }
 
 func (s *Server) listJobTargets(r *request) (any, error) {
-	outcomes, err := job.OutcomesOf(r.Context(), s.log, s.views, job.OutcomesQuery{JID: r.path("jid")})
-	var ids []string
-	for _, g := range outcomes.Groups {
-		if (r.params.verdicts == nil || slices.Contains(r.params.verdicts, g.Outcome.Verdict)) && !result.OnMaster(msgpack.Text(outcomes.Job.Fun)) {
-			ids = append(ids, g.Minions...)
-		}
-	}
-	slices.Sort(ids)
-	return pageOf(r, ids, err, itself)
+	ids, next, err := job.Targets(r.Context(), s.log, s.views, r.path("jid"), r.params.verdicts, r.params.page)
+	return api.PageOf(ids, next, itself), err
 }
 
 func itself[T any](item T) T { return item }

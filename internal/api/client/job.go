@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"maps"
 	"net/http"
@@ -24,14 +25,13 @@ type Job struct {
 	api.Job
 
 	client  *Client
-	at      []string
 	store   spill.Store
 	entries map[string]spill.Part
 }
 
 // OpenJob reads one job, with the minions that pass filter.
 func (c *Client) OpenJob(ctx context.Context, jid string, filter url.Values) (*Job, error) {
-	j := &Job{client: c, at: filter["at"]}
+	j := &Job{client: c}
 	return j, c.retry(ctx, func() error {
 		_, err := c.once(ctx, call{method: http.MethodGet, path: "/v1/jobs/" + api.PathSegment(jid), query: filter, into: j}, nil)
 		return err
@@ -121,31 +121,34 @@ func decodeMinion(entry []byte) (m api.Minion, _ error) {
 // Results hands some of the job's minions to visit, in this order and with their results.
 // It asks the server for those that the answer has omitted.
 func (j *Job) Results(ctx context.Context, ids []string, visit func(id string, m api.Minion)) error {
-	rest := &Job{}
-	if omitted := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return j.Minions[id].Omitted == "" }); len(omitted) > 0 {
-		var err error
-		rest, err = j.client.OpenJob(ctx, j.JID, url.Values{"minion": omitted, "at": j.at})
-		defer rest.Close()
-		if err != nil {
-			return err
-		}
-	}
 	for _, id := range ids {
-		from := j
-		if j.Minions[id].Omitted != "" {
-			from = rest
-		}
-		entry, err := from.store.Bytes(from.entries[id])
+		entry, err := j.store.Bytes(j.entries[id])
 		if err != nil {
 			return err
 		}
 		m, err := decodeMinion(entry)
+		if err == nil && m.Omitted != "" {
+			err = j.fill(ctx, &m.Return)
+			for i := 0; err == nil && i < len(m.Conflicts); i++ {
+				err = j.fill(ctx, &m.Conflicts[i])
+			}
+		}
 		if err != nil {
 			return err
 		}
 		visit(id, m)
 	}
 	return nil
+}
+
+// fill takes the value of a return from its event.
+func (j *Job) fill(ctx context.Context, r *api.Return) error {
+	e, err := fetch[api.Event](ctx, j.client, call{method: http.MethodGet, path: fmt.Sprint("/v1/events/", r.Seq)})
+	if err == nil && e.Data == nil {
+		return api.Errorf(api.Unavailable, "job %q changed while it was read: try again", j.JID)
+	}
+	r.Value = e.Data.Get(result.ValueKey)
+	return err
 }
 
 // WriteJSON writes the job as the server gave it, on one line.

@@ -109,6 +109,7 @@ func (p *Payload) AsOutline() msgpack.Value {
 }
 
 // AsCachedReturn returns the part of a return's data that get_jid does.
-func AsCachedReturn(data []byte) msgpack.Value {
-	return msgpack.Only(data, ValueKey, "retcode", "success", OutputterKey)
-}
+func AsCachedReturn(data []byte) msgpack.Value { return msgpack.Only(data, CachedKeys...) }
+
+// CachedKeys are the fields of that part.
+var CachedKeys = []string{ValueKey, "retcode", "success", OutputterKey}

@@ -88,7 +88,11 @@ func (r *request) admit(size int64) error {
 	} else if err := r.queueFor(r.limits.uploads); err != nil { // it may wait for long
 		return err
 	}
-	return r.hold(r.limits.large, size)
+	err := r.hold(r.limits.large, size)
+	if err == nil && r.ContentLength >= hugeBody {
+		r.limits.makeRoom(r.Context())
+	}
+	return err
 }
 
 // document returns the request's body as checked msgpack.

@@ -2,8 +2,10 @@ package server
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -28,12 +30,14 @@ type limits struct {
 	plans        *budget.Pool
 	// searches leaves half of the cores to the writers.
 	searches *budget.Pool
+	// makeRoom frees what an earlier huge body still takes, though its request has ended.
+	makeRoom func(context.Context)
 	// strideTime is how long a slow client may hold any of that.
 	strideTime time.Duration
 }
 
-// smallBody is the largest body that counts as small.
-const smallBody = 1 << 20
+// smallBody is the largest body that counts as small, and hugeBody the least that counts as huge.
+const smallBody, hugeBody = 1 << 20, 64 << 20
 
 func newLimits(memory int64) limits {
 	memory = cmp.Or(memory, usualMemory)
@@ -51,6 +55,7 @@ func newLimits(memory int64) limits {
 		plans:    budget.NewPool("fleet files", 1, 30*time.Second),
 		searches: budget.NewPool("searches", int64(max(runtime.GOMAXPROCS(0)/2, 1)), 10*time.Second),
 
+		makeRoom:   func(context.Context) {},
 		strideTime: 10 * time.Second,
 	}
 }
@@ -107,4 +112,11 @@ func (r *request) release() {
 	}
 	r.leave()
 	r.held = nil
+}
+
+// makeRoom waits for the views, whose fold takes as much memory as the write did. It then collects
+// the garbage, which Go would do only after the next allocation.
+func (s *Server) makeRoom(ctx context.Context) {
+	_ = s.views.Sync(ctx) // a write does not depend on the views
+	debug.FreeOSMemory()
 }

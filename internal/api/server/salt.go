@@ -45,14 +45,13 @@ func (s *Server) getReturns(r *request) (any, error) {
 			delete(answer.entries, e.Minion)
 			return nil
 		}
-		cached := result.AsCachedReturn(e.Data)
-		if e.Redacted != nil && bytes.Contains(cached, []byte(result.Masked)) {
+		if e.Redacted != nil && bytes.Contains(result.AsCachedReturn(e.Data), []byte(result.Masked)) {
 			masked[e.Minion] = time.Time{}
 			if ofMaster(e.Record) {
 				masked[e.Minion] = e.Recorded
 			}
 		}
-		return answer.set(e.Minion, func(w *msgpack.Writer) { w.Value(cached) })
+		return answer.set(e.Minion, func(w *msgpack.Writer) { w.Only(e.Data, result.CachedKeys...) })
 	})
 	if err != nil {
 		return nil, err

@@ -81,6 +81,7 @@ func New(life context.Context, p Parts) *Server {
 		tokens: p.Tokens, notifier: p.Notifier, limits: newLimits(p.Memory), metrics: newMetrics(p.Maintenance, p.JIDs), mux: http.NewServeMux(), life: life,
 		restorer: history.AccessRestorer{Tokens: p.Tokens, Redact: p.Redact},
 	}
+	s.limits.makeRoom = s.makeRoom
 	s.feeds = &feeds{log: s.log, limits: &s.limits, share: newWatchShare()}
 	s.spools = &spoolMetrics{backlogs: map[string]reportedBacklog{}}
 	s.metrics.registry.MustRegister(prometheus.CollectorFunc(s.spools.collect), prometheus.CollectorFunc(s.collectReceivers))

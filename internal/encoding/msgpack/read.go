@@ -3,6 +3,7 @@ package msgpack
 import (
 	"iter"
 	"math"
+	"unsafe"
 )
 
 func first(b []byte) token {
@@ -29,8 +30,16 @@ func textOf(b []byte) []byte {
 	return nil
 }
 
-// Text returns the content of a string or byte string, and "" for the rest.
-func Text(b []byte) string { return string(textOf(b)) }
+// Text returns the content of a string or byte string, and "" for the rest. A large one shares
+// the memory of b, as values do, so b must not change in place.
+func Text(b []byte) string {
+	const large = 1 << 20
+	text := textOf(b)
+	if len(text) >= large {
+		return unsafe.String(&text[0], len(text))
+	}
+	return string(text)
+}
 
 // TextBytes is [Text] in the memory of b.
 func TextBytes(b []byte) []byte { return textOf(b) }

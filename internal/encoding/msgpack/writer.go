@@ -3,6 +3,7 @@ package msgpack
 import (
 	"encoding/base64"
 	"io"
+	"iter"
 	"slices"
 	"unicode/utf8"
 )
@@ -27,6 +28,9 @@ func (w *Writer) put(b []byte) {
 }
 
 func (w *Writer) text(s string) {
+	if s == "" {
+		return
+	}
 	w.scratch = append(w.scratch[:0], s...)
 	w.put(w.scratch)
 }
@@ -101,6 +105,20 @@ func (w *Writer) Replacing(b []byte, key string, write func()) {
 	})
 }
 
+// Only writes what [Only] returns.
+func (w *Writer) Only(b []byte, keys ...string) {
+	kept, values := make([][]byte, 0, len(keys)), make([][]byte, 0, len(keys))
+	for key, value := range Pairs(b) {
+		if slices.Contains(keys, Text(key)) {
+			kept, values = append(kept, key), append(values, value)
+		}
+	}
+	w.entries(len(kept), slices.Values(kept), func([]byte) {
+		w.Value(values[0])
+		values = values[1:]
+	})
+}
+
 // Map writes a map with these keys, and has write give each value.
 func (w *Writer) Map(keys []string, write func(key string)) {
 	encoded := func(yield func([]byte) bool) {
@@ -113,7 +131,7 @@ func (w *Writer) Map(keys []string, write func(key string)) {
 	w.entries(len(keys), encoded, func(key []byte) { write(Text(key)) })
 }
 
-func (w *Writer) entries(n int, keys func(func([]byte) bool), write func(key []byte)) {
+func (w *Writer) entries(n int, keys iter.Seq[[]byte], write func(key []byte)) {
 	form := mapForm{open: string(appendHeader(nil, Map, n))}
 	if w.JSON {
 		form = formOf(keys)
@@ -137,7 +155,7 @@ func (w *Writer) entries(n int, keys func(func([]byte) bool), write func(key []b
 // A mapForm is what surrounds a map, its first key, each later key, and each value.
 type mapForm struct{ open, before, next, between, after, end string }
 
-func formOf(keys func(func([]byte) bool)) mapForm {
+func formOf(keys iter.Seq[[]byte]) mapForm {
 	for key := range keys {
 		if !isPlainKey(key) {
 			return mapForm{`{"$map":[`, "[", ",[", ",", "]", "]}"}

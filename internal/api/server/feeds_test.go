@@ -9,8 +9,8 @@ import (
 	"jobledger/ledger"
 )
 
-func (f fixture) place(after uint64) *watcher {
-	w := &watcher{feeds: f.feeds, after: after, live: lt.Must(f.log.Head(f.Context())), since: time.Now()}
+func (f fixture) fromStart() *watcher {
+	w := &watcher{feeds: f.feeds, live: lt.Must(f.log.Head(f.Context())), since: time.Now()}
 	f.Cleanup(w.leave)
 	return w
 }
@@ -30,7 +30,7 @@ func TestWatchersShareEventsAndMissNoneWhenTheyFallBehind(t *testing.T) {
 	write := func(seq uint64, size int) {
 		lt.Must(f.log.Return(t.Context(), "J", fmt.Sprint(seq), ledger.Result{Value: make([]byte, size)}))
 	}
-	fast, slow := f.place(0), f.place(0)
+	fast, slow := f.fromStart(), f.fromStart()
 	write(1, 1)
 	if f.nextOf(fast, 1) != f.nextOf(slow, 1) {
 		t.Error("each read the first event for itself")
@@ -57,11 +57,11 @@ func TestWatchersShareEventsAndMissNoneWhenTheyFallBehind(t *testing.T) {
 func TestAWatcherWhoResumesGetsNothingThatWasErased(t *testing.T) {
 	t.Parallel()
 	f := setup(t)
-	early := f.place(0)
+	early := f.fromStart()
 	f.call(200, returnOfSize("m", 1))
 	f.nextOf(early, 1)
 	f.call(200, `POST /v1/jobs/J/erase {"reason":"a test"}`)
-	if n := f.nextOf(f.place(0), 1); n.Data != nil {
+	if n := f.nextOf(f.fromStart(), 1); n.Data != nil {
 		t.Errorf("got %s", n.Data)
 	}
 }

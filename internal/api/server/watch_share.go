@@ -17,15 +17,17 @@ type watchShare struct {
 	// work counts nanoseconds.
 	work      *rate.Limiter
 	began     time.Time
-	lastWrite atomic.Int64 // since began
+	writes    atomic.Int64 // under way
+	lastWrite atomic.Int64 // when it ended, since began
 }
 
 const (
 	// Watchers get one core in watchPart, and may use watchBurst at once.
 	watchPart  = 10
 	watchBurst = 50 * time.Millisecond
-	// writesEnded is the pause in the writes after which watchers may go at any speed.
-	writesEnded = 50 * time.Millisecond
+	// Watchers may go at any speed once no write has been under way for writesEnded. Those who
+	// are waiting look for that every watchNap.
+	writesEnded, watchNap = 3 * time.Millisecond, 20 * time.Millisecond
 )
 
 func newWatchShare() *watchShare {
@@ -33,10 +35,16 @@ func newWatchShare() *watchShare {
 	return &watchShare{work: rate.NewLimiter(rate.Limit(perSecond), int(watchBurst)), began: time.Now().Add(-writesEnded)}
 }
 
-func (s *watchShare) noteWrite() { s.lastWrite.Store(int64(time.Since(s.began))) }
+func (s *watchShare) beginWrite() (end func()) {
+	s.writes.Add(1)
+	return func() {
+		s.lastWrite.Store(int64(time.Since(s.began)))
+		s.writes.Add(-1)
+	}
+}
 
 func (s *watchShare) writing() bool {
-	return time.Since(s.began)-time.Duration(s.lastWrite.Load()) < writesEnded
+	return s.writes.Load() > 0 || time.Since(s.began)-time.Duration(s.lastWrite.Load()) < writesEnded
 }
 
 func (s *watchShare) spend(work time.Duration) {
@@ -61,7 +69,7 @@ func (s *watchShare) await(ctx context.Context) error {
 	}
 	turn := time.Now().Add(s.work.ReserveN(time.Now(), 1).Delay())
 	for s.writing() && time.Now().Before(turn) {
-		if !pause.For(ctx, min(time.Until(turn), writesEnded)) {
+		if !pause.For(ctx, min(time.Until(turn), watchNap)) {
 			break
 		}
 	}

@@ -62,8 +62,8 @@ func (s *Server) appendBatch(r *request) (any, error) {
 func (s *Server) append(r *request, docs ...[]byte) ([]api.Receipt, error) {
 	began, receipts := time.Now(), make([]api.Receipt, len(docs))
 	r.counted = true
-	s.feeds.share.noteWrite()
-	defer s.feeds.share.noteWrite()
+	end := s.feeds.share.beginWrite()
+	defer end()
 	refuse := func(i int, err error) {
 		s.metrics.refuse(err)
 		receipts[i].Error = api.ErrorOf(err)

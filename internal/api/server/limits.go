@@ -117,6 +117,8 @@ func (r *request) release() {
 // makeRoom waits for the views, whose fold takes as much memory as the write did. It then collects
 // the garbage, which Go would do only after the next allocation.
 func (s *Server) makeRoom(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
 	_ = s.views.Sync(ctx) // a write does not depend on the views
 	debug.FreeOSMemory()
 }

@@ -46,10 +46,10 @@ It exits 0 if it found the job, whatever its status.`,
 		}
 		maps.Copy(f.query, a.resultsFor(detail))
 		j, err := c.OpenJob(ctx, jid, f.query)
-		defer j.Close()
 		if err != nil {
 			return err
 		}
+		defer j.Close()
 		err = a.showJob(ctx, j, detail)
 		if len(j.Minions) == 0 && f.query.Has("verdict") {
 			a.notef("none failed")

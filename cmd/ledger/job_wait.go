@@ -45,9 +45,9 @@ missing, and 3 if the job did not appear (in ten seconds, without --timeout).`,
 			}
 			hide := a.showProgress(ctx, c, jid)
 			j, err := wait(ctx, c, jid, a.resultsFor(terminal.Auto), timeout)
-			defer j.Close()
 			hide()
 			if err == nil {
+				defer j.Close()
 				err = a.showJob(ctx, j, terminal.Auto)
 			}
 			switch {

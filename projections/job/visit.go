@@ -77,11 +77,12 @@ func (m Minion) Likeness() string {
 // pass reads the job in the order of the log.
 func (v *Verdicts) pass(ctx context.Context, log *ledger.Log, unread map[uint64]string, visit func(string, Minion) error) error {
 	for e, err := range eventsOf(ctx, log, v.JID, max(v.Seq, 1)) {
-		if err != nil {
+		switch {
+		case err != nil:
 			return err
-		} else if e.RemovedBy != 0 || e.Lost && v.Damage == nil {
+		case e.RemovedBy != 0, e.Lost && v.Damage == nil:
 			return ErrNotInLog
-		} else if e.Kind == "" {
+		case e.Kind == "":
 			continue
 		}
 		v.noteStart(e)

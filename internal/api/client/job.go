@@ -98,6 +98,9 @@ func (j *Job) read(body io.Reader, size int64) error {
 	if err == nil {
 		err = msgpack.Unmarshal(msgpack.MapOf(fields...), &j.Job)
 	}
+	if err != nil {
+		j.Close()
+	}
 	j.Minions = minions
 	return err
 }

@@ -66,15 +66,15 @@ linters:
             - {pkg: jobledger/internal/storage, desc: is a higher layer}
         # The plain packages at the bottom.
         api:
-          files: ["!$test", "${base-path}/internal/{storage,event,redact,result}/**", "${base-path}/internal/{encoding,readiness,budget,pause,errs}/**", "${base-path}/{ledger,jid,embedded,subjects,projections}/**"]
+          files: ["!$test", "${base-path}/internal/{storage,event,redact,result}/**", "${base-path}/internal/{encoding,readiness,budget,spill,pause,errs}/**", "${base-path}/{ledger,jid,embedded,subjects,projections}/**"]
           deny:
             - {pkg: jobledger/internal/api, desc: is a higher layer}
         event:
-          files: ["!$test", "${base-path}/internal/{redact,result}/**", "${base-path}/internal/{encoding,readiness,budget,pause,errs}/**", "${base-path}/subjects/**"]
+          files: ["!$test", "${base-path}/internal/{redact,result}/**", "${base-path}/internal/{encoding,readiness,budget,spill,pause,errs}/**", "${base-path}/subjects/**"]
           deny:
             - {pkg: jobledger/internal/event, desc: is a higher layer}
         result:
-          files: ["!$test", "${base-path}/internal/{encoding,readiness,budget,pause,errs}/**", "${base-path}/subjects/**"]
+          files: ["!$test", "${base-path}/internal/{encoding,readiness,budget,spill,pause,errs}/**", "${base-path}/subjects/**"]
           deny:
             - {pkg: jobledger/internal/redact, desc: is a higher layer}
             - {pkg: jobledger/internal/result, desc: is a higher layer}

@@ -19,6 +19,9 @@ import salt.minion
 import salt.returners
 import salt.utils.job
 
+from saltext.ledger import codec, drain, settings
+from saltext.ledger.spool import Spool
+
 
 class Worker:
     """Calls one job cache as a master does, through Salt's loader."""
@@ -93,6 +96,29 @@ class Worker:
         seconds, found = self._timed("get_jids_filter", 50)
         assert [summary["JID"] for summary in found] == [job["jid"] for job in self._jobs[-50:]]
         return seconds
+
+    def fill_spool(self, count: int) -> None:
+        """Put the first job's first return into the spool, as that of so many minions."""
+        spool, load = Spool(settings.read(self._opts)), self._jobs[0]["returns"][0]
+        for n in range(count):
+            record = {"kind": "return", "jid": str(n // 1000), "minion": str(n % 1000), "data": load}
+            spool.put("return", record["jid"], codec.encode(record), time.time())
+
+    def find_spooled(self) -> None:
+        """Find one job's records in the spool, as each read of a job does."""
+        assert Spool(settings.read(self._opts)).entries("0")
+
+    def drain(self) -> None:
+        """Empty the spool into the ledger."""
+        config = settings.read(self._opts)
+        drain.ensure(config)
+        while Spool(config).has_backlog():
+            time.sleep(0.01)
+
+    def peak_mib(self) -> float:
+        """Return the most memory that this process has had resident."""
+        with open("/proc/self/status", encoding="ascii") as status:
+            return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) / 1024
 
 
 def main() -> None:

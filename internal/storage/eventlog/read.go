@@ -45,6 +45,9 @@ func (f Filter) subject() string {
 // acknowledged before the iteration began, and then ends. It yields an error
 // at most once, as its last step.
 func (l *Log) Read(ctx context.Context, f Filter) iter.Seq2[event.Event, error] {
+	if f.JID != "" {
+		return l.decodedAhead(ctx, l.walk(ctx, f, false))
+	}
 	return l.decoded(ctx, l.walk(ctx, f, false), false)
 }
 

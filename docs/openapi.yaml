@@ -598,6 +598,7 @@ paths:
   /v1/jobs/{jid}/returns:
     get:
       summary: Each minion's return, retcode, success and out, as they were written
+      description: A client that accepts application/vnd.ledger.parts+msgpack may get them in parts, as docs/reference/api.md describes.
       parameters:
         - $ref: "#/components/parameters/jid"
       responses:

@@ -17,9 +17,11 @@ import (
 const (
 	JSON    = "application/json"
 	Msgpack = "application/msgpack"
-	Tar     = "application/x-tar"
-	Binary  = "application/octet-stream"
-	Stream  = "text/event-stream"
+	// Parts is msgpack documents that add up to one. Each follows its length, and a length of 0 ends them.
+	Parts  = "application/vnd.ledger.parts+msgpack"
+	Tar    = "application/x-tar"
+	Binary = "application/octet-stream"
+	Stream = "text/event-stream"
 )
 
 // The limits of the API, beside those of the log.

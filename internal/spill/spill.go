@@ -69,6 +69,9 @@ func (s *Store) Cut() (p Part) {
 	return p
 }
 
+// Forget tells the store that its parts so far are no longer needed.
+func (s *Store) Forget() { s.held = nil }
+
 // Held returns a part that is b itself, which must not change afterwards.
 func Held(b []byte) Part { return Part{[]*piece{{held: b}}, int64(len(b))} }
 

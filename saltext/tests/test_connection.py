@@ -61,6 +61,20 @@ def test_half_an_answer_is_none():
         ask([PLAIN[:-1]])
 
 
+def in_parts(*documents, end=bytes(8)):
+    body = b"".join(len(part).to_bytes(8, "big") + part for part in map(codec.encode, documents)) + end
+    head = f"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\nContent-Type: {connection.PARTS}\r\n\r\n"
+    return [head.encode(), b"%x\r\n%s\r\n0\r\n\r\n" % (len(body), body)]
+
+
+def test_parts_add_up_and_count_only_with_their_end_mark():
+    parts = {"returns": {"a": 1}}, {"returns": {"b": 2}, "trimmed": ["b"]}
+    whole = {"returns": {"a": 1, "b": 2}, "trimmed": ["b"]}
+    assert ask(in_parts(*parts), [PLAIN]) == [(200, whole, True), (200, b"\x91\x01", True)]
+    with pytest.raises(http.client.IncompleteRead):
+        ask(in_parts(*parts, end=b""))
+
+
 def test_the_ledgers_answers_need_no_http_client(caches, monkeypatch):
     monkeypatch.delattr(http.client, "HTTPResponse")
     assert caches["ledger.get_jid"]("unknown") == {}

@@ -59,7 +59,7 @@ func (s *Server) answer(h handler) answerer {
 		if strings.HasPrefix(r.Pattern, "POST /v1/events") && !req.counted {
 			s.metrics.refuse(failure)
 		}
-		if sent.Status == 0 { // else the body falls short of its length, which tells the caller
+		if sent.Status == 0 { // else the body falls short of its length or its end mark, which tells the caller
 			req.refuse(failure)
 		}
 		if errors.Is(failure, errAbandoned) {

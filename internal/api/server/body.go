@@ -130,11 +130,15 @@ func (r *request) respond(doc any) error {
 	return nil
 }
 
+const unknownLength = -1
+
 // begin returns the writer of an answer's body. The header goes with its first bytes,
 // so until then a failure can take its place.
 func (r *request) begin(mediaType string, length int64) io.Writer {
 	r.w.Header().Set("Content-Type", mediaType)
-	r.w.Header().Set("Content-Length", strconv.FormatInt(length, 10))
+	if length != unknownLength {
+		r.w.Header().Set("Content-Length", strconv.FormatInt(length, 10))
+	}
 	r.w.Header().Set("X-Content-Type-Options", "nosniff")
 	return Paced(r.w, r.status, r.limits.strideTime)
 }

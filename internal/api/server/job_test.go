@@ -3,17 +3,21 @@ package server
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"reflect"
 	"strings"
 	"testing"
 
 	"jobledger/internal/api"
 	"jobledger/internal/api/client"
 	"jobledger/internal/budget"
+	"jobledger/internal/encoding/msgpack"
 	lt "jobledger/internal/testing/ledgertest"
 	"jobledger/ledger"
 )
@@ -122,4 +126,35 @@ func TestTargetsComeInPages(t *testing.T) {
 	f.expect(200, "GET /v1/jobs/J/targets?limit=2", `{"items":["m01","m02"],"next":"bTAy"}`)
 	f.expect(200, "GET /v1/jobs/J/targets?limit=2&cursor=bTAy", `{"items":["m03"]}`)
 	f.expect(404, "GET /v1/jobs/K/targets")
+}
+
+func TestReturnsInPartsAddUpToTheWhole(t *testing.T) {
+	t.Parallel()
+	f := setup(t)
+	for _, minion := range []string{"m01", "cut"} {
+		lt.Must(f.log.Return(t.Context(), "J", minion, ledger.Result{Value: "VALUE_TRIMMED"}))
+	}
+	f.wideJob(12, 30<<10)
+	f.call(200, returnOfSize("large", partSize))
+	get := func(accept string) *bytes.Buffer {
+		w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/v1/jobs/J/returns", nil)
+		r.Header.Set("Accept", accept)
+		f.ServeHTTP(w, r)
+		if w.Header().Get("Content-Type") != accept {
+			t.Fatalf("got %d, %v", w.Code, w.Header())
+		}
+		return w.Body
+	}
+	var want, last api.Returns
+	lt.Check(msgpack.Unmarshal(get(api.Msgpack).Bytes(), &want))
+	body, all, parts := get(api.Parts), map[string]msgpack.Value{}, 0
+	for size := binary.BigEndian.Uint64(body.Next(8)); size > 0; size = binary.BigEndian.Uint64(body.Next(8)) {
+		last, parts = api.Returns{}, parts+1
+		lt.Check(msgpack.Unmarshal(body.Next(int(size)), &last))
+		maps.Copy(all, last.Returns)
+	}
+	last.Returns = all
+	if parts < 3 || body.Len() > 0 || !reflect.DeepEqual(last, want) || len(all) != 14 || len(want.Trimmed) != 1 {
+		t.Errorf("%d parts have %d returns, and trimmed %q", parts, len(all), last.Trimmed)
+	}
 }

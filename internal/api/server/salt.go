@@ -37,6 +37,8 @@ func outlineOf(s load.Summary) api.Outline {
 }
 
 func (s *Server) getReturns(r *request) (any, error) {
+	const field = "returns"
+	parts := r.newPartsAnswer()
 	// Masked has when each return with secrets taken was recorded, or zero if no master wrote it.
 	answer, masked := r.newWideAnswer(), map[string]time.Time{}
 	found, err := job.VisitReturns(r.Context(), s.log, r.path("jid"), func(e ledger.Event) error {
@@ -51,7 +53,16 @@ func (s *Server) getReturns(r *request) (any, error) {
 				masked[e.Minion] = e.Recorded
 			}
 		}
-		return answer.set(e.Minion, func(w *msgpack.Writer) { w.Only(e.Data, result.CachedKeys...) })
+		encode := func(w *msgpack.Writer) { w.Only(e.Data, result.CachedKeys...) }
+		// A trimmed copy may yet be replaced, and a large return must not wait in memory for the client.
+		if parts == nil || len(e.Data) > partSize || result.Trimmed(e.Data) {
+			return answer.set(e.Minion, encode)
+		}
+		delete(answer.entries, e.Minion)
+		if err := parts.next.set(e.Minion, encode); err != nil {
+			return err
+		}
+		return parts.sendIfFull(api.Returns{}, field)
 	})
 	if err != nil {
 		return nil, err
@@ -60,7 +71,10 @@ func (s *Server) getReturns(r *request) (any, error) {
 	}
 	doc := api.Returns{Trimmed: found.Trimmed, Damage: found.Damage, Masked: slices.Sorted(maps.Keys(masked))}
 	doc.JustMasked = slices.DeleteFunc(slices.Clone(doc.Masked), func(id string) bool { return time.Since(masked[id]) >= time.Second })
-	return nil, answer.send(doc, "returns")
+	if parts == nil {
+		return nil, answer.send(doc, field)
+	}
+	return nil, parts.finish(api.Returns{}, answer, doc, field)
 }
 
 func (s *Server) listLatest(r *request) (any, error) {

@@ -80,6 +80,17 @@ func (a *wideAnswer) set(id string, write func(*msgpack.Writer)) error {
 
 // send answers with doc, and the entries in place of one of its fields.
 func (a *wideAnswer) send(doc any, field string) error {
+	mediaType := api.Msgpack
+	if a.encoder.JSON {
+		mediaType = api.JSON
+	}
+	return a.write(doc, field, func(length int64) *bufio.Writer {
+		return bufio.NewWriterSize(a.r.begin(mediaType, length), int(min(length, stride)))
+	})
+}
+
+// write writes the document to what begin returns for its length.
+func (a *wideAnswer) write(doc any, field string, begin func(length int64) *bufio.Writer) error {
 	frame, err := msgpack.Marshal(doc)
 	if err != nil {
 		return err
@@ -104,11 +115,7 @@ func (a *wideAnswer) send(doc any, field string) error {
 		length += byteCount(p.Size)
 		return nil
 	})
-	mediaType := api.Msgpack
-	if a.encoder.JSON {
-		mediaType = api.JSON
-	}
-	body := bufio.NewWriterSize(a.r.begin(mediaType, int64(length)), int(min(length, stride)))
+	body := begin(int64(length))
 	if err := write(body, func(p spill.Part) error { return a.store.Copy(body, p) }); err != nil {
 		return err
 	}

@@ -38,7 +38,7 @@ class Client:
 
     def _exchange(self, method: str, path: str, patience: float, body: bytes = b"") -> Any:
         status, answer = transport.exchange(self._settings, method, path, body, patience)
-        document = codec.decode(answer)
+        document = codec.decode(answer) if isinstance(answer, bytes) else answer
         if status >= 400:
             kind, message = document["error"]["kind"], f"ledger: {document['error']['message']}"
             raise (RefusedError if kind in ("invalid", "limit") else LedgerError)(message, kind)

@@ -17,10 +17,12 @@ import ssl
 import urllib.parse
 from typing import Any, NamedTuple
 
+from saltext.ledger import codec
 from saltext.ledger.errors import LedgerError
 from saltext.ledger.settings import Settings
 
 MSGPACK = "application/msgpack"
+PARTS = "application/vnd.ledger.parts+msgpack"
 _MAX_SOCKET_PATH = 103
 _CHUNK = 256 << 10
 # A ledger that took more than the sockets' buffers hold is alive, and gets time to store it.
@@ -32,10 +34,29 @@ _PLAIN = re.compile(
 
 
 class Answer(NamedTuple):
-    """A server's answer. Its body is None unless that is msgpack."""
+    """A server's answer. Its body is None unless that is msgpack, and decoded if it came in parts."""
 
     status: int
-    body: bytes | None
+    body: bytes | dict[str, Any] | None
+
+
+def _read_exactly(response: http.client.HTTPResponse, size: int) -> bytes:
+    if len(data := response.read(size)) < size:
+        raise http.client.IncompleteRead(data)
+    return data
+
+
+def _join_parts(response: http.client.HTTPResponse) -> dict[str, Any]:
+    """Decode each part while the server reads the next. Without its end mark, the answer has failed."""
+    whole: dict[str, Any] = {}
+    with codec.uncollected():
+        while size := int.from_bytes(_read_exactly(response, 8), "big"):
+            for field, value in codec.decode(_read_exactly(response, size)).items():
+                if isinstance(value, dict):
+                    whole.setdefault(field, {}).update(value)
+                else:
+                    whole[field] = value
+    return whole
 
 
 def _connect_unix(sock: socket.socket, path: str) -> None:
@@ -120,7 +141,7 @@ class Connection:
         authorization = f"Authorization: Bearer {token}\r\n" if token else ""
         head = (
             f"{method} {self._prefix}{path} HTTP/1.1\r\nHost: {self._host}\r\n{authorization}"
-            f"Accept: {MSGPACK}\r\nContent-Type: {MSGPACK}\r\nContent-Length: {len(body)}\r\n\r\n"
+            f"Accept: {MSGPACK}, {PARTS}\r\nContent-Type: {MSGPACK}\r\nContent-Length: {len(body)}\r\n\r\n"
         )
         try:
             # The time-out is for each chunk: a large body may take long, but not stall.
@@ -142,6 +163,8 @@ class Connection:
         response = http.client.HTTPResponse(_Borrowed(self._reader), method=method)  # type: ignore[arg-type]
         with response:
             response.begin()
+            media_type = response.getheader("Content-Type")
+            joined = _join_parts(response) if media_type == PARTS else None
             body = response.read()
         self.reusable = self.reusable and not response.will_close
-        return Answer(response.status, body if response.getheader("Content-Type") == MSGPACK else None)
+        return Answer(response.status, body if media_type == MSGPACK else joined)

@@ -10,6 +10,7 @@ import http.client
 import os
 import socket
 import time
+from typing import Any
 
 from saltext.ledger.connection import Connection
 from saltext.ledger.errors import LedgerError, RefusedError, SilenceError
@@ -34,9 +35,11 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_forget_parents_connections)
 
 
-def exchange(settings: Settings, method: str, path: str, body: bytes, patience: float) -> tuple[int, bytes]:
+def exchange(
+    settings: Settings, method: str, path: str, body: bytes, patience: float
+) -> tuple[int, bytes | dict[str, Any]]:
     """
-    Make one request, and return its status and msgpack. It stays with a server until that fails.
+    Make one request, and return its status and body. It stays with a server until that fails.
 
     It bears ``patience`` seconds of silence from one server, and half as much from one more:
     Salt is waiting, and sends a command again after five.
@@ -68,7 +71,7 @@ def exchange(settings: Settings, method: str, path: str, body: bytes, patience: 
 
 def _exchange_with(
     settings: Settings, server: str, method: str, path: str, body: bytes, patience: float
-) -> tuple[int, bytes]:
+) -> tuple[int, bytes | dict[str, Any]]:
     idle = _idle.setdefault(server, [])
     while True:
         try:

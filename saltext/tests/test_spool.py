@@ -311,8 +311,13 @@ def test_the_spool_is_private_and_has_no_credentials(tmp_path, ledger):
         caches["ledger.save_load"](J, {**PUBLISH, **login}, ["m1"])
         content = b"".join(harness.files(directory).values())
         assert (b"SALTS" in content, b"USERS" in content) == (False, True)
-        entries = {(path.stat().st_mode & 0o077, path.owner()) for path in [directory, *directory.rglob("*")]}
-        assert entries == {(0, directory.owner())}
+
+        def all_private():
+            paths = [directory, *directory.rglob("*")]
+            return {(path.stat().st_mode & 0o077, path.owner()) for path in paths} == {(0, directory.owner())}
+
+        # The drain's thread may be between making its lock and handing that over.
+        harness.until(all_private, "files that only the directory's owner can read")
     harness.drained(caches.opts)
     assert ledger.events()[0]["redacted"] == ["key", "kwargs.password", "arg[0]"]
 

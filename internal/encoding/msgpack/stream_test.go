@@ -10,7 +10,7 @@ import (
 
 func TestAWriterGivesTheBytesOfTheWhole(t *testing.T) {
 	t.Parallel()
-	long := strings.Repeat("é\"\n\u202e€", stretch/8)
+	long := strings.Repeat("x", stretch-4) + "é€\"\n\u202e€"
 	text, broken := FromText(long), appendText(nil, Str, long+"\xff")
 	for i, value := range [][]byte{
 		nil, text, FromText("x" + long), broken, FromBytes([]byte(long + "1")), List(text, FromBool(true), MapOf()),

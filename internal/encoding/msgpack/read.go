@@ -41,9 +41,6 @@ func Text(b []byte) string {
 	return string(text)
 }
 
-// TextBytes is [Text] in the memory of b.
-func TextBytes(b []byte) []byte { return textOf(b) }
-
 // IsTrue reports whether b is the boolean true.
 func IsTrue(b []byte) bool {
 	t := first(b)

@@ -1,7 +1,6 @@
 package terminal
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"strings"
@@ -115,10 +114,11 @@ func (s *Screen) entry(indent, label string, v ledger.Value) {
 // scalarLine prints [scalar] after a safe prefix, without the copies that a large text cannot afford.
 func (s *Screen) scalarLine(prefix string, v ledger.Value) {
 	s.put(prefix)
-	if len(msgpack.TextBytes(v)) == 0 {
+	text := msgpack.Text(v)
+	if text == "" {
 		s.put(v.String())
 	}
-	for part := range safeParts(msgpack.Text(v)) {
+	for part := range safeParts(text) {
 		s.put(part)
 	}
 	s.put("\n")
@@ -147,7 +147,7 @@ func fitsOneLine(v ledger.Value) bool {
 	for range msgpack.Items(v) {
 		return false
 	}
-	return bytes.IndexByte(msgpack.TextBytes(v), '\n') < 0
+	return !strings.Contains(msgpack.Text(v), "\n")
 }
 
 func scalar(v ledger.Value) string {

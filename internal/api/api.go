@@ -17,9 +17,11 @@ import (
 const (
 	JSON    = "application/json"
 	Msgpack = "application/msgpack"
-	Tar     = "application/x-tar"
-	Binary  = "application/octet-stream"
-	Stream  = "text/event-stream"
+	// Parts is msgpack documents that add up to one. Each follows its length, and a length of 0 ends them.
+	Parts  = "application/vnd.ledger.parts+msgpack"
+	Tar    = "application/x-tar"
+	Binary = "application/octet-stream"
+	Stream = "text/event-stream"
 )
 
 // The limits of the API, beside those of the log.
@@ -194,14 +196,6 @@ type Returns struct {
 	JustMasked []string `json:"just_masked,omitempty"`
 	// Damage says what the answer may lack.
 	Damage []string `json:"damage,omitempty"`
-}
-
-// EncodedSize is a guess for [msgpack.Marshal].
-func (r Returns) EncodedSize() (n int) {
-	for id, data := range r.Returns {
-		n += len(id) + len(data) + 8
-	}
-	return n + 64
 }
 
 // Health is the answer of /healthz and /readyz.

@@ -88,7 +88,11 @@ func (r *request) admit(size int64) error {
 	} else if err := r.queueFor(r.limits.uploads); err != nil { // it may wait for long
 		return err
 	}
-	return r.hold(r.limits.large, size)
+	err := r.hold(r.limits.large, size)
+	if err == nil && r.ContentLength >= hugeBody {
+		r.limits.makeRoom(r.Context())
+	}
+	return err
 }
 
 // document returns the request's body as checked msgpack.
@@ -119,18 +123,22 @@ func (r *request) respond(doc any) error {
 		return err
 	}
 	mediaType := api.Msgpack
-	if !strings.Contains(r.Header.Get("Accept"), "msgpack") {
+	if !r.acceptsMsgpack() {
 		mediaType, body = api.JSON, append(msgpack.AppendJSON(nil, body), '\n')
 	}
 	_, _ = r.begin(mediaType, int64(len(body))).Write(body) // a caller who has left needs no answer
 	return nil
 }
 
+const unknownLength = -1
+
 // begin returns the writer of an answer's body. The header goes with its first bytes,
 // so until then a failure can take its place.
 func (r *request) begin(mediaType string, length int64) io.Writer {
 	r.w.Header().Set("Content-Type", mediaType)
-	r.w.Header().Set("Content-Length", strconv.FormatInt(length, 10))
+	if length != unknownLength {
+		r.w.Header().Set("Content-Length", strconv.FormatInt(length, 10))
+	}
 	r.w.Header().Set("X-Content-Type-Options", "nosniff")
 	return Paced(r.w, r.status, r.limits.strideTime)
 }

@@ -2,8 +2,10 @@ package server
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -23,15 +25,19 @@ type limits struct {
 	// The rest are bytes. Small bodies have their own, so that they never wait for
 	// large ones. Large events that are being read share with those.
 	small, large, answers *budget.Pool
-	plans                 *budget.Pool
+	// Wide answers take spare bytes while there are any, and else count among the files.
+	spare, files *budget.Pool
+	plans        *budget.Pool
 	// searches leaves half of the cores to the writers.
 	searches *budget.Pool
+	// makeRoom frees what an earlier huge body still takes, though its request has ended.
+	makeRoom func(context.Context)
 	// strideTime is how long a slow client may hold any of that.
 	strideTime time.Duration
 }
 
-// smallBody is the largest body that counts as small.
-const smallBody = 1 << 20
+// smallBody is the largest body that counts as small, and hugeBody the least that counts as huge.
+const smallBody, hugeBody = 1 << 20, 64 << 20
 
 func newLimits(memory int64) limits {
 	memory = cmp.Or(memory, usualMemory)
@@ -44,9 +50,12 @@ func newLimits(memory int64) limits {
 		small:    budget.NewPool("writes", usual/32, 10*time.Second),
 		large:    budget.NewPool("large events", usual/10, 30*time.Second),
 		answers:  budget.NewPool("large answers", memory/10, 5*time.Second),
+		spare:    budget.NewPool("whole jobs", usual/10, 0),
+		files:    budget.NewPool("answers in temporary files", 32, 30*time.Second),
 		plans:    budget.NewPool("fleet files", 1, 30*time.Second),
 		searches: budget.NewPool("searches", int64(max(runtime.GOMAXPROCS(0)/2, 1)), 10*time.Second),
 
+		makeRoom:   func(context.Context) {},
 		strideTime: 10 * time.Second,
 	}
 }
@@ -103,4 +112,13 @@ func (r *request) release() {
 	}
 	r.leave()
 	r.held = nil
+}
+
+// makeRoom waits for the views, whose fold takes as much memory as the write did. It then collects
+// the garbage, which Go would do only after the next allocation.
+func (s *Server) makeRoom(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	_ = s.views.Sync(ctx) // a write does not depend on the views
+	debug.FreeOSMemory()
 }

@@ -1,6 +1,7 @@
 package result
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -10,7 +11,7 @@ import (
 func TestAnIndexAnswersAsItsReportDoes(t *testing.T) {
 	t.Parallel()
 	random := rand.New(rand.NewPCG(1, 2))
-	some := func(kind string) string { return markOf(kind, string(rune('a'+random.IntN(6)))) }
+	some := func(kind string) string { return fmt.Sprintf("%*s%d", MarkWidth-1, kind, random.IntN(6)) }
 	finding := func() Finding {
 		return Finding{State: []string{"plain", Masked}[random.IntN(2)], Mark: some("state"), Alias: some("alias"), Kin: some("kin"), Place: random.Int(), Blocked: random.IntN(2) == 0}
 	}

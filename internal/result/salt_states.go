@@ -139,8 +139,8 @@ func (s *StateResult) lastingChanges() msgpack.Value {
 
 // prose returns any value as lines of text.
 func prose(v msgpack.Value) string {
-	if text := msgpack.TextBytes(v); text != nil {
-		return string(text)
+	if msgpack.TextBytes(v) != nil {
+		return msgpack.Text(v)
 	}
 	var all []string
 	switch msgpack.KindOf(v) {

@@ -110,6 +110,7 @@ func openDatabase(dir string, logger *slog.Logger, damaged func(error)) (_ *data
 	// Below the first level, a block gets zstd if that saves a fifth, as it does of diffs. Indexes stay quick to read.
 	opts.Levels[0] = pebble.LevelOptions{FilterPolicy: bloom.FilterPolicy(10), BlockSize: 16 << 10, Compression: func() *sstable.CompressionProfile { return sstable.FastestCompression }}
 	opts.Levels[1].Compression = func() *sstable.CompressionProfile { return sstable.BalancedCompression }
+	opts.Levels[len(opts.Levels)-1].FilterPolicy = pebble.NoFilterPolicy // Pebble would never read those
 	d.DB, err = pebble.Open(dir, opts)
 	d.opened.Store(true)
 	return d, err

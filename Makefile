@@ -17,7 +17,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 ROUNDS ?= 3
 SEED   ?= $(shell date +%s)
 PROMTOOL ?= promtool
-BENCH    ?= Returns|Lists|Ingest|Rebuild|JIDs|States
+BENCH    ?= Returns|Lists|Ingest|Rebuild|JIDs|States|WholeJob|Show|Watchers
 PACKAGES  = $(shell go list ./... | grep -v /internal/testing/) ./internal/testing/manual
 # Go links each tool of go.mod once, and all tests share it.
 tool      = $$(CGO_ENABLED=0 go tool -n $(1))

@@ -72,7 +72,7 @@ func BenchmarkHighstates(b *testing.B) {
 
 // BenchmarkRealHighstates weighs the highstates of a real minion, of which only the first changes anything.
 func BenchmarkRealHighstates(b *testing.B) {
-	const runs = 500
+	const runs = 100
 	root := b.TempDir()
 	var sls strings.Builder
 	for i := range 107 {

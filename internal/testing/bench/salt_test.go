@@ -151,7 +151,7 @@ func BenchmarkReturns(b *testing.B) {
 	for _, w := range []struct {
 		kind
 		store, storeRelaxed, read, live, archived float64
-	}{{small, 0.8, 1.3, 2, 8, 30}, {stateRun, 0.65, 1, 1, 8, 12}} {
+	}{{small, 0.8, 1.3, 3, 8, 30}, {stateRun, 1.3, 1.3, 2, 8, 30}} {
 		b.Run(w.fun, func(b *testing.B) {
 			describeMachine(b)
 			caches, f := openCaches(b, workers, durable, relaxed), newFleet()

@@ -60,9 +60,21 @@ def listens(port):
         return True
 
 
+_reservations = []
+
+
+def reserve(port):
+    """Keep the other test processes off a port, also while its server is down, by holding it for UDP."""
+    claim = socket.socket(type=socket.SOCK_DGRAM)
+    _reservations.append(claim)
+    with contextlib.suppress(OSError):
+        claim.bind(("127.0.0.1", port))
+        return is_free(port)
+
+
 def free_ports(count):
     """Pick them below those that the system hands out by itself, which could take one first."""
-    return list(itertools.islice(filter(is_free, random.sample(range(20_000, 32_000), 100)), count))
+    return list(itertools.islice(filter(reserve, random.sample(range(20_000, 32_000), 100)), count))
 
 
 def unmark(value):

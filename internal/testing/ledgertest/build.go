@@ -3,7 +3,6 @@ package ledgertest
 import (
 	"os"
 	"os/exec"
-	"slices"
 	"strings"
 )
 
@@ -22,10 +21,8 @@ func NATSServer() string { return tool("nats-server") }
 
 // FreePorts returns addresses from [FreePort] that differ.
 func FreePorts(n int) (addresses []string) {
-	for len(addresses) < n {
-		if addr := FreePort().String(); !slices.Contains(addresses, addr) {
-			addresses = append(addresses, addr)
-		}
+	for range n {
+		addresses = append(addresses, FreePort().String())
 	}
 	return addresses
 }

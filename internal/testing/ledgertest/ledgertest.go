@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -85,11 +86,20 @@ func Events(t testing.TB, log *ledger.Log, f ledger.Filter) (events []ledger.Eve
 	return events
 }
 
-// FreePort returns a loopback address that nobody listened on a moment ago. It is
-// below the ports that the system hands out by itself, which could take it first.
+// reservations keeps the sockets from the garbage collector, which would close them.
+var reservations sync.Map
+
+// FreePort returns a loopback address that nobody listened on a moment ago. It is below the
+// ports that the system hands out by itself, which could take it first. This process holds
+// the port for UDP, which keeps other tests off it, also while its server is down.
 func FreePort() *net.TCPAddr {
 	for {
 		addr := &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: 10_000 + rand.IntN(10_000)}
+		claim, err := net.ListenUDP("udp", net.UDPAddrFromAddrPort(addr.AddrPort()))
+		if err != nil {
+			continue
+		}
+		reservations.Store(claim, nil)
 		if l, err := net.ListenTCP("tcp", addr); err == nil {
 			Check(l.Close())
 			return addr

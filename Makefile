@@ -25,14 +25,14 @@ tool      = $$(CGO_ENABLED=0 go tool -n $(1))
 # Virtualenvs are compiled as they are used. With this set, every process would compile Salt anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: salts tools build build-race dist docs check test test-go test-go-race test-go-faults test-salt test-guides guides-dist soak bench bench-highstates bench-questions bench-scale bench-upgrade lint check-alerts fmt clean
+.PHONY: salts ansible tools build build-race dist docs check test test-go test-go-race test-go-faults test-salt test-ansible test-guides guides-dist soak bench bench-ansible bench-highstates bench-questions bench-scale bench-upgrade lint check-alerts fmt clean
 .PRECIOUS: $(BUILD)/venv-%/ready
 
 build:
 	CGO_ENABLED=0 go build -o $(BUILD)/ledger ./cmd/ledger
 
-dist: $(NFPM) $(BUILD)/venv-lint/ready
-	NFPM=$(NFPM) PIP=$(BUILD)/venv-lint/bin/pip packaging/dist $(DIST) $(PLATFORMS)
+dist: $(NFPM) $(BUILD)/venv-lint/ready ansible
+	NFPM=$(NFPM) GALAXY=$(BUILD)/venv-ansible/bin/ansible-galaxy PIP=$(BUILD)/venv-lint/bin/pip packaging/dist $(DIST) $(PLATFORMS)
 
 docs:
 	CGO_ENABLED=0 go test ./cmd/ledger -run TestCommandReference -update
@@ -40,9 +40,11 @@ docs:
 check: lint
 	CGO_ENABLED=0 go test -short -vet=off -ldflags=-s $(PACKAGES)
 
-test: test-go test-salt
+test: test-go test-salt test-ansible
 
 salts: $(SALT:%=$(BUILD)/venv-salt-%/ready)
+
+ansible: $(BUILD)/venv-ansible/ready
 
 tools:
 	test -x $(call tool,ledger) -a -x $(call tool,nats-server)
@@ -78,6 +80,9 @@ bench-scale:
 bench-highstates: install-salt-$(firstword $(SALT))
 	cd internal/testing/bench && go test -timeout 0 -bench Highstates -benchtime 1x -python $(BUILD)/venv-salt-$(firstword $(SALT))/bin/python $(BENCH_FLAGS)
 
+bench-ansible: tools $(BUILD)/venv-ara/ready
+	LEDGER_BIN=$(call tool,ledger) $(BUILD)/venv-ara/bin/python ansible/bench/compare.py $(BENCH_FLAGS)
+
 bench-questions:
 	cd internal/testing/bench && go test -timeout 0 -bench Questions -benchtime 1x $(BENCH_FLAGS)
 
@@ -97,13 +102,16 @@ install-salt-%: $(BUILD)/venv-salt-%/ready
 test-salt-%: install-salt-%
 	cd saltext && LEDGER_BIN=$(call tool,ledger) NATS_BIN=$(call tool,nats-server) $(BUILD)/venv-salt-$*/bin/pytest $(PYTEST_FLAGS)
 
+test-ansible: tools ansible
+	cd ansible && LEDGER_BIN=$(call tool,ledger) $(BUILD)/venv-ansible/bin/pytest $(PYTEST_FLAGS)
+
 guides-dist:
 	$(MAKE) --no-print-directory dist DIST=$(BUILD)/dist PLATFORMS=linux/$(shell go env GOARCH)
 
 # The hosts mostly wait for Salt, so all of them run at once.
 test-guides: guides-dist $(BUILD)/venv-salt-$(firstword $(SALT))/ready
-	cd internal/testing/guides && CGO_ENABLED=0 go test -vet=off -parallel 5 -timeout 15m \
-		-dist $(BUILD)/dist -salt $(BUILD)/venv-salt-$(firstword $(SALT)) -nats $(call tool,nats-server) $(GUIDE_FLAGS)
+	cd internal/testing/guides && CGO_ENABLED=0 go test -vet=off -parallel 6 -timeout 15m \
+		-dist $(BUILD)/dist -salt $(BUILD)/venv-salt-$(firstword $(SALT)) -ansible $(BUILD)/venv-ansible -nats $(call tool,nats-server) $(GUIDE_FLAGS)
 
 # A cache that two checkouts share gives one the other's findings.
 lint: $(GOLANGCI) $(BUILD)/venv-lint/ready
@@ -111,6 +119,7 @@ lint: $(GOLANGCI) $(BUILD)/venv-lint/ready
 	$(BUILD)/venv-lint/bin/ruff check .
 	$(BUILD)/venv-lint/bin/ruff format --check .
 	cd saltext && $(BUILD)/venv-lint/bin/mypy && $(BUILD)/venv-lint/bin/mypy bench ../internal/doctor/probe.py
+	cd ansible && $(BUILD)/venv-lint/bin/mypy
 
 check-alerts:
 	$(PROMTOOL) check rules --lint-fatal docs/examples/alerts.yaml
@@ -129,7 +138,7 @@ $(NFPM):
 	CGO_ENABLED=0 GOBIN=$(@D) go install github.com/goreleaser/nfpm/v2/cmd/nfpm@v$(NFPM_VERSION)
 
 # Salt 3008 needs timelib, whose parser takes a minute to optimise.
-$(BUILD)/venv-%/ready: saltext/requirements/%.txt
+$(BUILD)/venv-%/ready: requirements/%.txt
 	$(PYTHON) -m venv --clear $(@D)
 	CFLAGS=-O0 $(@D)/bin/pip install --quiet --no-compile --requirement $<
 	touch $@

@@ -122,6 +122,7 @@ paths:
         - $ref: "#/components/parameters/fun"
         - { name: tgt, in: query, description: A glob over the target's text, schema: { type: string } }
         - { name: user, in: query, schema: { type: string } }
+        - { name: source, in: query, description: Any of these tools, schema: { type: array, items: { type: string, enum: [salt, ansible, run] } } }
         - { name: minion, in: query, description: "One that was expected or returned, by its id or a glob. status then goes by how the job went there.", schema: { type: string } }
         - { name: service, in: query, description: One that ran on a minion of the job at its time, schema: { type: string } }
         - { name: status, in: query, description: "Any of these. changed and drifted select the jobs in which a minion has that verdict.", schema: { type: array, items: { type: string, enum: [running, failed, incomplete, ok, changed, drifted] } } }
@@ -1256,6 +1257,8 @@ components:
         user: { type: string }
         status: { $ref: "#/components/schemas/Status" }
         time: { $ref: "#/components/schemas/Time" }
+        source: { type: string, enum: [salt, ansible, run], description: "The tool that has run it. run is ledger run." }
+        progress: { type: string, description: How far a running playbook has come }
         schedule: { type: string }
         metadata: { type: object }
         self_started: { type: boolean, description: "salt-call, a schedule, a runner or a wheel, which have no publish" }
@@ -1395,6 +1398,7 @@ components:
         function: { type: string }
         name: { type: string, description: "The state's name, or what the run was asked to apply" }
         sls: { type: string }
+        playbook: { type: string, description: Set if it is a task of Ansible }
         message: { type: string, description: "Placeholders such as <minion> and <time> stand for what differs between minions and runs" }
         run: { $ref: "#/components/schemas/Run" }
         last_passed: { $ref: "#/components/schemas/Run" }

@@ -35,6 +35,7 @@ contents:
   - {src: completions/zsh, dst: /usr/share/zsh/vendor-completions/_ledger, packager: deb}
   - {src: completions/zsh, dst: /usr/share/zsh/site-functions/_ledger, packager: rpm}
   - {src: ./*.whl, dst: /usr/share/ledger/}
+  - {src: ./jobledger-ansible-*.tar.gz, dst: /usr/share/ledger/}
   # Minimal systems leave out /usr/share/doc, and the guides need these files.
   - {src: docs/examples, dst: /usr/share/ledger/examples, type: tree}
   - {src: docs, dst: /usr/share/doc/jobledger/docs, type: tree}

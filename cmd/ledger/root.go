@@ -88,6 +88,7 @@ Exit codes: 0 success; 1 the job or the check failed; 2 bad usage or input;
 		group("job", "Find, read and follow jobs", a.jobListCommand(), a.jobShowCommand(), a.jobWaitCommand(), a.jobWatchCommand(), a.jobDiffCommand(), a.jobTargetsCommand()),
 		a.changesCommand(), a.searchCommand(), group("state", "See each state across the fleet", a.stateListCommand(), a.stateShowCommand()),
 		group("minion", "See each minion's standing and history", a.minionListCommand(), a.minionShowCommand(), a.minionRetireCommand()),
+		group("ansible", "Deliver the runs of Ansible", a.ansibleSendCommand(), a.ansibleRecordCommand()),
 		group("notify", "List and test the receivers of notifications", a.notifyListCommand(), a.notifyTestCommand()),
 		group("token", "Create, list and revoke the API's tokens", a.tokenCreateCommand(), a.tokenListCommand(), a.tokenRevokeCommand()),
 		group("topology", "Declare the fleet's shape, and see its health", a.topologyPlanCommand(), a.topologyApplyCommand(),

@@ -20,11 +20,14 @@ type Summary struct {
 	Schedule    string                              `json:"schedule,omitempty"`
 	Metadata    msgpack.Value                       `json:"metadata,omitempty"`
 	Masters     []string                            `json:"masters,omitempty"`
+	Source      result.Tool                         `json:"source"`
 	Published   bool                                `json:"published"`
 	SelfStarted bool                                `json:"self_started,omitempty"`
 	Conflict    bool                                `json:"conflict,omitempty"`
 	Batch       bool                                `json:"batch,omitempty"`
 	Counts      msgpack.Sorted[result.Verdict, int] `json:"counts"`
+	// Stage is a [job.Summary.Progress].
+	Stage string `json:"progress,omitempty"`
 }
 
 // Progress returns how many minions have returned, and how many there are.

@@ -67,6 +67,7 @@ type StateFinding struct {
 	Function string `json:"function"`
 	Name     string `json:"name"`
 	SLS      string `json:"sls,omitempty"`
+	Playbook string `json:"playbook,omitempty"`
 	Message  string `json:"message"`
 	Run      *Run   `json:"run"`
 }

@@ -73,7 +73,7 @@ func (h health) of(machine, service string) api.Latest {
 	if service != "" {
 		run = m.Services[service]
 	}
-	latest := h.judge(machine, states.Standing{Failing: own(st.Failing), Drifted: own(st.Drifted)}, run, m.Seen)
+	latest := h.judge(machine, states.Standing{Failing: own(st.Failing), Drifted: own(st.Drifted)}, run, h.silent(m.Seen) && !m.Agentless)
 	if latest.Verdict == result.Silent { // to those that depend on it, there is no difference
 		latest.Verdict = job.Missing
 	}

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"jobledger/internal/api"
 	"jobledger/internal/encoding/input"
 	"jobledger/internal/result"
@@ -95,11 +97,13 @@ func (s Standings) Totals(ctx context.Context) (api.Totals, error) {
 	return t, err
 }
 
-func (s Standings) silent(seen time.Time) bool { return seen.Before(s.Now.Add(-s.SilentAfter)) }
+func (s Standings) silent(since time.Time) bool {
+	return !since.IsZero() && since.Before(s.Now.Add(-s.SilentAfter))
+}
 
 func (s Standings) standingOf(a job.Activity, st states.Standing) api.Standing {
 	doc := api.Standing{
-		ID: a.ID, FailingStates: total(st.Failing), DriftedStates: total(st.Drifted), Missing: a.Missed != nil, Silent: s.silent(cmp.Or(a.Seen, a.Asked)),
+		ID: a.ID, FailingStates: total(st.Failing), DriftedStates: total(st.Drifted), Missing: a.Missed != nil, Silent: s.silent(a.Unheard),
 		Retired: api.TimeOf(a.Retired), Runs: api.List(a.Runs, runOf),
 	}
 	if !a.Seen.IsZero() {
@@ -108,14 +112,14 @@ func (s Standings) standingOf(a job.Activity, st states.Standing) api.Standing {
 	if a.LastRun != nil {
 		doc.LastRun = new(runOf(*a.LastRun))
 	}
-	latest := s.judge(a.ID, st, cmp.Or(a.Missed, a.LastRun), a.Seen)
+	latest := s.judge(a.ID, st, cmp.Or(a.Missed, a.LastRun), doc.Silent && !a.Seen.IsZero())
 	doc.Verdict, doc.Reason, doc.JID = latest.Verdict, cmp.Or(latest.Reason, "no state run yet"), latest.JID
 	return doc
 }
 
 // judge is the rule for how a minion stands. Run is the job that would decide if no earlier
 // one had left anything behind, or nil.
-func (s Standings) judge(minion string, st states.Standing, run *job.Run, seen time.Time) api.Latest {
+func (s Standings) judge(minion string, st states.Standing, run *job.Run, silent bool) api.Latest {
 	var latest api.Latest
 	if run != nil {
 		latest = api.Latest{Verdict: run.Verdict, Reason: run.Reason, JID: run.JID, Time: api.TimeOf(run.Time)}
@@ -126,9 +130,9 @@ func (s Standings) judge(minion string, st states.Standing, run *job.Run, seen t
 	case api.Failing(latest.Verdict) && !run.OfStates:
 	case st.Drifted != nil:
 		return describe(minion, job.Drifted, st.Drifted)
-	case s.silent(seen) && !seen.IsZero():
+	case silent:
 		latest.Verdict, latest.Reason = result.Silent, "no answer in "+input.FormatDuration(s.SilentAfter)
-	case latest.Verdict == job.Failed || latest.Verdict == job.Drifted: // nothing is left of that
+	case api.Failing(latest.Verdict) || latest.Verdict == job.Drifted: // nothing is left of that
 		latest = api.Latest{Verdict: job.OK, Reason: "no state is failing"}
 	}
 	return latest
@@ -136,11 +140,11 @@ func (s Standings) judge(minion string, st states.Standing, run *job.Run, seen t
 
 func describe(minion string, verdict job.Verdict, tallies []states.Tally) api.Latest {
 	first, n := tallies[0], total(tallies)
-	subject, what := "1 state", map[job.Verdict]string{job.Failed: "failing", job.Drifted: "would change"}[verdict]
-	if n > 1 {
-		subject = fmt.Sprint(n, " states")
+	tool, what := result.Ansible, map[job.Verdict]string{job.Failed: "failing", job.Drifted: "would change"}[verdict]
+	if slices.ContainsFunc(tallies, func(t states.Tally) bool { return t.Tasks < t.Count }) {
+		tool = result.Salt
 	}
-	reason := fmt.Sprintf("%s %s: %s", subject, what, first.State)
+	reason := fmt.Sprintf("%s %s: %s", english.Plural(n, tool.State(), ""), what, first.State)
 	if first.State == "" {
 		reason = strings.ReplaceAll(first.Message, "<minion>", minion)
 	}
@@ -176,5 +180,5 @@ func RefOf(r states.RunRef) *api.Run {
 }
 
 func findingOf(f states.Finding) api.StateFinding {
-	return api.StateFinding{State: f.State, Function: f.Function, Name: f.Name, SLS: f.Source, Message: f.Message, Run: RefOf(f.Run)}
+	return api.StateFinding{State: f.State, Function: f.Function, Name: f.Name, SLS: f.Source, Playbook: f.Playbook, Message: f.Message, Run: RefOf(f.Run)}
 }

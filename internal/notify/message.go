@@ -151,7 +151,7 @@ func (m message) summary() string {
 	case minionReturned:
 		return fmt.Sprintf("%s %s answering again.", minions, english.PluralWord(d.Count, "is", "are"))
 	case changeCorrective:
-		return fmt.Sprintf("%s undid a change that Salt had not made, on %s.", state, minions)
+		return fmt.Sprintf("%s undid a change that no run had made, on %s.", state, minions)
 	case ledgerDamaged:
 		return "The ledger is damaged. Run: ledger status"
 	}

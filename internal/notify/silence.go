@@ -1,7 +1,6 @@
 package notify
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -40,7 +39,7 @@ func (w *watcher) listen(ctx context.Context, now time.Time) error {
 	var silent, fallen []string
 	drained := now.Sub(w.began) >= min(drainTime, w.SilentAfter)
 	for _, a := range quiet {
-		if last := cmp.Or(a.Seen, a.Asked); last.Before(limit) {
+		if last := a.Unheard; !last.IsZero() && last.Before(limit) {
 			silent = append(silent, a.ID)
 			if drained && !last.Add(w.SilentAfter).Before(m.Listened) && !has(m.Silent, a.ID) {
 				fallen = append(fallen, a.ID)

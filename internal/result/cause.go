@@ -123,16 +123,18 @@ func (run Run) Shape(minion string) string {
 	}
 	var notable [][]byte
 	for _, s := range run {
-		if s.Verdict == OK {
+		if !s.Notable() {
 			continue
 		}
 		var message string
-		if s.Verdict != Changed {
+		if s.Verdict == OK {
+			message = Anonymize(s.Comment, minion)
+		} else if s.Verdict != Changed {
 			message = s.cause(minion)
 		}
 		changes := msgpack.Digest(s.lastingChanges())
 		text := append(make([]byte, 0, 192), changes[:]...)
-		for _, part := range [...]string{string(s.Verdict), message, Anonymize(s.ID, minion), Anonymize(s.Function, minion), Anonymize(s.Name, minion)} {
+		for _, part := range [...]string{s.Status(), message, Anonymize(s.ID, minion), Anonymize(s.Function, minion), Anonymize(s.Name, minion)} {
 			text = append(binary.AppendUvarint(text, uint64(len(part))), part...)
 		}
 		notable = append(notable, text)

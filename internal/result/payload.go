@@ -2,7 +2,7 @@
 // the log, the views and the pages all go by that. It is pure.
 //
 // The model (payload.go, run.go) and its rules (verdict.go, cause.go) are neutral. Only
-// the files salt_*.go know Salt's field names, functions and messages.
+// the files salt_*.go know Salt's field names, functions and messages, and ansible.go what Ansible adds.
 package result
 
 import (
@@ -20,9 +20,12 @@ type Payload struct {
 	Data msgpack.Value
 	Publish
 	Return
-	// Reason says why minions are missing. They are Excused if an outage may have lost their answers.
+	// Reason says why minions are missing. They are Excused if that may be no fault of theirs:
+	// an outage may have lost their answers, or the job was cut short.
 	Reason  string
 	Excused bool
+	// Ansible is set in the jobs of Ansible.
+	Ansible *AnsibleFacts
 
 	salt      saltFields
 	judged    sync.Once

@@ -13,6 +13,8 @@ import (
 type Call struct {
 	// Name is equal for calls that run the same states. It is empty if the call is not known.
 	Name string
+	// Playbook is set if Ansible ran it. A run speaks only for what the same playbook has found, and Salt's only for Salt's.
+	Playbook string
 	// Sources are the files that it names, and Env their environment unless that is the default.
 	Sources []string
 	Env     string
@@ -50,9 +52,9 @@ type Finding struct {
 	// Kin stands for its function in its file. A secret may be masked in a state's id in one run and
 	// go unnoticed in the next, and such a state is known by that much.
 	Kin string
-	// Env is that of the call, and Place the number of states that it ran before this one.
-	Env   string
-	Place int
+	// Env and Playbook are those of the call, and Place the number of states that it ran before this one.
+	Env, Playbook string
+	Place         int
 }
 
 // A Report is what one run says of its minion's states. It has no times and no changes,
@@ -60,8 +62,8 @@ type Finding struct {
 type Report struct {
 	// Skeleton holds the sorted marks and aliases of the states that it speaks for, and of
 	// the calls whose files it has rendered.
-	Skeleton         string
-	Call, Env, Given string
+	Skeleton                   string
+	Call, Playbook, Env, Given string
 	// A Complete run speaks for all states, and a Quiet one, which does not list them, for those of its
 	// Call and its Sources. Neither speaks for one that it Skipped.
 	Complete, Quiet bool
@@ -72,6 +74,7 @@ type Report struct {
 	// Idle holds the marks of the states that had no occasion to run.
 	Idle []string
 	// Stop is the number of its states if the last one failed. Failhard may have ended it there, and leaves no other sign.
+	// Of tasks, it is the number up to the first failure, which always ends them.
 	Stop int
 	// A Test has no Failures.
 	Test              bool
@@ -87,7 +90,7 @@ type ReportedRun struct {
 // Covers reports whether the run replaces what was known of a state's drift.
 func (r *Report) Covers(f Finding) bool {
 	switch {
-	case slices.Contains(r.Skipped, f.Mark):
+	case r.Playbook != f.Playbook, slices.Contains(r.Skipped, f.Mark):
 		return false
 	case r.has(f):
 		return true
@@ -113,14 +116,15 @@ func (r *Report) Passes(f Finding) bool {
 func (r *Report) Failure(f Finding) (Finding, bool) {
 	listed := r.lists(f.Mark)
 	for _, own := range r.Failures {
-		if own.Mark == f.Mark || !listed && (own.Alias == f.Alias || own.Kin == f.Kin && own.masked() != f.masked()) {
+		same := own.Mark == f.Mark || !listed && (own.Alias == f.Alias || own.Kin == f.Kin && own.masked() != f.masked())
+		if same && own.Playbook == f.Playbook {
 			return own, true
 		}
 	}
 	return Finding{}, false
 }
 
-// Resets reports whether nothing that was known before the run still holds.
+// Resets reports whether nothing that was known before the run still holds, as far as its Playbook goes.
 func (r *Report) Resets() bool {
 	return r.Complete && r.Env == "" && r.Stop == 0 && !r.Test && r.Skipped == nil && r.Idle == nil && r.Drifted == nil
 }
@@ -169,6 +173,10 @@ func (a answer) tried() bool {
 	switch {
 	case !a.stateRun || a.refused || a.call.Mock:
 		return false
+	case a.call.Playbook == adHoc: // no later run would end its failure, so it counts only for its changes
+		return a.run.Count().Changed > 0
+	case a.run != nil && a.tool == Ansible:
+		return true
 	case a.run != nil:
 		return slices.ContainsFunc(a.run, func(s *StateResult) bool { return !s.Skipped })
 	case a.unknownSource:
@@ -195,13 +203,15 @@ func (a answer) report(minion string) Report {
 	name := a.call.named(a.call.Name)
 	marks := append(make([]mark, 0, 4*len(a.run)+1), markOf("call", name))
 	call := marks[0].String()
-	r := Report{Call: call, Env: a.call.Env, Given: a.call.Given, Test: a.call.Test, Complete: a.call.Complete}
+	r := Report{Call: call, Playbook: a.call.Playbook, Env: a.call.Env, Given: a.call.Given, Test: a.call.Test, Complete: a.call.Complete}
 	ofAny := func(name string) string { return strings.ReplaceAll(name, minion, "\x00") } // so that a role's minions share a skeleton
 	var rendered string
 	for i, s := range a.run {
 		module, _, _ := strings.Cut(s.Function, ".")
 		own, alias := markOf("state", ofAny(s.Key)), markOf("alias", s.Source, ofAny(s.ID), module)
-		if s.Skipped {
+		if s.Skipped && s.Task != nil { // the host no longer has that task
+			continue
+		} else if s.Skipped {
 			r.Skipped = append(r.Skipped, own.String())
 			continue
 		}
@@ -224,9 +234,9 @@ func (a answer) report(minion string) Report {
 		}
 		f := Finding{
 			Clip(s.ID), Clip(s.Function), Clip(s.Name), Clip(s.Source), s.cause(minion), s.Blocked,
-			own.String(), alias.String(), call, kin.String(), r.Env, max(i, int(min(s.order, 1e9))),
+			own.String(), alias.String(), call, kin.String(), r.Env, r.Playbook, max(i, int(min(s.order, 1e9))),
 		}
-		if s.Verdict == Failed && i == len(a.run)-1 && !r.Test { // a test goes on
+		if s.Verdict == Failed && (i == len(a.run)-1 && !r.Test || s.Task != nil) && r.Stop == 0 { // Salt's test goes on
 			r.Stop = f.Place + 1
 		}
 		if s.Verdict == Failed && !r.Test {
@@ -240,7 +250,7 @@ func (a answer) report(minion string) Report {
 	case whole:
 		r.Complete = false
 		if !r.Test {
-			r.Failures = []Finding{{Name: Clip(name), Message: Generalize(reason, minion), Mark: call, Alias: call, Call: call, Env: r.Env}}
+			r.Failures = []Finding{{Name: Clip(name), Message: Generalize(reason, minion), Mark: call, Alias: call, Call: call, Env: r.Env, Playbook: r.Playbook}}
 		}
 	case a.withheld && (verdict == Failed || r.Test):
 		r.Complete = false // what is not listed may have failed

@@ -20,7 +20,7 @@ type StateResult struct {
 	// Verdict is OK, Changed, Drifted or Failed. A failed state is Blocked if only another's failure stopped it.
 	Verdict Verdict
 	Blocked bool
-	// Skipped is true if it was mocked or disabled, so that its verdict says nothing of the minion.
+	// Skipped is true if it was mocked, disabled or skipped, so that its verdict says nothing of the minion.
 	Skipped bool
 	// Idle is true if it was not run because nothing that it waits for has changed.
 	Idle bool
@@ -30,6 +30,8 @@ type StateResult struct {
 	Started           string // a time of day, by the minion's clock
 	Millis            float64
 	ChildJID          string // the job that a step of an orchestration started
+	// Task is set if Ansible ran it.
+	Task *Task
 
 	order float64
 	why   string

@@ -24,6 +24,9 @@ type call struct {
 
 // answers takes a return apart for [judge], and reports whether its job has several functions.
 func (p *Payload) answers() ([]answer, bool) {
+	if p.Ansible != nil {
+		return []answer{p.ansibleAnswer()}, false
+	}
 	f := &p.salt
 	unwrap := p.Wrapped() && !msgpack.IsNonzero(f.retcode) && !msgpack.IsFalse(f.success)
 	if unwrap {

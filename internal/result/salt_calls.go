@@ -62,7 +62,9 @@ func truthy(v msgpack.Value) bool {
 
 // StateCall returns the call of a publish that runs states, or else the zero value.
 func (p *Payload) StateCall() Call {
-	if !RunsStates(p.Function()) {
+	if p.Ansible != nil {
+		return p.ansibleCall()
+	} else if !RunsStates(p.Function()) {
 		return Call{}
 	}
 	return callOf(p.Function(), either(p.Args, msgpack.List()))

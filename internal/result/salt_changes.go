@@ -22,6 +22,8 @@ const maxSubjects = 5000
 func (s *StateResult) Subjects() (names []string) {
 	module, _, _ := strings.Cut(s.Function, ".")
 	switch {
+	case s.Task != nil:
+		names = slices.Clone(s.Task.Names)
 	case slices.Contains(packageModules, module):
 		names = packagesIn(s.Changes, 2)
 	case module == "file" || module == "archive":

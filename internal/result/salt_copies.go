@@ -42,8 +42,12 @@ func (p *Payload) Says() [][]byte {
 }
 
 // AudienceDigest identifies whom a publish or an expect addresses, and on whose behalf.
+// An expect that reports progress differs by that.
 func (p *Payload) AudienceDigest() Digest {
 	values := [][]byte{p.Target, p.salt.syndic, p.salt.user}
+	if progress := p.Progress(); progress != "" {
+		values = append(values, msgpack.List(msgpack.FromText(progress)))
+	}
 	for _, id := range p.Minions() {
 		values = append(values, msgpack.FromText(id))
 	}

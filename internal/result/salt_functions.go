@@ -18,7 +18,7 @@ func BareName(fun string) string {
 	return strings.TrimPrefix(strings.TrimPrefix(fun, "runner."), "wheel.")
 }
 
-// StateFunctions is a glob that matches all functions that [RunsStates] accepts.
+// StateFunctions is a glob that matches all of Salt's functions that [RunsStates] accepts.
 const StateFunctions = "state.*"
 
 // HonoursTest reports whether fun is known to change nothing with test=True. Many others take it and go ahead.
@@ -29,7 +29,7 @@ func HonoursTest(fun string) bool {
 // RunsStates reports whether fun returns state results when it works.
 func RunsStates(fun string) bool {
 	name, ok := strings.CutPrefix(fun, "state.")
-	return ok && slices.Contains([]string{
+	return fun == PlaybookFunction || fun == AdHocFunction || ok && slices.Contains([]string{
 		"apply", "highstate", "sls", "sls_id", "top", "single", "high", "template", "template_str", "test", "pkg", "orchestrate",
 	}, name)
 }

@@ -53,8 +53,11 @@ func Outline(fun, value, retcode msgpack.Value) msgpack.Value {
 		if msgpack.Len(s.Changes) > 0 {
 			state["changes"] = map[string]any{"changes": Hidden}
 		}
+		if t := s.Task; t != nil {
+			state[taskKey] = Task{Status: t.Status, Play: t.Play, Role: t.Role, Line: t.Line, Handler: t.Handler}
+		}
 		name := s.ID
-		if s.Name != s.ID { // one id can have several
+		if s.Name != s.ID || s.Task != nil { // one id can have several
 			name = fmt.Sprint(Hidden, " ", i+1)
 		}
 		fields, _ := msgpack.Marshal(state) // always encodes
@@ -79,7 +82,12 @@ func Code(v msgpack.Value) msgpack.Value {
 func (p *Payload) For(sees func(string) bool, results bool) msgpack.Value {
 	return msgpack.Rewrite(p.Data, func(key string, value []byte) []byte {
 		switch key {
-		case "jid", "id", "fun", "user", "tgt_type", "schedule", "reason", "_stamp", OutputterKey, RevisionKey:
+		case "jid", "id", "fun", "user", "tgt_type", "schedule", "_stamp", OutputterKey, RevisionKey:
+			return value
+		case "reason":
+			if !results {
+				return msgpack.FromText(WithoutQuote(p.Reason))
+			}
 			return value
 		case "tgt":
 			return TargetFor(value, sees)

@@ -21,7 +21,7 @@ func WasKept(value msgpack.Value, redacted []string) bool {
 type saltFields struct {
 	fun, arg, funArgs, kwargs, metadata, timeout, tgt, tgtType, user, schedule msgpack.Value
 	minions, syndicMinions, syndic, reason, excused, credential                msgpack.Value
-	to, resource, parent, step, revision                                       msgpack.Value
+	to, resource, parent, step, revision, ansible                              msgpack.Value
 	jid, id, cmd, stamp, value, retcode, success, nocache, cache               msgpack.Value
 	// envelope is the map in which a runner or a wheel wraps its own value, success
 	// and arguments. It is nil in a minion's return.
@@ -100,6 +100,8 @@ func (f *saltFields) field(key string) *msgpack.Value {
 		return &f.step
 	case RevisionKey:
 		return &f.revision
+	case AnsibleKey:
+		return &f.ansible
 	}
 	return nil
 }
@@ -142,7 +144,7 @@ func Decode(kind subjects.Kind, data []byte) *Payload {
 		// These are salt-call, a schedule, and a runner or a wheel.
 		SelfStarted: kind == subjects.Return && (f.tgt != nil || f.schedule != nil || f.envelope != nil), TargetsItself: f.tgtType != nil,
 	}
-	p.Reason, p.Excused = msgpack.Text(f.reason), msgpack.IsTrue(f.excused)
+	p.Reason, p.Excused, p.Ansible = msgpack.Text(f.reason), msgpack.IsTrue(f.excused), ansibleFactsOf(f.ansible)
 	return p
 }
 

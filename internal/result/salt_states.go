@@ -49,7 +49,7 @@ func HasStates(value []byte) bool {
 
 // decode leaves s alone, and reports false, for an entry that has no result.
 func (s *StateResult) decode(key, fields []byte, test bool) bool {
-	var result, changes, comment, warnings, started, duration, source, order, child []byte
+	var result, changes, comment, warnings, started, duration, source, order, child, task []byte
 	for name, v := range msgpack.Pairs(fields) {
 		switch string(msgpack.TextBytes(name)) {
 		case "result":
@@ -70,6 +70,8 @@ func (s *StateResult) decode(key, fields []byte, test bool) bool {
 			order = v
 		case "__jid__":
 			child = v
+		case taskKey:
+			task = v
 		}
 	}
 	if result == nil {
@@ -83,6 +85,9 @@ func (s *StateResult) decode(key, fields []byte, test bool) bool {
 	s.Skipped = s.Comment == "Not called, mocked" || strings.HasPrefix(s.Comment, "The state function ") && strings.Contains(s.Comment, " is currently disabled by ")
 	// An onfail state is not idle: what it was there for has been mended.
 	s.Idle = s.Verdict == OK && strings.HasPrefix(s.Comment, "State was not run because") && !strings.Contains(s.Comment, "onfail")
+	if task != nil {
+		s.decodeTask(fields)
+	}
 	if s.Verdict == Failed && !s.Blocked {
 		s.why = whyState(s.Comment, s.Changes)
 	}

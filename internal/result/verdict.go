@@ -32,7 +32,9 @@ var WorstFirst = [...]Verdict{Failed, Missing, Drifted, Pending, Changed, OK}
 // Rank returns the place of v in [WorstFirst].
 func (v Verdict) Rank() int { return slices.Index(WorstFirst[:], v) }
 
-func severity(v Verdict) int { return slices.Index([]Verdict{OK, Changed, Drifted, Failed}, v) }
+func severity(v Verdict) int {
+	return slices.Index([]Verdict{OK, Changed, Drifted, Missing, Failed}, v)
+}
 
 // A Status is how a job stands.
 type Status string
@@ -74,6 +76,7 @@ func stateVerdict(result msgpack.Value, changed, test bool) Verdict {
 // An answer is the evidence of how one function of a job went.
 type answer struct {
 	fun              string
+	tool             Tool
 	retcode, success msgpack.Value
 	// stateRun is also true of a run that failed before its first state.
 	stateRun bool
@@ -85,6 +88,8 @@ type answer struct {
 	// the function was refused, or that a run names an unknownSource.
 	failure                string
 	refused, unknownSource bool
+	// unfinished says why a run has ended early, though none of its states has failed.
+	unfinished string
 	// falseStep is true of a rollout's step that returned false.
 	falseStep bool
 }
@@ -94,19 +99,21 @@ type answer struct {
 // success is no failure, and neither is an empty or false result.
 func judge(a answer) (Verdict, string) {
 	n := a.run.Count()
-	states := fmt.Sprint(n.Total, " states")
-	if n.Total == 1 {
-		states = "1 state"
+	states := fmt.Sprint(n.Total, " ", a.tool.State())
+	if n.Total != 1 {
+		states += "s"
 	}
 	switch {
 	case n.Failed > 0:
 		return Failed, fmt.Sprintf("%d of %s failed: %s", n.Failed, states, Truncate(slices.MinFunc(a.run, compareBlame).ID))
+	case a.unfinished != "":
+		return Missing, a.unfinished
 	case n.Drifted > 0 && (msgpack.Number(a.retcode) == 0 || msgpack.Number(a.retcode) == retcodeStatesFailed):
 		return Drifted, fmt.Sprintf("%d of %s would change", n.Drifted, states)
 	case a.failure != "":
 		return Failed, a.failure
-	case a.allQuiet(): // Salt takes the empty result for a failure
-		return OK, "no state had anything to do"
+	case a.allQuiet(), a.empty && a.tool == Ansible: // Salt takes the empty result for a failure
+		return OK, "no " + a.tool.State() + " had anything to do"
 	case a.empty && msgpack.IsNonzero(a.retcode):
 		return Failed, "there were no states to run"
 	case msgpack.IsNonzero(a.retcode):
@@ -150,6 +157,7 @@ func (p *Payload) Judge() *Judgement {
 		}
 		for _, a := range answers {
 			verdict, reason := judge(a)
+			reason += a.run.Asides()
 			if several {
 				reason = Truncate(a.fun) + ": " + reason
 			}

@@ -119,7 +119,7 @@ func (s *step) succeed(minion string, old, part *partRow) {
 	part.Since, part.Asked = s.Seq, 0
 	switch {
 	case old.Since == 0:
-	case old.presence == presence{Verdict: Pending, Real: true} && old.Asked == 0 && old.Syndic == part.Syndic && old.Slice == part.Slice:
+	case old.presence == presence{Verdict: Pending, Real: true, Host: part.Host} && old.Asked == 0 && old.Syndic == part.Syndic && old.Slice == part.Slice:
 		part.Asked = old.Since
 	case s.replaced == nil:
 		s.replaced = map[string]partRow{minion: *old}
@@ -132,7 +132,7 @@ func (s *step) succeed(minion string, old, part *partRow) {
 func (s *partRow) rewind(rows *projections.Rows, jid, minion string, seq uint64) bool {
 	for s.Since > seq {
 		if s.Asked != 0 {
-			*s = partRow{presence: presence{Verdict: Pending, Real: true}, Expected: true, Syndic: s.Syndic, Slice: s.Slice, Since: s.Asked}
+			*s = partRow{presence: presence{Verdict: Pending, Real: true, Host: s.Host}, Expected: true, Syndic: s.Syndic, Slice: s.Slice, Since: s.Asked}
 		} else if !rows.Get(earlierPartKey(jid, minion, s.Since), s) {
 			return false
 		}

@@ -15,7 +15,7 @@ import (
 )
 
 // View is the job view, for [projections.Open].
-var View = projections.View{Name: "job", Version: 13, AllEvents: true, Prepare: prepare, Fold: foldAll, Past: newLens}
+var View = projections.View{Name: "job", Version: 14, AllEvents: true, Prepare: prepare, Fold: foldAll, Past: newLens}
 
 func prepare(e ledger.Event) {
 	if e.Kind == subjects.Return {
@@ -169,6 +169,7 @@ func fold(t table, e ledger.Event) *step {
 		s.expect()
 	case subjects.Expect:
 		s.expect()
+		s.noteProgress()
 	case subjects.Return:
 		s.standIn()
 		s.addReturn()
@@ -193,7 +194,7 @@ func (s *step) update(minion string, edit func(*partRow)) {
 	old, from := part, part.presence
 	edit(&part)
 	if from.Verdict == "" {
-		part.Real = !result.OnMaster(s.Payload().Function())
+		part.Real, part.Host = !result.OnMaster(s.Payload().Function()), s.Payload().Ansible != nil
 	}
 	s.succeed(minion, &old, &part)
 	s.t.Put(key, &part)
@@ -226,6 +227,7 @@ func (s *step) addReturn() {
 		s.was, s.judged = *part, p.Judge()
 		o := outcomeOf(s.judged)
 		part.Returns, part.Verdict, part.Reason, part.States, part.Master = []answer{a}, o.Verdict, o.Reason, o.States, s.Master
+		part.Excused = p.Excused
 		part.Unsent, part.Tried = "", s.judged.TriedStates() && !result.OnMaster(p.Function()) && !p.IsSlice(s.JID)
 		part.Fun, part.Time, part.Shape = p.Function(), s.at.Truncate(time.Microsecond), s.judged.Run.Shape(s.Minion)
 		if len(part.Fun) > maxTerm {
@@ -243,7 +245,7 @@ func (s *step) declareMissing() {
 			if part.Returns != nil || !part.MissingAt.IsZero() {
 				return
 			}
-			part.MissingAt, part.Time, part.Reason = s.Occurred, s.at, reason
+			part.MissingAt, part.Time, part.Reason, part.Excused = s.Occurred, s.at, reason, part.Host && s.Payload().Excused
 			if part.Verdict == Pending {
 				part.Verdict = Missing
 			}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"jobledger/internal/result"
 	"jobledger/internal/storage/rows/rowkey"
 	"jobledger/jid"
 	"jobledger/ledger"
@@ -109,7 +110,7 @@ func gapsOf(rows *projections.Rows, j Summary, through uint64) *jobGaps {
 		}
 	}
 	headless := !j.Published && !j.SelfStarted
-	if j.Status == "" || !headless && j.Counts[Pending]+j.Counts[Missing] == 0 {
+	if j.Status == "" || j.Source == result.Ansible || !headless && j.Counts[Pending]+j.Counts[Missing] == 0 {
 		return found
 	}
 	began := j.Time
@@ -157,7 +158,7 @@ func (f *jobGaps) outcome(minion string, part partRow) Outcome {
 }
 
 func (s partRow) unanswered() bool {
-	return (s.Verdict == Pending || s.Verdict == Missing) && !s.unknown()
+	return (s.Verdict == Pending || s.Verdict == Missing) && !s.unknown() && !s.Host
 }
 
 // markGaps adds a job's gaps to it and to its minions, as of its Seq.

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"jobledger/internal/encoding/msgpack"
+	"jobledger/internal/event"
 	"jobledger/internal/result"
 	"jobledger/ledger"
 	"jobledger/subjects"
@@ -37,6 +38,9 @@ type head struct {
 	// Probes is the job that a probe asks about, and Timeout how long it waits.
 	Probes  string
 	Timeout time.Duration
+	// Tool is empty for Salt.
+	Tool     result.Tool `json:",omitempty"`
+	Progress string      `json:",omitempty"`
 }
 
 func headOf(e ledger.Event) head {
@@ -45,6 +49,11 @@ func headOf(e ledger.Event) head {
 		Seq: e.Seq, Time: startOf(e), Fun: p.Fun, CommandLine: commandLine(p.Args), Metadata: p.Metadata,
 		User: p.User, Schedule: p.Schedule, Target: p.Target, TargetType: p.TargetType,
 		Published: e.Kind == subjects.Publish, Announced: p.Announced, SelfStarted: p.SelfStarted,
+	}
+	if p.Ansible != nil {
+		h.Tool = result.Ansible
+	} else if strings.HasPrefix(e.Origin, event.RunOrigin) {
+		h.Tool = result.LocalRun
 	}
 	if p.IsSlice(e.JID) {
 		h.SliceOf = p.Batch.Of
@@ -146,6 +155,15 @@ func (s *step) standIn() {
 	}
 }
 
+func (s *step) noteProgress() {
+	if progress := s.Payload().Progress(); progress != "" && s.before.Known {
+		s.editHead(func(h head) head {
+			h.Progress = progress
+			return h
+		})
+	}
+}
+
 // joinTargets joins the target lists of a batch's slices.
 func joinTargets(target, more ledger.Value) ledger.Value {
 	if msgpack.KindOf(target) != msgpack.Array {
@@ -174,6 +192,10 @@ func summaryOf(t table, jid string) (Summary, head, bool) {
 		JID: jid, Fun: h.Fun, Target: h.Target, TargetType: h.TargetType, Brief: h.CommandLine, User: h.User,
 		Schedule: h.Schedule, Metadata: h.Metadata, Time: h.Time.UTC(), Masters: h.Masters,
 		Published: h.Published, SelfStarted: h.SelfStarted, Conflict: h.Conflict, Batch: h.Batch, Counts: n.Counts.public(), Status: n.Counts.status(),
+		Source: cmp.Or(h.Tool, result.Salt),
+	}
+	if s.Status == StatusRunning {
+		s.Progress = h.Progress
 	}
 	if rows := narrowed(t); rows != nil {
 		s, seen := s.within(countsSeen(rows, jid))

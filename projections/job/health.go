@@ -16,6 +16,8 @@ import (
 type MachineHealth struct {
 	// Seen is when its latest return occurred, or zero if it never answered.
 	Seen time.Time
+	// Agentless is true if only Ansible knows it, so that it is never heard from unasked.
+	Agentless bool
 	// Retired is when it was, or zero.
 	Retired time.Time
 	// Master and Syndic are those that it last answered through, if known.
@@ -70,7 +72,7 @@ func (x healthReader) classOf(jid string) class {
 }
 
 func (x healthReader) healthOf(minion string, row minionRow, services []string) MachineHealth {
-	c := MachineHealth{Seen: row.lastSeen(x.rows, minion), Retired: row.Retired, Services: map[string]*Run{}}
+	c := MachineHealth{Seen: row.lastSeen(x.rows, minion), Agentless: row.agentless(), Retired: row.Retired, Services: map[string]*Run{}}
 	var latest, waiting *Run
 	answered, passed := false, 0
 	for at := range x.rows.Descend(term{byMinion, minion}.prefix(), "") {
@@ -86,16 +88,21 @@ func (x healthReader) healthOf(minion string, row minionRow, services []string) 
 		case class.lookup || latest != nil:
 		case part.Verdict == Pending:
 			waiting = cmp.Or(waiting, run)
-		case part.Verdict == Missing && answered: // it has been heard from since
+		case part.Verdict == Missing && (answered || part.Excused): // it has been heard from since, or was not asked
 		case result.RunsStates(part.Fun) && !part.Tried: // it was refused, queued or mistyped
 		case !class.step || part.Verdict == Missing: // silence is the whole machine's
 			latest = run
 		}
-		if part.Returns != nil && !answered {
+		if part.Returns != nil && !answered && (!part.Host || c.Agentless) {
 			answered, c.Master, c.Syndic = true, part.Master, part.Syndic
 		}
 	}
 	stateRun := x.lastStateRun(minion)
+	if row.Ansible > 0 { // a run of one tool does not make up for the other's silence
+		if missed := row.missed(x.rows, minion, c.Seen); missed != nil {
+			latest, stateRun = missed, nil
+		}
+	}
 	c.Latest = cmp.Or(decisiveRun(latest, stateRun), waiting)
 	for _, service := range services {
 		telling := stateRun

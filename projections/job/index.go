@@ -26,6 +26,7 @@ const (
 	byVerdict  = "v" // of one minion
 	byStatus   = "s"
 	byClass    = "c"
+	byTool     = "o" // unless that is Salt
 )
 
 var (
@@ -45,7 +46,7 @@ func (h *head) terms() map[term]bool {
 	if h == nil {
 		return nil
 	}
-	all := map[term]bool{anyJob: true, {byUser, h.User}: true}
+	all := map[term]bool{anyJob: true, {byUser, h.User}: true, {byTool, string(h.Tool)}: true}
 	if !h.lookup() {
 		all[workJob] = true
 	}

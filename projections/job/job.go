@@ -59,6 +59,9 @@ func statusOf(pending, failed, missing int) Status {
 	return StatusOK
 }
 
+// A Source is the tool that has run a job.
+type Source = result.Tool
+
 // A Summary describes a job without its results.
 type Summary struct {
 	JID string
@@ -85,6 +88,10 @@ type Summary struct {
 	Batch  bool
 	Counts Counts
 	Status Status
+	// Source is "salt", "ansible", or "run" for a local command.
+	Source Source
+	// Progress says how far a running playbook has come.
+	Progress string
 }
 
 // A Job is a job with everything that came back.

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"jobledger/internal/encoding/input"
+	"jobledger/internal/result"
 	"jobledger/internal/storage/rows/rowindex"
 	"jobledger/internal/storage/rows/rowkey"
 	"jobledger/projections"
@@ -20,6 +22,8 @@ type Query struct {
 	// Fun and Target are globs over the text of each function and target.
 	Fun, Target string
 	User        string
+	// Sources selects the jobs of any of these tools.
+	Sources []Source
 	// Minion is one that was expected or returned, whatever the target said. It is
 	// a glob, unless it is a minion's id.
 	Minion string
@@ -82,6 +86,18 @@ func (q Query) search(rows scanner, below string) iter.Seq[string] {
 	require := func(terms ...term) { seekers = append(seekers, anyOf(rows, terms...)) }
 	if q.User != "" {
 		require(term{byUser, q.User})
+	}
+	if slices.Contains(q.Sources, result.Salt) {
+		seekers[0] = filtered(seekers[0], func(jid string) bool {
+			var h head
+			return rows.Get(heads+jid, &h) && slices.Contains(q.Sources, cmp.Or(h.Tool, result.Salt))
+		})
+	} else if len(q.Sources) > 0 {
+		var wanted []term
+		for _, tool := range q.Sources {
+			wanted = append(wanted, term{byTool, string(tool)})
+		}
+		require(wanted...)
 	}
 	for _, t := range []term{{byFun, q.Fun}, {byTarget, q.Target}} {
 		if t.value != "" {

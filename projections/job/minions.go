@@ -32,10 +32,12 @@ type Activity struct {
 	ID string
 	// Seen is when its latest return occurred. If it never answered, that is zero, and Asked is the time of its first job.
 	Seen, Asked time.Time
+	// Unheard is the time from which its silence counts. A host that only Ansible knows has one only while it is Missed.
+	Unheard time.Time
 	// Retired is when it was, or zero.
 	Retired time.Time
 	// LastRun is its latest state run, and Missed the latest job that it has left
-	// unanswered since it was seen. Each may be nil.
+	// unanswered since it was seen by the same tool. Each may be nil.
 	LastRun, Missed *Run
 	// Runs are its latest state runs, newest first, with those that it missed: as many
 	// as a query asks for, or 48 from [ActivityOf].
@@ -71,12 +73,11 @@ func (r minionRow) activity(rows *projections.Rows, id string) Activity {
 		a.LastRun = &run
 		break
 	}
-	for at := range rows.Descend(verdictTerm(Missing, id).prefix(), "") {
-		if !rowkey.ParseTime(at).After(a.Seen) {
-			break
-		} else if part, run := runAt(rows, at, id); part.Unsent != queued { // it cannot answer what a batch never sent it
-			a.Missed = run
-			break
+	a.Missed, a.Unheard = r.missed(rows, id, a.Seen), cmp.Or(a.Seen, a.Asked)
+	if r.agentless() {
+		a.Unheard = time.Time{}
+		if a.Missed != nil {
+			a.Unheard = unreachableSince(rows, id, a.Seen, a.Missed.Time)
 		}
 	}
 	return a
@@ -101,7 +102,7 @@ func runsOf(rows *projections.Rows, minion string) iter.Seq[Run] {
 }
 
 // latestRuns also has those that the minion never answered, at their job's time.
-func latestRuns(rows *projections.Rows, minion string, n int) (latest []Run) {
+func (r minionRow) latestRuns(rows *projections.Rows, minion string, n int) (latest []Run) {
 	if n == 0 {
 		return nil
 	}
@@ -111,15 +112,21 @@ func latestRuns(rows *projections.Rows, minion string, n int) (latest []Run) {
 			break
 		}
 	}
-	left := n
-	for at := range (Query{Minion: minion, Fun: result.StateFunctions, Statuses: []Status{StatusIncomplete}, exact: true}).search(rows, "") {
-		if j, _, _ := summaryOf(rows, at[rowkey.Width:]); result.RunsStates(msgpack.Text(j.Fun)) {
-			_, run := runAt(rows, at, minion)
-			latest = append(latest, Run{JID: j.JID, Time: j.Time, Outcome: run.Outcome})
-		}
-		left--
-		if left == 0 {
-			break
+	funs := []string{result.StateFunctions}
+	if r.Ansible > 0 {
+		funs = append(funs, result.PlaybookFunction)
+	}
+	for _, fun := range funs {
+		left := n
+		for at := range (Query{Minion: minion, Fun: fun, Statuses: []Status{StatusIncomplete}, exact: true}).search(rows, "") {
+			j, _, _ := summaryOf(rows, at[rowkey.Width:])
+			if part, run := runAt(rows, at, minion); result.RunsStates(msgpack.Text(j.Fun)) && !part.Tried {
+				latest = append(latest, Run{JID: j.JID, Time: j.Time, Outcome: run.Outcome})
+			}
+			left--
+			if left == 0 {
+				break
+			}
 		}
 	}
 	slices.SortStableFunc(latest, func(a, b Run) int { return b.Time.Compare(a.Time) })
@@ -154,7 +161,7 @@ func (q MinionQuery) search(rows *projections.Rows, cursor string) iter.Seq2[str
 			if !q.SilentSince.IsZero() && !a.Seen.Before(q.SilentSince) || q.Keep != nil && !q.Keep(a) {
 				continue
 			}
-			a.Runs = latestRuns(rows, id, q.Runs)
+			a.Runs = row.latestRuns(rows, id, q.Runs)
 			if !yield(id, a) {
 				return
 			}
@@ -179,7 +186,7 @@ func ActivityOf(ctx context.Context, store *projections.Store, minion string) (a
 			row = minionRow{}
 		}
 		a = row.activity(rows, minion)
-		a.Runs = latestRuns(rows, minion, shownRuns)
+		a.Runs = row.latestRuns(rows, minion, shownRuns)
 	})
 	if err == nil && row.Jobs == 0 {
 		err = notFound("minion", minion)
@@ -200,12 +207,12 @@ func CheckMinions(ctx context.Context, store *projections.Store, ids []string) e
 }
 
 // MinionIDs returns the sorted ids of all that were expected or have returned,
-// masters included, and the cursor of the next page if there is one.
+// masters included and Ansible's own hosts not, and the cursor of the next page if there is one.
 func MinionIDs(ctx context.Context, store *projections.Store, page projections.Page) ([]string, string, error) {
 	return projections.List(ctx, store, View, page, func(rows *projections.Rows, cursor string) iter.Seq2[string, string] {
 		return func(yield func(string, string) bool) {
-			for id := range known(rows, cursor) {
-				if !yield(id, id) {
+			for id, row := range known(rows, cursor) {
+				if !row.agentless() && !yield(id, id) {
 					return
 				}
 			}

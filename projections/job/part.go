@@ -18,6 +18,8 @@ type partRow struct {
 	Syndic    string
 	MissingAt time.Time // as the writer says; it decides Late, and orders nothing
 	Late      bool
+	// Excused is true of a host that is missing because its run was cut short.
+	Excused bool
 	// Relays is true if the id is a syndic's, and Tried if the return ran states or tried to.
 	Relays, Tried bool
 	// Slice is the JID under which it was sent its part of a batch, if that is another.
@@ -41,6 +43,8 @@ type presence struct {
 	Unsent  unsent
 	// Real is false if the id only stands for a master, in a runner's job.
 	Real bool
+	// Host is true in a job of Ansible.
+	Host bool
 }
 
 // counts reports whether the job is one of the minion's. A mistyped name makes no minion.
@@ -54,7 +58,7 @@ func (s *partRow) Fields(c *rowcodec.Coder) {
 	rowcodec.Text(c, &s.Verdict)
 	rowcodec.Text(c, &s.Reason)
 	rowcodec.Optional(c, &s.States, statesFields)
-	rowcodec.Flags(c, &s.Expected, &s.Late, &s.Real, &s.Relays, &s.Tried)
+	rowcodec.Flags(c, &s.Expected, &s.Late, &s.Real, &s.Relays, &s.Tried, &s.Host, &s.Excused)
 	rowcodec.Text(c, &s.Unsent)
 	rowcodec.Text(c, &s.Slice)
 	rowcodec.Text(c, &s.Syndic)
@@ -104,6 +108,8 @@ func (s partRow) outcome() Outcome {
 	switch {
 	case s.Verdict == Pending && s.Unsent == queued:
 		s.Reason = "its turn in the batch has not come"
+	case s.Verdict == Pending && s.Host:
+		s.Reason = "its run has not ended"
 	case s.Verdict == Pending:
 		s.Reason = "no return yet"
 	case s.Unsent == keyless:

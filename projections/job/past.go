@@ -14,7 +14,8 @@ import (
 //
 // Nearly every job had either not begun then, or has had no event since, so its rows are hidden or stay
 // as they are. The few that were under way are rewound, and their rows in the indexes made anew.
-// A job's row keeps today's times, and a minion's counts no more than one job of each kind.
+// A job's row keeps today's times, and a minion's counts no more than one job of each kind,
+// and knows the tools that it has today.
 type lens struct {
 	*projections.Moment
 	// ended remembers of some jobs whether they have had no event since.
@@ -207,6 +208,7 @@ func (l *lens) minion(id string) any {
 			}
 		}
 	}
+	row.Ansible, row.Others = max(today.Ansible, row.Ansible), max(today.Others, row.Others)
 	if row.empty() {
 		return nil
 	}

@@ -57,6 +57,9 @@ func activityKey(last time.Time, jid string) string {
 func fold(rows *projections.Rows, e ledger.Event) {
 	e = rows.Dated(e)
 	p := e.Payload()
+	if p.Ansible != nil { // Salt's job cache has only Salt's jobs
+		return
+	}
 	switch e.Kind {
 	case subjects.Publish:
 		publish(rows, e)

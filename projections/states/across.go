@@ -66,12 +66,19 @@ func (s *fleetStates) statesOf(r recent) []*fleetState {
 	})
 }
 
-// current returns the runs that tell which states a minion has: those from its last whole one on.
-func (w window) current() window {
-	if i := slices.IndexFunc(w, func(r recent) bool { return r.Whole && !r.Test }); i >= 0 {
-		return w[:i+1]
+// current returns the runs that tell which states a minion has: in each lane, those from its last whole one on.
+func (w window) current() (current window) {
+	var told []string
+	for _, r := range w {
+		if slices.Contains(told, r.Playbook) {
+			continue
+		}
+		current = append(current, r)
+		if r.Whole && !r.Test {
+			told = append(told, r.Playbook)
+		}
 	}
-	return w
+	return current
 }
 
 // addStates files a minion under the states that it has, and returns the group that it is in.

@@ -16,12 +16,14 @@ import (
 // what differs between minions and runs.
 type Finding struct {
 	State, Function, Name, Source, Message string
+	// Playbook is set if Ansible has found it.
+	Playbook string
 	// Run is the last in which it was so.
 	Run RunRef
 }
 
 func (r *tracer) finding(minion string, f finding) Finding {
-	return Finding{f.State, f.Function, f.Name, f.Source, f.Message, r.ref(minion, f.At)}
+	return Finding{f.State, f.Function, f.Name, f.Source, f.Message, f.Playbook, r.ref(minion, f.At)}
 }
 
 // A Regression is a failure, and when it began. Runs that left the state out, or

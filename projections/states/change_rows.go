@@ -230,7 +230,7 @@ func (r *reader) intents(minion, at string, run runRow, rows []changeRow) []Inte
 		intents[i], open = Intended, append(open, i)
 	}
 	left := lookBack
-	for e := range r.history(minion, at) {
+	for e := range r.history(r.laneOf(minion, run), at) {
 		open = slices.DeleteFunc(open, func(i int) bool {
 			own := r.report(run.Parts[rows[i].Part].Report)
 			failed := func(f result.Finding) bool { return f.StateName() == rows[i].state && f.Name == rows[i].Name }
@@ -256,13 +256,14 @@ func (r *reader) intents(minion, at string, run runRow, rows []changeRow) []Inte
 }
 
 // rejudgeAfter gives their intents anew to the changes that follow a run which has come or gone out of turn.
-func (f folder) rejudgeAfter(minion, at string, moved runRow) {
+func (f folder) rejudgeAfter(l lane, at string, moved runRow) {
+	minion := l.minion
 	// The oldest run brings no others into reach, so it matters only until its states have all passed again.
-	oldest := isEmpty(f.rows.Descend(runsOf(minion), at)) && len(moved.Parts) == 1 && !f.report(moved.Parts[0].Report).Quiet
+	oldest := isEmpty(f.rows.Descend(runsOfPlaybook(minion, l.playbook), at)) && len(moved.Parts) == 1 && !f.report(moved.Parts[0].Report).Quiet
 	var later []string
-	for position := range f.rows.Ascend(runsOf(minion), at+"\x00") {
+	for position, run := range f.after(l, at) {
 		later = append(later, position)
-		p := f.run(minion, position).Parts[0]
+		p := run.Parts[0]
 		if r := f.report(p.Report); len(later) == lookBack || oldest && p.Roster == moved.Parts[0].Roster && !r.Test && r.Failures == nil && r.Drifted == nil {
 			break
 		}

@@ -7,6 +7,7 @@ package states
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"jobledger/internal/result"
@@ -18,13 +19,14 @@ import (
 )
 
 // View is the states view, for [projections.Open].
-var View = projections.View{Name: "states", Version: 2, Fold: fold, Past: newLens}
+var View = projections.View{Name: "states", Version: 3, Fold: fold, Past: newLens}
 
-// The tables of the view. The first four grow with the number of runs, and the next three with the changes.
+// The tables of the view. The first five grow with the number of runs, and the next three with the changes.
 const (
 	calls    = "c" // jid → callRow
 	returns  = "j" // jid, minion → returnRow
 	runs     = "r" // minion, time, jid → runRow
+	plays    = "p" // minion, playbook, time, jid of one of Ansible's runs → its sequence
 	troubled = "u" // minion, report, time, jid of a run with findings → its sequence
 
 	changes = "x" // position → changesRow
@@ -76,6 +78,14 @@ func (r returnRow) position(jid string) string { return rowkey.Time(time.UnixMic
 
 func runsOf(minion string) string { return runs + rowkey.Part(minion) }
 
+// runsOfPlaybook is the prefix under which the runs of a playbook are. For none, it has all runs.
+func runsOfPlaybook(minion, playbook string) string {
+	if playbook == "" {
+		return runsOf(minion)
+	}
+	return plays + rowkey.Part(minion) + rowkey.Part(playbook)
+}
+
 func troubledOf(minion string) string { return troubled + rowkey.Part(minion) }
 
 func troubledKey(minion string, p part, at string) string {
@@ -87,12 +97,16 @@ func returnsOf(jid string) string { return returns + rowkey.Part(jid) }
 // A folder applies one event.
 type folder struct {
 	*reader
-	// stale holds the minions whose standing must be added up anew, and torn those whose window must be filled anew.
-	stale, torn map[string]bool
+	// stale holds the standings that must be added up anew, and torn the minions whose window must be filled anew.
+	stale map[lane]bool
+	torn  map[string]bool
 }
 
+// A lane is the runs of one playbook on one minion, or with none those of Salt. No other run bears on what they find.
+type lane struct{ minion, playbook string }
+
 func fold(rows *projections.Rows, e ledger.Event) {
-	f := folder{newReader(rows), map[string]bool{}, map[string]bool{}}
+	f := folder{newReader(rows), map[lane]bool{}, map[string]bool{}}
 	e = rows.Dated(e)
 	switch p := e.Payload(); {
 	case e.Kind.Removes():
@@ -105,8 +119,8 @@ func fold(rows *projections.Rows, e ledger.Event) {
 	case e.Kind == subjects.Return:
 		f.addReturn(e)
 	}
-	for minion := range f.stale { // each has rows of its own, so their order does not matter
-		f.addUp(minion)
+	for l := range f.stale { // each has findings of its own, so their order does not matter
+		f.addUp(l)
 	}
 	for minion := range f.torn {
 		f.refillWindow(minion)
@@ -165,6 +179,10 @@ func (f folder) addReturn(e ledger.Event) {
 	f.addChanges(e, at, run, reports)
 	f.rows.Put(returnsOf(e.JID)+e.Minion, &row)
 	f.rows.Put(runsOf(e.Minion)+at, &run)
+	l := lane{e.Minion, reports[0].Playbook}
+	if l.playbook != "" {
+		f.rows.Put(runsOfPlaybook(l.minion, l.playbook)+at, new(rowcodec.Seq(e.Seq)))
+	}
 	for i, p := range run.Parts {
 		if hasFindings(&reports[i].Report) {
 			f.rows.Put(troubledKey(e.Minion, p, at), new(rowcodec.Seq(e.Seq)))
@@ -174,15 +192,15 @@ func (f folder) addReturn(e ledger.Event) {
 
 	var standing standingRow
 	f.rows.Get(standings+e.Minion, &standing)
-	if at > standing.Last && !f.stale[e.Minion] {
+	if at > standing.Last && len(f.stale) == 0 {
 		all := findingsOf(f.rows, e.Minion, standing)
 		for i := range reports {
 			all.apply(&reports[i].Report, at, run.Service)
 		}
 		putStanding(f.rows, e.Minion, at, standing, all)
 	} else {
-		f.noteChange(e.Minion, at, run)
-		f.rejudgeAfter(e.Minion, at, run)
+		f.noteChange(l, at, run)
+		f.rejudgeAfter(l, at, run)
 	}
 }
 
@@ -203,8 +221,12 @@ func (f folder) removeRun(jid, minion string, row returnRow) {
 	f.rows.Get(runsOf(minion)+at, &run)
 	f.rows.Delete(runsOf(minion) + at)
 	f.rows.Delete(returnsOf(jid) + minion)
-	f.noteChange(minion, at, run)
-	f.rejudgeAfter(minion, at, run)
+	l := f.laneOf(minion, run)
+	if l.playbook != "" {
+		f.rows.Delete(runsOfPlaybook(minion, l.playbook) + at)
+	}
+	f.noteChange(l, at, run)
+	f.rejudgeAfter(l, at, run)
 	f.removeChanges(at, run)
 	f.removeFromWindow(minion, at)
 	for _, p := range run.Parts {
@@ -217,27 +239,27 @@ func (f folder) removeRun(jid, minion string, row returnRow) {
 
 // noteChange is for a run that has come or gone out of turn. It makes no difference
 // if a later run has reset the standing, or has said just the same.
-func (f folder) noteChange(minion, at string, run runRow) {
-	if f.stale[minion] {
+func (f folder) noteChange(l lane, at string, run runRow) {
+	if f.stale[l] {
 		return
 	}
 	unsaid := slices.Clone(run.Parts)
-	for later := range f.rows.Ascend(runsOf(minion), at+"\x00") {
-		for _, p := range f.run(minion, later).Parts {
+	for _, later := range f.after(l, at) {
+		for _, p := range later.Parts {
 			unsaid = slices.DeleteFunc(unsaid, func(own part) bool { return own.Report == p.Report })
 			if len(unsaid) == 0 || f.report(p.Report).Resets() {
 				return
 			}
 		}
 	}
-	f.stale[minion] = true
+	f.stale[l] = true
 }
 
-// addUp makes a minion's standing from its runs, back to the last that reset it.
-func (f folder) addUp(minion string) {
+// addUp makes a lane's part of its minion's standing from its runs, back to the last that reset it.
+func (f folder) addUp(l lane) {
 	var counted []entry
 	said := map[string]bool{}
-	for e := range f.history(minion, "") {
+	for e := range f.history(l, "") {
 		if !said[e.Report] { // of equal reports, the last has all the effect
 			said[e.Report], counted = true, append(counted, e)
 		}
@@ -245,13 +267,17 @@ func (f folder) addUp(minion string) {
 			break
 		}
 	}
-	var all findingsRow
-	var last string
-	for _, e := range slices.Backward(counted) {
-		all.apply(e.report, e.at, e.service)
-		last = e.at
-	}
 	var before standingRow
-	f.rows.Get(standings+minion, &before)
-	putStanding(f.rows, minion, last, before, all)
+	f.rows.Get(standings+l.minion, &before)
+	all := findingsOf(f.rows, l.minion, before)
+	var own findingsRow
+	for _, e := range slices.Backward(counted) {
+		own.apply(e.report, e.at, e.service)
+	}
+	replace := func(old, fresh []finding) []finding {
+		others := slices.DeleteFunc(old, func(f finding) bool { return f.Playbook == l.playbook })
+		return slices.SortedStableFunc(slices.Values(append(others, fresh...)), func(a, b finding) int { return strings.Compare(a.At, b.At) })
+	}
+	all = findingsRow{replace(all.Failing, own.Failing), replace(all.Drifted, own.Drifted)}
+	putStanding(f.rows, l.minion, f.lastRun(l.minion), before, all)
 }

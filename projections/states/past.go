@@ -29,7 +29,7 @@ func (l lens) Row(key string, today []byte) any {
 	var since uint64
 	switch table, rest := key[:1], key[1:]; table {
 	case blobs, values: // nothing leads to a later one
-	case runs, troubled:
+	case runs, plays, troubled:
 		since = rowcodec.Leading(today)
 	case changes, terms:
 		since = rowkey.ParseSeq(key[len(key)-rowkey.Width:])
@@ -56,19 +56,12 @@ func (l lens) Row(key string, today []byte) any {
 
 func (l lens) Range(prefix string) (end string, extra []string) {
 	switch prefix[:1] {
-	case runs, changes, terms: // these are scanned only from their times on
+	case runs, plays, changes, terms: // these are scanned only from their times on
 		return l.End(), nil
 	case findings:
 		l.Unknown(prefix)
 	}
 	return "", nil
-}
-
-func (l lens) lastRun(minion string) string {
-	for at := range l.Then.Descend(runsOf(minion), "") {
-		return at
-	}
-	return ""
 }
 
 func (l lens) standing(minion string) any {

@@ -17,7 +17,7 @@ func Repeats(ctx context.Context, store *projections.Store, jids []string) (repe
 			for minion := range rows.Ascend(returnsOf(jid), "") {
 				at, run := r.find(Return{JID: jid, Minion: minion})
 				for i := range run.Parts {
-					if r.hasChanges(at, run) || !r.passedNext(minion, at) || !r.repeats(minion, r.entry(at, run, i)) {
+					if r.hasChanges(at, run) || !r.passedNext(r.laneOf(minion, run), at) || !r.repeats(minion, r.entry(at, run, i)) {
 						return true
 					}
 				}
@@ -31,7 +31,7 @@ func Repeats(ctx context.Context, store *projections.Store, jids []string) (repe
 // repeats reports whether the last run of the same call had the same states and revision, and nothing has been wrong since.
 func (r *reader) repeats(minion string, own entry) bool {
 	left, is := lookBack, own.report
-	for e := range r.history(minion, own.at) {
+	for e := range r.history(lane{minion, is.Playbook}, own.at) {
 		was := e.report
 		if !allWell(was) || !allWell(is) || e.revision != own.revision || left == 0 {
 			return false
@@ -46,10 +46,10 @@ func (r *reader) repeats(minion string, own entry) bool {
 
 func allWell(r *result.Report) bool { return r.Failures == nil && r.Drifted == nil && r.Skipped == nil }
 
-// passedNext is false of a minion's last run, and of the last before a failure.
-func (r *reader) passedNext(minion, at string) bool {
-	for next := range r.rows.Ascend(runsOf(minion), at+"\x00") {
-		return r.failuresOf(r.run(minion, next)) == nil
+// passedNext is false of a lane's last run, and of the last before a failure.
+func (r *reader) passedNext(l lane, at string) bool {
+	for _, next := range r.after(l, at) {
+		return r.failuresOf(next) == nil
 	}
 	return false
 }

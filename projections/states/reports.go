@@ -21,6 +21,7 @@ func (r *reportRow) Fields(c *rowcodec.Coder) {
 	rowcodec.Text(c, &r.Skeleton)
 	rowcodec.Flags(c, &r.Complete, &r.Quiet, &r.Test)
 	rowcodec.Int(c, &r.Stop)
+	rowcodec.Text(c, &r.Playbook)
 	rowcodec.Text(c, &r.Env)
 	rowcodec.Text(c, &r.Given)
 	rowcodec.List(c, &r.Masked, rowcodec.Text)
@@ -33,7 +34,7 @@ func (r *reportRow) Fields(c *rowcodec.Coder) {
 }
 
 func findingFields(c *rowcodec.Coder, f *result.Finding) {
-	for _, text := range []*string{&f.State, &f.Function, &f.Name, &f.Source, &f.Message, &f.Mark, &f.Alias, &f.Call, &f.Kin, &f.Env} {
+	for _, text := range []*string{&f.State, &f.Function, &f.Name, &f.Source, &f.Message, &f.Mark, &f.Alias, &f.Call, &f.Kin, &f.Env, &f.Playbook} {
 		rowcodec.Text(c, text)
 	}
 	rowcodec.Flags(c, &f.Blocked)

@@ -7,6 +7,7 @@ import (
 
 	"jobledger/internal/result"
 	"jobledger/internal/storage/rows/rowcodec"
+	"jobledger/internal/storage/rows/rowindex"
 	"jobledger/projections"
 )
 
@@ -190,11 +191,37 @@ func (r *reader) entry(at string, run runRow, i int) entry {
 	return entry{run.Parts[i], at, run.Service, run.Revision, r.report(run.Parts[i].Report)}
 }
 
-// history yields a minion's reports from below a position, newest first.
-func (r *reader) history(minion, below string) iter.Seq[entry] {
+func (r *reader) laneOf(minion string, run runRow) lane {
+	return lane{minion, r.report(run.Parts[0].Report).Playbook}
+}
+
+func (r *reader) lastRun(minion string) string {
+	for at := range r.rows.Descend(runsOf(minion), "") {
+		return at
+	}
+	return ""
+}
+
+// within yields the runs at some positions that are in a lane.
+func (r *reader) within(l lane, positions iter.Seq[string]) iter.Seq2[string, runRow] {
+	return func(yield func(string, runRow) bool) {
+		for at := range positions {
+			if run := r.run(l.minion, at); r.laneOf(l.minion, run) == l && !yield(at, run) {
+				return
+			}
+		}
+	}
+}
+
+// after yields the runs of a lane that follow a position, oldest first.
+func (r *reader) after(l lane, at string) iter.Seq2[string, runRow] {
+	return r.within(l, r.rows.Ascend(runsOfPlaybook(l.minion, l.playbook), rowindex.After(at)))
+}
+
+// history yields the reports of a lane from below a position, newest first.
+func (r *reader) history(l lane, below string) iter.Seq[entry] {
 	return func(yield func(entry) bool) {
-		for at := range r.rows.Descend(runsOf(minion), below) {
-			run := r.run(minion, at)
+		for at, run := range r.within(l, r.rows.Descend(runsOfPlaybook(l.minion, l.playbook), below)) {
 			for i := range slices.Backward(run.Parts) {
 				if !yield(r.entry(at, run, i)) {
 					return

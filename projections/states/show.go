@@ -75,20 +75,27 @@ func (s *fleetStates) instances(id string) (all []Instance) {
 // searched is how many of a minion's runs are read to find since when a state has passed.
 const searched = 500
 
-// follow fills in what a minion's runs tell of a state.
-func (r *reader) follow(in *Instance) {
+// follow fills in what a minion's runs tell of a state. Of a task that several playbooks have, it
+// follows the playbook in which that is wrong, or else the latest.
+func (s *fleetStates) follow(in *Instance) {
+	r, l := s.reader, lane{minion: in.Minion}
+	var w window
+	r.rows.Get(windows+in.Minion, &w)
+	if i := slices.IndexFunc(w, func(run recent) bool { return slices.Contains(s.statesOf(run), s.states[in.StateName]) }); i >= 0 {
+		l.playbook = w[i].Playbook
+	}
 	var standing standingRow
 	r.rows.Get(standings+in.Minion, &standing)
 	all := findingsOf(r.rows, in.Minion, standing)
 	var call, since string
 	for _, f := range slices.Concat(all.Failing, all.Drifted) {
 		if f.StateName() == in.StateName {
-			in.Message, call = f.Message, f.Call
+			in.Message, call, l.playbook = f.Message, f.Call, f.Playbook
 			break
 		}
 	}
 	left, ended := searched, false
-	for e := range r.history(in.Minion, "") {
+	for e := range r.history(l, "") {
 		left--
 		if ended && (len(in.History) == recentRuns || left < 0) {
 			break

@@ -35,6 +35,8 @@ type Tally struct {
 	// failed as a whole, there is no State, and Message says why.
 	State, Message string
 	Run            RunRef
+	// Tasks is how many of the Count are Ansible's.
+	Tasks int
 }
 
 // standingRow is small, so that the whole fleet's can be read at once.
@@ -52,6 +54,7 @@ func (r *standingRow) Fields(c *rowcodec.Coder) {
 				rowcodec.Text(c, text)
 			}
 			rowcodec.Int(c, &t.Count)
+			rowcodec.Int(c, &t.Tasks)
 			rowcodec.Time(c, &t.Run.Time)
 		})
 	}
@@ -124,6 +127,9 @@ func tally(all []finding) (tallies []Tally) {
 			i, tallies = len(tallies), append(tallies, Tally{Service: f.Service, State: result.Truncate(f.State), Message: f.Message, Run: refAt(f.At)})
 		}
 		tallies[i].Count++
+		if f.Playbook != "" {
+			tallies[i].Tasks++
+		}
 	}
 	return tallies
 }

@@ -19,8 +19,8 @@ const recentRuns, windowRuns = 10, 40
 type recent struct {
 	part
 	// At is the run's position, and then the part's place in it.
-	At, Call string
-	// A run that is Whole lists all states that the minion has.
+	At, Call, Playbook string
+	// A run that is Whole lists all states that the minion has from its Playbook, or from Salt.
 	Test, Quiet, Complete, Whole bool
 	Failed                       []int
 }
@@ -30,6 +30,7 @@ func (w *window) Fields(c *rowcodec.Coder) {
 		partFields(c, &r.part)
 		rowcodec.Text(c, &r.At)
 		rowcodec.Text(c, &r.Call)
+		rowcodec.Text(c, &r.Playbook)
 		rowcodec.Flags(c, &r.Test, &r.Quiet, &r.Complete, &r.Whole)
 		rowcodec.List(c, &r.Failed, rowcodec.Count)
 	})
@@ -44,7 +45,7 @@ func (w *window) add(at string, place int, p part, report *result.Report, names 
 	if len(names) == 0 && !report.Quiet {
 		return
 	}
-	r := recent{part: p, At: at + string([]byte{0, byte(place >> 8), byte(place)}), Call: report.Call, Test: report.Test, Quiet: report.Quiet, Complete: report.Complete}
+	r := recent{part: p, At: at + string([]byte{0, byte(place >> 8), byte(place)}), Call: report.Call, Playbook: report.Playbook, Test: report.Test, Quiet: report.Quiet, Complete: report.Complete}
 	r.Report, r.Whole = "", report.Complete && report.Env == "" && report.Stop == 0 && !report.Quiet
 	for _, f := range report.Failures {
 		if slot, ok := names.slot(f.StateName()); ok {

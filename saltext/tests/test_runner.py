@@ -1,12 +1,15 @@
 """`salt-run ledger.*`, which must answer as the ledger command does."""
 
 import json
+import time
 
 import pytest
 
 import harness
 import warm
 from fleet import BIN
+from saltext.ledger import retry
+from saltext.ledger.errors import LedgerError
 
 BROKEN = {"a_|-b_|-c_|-d": {"result": False, "comment": "no", "changes": {"retcode": 1}}}
 OLD = "2020-01-01T00:00:00"
@@ -95,3 +98,24 @@ def test_answers(ledger, short_root, call, command, code):
 def test_failures(ledger, short_root, config, call, kind, code):
     answer, got = salt_run(short_root / config, *f"ledger.{call}".split())
     assert (answer["error"]["kind"], got) == (kind, code)
+
+
+def test_salts_own_lists_have_no_job_of_ansible(tmp_path):
+    server = harness.Ledger(tmp_path).start()
+    try:
+        lines = [
+            {"start": {"playbook": "/site.yml", "args": ["site.yml"]}},
+            {"batch": {"hosts": ["host"]}},
+            {"end": {}},
+        ]
+        journal = "".join(json.dumps({"time": time.time(), **line}) + "\n" for line in lines)
+        (tmp_path / "run.jsonl").write_text(journal)
+        [jid] = server.json("ansible", "send", tmp_path / "run.jsonl")["jids"]
+        caches = harness.returners(tmp_path / "salt", server)
+        assert [job["source"] for job in server.json("job", "list")] == ["ansible"]
+        assert (caches["ledger.get_jids"](), caches["ledger.get_jids_filter"](9)) == ({}, [])
+        assert (caches["ledger.get_load"](jid), caches["ledger.get_minions"]()) == ({}, [])
+        with pytest.raises(LedgerError, match="Ansible ran it"):
+            retry.retry(caches.opts, jid, force=False)
+    finally:
+        server.stop()

@@ -11,12 +11,14 @@ import (
 )
 
 // plainFailure matches the reasons of a failure that quote nothing but the id of a state.
-var plainFailure = regexp.MustCompile(`^([\w.]+: )?(\d+ of \d+ states? failed: |\d+ states? failing: |retcode -?\d+$)`)
+var plainFailure = regexp.MustCompile(`^([\w.]+: )?(\d+ of \d+ (state|task)s? failed: |\d+ (state|task)s? failing: |retcode -?\d+$)`)
 
-// reason narrows that of a verdict. Only a failure's can quote a result.
+// reason narrows that of a verdict. Only that of a failure or an unreachable host can quote a result.
 func (s *Scope) reason(v result.Verdict, reason *string) {
 	if s.NoResults && v == result.Failed && !plainFailure.MatchString(*reason) {
 		*reason = "this token sees no messages"
+	} else if s.NoResults {
+		*reason = result.WithoutQuote(*reason)
 	}
 }
 
@@ -24,6 +26,9 @@ func (s *Scope) outcome(o *api.Outcome) { s.reason(o.Verdict, &o.Reason) }
 
 func (s *Scope) summary(j *api.Summary) bool {
 	j.Target = result.TargetFor(j.Target, s.Only)
+	if s.Only != nil { // it counts the tasks of all hosts
+		j.Stage = ""
+	}
 	if s.NoResults {
 		j.Brief, j.Metadata = "", nil
 	}

@@ -23,7 +23,7 @@ func summaryOf(s job.Summary) api.Summary {
 		JID: s.JID, Fun: s.Fun, Brief: s.Brief, Target: s.Target, TargetType: s.TargetType, User: s.User,
 		Status: s.Status, Time: api.TimeOf(s.Time), Schedule: s.Schedule, Metadata: s.Metadata, Masters: s.Masters,
 		Published: s.Published, SelfStarted: s.SelfStarted, Conflict: s.Conflict, Batch: s.Batch,
-		Counts: msgpack.Sorted[job.Verdict, int](s.Counts),
+		Counts: msgpack.Sorted[job.Verdict, int](s.Counts), Source: s.Source, Stage: s.Progress,
 	}
 }
 

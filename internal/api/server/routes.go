@@ -33,7 +33,7 @@ func (s *Server) routes() map[auth.Role]map[string]handler {
 			"GET /v1/events":               s.handle(s.listEvents, eventFilters),
 			"GET /v1/events/{seq}":         s.handle(s.getEvent, ""),
 			"GET /v1/watch":                s.handle(s.watch, "jid minion all after"),
-			"GET /v1/jobs":                 s.handle(s.withViews(s.listJobs), "fun tgt user minion service status metadata since until all at"+page),
+			"GET /v1/jobs":                 s.handle(s.withViews(s.listJobs), "fun tgt user source minion service status metadata since until all at"+page),
 			"GET /v1/jobs/{jid}":           s.handle(s.getJob, "minion verdict max_results at"),
 			"GET /v1/jobs/{jid}/wait":      s.handle(s.waitJob, "timeout verdict max_results"),
 			"GET /v1/jobs/{jid}/summary":   s.handle(s.getSummary, ""),

@@ -104,6 +104,15 @@ func TestOneServer(t *testing.T) {
 	h.follow("how-to/go-packages.md", reading{})
 }
 
+func TestAnsible(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, "controller", nil, "--bind-ro", *ansible+":/opt/ansible")
+	h.installPackage()
+	h.run("/mnt/testdata/project")
+	h.follow("how-to/ansible.md", reading{})
+	h.expect("ledger minion list --failing --json", "[]", manner{})
+}
+
 func TestPackageLeavesTheDataAlone(t *testing.T) {
 	t.Parallel()
 	h := newHost(t, "salt", nil)

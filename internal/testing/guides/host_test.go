@@ -17,9 +17,10 @@ import (
 )
 
 var (
-	dist = flag.String("dist", "", "directory that `make dist` has filled")
-	salt = flag.String("salt", "", "virtualenv with Salt")
-	nats = flag.String("nats", "", "nats-server")
+	dist    = flag.String("dist", "", "directory that `make dist` has filled")
+	salt    = flag.String("salt", "", "virtualenv with Salt")
+	ansible = flag.String("ansible", "", "virtualenv with Ansible")
+	nats    = flag.String("nats", "", "nats-server")
 )
 
 const (

@@ -1,6 +1,7 @@
 package terminal
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -78,7 +79,7 @@ func Gist(e api.Event) string {
 			gist = "retcode " + p.Retcode.String() + ": " + gist
 		}
 	case subjects.Expect:
-		gist = "expects " + strings.Join(p.Minions(), ",")
+		gist = cmp.Or(p.Progress(), "expects "+strings.Join(p.Minions(), ","))
 	case subjects.Missing:
 		gist = p.Reason + ": " + strings.Join(p.Minions(), ",")
 	case subjects.NoCache:

@@ -19,6 +19,10 @@ var saltWords = map[result.Verdict]struct{ full, terse string }{
 // highstate prints a state run as Salt's own outputter does. Unless the detail
 // is full, it leaves out the states that had nothing to do.
 func (s *Screen) highstate(minion string, run result.Run, detail Detail) {
+	if run.Tool() == result.Ansible {
+		s.tasks(run, detail)
+		return
+	}
 	n, changed, millis := run.Count(), 0, 0.0
 	for _, state := range run {
 		if state.Verdict != result.OK || detail == Full {
@@ -89,8 +93,12 @@ func (s *Screen) state(state *result.StateResult, detail Detail) {
 // terse prints a line for each state that did something, failures first.
 func (s *Screen) terse(run result.Run) {
 	for _, state := range run.ByBlame() {
-		if state.Verdict != result.OK {
-			s.Linef("    %s: %s: %s", saltWords[state.Verdict].terse, stateName(state.ID, state.Function), Safe(state.Message()))
+		word := saltWords[state.Verdict].terse
+		if state.Task != nil {
+			word = state.Status()
+		}
+		if state.Notable() {
+			s.Linef("    %s: %s%s", word, stateName(state.ID, state.Function), unlessEmpty(": %s", Safe(state.Message())))
 		}
 	}
 }

@@ -60,7 +60,7 @@ func (s *Screen) Job(j api.Job, results Results, detail Detail) error {
 		err = s.digest(j, results, groups)
 	} else {
 		err = results.each(groups, func(g group) {
-			s.groupHeader(g, false)
+			s.groupHeader(j, g, false)
 			s.result(j, g.withRun(j), detail)
 		})
 	}
@@ -117,6 +117,7 @@ func (s *Screen) jobHeader(j api.Job) {
 	field("Revision", strings.TrimPrefix(strings.Join(slices.Compact(revisions), "; "), "; "))
 	field("Time", s.clock(j.Time))
 	s.Linef("%-9s %s%s", "Status", s.paint(string(j.Status), string(j.Status)), s.verdictCounts(j.Summary, ": "))
+	field("Progress", j.Stage)
 	if !j.Published && !j.SelfStarted {
 		field("Note", "publish not seen, so other minions may have been asked")
 	}
@@ -174,10 +175,10 @@ func (s *Screen) verdictCounts(j api.Summary, prefix string) string {
 }
 
 // groupHeader names a group and its verdict: on two lines at most, if cut.
-func (s *Screen) groupHeader(g group, cut bool) {
+func (s *Screen) groupHeader(j api.Job, g group, cut bool) {
 	who, ids, why := Safe(g.ids[0]), Safe(strings.Join(g.ids, ", ")), Safe(g.Reason+g.remarks(s))
 	if len(g.ids) > 1 {
-		who = count(len(g.ids), "minion")
+		who = count(len(g.ids), j.Source.Minion())
 	}
 	if cut {
 		ids, why = s.names(g.ids, 2), s.fit(why, len(who)+len(g.Verdict)+5)
@@ -194,6 +195,7 @@ func (s *Screen) result(j api.Job, g group, detail Detail) {
 		return
 	}
 	switch {
+	case j.Source == result.Ansible && msgpack.Len(g.Value) == 0: // no task ran
 	case g.run != nil:
 		s.highstate(g.ids[0], g.run, detail)
 	case g.States != nil: // one of several functions ran states
@@ -234,7 +236,7 @@ func (s *Screen) digest(j api.Job, results Results, groups []group) error {
 	left := len(shown)
 	err := results.each(shown, func(g group) {
 		g = g.withRun(j)
-		s.groupHeader(g, true)
+		s.groupHeader(j, g, true)
 		body := s.capture(func(s *Screen) {
 			if g.run != nil {
 				s.terse(g.run)
@@ -259,7 +261,7 @@ func (s *Screen) digest(j api.Job, results Results, groups []group) error {
 	}
 	for _, verdict := range result.WorstFirst {
 		if r := rest[verdict]; r.minions > 0 {
-			s.Linef("Not shown: %s %s, with %s", count(r.minions, "minion"), s.paint(string(verdict), string(verdict)), count(r.outcomes, "other outcome"))
+			s.Linef("Not shown: %s %s, with %s", count(r.minions, j.Source.Minion()), s.paint(string(verdict), string(verdict)), count(r.outcomes, "other outcome"))
 		}
 	}
 	if cut {

@@ -161,7 +161,7 @@ func (s *Screen) finding(label, verdict, minion string, f api.StateFinding) {
 	if f.State == "" {
 		name += Safe(unlessEmpty(" (%s)", f.Name))
 	}
-	s.Linef("\n%s: %s", label, s.paint(verdict, name))
+	s.Linef("\n%s: %s%s", label, s.paint(verdict, name), Safe(unlessEmpty(", a task of %s", f.Playbook)))
 	s.Linef("    %s", Safe(strings.ReplaceAll(f.Message, "<minion>", minion)))
 }
 

@@ -20,7 +20,7 @@ func (s *Screen) Progress(j api.Summary, waited time.Duration) {
 		plain := Screen{}
 		text = fmt.Sprintf("[%s%s] %d/%d%s", strings.Repeat("█", filled), strings.Repeat("░", width-filled), done, total, plain.verdictCounts(j, "  "))
 	}
-	s.Status(fmt.Sprint(text, "  ", waited.Round(time.Second)))
+	s.Status(fmt.Sprint(text, "  ", waited.Round(time.Second), unlessEmpty("  %s", Safe(j.Stage))))
 }
 
 // Status draws a safe line over the terminal's current one, which "" clears. It stays

@@ -26,13 +26,13 @@ func showJobs(req *request) (any, error) {
 	req.Title = "Jobs"
 	var l jobList
 	for name := range req.Kept() {
-		l.Filtered, l.Rare = true, l.Rare || slices.Contains([]string{"service", "metadata", "since", "until", "all"}, name)
+		l.Filtered, l.Rare = true, l.Rare || slices.Contains([]string{"service", "source", "metadata", "since", "until", "all"}, name)
 	}
 	chosen := strings.Split(strings.Join(req.query["status"], ","), ",")
 	for _, status := range result.StatusFilters {
 		l.Statuses = append(l.Statuses, choice{Label: string(status), Chosen: slices.Contains(chosen, string(status))})
 	}
-	page, problem, err := list[api.Summary](req, "/v1/jobs", "fun", "target", "user", "minion", "service", "status", "metadata", "all")
+	page, problem, err := list[api.Summary](req, "/v1/jobs", "fun", "target", "user", "minion", "service", "source", "status", "metadata", "all")
 	l.Jobs, l.Pager, l.Problem = page.Items, req.byCursor(page.Next), problem
 	return l, err
 }

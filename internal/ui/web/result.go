@@ -27,6 +27,7 @@ const (
 // A returnPage is one return, as state runs and text.
 type returnPage struct {
 	Minion, Retcode string
+	Tool            result.Tool
 	Event           api.Event
 	Size            int
 	Revision        *result.Revision
@@ -47,9 +48,11 @@ type run struct {
 }
 
 type state struct {
-	ID, Function, Name, SLS string
-	Verdict                 job.Verdict
-	Millis                  float64
+	ID, Function, Name, Place string
+	// Aside says that it is a task which was skipped, ignored or rescued.
+	Aside   string
+	Verdict job.Verdict
+	Millis  float64
 	// Share is its time, in percent of the slowest state's.
 	Share                      float64
 	Comment, Changes, Warnings string
@@ -101,7 +104,7 @@ func resultOf(req *request, j api.Summary, minion string, g api.Group, ref api.R
 	}
 	p := result.Decode(e.Kind, e.Data)
 	e.Data = nil
-	r := &returnPage{Minion: minion, Event: e, Size: ref.Size, Revision: api.RevisionOf(p.Revision()), Retcode: clip(terminal.Inline(p.Retcode), 60), room: shownBytes}
+	r := &returnPage{Minion: minion, Tool: j.Source, Event: e, Size: ref.Size, Revision: api.RevisionOf(p.Revision()), Retcode: clip(terminal.Inline(p.Retcode), 60), room: shownBytes}
 	value := r.share(result.Unwrap(j.Fun, p.Value, p.Retcode))
 	switch {
 	case e.Lost || e.Kind == "":
@@ -110,6 +113,8 @@ func resultOf(req *request, j api.Summary, minion string, g api.Group, ref api.R
 		r.Absent = "The result was not kept."
 	case value == nil:
 		r.Absent = "The return has no result."
+	case j.Source == result.Ansible && msgpack.Len(value) == 0:
+		r.Absent = "No task ran on this host."
 	case g.States == nil:
 		r.Text = r.outline(value)
 		r.Gist = clip(strings.Join(strings.Fields(r.Text[:min(len(r.Text), 400)]), " "), 120)
@@ -178,7 +183,7 @@ func (r *returnPage) addRun(label string, value []byte, n *api.States) bool {
 		if r.room < 0 {
 			break
 		}
-		if s.Verdict == job.OK && msgpack.Len(s.Warnings) == 0 {
+		if !s.Notable() && msgpack.Len(s.Warnings) == 0 {
 			row := stateOf(s)
 			row.Comment = clip(result.Gist(s.Comment), 120)
 			r.room -= len(row.Comment)
@@ -192,7 +197,10 @@ func (r *returnPage) addRun(label string, value []byte, n *api.States) bool {
 }
 
 func stateOf(s *result.StateResult) state {
-	row := state{ID: s.ID, Function: s.Function, SLS: s.Source, Verdict: s.Verdict, Millis: s.Millis, Child: s.ChildJID != ""}
+	row := state{ID: s.ID, Function: s.Function, Place: s.Place(), Verdict: s.Verdict, Millis: s.Millis, Child: s.ChildJID != ""}
+	if s.Task != nil {
+		row.Aside = s.Task.Status
+	}
 	if s.Name != s.ID {
 		row.Name = s.Name
 	}

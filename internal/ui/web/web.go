@@ -70,7 +70,7 @@ const home = "overview"
 
 var pages = map[string]page{
 	home:       {home, "span", showOverview},
-	"jobs":     {"jobs", "fun target user minion service status metadata since until all cursor", showJobs},
+	"jobs":     {"jobs", "fun target user minion service source status metadata since until all cursor", showJobs},
 	"job":      {"jobs", "jid verdict minion skip", showJob},
 	"result":   {"jobs", "jid minion", showResult},
 	"events":   {"jobs", "jid cursor", showEvents},

@@ -18,6 +18,8 @@ def retry(opts: Mapping[str, Any], jid: Any, force: bool) -> dict[str, Any]:
     jobs, path = Jobs(opts), f"/v1/jobs/{segment(jid)}"
     jobs.await_spool()  # or a minion whose return is there would run the job twice
     first = jobs.client.get(f"{path}/outcomes")
+    if first.get("source") == "ansible":
+        raise _refusal(jid, "Ansible ran it. Give Ansible the output of `ledger job targets` as its --limit")
     step = _step_of(first, jobs.client.get(f"/v1/loads/{segment(jid)}")["load"])
     if next(jobs.client.items("/v1/events", 1, jid=jid)).get("origin", "").startswith("run:"):
         raise _refusal(jid, "it is a local command, which Salt did not run. Give it to `ledger run` again")

@@ -49,6 +49,7 @@ def jobs(
     limit: int = 50,
     fun: str | None = None,
     service: str | None = None,
+    source: str | None = None,
 ) -> Any:
     """
     List jobs, newest first. ``function`` (or ``fun``) and ``target`` are globs;
@@ -71,6 +72,7 @@ def jobs(
                 user=user,
                 minion=minion,
                 service=service,
+                source=source,
                 status=status,
                 metadata=list(_pairs(metadata)) if isinstance(metadata, dict) else metadata,
                 since=since,

@@ -23,12 +23,14 @@ class Nats:
         )
         self.env = {f"NATS_{name}": json.dumps(value) for name, value in settings.items()}
         self.url = f"nats://ledger:l@{clients}"
-        self.monitor = f"http://{monitor}"
+        self.monitor, self.port, self.log = f"http://{monitor}", ports[index], root / f"n{index}.log"
         self.start()
 
     def start(self):
-        command = [os.environ["NATS_BIN"], "--config", CONFIG]
-        self.process = subprocess.Popen(command, env=self.env, stderr=subprocess.DEVNULL)
+        command = [os.environ["NATS_BIN"], "--config", CONFIG, "--log", self.log]
+        self.process = subprocess.Popen(command, env=self.env)
+        harness.until(lambda: harness.listens(self.port) or self.process.poll() is not None, "NATS")
+        assert self.process.poll() is None, self.log.read_text()
 
     def kill(self):
         self.process.kill()
@@ -47,9 +49,11 @@ def cluster(tmp_path):
             servers[-1].start("--nats", ",".join(node.url for node in nodes), "--nats-monitor", monitors)
         yield nodes, servers
     finally:
-        for process in [each.process for each in nodes + servers]:
-            process.kill()
-            process.wait()
+        for each in nodes + servers:
+            ended = each.process.poll()
+            each.process.kill()
+            each.process.wait()
+            print(f"{each.log}, exit code {ended}:", *each.log.read_text().splitlines()[-15:], sep="\n")
 
 
 def ret(minion):

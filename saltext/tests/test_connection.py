@@ -8,7 +8,8 @@ import threading
 import pytest
 import salt.utils.jid
 
-from saltext.ledger import codec, connection, listing, settings
+from saltext.ledger import codec, connection, listing, settings, transport
+from saltext.ledger.errors import LedgerError
 
 TYPE = b"Content-Type: application/msgpack\r\n"
 PLAIN = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n" + TYPE + b"\r\n\x91\x01"
@@ -101,3 +102,17 @@ def test_threads_that_decode_leave_the_collector_on(monkeypatch):
         patched.setattr(gc, "isenabled", look_as_the_first_ends)
         codec.decode(b"\x01")
     assert gc.isenabled()
+
+
+@pytest.mark.parametrize("urls", ["http://up,http://dead", "http://dead,http://up"])
+def test_a_server_that_says_why_it_cannot_serve_is_heard(monkeypatch, urls):
+    def exchange_with(config, server, *_):
+        if server == "http://dead":
+            raise LedgerError("connection refused")
+        return 503, b"no majority"
+
+    monkeypatch.setattr(transport, "_exchange_with", exchange_with)
+    assert transport.exchange(settings.read({"ledger.url": urls}), "GET", "/", b"", 60) == (
+        503,
+        b"no majority",
+    )

@@ -48,6 +48,7 @@ def exchange(
         raise LedgerError(settings.fault, "invalid")
     servers = settings.urls()
     turn, deadline = _turns.get(settings.url, 0), time.monotonic() + 1.5 * patience
+    answered = None
     for _ in servers:
         failure = None
         try:
@@ -56,6 +57,7 @@ def exchange(
             )
             if status not in _TRY_ANOTHER:
                 break
+            answered = status, answer
         except LedgerError as exc:
             if exc.kind != "unavailable":
                 raise
@@ -64,9 +66,10 @@ def exchange(
         patience = min(patience, deadline - time.monotonic())
         if patience <= 0:
             break
-    if failure:
+    # A server that says why it cannot serve tells more than one that refuses the connection.
+    if failure and (not answered or isinstance(failure, SilenceError)):
         raise failure
-    return status, answer
+    return answered if failure and answered else (status, answer)
 
 
 def _exchange_with(

@@ -20,6 +20,7 @@ type RetentionRule struct {
 	// Keep is 0 for ever.
 	Keep time.Duration
 	// Unchanged narrows the rule to the jobs that only ran states, and were ok on all their minions.
+	// Its caller may spare some of those, so the other rules cover them too, as if this one were not there.
 	Unchanged bool
 }
 
@@ -35,7 +36,7 @@ func Expired(ctx context.Context, store *projections.Store, rules []RetentionRul
 		matchers[n] = input.Glob(rule.Fun)
 	}
 	decides := func(funs []string, n counts) (ours bool) {
-		unchanged := n.allOK() && !slices.ContainsFunc(funs, func(fun string) bool { return !result.RunsStates(fun) })
+		unchanged := rules[i].Unchanged && n.allOK() && !slices.ContainsFunc(funs, func(fun string) bool { return !result.RunsStates(fun) })
 		for _, fun := range funs {
 			first := 0
 			for first < len(rules) && (!matchers[first](fun) || rules[first].Unchanged && !unchanged) {

@@ -75,15 +75,28 @@ func TestUnchangedRunsExpireSooner(t *testing.T) {
 	log, _ := lt.LogOf(t, past...)
 	views := lt.Must(projections.Open(t.TempDir(), log, projections.Options{Views: []projections.View{job.View, states.View}}))
 	defer views.Close()
-	rules := []job.RetentionRule{{Fun: "*", Keep: time.Hour, Unchanged: true}, {Fun: "*", Keep: 24 * time.Hour}}
-	m := &Maintainer{Policy: Policy{Retention: rules}, Log: log, Views: views, Logger: slog.New(slog.DiscardHandler)}
-	lt.Check(m.expire(t.Context(), time.Now(), 0))
-	jobs, _, err := job.List(t.Context(), views, job.Query{})
-	var kept []string
-	for _, j := range jobs {
-		kept = append(kept, j.JID)
-	}
-	if fmt.Sprint(kept) != "[last mended failed before command changed first]" || err != nil {
-		t.Errorf("kept are %q (%v)", kept, err)
+	// The runs that the first rule spares go with all others, once the second has run out.
+	for _, c := range []struct {
+		keep time.Duration
+		kept string
+	}{
+		{0, "[last mended failed before command changed first]"},
+		{24 * time.Hour, "[last mended failed before command changed first]"},
+		{2 * time.Hour, "[]"},
+	} {
+		rules := []job.RetentionRule{{Fun: "*", Keep: time.Hour, Unchanged: true}, {Fun: "*", Keep: c.keep}}
+		m := &Maintainer{Policy: Policy{Retention: rules}, Log: log, Views: views, Logger: slog.New(slog.DiscardHandler)}
+		lt.Check(m.expire(t.Context(), time.Now(), 0))
+		jobs, _, err := job.List(t.Context(), views, job.Query{})
+		var kept []string
+		for _, j := range jobs {
+			kept = append(kept, j.JID)
+		}
+		if fmt.Sprint(kept) != c.kept || err != nil {
+			t.Errorf("with keep %s, kept are %q (%v)", c.keep, kept, err)
+		}
+		if n := m.describeSelf(time.Now(), time.Now()).RetentionRules; n != 1 {
+			t.Errorf("one rule with keep-unchanged counts as %d", n)
+		}
 	}
 }

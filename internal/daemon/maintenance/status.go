@@ -72,7 +72,12 @@ func (m *Maintainer) Status(ctx context.Context) (api.Status, error) {
 
 func (m *Maintainer) describeSelf(asked, natsClock time.Time) *api.Server {
 	now := time.Now()
-	doc := &api.Server{Version: api.Version, Time: api.TimeOf(now), NATSAhead: api.Ahead(asked, natsClock, now).Seconds(), RetentionRules: len(m.Retention)}
+	doc := &api.Server{Version: api.Version, Time: api.TimeOf(now), NATSAhead: api.Ahead(asked, natsClock, now).Seconds()}
+	for _, rule := range m.Retention {
+		if !rule.Unchanged { // which the operator has written as a part of the next
+			doc.RetentionRules++
+		}
+	}
 	doc.DiskFree, doc.DiskSize, _ = datadir.Space(m.Dir) // 0 where the system cannot tell
 	if m.CertificateExpires != nil {
 		doc.CertificateExpires = api.TimeOf(m.CertificateExpires())

@@ -253,6 +253,27 @@ def test_a_torn_file_costs_only_its_own_record(caches, ledger, caplog):
     assert (cut.parent.parent / "set-aside" / cut.name).stat().st_size == 60
 
 
+def test_setting_a_record_aside_does_not_count_the_others_again(tmp_path, ledger, monkeypatch):
+    caches = harness.returners(tmp_path / "salt", ledger, **{"ledger.spool_max_bytes": 2 * 20 * 4096})
+    spool, aside = harness.spool_of(caches.opts), Path(settings.read(caches.opts).spool_dir, "set-aside")
+    listed, listdir = [], os.listdir
+    monkeypatch.setattr(os, "listdir", lambda path: listed.append(path) or listdir(path))
+
+    def refuse(count):
+        listed.clear()
+        for _ in range(count):
+            spool.refuse("return", J, b"a record", "it is too large")
+        return len(listdir(aside)), listed.count(str(aside))
+
+    assert refuse(20) == (20, 1)
+    assert refuse(1) == (20, 1)
+    os.utime(aside, (0, 0))  # as if the clock had ticked before that count
+    assert refuse(10) == (20, 0)
+    for name in listdir(aside)[:5]:
+        (aside / name).unlink()
+    assert refuse(5) == (20, 1)
+
+
 def test_a_full_spool_and_a_refused_record_block_nothing(tmp_path, ledger, caplog):
     caches = harness.returners(tmp_path / "salt", ledger, **{"ledger.spool_max_bytes": 5 * 4096})
     with ledger.stopped():

@@ -128,7 +128,7 @@ class Spool:
         path = os.path.join(self._records, name)
         occurred = int(match[1]) / 1e9 if (match := _NAME.match(name)) else time.time()
         with contextlib.suppress(FileNotFoundError):
-            if self._room_aside(os.path.getsize(path)):
+            if self._take_room_aside(os.path.getsize(path)):
                 os.rename(path, kept := os.path.join(self._aside, name))
                 os.utime(kept)
                 self.lose(loss, jid, occurred, f"{why}; {self._kept_as(kept)}")
@@ -140,7 +140,7 @@ class Spool:
         """Set aside a record that was never in the queue."""
         kept = os.path.join(self._aside, _new_name(kind, jid, time.time()))
         with contextlib.suppress(OSError, SpoolError):
-            if self._room_aside(len(record)):
+            if self._take_room_aside(len(record)):
                 _write(kept, _sealed(record))
                 why = f"{why}; {self._kept_as(kept)}"
         self.lose("refused", jid, time.time(), why)
@@ -152,12 +152,22 @@ class Spool:
         """Delete the records that were set aside long enough. Their results are not masked."""
         private.expire(self._aside, self._keep_aside)
 
-    def _room_aside(self, size: int) -> bool:
-        # It has a bound of its own, so that it never takes the queue's room.
+    def _take_room_aside(self, size: int) -> bool:
+        """Count a record in, if it fits. The bound is its own, so that it never takes the queue's room."""
         private.claim_directory(self._dir)
         private.make_directory(self._aside)
-        used = sum(_blocks(stat.st_size) for _, stat in self._stats(self._aside))
-        return (used + _blocks(size)) * _BLOCK <= self._max_bytes // 2
+        path, most = os.path.join(self._dir, "used-aside"), self._max_bytes // 2 // _BLOCK - _blocks(size)
+        tally = private.Tally(path)
+        used = tally.value()
+        # The tally misses what has expired or been moved away, so only a fresh count may refuse.
+        if not used or (used > most and os.stat(self._aside).st_mtime_ns >= os.stat(path).st_mtime_ns):
+            used = sum(_blocks(stat.st_size) for _, stat in self._stats(self._aside))
+            with contextlib.suppress(OSError):
+                tally.set(used)
+        if used <= most:
+            with contextlib.suppress(OSError):  # a record can be moved here on a full disk
+                tally.add(_blocks(size))
+        return used <= most
 
     def lose(self, loss: str, jid: Any, occurred: float, why: object) -> None:
         """Log and count a record that will not reach the ledger, and note the gap that it leaves."""

@@ -128,7 +128,7 @@ func SequelOf(ctx context.Context, store *projections.Store, ref FailureRef) (s 
 	err = store.Read(ctx, View, func(rows *projections.Rows) {
 		var standing standingRow
 		rows.Get(standings+ref.Minion, &standing)
-		r := newReader(rows)
+		r := newTracer(rows)
 		s = Sequel{Latest: r.ref(ref.Minion, standing.Last)}
 		_, run := r.find(ref.Return)
 		for _, f := range r.failuresOf(run) {

@@ -44,7 +44,7 @@ func (r *reader) repeats(minion string, own entry) bool {
 	return false
 }
 
-func allWell(r *result.Report) bool { return r.Failures == nil && r.Drifted == nil && r.Skipped == nil }
+func allWell(r *result.Report) bool { return !hasFindings(r) && r.Skipped == nil }
 
 // passedNext is false of a minion's last run, and of the last before a failure.
 func (r *reader) passedNext(minion, at string) bool {

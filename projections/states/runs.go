@@ -170,11 +170,11 @@ func (r *reader) run(minion, at string) (run runRow) {
 	return run
 }
 
-// ref returns the reference to the run at a position, with its revision. No position gives none.
-func (r *reader) ref(minion, at string) (ref RunRef) {
+// refTo returns the reference to the run at a position, which has the revision of a digest. No position gives none.
+func (r *reader) refTo(at, revision string) (ref RunRef) {
 	if at != "" {
 		ref = refAt(at)
-		ref.Revision = r.revision(r.run(minion, at).Revision)
+		ref.Revision = r.revision(revision)
 	}
 	return ref
 }

@@ -80,13 +80,14 @@ func (r *reader) follow(in *Instance) {
 	var standing standingRow
 	r.rows.Get(standings+in.Minion, &standing)
 	all := findingsOf(r.rows, in.Minion, standing)
-	var call, since string
+	var call string
 	for _, f := range slices.Concat(all.Failing, all.Drifted) {
 		if f.StateName() == in.StateName {
 			in.Message, call = f.Message, f.Call
 			break
 		}
 	}
+	var since entry
 	left, ended := searched, false
 	for e := range r.history(in.Minion, "") {
 		left--
@@ -105,20 +106,19 @@ func (r *reader) follow(in *Instance) {
 			in.History = append(in.History, r.stateRun(e, in.StateName, v))
 		}
 		if same := cmp.Or(map[result.Verdict]result.Verdict{result.Changed: result.OK}[v], v) == in.Verdict; same && !ended {
-			since = e.at
-		} else if since != "" && (!e.report.Test || in.Verdict != result.Failed) { // a test ends no failure
+			since = e
+		} else if since.at != "" && (!e.report.Test || in.Verdict != result.Failed) { // a test ends no failure
 			ended = true
 		}
 	}
-	in.Since = r.ref(in.Minion, since)
+	in.Since = r.refTo(since.at, since.revision)
 	if in.Verdict == result.OK && len(in.History) > 0 && in.History[0].Verdict == result.Changed {
 		in.Verdict = result.Changed
 	}
 }
 
 func (r *reader) stateRun(e entry, name result.StateName, v result.Verdict) StateRun {
-	run := StateRun{RunRef: refAt(e.at), Verdict: v, Test: e.report.Test}
-	run.Revision = r.revision(e.revision)
+	run := StateRun{RunRef: r.refTo(e.at, e.revision), Verdict: v, Test: e.report.Test}
 	if slot, listed := r.roster(e.Roster).slot(name); listed {
 		if millis, timed := e.took(slot); timed {
 			run.Duration = time.Duration(millis) * time.Millisecond

@@ -44,14 +44,7 @@ func (t *tracer) traced(minion, at string) tracedRun {
 	return run
 }
 
-// ref is [reader.ref].
-func (t *tracer) ref(minion, at string) (ref RunRef) {
-	if at != "" {
-		ref = refAt(at)
-		ref.Revision = t.revision(t.traced(minion, at).revision)
-	}
-	return ref
-}
+func (t *tracer) ref(minion, at string) RunRef { return t.refTo(at, t.traced(minion, at).revision) }
 
 // history yields a minion's reports from below a position, newest first, with their positions.
 func (t *tracer) history(minion, below string) iter.Seq2[string, *result.ReportIndex] {

@@ -26,7 +26,8 @@ type RetentionRule struct {
 
 // Expired returns a page of the jobs that rules[i] no longer keeps at now, and the cursor of the next if there
 // is one. The first rule that matches a function decides for it, and a job of several goes
-// by the one that is kept longest. A running job is always kept.
+// by the one that is kept longest. A running job is always kept. A page with a limit ends early once
+// its jobs have some 30,000 minions together.
 func Expired(ctx context.Context, store *projections.Store, rules []RetentionRule, i int, now time.Time, page projections.Page) ([]string, string, error) {
 	if rules[i].Keep == 0 {
 		return nil, "", nil
@@ -56,18 +57,37 @@ func Expired(ctx context.Context, store *projections.Store, rules []RetentionRul
 	if rules[i].Unchanged {
 		q.Statuses = []Status{allOK}
 	}
-	return projections.List(ctx, store, View, page, func(rows *projections.Rows, cursor string) iter.Seq2[string, string] {
-		return func(yield func(string, string) bool) {
+	found, next, err := projections.List(ctx, store, View, page, func(rows *projections.Rows, cursor string) iter.Seq2[string, expiredJob] {
+		return func(yield func(string, expiredJob) bool) {
 			for at := range q.search(rows, cursor) {
 				jid := at[rowkey.Width:]
 				h, n := rowAt[head](rows, heads+jid), rowAt[jobRow](rows, jobRows+jid)
 				// A JID that Salt uses again and again must stay open.
-				if n.quietSince(now).Before(q.Until) && n.Counts.of(Pending) == 0 && jid != result.NoCacheJID && decides(h.functions(), n.Counts) && !yield(at, jid) {
+				if n.quietSince(now).Before(q.Until) && n.Counts.of(Pending) == 0 && jid != result.NoCacheJID && decides(h.functions(), n.Counts) && !yield(at, expiredJob{jid, n.Counts}) {
 					return
 				}
 			}
 		}
 	})
+	var jids []string
+	for _, j := range found {
+		jids = append(jids, j.jid)
+	}
+	return jids, next, err
+}
+
+type expiredJob struct {
+	jid    string
+	counts counts
+}
+
+// Size goes by the rows that its removal deletes. The fold holds those in memory, and all reads wait for it.
+func (j expiredJob) Size() (bytes int) {
+	const eachMinion = 256
+	for _, minions := range j.counts {
+		bytes += minions * eachMinion
+	}
+	return bytes
 }
 
 // allOK is in the index beside the statuses, so that retention need not pass by years of changes.

@@ -3,6 +3,7 @@ package maintenance
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"jobledger/internal/encoding/input"
@@ -24,7 +25,7 @@ func (m *Maintainer) expiryInterval() (interval time.Duration) {
 	return interval
 }
 
-// expireAtOnce bounds the jobs that one pass over the segments removes.
+// expireAtOnce bounds the jobs that one pass over the segments removes. [job.Expired] gives fewer if they are wide.
 const expireAtOnce = 20_000
 
 // expirer times on the monotonic clock how long the log has been quiet, so that an
@@ -47,21 +48,32 @@ func (m *Maintainer) expire(ctx context.Context, now time.Time, quiet time.Durat
 	defer m.removing.Unlock()
 	for i, rule := range m.Retention {
 		until, err := m.Views.Ago(ctx, rule.Keep, now, quiet)
-		for page := (projections.Page{Limit: expireAtOnce}); err == nil; {
-			var jids []string
-			jids, page.Cursor, err = job.Expired(ctx, m.Views, m.Retention, i, until.Add(rule.Keep), page)
-			if err == nil {
-				err = m.remove(ctx, rule, jids)
-			}
-			if page.Cursor == "" {
-				break
-			}
+		if err == nil {
+			err = m.expirePages(ctx, i, until.Add(rule.Keep), projections.Page{Limit: expireAtOnce})
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// expirePages removes the jobs of a page and of all later ones, the oldest first. In the order of the
+// pages it would take quadratic time: the views look for what is left from the newest end, and would
+// pass all rows that they have just deleted.
+func (m *Maintainer) expirePages(ctx context.Context, rule int, now time.Time, page projections.Page) error {
+	jids, older, err := job.Expired(ctx, m.Views, m.Retention, rule, now, page)
+	if err == nil && older != "" {
+		if err := m.expirePages(ctx, rule, now, projections.Page{Limit: page.Limit, Cursor: older}); err != nil {
+			return err
+		}
+		jids, _, err = job.Expired(ctx, m.Views, m.Retention, rule, now, page) // so only one page is held at a time
+	}
+	if err != nil {
+		return err
+	}
+	slices.Reverse(jids)
+	return m.remove(ctx, m.Retention[rule], jids)
 }
 
 func (m *Maintainer) remove(ctx context.Context, rule job.RetentionRule, jids []string) (err error) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	lt "jobledger/internal/testing/ledgertest"
+	"jobledger/ledger"
 	"jobledger/projections"
 	"jobledger/projections/job"
 	"jobledger/projections/states"
@@ -98,5 +99,25 @@ func TestUnchangedRunsExpireSooner(t *testing.T) {
 		if n := m.describeSelf(time.Now(), time.Now()).RetentionRules; n != 1 {
 			t.Errorf("one rule with keep-unchanged counts as %d", n)
 		}
+	}
+}
+
+func TestTheOldestJobsExpireFirst(t *testing.T) {
+	t.Parallel()
+	var past []lt.Message
+	for i := range 5 {
+		past = append(past, lt.Message{Recorded: time.Now().Add(time.Duration(i-200) * time.Minute), Subject: fmt.Sprintf("job.%d.ret.m", i), Data: `{"fun":"f"}`})
+	}
+	log, _ := lt.LogOf(t, past...)
+	views := lt.Must(projections.Open(t.TempDir(), log, projections.Options{Views: []projections.View{job.View}}))
+	defer views.Close()
+	m := &Maintainer{Policy: Policy{Retention: []job.RetentionRule{{Fun: "*", Keep: time.Hour}}}, Log: log, Views: views, Logger: slog.New(slog.DiscardHandler)}
+	lt.Check(m.expirePages(t.Context(), 0, time.Now(), projections.Page{Limit: 2}))
+	var removed [][]string
+	for _, e := range lt.Events(t, log, ledger.Filter{After: 5}) {
+		removed = append(removed, e.Payload().Removal().JIDs)
+	}
+	if fmt.Sprint(removed) != "[[0] [1 2] [3 4]]" {
+		t.Errorf("the expiries name %q", removed)
 	}
 }

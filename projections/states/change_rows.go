@@ -263,7 +263,7 @@ func (f folder) rejudgeAfter(minion, at string, moved runRow) {
 	for position := range f.rows.Ascend(runsOf(minion), at+"\x00") {
 		later = append(later, position)
 		p := f.run(minion, position).Parts[0]
-		if r := f.report(p.Report); len(later) == lookBack || oldest && p.Roster == moved.Parts[0].Roster && !r.Test && r.Failures == nil && r.Drifted == nil {
+		if r := f.report(p.Report); len(later) == lookBack || oldest && p.Roster == moved.Parts[0].Roster && !r.Test && !hasFindings(r) {
 			break
 		}
 	}

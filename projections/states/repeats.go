@@ -17,7 +17,7 @@ func Repeats(ctx context.Context, store *projections.Store, jids []string) (repe
 			for minion := range rows.Ascend(returnsOf(jid), "") {
 				at, run := r.find(Return{JID: jid, Minion: minion})
 				for i := range run.Parts {
-					if r.hasChanges(at, run) || !r.passedNext(minion, at) || !r.repeats(minion, r.entry(at, run, i)) {
+					if own := r.entry(at, run, i); r.hasChanges(at, run) || !r.repeats(minion, own) || !r.passesAgain(minion, own) {
 						return true
 					}
 				}
@@ -35,7 +35,7 @@ func (r *reader) repeats(minion string, own entry) bool {
 		was := e.report
 		if !allWell(was) || !allWell(is) || e.revision != own.revision || left == 0 {
 			return false
-		} else if was.Call == is.Call && was.Test == is.Test {
+		} else if sameCall(was, is) {
 			ranOnlyNow := func(mark string) bool { return !slices.Contains(is.Idle, mark) }
 			return was.Skeleton == is.Skeleton && was.Given == is.Given && was.Complete == is.Complete && !slices.ContainsFunc(was.Idle, ranOnlyNow)
 		}
@@ -46,10 +46,20 @@ func (r *reader) repeats(minion string, own entry) bool {
 
 func allWell(r *result.Report) bool { return !hasFindings(r) && r.Skipped == nil }
 
-// passedNext is false of a minion's last run, and of the last before a failure.
-func (r *reader) passedNext(minion, at string) bool {
-	for next := range r.rows.Ascend(runsOf(minion), at+"\x00") {
-		return r.failuresOf(r.run(minion, next)) == nil
+func sameCall(a, b *result.Report) bool { return a.Call == b.Call && a.Test == b.Test }
+
+// passesAgain reports whether the same call runs again, and nothing fails until then. Otherwise
+// this run may be the last in which a state has passed, whatever other runs have followed it.
+func (r *reader) passesAgain(minion string, own entry) bool {
+	left := lookBack
+	for at := range r.rows.Ascend(runsOf(minion), own.at+"\x00") {
+		next := r.run(minion, at)
+		if r.failuresOf(next) != nil || left == 0 {
+			return false
+		} else if slices.ContainsFunc(next.Parts, func(p part) bool { return sameCall(r.report(p.Report), own.report) }) {
+			return true
+		}
+		left--
 	}
 	return false
 }

@@ -117,10 +117,13 @@ func TestRepeats(t *testing.T) {
 		"1:a. | 1:a. | 1:aF | 1:a. | *1:a. | 1:a.",
 		"1:a. | 2:a. | *2:a. | 2:ac",
 		"1:a. b. | 1:a. | *1:a. | 1:a.",
-		"1:a. | 1:web b. | *1:a. | *1:web b. | 1:a.",
+		"1:a. | 1:web b. | *1:a. | *1:web b. | 1:a. | 1:web b.",
 		"1:a. | 1:web aF | 1:a. | 1:a.",
 		"1:a. | 1:pillar=x a. | 1:a. | 1:a.",
-		"1:a. | 1:test=True a. | *1:test=True a. | 1:a.",
+		"1:a. | 1:test=True a. | *1:test=True a. | 1:a. | 1:test=True a.",
+		"1:a. | 1:a. | 1:web b. | 1:aF",
+		"1:a. | 1:a. | 1:test=True a. | 1:aF",
+		"1:a. | 1:a. | 1:web b.",
 	} {
 		for step := range strings.SplitSeq(history, " | ") {
 			step, repeats := strings.CutPrefix(step, "*")

@@ -87,19 +87,23 @@ func (a *archiving) persist(ctx context.Context) (err error) {
 		} else if first {
 			a.through, first = max(a.through, a.base.Through()), false
 		}
-		// A rival's sweep takes the objects that a run has not committed.
 		if a.task != nil {
 			err = a.task(ctx)
 		} else {
 			err = a.all(ctx)
 		}
-		if err == nil || !errors.Is(err, archive.ErrChanged) && !errors.Is(a.archive.CheckCurrent(ctx, a.base), archive.ErrChanged) {
+		if !a.overtaken(ctx, err) {
 			return classify(ctx, "archive", err)
 		}
 		if !pause.For(ctx, rests.NextBackOff()) {
 			return ctx.Err()
 		}
 	}
+}
+
+// overtaken reports whether a rival may be why a run has failed. Its sweep takes the objects that the run has not committed.
+func (a *archiving) overtaken(ctx context.Context, err error) bool {
+	return errors.Is(err, archive.ErrChanged) || err != nil && a.base != nil && errors.Is(a.archive.CheckCurrent(ctx, a.base), archive.ErrChanged)
 }
 
 func (a *archiving) all(ctx context.Context) error {

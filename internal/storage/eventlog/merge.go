@@ -30,7 +30,7 @@ func (l *Log) Merge(ctx context.Context) error {
 			from, err = a.merge(ctx, from)
 			return err
 		})
-		if errors.Is(err, archive.ErrChanged) || err != nil && a.base != nil && errors.Is(l.archive.CheckCurrent(ctx, a.base), archive.ErrChanged) {
+		if a.overtaken(ctx, err) {
 			return nil
 		} else if err != nil || from == 0 {
 			return classify(ctx, "merge segments", err)
@@ -87,10 +87,11 @@ func (a *archiving) merge(ctx context.Context, from uint64) (_ uint64, err error
 		} else if err != nil {
 			return 0, err
 		}
-		for i := range old.Len() {
-			next.Add(old.At(i))
+		for m := range old.All() {
+			next.Add(m)
+			leaves = append(leaves, m.Hash())
 		}
-		next.Last, leaves, dangling = old.Last, append(leaves, old.Leaves()...), append(dangling, rest[n].Dangling...)
+		dangling = append(dangling, rest[n].Dangling...)
 	}
 	if n == 0 || n == 1 && rest[0].Fill > 0 {
 		return rest[0].Last + 1, nil

@@ -137,6 +137,12 @@ func (r *redaction) replace(ctx context.Context, m *archive.Manifest, s archive.
 			edited, seqs = append(edited, &m), append(seqs, m.Seq)
 		}
 		r.noteBody(m)
+		if seqs == nil {
+			continue // most segments have no secret, and are not packed again
+		}
+		for next.Len()+len(waiting) < i {
+			next.Add(old.At(next.Len()))
+		}
 		waiting, size = append(waiting, &m), size+len(m.Data)
 		if edited != nil && len(edited) < replacedAtOnce && size < replacedBytes && i+1 < old.Len() {
 			continue

@@ -156,18 +156,19 @@ func (a *archiving) rewrite(ctx context.Context, s archive.Segment, by map[strin
 	if err != nil {
 		return s, err
 	}
-	next, changed := format.Segment{First: old.First}, false
-	for i := range old.Len() {
-		m := old.At(i)
+	var next format.Segment
+	var leaves [][32]byte
+	changed := false
+	for m := range old.All() {
 		stub := removedBy(m, by, s.Dangling)
 		changed = changed || stub.Stub != m.Stub
 		next.Add(stub)
+		leaves = append(leaves, m.Hash())
 	}
-	next.Last = old.Last
 	if !changed {
 		return s, nil
 	}
-	stored, _, err := a.putCopy(ctx, &next, old.Leaves())
+	stored, _, err := a.putCopy(ctx, &next, leaves)
 	return stored.WithDangling(s.Dangling), err
 }
 

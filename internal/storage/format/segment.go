@@ -3,6 +3,7 @@ package format
 import (
 	"crypto/sha256"
 	"encoding/binary"
+	"iter"
 	"sort"
 	"time"
 )
@@ -160,14 +161,25 @@ func (s *Segment) open(i int) (e Entry, c [columns]reader) {
 	return e, c
 }
 
-// Leaves returns the hash of each sequence from First to Last, lost or not.
+// All yields an entry for each sequence from First to Last, lost or not.
+func (s *Segment) All() iter.Seq[Entry] {
+	return func(yield func(Entry) bool) {
+		for i, seq := 0, s.First; seq <= s.Last; seq++ {
+			e := Entry{Seq: seq, Lost: "lost"}
+			if i < len(s.places) && s.places[i].seq == seq {
+				e, i = s.At(i), i+1
+			}
+			if !yield(e) {
+				return
+			}
+		}
+	}
+}
+
+// Leaves returns the hashes of [Segment.All].
 func (s *Segment) Leaves() [][32]byte {
 	leaves := make([][32]byte, 0, s.Last-s.First+1)
-	for i, seq := 0, s.First; seq <= s.Last; seq++ {
-		e := Entry{Seq: seq, Lost: "lost"}
-		if i < len(s.places) && s.places[i].seq == seq {
-			e, i = s.At(i), i+1
-		}
+	for e := range s.All() {
 		leaves = append(leaves, e.Hash())
 	}
 	return leaves

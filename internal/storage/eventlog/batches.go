@@ -21,15 +21,6 @@ const (
 	taskBytes, batchBytes = aheadBytes / 16, aheadBytes / 4
 )
 
-// A task decodes some messages. Its error follows its events.
-type task struct {
-	messages []format.Entry
-	weight   int64
-	events   []event.Event
-	err      error
-	done     sync.WaitGroup
-}
-
 // FollowBatches is [Log.Follow] for a reader that wants speed. It decodes ahead on all cores, and calls
 // prepare there with each event. It yields the events that are ready, and never waits for more.
 func (l *Log) FollowBatches(ctx context.Context, f Filter, prepare func(*event.Event)) iter.Seq2[[]event.Event, error] {
@@ -51,7 +42,7 @@ func (l *Log) FollowBatches(ctx context.Context, f Filter, prepare func(*event.E
 				t.done.Add(1)
 				tasks <- t
 				running.Go(func() {
-					l.decodeAll(ctx, t, prepare)
+					t.decode(ctx, l.decodePatiently, prepare)
 					t.done.Done()
 					<-cores
 				})
@@ -109,18 +100,4 @@ func gather(m weighed, read <-chan weighed) *task {
 	}
 	t.err = m.err
 	return t
-}
-
-func (l *Log) decodeAll(ctx context.Context, t *task, prepare func(*event.Event)) {
-	messages := t.messages
-	t.messages, t.events = nil, make([]event.Event, 0, len(messages))
-	for _, m := range messages {
-		e, err := l.decodePatiently(ctx, m)
-		if err != nil {
-			t.err = err
-			return
-		}
-		t.events = append(t.events, e)
-		prepare(&t.events[len(t.events)-1])
-	}
 }

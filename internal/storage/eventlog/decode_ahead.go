@@ -11,44 +11,47 @@ import (
 	"jobledger/internal/storage/format"
 )
 
-// A lot is small messages that one goroutine decodes. Its error follows its events.
-type lot struct {
+// A task is messages that one goroutine decodes. Its error follows its events.
+type task struct {
 	messages []format.Entry
-	weight   int
+	weight   int64
 	events   []event.Event
 	err      error
 	done     sync.WaitGroup
 }
 
-const (
-	// A lot is full at lotBytes, to which each message adds its body and lotItem.
-	lotBytes, lotItem = 128 << 10, 2 << 10
-	mostLots          = 8
-)
-
-func (t *lot) decode(ctx context.Context, l *Log) {
-	t.events = make([]event.Event, 0, len(t.messages))
-	for _, m := range t.messages {
-		e, err := l.Decode(ctx, m)
+// decode calls prepare, unless that is nil, with each event.
+func (t *task) decode(ctx context.Context, decode func(context.Context, format.Entry) (event.Event, error), prepare func(*event.Event)) {
+	messages := t.messages
+	t.messages, t.events = nil, make([]event.Event, 0, len(messages))
+	for _, m := range messages {
+		e, err := decode(ctx, m)
 		if err != nil {
 			t.err = err
 			return
 		}
 		t.events = append(t.events, e)
+		if prepare != nil {
+			prepare(&t.events[len(t.events)-1])
+		}
 	}
 }
 
+// A task of [Log.decodedAhead] is full at readTaskBytes, and it begins at most mostTasks ahead.
+const readTaskBytes, mostTasks = 128 << 10, 8
+
 // decodedAhead is [Log.decoded] on several cores, for a walk that never waits for new messages.
-// A large message is decoded only in its turn, since its memory has to be asked for.
+// Unlike [Log.FollowBatches] it serves requests: a small job takes no goroutine, and a large
+// message is decoded only in its turn, since its memory has to be asked for.
 func (l *Log) decodedAhead(ctx context.Context, messages iter.Seq2[format.Entry, error]) iter.Seq2[event.Event, error] {
 	return func(yield func(event.Event, error) bool) {
-		open, begun := &lot{}, []*lot{}
+		open, begun := &task{}, []*task{}
 		defer func() {
 			for _, t := range begun {
 				t.done.Wait()
 			}
 		}()
-		// yieldUntil hands on the oldest lots, until so many are left.
+		// yieldUntil hands on the oldest tasks, until so many are left.
 		yieldUntil := func(left int) bool {
 			for ; len(begun) > left; begun = begun[1:] {
 				t := begun[0]
@@ -67,8 +70,8 @@ func (l *Log) decodedAhead(ctx context.Context, messages iter.Seq2[format.Entry,
 			return true
 		}
 		yieldAll := func() bool {
-			open.decode(ctx, l)
-			open, begun = &lot{}, append(begun, open)
+			open.decode(ctx, l.Decode, nil)
+			open, begun = &task{}, append(begun, open)
 			return yieldUntil(0)
 		}
 		for m, err := range messages {
@@ -80,12 +83,12 @@ func (l *Log) decodedAhead(ctx context.Context, messages iter.Seq2[format.Entry,
 			case weight > budget.Small:
 				more = yieldAll() && l.yieldDecoded(ctx, m, false, yield)
 			default:
-				open.messages, open.weight = append(open.messages, m), open.weight+weight+lotItem
+				open.messages, open.weight = append(open.messages, m), open.weight+int64(weight)+eventWeight
 			}
-			if full := open; full.weight >= lotBytes {
-				full.done.Go(func() { full.decode(ctx, l) })
-				open, begun = &lot{}, append(begun, full)
-				more = yieldUntil(min(runtime.GOMAXPROCS(0)+1, mostLots))
+			if full := open; full.weight >= readTaskBytes {
+				full.done.Go(func() { full.decode(ctx, l.Decode, nil) })
+				open, begun = &task{}, append(begun, full)
+				more = yieldUntil(min(runtime.GOMAXPROCS(0)+1, mostTasks))
 			}
 			if !more {
 				return

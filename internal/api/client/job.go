@@ -160,17 +160,11 @@ func (j *Job) WriteJSON(to io.Writer) error {
 	doc.Minions = nil
 	frame, err := msgpack.Marshal(doc)
 	w := msgpack.Writer{To: to, JSON: true, Err: err}
-	w.Replacing(frame, api.MinionsField, func() {
-		w.Map(slices.Sorted(maps.Keys(j.entries)), func(id string) {
-			entry, err := j.store.Bytes(j.entries[id])
-			if err != nil {
-				w.Err = err
-			}
+	return w.Document(frame, api.MinionsField, slices.Sorted(maps.Keys(j.entries)), func(id string) error {
+		entry, err := j.store.Bytes(j.entries[id])
+		if err == nil {
 			w.Value(entry)
-		})
+		}
+		return err
 	})
-	if w.Err == nil {
-		_, w.Err = io.WriteString(to, "\n")
-	}
-	return w.Err
 }

@@ -2,7 +2,6 @@ package server
 
 import (
 	"bufio"
-	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -96,27 +95,15 @@ func (a *wideAnswer) write(doc any, field string, begin func(length int64) *bufi
 		return err
 	}
 	ids := slices.Sorted(maps.Keys(a.entries))
-	write := func(to io.Writer, entry func(spill.Part) error) error {
-		w := msgpack.Writer{To: to, JSON: a.encoder.JSON}
-		w.Replacing(frame, field, func() {
-			w.Map(ids, func(id string) {
-				if w.Err == nil {
-					w.Err = entry(a.entries[id])
-				}
-			})
-		})
-		if w.JSON && w.Err == nil {
-			_, w.Err = io.WriteString(to, "\n")
-		}
-		return w.Err
-	}
 	var length byteCount
-	_ = write(&length, func(p spill.Part) error { // counting cannot fail
-		length += byteCount(p.Size)
+	w := msgpack.Writer{To: &length, JSON: a.encoder.JSON}
+	_ = w.Document(frame, field, ids, func(id string) error { // counting cannot fail
+		length += byteCount(a.entries[id].Size)
 		return nil
 	})
 	body := begin(int64(length))
-	if err := write(body, func(p spill.Part) error { return a.store.Copy(body, p) }); err != nil {
+	w.To = body
+	if err := w.Document(frame, field, ids, func(id string) error { return a.store.Copy(body, a.entries[id]) }); err != nil {
 		return err
 	}
 	return body.Flush()

@@ -21,14 +21,15 @@ func TestAWriterGivesTheBytesOfTheWhole(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			for asJSON, want := range map[bool][]byte{false: whole, true: AppendJSON(nil, whole)} {
+			for asJSON, want := range map[bool][]byte{false: whole, true: append(AppendJSON(nil, whole), '\n')} {
 				var got bytes.Buffer
 				w := Writer{To: &got, JSON: asJSON}
-				w.Replacing(Set(whole, "minions", []byte{Nil}), "minions", func() {
-					w.Map([]string{"db", id}, func(key string) { w.Value(map[string][]byte{"db": FromBool(true), id: value}[key]) })
+				err := w.Document(Set(whole, "minions", []byte{Nil}), "minions", []string{"db", id}, func(key string) error {
+					w.Value(map[string][]byte{"db": FromBool(true), id: value}[key])
+					return nil
 				})
-				if w.Err != nil || !bytes.Equal(got.Bytes(), want) {
-					t.Errorf("value %d under %q, JSON %t: got %.80q, %v", i, id, asJSON, got.Bytes(), w.Err)
+				if err != nil || !bytes.Equal(got.Bytes(), want) {
+					t.Errorf("value %d under %q, JSON %t: got %.80q, %v", i, id, asJSON, got.Bytes(), err)
 				}
 			}
 		}

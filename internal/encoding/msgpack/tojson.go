@@ -82,22 +82,27 @@ func isPlainKey(key []byte) bool {
 	return k.kind == Str && utf8.Valid(k.bytes) && !isMarker(string(k.bytes))
 }
 
+// A mapForm is what surrounds a map, its first key, each later key, and each value.
+type mapForm struct{ open, before, next, between, after, end string }
+
+// A map is a JSON object if all its keys are plain.
+var objectForm, pairsForm = &mapForm{"{", "", ",", ":", "", "}"}, &mapForm{`{"$map":[`, "[", ",[", ",", "]", "]}"}
+
 func appendMap(dst, b []byte) (out, rest []byte) {
-	open, before, between, after, end := "{", "", ":", "", "}"
+	form := objectForm
 	for key := range Pairs(b) {
 		if !isPlainKey(key) {
-			open, before, between, after, end = `{"$map":[`, "[", ",", "]", "]}"
-			break
+			form = pairsForm
 		}
 	}
 	t, rest, _ := next(b)
-	dst = append(dst, open...)
-	for i := range t.children / 2 {
-		dst, rest = appendJSON(append(comma(dst, i), before...), rest)
-		dst, rest = appendJSON(append(dst, between...), rest)
-		dst = append(dst, after...)
+	dst, before := append(dst, form.open...), form.before
+	for range t.children / 2 {
+		dst, rest = appendJSON(append(dst, before...), rest)
+		dst, rest = appendJSON(append(dst, form.between...), rest)
+		dst, before = append(dst, form.after...), form.next
 	}
-	return append(dst, end...), rest
+	return append(dst, form.end...), rest
 }
 
 // appendFloat keeps a whole float apart from an integer: 1.0, not 1.

@@ -119,8 +119,9 @@ func (w *Writer) Only(b []byte, keys ...string) {
 	})
 }
 
-// Map writes a map with these keys, and has write give each value.
-func (w *Writer) Map(keys []string, write func(key string)) {
+// Document writes the map b with another map in place of one field, which has these keys and the
+// values that write gives. In JSON it ends the line. It returns the first error.
+func (w *Writer) Document(b []byte, field string, keys []string, write func(key string) error) error {
 	encoded := func(yield func([]byte) bool) {
 		for _, key := range keys {
 			if !yield(FromText(key)) {
@@ -128,13 +129,28 @@ func (w *Writer) Map(keys []string, write func(key string)) {
 			}
 		}
 	}
-	w.entries(len(keys), encoded, func(key []byte) { write(Text(key)) })
+	w.Replacing(b, field, func() {
+		w.entries(len(keys), encoded, func(key []byte) {
+			if err := write(Text(key)); w.Err == nil {
+				w.Err = err
+			}
+		})
+	})
+	if w.JSON {
+		w.text("\n")
+	}
+	return w.Err
 }
 
 func (w *Writer) entries(n int, keys iter.Seq[[]byte], write func(key []byte)) {
-	form := mapForm{open: string(appendHeader(nil, Map, n))}
+	form := &mapForm{open: string(appendHeader(nil, Map, n))}
 	if w.JSON {
-		form = formOf(keys)
+		form = objectForm
+		for key := range keys {
+			if !isPlainKey(key) {
+				form = pairsForm
+			}
+		}
 	}
 	w.text(form.open)
 	before := form.before
@@ -150,16 +166,4 @@ func (w *Writer) entries(n int, keys iter.Seq[[]byte], write func(key []byte)) {
 		before = form.next
 	}
 	w.text(form.end)
-}
-
-// A mapForm is what surrounds a map, its first key, each later key, and each value.
-type mapForm struct{ open, before, next, between, after, end string }
-
-func formOf(keys iter.Seq[[]byte]) mapForm {
-	for key := range keys {
-		if !isPlainKey(key) {
-			return mapForm{`{"$map":[`, "[", ",[", ",", "]", "]}"}
-		}
-	}
-	return mapForm{"{", "", ",", ":", "", "}"}
 }

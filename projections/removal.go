@@ -38,9 +38,3 @@ func (s *Store) RemovedBy(ctx context.Context, jid string) (seq uint64, err erro
 	err = s.read(ctx, scope{}, func(rows *Rows) { rows.Get(removedKey+jid, &seq) })
 	return seq, err
 }
-
-// Removals counts the erasures, expiries and redactions that were acknowledged before the call.
-func (s *Store) Removals(ctx context.Context) (uint64, error) {
-	err := s.read(ctx, scope{}, func(*Rows) {})
-	return s.Status().Removals, err
-}

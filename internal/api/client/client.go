@@ -127,9 +127,6 @@ func fetch[T any](ctx context.Context, c *Client, call call) (doc T, err error) 
 
 func (c *Client) once(ctx context.Context, call call, body []byte) (int, error) {
 	within := cmp.Or(call.within, answerTime)
-	if call.query.Has("at") {
-		within = forever // the past is folded anew
-	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	silence := time.AfterFunc(within, func() {

@@ -6,8 +6,13 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"io"
+	"net/http"
+	"net/http/cookiejar"
 	"net/url"
+	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"jobledger/internal/api"
@@ -71,11 +76,36 @@ var pastQuestions = []pastQuestion{
 	}},
 }
 
+// pastPages signs in, and returns a question for each page that shows a past moment of the whole fleet.
+func pastPages(b *testing.B, s *server, address string) (all []pastQuestion) {
+	browser, site := &http.Client{Jar: lt.Must(cookiejar.New(nil))}, "http://"+address+"/ui/"
+	size := func(method, path string, form url.Values) int {
+		req := lt.Must(http.NewRequestWithContext(b.Context(), method, site+path, strings.NewReader(form.Encode())))
+		req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+		page, err := browser.Do(req)
+		lt.Check(err)
+		defer page.Body.Close()
+		if page.StatusCode != http.StatusOK {
+			b.Fatalf("%s: %s", page.Request.URL, page.Status)
+		}
+		return len(lt.Must(io.ReadAll(page.Body)))
+	}
+	size(http.MethodPost, "sign-in", url.Values{"token": {string(lt.Must(os.ReadFile(s.dir + "/admin.token")))}})
+	for _, page := range []string{"overview?", "jobs?", "minions?", "causes?", "minion?id=" + minionID(7) + "&", "states?", "changes?", "topology?"} {
+		name, _, _ := strings.Cut(page, "?")
+		all = append(all, pastQuestion{"the page " + name, func(_ context.Context, _ *server, at url.Values) int {
+			return size(http.MethodGet, page+at.Encode(), nil)
+		}})
+	}
+	return all
+}
+
 // BenchmarkPast asks about moments that are each new to the server, and each in the middle of a job
 // on the whole fleet. It then asks about the same moment again, and about the present.
 func BenchmarkPast(b *testing.B) {
 	describeMachine(b)
-	ctx, f, h := b.Context(), newFleet(), &history{server: serve(b, lt.Binary())}
+	address := lt.FreePort().String()
+	ctx, f, h := b.Context(), newFleet(), &history{server: serve(b, lt.Binary(), "--listen", address)}
 	h.declare(b, "shop")
 	for range *pastRuns {
 		for batch := range slices.Chunk(f.job(shortRun, 0, fleetSize).records(), api.MaxBatch) {
@@ -86,7 +116,7 @@ func BenchmarkPast(b *testing.B) {
 	fmt.Printf("\n%d highstates on %d minions, with %.0f bytes of views for each return\n", *pastRuns, fleetSize, diskUse(h.dir+"/views")/float64(*pastRuns*fleetSize))
 	fmt.Printf("  %-28s %-22s %-22s %s\n", "in ms", "a new moment", "the same again", "the present")
 	slowest := 0.0
-	for _, q := range pastQuestions {
+	for _, q := range slices.Concat(pastQuestions, pastPages(b, h.server, address)) {
 		var first, again []float64
 		for round := range *rounds {
 			job := 1 + (*pastRuns-2)*(round+1) / *rounds

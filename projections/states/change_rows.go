@@ -264,7 +264,7 @@ func (f folder) rejudgeAfter(l lane, at string, moved runRow) {
 	for position, run := range f.after(l, at) {
 		later = append(later, position)
 		p := run.Parts[0]
-		if r := f.report(p.Report); len(later) == lookBack || oldest && p.Roster == moved.Parts[0].Roster && !r.Test && r.Failures == nil && r.Drifted == nil {
+		if r := f.report(p.Report); len(later) == lookBack || oldest && p.Roster == moved.Parts[0].Roster && !r.Test && !hasFindings(r) {
 			break
 		}
 	}

@@ -30,6 +30,8 @@ type Flaw struct {
 	Whole string
 	// OnMost is true if more servers have it than not.
 	OnMost bool
+	// mayLag is true if it would look the same while a follower has yet to apply a write or a removal.
+	mayLag bool
 }
 
 // A Pace waits until so many more bytes may be read.
@@ -45,15 +47,20 @@ type Comparison struct {
 // Compare reads the whole stream from each replica.
 func (p Part) Compare(ctx context.Context, pace Pace) (Comparison, error) {
 	c, err := p.compare(ctx, 1, 0, pace)
-	if err != nil || c.Flaws == nil {
-		return c, err
+	// NATS tells how far a follower's Raft log is, but not how much of that it has applied.
+	for wait, doubtful := firstWait, true; err == nil && len(c.Flaws) > 0 && doubtful && wait <= lastWait; wait *= 2 {
+		pause.For(ctx, wait)
+		c, err = p.recheck(ctx, c.Flaws, pace)
+		doubtful = slices.ContainsFunc(c.Flaws, func(f Flaw) bool { return f.mayLag })
 	}
-	return p.recheck(ctx, c.Flaws, pace)
+	return c, err
 }
+
+// A replica gets about six seconds in all to show that it was only behind.
+const firstWait, lastWait = 200 * time.Millisecond, 3200 * time.Millisecond
 
 // recheck returns those of some flaws that last. A write or a removal that is under way shows only once.
 func (p Part) recheck(ctx context.Context, flaws []Flaw, pace Pace) (Comparison, error) {
-	pause.For(ctx, 200*time.Millisecond)
 	c, err := p.compare(ctx, flaws[0].Sequence, flaws[len(flaws)-1].Sequence, pace)
 	if err != nil {
 		return c, err
@@ -109,7 +116,7 @@ func (p Part) compareRows(ctx context.Context, poll *Poll, last uint64, pace Pac
 			return reached, err
 		}
 		if faulty := poll.Faulty(row, m); faulty != nil {
-			c.Flaws = append(c.Flaws, Flaw{m.Sequence, m.Subject, faulty, poll.Servers[slices.Index(row, m)], 2*len(faulty) < len(row)})
+			c.Flaws = append(c.Flaws, Flaw{m.Sequence, m.Subject, faulty, poll.Servers[slices.Index(row, m)], 2*len(faulty) < len(row), poll.mayLag(row)})
 		}
 		reached = m.Sequence
 		if err := pace(ctx, len(row)*(len(m.Data)+512)); err != nil {

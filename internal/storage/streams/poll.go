@@ -150,6 +150,17 @@ func (p *Poll) Faulty(row Row, m *Msg) (servers []string) {
 	return servers
 }
 
+// mayLag reports whether a slow follower would explain the latest row: the leader lacks the
+// message, and may have removed it first, or another server lacks it and all after it.
+func (p *Poll) mayLag(row Row) bool {
+	for i, m := range row {
+		if m == nil && (len(p.waiting[i]) == 0 || p.Servers[i] == p.Info.Cluster.Leader) {
+			return true
+		}
+	}
+	return false
+}
+
 // Best returns the copy that most replicas have. Of two that differ it takes the
 // one that passes a test: NATS's checksum does not cover where a body starts.
 func (r Row) Best(sound func(*Msg) bool) (best *Msg) {

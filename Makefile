@@ -61,9 +61,10 @@ build-race:
 	go build $(RACE) ./...
 
 # The two slowest packages start first, so that neither is left to run alone. Many tests wait for
-# elections and time-outs, so more of them run at once than two cores would suggest.
+# elections and time-outs, so more of them run at once than two cores would suggest. The detector
+# would map its memory anew for each large allocation, which costs more than clearing it.
 test-go-race:
-	GORACE=atexit_sleep_ms=0 go test $(RACE) -p 3 -parallel 3 -vet=off -timeout 15m ./cmd/ledger ./ledger $(PACKAGES)
+	GORACE='atexit_sleep_ms=0 clear_shadow_mmap_threshold=1073741824' go test $(RACE) -p 3 -parallel 3 -vet=off -timeout 15m ./cmd/ledger ./ledger $(PACKAGES)
 
 test-go-faults:
 	CGO_ENABLED=0 go test -vet=off -timeout 15m ./internal/testing/faults $(FAULT_FLAGS)

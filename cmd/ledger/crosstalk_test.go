@@ -60,7 +60,7 @@ func TestNoCrosstalk(t *testing.T) {
 		}
 		return n >= 2
 	}
-	for i := range 200 {
+	round := func(i int) {
 		id := lt.Must(jids.Next(ctx))
 		steps := []func(){func() { lt.Must(log.Publish(ctx, id, ledger.Call{Fun: "test.echo", Minions: fleet})) }}
 		for _, minion := range fleet {
@@ -87,13 +87,24 @@ func TestNoCrosstalk(t *testing.T) {
 		for _, minion := range fleet {
 			want := `"` + id + minion + `"`
 			if got := byLibrary.Minions[minion].Return.String(); len(byLibrary.Minions) != len(fleet) || got != want {
-				t.Fatalf("job %s by the library: %d minions, and %s returned %s", id, len(byLibrary.Minions), minion, got)
+				t.Errorf("job %s by the library: %d minions, and %s returned %s", id, len(byLibrary.Minions), minion, got)
 			}
 			if got := printed.Minions[minion].Value.String(); len(printed.Minions) != len(fleet) || got != want {
-				t.Fatalf("job %s by the command: %d minions, and %s returned %s", id, len(printed.Minions), minion, got)
+				t.Errorf("job %s by the command: %d minions, and %s returned %s", id, len(printed.Minions), minion, got)
 			}
 		}
 	}
+	// The flood takes all the processor that it can get, for as long as this lasts.
+	const rounds, atOnce = 200, 8
+	var all sync.WaitGroup
+	for first := range atOnce {
+		all.Go(func() {
+			for i := first; i < rounds && !t.Failed(); i += atOnce {
+				round(i)
+			}
+		})
+	}
+	all.Wait()
 	lt.Check(noise.Process.Kill())
 	h.finish(noise, -1) // it was still running
 	t.Logf("beside %d other jobs", strings.Count(noise.stdout(), "\n"))

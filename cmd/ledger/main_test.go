@@ -26,7 +26,7 @@ import (
 // TestMain puts this binary on the PATH under each of these names, so that the
 // tests run real processes.
 func TestMain(m *testing.M) {
-	lt.Check(os.Setenv("GORACE", "atexit_sleep_ms=0 halt_on_error=1"))
+	lt.Check(os.Setenv("GORACE", os.Getenv("GORACE")+" atexit_sleep_ms=0 halt_on_error=1"))
 	for _, name := range []string{"LEDGER_DATA", "LEDGER_SERVER", "LEDGER_TOKEN"} {
 		if strings.HasSuffix(os.Args[0], ".test") {
 			lt.Check(os.Unsetenv(name))

@@ -122,7 +122,7 @@ paths:
         - $ref: "#/components/parameters/fun"
         - { name: tgt, in: query, description: A glob over the target's text, schema: { type: string } }
         - { name: user, in: query, schema: { type: string } }
-        - { name: source, in: query, description: Any of these tools, schema: { type: array, items: { type: string, enum: [salt, ansible, run] } } }
+        - { name: source, in: query, schema: { type: string, enum: [salt, ansible] } }
         - { name: minion, in: query, description: "One that was expected or returned, by its id or a glob. status then goes by how the job went there.", schema: { type: string } }
         - { name: service, in: query, description: One that ran on a minion of the job at its time, schema: { type: string } }
         - { name: status, in: query, description: "Any of these. changed and drifted select the jobs in which a minion has that verdict.", schema: { type: array, items: { type: string, enum: [running, failed, incomplete, ok, changed, drifted] } } }
@@ -1257,7 +1257,7 @@ components:
         user: { type: string }
         status: { $ref: "#/components/schemas/Status" }
         time: { $ref: "#/components/schemas/Time" }
-        source: { type: string, enum: [salt, ansible, run], description: "The tool that has run it. run is ledger run." }
+        source: { type: string, enum: [salt, ansible], description: "The tool that has run it. A job of ledger run counts as Salt's." }
         progress: { type: string, description: How far a running playbook has come }
         schedule: { type: string }
         metadata: { type: object }

@@ -30,7 +30,7 @@ the local zone, or RFC 3339.`,
 	f.text("fun", "fun", "only functions that match this `glob`")
 	f.text("target", "tgt", "only targets whose text matches this `glob`")
 	f.text("user", "user", "only the jobs of this `user`")
-	f.texts("source", "source", "only the jobs of this `tool`: salt, ansible, or run for ledger run; several with commas")
+	f.text("source", "source", "only the jobs of this `tool`: salt or ansible")
 	f.text("minion", "minion", "only jobs of the minions with this `id` or glob; --status then goes by how they did")
 	f.text("service", "service", "only jobs on a machine that ran the service of this `name` at the time")
 	f.texts("status", "status", "only this `status`: running, failed, incomplete, ok, changed or drifted; several with commas")

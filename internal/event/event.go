@@ -37,9 +37,6 @@ type Record struct {
 // ImportOrigin is the Origin of what ledger import writes, which is history and no news.
 const ImportOrigin = "import"
 
-// RunOrigin starts the Origin of what ledger run writes. The host follows it.
-const RunOrigin = "run:"
-
 // Payload returns Data decoded. That costs a pass over it, unless r is [Record.Decoded].
 func (r Record) Payload() *result.Payload {
 	// Data may be replaced, but is never changed in place.

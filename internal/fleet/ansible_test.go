@@ -156,8 +156,8 @@ func TestOnlyTheSameToolEndsAMinionsAbsence(t *testing.T) {
 	if ids, _, err := job.MinionIDs(t.Context(), f.Store, projections.Page{}); fmt.Sprint(lt.Must(ids, err)) != "[both back dead minion no ssh]" {
 		t.Errorf("Salt's minions are %q", ids)
 	}
-	for source, want := range map[job.Source]string{"salt": "[26 2]", "ansible": "[28 27 25 3 1]", "run": "[]"} {
-		jobs, _, err := job.List(t.Context(), f.Store, job.Query{Sources: []job.Source{source}})
+	for source, want := range map[job.Source]string{"salt": "[26 2]", "ansible": "[28 27 25 3 1]"} {
+		jobs, _, err := job.List(t.Context(), f.Store, job.Query{Source: source})
 		if got := fmt.Sprint(api.List(lt.Must(jobs, err), func(j job.Summary) string { return j.JID })); got != want {
 			t.Errorf("the jobs of %s are %s", source, got)
 		}

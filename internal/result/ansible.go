@@ -14,15 +14,14 @@ import (
 // A Tool is what has run a job.
 type Tool string
 
-// The tools.
+// The tools. A job of ledger run is stored as Salt's cmd.run, and counts as Salt's.
 const (
-	Salt     Tool = "salt"
-	Ansible  Tool = "ansible"
-	LocalRun Tool = "run" // ledger run
+	Salt    Tool = "salt"
+	Ansible Tool = "ansible"
 )
 
 // Tools lists them all.
-var Tools = []Tool{Salt, Ansible, LocalRun}
+var Tools = []Tool{Salt, Ansible}
 
 // Minion returns the tool's word for a minion.
 func (t Tool) Minion() string {

@@ -8,7 +8,6 @@ import (
 	"unicode/utf8"
 
 	"jobledger/internal/encoding/msgpack"
-	"jobledger/internal/event"
 	"jobledger/internal/result"
 	"jobledger/ledger"
 	"jobledger/subjects"
@@ -52,8 +51,6 @@ func headOf(e ledger.Event) head {
 	}
 	if p.Ansible != nil {
 		h.Tool = result.Ansible
-	} else if strings.HasPrefix(e.Origin, event.RunOrigin) {
-		h.Tool = result.LocalRun
 	}
 	if p.IsSlice(e.JID) {
 		h.SliceOf = p.Batch.Of

@@ -88,7 +88,7 @@ type Summary struct {
 	Batch  bool
 	Counts Counts
 	Status Status
-	// Source is "salt", "ansible", or "run" for a local command.
+	// Source is "salt" or "ansible".
 	Source Source
 	// Progress says how far a running playbook has come.
 	Progress string

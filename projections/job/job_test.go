@@ -51,10 +51,14 @@ func (f fixture) describe(jid string) string {
 	if !reflect.DeepEqual(listed, []job.Summary{j.Summary}) {
 		f.Errorf("the view has %+v, the log %+v", listed, j.Summary)
 	}
-	returns := lt.Must(job.ReadReturns(f.Context(), f.log, jid))
+	events := map[string]*ledger.Event{}
+	returns := lt.Must(job.VisitReturns(f.Context(), f.log, jid, func(e ledger.Event) error {
+		events[e.Minion] = &e
+		return nil
+	}))
 	for id, m := range j.Minions {
-		if !reflect.DeepEqual(returns.Events[id], m.Event) || slices.Contains(returns.Trimmed, id) != m.Trimmed {
-			f.Errorf("the return of %s is %+v, and read without verdicts %+v", id, m.Event, returns.Events[id])
+		if !reflect.DeepEqual(events[id], m.Event) || slices.Contains(returns.Trimmed, id) != m.Trimmed {
+			f.Errorf("the return of %s is %+v, and read without verdicts %+v", id, m.Event, events[id])
 		}
 	}
 	flag := func(on bool, name string) string { return map[bool]string{true: "!" + name}[on] }

@@ -1,7 +1,6 @@
 package job
 
 import (
-	"cmp"
 	"context"
 	"iter"
 	"slices"
@@ -22,8 +21,7 @@ type Query struct {
 	// Fun and Target are globs over the text of each function and target.
 	Fun, Target string
 	User        string
-	// Sources selects the jobs of any of these tools.
-	Sources []Source
+	Source      Source
 	// Minion is one that was expected or returned, whatever the target said. It is
 	// a glob, unless it is a minion's id.
 	Minion string
@@ -87,17 +85,13 @@ func (q Query) search(rows scanner, below string) iter.Seq[string] {
 	if q.User != "" {
 		require(term{byUser, q.User})
 	}
-	if slices.Contains(q.Sources, result.Salt) {
+	if q.Source == result.Salt {
 		seekers[0] = filtered(seekers[0], func(jid string) bool {
 			var h head
-			return rows.Get(heads+jid, &h) && slices.Contains(q.Sources, cmp.Or(h.Tool, result.Salt))
+			return rows.Get(heads+jid, &h) && h.Tool == ""
 		})
-	} else if len(q.Sources) > 0 {
-		var wanted []term
-		for _, tool := range q.Sources {
-			wanted = append(wanted, term{byTool, string(tool)})
-		}
-		require(wanted...)
+	} else if q.Source != "" {
+		require(term{byTool, string(q.Source)})
 	}
 	for _, t := range []term{{byFun, q.Fun}, {byTarget, q.Target}} {
 		if t.value != "" {

@@ -16,8 +16,8 @@ type minionRow struct {
 	// Retired is when it was, unless it has been seen again.
 	Retired time.Time
 	// Jobs counts the jobs that it is part of, and Real those in which it does
-	// not just stand for a master. Ansible has run some of them, and Salt or a local command the others.
-	Jobs, Real, Ansible, Others int
+	// not just stand for a master. Ansible has run some of them, and Salt the others.
+	Jobs, Real, Ansible, Salt int
 	// Since is the sequence of the event that last changed a time. Trail leads back from there,
 	// by pairs of varints: how many events, and how many microseconds, before it was last seen.
 	Since uint64
@@ -30,7 +30,7 @@ func (r *minionRow) Fields(c *rowcodec.Coder) {
 	rowcodec.Int(c, &r.Jobs)
 	rowcodec.Int(c, &r.Real)
 	rowcodec.Int(c, &r.Ansible)
-	rowcodec.Int(c, &r.Others)
+	rowcodec.Int(c, &r.Salt)
 	rowcodec.Int(c, &r.Since)
 	rowcodec.Text(c, &r.Trail)
 }
@@ -49,13 +49,13 @@ func (r minionRow) with(p presence, n int) minionRow {
 	if p.Host {
 		r.Ansible += n
 	} else {
-		r.Others += n
+		r.Salt += n
 	}
 	return r
 }
 
 // agentless reports whether only Ansible knows the minion, so that it answers only when it is asked.
-func (r minionRow) agentless() bool { return r.Ansible > 0 && r.Others == 0 }
+func (r minionRow) agentless() bool { return r.Ansible > 0 && r.Salt == 0 }
 
 // noteSeen notes that a minion has answered, which even a stub still shows, to the microsecond.
 func noteSeen(rows *projections.Rows, e ledger.Event) {

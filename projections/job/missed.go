@@ -11,7 +11,7 @@ import (
 // missed returns the latest job that a minion has left unanswered since it was seen, or nil.
 // Only an answer to the same tool counts: ssh may well work on a host whose salt-minion is dead.
 func (r minionRow) missed(rows *projections.Rows, id string, seen time.Time) *Run {
-	answered := map[bool]bool{true: r.Ansible == 0, false: r.Others == 0} // by [presence.Host]
+	answered := map[bool]bool{true: r.Ansible == 0, false: r.Salt == 0} // by [presence.Host]
 	for at := range rows.Descend(verdictTerm(Missing, id).prefix(), "") {
 		if r.Ansible == 0 && !rowkey.ParseTime(at).After(seen) || answered[true] && answered[false] {
 			break
@@ -31,11 +31,11 @@ func (r minionRow) missed(rows *projections.Rows, id string, seen time.Time) *Ru
 // blameless reports whether a missing minion had no chance to answer.
 func (s partRow) blameless() bool { return s.Unsent == queued || s.Excused }
 
-// answeredAfter reports whether a minion has answered a job after a position: one of Ansible, or one of the others.
+// answeredAfter reports whether a minion has answered a job after a position: one of Ansible, or else one of Salt.
 func answeredAfter(rows *projections.Rows, id, position string, host bool) bool {
 	q := Query{Minion: id, Since: rowkey.ParseTime(position), Lookups: true, exact: true}
 	if host {
-		q.Sources = []Source{result.Ansible}
+		q.Source = result.Ansible
 	}
 	for at := range q.search(rows, "") {
 		if part := partOf(rows, at[rowkey.Width:], id); at > position && part.Host == host && part.Returns != nil && (part.Verdict != Missing || part.Excused) {

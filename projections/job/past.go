@@ -208,7 +208,7 @@ func (l *lens) minion(id string) any {
 			}
 		}
 	}
-	row.Ansible, row.Others = max(today.Ansible, row.Ansible), max(today.Others, row.Others)
+	row.Ansible, row.Salt = max(today.Ansible, row.Ansible), max(today.Salt, row.Salt)
 	if row.empty() {
 		return nil
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"jobledger/internal/budget"
 	"jobledger/internal/result"
 	"jobledger/ledger"
 	"jobledger/subjects"
@@ -12,8 +11,6 @@ import (
 
 // Returns is what a job's minions have answered.
 type Returns struct {
-	// Events has the return that stands, of each minion that has one.
-	Events map[string]*ledger.Event
 	// Trimmed lists, in order, the minions of whose return there is only a trimmed copy.
 	Trimmed []string
 	// Whole is true if the job's start is known, and all who were expected have answered.
@@ -22,20 +19,8 @@ type Returns struct {
 	Damage []string
 }
 
-// ReadReturns is [Read] for those who need no verdicts, which take most of its time.
-func ReadReturns(ctx context.Context, log *ledger.Log, jid string) (Returns, error) {
-	events := map[string]*ledger.Event{}
-	r, err := VisitReturns(ctx, log, jid, func(e ledger.Event) error {
-		events[e.Minion] = &e
-		return budget.Keep(ctx, eventSize+len(e.Data))
-	})
-	if err == nil {
-		r.Events = events
-	}
-	return r, err
-}
-
-// VisitReturns is [ReadReturns] that keeps no Events. It hands each to visit, in the order of the log.
+// VisitReturns is [Read] for those who need no verdicts, which take most of its time.
+// It hands each return to visit, in the order of the log.
 // If a minion comes again, that is with a fuller copy, which replaces the earlier one.
 func VisitReturns(ctx context.Context, log *ledger.Log, jid string, visit func(ledger.Event) error) (r Returns, _ error) {
 	answered := map[string]result.Fullness{}

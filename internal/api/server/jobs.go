@@ -16,7 +16,7 @@ import (
 func (r *request) jobQuery() job.Query {
 	return job.Query{
 		Page: r.params.page, Fun: r.query.Get("fun"), Target: r.query.Get("tgt"), User: r.query.Get("user"), Minion: r.query.Get("minion"),
-		Sources: r.params.sources, Statuses: r.params.statuses, Metadata: r.query["metadata"], Since: r.params.since, Until: r.params.until, Lookups: r.params.all,
+		Source: r.params.source, Statuses: r.params.statuses, Metadata: r.query["metadata"], Since: r.params.since, Until: r.params.until, Lookups: r.params.all,
 	}
 }
 

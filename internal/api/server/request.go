@@ -59,7 +59,7 @@ type params struct {
 	corrective                             bool
 	only                                   []string
 	kinds                                  []subjects.Kind
-	sources                                []job.Source
+	source                                 job.Source
 	statuses                               []job.Status
 	verdicts                               []job.Verdict
 }
@@ -102,7 +102,10 @@ func (r *request) accept(names []string) {
 		step: r.duration("step", time.Hour, 366*24*time.Hour), timeout: r.duration("timeout", 30*time.Second, api.MaxWait),
 		all: r.flag("all"), follow: r.flag("follow"), quick: r.flag("quick"), reverse: r.flag("reverse"), retired: r.flag("retired"),
 		corrective: r.flag("corrective"), only: choices(r, "only", []string{"failing", "drifted", "flapping", "slow"}),
-		sources: choices(r, "source", result.Tools), kinds: choices(r, "kind", everyKind), statuses: choices(r, "status", result.StatusFilters), verdicts: choices(r, "verdict", verdicts),
+		kinds: choices(r, "kind", everyKind), statuses: choices(r, "status", result.StatusFilters), verdicts: choices(r, "verdict", verdicts),
+	}
+	if sources := choices(r, "source", result.Tools); len(slices.Compact(sources)) == 1 { // there are only two
+		r.params.source = sources[0]
 	}
 }
 

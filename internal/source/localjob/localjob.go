@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"jobledger/internal/api"
-	"jobledger/internal/event"
 	"jobledger/internal/result"
 	"jobledger/ledger"
 	"jobledger/subjects"
@@ -59,7 +58,7 @@ func (j Job) Publish() api.Record {
 
 func (j Job) record(kind subjects.Kind, minion string, data any) api.Record {
 	value, _ := ledger.ValueOf(data) // strings and numbers always encode
-	return api.Record{Kind: kind, JID: j.jid, Minion: minion, Occurred: api.TimeOf(time.Now()), Origin: event.RunOrigin + j.host, Data: value}
+	return api.Record{Kind: kind, JID: j.jid, Minion: minion, Occurred: api.TimeOf(time.Now()), Origin: "run:" + j.host, Data: value}
 }
 
 // Alive returns the record that shows the job still running: the answer to a

@@ -43,10 +43,11 @@ class Controller:
             "ANSIBLE_CALLBACKS_ENABLED": "jobledger.ansible.ledger",
             "ANSIBLE_LOAD_CALLBACK_PLUGINS": "1",
             "ANSIBLE_INVENTORY": str(self.project / "hosts"),
-            "ANSIBLE_GATHERING": "explicit",
+            "ANSIBLE_GATHERING": "explicit",  # to save time
             "ANSIBLE_PIPELINING": "1",
             "ANSIBLE_REMOTE_TMP": str(root / "tmp"),
         }
+        (root / "tmp").mkdir()
         self.processes = []
         self.write(
             "hosts",
@@ -82,10 +83,18 @@ class Controller:
         assert code in (None, process.returncode), output
         return output
 
+    def record(self, *command, **options):
+        """Run Ansible. The ledger then has the run, unless Ansible says that the machine was too busy."""
+        waiting, output = set(self.spool()), self.run(*command, **options)
+        if "the ledger is slow" in output:
+            until(lambda: set(self.spool()) <= waiting, "the run")
+        else:
+            assert "WARNING" not in output, output
+        return output
+
     def play(self, *args, code=None, **options):
         """Run a playbook, and return its job once that is seen to agree with Ansible's recap."""
-        output = self.run("ansible-playbook", *args, code=code, **options)
-        assert "WARNING" not in output, output
+        output = self.record("ansible-playbook", *args, code=code, **options)
         job = self.job()
         recap = re.findall(r"^(\S+) +: (ok=.*)", output, re.MULTILINE)
         assert recap, output

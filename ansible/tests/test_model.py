@@ -37,11 +37,10 @@ def test_a_playbook_without_a_server(controller):
 
     job = c.play(*options)
     assert (job["source"], job["fun"], job["tgt"]) == ("ansible", "ansible-playbook", "web1,gone")
-    assert job["user"] and job["status"] == "incomplete"
+    assert job["tgt_type"] == "limit" and job["user"] and job["status"] == "incomplete"
     variables = {"out": str(c.root), "db_password": "[redacted]"}
     keywords = {
         "__kwarg__": True,
-        "limit": "web1,gone",
         "tags": ["greet"],
         "diff": True,
         "extra_vars": variables,
@@ -131,21 +130,66 @@ def test_odd_endings_agree_with_the_recap(served):
 
 
 def test_an_ad_hoc_command_is_a_job_whose_failure_does_not_last(served):
-    served.run("ansible", "web1", "-m", "shell", "-a", "echo no such user >&2; exit 3", code=2)
+    served.record("ansible", "web1", "-m", "shell", "-a", "echo no such user >&2; exit 3", code=2)
     job = served.job()
     assert (job["fun"], job["arg"][0], job["tgt"], job["status"]) == ("ansible", "shell", "web1", "failed")
     assert "no such user" in served.ledger("job", "show", "last")
     assert served.failing("web1") == []
 
-    served.run("ansible", "web1", "-m", "file", "-a", f"path={served.root}/made state=touch")
+    served.record("ansible", "web1", "-m", "file", "-a", f"path={served.root}/made state=touch")
     assert [change["jid"] for change in served.json("changes", "--name", "*/made")] == [served.job()["jid"]]
 
 
 def test_each_playbook_of_a_command_is_a_job(served):
     for name in "ab":
         served.write(f"{name}.yml", "- {hosts: web1, tasks: [{fail: , ignore_errors: true}]}")
-    served.run("ansible-playbook", "a.yml", "b.yml")
+    served.record("ansible-playbook", "a.yml", "b.yml")
     assert [(j["brief"], j["status"]) for j in served.json("job", "list")] == [
         ("b.yml", "ok"),
         ("a.yml", "ok"),
     ]
+
+
+def test_facts_are_gathered_and_not_kept(served):
+    del served.env["ANSIBLE_GATHERING"]
+    served.write("site.yml", "- {name: 'For {{ who }}', hosts: 'web1,web2', gather_subset: [min]}")
+    served.write("host_vars/web2.yml", "ansible_python_interpreter: /no/python")
+    job = served.play("site.yml", "-e", "who=me")
+    assert verdicts(job) == {"web1": "ok", "web2": "failed"}
+    assert served.failing("web2") == ["Gathering Facts"]
+    facts = tasks(job, "web1")["Gathering Facts"]
+    assert (facts["comment"], facts["changes"], facts["__task__"]["play"]) == ("", {}, "For {{ who }}")
+
+
+def test_a_change_counts_if_it_is_real(served):
+    served.write(
+        "site.yml",
+        """
+        - hosts: web1
+          tasks:
+            - {name: Tried, debug: , changed_when: true}
+            - {name: Real, debug: , changed_when: true, check_mode: false}
+            - block: [{name: Rescued, fail: , changed_when: true, check_mode: false}]
+              rescue: [{debug: {var: item}, loop: [shown]}]
+        """,
+    )
+    job = served.play("site.yml", "--check")
+    assert sorted(change["state"] for change in served.json("changes")) == ["Real", "Rescued"]
+    assert [state["state"] for state in served.json("minion", "show", "web1")["drifted"]] == ["Tried"]
+    assert tasks(job, "web1")["debug"]["comment"] == "shown"
+
+
+def test_a_handler_fails_until_it_passes(served):
+    site = """
+    - hosts: web1
+      tasks: [{debug: , changed_when: %s, notify: Restart}]
+      handlers: [{name: Restart, %s: }]
+    """
+    for changed, module, failing in [
+        (True, "fail", ["Restart"]),
+        (False, "fail", ["Restart"]),
+        (True, "debug", []),
+    ]:
+        served.write("site.yml", site % (changed, module))
+        served.play("site.yml")
+        assert served.failing("web1") == failing

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 
 import pytest
 from conftest import tasks
@@ -115,3 +116,15 @@ def test_a_play_goes_on_without_the_binary(controller, binary, warning):
     controller.write("site.yml", QUICK)
     output = controller.run("ansible-playbook", "site.yml", env={**controller.env, "LEDGER_BIN": binary})
     assert warning in output and "ok=1" in output
+
+
+def test_a_late_run_keeps_its_place_in_time(served):
+    served.write("site.yml", "- {hosts: web1, tasks: [{assert: {that: good is defined}}]}")
+    wrong = {**served.env, "LEDGER_SERVER": served.url, "LEDGER_TOKEN": "wrong", "ANSIBLE_HOME": "~/.ansible"}
+    assert "token" in served.run("ansible-playbook", "site.yml", env=wrong, code=2)
+    late = time.monotonic() + 3
+    good = served.play("site.yml", "-e", "good=1")
+    served.until(lambda: time.monotonic() > late, "the run to be late")
+    served.until(lambda: served.json("ansible", "send", *served.spool())["jids"], "the journal to be free")
+    assert [job["status"] for job in served.json("job", "list")] == ["ok", "failed"]
+    assert served.job()["jid"] == good["jid"] and served.failing("web1") == []

@@ -1,7 +1,9 @@
 """What Ansible keeps secret reaches neither the spool nor the ledger."""
 
 import base64
+import json
 import string
+import textwrap
 
 PRINTED = ["group", "inline", "included", "extra", "inventory", "old"]
 SECRETS = {name: f"{name}-Zq81" for name in [*PRINTED, "file", "hidden", "item"]}
@@ -66,3 +68,32 @@ def test_no_vault_value_and_no_hidden_result_is_kept(controller):
         assert secret not in kept
     shown = c.ledger("job", "show", "last", "--full")
     assert all(text in shown for text in ["[redacted] plain", "[redacted] is wrong", "hidden by no_log"])
+
+
+def test_a_diff_shows_no_vault_value_that_the_run_did_not_need(served):
+    c, phrase = served, " ".join(["tiny <b> word"] * 9)
+    c.env["ANSIBLE_VAULT_PASSWORD_FILE"] = str(c.write("password", "open sesame"))
+    vaults = {
+        "unused": "unused-Zq81",
+        "t.j2": "host={{ inventory_hostname }} key-Zq81\n",
+        "v.yml": f"p: {phrase}",
+    }
+    c.run("ansible-vault", "encrypt", *(c.write(name, text) for name, text in vaults.items()))
+    c.write(
+        "group_vars/web.yml", "unused: !vault |\n" + textwrap.indent((c.project / "unused").read_text(), "  ")
+    )
+    (c.project / "old").write_text("dsn unused-Zq81\n")
+    c.write(
+        "site.yml",
+        """
+        - hosts: web1
+          vars_files: [v.yml]
+          tasks:
+            - lineinfile: {path: "{{ playbook_dir }}/old", line: more}
+            - template: {src: t.j2, dest: "{{ playbook_dir }}/new"}
+            - debug: {msg: "{{ {'p': p} | to_nice_yaml(width=30) }} {{ p | e }} {{ p | regex_escape }}"}
+        """,
+    )
+    job = json.dumps(c.play("site.yml", "--diff"))
+    assert "+more" in job and "+host=web1" in job
+    assert "Zq81" not in job and "tiny" not in job

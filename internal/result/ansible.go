@@ -3,6 +3,7 @@ package result
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"jobledger/internal/encoding/msgpack"
@@ -56,6 +57,8 @@ type AnsibleFacts struct {
 	Inventory string `json:"inventory,omitempty"`
 	// Partial is true if the host was not given all of the playbook.
 	Partial bool `json:"partial,omitempty"`
+	// Handlers has the file and the id of each handler that the playbook has, whether that ran or not.
+	Handlers [][]string `json:"handlers,omitempty"`
 	// Unfinished says why the host has no verdict of its own: it was unreachable, or the run was cut short.
 	Unfinished string `json:"unfinished,omitempty"`
 	// Progress is in an expect, and says how far the run has come.
@@ -66,7 +69,14 @@ func ansibleFactsOf(m msgpack.Value) *AnsibleFacts {
 	if m == nil {
 		return nil
 	}
+	var handlers [][]string
+	for item := range msgpack.Items(m.Get("handlers")) {
+		if pair, _ := texts(item); len(pair) == 2 {
+			handlers = append(handlers, pair)
+		}
+	}
 	return &AnsibleFacts{
+		Handlers: handlers,
 		Playbook: Clip(textAt(m, "playbook")), Inventory: textAt(m, "inventory"), Partial: msgpack.IsTrue(m.Get("partial")),
 		Unfinished: Truncate(textAt(m, "unfinished")), Progress: Truncate(textAt(m, "progress")),
 	}
@@ -111,10 +121,10 @@ func (p *Payload) ansibleCall() Call {
 
 func (p *Payload) ansibleAnswer() answer {
 	a := answer{
-		tool: Ansible, stateRun: true, call: p.ansibleCall(), retcode: p.Retcode, unfinished: p.Ansible.Unfinished,
+		tool: Ansible, stateRun: true, call: p.ansibleCall(), retcode: p.Retcode, unfinished: p.Ansible.Unfinished, handlers: p.Ansible.Handlers,
 		empty: msgpack.KindOf(p.Value) == msgpack.Map && msgpack.Len(p.Value) == 0,
 	}
-	a.run = DecodeRun(p.Value, a.call.Test)
+	a.run = DecodeRun(p.Value, false)
 	a.withheld = a.run == nil && !a.empty
 	return a
 }
@@ -138,9 +148,10 @@ type Task struct {
 	Names []string `json:"names,omitempty"`
 }
 
-const taskSkipped = "skipped"
+// As in Ansible's recap, what a rescued task has changed does not count for its host's verdict.
+const taskSkipped, taskRescued = "skipped", "rescued"
 
-var taskStatuses = [...]string{taskSkipped, "ignored", "rescued"}
+var taskStatuses = [...]string{taskSkipped, "ignored", taskRescued}
 
 func (s *StateResult) decodeTask(fields msgpack.Value) {
 	m := fields.Get(taskKey)
@@ -151,6 +162,8 @@ func (s *StateResult) decodeTask(fields msgpack.Value) {
 	s.Task.Names, _ = texts(m.Get("names"))
 	// The key has the file too, since two files may give their tasks the same name.
 	s.ID, s.Skipped = cmp.Or(textAt(fields, "__id__"), s.ID), s.Task.Status == taskSkipped
+	// Each task says whether it was only tried, since check_mode can differ from its run's.
+	s.Verdict = stateVerdict(fields.Get("result"), msgpack.Len(s.Changes) > 0 && s.Task.Status != taskRescued, false)
 }
 
 // Status returns the word for how it has ended: its verdict, or else that of a task which fails nothing.
@@ -210,10 +223,15 @@ func (run Run) Asides() string {
 	return text
 }
 
-// ToolOf returns the tool of a [Call.Playbook].
-func ToolOf(playbook string) Tool {
-	if playbook == "" {
-		return Salt
+// idleHandlers returns the aliases of the handlers that nothing has notified.
+func (a answer) idleHandlers() (aliases []string) {
+	for _, h := range a.handlers {
+		if !slices.ContainsFunc(a.run, func(s *StateResult) bool { return s.Source == h[0] && s.ID == h[1] }) {
+			aliases = append(aliases, taskAlias(h[0], h[1]).String())
+		}
 	}
-	return Ansible
+	return aliases
 }
+
+// taskAlias stands for a task whatever its module and its arguments are.
+func taskAlias(file, id string) mark { return markOf("task", file, id) }

@@ -71,7 +71,7 @@ type Report struct {
 	Skipped         []string
 	// Masked holds the kin of the states that have a mask in their ids.
 	Masked []string
-	// Idle holds the marks of the states that had no occasion to run.
+	// Idle holds the marks of the states, and the aliases of the handlers, that had no occasion to run.
 	Idle []string
 	// Stop is the number of its states if the last one failed. Failhard may have ended it there, and leaves no other sign.
 	// Of tasks, it is the number up to the first failure, which always ends them.
@@ -104,7 +104,7 @@ func (r *Report) Covers(f Finding) bool {
 // A state that it only tested, or had no occasion to run, is left as it was.
 func (r *Report) Settles(f Finding) bool {
 	tested := slices.ContainsFunc(r.Drifted, func(d Finding) bool { return d.Mark == f.Mark })
-	return !r.Test && !tested && r.Covers(f) && (f.Blocked || !slices.Contains(r.Idle, f.Mark))
+	return !r.Test && !tested && r.Covers(f) && (f.Blocked || !slices.Contains(r.Idle, f.Mark) && !slices.Contains(r.Idle, f.Alias))
 }
 
 // Passes reports whether the state ran and passed, and was not just forgotten.
@@ -203,12 +203,15 @@ func (a answer) report(minion string) Report {
 	name := a.call.named(a.call.Name)
 	marks := append(make([]mark, 0, 4*len(a.run)+1), markOf("call", name))
 	call := marks[0].String()
-	r := Report{Call: call, Playbook: a.call.Playbook, Env: a.call.Env, Given: a.call.Given, Test: a.call.Test, Complete: a.call.Complete}
+	r := Report{Call: call, Playbook: a.call.Playbook, Env: a.call.Env, Given: a.call.Given, Test: a.call.Test, Complete: a.call.Complete, Idle: a.idleHandlers()}
 	ofAny := func(name string) string { return strings.ReplaceAll(name, minion, "\x00") } // so that a role's minions share a skeleton
 	var rendered string
 	for i, s := range a.run {
 		module, _, _ := strings.Cut(s.Function, ".")
 		own, alias := markOf("state", ofAny(s.Key)), markOf("alias", s.Source, ofAny(s.ID), module)
+		if s.Task != nil {
+			alias = taskAlias(s.Source, s.ID)
+		}
 		if s.Skipped && s.Task != nil { // the host no longer has that task
 			continue
 		} else if s.Skipped {
@@ -229,7 +232,7 @@ func (a answer) report(minion string) Report {
 		if s.Idle {
 			r.Idle = append(r.Idle, own.String())
 		}
-		if s.Verdict == OK || s.Verdict == Changed && !r.Test {
+		if s.Verdict == OK || s.Verdict == Changed && (!r.Test || s.Task != nil) {
 			continue
 		}
 		f := Finding{

@@ -61,7 +61,7 @@ func (x *ReportIndex) About(f Finding) *Report {
 	if x.drifted[f.Mark] {
 		r.Drifted = []Finding{{Mark: f.Mark}}
 	}
-	if x.idle[f.Mark] {
+	if x.idle[f.Mark] || x.idle[f.Alias] {
 		r.Idle = []string{f.Mark}
 	}
 	if x.skipped[f.Mark] {

@@ -90,6 +90,7 @@ type answer struct {
 	refused, unknownSource bool
 	// unfinished says why a run has ended early, though none of its states has failed.
 	unfinished string
+	handlers   [][]string // see [AnsibleFacts]
 	// falseStep is true of a rollout's step that returned false.
 	falseStep bool
 }

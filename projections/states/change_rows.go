@@ -153,7 +153,7 @@ func (f folder) addChanges(e ledger.Event, at string, run runRow, reports []resu
 	for i, r := range reports {
 		row.Rosters = append(row.Rosters, run.Parts[i].Roster)
 		for _, s := range r.Run {
-			if r.Test || !s.DidChange() {
+			if r.Test && s.Task == nil || !s.DidChange() { // a task can opt out of a test
 				continue
 			}
 			c := changeRow{Part: i, Name: result.Clip(s.Name), Subjects: s.Subjects(), Failed: s.Verdict == result.Failed, Size: len(s.Changes), state: s.StateName()}

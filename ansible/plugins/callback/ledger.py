@@ -11,14 +11,16 @@ from collections import Counter
 from typing import Any
 
 from ansible.executor.task_queue_manager import TaskQueueManager
+from ansible.playbook.handler import Handler
 
-from ansible import context
+from ansible import constants, context
 from ansible.plugins.callback import CallbackBase
 
 from ..plugin_utils.outcome import Outcome
 from ..plugin_utils.recorder import Recorder
-from ..plugin_utils.secrets import Secrets
+from ..plugin_utils.secrets import MASK, Secrets
 from ..plugin_utils.tasks import Tasks
+from ..plugin_utils.vaults import Vaults
 
 DOCUMENTATION = """
 name: ledger
@@ -65,21 +67,27 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
 
     def __init__(self) -> None:
         super().__init__()
-        self._secrets = Secrets()
+        self._manager: Any = None
         self._recorder: Recorder | None = None
         self._counted: Counter[tuple[str, str]] = Counter()
         self._prompted: list[str] = []
         atexit.register(self._end, cut=True)
 
     def v2_playbook_on_start(self, playbook: Any) -> None:
-        self._manager = _queue_manager()
         try:
-            self._recorder = Recorder(self.get_option("binary"), self.get_option("server"))
+            self._recorder = Recorder(
+                self.get_option("binary"), self.get_option("server"), constants.ANSIBLE_HOME
+            )
         except OSError as exc:
             self._display.warning(f"This run is not recorded ({exc}): install ledger, or set LEDGER_BIN")
             self.disabled = True
             return
-        self._secrets.watch(self._manager)
+        if not self._manager:
+            self._manager = _queue_manager()
+            self._secrets = Secrets(
+                Vaults(self._manager.get_loader(), self._manager.get_inventory()._sources)
+            )
+            self._secrets.add(self._manager.passwords)
         self._plays, self._play = playbook.get_plays(), None
         path = "" if playbook._file_name == _AD_HOC else os.path.realpath(playbook._file_name)
         self._tasks = Tasks(self._secrets, self._manager.get_loader(), path, self._get_diff)
@@ -91,9 +99,14 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
             "tags": [tag for tag in given.get("tags", ()) if tag != "all"],
             **{name: given.get(name) for name in ("skip_tags", "start_at_task", "step")},
         }
-        options = {"limit": given.get("subset"), **selection, "check": given.get("check")}
+        options = {**selection, "check": given.get("check")}
         options.update(diff=given.get("diff"), extra_vars=self._manager.get_variable_manager().extra_vars)
-        args = [typed] if path else [given["module_name"], self._secrets.mask(given["module_args"])]
+        args: list[Any] = [typed]
+        if not path:
+            args = [
+                given["module_name"],
+                MASK if constants.DEFAULT_NO_LOG else self._secrets.mask(given["module_args"]),
+            ]
         if keywords := {name: self._secrets.mask(value) for name, value in options.items() if value}:
             args.append({"__kwarg__": True, **keywords})
         sudo = os.environ.get("SUDO_USER")
@@ -124,7 +137,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         inventory = self._manager.get_inventory()
         for name in self._prompted:
             self._secrets.add(play.vars.get(name))
-        self._tasks.play = self._secrets.mask(play.get_name())
+        self._tasks.play = self._tasks.title(play)
         batch = {
             "play": self._tasks.play,
             "pattern": play.hosts if isinstance(play.hosts, str) else ",".join(play.hosts),
@@ -134,6 +147,8 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         }
         if self._play != play._uuid:
             self._play = play._uuid
+            handlers = [handler for block in play.handlers for handler in block.block]
+            batch["handlers"] = [self._tasks.identify(h)[:2] for h in handlers if isinstance(h, Handler)]
             batch["all"] = [host.name for host in inventory.get_hosts(play.hosts, ignore_restrictions=True)]
         self._send(batch=batch)
 

@@ -29,6 +29,7 @@ _LEFT_OUT = {
 }
 _NAMED_BY = ("path", "dest", "name", "pkg", "cmd", "_raw_params")
 _OUTPUTS = ("reason", "stdout", "stderr", "module_stdout", "module_stderr")
+_MODULES_MASK = re.compile(r"\*{8}|VALUE_SPECIFIED_IN_NO_LOG_PARAMETER")
 _COLOURS = re.compile(r"\x1b\[[\d;]*m")
 
 
@@ -52,6 +53,13 @@ class Outcome:
         if self.hidden or self._rounds:
             return []
         args = self._result.task_fields.get("args")
+        # A module masks its own secret arguments, in this copy of them.
+        echoed = self._answer.get("invocation", {}).get("module_args", {})
+        if isinstance(args, Mapping):
+            args = {
+                **args,
+                **{key: echoed[key] for key in _NAMED_BY if _MODULES_MASK.search(str(echoed.get(key)))},
+            }
         given: Any = next((args[key] for key in _NAMED_BY if isinstance(args, Mapping) and args.get(key)), [])
         found = [*(given if isinstance(given, list) else [given]), *map(self._answer.get, ("path", "dest"))]
         return [self._secrets.mask(name) for name in found if isinstance(name, str) and name]
@@ -76,7 +84,11 @@ class Outcome:
         """Return all that it has answered, for a task that is run to get an answer."""
         if self.hidden:
             return _HIDDEN
-        each = [r.get("msg") or _details(r) for r in self._rounds or [self._answer] if not r.get("skipped")]
+        each = [
+            r.get("msg") or _details(r) or r.get("item")
+            for r in self._rounds or [self._answer]
+            if not r.get("skipped")
+        ]
         return self._secrets.mask(each[0] if len(each) == 1 else each)
 
     def changes(self, render_diff: Callable[[Any], str]) -> dict[str, Any]:

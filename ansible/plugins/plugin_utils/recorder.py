@@ -16,8 +16,8 @@ _STALL, _LAST_WORD = 1.0, 6.0
 class Recorder:
     """`ledger ansible record`, in a session of its own, so that it outlives Ctrl-C and a killed Ansible."""
 
-    def __init__(self, binary: str, server: str | None) -> None:
-        env = {**os.environ, **({"LEDGER_SERVER": server} if server else {})}
+    def __init__(self, binary: str, server: str | None, home: str) -> None:
+        env = {**os.environ, "ANSIBLE_HOME": home, **({"LEDGER_SERVER": server} if server else {})}
         pipe = subprocess.PIPE
         self._process = subprocess.Popen(
             [os.path.expanduser(binary), "ansible", "record"],

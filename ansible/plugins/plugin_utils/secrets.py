@@ -7,87 +7,57 @@ from __future__ import annotations
 
 import base64
 import contextlib
-import gc
+import functools
 import json
 import math
-import os
 import re
-import tempfile
 import urllib.parse
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
+import markupsafe
 import yaml
-from ansible.parsing.vault import EncryptedString, VaultLib, is_encrypted_file
-from cryptography.fernet import Fernet
+from ansible.parsing.vault import EncryptedString
+
+from .vaults import Vaults
 
 MASK = "[redacted]"
 # A shorter secret is masked only where it stands as a word: "root" is also in "chroot".
 _LEAST_INSIDE = 6
 # A smaller number, as of a count or a mode, would mask too much.
 _LEAST_NUMBER = 1000
+_SWITCHES = {"true", "false", "yes", "no", "on", "off", "null", "none"}
+# A larger vault is a file to copy, which Ansible shows in no diff. It is masked only as a whole.
+_MOST_SPLIT = 256 << 10
 _MOST_TEXT, _MOST_DEPTH = 64 << 10, 12
 
 
 class Secrets:
-    """What one process of Ansible and its workers have decrypted."""
+    """All that are known so far."""
 
-    def __init__(self) -> None:
-        self._plaintexts: set[bytes] = set()
-        self._known: set[str] = set()
-        self._shared: int | None = None
-        self._read, self._cipher = 0, Fernet(Fernet.generate_key())
-
-    def watch(self, manager: Any) -> None:
-        """Learn of all that is decrypted from now on, and of what has been."""
-        if self._shared is not None:
-            return
-        # Workers decrypt too. Each adds to this file before it sends the result that may hold the secret.
-        self._shared, path = tempfile.mkstemp()
-        self._append = os.open(path, os.O_WRONLY | os.O_APPEND)
-        os.unlink(path)
-        decrypt = VaultLib.decrypt_and_get_vault_id
-
-        def decrypt_and_tell(vault: Any, *args: Any, **kwargs: Any) -> Any:
-            answer = decrypt(vault, *args, **kwargs)
-            if (plaintext := bytes(answer[0])) not in self._plaintexts:
-                os.write(self._append, self._cipher.encrypt(plaintext) + b"\n")
-            return answer
-
-        VaultLib.decrypt_and_get_vault_id = decrypt_and_tell
-        self.add(manager.passwords)
-        if manager.get_loader()._vault.secrets:
-            self._recall(manager.get_loader(), manager.get_inventory()._sources)
-
-    def _recall(self, loader: Any, inventories: list[str]) -> None:
-        """Ansible has read its inventory, its playbook and its extra variables before it loads a callback."""
-        paths = [Path(name) for name in (*loader._FILE_CACHE, *inventories)]
-        paths += [inner for outer in paths if os.path.isdir(outer) for inner in outer.rglob("*")]
-        for path in filter(os.path.isfile, paths):
-            with contextlib.suppress(Exception), path.open(
-                "rb"
-            ) as file:  # then Ansible has not read it either
-                if is_encrypted_file(file):
-                    loader.get_text_file_contents(str(path))
-        for thing in gc.get_objects():
-            if type(thing) is EncryptedString and thing._plaintext is not None:
-                self.add(str(thing))
-
-    def _catch_up(self) -> None:
-        if self._shared is None or (size := os.fstat(self._shared).st_size) == self._read:
-            return
-        whole, newline, _ = os.pread(self._shared, size - self._read, self._read).rpartition(b"\n")
-        self._read += len(whole + newline)
-        for plaintext in set(map(self._cipher.decrypt, whole.split())) - self._plaintexts:
-            self._plaintexts.add(plaintext)
-            text = plaintext.decode(errors="replace")
-            self.add([text, *_values_in(text)])
+    def __init__(self, vaults: Vaults) -> None:
+        self._vaults = vaults
+        # Each is under its longest word, since a result may have it folded onto several lines.
+        self._known: dict[str, set[str]] = {}
+        self._mask_text = functools.lru_cache(maxsize=4096)(self._search)
 
     def add(self, value: Any) -> None:
         """Note all texts in a value as secrets."""
         for text in _texts(value):
-            self._known.update(_spellings(text))
+            self._learn(*_spellings(text), *_lines(text))
+
+    def _learn(self, *spellings: str) -> None:
+        for text in filter(_is_telling, map(str.strip, spellings)):
+            self._known.setdefault(max(text.split(), key=len), set()).add(text)
+        self._mask_text.cache_clear()
+
+    def _catch_up(self) -> None:
+        for plaintext in self._vaults.news():
+            text = plaintext.decode(errors="replace")
+            if _is_telling(text.strip()):
+                self._learn(text, base64.b64encode(plaintext).decode())
+            if len(text) <= _MOST_SPLIT:
+                self.add([text, _parsed(text)])
 
     def mask(self, value: Any, depth: int = 0) -> Any:
         """Return a value as plain JSON of a bounded size, without its secrets."""
@@ -98,7 +68,7 @@ class Secrets:
         if value is None or isinstance(value, bool):
             return value
         if isinstance(value, (int, float)) and math.isfinite(value):
-            return MASK if abs(value) >= _LEAST_NUMBER and str(value) in self._known else value
+            return MASK if str(value) in self._known.get(str(value), ()) else value
         if isinstance(value, bytes):
             value = value.decode(errors="replace")
         if isinstance(value, str) or not isinstance(value, (Mapping, Sequence)):
@@ -109,24 +79,33 @@ class Secrets:
             return {self._mask_text(str(key)): self.mask(item, depth + 1) for key, item in value.items()}
         return [self.mask(item, depth + 1) for item in value]
 
-    def _mask_text(self, text: str) -> str:
-        if not self._known:
-            return text
+    def _search(self, text: str) -> str:
         # A search for each is far faster than one pattern of thousands.
-        found = sorted((secret for secret in self._known if secret in text), key=lambda s: (-len(s), s))
-        return re.sub("|".join(map(_pattern_of, found)), MASK, text) if found else text
+        found = [secret for word, secrets in self._known.items() if word in text for secret in secrets]
+        for secret in sorted(found, key=lambda secret: (-len(secret), secret)):
+            text = (
+                text.replace(secret, MASK)
+                if len(secret) > _MOST_TEXT
+                else _pattern_of(secret).sub(MASK, text)
+            )
+        return text
 
     def mask_diff(self, diff: str) -> str:
-        """Mask a diff. If it has a secret, a line that it removes may have an earlier one."""
+        """Mask a diff, whose context may have any secret, and whose removed lines may have earlier ones."""
+        self._catch_up()
+        self._vaults.open_all()
         self._catch_up()
         if (masked := self._mask_text(diff)) != diff:
             masked = re.sub(r"(?m)^-(?!-- before).+", f"-{MASK}", masked)
         return _abridged(masked)
 
 
-def _pattern_of(secret: str) -> str:
-    literal = re.escape(secret)
-    return literal if len(secret) >= _LEAST_INSIDE else rf"(?<![^\W_]){literal}(?![^\W_])"
+def _pattern_of(secret: str) -> re.Pattern[str]:
+    """Match a secret, or a mask, which must stay whole. A fold may have a diff's sign or YAML's escape."""
+    pattern = r"(?:\\?\s|(?<=\n)[+-])+".join(map(re.escape, secret.split()))
+    if len(secret) < _LEAST_INSIDE:
+        pattern = rf"(?<![^\W_]){pattern}(?![^\W_])"
+    return re.compile(f"{re.escape(MASK)}|{pattern}")
 
 
 def _abridged(text: str) -> str:
@@ -136,12 +115,11 @@ def _abridged(text: str) -> str:
     return f"{text[:half]}\n… {len(text) - _MOST_TEXT} characters left out …\n{text[-half:]}"
 
 
-def _values_in(text: str) -> Iterator[Any]:
-    """Yield the values in a vault that is YAML or JSON, or has the variables of an inventory or a shell."""
+def _parsed(text: str) -> Any:
+    """Return the values of a vault that is YAML or JSON, each as it is written, whatever its tag."""
     with contextlib.suppress(yaml.YAMLError, RecursionError):
-        yield yaml.load(text, yaml.BaseLoader)  # it has each scalar as it is written, whatever its tag
-    for quoted, bare in re.findall(r"""(?m)(?:^|\s)[\w.]+ ?= ?(?:["'](.*?)["'](?!\S)|(\S+))""", text):
-        yield quoted or bare
+        if not isinstance(document := yaml.load(text, yaml.BaseLoader), str):
+            return document
 
 
 def _texts(value: Any) -> Iterator[str]:
@@ -154,22 +132,27 @@ def _texts(value: Any) -> Iterator[str]:
         yield value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
-_SWITCHES = {"true", "false", "yes", "no", "on", "off", "null", "none"}
+def _is_telling(text: str) -> bool:
+    if text.isdecimal():
+        return len(text) >= len(str(_LEAST_NUMBER))
+    return len(text) >= _LEAST_INSIDE or (
+        len(text) > 1 and text.lower() not in _SWITCHES and bool(re.search(r"\w", text))
+    )
 
 
 def _spellings(secret: str) -> Iterator[str]:
-    """Yield a secret as results may have it: line by line, escaped, quoted, or in base64."""
-    for text in {secret, *secret.splitlines()}:
-        line = text.strip()
-        small = line.isdigit() and len(line) < len(str(_LEAST_NUMBER))
-        if (
-            small
-            or line.lower() in _SWITCHES
-            or len(line) < 2
-            or (not re.search(r"\w", line) and len(line) < _LEAST_INSIDE)
-        ):
-            continue
-        yield from (line, json.dumps(line)[1:-1], repr(line)[1:-1], line.replace("'", "'\"'\"'"))
-        raw = text.encode(errors="replace")
+    """Yield a secret as the usual filters would write it."""
+    if not _is_telling(bare := secret.strip()):
+        return
+    yield from (bare, json.dumps(bare)[1:-1], repr(bare)[1:-1], re.escape(bare), str(markupsafe.escape(bare)))
+    yield from (bare.replace("'", "'\"'\"'"), bare.replace("'", "''"))
+    for raw in {secret.encode(errors="replace"), bare.encode(errors="replace")}:
         yield from (urllib.parse.quote(raw), urllib.parse.quote(raw, safe=""), urllib.parse.quote_plus(raw))
         yield base64.b64encode(raw).decode()
+
+
+def _lines(secret: str) -> Iterator[str]:
+    """Yield the parts that a diff or a template may show alone: the lines, less what Jinja replaces."""
+    for part in re.split(r"\n|{{.*?}}|{%.*?%}", secret):
+        if len(part.strip()) >= _LEAST_INSIDE:
+            yield part

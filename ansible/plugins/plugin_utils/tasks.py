@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ansible._internal._datatag._tags import Origin
+from ansible._internal._datatag._tags import Origin, SourceWasEncrypted
 from ansible.playbook.handler import Handler
 
 from .outcome import Outcome
@@ -30,6 +30,13 @@ class _Host:
     ended_as: tuple[str, str] | None = None
     changed: list[str] = field(default_factory=list)
 
+    def number(self, task: Any, file: str, title: str) -> str:
+        """Tell a task from its earlier runs. An include of a missing file ends twice, and counts once."""
+        if not self.ended_as or self.ended_as[0] != task._uuid:
+            self.runs[file, title] += 1
+            self.ended_as = task._uuid, title + (f" #{n}" if (n := self.runs[file, title]) > 1 else "")
+        return self.ended_as[1]
+
 
 class Tasks:
     """The tasks of one run. A task has the same id in every run, whichever others are selected."""
@@ -43,10 +50,34 @@ class Tasks:
         self._ranks: dict[str, dict[int, int]] = {}
         self._hosts: defaultdict[str, _Host] = defaultdict(_Host)
 
-    def title(self, task: Any) -> str:
-        """Return a task's name as it is written. Ansible renders it for one host only, secrets too."""
-        written = task._ds.get("name") if isinstance(task._ds, Mapping) else None
-        return str(self._secrets.mask(str(written or task.action)))
+    def title(self, thing: Any) -> str:
+        """Return a task's or a play's name as written. Rendered, it is one host's, and may have secrets."""
+        written = getattr(thing, "_ds", None)
+        name = str(
+            (written.get("name") if isinstance(written, Mapping) else thing.name)
+            or getattr(thing, "action", "")
+        )
+        return str(self._secrets.mask(name)) if self._is_vault(_place(thing)[0]) else name
+
+    def identify(self, task: Any) -> tuple[str, str, int]:
+        """Return a task's file, its id unless it runs again, and its line."""
+        path, line = _place(task)
+        if not self._playbook or not path:
+            return "", self.title(task), 0
+        if path not in self._ranks:
+            document = self._loader.load_from_file(path, unsafe=True, trusted_as_template=True)
+            self._ranks[path] = _rank_namesakes(document)
+        # A collection or a role is the same wherever it is installed.
+        _, installed, file = path.rpartition("/ansible_collections/")
+        if not installed:
+            file = os.path.relpath(os.path.realpath(path), os.path.dirname(self._playbook))
+        if file.startswith("..") and "/roles/" in file:
+            file = "roles/" + file.rpartition("/roles/")[2]
+        rank = self._ranks[path].get(line, 1)
+        return file, self.title(task) + (f" ({rank})" if rank > 1 else ""), line
+
+    def _is_vault(self, path: str) -> bool:
+        return bool(SourceWasEncrypted.is_tagged_on(self._loader._FILE_CACHE.get(path)))
 
     def begin(self, name: str) -> None:
         """Note that a host begins its next task."""
@@ -61,15 +92,16 @@ class Tasks:
     def state(self, result: Any, status: str) -> tuple[str, dict[str, Any]]:
         """Return the key and the fields. The status is ok, failed, skipped, ignored or rescued."""
         task, host, outcome = result.task, self._hosts[result.host.name], Outcome(result, self._secrets)
-        file, line, rank = self._origin(task)
-        title = self._id(host, task, file, rank)
+        file, title, line = self.identify(task)
+        title = host.number(task, file, title)
         names = [] if status == "skipped" else list(dict.fromkeys(outcome.names()))
         name = names.pop(0) if names else title
-        # As in the recap, a task that was rescued has changed nothing.
-        changed = result.is_changed() and status not in ("skipped", "rescued")
+        changed = result.is_changed() and status != "skipped"
         predicted = bool(result.task_fields.get("check_mode", task.check_mode))
         changes = (
-            outcome.changes(self._render_diff) if changed and not (predicted and status == "failed") else {}
+            outcome.changes(self._render_diff)
+            if changed and not (predicted and status in ("failed", "rescued"))
+            else {}
         )
         if status == "skipped":
             comment = outcome.why_skipped()
@@ -103,30 +135,10 @@ class Tasks:
         parts = (module or "ansible", f"{file}: {title}".replace(_SEPARATOR, " "), name, function)
         return _SEPARATOR.join(parts), state
 
-    def _id(self, host: _Host, task: Any, file: str, rank: int) -> str:
-        # An include ends twice if its file cannot be read: it passes, and then it fails.
-        if not host.ended_as or host.ended_as[0] != task._uuid:
-            title = self.title(task) + (f" ({rank})" if rank > 1 else "")
-            host.runs[file, title] += 1
-            host.ended_as = task._uuid, title + (f" #{n}" if (n := host.runs[file, title]) > 1 else "")
-        return host.ended_as[1]
 
-    def _origin(self, task: Any) -> tuple[str, int, int]:
-        """Return a task's file and line, and its rank among those of its name in that file."""
-        path, _, line = (task.get_path() or "").rpartition(":")
-        if not self._playbook or not line.isdigit():
-            return "", 0, 1
-        if path not in self._ranks:
-            document = self._loader.load_from_file(path, unsafe=True, trusted_as_template=True)
-            self._ranks[path] = _rank_namesakes(document)
-        # A collection or a role is the same wherever it is installed.
-        _, installed, within = path.rpartition("/ansible_collections/")
-        file = (
-            within if installed else os.path.relpath(os.path.realpath(path), os.path.dirname(self._playbook))
-        )
-        if file.startswith("..") and "/roles/" in file:
-            file = "roles/" + file.rpartition("/roles/")[2]
-        return file, int(line), self._ranks[path].get(int(line), 1)
+def _place(thing: Any) -> tuple[str, int]:
+    path, _, line = (thing.get_path() or "").rpartition(":")
+    return (path, int(line)) if line.isdigit() and os.path.isabs(path) else ("", 0)
 
 
 def _rank_namesakes(document: Any) -> dict[int, int]:

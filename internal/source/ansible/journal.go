@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"os"
 	"strings"
 	"sync"
@@ -15,6 +16,7 @@ import (
 	"jobledger/internal/api"
 	"jobledger/internal/api/client"
 	"jobledger/internal/errs"
+	"jobledger/internal/result"
 )
 
 // A journal is a run, and the file that has all of its lines.
@@ -133,12 +135,12 @@ func (j *journal) deliver(ctx context.Context, c *client.Client, answered func()
 			j.add(line{Checkout: &checkout{Playbook: checkoutOf(ctx, r.start).Playbook}}.encode())
 			continue
 		} else if r.jid == "" {
-			jids, err := c.JIDs(ctx, 1)
+			jid, err := jidFor(ctx, c, r.began)
 			if err != nil {
 				return err
 			}
 			answered()
-			j.add(line{JID: jids[0]}.encode())
+			j.add(line{JID: jid}.encode())
 			continue
 		}
 		var records []api.Record
@@ -152,6 +154,23 @@ func (j *journal) deliver(ctx context.Context, c *client.Client, answered func()
 		answered()
 	}
 	return nil
+}
+
+// prompt is how long after its start a run may still take a JID from the ledger.
+const prompt = 3 * time.Second
+
+// jidFor makes up the JID of a run that is late, as Salt's unique_jid would. No event is dated
+// before a JID that was just issued, so with one of those the run would pass for the newest.
+func jidFor(ctx context.Context, c *client.Client, began time.Time) (string, error) {
+	if time.Since(began) < prompt {
+		jids, err := c.JIDs(ctx, 1)
+		if err != nil {
+			return "", err
+		} else if time.Since(began) < prompt {
+			return jids[0], nil
+		}
+	}
+	return fmt.Sprint(result.FormatJID(began), "_", rand.N(1_000_000)), nil
 }
 
 // send first syncs the lines that the records follow from, so that no crash can lead to other ones.

@@ -47,6 +47,8 @@ type batch struct {
 	// All is set in a play's first batch, and has the hosts of all its batches.
 	All   []string `json:"all"`
 	Hosts []string `json:"hosts"`
+	// Handlers is set with All, and has the file and the id of each.
+	Handlers [][]string `json:"handlers"`
 	// Last is true in the playbook's last play.
 	Last bool `json:"last"`
 	// Stopped are the hosts that Ansible has given up so far, perhaps for another's failure.

@@ -22,7 +22,8 @@ type run struct {
 	began, latest    time.Time
 	published, ended bool
 
-	hosts map[string]*host
+	hosts    map[string]*host
+	handlers [][]string
 	// These say where it is. Last is true in the last play.
 	play, task            string
 	last                  bool
@@ -114,6 +115,7 @@ func (r *run) beginBatch(b batch) {
 		}
 	})
 	r.play, r.task, r.last = b.Play, "", b.Last
+	r.handlers = append(r.handlers, b.Handlers...)
 	joined := slices.DeleteFunc(slices.Concat(b.All, b.Hosts), func(name string) bool { return r.hosts[name] != nil })
 	slices.Sort(joined)
 	r.expect(slices.Compact(joined), b.Pattern)
@@ -134,9 +136,13 @@ func (r *run) each(visit func(string, *host)) {
 
 func (r *run) expect(hosts []string, pattern string) {
 	if !r.published {
+		kind := "pattern"
+		if r.Limit != "" {
+			kind, pattern = "limit", r.Limit
+		}
 		r.published = true
 		r.unsent = append(r.unsent, draft{kind: subjects.Publish, at: r.began, fields: map[string]any{
-			"tgt": cmp.Or(r.Limit, pattern), "tgt_type": "pattern", "minions": hosts, "metadata": map[string]string{"controller": r.Controller},
+			"tgt": pattern, "tgt_type": kind, "minions": hosts, "metadata": map[string]string{"controller": r.Controller},
 		}})
 	} else if len(hosts) > 0 {
 		r.unsent = append(r.unsent, draft{kind: subjects.Expect, at: r.latest, fields: map[string]any{"minions": hosts}})
@@ -171,7 +177,7 @@ func (r *run) finish(e end) {
 	r.each(func(name string, h *host) {
 		switch {
 		case h.turn == returned:
-		case e.Cut && h.turn != notInPlay:
+		case e.Cut && (h.turn != notInPlay || !r.last): // a later play might have had it
 			r.sendBack(name, h, true, cut)
 		default:
 			r.sendBack(name, h, e.Cut || !r.last || h.turn == waiting || slices.Contains(e.Stopped, name), "")
@@ -184,6 +190,7 @@ func (r *run) finish(e end) {
 func (r *run) sendBack(name string, h *host, partial bool, excuse string) {
 	d := draft{kind: subjects.Return, host: name, at: cmp.Or(h.at, r.latest), fields: map[string]any{}}
 	// A failure of its own shows how far it came.
+	d.facts.Handlers = r.handlers
 	d.facts.Partial = r.Partial || h.passedOver || partial && !h.failed
 	if (partial || h.passedOver) && h.results == nil {
 		excuse = cmp.Or(excuse, "the run ended before its turn")
@@ -208,8 +215,10 @@ func (r *run) sendBack(name string, h *host, partial bool, excuse string) {
 
 // progress returns the record that shows the run alive, and how far it has come.
 func (r *run) progress(now time.Time) draft {
-	text := fmt.Sprintf("after %s: %d task results, %d changed, %d failed; at %q in the play %q",
-		now.Sub(r.began).Round(time.Second), r.done, r.changed, r.failed, r.task, r.play)
+	text := fmt.Sprintf("after %s: %d task results, %d changed, %d failed; at the task %q", now.Sub(r.began).Round(time.Second), r.done, r.changed, r.failed, r.task)
+	if r.play != "" {
+		text += fmt.Sprintf(" of the play %q", r.play)
+	}
 	return draft{kind: subjects.Expect, at: now, facts: result.AnsibleFacts{Progress: text}}
 }
 

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -28,8 +29,12 @@ type Spool struct {
 // SpoolDir returns the directory for a ledger, which is named by its URLs or its data directory.
 // Each has its own, so that no run ends up in another ledger than the one that it was meant for.
 func SpoolDir(ledger string) string {
-	home, _ := os.UserHomeDir() // without one, the directory cannot be made, which is reported
-	return filepath.Join(cmp.Or(os.Getenv("ANSIBLE_HOME"), home+"/.ansible"), "ledger", fmt.Sprintf("%.6x", sha256.Sum256([]byte(ledger))))
+	dir := cmp.Or(os.Getenv("ANSIBLE_HOME"), "~/.ansible")
+	if rest, ok := strings.CutPrefix(dir, "~/"); ok {
+		home, _ := os.UserHomeDir() // without one, the directory cannot be made, which is reported
+		dir = home + "/" + rest
+	}
+	return filepath.Join(dir, "ledger", fmt.Sprintf("%.6x", sha256.Sum256([]byte(ledger))))
 }
 
 const (

@@ -3,6 +3,8 @@ package guides
 import (
 	"flag"
 	"testing"
+
+	"jobledger/internal/testing/manual"
 )
 
 var previous = flag.String("previous", "", "commit of the release to upgrade from; by default this one, built from source")
@@ -109,6 +111,11 @@ func TestAnsible(t *testing.T) {
 	h := newHost(t, "controller", nil, "--bind-ro", *ansible+":/opt/ansible")
 	h.installPackage()
 	h.run("/mnt/testdata/project")
+	for _, b := range manual.Read(checkout + "/docs/how-to/ansible.md").Blocks {
+		if b.Language == "ini" {
+			h.run("cat > ansible.cfg <<END\n" + b.Text + "END")
+		}
+	}
 	h.follow("how-to/ansible.md", reading{})
 	h.expect("ledger minion list --failing --json", "[]", manner{})
 }

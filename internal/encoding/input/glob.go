@@ -3,6 +3,7 @@ package input
 import (
 	"regexp"
 	"strings"
+	"sync"
 )
 
 var piece = regexp.MustCompile(`(?s)\[!?\]?[^\]]*\]|.`)
@@ -13,8 +14,18 @@ var piece = regexp.MustCompile(`(?s)\[!?\]?[^\]]*\]|.`)
 // It matches as Salt's globs do: *, ? and [a-z] or [!a-z], with no special meaning
 // for a slash or a backslash.
 func Glob(pattern string) func(string) bool {
-	re, err := regexp.Compile("(?s)^" + piece.ReplaceAllStringFunc(pattern, translate) + "$")
-	return func(s string) bool { return s == pattern || err == nil && re.MatchString(s) }
+	prefix := GlobPrefix(pattern)
+	// Most tests end at the prefix, so most patterns are never compiled.
+	compile := sync.OnceValues(func() (*regexp.Regexp, error) {
+		return regexp.Compile("(?s)^" + piece.ReplaceAllStringFunc(pattern, translate) + "$")
+	})
+	return func(s string) bool {
+		if s == pattern || prefix == pattern || !strings.HasPrefix(s, prefix) {
+			return s == pattern
+		}
+		re, err := compile()
+		return err == nil && re.MatchString(s)
+	}
 }
 
 func translate(p string) string {

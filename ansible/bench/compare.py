@@ -1,6 +1,6 @@
 """Times one playbook without a callback, with the ledger's and with ARA's, and measures what each stores.
 
-`make bench-ansible` runs it. The three take turns, since the machine's speed drifts.
+`make bench-ansible` runs it. The runs take turns, since the machine's speed drifts.
 """
 
 from __future__ import annotations
@@ -68,7 +68,8 @@ def main(root: Path, hosts: int, tasks: int, rounds: int) -> None:
 
     seconds: dict[str, list[float]] = {name: [] for name in variants}
     for turn in range(rounds):
-        for name in [*variants, *variants][turn % len(variants) :][: len(variants)]:
+        # ARA runs once, since it takes so much longer that no drift could hide that.
+        for name in (["ledger", "bare"] if turn % 2 else ["bare", "ledger"]) + ["ara"] * (turn == 0):
             began = time.monotonic()
             run("ansible-playbook", "-i", "hosts", "site.yml", **variants[name])
             seconds[name].append(time.monotonic() - began)
@@ -81,7 +82,7 @@ def main(root: Path, hosts: int, tasks: int, rounds: int) -> None:
 
     def report(name: str, when: str) -> None:
         grown = size(root / name) - empty[name]
-        print(f"{name}{when}: {grown / (hosts * tasks * rounds):.1f} bytes for each task result")
+        print(f"{name}{when}: {grown / (hosts * tasks * len(seconds[name])):.1f} bytes for each task result")
 
     report("ara", "")
     report("ledger", ", before archiving")
@@ -91,7 +92,7 @@ def main(root: Path, hosts: int, tasks: int, rounds: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    for option, default in {"--hosts": 50, "--tasks": 50, "--rounds": 3}.items():
+    for option, default in {"--hosts": 50, "--tasks": 50, "--rounds": 5}.items():
         parser.add_argument(option, type=int, default=default)
     with tempfile.TemporaryDirectory() as scratch:
         main(Path(scratch), **vars(parser.parse_args()))

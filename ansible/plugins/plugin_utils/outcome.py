@@ -38,7 +38,8 @@ class Outcome:
 
     def __init__(self, result: Any, secrets: Secrets) -> None:
         self._result, self._secrets = result, secrets
-        task, answer = result.task, result.result
+        # This is `result.result` before a costly copy, which masking would only repeat.
+        task, answer = result.task, result._return_data
         # Some modules have a field of this name for their own ends.
         rounds = answer.get("results") if task.loop or task.loop_with else None
         self._rounds = [r for r in rounds if isinstance(r, Mapping)] if isinstance(rounds, list) else []
@@ -68,7 +69,7 @@ class Outcome:
         """Return its message, and perhaps what its command has printed."""
         if self.hidden:
             return _HIDDEN
-        summed_up = self._rounds and self._answer is self._result.result  # "All items completed"
+        summed_up = self._rounds and self._answer is self._result._return_data  # "All items completed"
         lines: list[Any] = [None if summed_up else self._answer.get("msg")]
         if isinstance(label := self._answer.get("_ansible_item_label"), str) and lines[0]:
             lines = [f"item {label}: {lines[0]}"]

@@ -11,6 +11,7 @@ from typing import Any
 
 # In seconds. The recorder itself answers sooner than _LAST_WORD, so these only guard against its hanging.
 _STALL, _LAST_WORD = 1.0, 6.0
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 
 
 class Recorder:
@@ -37,14 +38,16 @@ class Recorder:
 
     def send(self, line: dict[str, Any]) -> None:
         """Pass on a line. If the recorder has stalled, keep it for later without waiting."""
-        text = json.dumps({"time": time.time(), **line}, ensure_ascii=False, separators=(",", ":"))
+        text = _ENCODER.encode({"time": time.time(), **line})
         self._unsent += text.encode(errors="replace") + b"\n"
         self._flush(0 if self._stalled else _STALL)
 
     def _flush(self, patience: float) -> None:
         try:
-            while self._unsent and _ready(self._input, select.POLLOUT, patience):
+            while True:
                 del self._unsent[: self._input.write(self._unsent) or 0]
+                if not self._unsent or not _ready(self._input, select.POLLOUT, patience):
+                    break
         except OSError:  # it has ended, and close says why
             self._unsent.clear()
         self._stalled = bool(self._unsent)

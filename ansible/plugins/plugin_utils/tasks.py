@@ -47,6 +47,7 @@ class Tasks:
         self._secrets, self._loader, self._playbook = secrets, loader, playbook
         self._render_diff = render_diff
         self.play = ""
+        self._identities: dict[str, tuple[str, str, int]] = {}
         self._ranks: dict[str, dict[int, int]] = {}
         self._hosts: defaultdict[str, _Host] = defaultdict(_Host)
 
@@ -61,6 +62,11 @@ class Tasks:
 
     def identify(self, task: Any) -> tuple[str, str, int]:
         """Return a task's file, its id unless it runs again, and its line."""
+        if task._uuid not in self._identities:
+            self._identities[task._uuid] = self._identify(task)
+        return self._identities[task._uuid]
+
+    def _identify(self, task: Any) -> tuple[str, str, int]:
         path, line = _place(task)
         if not self._playbook or not path:
             return "", self.title(task), 0
@@ -109,12 +115,13 @@ class Tasks:
             comment = outcome.whole()
         else:
             comment = outcome.message(with_output=not changes)
+        delegate = result.task_fields.get("delegate_to")
         facts = {
             "status": status not in ("ok", "failed") and status,
             "play": self._playbook and self.play,
             "role": task._role and task._role.get_name(),
             "line": line,
-            "delegate": not outcome.hidden and self._secrets.mask(result.task_fields.get("delegate_to")),
+            "delegate": delegate and not outcome.hidden and self._secrets.mask(delegate),
             "handler": isinstance(task, Handler),
             "ad_hoc": not self._playbook,
             "names": changes and not outcome.hidden and list(dict.fromkeys(host.changed + names)),

@@ -77,7 +77,8 @@ class Vaults:
 
     def news(self) -> Iterator[bytes]:
         """Yield each plaintext that no earlier call has."""
-        size = os.fstat(self._file).st_size
+        if (size := os.lseek(self._file, 0, os.SEEK_END)) == self._read:
+            return
         whole, newline, _ = os.pread(self._file, size - self._read, self._read).rpartition(b"\n")
         self._read += len(whole + newline)
         for news in set(map(self._cipher.decrypt, whole.split())) - self._heard:

@@ -38,7 +38,7 @@ func (r *Recorder) Record(ctx context.Context, lines io.Reader) {
 	running, ended := context.WithCancel(ctx)
 	delivered := make(chan error, 1)
 	go func() { delivered <- r.keepSending(ctx, running) }()
-	_ = eachLine(lines, r.journal.add) // a pipe that fails has ended too
+	_ = eachLine(&unhurried{Reader: lines}, r.journal.add) // a pipe that fails has ended too
 	r.journal.end()
 	ended()
 
@@ -56,6 +56,22 @@ func (r *Recorder) Record(ctx context.Context, lines io.Reader) {
 	if err != nil {
 		r.Linger(ctx)
 	}
+}
+
+// An unhurried reader lets lines gather in a pipe that it has emptied. Waking a reader
+// for each line would cost Ansible about as much as making the line.
+type unhurried struct {
+	io.Reader
+	emptied bool
+}
+
+func (u *unhurried) Read(p []byte) (n int, err error) {
+	if u.emptied {
+		time.Sleep(3 * tick)
+	}
+	n, err = u.Reader.Read(p)
+	u.emptied = n < len(p)
+	return n, err
 }
 
 func (r *Recorder) outOfPatience() bool {
@@ -116,6 +132,6 @@ func (r *Recorder) keepSending(ctx, running context.Context) error {
 		} else if err != nil {
 			pause.For(running, time.Second)
 		}
-		pause.For(running, 5*tick)
+		pause.For(running, 10*tick)
 	}
 }

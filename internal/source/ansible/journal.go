@@ -65,7 +65,7 @@ func openJournal(path string) (*journal, error) {
 	switch {
 	case err != nil:
 	case j.run.began.IsZero() && (whole > 0 || !strings.HasSuffix(path, journalSuffix)):
-		err = fmt.Errorf("%w: %s is no journal of jobledger.ansible: name a file under ~/.ansible/ledger", errs.ErrInvalid, path)
+		err = fmt.Errorf("%s is no journal of jobledger.ansible: name a file under ~/.ansible/ledger", path)
 	default: // a crash may have torn the last line
 		err = j.file.Truncate(whole)
 	}

@@ -1,6 +1,7 @@
 package ansible
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,7 +49,7 @@ func (r *Recorder) Record(ctx context.Context, lines io.Reader) {
 	if len(delivered) == 0 {
 		r.done(errors.New("the ledger is slow, or does not answer"))
 	}
-	err = <-delivered
+	err = cmp.Or(<-delivered, ctx.Err())
 	if closed := r.journal.close(); closed != nil {
 		r.Done(r.journal.run.jid, closed)
 	}

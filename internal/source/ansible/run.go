@@ -189,8 +189,8 @@ func (r *run) finish(e end) {
 // has an excuse if it was kept from ending what it was given.
 func (r *run) sendBack(name string, h *host, partial bool, excuse string) {
 	d := draft{kind: subjects.Return, host: name, at: cmp.Or(h.at, r.latest), fields: map[string]any{}}
-	// A failure of its own shows how far it came.
 	d.facts.Handlers = r.handlers
+	// A failure of its own shows how far it came.
 	d.facts.Partial = r.Partial || h.passedOver || partial && !h.failed
 	if (partial || h.passedOver) && h.results == nil {
 		excuse = cmp.Or(excuse, "the run ended before its turn")

@@ -89,6 +89,8 @@ func Send(ctx context.Context, c *client.Client, paths []string) (jids []string,
 			continue
 		} else if err == nil {
 			err = errors.Join(j.deliver(ctx, c, func() {}), j.close())
+		} else { // which must not hold up the others
+			err = fmt.Errorf("%w: %w", errs.ErrInvalid, err)
 		}
 		switch {
 		case errors.Is(err, errs.ErrInvalid):

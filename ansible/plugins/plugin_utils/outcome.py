@@ -38,8 +38,7 @@ class Outcome:
 
     def __init__(self, result: Any, secrets: Secrets) -> None:
         self._result, self._secrets = result, secrets
-        # This is `result.result` before a costly copy, which masking would only repeat.
-        task, answer = result.task, result._return_data
+        task, answer = result.task, result.result
         # Some modules have a field of this name for their own ends.
         rounds = answer.get("results") if task.loop or task.loop_with else None
         self._rounds = [r for r in rounds if isinstance(r, Mapping)] if isinstance(rounds, list) else []
@@ -53,7 +52,7 @@ class Outcome:
         """Return what it was about. The first name is an argument, and so the same however it ends."""
         if self.hidden or self._rounds:
             return []
-        args = self._result.task_fields.get("args")
+        args = self._result.task.args
         # A module masks its own secret arguments, in this copy of them.
         echoed = self._answer.get("invocation", {}).get("module_args", {})
         if isinstance(args, Mapping):
@@ -69,7 +68,7 @@ class Outcome:
         """Return its message, and perhaps what its command has printed."""
         if self.hidden:
             return _HIDDEN
-        summed_up = self._rounds and self._answer is self._result._return_data  # "All items completed"
+        summed_up = self._rounds and self._answer is self._result.result  # "All items completed"
         lines: list[Any] = [None if summed_up else self._answer.get("msg")]
         if isinstance(label := self._answer.get("_ansible_item_label"), str) and lines[0]:
             lines = [f"item {label}: {lines[0]}"]
@@ -101,7 +100,7 @@ class Outcome:
         if changed:
             details["items"] = [{"item": r.get("_ansible_item_label"), **_details(r)} for r in changed]
         changes: dict[str, Any] = self._secrets.mask(details)
-        if self._result.task_fields.get("diff", self._result.task.diff):
+        if self._result.task.diff:
             diffs = [_diff_of(r, render_diff) for r in changed or [self._answer] if r.get("diff")]
             if diff := "\n".join(filter(None, diffs)):
                 changes = {"diff": self._secrets.mask_diff(diff), **changes}

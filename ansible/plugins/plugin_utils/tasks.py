@@ -103,7 +103,7 @@ class Tasks:
         names = [] if status == "skipped" else list(dict.fromkeys(outcome.names()))
         name = names.pop(0) if names else title
         changed = result.is_changed() and status != "skipped"
-        predicted = bool(result.task_fields.get("check_mode", task.check_mode))
+        predicted = bool(task.check_mode)
         changes = (
             outcome.changes(self._render_diff)
             if changed and not (predicted and status in ("failed", "rescued"))
@@ -115,7 +115,7 @@ class Tasks:
             comment = outcome.whole()
         else:
             comment = outcome.message(with_output=not changes)
-        delegate = result.task_fields.get("delegate_to")
+        delegate = task.delegate_to
         facts = {
             "status": status not in ("ok", "failed") and status,
             "play": self._playbook and self.play,

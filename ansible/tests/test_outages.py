@@ -103,8 +103,9 @@ def test_a_run_goes_only_to_the_ledger_that_it_was_meant_for(served):
     served.run("ansible-playbook", "site.yml", env={**served.env, "LEDGER_SERVER": "http://127.0.0.1:1"})
     served.play("site.yml")
     assert len(served.json("job", "list")) == 1
-    assert "no journal" in served.ledger("ansible", "send", "site.yml", code=2)
-    assert (served.project / "site.yml").read_text() == QUICK
+    other = served.write("other.jsonl", QUICK)
+    assert "no journal" in served.ledger("ansible", "send", other, code=2)
+    assert other.read_text() == QUICK
     served.until(lambda: served.json("ansible", "send", *served.spool())["jids"], "the journal to be free")
     assert len(served.json("job", "list")) == 2
 

@@ -22,6 +22,7 @@ from ansible.parsing.vault import EncryptedString
 from .vaults import Vaults
 
 MASK = "[redacted]"
+_ANSIBLES_MASK = "$REDACTED$"  # from ansible-core 2.22 on
 # A shorter secret is masked only where it stands as a word: "root" is also in "chroot".
 _LEAST_INSIDE = 6
 # A smaller number, as of a count or a mode, would mask too much.
@@ -95,7 +96,7 @@ class Secrets:
         self._catch_up()
         self._vaults.open_all()
         self._catch_up()
-        if (masked := self._mask_text(diff)) != diff:
+        if (masked := self._mask_text(diff)) != diff or _ANSIBLES_MASK in diff:
             masked = re.sub(r"(?m)^-(?!-- before).+", f"-{MASK}", masked)
         return _abridged(masked)
 

@@ -2,6 +2,7 @@ package ansible
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -62,9 +63,10 @@ func openJournal(path string) (*journal, error) {
 		whole += int64(len(text))
 		j.read(text)
 	})
+	size, _ := j.file.Seek(0, io.SeekCurrent) // all that has been read
 	switch {
 	case err != nil:
-	case j.run.began.IsZero() && (whole > 0 || !strings.HasSuffix(path, journalSuffix)):
+	case j.run.began.IsZero() && (size > 0 || !strings.HasSuffix(path, journalSuffix)):
 		err = fmt.Errorf("%s is no journal of jobledger.ansible: name a file under ~/.ansible/ledger", path)
 	default: // a crash may have torn the last line
 		err = j.file.Truncate(whole)
@@ -92,7 +94,7 @@ func eachLine(r io.Reader, visit func([]byte)) error {
 // read takes in a line. After one that is damaged, nothing more is believed: a host could seem to have passed.
 func (j *journal) read(text []byte) {
 	l, err := parseLine(text)
-	if err != nil {
+	if err != nil && len(bytes.TrimSpace(text)) > 0 {
 		l, j.refusal = line{End: &end{Cut: true}}, fmt.Errorf("a line is damaged: %w", err)
 	}
 	j.run.add(l)

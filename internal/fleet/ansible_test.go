@@ -10,7 +10,6 @@ import (
 
 	"jobledger/internal/api"
 	lt "jobledger/internal/testing/ledgertest"
-	"jobledger/ledger"
 	"jobledger/projections"
 	"jobledger/projections/job"
 	"jobledger/projections/states"
@@ -92,16 +91,7 @@ func TestPlaybooksInAnyOrderAndTheirRemoval(t *testing.T) {
 		t.Errorf("it was %q, and the past has %q", before, got)
 	}
 	f.run("shuffled", 100, "x.yml: a=false")
-	for jids := range slices.Chunk(api.List(random.Perm(len(runs)), func(i int) string { return fmt.Sprint(i) }), 10) {
-		if a, b := f.describe("in order"), f.describe("shuffled"); a != b {
-			t.Errorf("in order %q, shuffled %q", a, b)
-		}
-		lt.Must(f.log.Remove(t.Context(), ledger.Removal{Kind: subjects.Expire, JIDs: jids, Reason: "old"}))
-		lt.Must(f.Store.Compare(t.Context(), func(view, key string) bool {
-			t.Errorf("after removing %q, the row %q of %s differs from a fresh fold", jids, key, view)
-			return false
-		}))
-	}
+	f.removeAtRandom(random, len(runs))
 }
 
 func TestAHighstateForgetsNoTask(t *testing.T) {

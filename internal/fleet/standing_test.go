@@ -179,13 +179,18 @@ func TestOrderAndRemovalsMakeNoDifference(t *testing.T) {
 	for _, i := range random.Perm(len(runs)) {
 		f.apply("shuffled", i, runs[i])
 	}
-	for jids := range slices.Chunk(api.List(random.Perm(len(runs)), func(i int) string { return fmt.Sprint(i) }), 12) {
+	f.removeAtRandom(random, len(runs))
+}
+
+// removeAtRandom expires the first n jobs, and holds the two minions and a fresh fold against each other.
+func (f fixture) removeAtRandom(random *rand.Rand, n int) {
+	for jids := range slices.Chunk(api.List(random.Perm(n), func(i int) string { return fmt.Sprint(i) }), 12) {
 		if a, b := f.describe("in order"), f.describe("shuffled"); a != b {
-			t.Errorf("in order %q, shuffled %q", a, b)
+			f.Errorf("in order %q, shuffled %q", a, b)
 		}
-		lt.Must(f.log.Remove(t.Context(), ledger.Removal{Kind: subjects.Expire, JIDs: jids, Reason: "old"}))
-		lt.Must(f.Store.Compare(t.Context(), func(view, key string) bool {
-			t.Errorf("after removing %q, the row %q of %s differs from a fresh fold", jids, key, view)
+		lt.Must(f.log.Remove(f.Context(), ledger.Removal{Kind: subjects.Expire, JIDs: jids, Reason: "old"}))
+		lt.Must(f.Store.Compare(f.Context(), func(view, key string) bool {
+			f.Errorf("after removing %q, the row %q of %s differs from a fresh fold", jids, key, view)
 			return false
 		}))
 	}

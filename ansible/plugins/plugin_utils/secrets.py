@@ -81,6 +81,7 @@ class Secrets:
         return [self.mask(item, depth + 1) for item in value]
 
     def _search(self, text: str) -> str:
+        text = text.replace(_ANSIBLES_MASK, MASK)
         # A search for each is far faster than one pattern of thousands.
         found = [secret for word, secrets in self._known.items() if word in text for secret in secrets]
         for secret in sorted(found, key=lambda secret: (-len(secret), secret)):
@@ -96,7 +97,7 @@ class Secrets:
         self._catch_up()
         self._vaults.open_all()
         self._catch_up()
-        if (masked := self._mask_text(diff)) != diff or _ANSIBLES_MASK in diff:
+        if (masked := self._mask_text(diff)) != diff:
             masked = re.sub(r"(?m)^-(?!-- before).+", f"-{MASK}", masked)
         return _abridged(masked)
 

@@ -87,11 +87,11 @@ func Send(ctx context.Context, c *client.Client, paths []string) (jids []string,
 		j, err := openJournal(path)
 		if errors.Is(err, errInUse) || errors.Is(err, fs.ErrNotExist) {
 			continue
-		} else if err == nil {
-			err = errors.Join(j.deliver(ctx, c, func() {}), j.close())
-		} else { // which must not hold up the others
-			err = fmt.Errorf("%w: %w", errs.ErrInvalid, err)
+		} else if err != nil { // which must not hold up the others
+			refusals = errors.Join(refusals, fmt.Errorf("%w: %w", errs.ErrInvalid, err))
+			continue
 		}
+		err = errors.Join(j.deliver(ctx, c, func() {}), j.close())
 		switch {
 		case errors.Is(err, errs.ErrInvalid):
 			refusals = errors.Join(refusals, err)

@@ -56,8 +56,8 @@ func (p Part) Compare(ctx context.Context, pace Pace) (Comparison, error) {
 	return c, err
 }
 
-// A replica gets about six seconds in all to show that it was only behind.
-const firstWait, lastWait = 200 * time.Millisecond, 3200 * time.Millisecond
+// A replica gets about three seconds in all to show that it was only behind.
+const firstWait, lastWait = 200 * time.Millisecond, 1600 * time.Millisecond
 
 // recheck returns those of some flaws that last. A write or a removal that is under way shows only once.
 func (p Part) recheck(ctx context.Context, flaws []Flaw, pace Pace) (Comparison, error) {

@@ -45,9 +45,10 @@ def assert_cut_short(c):
 
 def test_a_running_play_shows_its_progress(served):
     process = hold(served)
-    job = served.until(lambda: '"Hold"' in (job := served.job()).get("progress", "") and job, "progress")
+    held = '3 task results, 2 changed, 0 failed; at the task "Hold"'
+    job = served.until(lambda: held in (job := served.job()).get("progress", "") and job, "progress")
     assert (job["status"], job["counts"]) == ("running", {"changed": 1, "pending": 2})
-    assert "3 task results, 2 changed, 0 failed" in served.ledger("job", "show", "last")
+    assert held in served.ledger("job", "show", "last")
     (served.project / "go").touch()
     assert process.wait(120) == 0
     assert served.json("job", "wait", "last")["counts"] == {"changed": 3}

@@ -114,7 +114,7 @@ func (h *host) expect(command, want string, m manner) {
 }
 
 // varying matches a time, a JID, a hash, a token, a size or a duration.
-var varying = regexp.MustCompile(`\d{4}-\d\d-\d\d[ T][\d:.]+|\b\d{20}\b|\b[0-9a-f]{16,}\b|[\w+/]{43}=|\b[\d.]+ ?([KMG]?i?B|ms|s)\b`)
+var varying = regexp.MustCompile(`\d{4}-\d\d-\d\d[ T][\d:.]+|\b\d{20}(_\d+)?\b|\b[0-9a-f]{16,}\b|[\w+/]{43}=|\b[\d.]+ ?([KMG]?i?B|ms|s)\b`)
 
 // Salt 3008 warns of its own objects as its commands end, with any job cache.
 var saltsWarning = regexp.MustCompile(`(?m)^.*unclosed \w+ <salt\..*$`)

@@ -140,6 +140,21 @@ def test_an_ad_hoc_command_is_a_job_whose_failure_does_not_last(served):
     assert [change["jid"] for change in served.json("changes", "--name", "*/made")] == [served.job()["jid"]]
 
 
+def test_only_the_flag_makes_a_run_a_check(controller):
+    c = controller
+    (c.root / "ledger.yaml").write_text("redact: {arguments: [ansible-playbook]}")
+    c.serve("--config", c.root / "ledger.yaml")
+    site = "- {hosts: web1, tasks: [{name: Mend, assert: {that: %s}}]}"
+    c.write("site.yml", site % "false")
+    assert "site.yml" not in c.play("site.yml")["arg"]
+    c.write("site.yml", site % "true")
+    c.play("site.yml", "--check")
+    assert c.failing("web1") == ["Mend"]
+
+    c.record("ansible", "web2", "-m", "shell", "-a", "check=1 true")
+    assert [change["minion"] for change in c.json("changes")] == ["web2"]
+
+
 def test_each_playbook_of_a_command_is_a_job(served):
     for name in "ab":
         served.write(f"{name}.yml", "- {hosts: web1, tasks: [{fail: , ignore_errors: true}]}")

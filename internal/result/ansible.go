@@ -3,7 +3,6 @@ package result
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"jobledger/internal/encoding/msgpack"
@@ -53,6 +52,8 @@ const AnsibleKey = "ledger_ansible"
 type AnsibleFacts struct {
 	// Playbook is the same in each checkout of a playbook. An ad-hoc command has none.
 	Playbook string `json:"playbook,omitempty"`
+	// Check is true of a run with --check.
+	Check bool `json:"check,omitempty"`
 	// Inventory is a fingerprint of the inventory's files.
 	Inventory string `json:"inventory,omitempty"`
 	// Partial is true if the host was not given all of the playbook.
@@ -76,7 +77,7 @@ func ansibleFactsOf(m msgpack.Value) *AnsibleFacts {
 		}
 	}
 	return &AnsibleFacts{
-		Handlers: handlers,
+		Handlers: handlers, Check: msgpack.IsTrue(m.Get("check")),
 		Playbook: Clip(textAt(m, "playbook")), Inventory: textAt(m, "inventory"), Partial: msgpack.IsTrue(m.Get("partial")),
 		Unfinished: Truncate(textAt(m, "unfinished")), Progress: Truncate(textAt(m, "progress")),
 	}
@@ -106,25 +107,17 @@ const adHoc = "(ad hoc)"
 
 // ansibleCall returns the call of a payload that has [AnsibleFacts].
 func (p *Payload) ansibleCall() Call {
-	args := argumentsOf(p.Args)
-	c := Call{Playbook: cmp.Or(p.Ansible.Playbook, adHoc), Test: args.has("check"), Inline: p.Ansible.Playbook == ""}
+	c := Call{Playbook: cmp.Or(p.Ansible.Playbook, adHoc), Test: p.Ansible.Check, Inline: p.Ansible.Playbook == ""}
 	c.Name = c.Playbook
 	c.Partial = c.Inline || p.Ansible.Partial || p.Ansible.Unfinished != ""
 	c.Complete = !c.Partial
-	given := args.get("extra_vars", -1)
-	c.Given = fmt.Sprintf("%.8x", msgpack.Digest(given, msgpack.FromText(p.Ansible.Inventory)))
-	if strings.Contains(string(given), Masked) {
-		c.Given += Masked
-	}
-	return c
+	c.Given = fmt.Sprintf("%.8x", msgpack.Digest(argumentsOf(p.Args).get("extra_vars", -1), msgpack.FromText(p.Ansible.Inventory)))
+	return c.noting(p.Args)
 }
 
 func (p *Payload) ansibleAnswer() answer {
-	a := answer{
-		tool: Ansible, stateRun: true, call: p.ansibleCall(), retcode: p.Retcode, unfinished: p.Ansible.Unfinished, handlers: p.Ansible.Handlers,
-		empty: msgpack.KindOf(p.Value) == msgpack.Map && msgpack.Len(p.Value) == 0,
-	}
-	a.run = DecodeRun(p.Value, false)
+	a := answer{tool: Ansible, stateRun: true, call: p.ansibleCall(), retcode: p.Retcode, unfinished: p.Ansible.Unfinished, handlers: p.Ansible.Handlers}
+	a.run, a.empty = DecodeRun(p.Value, false), isEmptyRun(p.Value)
 	a.withheld = a.run == nil && !a.empty
 	return a
 }
@@ -153,17 +146,14 @@ const taskSkipped, taskRescued = "skipped", "rescued"
 
 var taskStatuses = [...]string{taskSkipped, "ignored", taskRescued}
 
-func (s *StateResult) decodeTask(fields msgpack.Value) {
-	m := fields.Get(taskKey)
+func (s *StateResult) decodeTask(m, id msgpack.Value) {
 	s.Task = &Task{
 		Status: textAt(m, "status"), Play: textAt(m, "play"), Role: textAt(m, "role"), Line: int(msgpack.Number(m.Get("line"))),
 		Delegate: textAt(m, "delegate"), Handler: msgpack.IsTrue(m.Get("handler")), AdHoc: msgpack.IsTrue(m.Get("ad_hoc")),
 	}
 	s.Task.Names, _ = texts(m.Get("names"))
 	// The key has the file too, since two files may give their tasks the same name.
-	s.ID, s.Skipped = cmp.Or(textAt(fields, "__id__"), s.ID), s.Task.Status == taskSkipped
-	// Each task says whether it was only tried, since check_mode can differ from its run's.
-	s.Verdict = stateVerdict(fields.Get("result"), msgpack.Len(s.Changes) > 0 && s.Task.Status != taskRescued, false)
+	s.ID, s.Skipped = cmp.Or(msgpack.Text(id), s.ID), s.Task.Status == taskSkipped
 }
 
 // Status returns the word for how it has ended: its verdict, or else that of a task which fails nothing.
@@ -225,8 +215,15 @@ func (run Run) Asides() string {
 
 // idleHandlers returns the aliases of the handlers that nothing has notified.
 func (a answer) idleHandlers() (aliases []string) {
+	if a.handlers == nil {
+		return nil
+	}
+	ran := map[[2]string]bool{}
+	for _, s := range a.run {
+		ran[[2]string{s.Source, s.ID}] = true
+	}
 	for _, h := range a.handlers {
-		if !slices.ContainsFunc(a.run, func(s *StateResult) bool { return s.Source == h[0] && s.ID == h[1] }) {
+		if !ran[[2]string(h)] {
 			aliases = append(aliases, taskAlias(h[0], h[1]).String())
 		}
 	}

@@ -113,6 +113,10 @@ func (c call) each(funs msgpack.Value) (all []answer) {
 	return all
 }
 
+func isEmptyRun(value msgpack.Value) bool {
+	return msgpack.KindOf(value) == msgpack.Map && msgpack.Len(value) == 0
+}
+
 func (c call) answer() answer {
 	a := answer{retcode: c.retcode, success: c.success}
 	a.withheld = c.value == nil || msgpack.Is(c.value, Masked) || bytes.Contains(c.value, []byte(trimmedValue)) && trimmed(c.value)
@@ -126,7 +130,7 @@ func (c call) answer() answer {
 	if a.stateRun {
 		a.call = callOf(c.fun, c.args)
 		a.run = DecodeRun(c.value, a.call.Test)
-		a.empty = msgpack.KindOf(c.value) == msgpack.Map && msgpack.Len(c.value) == 0
+		a.empty = isEmptyRun(c.value)
 		a.queued = a.run == nil && msgpack.IsTrue(c.value.Get("queued"))
 	}
 	if a.run == nil {

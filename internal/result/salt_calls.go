@@ -103,6 +103,11 @@ func callOf(fun string, args msgpack.Value) Call {
 		c.Name, c.Inline = fmt.Sprintf("%s %.4x", fun, msgpack.Digest(args)), true
 		c.Given = c.Name
 	}
+	return c.noting(args)
+}
+
+// noting returns the call with a sign if its arguments are not all known.
+func (c Call) noting(args msgpack.Value) Call {
 	if c.Given != "" && bytes.Contains(args, []byte(Masked)) {
 		c.Given += Masked
 	}

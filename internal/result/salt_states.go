@@ -49,7 +49,7 @@ func HasStates(value []byte) bool {
 
 // decode leaves s alone, and reports false, for an entry that has no result.
 func (s *StateResult) decode(key, fields []byte, test bool) bool {
-	var result, changes, comment, warnings, started, duration, source, order, child, task []byte
+	var result, changes, comment, warnings, started, duration, source, order, child, task, id []byte
 	for name, v := range msgpack.Pairs(fields) {
 		switch string(msgpack.TextBytes(name)) {
 		case "result":
@@ -72,6 +72,8 @@ func (s *StateResult) decode(key, fields []byte, test bool) bool {
 			child = v
 		case taskKey:
 			task = v
+		case "__id__":
+			id = v
 		}
 	}
 	if result == nil {
@@ -80,14 +82,15 @@ func (s *StateResult) decode(key, fields []byte, test bool) bool {
 	s.Changes, s.Warnings, s.Comment = changes, warnings, prose(comment)
 	s.Millis, s.order, s.ChildJID = millis(duration), msgpack.Number(order), msgpack.Text(child)
 	s.setNames(key, source, started)
-	s.Verdict = stateVerdict(result, msgpack.Len(s.Changes) > 0, test)
 	s.Blocked = strings.HasPrefix(s.Comment, "One or more requisite failed")
 	s.Skipped = s.Comment == "Not called, mocked" || strings.HasPrefix(s.Comment, "The state function ") && strings.Contains(s.Comment, " is currently disabled by ")
+	if task != nil {
+		s.decodeTask(task, id)
+	}
+	// Each task says whether it was only tried, since check_mode can differ from its run's.
+	s.Verdict = stateVerdict(result, msgpack.Len(s.Changes) > 0 && s.Status() != taskRescued, test && task == nil)
 	// An onfail state is not idle: what it was there for has been mended.
 	s.Idle = s.Verdict == OK && strings.HasPrefix(s.Comment, "State was not run because") && !strings.Contains(s.Comment, "onfail")
-	if task != nil {
-		s.decodeTask(fields)
-	}
 	if s.Verdict == Failed && !s.Blocked {
 		s.why = whyState(s.Comment, s.Changes)
 	}

@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
@@ -38,11 +39,7 @@ for another address. Each is deleted once the ledger has it.`,
 			if len(jids) == 0 && err == nil {
 				a.notef("no run waits for %s", a.where)
 			}
-			return a.show(api.JIDs{JIDs: append([]string{}, jids...)}, err, func() {
-				for _, jid := range jids {
-					a.screen.Lines(jid)
-				}
-			})
+			return a.show(api.JIDs{JIDs: append([]string{}, jids...)}, err, func() { a.screen.Lines(strings.Join(jids, "\n")) })
 		}),
 	}
 }
@@ -51,15 +48,15 @@ for another address. Each is deleted once the ledger has it.`,
 func (a *app) ansibleRecordCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "record", Short: "Record the run that the callback reports on standard input", Hidden: true, Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+		RunE: func(cmd *cobra.Command, _ []string) error {
 			a.stderr = io.Discard
-			where, patience := a.servers(), 2*time.Second
-			if where == "" {
-				if where, err = a.directory(); err != nil {
-					return err
-				} else if _, err := os.Stat(filepath.Join(where, datadir.Socket)); err != nil {
-					patience = 5 * time.Second // no server runs, so the ledger must be opened first
-				}
+			where, isDir, err := a.locate()
+			if err != nil {
+				return err
+			}
+			patience := 2 * time.Second
+			if _, err := os.Stat(filepath.Join(where, datadir.Socket)); isDir && err != nil {
+				patience = 5 * time.Second // no server runs, so the ledger must be opened first
 			}
 			var once sync.Once
 			recorder := ansible.Recorder{Spool: ansible.Spool{Dir: ansible.SpoolDir(where), Connect: a.connect}, Patience: patience}

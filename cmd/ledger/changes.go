@@ -31,7 +31,7 @@ changed the host. A long diff loses its middle, except in --json and --csv.`,
 	f.time("until", "until", "only changes before this `time`")
 	f.toggle("corrective", "corrective", "true", "only changes that no new revision explains")
 	cmd.RunE = a.withPast(f, func(ctx context.Context, c *client.Client, _ []string) error {
-		return printList(ctx, a, f, c.StateChanges, a.screen.StateChanges, "no changes match")
+		return printList(a, f, c.StateChanges(ctx, f.query, f.oneMore()), a.screen.StateChanges, "no changes match")
 	})
 	return cmd
 }

@@ -122,7 +122,7 @@ func (r *importRun) onProgress(done float64) {
 }
 
 func (r *importRun) clear() {
-	if r.stderr.IsTerminal() && !r.app.json {
+	if !r.app.json {
 		r.stderr.Status("")
 	}
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -31,9 +32,7 @@ func (a *app) jidCommand() *cobra.Command {
 					all = append(all, jids...)
 					continue
 				}
-				for _, id := range jids {
-					a.screen.Linef("%s", id)
-				}
+				a.screen.Lines(strings.Join(jids, "\n"))
 				if err := a.screen.Flush(); err != nil {
 					return err
 				}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"iter"
 	"net/url"
 	"strings"
 
@@ -45,19 +44,17 @@ the local zone, or RFC 3339.`,
 		} else if len(f.query) == 0 {
 			empty = "no jobs yet in " + a.where + "; record one with: ledger run -- uname -a"
 		}
-		list := func(ctx context.Context, query url.Values, limit int) iter.Seq2[api.Summary, error] {
-			return func(yield func(api.Summary, error) bool) {
-				for j, err := range c.Jobs(ctx, query, limit) {
-					if a.csv && err == nil {
-						j.Brief, err = allArguments(ctx, c, j.JID, j.Brief, f.at)
-					}
-					if !yield(j, err) {
-						return
-					}
+		jobs := func(yield func(api.Summary, error) bool) {
+			for j, err := range c.Jobs(ctx, f.query, f.oneMore()) {
+				if a.csv && err == nil {
+					j.Brief, err = allArguments(ctx, c, j.JID, j.Brief, f.at)
+				}
+				if !yield(j, err) {
+					return
 				}
 			}
 		}
-		return printList(ctx, a, f, list, a.screen.Jobs, empty)
+		return printList(a, f, jobs, a.screen.Jobs, empty)
 	})
 	return cmd
 }

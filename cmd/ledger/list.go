@@ -1,15 +1,13 @@
 package main
 
 import (
-	"context"
 	"iter"
-	"net/url"
 )
 
 // printList prints up to the filter's limit of a list's items as JSON, or with
-// table. Standard error says so if there are none, or more.
-func printList[T any](ctx context.Context, a *app, f *filter, list func(context.Context, url.Values, int) iter.Seq2[T, error], table func([]T), empty string) error {
-	items, more, err := collect(list(ctx, f.query, f.oneMore()), f.limit)
+// table. Standard error says so if there are none, or more, for which the list must go to [filter.oneMore].
+func printList[T any](a *app, f *filter, list iter.Seq2[T, error], table func([]T), empty string) error {
+	items, more, err := collect(list, f.limit)
 	return a.show(items, err, func() {
 		if len(items) == 0 && !a.csv {
 			a.notef("%s", empty)

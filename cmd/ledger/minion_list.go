@@ -34,13 +34,13 @@ until one in which it passes, or a highstate that no longer has it.
 				return usage("--by-cause groups failing minions, not %s ones", f.query["verdict"][i])
 			}
 			f.query.Del("verdict")
-			return printList(ctx, a, f, c.Causes, a.screen.Causes, "no minion is failing")
+			return printList(a, f, c.Causes(ctx, f.query, f.oneMore()), a.screen.Causes, "no minion is failing")
 		}
 		empty := "no minions match"
 		if len(f.query) == 0 {
 			empty = "no minions yet in " + a.where
 		}
-		return printList(ctx, a, f, c.Minions, a.screen.Minions, empty)
+		return printList(a, f, c.Minions(ctx, f.query, f.oneMore()), a.screen.Minions, empty)
 	})
 	return cmd
 }

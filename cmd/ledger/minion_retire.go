@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -25,12 +24,7 @@ history, and a later return brings one back. The retirement is itself an event.
 It does not touch Salt: delete the minions' keys too, or jobs still expect them.`,
 		Example: `  ledger minion retire web01 web02 --reason 'replaced by web11 and web12'
   ledger minion list --retired`,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return errors.New("give at least one minion id")
-			}
-			return nil
-		},
+		Args: needArgs("at least one minion id", func(args []string) bool { return len(args) > 0 }),
 		RunE: a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
 			order.Minions, order.User = args, currentUser()
 			retired, err := c.Retire(ctx, order)

@@ -18,7 +18,7 @@ func (a *app) notifyListCommand() *cobra.Command {
 	}
 	f := a.listFilter(cmd, 0)
 	cmd.RunE = a.withClient(func(ctx context.Context, c *client.Client, _ []string) error {
-		return printList(ctx, a, f, c.Receivers, a.screen.Receivers, "no receivers; they need a running ledger serve, with notify in its --config")
+		return printList(a, f, c.Receivers(ctx, f.query, f.oneMore()), a.screen.Receivers, "no receivers; they need a running ledger serve, with notify in its --config")
 	})
 	return cmd
 }

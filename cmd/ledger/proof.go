@@ -81,7 +81,7 @@ A proof does not show that the job has no other events.`,
 			Size   uint64      `json:"size"`
 			Root   string      `json:"root"`
 			Events []api.Event `json:"events"`
-		}{p.JID, p.Checkpoint.Origin, p.Checkpoint.Size, p.Checkpoint.Root.String(), api.PageOf(p.Events, "", api.EventOf).Items}
+		}{p.JID, p.Checkpoint.Origin, p.Checkpoint.Size, p.Checkpoint.Root.String(), api.List(p.Events, api.EventOf)}
 		return a.show(doc, nil, func() {
 			a.screen.EventHeader()
 			for _, e := range doc.Events {

@@ -113,9 +113,14 @@ func showHelp(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 
 // oneArg accepts exactly one argument, and names it when it is missing.
 func oneArg(name string) cobra.PositionalArgs {
+	return needArgs("one "+name, func(args []string) bool { return len(args) == 1 && args[0] != "" })
+}
+
+// needArgs says what to give, unless the arguments will do.
+func needArgs(what string, willDo func(args []string) bool) cobra.PositionalArgs {
 	return func(_ *cobra.Command, args []string) error {
-		if len(args) != 1 || args[0] == "" {
-			return fmt.Errorf("give one %s", name)
+		if !willDo(args) {
+			return fmt.Errorf("give %s", what)
 		}
 		return nil
 	}
@@ -136,10 +141,24 @@ func (a *app) servers() string {
 	return a.server
 }
 
+// locate returns the URLs of the ledger's servers, or else its directory.
+func (a *app) locate() (where string, isDir bool, err error) {
+	if urls := a.servers(); urls != "" {
+		return urls, false, nil
+	}
+	where, err = a.directory()
+	return where, true, err
+}
+
 // connect returns a client, and a function that lets go of the ledger.
 func (a *app) connect() (*client.Client, func(), error) {
-	if a.where = a.servers(); a.where != "" {
-		c, err := client.New(a.where, os.Getenv("LEDGER_TOKEN"))
+	where, isDir, err := a.locate()
+	if err != nil {
+		return nil, nil, err
+	}
+	a.where = where
+	if !isDir {
+		c, err := client.New(where, os.Getenv("LEDGER_TOKEN"))
 		if err != nil {
 			return nil, nil, err
 		} else if err := c.TrustFile(os.Getenv("LEDGER_CA_FILE")); err != nil {
@@ -147,17 +166,12 @@ func (a *app) connect() (*client.Client, func(), error) {
 		}
 		return c, c.Close, nil
 	}
-	dir, err := a.directory()
-	if err != nil {
-		return nil, nil, err
-	}
-	a.where = dir
 	// Warnings tell of damage. With --json, standard error holds only failures.
 	logger := slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
 	if a.json {
 		logger = slog.New(slog.DiscardHandler)
 	}
-	local := daemon.NewLocalClient(dir, logger)
+	local := daemon.NewLocalClient(where, logger)
 	a.releaseOnSuspend(local)
 	c := client.Through(local.Dial)
 	return c, func() { c.Close(); local.Close() }, nil

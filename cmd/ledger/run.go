@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -26,12 +25,7 @@ through. The command finds its JID in LEDGER_JID.
 If the job cannot be recorded, the command is not started.`,
 		Example: `  ledger run -- uname -a
   ledger run -- sh -c 'apt-get update && apt-get -y upgrade'`,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return errors.New("give a command after --")
-			}
-			return nil
-		},
+		Args: needArgs("a command after --", func(args []string) bool { return len(args) > 0 }),
 		RunE: func(cmd *cobra.Command, argv []string) error { return a.run(cmd.Context(), argv) },
 	}
 	cmd.Flags().SetInterspersed(false)

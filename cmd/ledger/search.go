@@ -41,10 +41,7 @@ have seen enough. It reads all history unless you give --since or --until.`,
 func (a *app) search(ctx context.Context, c *client.Client, f *filter) (err error) {
 	var page api.Hits
 	var pages, found, lost int
-	progress := func(string) {}
-	if stderr := terminal.New(a.stderr); stderr.IsTerminal() {
-		progress = stderr.Status
-	}
+	progress := terminal.New(a.stderr).Status
 	for page, err = range c.Search(ctx, f.query, f.limit) {
 		progress("")
 		if err != nil {

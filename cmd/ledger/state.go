@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"iter"
 	"net/url"
 	"slices"
 
@@ -34,7 +33,7 @@ has drifted or flaps. Those that are wrong on the most minions come first.
 	f.text("minion", "minion", "count only the minions with this `id` or glob")
 	cmd.RunE = a.withPast(f, func(ctx context.Context, c *client.Client, _ []string) error {
 		table := func(all []api.FleetState) { a.screen.States(all, slices.Contains(f.query["only"], "slow")) }
-		err := printList(ctx, a, f, c.States, table, "no states match")
+		err := printList(a, f, c.States(ctx, f.query, f.oneMore()), table, "no states match")
 		if err == nil && !a.json && slices.Contains(f.query["only"], "failing") {
 			a.noteWholeFailures(ctx, c, f.at)
 		}
@@ -66,10 +65,7 @@ last ten runs went. Failures come first.`,
 	f := a.listFilter(cmd, 0)
 	f.text("minion", "minion", "only the minions with this `id` or glob")
 	cmd.RunE = a.withPast(f, func(ctx context.Context, c *client.Client, args []string) error {
-		list := func(ctx context.Context, filter url.Values, limit int) iter.Seq2[api.StateInstance, error] {
-			return c.State(ctx, args[0], filter, limit)
-		}
-		return printList(ctx, a, f, list, a.screen.State, "no minion has it")
+		return printList(a, f, c.State(ctx, args[0], f.query, f.oneMore()), a.screen.State, "no minion has it")
 	})
 	return cmd
 }

@@ -67,7 +67,7 @@ func (a *app) tokenListCommand() *cobra.Command {
 	}
 	f := a.listFilter(cmd, 0)
 	cmd.RunE = a.withClient(func(ctx context.Context, c *client.Client, _ []string) error {
-		return printList(ctx, a, f, c.Tokens, a.screen.Tokens, "no tokens yet; see: ledger token create --help")
+		return printList(a, f, c.Tokens(ctx, f.query, f.oneMore()), a.screen.Tokens, "no tokens yet; see: ledger token create --help")
 	})
 	return cmd
 }

@@ -21,7 +21,7 @@ To see the topology as a change left it, give that change's SEQ to --at.`,
 	f := a.listFilter(cmd, 50)
 	cmd.RunE = a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
 		if len(args) == 0 {
-			return printList(ctx, a, f, c.Revisions, a.screen.Revisions, "the topology has never been changed; see: ledger topology apply --help")
+			return printList(a, f, c.Revisions(ctx, f.query, f.oneMore()), a.screen.Revisions, "the topology has never been changed; see: ledger topology apply --help")
 		} else if a.csv || args[0] == "" {
 			return usage("give the number of a revision, or --csv for the list")
 		}

@@ -24,8 +24,11 @@ func (s *Screen) Progress(j api.Summary, waited time.Duration) {
 }
 
 // Status draws a safe line over the terminal's current one, which "" clears. It stays
-// off the last column, where a terminal would wrap.
+// off the last column, where a terminal would wrap. A pipe or a file gets nothing.
 func (s *Screen) Status(text string) {
+	if !s.IsTerminal() {
+		return
+	}
 	_, _ = fmt.Fprint(s, "\r", runewidth.FillRight(runewidth.Truncate(text, s.width-1, "…"), s.width-1), "\r")
 	_ = s.Flush() // a progress bar is not worth an error
 }

@@ -26,11 +26,16 @@ type Token struct {
 	Secret  string `json:"token,omitempty"`
 }
 
-// A Scope is an [auth.Scope].
+// A Scope narrows what a token reads. The zero value does not. Tokens are stored with these fields.
 type Scope struct {
-	Minions   []string `json:"minions,omitempty"`
-	NoResults bool     `json:"no_results,omitempty"`
+	// Minions are globs. Unless it is empty, the others do not exist for the token.
+	Minions []string `json:"minions,omitempty"`
+	// NoResults leaves verdicts and the names of states.
+	NoResults bool `json:"no_results,omitempty"`
 }
+
+// Narrows reports whether it hides anything.
+func (s Scope) Narrows() bool { return s.Minions != nil || s.NoResults }
 
 // Describe says what a scope leaves, or nothing.
 func (s Scope) Describe() string {

@@ -45,7 +45,7 @@ func (l Logged) Read(m format.Entry) {
 		return
 	}
 	t := Token{ID: note.ID, Name: note.Name, Role: Role(note.Role), Minion: note.Minion, Created: event.Recorded, Revoked: event.Recorded}
-	t.Scope = Scope{note.Minions, note.NoResults}
+	t.Minions, t.NoResults = note.Minions, note.NoResults
 	t.Expires, _ = time.Parse(time.RFC3339, note.Expires) // zero if there is none
 	l[t.ID] = entry{Token: t}
 }

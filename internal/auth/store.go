@@ -113,12 +113,9 @@ func (s *Store) Check(ctx context.Context, secret string) (_ Token, err error) {
 }
 
 // List returns all tokens, the oldest first.
-func (s *Store) List(ctx context.Context) (tokens []Token, _ error) {
+func (s *Store) List(ctx context.Context) ([]Token, error) {
 	all, err := s.entries(ctx)
-	for _, e := range all {
-		tokens = append(tokens, e.Token)
-	}
-	return tokens, err
+	return api.List(all, func(e entry) Token { return e.Token }), err
 }
 
 // find returns the token with an id, or else the active one with that name, or else the last that had it.

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"jobledger/internal/api"
 	"jobledger/ledger"
 	"jobledger/subjects"
 )
@@ -19,7 +20,7 @@ type Role string
 // The roles.
 const (
 	Minion Role = "minion" // write one minion's returns, and nothing else
-	// Scoped reads within a [Scope]. People know it as read; it is a role of its own so that
+	// Scoped reads within an [api.Scope]. People know it as read; it is a role of its own so that
 	// a server which knows no scopes refuses the token.
 	Scoped Role = "scoped-read"
 	Read   Role = "read"
@@ -40,17 +41,6 @@ func (r Role) Public() Role {
 	return r
 }
 
-// A Scope narrows what a token reads. The zero value does not.
-type Scope struct {
-	// Minions are globs. Unless it is empty, the others do not exist for the token.
-	Minions []string `json:"minions,omitempty"`
-	// NoResults leaves verdicts and the names of states.
-	NoResults bool `json:"no_results,omitempty"`
-}
-
-// Narrows reports whether it hides anything.
-func (s Scope) Narrows() bool { return s.Minions != nil || s.NoResults }
-
 const maxGlobs = 100
 
 // A Token is all that is known of one, but for its secret.
@@ -60,7 +50,7 @@ type Token struct {
 	Name   string `json:"name,omitempty"`
 	Role   Role   `json:"role"`
 	Minion string `json:"minion,omitempty"`
-	Scope
+	api.Scope
 	// Expires and Revoked may be zero.
 	Created time.Time `json:"created"`
 	Expires time.Time `json:"expires,omitzero"`

@@ -172,7 +172,7 @@ func (s *Server) createToken(r *request) (any, error) {
 	if err := r.into(&order, `{"role": "read", "name": "grafana", "expires": "90d"}`); err != nil {
 		return nil, err
 	}
-	t := auth.Token{Name: order.Name, Role: auth.Role(order.Role), Minion: order.Minion, Scope: auth.Scope(order.Scope)}
+	t := auth.Token{Name: order.Name, Role: auth.Role(order.Role), Minion: order.Minion, Scope: order.Scope}
 	if t.Role == "" && t.Minion != "" {
 		t.Role = auth.Minion
 	}

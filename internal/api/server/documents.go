@@ -140,7 +140,7 @@ func gapOf(g job.Gap) api.Gap {
 // tokenOf returns the document of t, as it stands now.
 func tokenOf(t auth.Token) api.Token {
 	return api.Token{
-		ID: t.ID, Name: t.Name, Role: string(t.Role.Public()), Minion: t.Minion, Scope: api.Scope(t.Scope), State: t.State(time.Now()),
+		ID: t.ID, Name: t.Name, Role: string(t.Role.Public()), Minion: t.Minion, Scope: t.Scope, State: t.State(time.Now()),
 		Created: api.TimeOf(t.Created), Expires: api.TimeOf(t.Expires), Revoked: api.TimeOf(t.Revoked),
 	}
 }

@@ -44,7 +44,7 @@ func (s *Server) ownTotals(r *request) *api.Totals {
 	defer cancel()
 	if r.params.quick {
 		return nil
-	} else if totals, err := s.standings(r, s.views).Totals(ctx); err == nil {
+	} else if totals, err := s.standings(r).Totals(ctx); err == nil {
 		return &totals
 	}
 	return nil

@@ -18,12 +18,12 @@ import (
 
 // getJob goes by the view, unless it is asked for the past. The returns come from the log.
 func (s *Server) getJob(r *request) (any, error) {
-	var v job.Verdicts
-	if !r.query.Has("at") {
-		var err error
-		if v, err = job.VerdictsOf(r.Context(), s.views, r.path("jid"), r.query["minion"]...); err != nil {
-			return nil, err
-		}
+	if r.query.Has("at") {
+		return nil, s.answerJob(r, job.Verdicts{})
+	}
+	v, err := job.VerdictsOf(r.Context(), s.views, r.path("jid"), r.query["minion"]...)
+	if err != nil {
+		return nil, err
 	}
 	return nil, s.answerJob(r, v)
 }

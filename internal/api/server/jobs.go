@@ -9,7 +9,6 @@ import (
 	"jobledger/internal/encoding/msgpack"
 	"jobledger/internal/fleet"
 	"jobledger/ledger"
-	"jobledger/projections"
 	"jobledger/projections/job"
 )
 
@@ -20,17 +19,17 @@ func (r *request) jobQuery() job.Query {
 	}
 }
 
-func (s *Server) listJobs(r *request, views *projections.Store) (any, error) {
+func (s *Server) listJobs(r *request) (any, error) {
 	q := r.jobQuery()
 	if name := r.query.Get("service"); name != "" {
 		var err error
-		if q.Tenures, err = fleet.Tenures(r.Context(), views, name); err != nil {
+		if q.Tenures, err = fleet.Tenures(r.Context(), s.views, name); err != nil {
 			return nil, err
 		} else if r.scope != nil && !slices.ContainsFunc(q.Tenures, func(t job.Tenure) bool { return r.scope.Sees(t.Minion) }) {
 			return nil, ledger.ErrNotFound
 		}
 	}
-	jobs, next, err := job.List(r.Context(), views, q)
+	jobs, next, err := job.List(r.Context(), s.views, q)
 	return api.PageOf(jobs, next, summaryOf), err
 }
 
@@ -53,10 +52,10 @@ func (s *Server) getOutcomes(r *request) (any, error) {
 	return outcomesOf(outcomes), err
 }
 
-func (s *Server) getTrend(r *request, views *projections.Store) (any, error) {
+func (s *Server) getTrend(r *request) (any, error) {
 	until := cmp.Or(r.params.until, time.Now())
 	since := cmp.Or(r.params.since, until.Add(-24*time.Hour))
-	periods, err := job.Trend(r.Context(), views, since, until, r.params.step)
+	periods, err := job.Trend(r.Context(), s.views, since, until, r.params.step)
 	return api.PageOf(periods, "", periodOf), err
 }
 

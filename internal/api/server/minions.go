@@ -8,16 +8,15 @@ import (
 	"jobledger/internal/api"
 	"jobledger/internal/fleet"
 	"jobledger/ledger"
-	"jobledger/projections"
 	"jobledger/projections/job"
 )
 
 // standings judges minions as of the moment that a request asks about.
-func (s *Server) standings(r *request, views *projections.Store) fleet.Standings {
-	return fleet.Standings{Store: views, Now: cmp.Or(r.then, time.Now()), SilentAfter: s.silentAfter}
+func (s *Server) standings(r *request) fleet.Standings {
+	return fleet.Standings{Store: s.views, Now: cmp.Or(r.then, time.Now()), SilentAfter: s.silentAfter}
 }
 
-func (s *Server) listMinions(r *request, views *projections.Store) (any, error) {
+func (s *Server) listMinions(r *request) (any, error) {
 	q := job.MinionQuery{Page: r.params.page, SilentSince: r.params.silentSince, ID: r.query.Get("id"), Retired: r.params.retired, Runs: r.params.runs}
 	if from := r.query.Get("from"); from != "" {
 		q.Only = func(id string) bool { return id >= from }
@@ -25,23 +24,23 @@ func (s *Server) listMinions(r *request, views *projections.Store) (any, error) 
 	if q.Runs*q.Limit > api.MaxPage {
 		return nil, invalid("a page has at most %d runs in all: lower runs or limit", api.MaxPage)
 	}
-	minions, next, err := s.standings(r, views).List(r.Context(), q, r.params.verdicts)
+	minions, next, err := s.standings(r).List(r.Context(), q, r.params.verdicts)
 	return api.Page[api.Standing]{Items: minions, Next: next}, err
 }
 
-func (s *Server) getMinion(r *request, views *projections.Store) (any, error) {
-	return s.standings(r, views).Diagnose(r.Context(), r.path("id"))
+func (s *Server) getMinion(r *request) (any, error) {
+	return s.standings(r).Diagnose(r.Context(), r.path("id"))
 }
 
-func (s *Server) listHistory(r *request, views *projections.Store) (any, error) {
+func (s *Server) listHistory(r *request) (any, error) {
 	q := r.jobQuery()
 	q.Minion = r.path("id")
-	parts, next, err := job.History(r.Context(), views, q)
+	parts, next, err := job.History(r.Context(), s.views, q)
 	return api.PageOf(parts, next, partOf), err
 }
 
-func (s *Server) listCauses(r *request, views *projections.Store) (any, error) {
-	causes, err := s.standings(r, views).Causes(r.Context(), job.MinionQuery{SilentSince: r.params.silentSince, Retired: r.params.retired})
+func (s *Server) listCauses(r *request) (any, error) {
+	causes, err := s.standings(r).Causes(r.Context(), job.MinionQuery{SilentSince: r.params.silentSince, Retired: r.params.retired})
 	return pageOf(r, causes, err, causeOf)
 }
 

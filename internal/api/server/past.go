@@ -60,11 +60,11 @@ func (s *Server) getPosition(r *request) (any, error) {
 	return s.position(r)
 }
 
-// withViews adapts a handler that reads the views, as they are or as they were.
-func (s *Server) withViews(fn func(*request, *projections.Store) (any, error)) func(*request) (any, error) {
+// withPast adapts a handler that reads the views, so that it sees them as they were at the parameter at.
+func (s *Server) withPast(fn func(*request) (any, error)) func(*request) (any, error) {
 	return s.cancelOnStop(func(ctx context.Context, r *request) (any, error) {
 		if !r.query.Has("at") {
-			return fn(r, s.views)
+			return fn(r)
 		}
 		defer func(present *http.Request) { r.Request = present }(r.Request)
 		r.Request = r.WithContext(ctx)
@@ -73,6 +73,6 @@ func (s *Server) withViews(fn func(*request, *projections.Store) (any, error)) f
 			return nil, err
 		}
 		r.Request, r.then = r.WithContext(projections.AsOf(ctx, at.Seq)), at.Time.Parse()
-		return fn(r, s.views)
+		return fn(r)
 	})
 }

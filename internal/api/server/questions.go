@@ -17,8 +17,8 @@ import (
 
 // These routes start from a file, a state or a text, and not from a job.
 
-func (s *Server) listStateChanges(r *request, views *projections.Store) (any, error) {
-	changes, next, err := states.Changes(r.Context(), s.log, views, states.ChangeQuery{
+func (s *Server) listStateChanges(r *request) (any, error) {
+	changes, next, err := states.Changes(r.Context(), s.log, s.views, states.ChangeQuery{
 		Page: r.params.page, Name: r.query.Get("name"), State: r.query.Get("state"), Source: r.query.Get("sls"), Minion: r.query.Get("minion"),
 		Since: r.params.since, Until: r.params.until, Corrective: r.params.corrective,
 	})
@@ -42,21 +42,21 @@ func nextOf(q states.Query, more bool) string {
 	return fmt.Sprint(q.Skip + q.Limit)
 }
 
-func (s *Server) listStates(r *request, views *projections.Store) (any, error) {
-	q, err := r.stateQuery(views)
+func (s *Server) listStates(r *request) (any, error) {
+	q, err := r.stateQuery(s.views)
 	if err != nil {
 		return nil, err
 	}
-	page, more, err := states.List(r.Context(), views, q)
+	page, more, err := states.List(r.Context(), s.views, q)
 	return api.PageOf(page, nextOf(q, more), stateOf), err
 }
 
-func (s *Server) getState(r *request, views *projections.Store) (any, error) {
-	q, err := r.stateQuery(views)
+func (s *Server) getState(r *request) (any, error) {
+	q, err := r.stateQuery(s.views)
 	if err != nil {
 		return nil, err
 	}
-	page, more, err := states.Show(r.Context(), views, r.path("state"), q)
+	page, more, err := states.Show(r.Context(), s.views, r.path("state"), q)
 	if err == nil && len(page) == 0 && q.Skip == 0 {
 		err = fmt.Errorf("state %.200q on any of these minions: %w; ledger state list has the ids", r.path("state"), ledger.ErrNotFound)
 	}

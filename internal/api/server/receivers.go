@@ -4,12 +4,10 @@ import (
 	"context"
 
 	"github.com/prometheus/client_golang/prometheus"
-
-	"jobledger/internal/api"
 )
 
 func (s *Server) listReceivers(r *request) (any, error) {
-	return pageOf(r, s.notifier.List(), nil, func(r api.Receiver) api.Receiver { return r })
+	return pageOf(r, s.notifier.List(), nil, itself)
 }
 
 func (s *Server) testReceiver(ctx context.Context, r *request) (any, error) {

@@ -64,8 +64,6 @@ type params struct {
 	verdicts                               []job.Verdict
 }
 
-var everyVerdict = []job.Verdict{job.Pending, job.OK, job.Changed, job.Drifted, job.Failed, job.Missing}
-
 func invalid(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ledger.ErrInvalid, fmt.Sprintf(format, args...))
 }
@@ -90,7 +88,7 @@ func (r *request) accept(names []string) {
 			r.fail("%s is empty: give it a value, or leave it out", name)
 		}
 	}
-	verdicts := everyVerdict
+	verdicts := result.WorstFirst[:]
 	if slices.Contains(names, "silent_since") {
 		verdicts = append(slices.Clip(verdicts), result.Silent)
 	}

@@ -87,5 +87,5 @@ func (s *Server) listLatest(r *request) (any, error) {
 
 func (s *Server) listMinionIDs(r *request) (any, error) {
 	ids, next, err := job.MinionIDs(r.Context(), s.views, r.params.page)
-	return api.PageOf(ids, next, func(id string) string { return id }), err
+	return api.PageOf(ids, next, itself), err
 }

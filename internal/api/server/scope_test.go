@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"jobledger/internal/api"
 	"jobledger/internal/auth"
 )
 
@@ -74,12 +75,12 @@ func TestNoRouteLeavesAScope(t *testing.T) {
 		"state": {"nginx"}, "text": {"hu", "ren"}, "to": {"both", "mixed", "theirs"}, "only": {"failing", "slow"}, "name": {"app", "db", "*"}, "service": {"db"}, "tgt": {"db*"}, "fun": {"cmd.run"}, "metadata": {"k"}, "command": {"start"}, "after": {"0"}, "timeout": {"1ms"},
 	}
 	for _, c := range []struct {
-		scope  auth.Scope
+		scope  api.Scope
 		hidden []string
 	}{
-		{auth.Scope{Minions: []string{"web*"}}, []string{"db01", "db02", "theirs", "web-master", "prod:db"}},
-		{auth.Scope{NoResults: true}, []string{"HUSH", "postgres://"}},
-		{auth.Scope{Minions: []string{"web0?"}, NoResults: true}, []string{"db01", "theirs", "HUSH"}},
+		{api.Scope{Minions: []string{"web*"}}, []string{"db01", "db02", "theirs", "web-master", "prod:db"}},
+		{api.Scope{NoResults: true}, []string{"HUSH", "postgres://"}},
+		{api.Scope{Minions: []string{"web0?"}, NoResults: true}, []string{"db01", "theirs", "HUSH"}},
 	} {
 		token, answered := f.secret(auth.Token{Role: auth.Read, Scope: c.scope}), 0
 		for path, item := range f.spec.Paths.Map() {
@@ -128,7 +129,7 @@ func TestWhatAScopeLeaves(t *testing.T) {
 	t.Parallel()
 	f := setup(t)
 	f.mixedFleet()
-	web, quiet := f.secret(auth.Token{Role: auth.Read, Scope: auth.Scope{Minions: []string{"web*"}}}), f.secret(auth.Token{Role: auth.Read, Scope: auth.Scope{NoResults: true}})
+	web, quiet := f.secret(auth.Token{Role: auth.Read, Scope: api.Scope{Minions: []string{"web*"}}}), f.secret(auth.Token{Role: auth.Read, Scope: api.Scope{NoResults: true}})
 	for _, c := range []struct{ token, target, want string }{
 		{web, "/v1/jobs?limit=1", `"jid":"mixed"`},
 		{web, "/v1/jobs?status=ok", `"tgt":"[hidden]","tgt_type":"compound","user":"","status":"ok"`},

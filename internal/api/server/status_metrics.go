@@ -58,7 +58,7 @@ func statusGauges(m Maintenance) prometheus.CollectorFunc {
 		for _, status := range result.Statuses {
 			labelled("jobs", "Jobs in the ledger.", prometheus.Labels{"status": string(status)}, float64(totals.Jobs[status]))
 		}
-		for _, verdict := range everyVerdict {
+		for _, verdict := range result.WorstFirst {
 			labelled("returns", "Minions' parts in those jobs.", prometheus.Labels{"verdict": string(verdict)}, float64(totals.Verdicts[verdict]))
 		}
 

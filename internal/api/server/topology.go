@@ -11,12 +11,11 @@ import (
 	"jobledger/internal/fleet"
 	"jobledger/internal/fleet/plan"
 	"jobledger/ledger"
-	"jobledger/projections"
 	"jobledger/projections/topology"
 )
 
-func (s *Server) getOverview(r *request, views *projections.Store) (any, error) {
-	return s.standings(r, views).Overview(r.Context())
+func (s *Server) getOverview(r *request) (any, error) {
+	return s.standings(r).Overview(r.Context())
 }
 
 // fromTopology answers from the topology as it is, or as it was at the parameter at.

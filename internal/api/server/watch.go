@@ -43,8 +43,6 @@ func (s *Server) watch(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
 	head, err := s.log.Head(ctx)
 	switch {
 	case err != nil:
@@ -70,7 +68,7 @@ func (s *Server) watch(r *request) (any, error) {
 		switch {
 		case n == nil:
 			err = out.send([]byte(":\n\n"))
-		case !n.Kind.OfJob() && !n.Kind.Removes(), !all && result.IsLookup(n.Payload().Function()), minion != "" && !concerns(n.Event, minion), r.scope != nil && !r.scope.SeesEvent(n.Record):
+		case !n.Kind.OfJob() && !n.Kind.Removes(), !all && result.IsLookup(n.Payload().Function()), minion != "" && !concerns(n.Event, minion), !r.scope.SeesEvent(n.Record):
 			continue
 		default:
 			err = s.tell(ctx, out, r.scope, n)

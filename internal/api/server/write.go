@@ -51,10 +51,7 @@ func (s *Server) appendBatch(r *request) (any, error) {
 		return nil, fmt.Errorf("%w: the batch is longer than the limit of %d records", ledger.ErrLimit, api.MaxBatch)
 	}
 	receipts, err := s.append(r, slices.Collect(msgpack.Items(list))...)
-	if err != nil {
-		return nil, err
-	}
-	return api.Receipts{Receipts: receipts}, nil
+	return api.Receipts{Receipts: receipts}, err
 }
 
 // append stores records that have arrived whole, even if their writer has left. One

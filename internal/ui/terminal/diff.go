@@ -2,7 +2,6 @@ package terminal
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 	"unicode"
 )
@@ -37,7 +36,7 @@ func revealer(text string) func(line string) string {
 		for i, r := range line {
 			switch {
 			case invisible(r), alike && (r == '\t' || r == '\r'):
-				b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+				b.WriteString(escape(r))
 			case alike && i >= end:
 				fmt.Fprintf(&b, `\x%02x`, r)
 			case r == unicode.ReplacementChar && !strings.HasPrefix(line[i:], string(r)):

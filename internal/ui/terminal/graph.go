@@ -12,13 +12,6 @@ import (
 	"jobledger/projections/topology"
 )
 
-// A graph is a drawing of the services and their relations. Nodes go by their
-// indexes, so that what people wrote is only ever a label.
-type graph struct {
-	nodes []graphNode
-	edges []graphEdge
-}
-
 type graphNode struct {
 	lines []string
 	fill  string
@@ -37,7 +30,9 @@ var fills = map[string]string{
 // unitsDrawn is how many units a service lists: all, or its worst.
 const unitsDrawn = 6
 
-func graphOf(o api.Overview) (g graph) {
+// graphOf returns a drawing of the services and their relations. Nodes go by their
+// indexes, so that what people wrote is only ever a label.
+func graphOf(o api.Overview) (nodes []graphNode, edges []graphEdge) {
 	index := map[string]int{}
 	for i, service := range o.Services {
 		index[service.Name] = i
@@ -51,12 +46,12 @@ func graphOf(o api.Overview) (g graph) {
 		if n := len(service.AffectedBy); n > 0 {
 			lines = append(lines, "depends on "+count(n, "failing service"))
 		}
-		g.nodes = append(g.nodes, graphNode{lines, fills[string(service.Verdict)]})
+		nodes = append(nodes, graphNode{lines, fills[string(service.Verdict)]})
 	}
 	for _, e := range Edges(o) {
-		g.edges = append(g.edges, graphEdge{index[e.From], index[e.To], e})
+		edges = append(edges, graphEdge{index[e.From], index[e.To], e})
 	}
-	return g
+	return nodes, edges
 }
 
 // An Edge is a line between two services, which points at the dependency unless it is Plain.
@@ -83,12 +78,12 @@ func Edges(o api.Overview) (edges []Edge) {
 // Dot draws the services for Graphviz. An arrow points at a dependency.
 func (s *Screen) Dot(o api.Overview) {
 	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "&", "&amp;", "\n", `\n`).Replace
-	g := graphOf(o)
+	nodes, edges := graphOf(o)
 	s.Linef("digraph topology {\n  node [shape=box, style=\"rounded,filled\"];")
-	for i, n := range g.nodes {
+	for i, n := range nodes {
 		s.Linef(`  s%d [label="%s", fillcolor="%s"];`, i, escape(safeLines(n.lines)), n.fill)
 	}
-	for _, e := range g.edges {
+	for _, e := range edges {
 		var style string
 		if e.Plain {
 			style += ", dir=none"
@@ -103,12 +98,12 @@ func (s *Screen) Dot(o api.Overview) {
 
 // Mermaid draws the services as a flowchart. An arrow points at a dependency.
 func (s *Screen) Mermaid(o api.Overview) {
-	g := graphOf(o)
+	nodes, edges := graphOf(o)
 	s.Linef("flowchart TD")
-	for i, n := range g.nodes {
+	for i, n := range nodes {
 		s.Linef("  s%d[\"%s\"]\n  style s%[1]d fill:%[3]s,color:#000", i, mermaidText(safeLines(n.lines)), n.fill)
 	}
-	for _, e := range g.edges {
+	for _, e := range edges {
 		arrow := "-->"
 		if e.Disabled {
 			arrow = "-.->"

@@ -74,11 +74,7 @@ func (s *Screen) state(state *result.StateResult, detail Detail) {
 		field("Name", state.Name)
 	}
 	field("Result", saltWords[state.Verdict].full)
-	if detail == Full {
-		field("Comment", state.Comment)
-	} else {
-		field("Comment", abridge(state.Comment, shownText))
-	}
+	field("Comment", detail.text(state.Comment))
 	if state.Started != "" {
 		// Salt gives no zone with it, and a guess could be hours off.
 		field("Started", state.Started+" (minion's clock)")

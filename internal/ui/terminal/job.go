@@ -28,6 +28,14 @@ const (
 // shownText is how many bytes of each text in a map are printed, unless the detail is full.
 const shownText = 4 << 10
 
+// text shortens a long text.
+func (d Detail) text(text string) string {
+	if d == Full {
+		return text
+	}
+	return abridge(text, shownText)
+}
+
 // inside shortens the long texts in a map, so that none buries the others.
 func (d Detail) inside(v ledger.Value) ledger.Value {
 	if d == Full || msgpack.KindOf(v) != msgpack.Map {

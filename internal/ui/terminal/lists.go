@@ -39,7 +39,7 @@ func (s *Screen) Minions(minions []api.Standing) {
 	rows := make([][]string, len(minions))
 	for i, m := range minions {
 		run := cmp.Or(m.LastRun, &api.Run{})
-		rows[i] = []string{m.ID, s.seen(m), standingVerdict(m), s.clock(run.Time), run.JID, m.Reason}
+		rows[i] = []string{m.ID, s.seen(m.LastSeen), standingVerdict(m), s.clock(run.Time), run.JID, m.Reason}
 		if s.csv { // a program reads one word in a cell
 			rows[i][2] = string(m.Verdict)
 			rows[i] = append(rows[i], m.Remark())
@@ -59,11 +59,11 @@ func standingVerdict(m api.Standing) string {
 	return strings.TrimSpace(string(m.Verdict) + unlessEmpty(" (%s)", m.Remark()))
 }
 
-func (s *Screen) seen(m api.Standing) string {
-	if m.LastSeen == nil {
+func (s *Screen) seen(last *api.Time) string {
+	if last == nil {
 		return "never"
 	}
-	return s.clock(*m.LastSeen)
+	return s.clock(*last)
 }
 
 // Causes prints failures, each with the minions that have it.
@@ -117,7 +117,7 @@ func (s *Screen) names(ids []string, used int) string {
 func (s *Screen) Minion(m api.Diagnosis, history []api.Part) {
 	if !s.csv {
 		s.Linef("%-15s %s", "Minion", Safe(m.ID))
-		s.Linef("%-15s %s", "Last seen", s.seen(m.Standing))
+		s.Linef("%-15s %s", "Last seen", s.seen(m.LastSeen))
 		s.Linef("%-15s %s", "Last state run", s.run(m.LastRun, "none"))
 		if m.Verdict != "" {
 			s.Linef("%-15s %s: %s", "Verdict", s.paint(string(m.Verdict), standingVerdict(m.Standing)), Safe(m.Reason))

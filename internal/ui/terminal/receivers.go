@@ -20,7 +20,7 @@ func (s *Screen) Receivers(all []api.Receiver) {
 		}
 	}
 	if s.csv {
-		s.table(append(columns, column{title: "LAST FAILURE"}, column{title: "LAST ERROR"}, column{title: "NEXT ATTEMPT"}, column{title: "WARNING"}), rows)
+		s.table(append(columns, titled("LAST FAILURE", "LAST ERROR", "NEXT ATTEMPT", "WARNING")...), rows)
 		return
 	}
 	s.table(columns, rows)

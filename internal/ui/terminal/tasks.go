@@ -28,11 +28,7 @@ func (s *Screen) tasks(run result.Run, detail Detail) {
 			facts = append([]string{result.Gist(task.Name)}, facts...)
 		}
 		s.block(indent, strings.Join(slices.DeleteFunc(facts, func(fact string) bool { return fact == "" }), ", "))
-		if detail == Full {
-			s.block(indent, strings.TrimSpace(task.Comment))
-		} else {
-			s.block(indent, abridge(strings.TrimSpace(task.Comment), shownText))
-		}
+		s.block(indent, detail.text(strings.TrimSpace(task.Comment)))
 		if msgpack.Len(task.Changes) > 0 {
 			s.nested(indent, detail.inside(task.Changes))
 		}

@@ -26,9 +26,10 @@ func (s *Screen) Overview(o api.Overview, detail Detail) {
 	}
 	failing := slices.DeleteFunc(slices.Clone(o.Services), func(service api.Service) bool { return service.Dependents == nil })
 
-	room := shares(cmp.Or(s.height, 50)-16, len(o.Services), len(failing), len(units), len(o.Machines))
+	all := []int{len(o.Services), len(failing), len(units), len(o.Machines)}
+	room := shares(cmp.Or(s.height, 50)-16, all)
 	if detail == Full {
-		room = []int{len(o.Services), len(failing), len(units), len(o.Machines)}
+		room = all
 	}
 	s.services(worst(o.Services, room[0], func(service api.Service) int { return 2*rank(service.Verdict) - min(len(service.AffectedBy), 1) }))
 	for i, service := range failing[:room[1]] {
@@ -52,13 +53,13 @@ func (s *Screen) Overview(o api.Overview, detail Detail) {
 	if room[3] < len(o.Machines) {
 		s.machineTotals(o.Machines)
 	}
-	if !slices.Equal(room, []int{len(o.Services), len(failing), len(units), len(o.Machines)}) {
+	if !slices.Equal(room, all) {
 		s.Linef("Shown, worst first: %d of the services, %d of the units, %d of the machines; --full lists all.", room[0], room[2], room[3])
 	}
 }
 
 // shares divides lines among parts, and gives none more than it wants.
-func shares(lines int, wants ...int) []int {
+func shares(lines int, wants []int) []int {
 	got := make([]int, len(wants))
 	for lines = max(lines, 2*len(wants)); lines > 0 && !slices.Equal(got, wants); {
 		for i := range got {
@@ -78,6 +79,9 @@ func rank(v job.Verdict) int {
 	}
 	return v.Rank()
 }
+
+// WorstFirst orders verdicts by their [rank].
+func WorstFirst(a, b job.Verdict) int { return rank(a) - rank(b) }
 
 // worst returns all items in their order if there is room, and else the worst.
 func worst[T any](items []T, room int, rank func(T) int) []T {
@@ -110,7 +114,7 @@ func unitCounts(units []api.Unit) string {
 		counts[u.Verdict]++
 	}
 	var parts []string
-	for _, verdict := range slices.SortedFunc(maps.Keys(counts), func(a, b job.Verdict) int { return rank(a) - rank(b) }) {
+	for _, verdict := range slices.SortedFunc(maps.Keys(counts), WorstFirst) {
 		parts = append(parts, fmt.Sprint(counts[verdict], " ", cmp.Or(verdict, "without jobs")))
 	}
 	return cmp.Or(strings.Join(parts, ", "), "none")
@@ -140,8 +144,7 @@ func (s *Screen) machines(machines []api.Machine) {
 		if m.LastSeen == nil {
 			marks = append(marks, "never seen")
 		}
-		seen := s.seen(api.Standing{LastSeen: m.LastSeen})
-		rows = append(rows, []string{m.ID, strings.Join(marks, ", "), string(m.Verdict), fmt.Sprint(len(m.Units)), AnswersThrough(m), seen})
+		rows = append(rows, []string{m.ID, strings.Join(marks, ", "), string(m.Verdict), fmt.Sprint(len(m.Units)), AnswersThrough(m), s.seen(m.LastSeen)})
 	}
 	s.section([]column{
 		{title: "MACHINE", least: 20}, {title: "NOTE"}, {title: "VERDICT", verdicts: true}, {title: "UNITS", spare: 2},

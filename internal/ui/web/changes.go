@@ -23,7 +23,7 @@ const changeBytes = 16 << 10
 
 func showChanges(req *request) (any, error) {
 	req.Title, req.Every = "Changes", 4*req.Every
-	page, problem, err := list[api.StateChange](req, "/v1/changes", "name", "state", "sls", "minion", "corrective")
+	page, problem, err := listOf[api.Page[api.StateChange]](req, "/v1/changes", listRows, "name", "state", "sls", "minion", "corrective")
 	return changeList{api.List(page.Items, func(c api.StateChange) changeRow {
 		r, abridged := &returnPage{room: 4 * changeBytes}, terminal.Abridged(c.Changes, changeBytes/8)
 		return changeRow{c, r.inFull(&result.StateResult{Changes: abridged}), r.Cut() || len(abridged) != len(c.Changes)}

@@ -69,10 +69,7 @@ func downloadEvent(req *request) (any, error) {
 }
 
 func downloadProof(req *request) (any, error) {
-	jid, err := req.required("jid")
-	if err != nil {
-		return nil, err
-	}
+	jid := req.Param("jid")
 	d, path := &download{answer{header: http.Header{}}, req, jid}, "/v1/jobs/"+api.PathSegment(jid)+"/proof"
 	if err := req.call(d, api.Msgpack, path, nil); err != nil || d.status == http.StatusOK {
 		return nil, err

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"html/template"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -98,7 +97,7 @@ type share struct {
 	X, Width float64
 }
 
-// barOrder fills a bar from the left, the worst first.
+// barOrder fills a bar from the left, the worst first. What is still pending is at its end.
 var barOrder = []job.Verdict{job.Failed, job.Missing, job.Drifted, job.Changed, job.OK, job.Pending, ""}
 
 // sharesOf lets no share be too thin to see.
@@ -116,11 +115,6 @@ func sharesOf(counts map[job.Verdict]int) (shares []share) {
 		shares[i].X, shares[i].Width, x = x, width, x+width
 	}
 	return shares
-}
-
-// worstFirst orders verdicts as [barOrder] does.
-func worstFirst(a, b job.Verdict) int {
-	return cmp.Compare(slices.Index(barOrder, a), slices.Index(barOrder, b))
 }
 
 // A sample is the start of a list of names.

@@ -68,10 +68,7 @@ type outcome struct {
 func (o outcome) Small() bool { return len(o.Returns) == 1 && o.Returns[0].Size <= smallResult }
 
 func (req *request) outcomes(filter ...string) (api.Outcomes, error) {
-	jid, err := req.required("jid")
-	if err != nil {
-		return api.Outcomes{}, err
-	}
+	jid := req.Param("jid")
 	r, err := getAtMoment[api.Outcomes](req, "/v1/jobs/"+api.PathSegment(jid)+"/outcomes", filter...)
 	if err == nil && req.Every > 0 && !moving(&r.Summary, r.Children) {
 		req.Every = 4 * time.Second // only a late return can change it

@@ -32,13 +32,9 @@ func showJobs(req *request) (any, error) {
 	for _, status := range result.StatusFilters {
 		l.Statuses = append(l.Statuses, choice{Label: string(status), Chosen: slices.Contains(chosen, string(status))})
 	}
-	page, problem, err := list[api.Summary](req, "/v1/jobs", "fun", "target", "user", "minion", "service", "source", "status", "metadata", "all")
+	page, problem, err := listOf[api.Page[api.Summary]](req, "/v1/jobs", listRows, "fun", "target", "user", "minion", "service", "source", "status", "metadata", "all")
 	l.Jobs, l.Pager, l.Problem = page.Items, req.byCursor(page.Next), problem
 	return l, err
-}
-
-func list[T any](req *request, path string, filters ...string) (page api.Page[T], problem string, err error) {
-	return listOf[api.Page[T]](req, path, listRows, filters...)
 }
 
 // listOf asks for a page of a list, between the request's since and until and with the

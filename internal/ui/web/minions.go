@@ -122,16 +122,12 @@ type minionPage struct {
 }
 
 func showMinion(req *request) (any, error) {
-	id, err := req.required("id")
+	id := req.Param("id")
+	req.Title = clip(id, 60)
+	m, err := getAtMoment[api.Diagnosis](req, "/v1/minions/"+api.PathSegment(id))
 	if err != nil {
 		return nil, err
 	}
-	req.Title = clip(id, 60)
-	var p minionPage
-	if p.Diagnosis, err = getAtMoment[api.Diagnosis](req, "/v1/minions/"+api.PathSegment(id)); err != nil {
-		return nil, err
-	}
-	history, problem, err := list[api.Part](req, "/v1/minions/"+api.PathSegment(id)+"/history", "fun", "all")
-	p.Cells, p.History, p.Pager, p.Problem = heatOf(req, p.Standing).Cells, history.Items, req.byCursor(history.Next), problem
-	return p, err
+	history, problem, err := listOf[api.Page[api.Part]](req, "/v1/minions/"+api.PathSegment(id)+"/history", listRows, "fun", "all")
+	return minionPage{m, heatOf(req, m.Standing).Cells, history.Items, req.byCursor(history.Next), problem}, err
 }

@@ -1,7 +1,6 @@
 package web
 
 import (
-	"slices"
 	"strconv"
 
 	"jobledger/internal/api"
@@ -53,7 +52,7 @@ func showOverview(req *request) (_ any, err error) {
 
 // Shown returns the running jobs that there is room for.
 func (o overview) Shown() []api.Summary {
-	return slices.Clip(o.Running.Items[:min(len(o.Running.Items), overviewRows)])
+	return o.Running.Items[:min(len(o.Running.Items), overviewRows)]
 }
 
 // countMinions reads them once: each filter would cost the API as much.

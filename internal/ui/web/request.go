@@ -104,14 +104,6 @@ func address(name string, query url.Values) string {
 	return name
 }
 
-// required returns a parameter that a page cannot do without.
-func (req *request) required(name string) (string, error) {
-	if req.Param(name) == "" {
-		return "", api.Errorf(api.Invalid, "this page needs %s= in its address", name)
-	}
-	return req.Param(name), nil
-}
-
 // search returns the glob for what was typed in a search box, in any case. Plain text may be any part of an id.
 func (req *request) search(name string) string {
 	text := strings.TrimSpace(req.Param(name))

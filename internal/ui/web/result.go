@@ -70,10 +70,7 @@ type resultPage struct {
 }
 
 func showResult(req *request) (any, error) {
-	minion, err := req.required("minion")
-	if err != nil {
-		return nil, err
-	}
+	minion := req.Param("minion")
 	r, err := req.outcomes("minion", minion)
 	if err != nil {
 		return nil, err

@@ -74,7 +74,7 @@ func (s *Site) serve(req *request) error {
 	var malformed error
 	if known {
 		req.name, req.Section = name, p.section
-		untidy, malformed = req.accept(strings.Fields(p.parameters + " at"))
+		untidy, malformed = req.accept(strings.Fields(p.required + " " + p.optional + " at"))
 	}
 	var err error
 	req.Caller, err = s.parts.Tokens.CheckSession(req.ctx, req.session())
@@ -105,6 +105,11 @@ func (s *Site) serve(req *request) error {
 }
 
 func (s *Site) show(req *request, p page) error {
+	for name := range strings.FieldsSeq(p.required) {
+		if !req.query.Has(name) {
+			return api.Errorf(api.Invalid, "this page needs %s= in its address", name)
+		}
+	}
 	if req.Lagging() && templates()[req.name] != nil {
 		var cancel context.CancelFunc
 		req.ctx, cancel = context.WithTimeout(req.ctx, firstWait)

@@ -40,10 +40,7 @@ type instanceRow struct {
 }
 
 func showState(req *request) (any, error) {
-	id, err := req.required("id")
-	if err != nil {
-		return nil, err
-	}
+	id := req.Param("id")
 	req.Title, req.Every = clip(id, 60), 4*req.Every
 	page, err := getAtMoment[api.Page[api.StateInstance]](req, "/v1/states/"+api.PathSegment(id),
 		"minion", req.search("minion"), "limit", strconv.Itoa(tableRows), "cursor", req.Param("cursor"))
@@ -77,10 +74,8 @@ func showDiff(req *request) (any, error) {
 	req.Title, req.Every = "What differs", 0 // it reads both jobs whole
 	var p diffPage
 	for name, j := range map[string]*api.Summary{"from": &p.From, "to": &p.To} {
-		jid, err := req.required(name)
-		if err == nil {
-			*j, err = get[api.Summary](req, "/v1/jobs/"+api.PathSegment(strings.TrimSpace(jid))+"/summary")
-		}
+		var err error
+		*j, err = get[api.Summary](req, "/v1/jobs/"+api.PathSegment(strings.TrimSpace(req.Param(name)))+"/summary")
 		if err != nil {
 			return nil, err
 		}

@@ -7,6 +7,7 @@ import (
 
 	"jobledger/internal/api"
 	"jobledger/internal/encoding/input"
+	"jobledger/internal/ui/terminal"
 	"jobledger/projections/job"
 )
 
@@ -41,7 +42,7 @@ func rowOf(s api.Service) serviceRow {
 
 func worstServices(services []api.Service) []serviceRow {
 	rows := api.List(services, rowOf)
-	slices.SortStableFunc(rows, func(a, b serviceRow) int { return worstFirst(a.Verdict, b.Verdict) })
+	slices.SortStableFunc(rows, func(a, b serviceRow) int { return terminal.WorstFirst(a.Verdict, b.Verdict) })
 	return rows
 }
 
@@ -62,10 +63,7 @@ type servicePage struct {
 }
 
 func showService(req *request) (any, error) {
-	name, err := req.required("name")
-	if err != nil {
-		return nil, err
-	}
+	name := req.Param("name")
 	req.Title = clip(name, 60)
 	o, err := req.topology()
 	if err != nil {
@@ -84,7 +82,7 @@ func showService(req *request) (any, error) {
 		}
 	}
 	p.Graph = graphOf(req, o, worstServices(slices.DeleteFunc(slices.Clone(o.Services), func(s api.Service) bool { return !near[s.Name] })), name)
-	slices.SortStableFunc(p.Units, func(a, b api.Unit) int { return worstFirst(a.Verdict, b.Verdict) })
+	slices.SortStableFunc(p.Units, func(a, b api.Unit) int { return terminal.WorstFirst(a.Verdict, b.Verdict) })
 	p.Rows, p.Pager = bySkip(req, p.Units, tableRows)
 	return p, nil
 }
@@ -110,7 +108,7 @@ func showMachines(req *request) (any, error) {
 			p.ServiceOf[u.Name] = s.Name
 		}
 	}
-	slices.SortStableFunc(p.Rows, func(a, b api.Machine) int { return worstFirst(a.Verdict, b.Verdict) })
+	slices.SortStableFunc(p.Rows, func(a, b api.Machine) int { return terminal.WorstFirst(a.Verdict, b.Verdict) })
 	p.Rows, p.Pager = bySkip(req, p.Rows, tableRows)
 	return p, err
 }

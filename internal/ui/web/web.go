@@ -60,8 +60,8 @@ func New(p Parts) *Site {
 type page struct {
 	// section is the page that it belongs to in the menu.
 	section string
-	// parameters are those that it takes, beside at.
-	parameters string
+	// required are the parameters that it cannot do without, and optional the others that it takes, beside at.
+	required, optional string
 	// show returns what the template needs, or nil if it has answered.
 	show func(*request) (any, error)
 }
@@ -69,25 +69,25 @@ type page struct {
 const home = "overview"
 
 var pages = map[string]page{
-	home:       {home, "span", showOverview},
-	"jobs":     {"jobs", "fun target user minion service source status metadata since until all cursor", showJobs},
-	"job":      {"jobs", "jid verdict minion skip", showJob},
-	"result":   {"jobs", "jid minion", showResult},
-	"events":   {"jobs", "jid cursor", showEvents},
-	"event":    {"jobs", "seq", downloadEvent},
-	"proof":    {"jobs", "jid", downloadProof},
-	"diff":     {"jobs", "from to minion cursor", showDiff},
-	"states":   {"states", "only id cursor", showStates},
-	"state":    {"states", "id minion cursor", showState},
-	"changes":  {"changes", "name state sls minion since until corrective cursor", showChanges},
-	"find":     {"", "q", find},
-	"search":   {"", "text minion fun since until cursor found", showSearch},
-	"minions":  {"minions", "id only skip", showMinions},
-	"causes":   {"minions", "cursor", showCauses},
-	"minion":   {"minions", "id fun since until all cursor", showMinion},
-	"topology": {"topology", "skip", showTopology},
-	"service":  {"topology", "name skip", showService},
-	"machines": {"topology", "id machine skip", showMachines},
+	home:       {home, "", "span", showOverview},
+	"jobs":     {"jobs", "", "fun target user minion service source status metadata since until all cursor", showJobs},
+	"job":      {"jobs", "jid", "verdict minion skip", showJob},
+	"result":   {"jobs", "jid minion", "", showResult},
+	"events":   {"jobs", "jid", "cursor", showEvents},
+	"event":    {"jobs", "", "seq", downloadEvent},
+	"proof":    {"jobs", "jid", "", downloadProof},
+	"diff":     {"jobs", "from to", "minion cursor", showDiff},
+	"states":   {"states", "", "only id cursor", showStates},
+	"state":    {"states", "id", "minion cursor", showState},
+	"changes":  {"changes", "", "name state sls minion since until corrective cursor", showChanges},
+	"find":     {"", "", "q", find},
+	"search":   {"", "", "text minion fun since until cursor found", showSearch},
+	"minions":  {"minions", "", "id only skip", showMinions},
+	"causes":   {"minions", "", "cursor", showCauses},
+	"minion":   {"minions", "id", "fun since until all cursor", showMinion},
+	"topology": {"topology", "", "skip", showTopology},
+	"service":  {"topology", "name", "skip", showService},
+	"machines": {"topology", "", "id machine skip", showMachines},
 }
 
 // policy allows the site's own files, and nothing inline. Its script can make no

@@ -48,16 +48,13 @@ def exchange(
         raise LedgerError(settings.fault, "invalid")
     servers = settings.urls()
     turn, deadline = _turns.get(settings.url, 0), time.monotonic() + 1.5 * patience
-    answered = None
+    answer = None
     for _ in servers:
         failure = None
         try:
-            status, answer = _exchange_with(
-                settings, servers[turn % len(servers)], method, path, body, patience
-            )
-            if status not in _TRY_ANOTHER:
+            answer = _exchange_with(settings, servers[turn % len(servers)], method, path, body, patience)
+            if answer[0] not in _TRY_ANOTHER:
                 break
-            answered = status, answer
         except LedgerError as exc:
             if exc.kind != "unavailable":
                 raise
@@ -67,9 +64,10 @@ def exchange(
         if patience <= 0:
             break
     # A server that says why it cannot serve tells more than one that refuses the connection.
-    if failure and (not answered or isinstance(failure, SilenceError)):
-        raise failure
-    return answered if failure and answered else (status, answer)
+    if answer and not isinstance(failure, SilenceError):
+        return answer
+    assert failure
+    raise failure
 
 
 def _exchange_with(

@@ -1142,6 +1142,7 @@ components:
         kind: { type: string, description: "One of those in docs/reference/api.md" }
         message: { type: string }
         refused: { type: boolean, description: "The topology or the planner turned the input down, and the kind is one of theirs" }
+        removed: { type: boolean, description: "With not_found, the job was erased or has expired, so waiting for it will not help" }
         file: { type: string }
         line: { type: integer }
         operation: { type: integer, description: "Of a change, from 1" }

@@ -101,6 +101,9 @@ func TestRetention(t *testing.T) {
 	p := h.start("job", "show", "stale")
 	h.finish(p, 3)
 	h.matches("the expired job", p.stderr(), `it expired at .* \(jobs of test.ping are kept for 1h`)
+	p = h.start("job", "wait", "stale", "--timeout", "1h")
+	h.finish(p, 3)
+	h.matches("the wait for it", p.stderr(), `it expired at .* \(jobs of test.ping are kept for 1h[^;]*$`)
 	h.stop(s)
 }
 

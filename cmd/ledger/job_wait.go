@@ -51,7 +51,7 @@ missing, and 3 if the job did not appear (in ten seconds, without --timeout).`,
 				err = a.showJob(ctx, j, terminal.Auto)
 			}
 			switch {
-			case err != nil && api.ErrorOf(err).Kind == api.NotFound:
+			case mayAppear(err):
 				return fmt.Errorf("%w; check the JID, or wait longer with --timeout", err)
 			case err != nil:
 				return err
@@ -96,10 +96,17 @@ func wait(ctx context.Context, c *client.Client, jid string, filter url.Values, 
 			until, last = deadline, true
 		}
 		j, complete, err := c.Wait(ctx, jid, filter, until)
-		mayAppear := err != nil && timeout > 0 && api.ErrorOf(err).Kind == api.NotFound
-		if complete || last || err != nil && !mayAppear {
+		if complete || last || err != nil && (timeout == 0 || !mayAppear(err)) {
 			return j, err
 		}
 		j.Close()
+		if err != nil { // a narrowed token is told at once of a removed job, and not why
+			pause.For(ctx, time.Until(until))
+		}
 	}
+}
+
+// mayAppear reports whether err is that of a job which the ledger has not had yet.
+func mayAppear(err error) bool {
+	return err != nil && api.ErrorOf(err).Kind == api.NotFound && !api.ErrorOf(err).Removed
 }

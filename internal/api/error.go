@@ -40,6 +40,8 @@ type Error struct {
 	// Refused is true where the topology or the planner has turned input down. The
 	// kind is then one of theirs.
 	Refused bool `json:"refused,omitempty"`
+	// Removed is true where a job is not found because it was erased or has expired.
+	Removed bool `json:"removed,omitempty"`
 	// File and Line place the fault in a file, and Operation in a change, from 1.
 	File      string `json:"file,omitempty"`
 	Line      int    `json:"line,omitempty"`
@@ -92,7 +94,7 @@ func ErrorOf(err error) *Error {
 	case errors.Is(err, errs.ErrDamaged):
 		e.Kind = Damaged
 	case errors.Is(err, errs.ErrNotFound):
-		e.Kind = NotFound
+		e.Kind, e.Removed = NotFound, errors.Is(err, errs.ErrRemoved)
 	}
 	e.Message = err.Error()
 	return &e

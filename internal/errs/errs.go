@@ -2,7 +2,10 @@
 // [errors.Is]. The package ledger documents and exports those that its callers meet.
 package errs
 
-import "errors"
+import (
+	"errors"
+	"fmt"
+)
 
 // The kinds of [jobledger/ledger].
 var (
@@ -19,6 +22,9 @@ var (
 // ErrMissingOrAltered reports an object that no replica has whole. Asking again will not
 // help. Whether that is [ErrDamaged] depends on whether anything still names the object.
 var ErrMissingOrAltered = errors.New("missing or altered")
+
+// ErrRemoved is the [ErrNotFound] of a job that was erased or has expired. Waiting will not help.
+var ErrRemoved = fmt.Errorf("%w", ErrNotFound)
 
 // A NotReadyError says how far a view has come that is still catching up. It is an [ErrUnavailable].
 type NotReadyError string

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"jobledger/internal/errs"
 	"jobledger/ledger"
 	"jobledger/projections"
 	"jobledger/subjects"
@@ -23,7 +24,7 @@ func removed(ctx context.Context, log *ledger.Log, jid string, by uint64) error 
 		return fmt.Errorf("%w: job %q is gone, and event %d does not say why: run ledger replay --verify", ledger.ErrDamaged, jid, by)
 	}
 	return fmt.Errorf("job %q: %w: it %s at %s by event %d (%s)",
-		jid, ledger.ErrNotFound, verb, e.Recorded.Format(time.RFC3339), by, e.Payload().Reason)
+		jid, errs.ErrRemoved, verb, e.Recorded.Format(time.RFC3339), by, e.Payload().Reason)
 }
 
 // addLost adds what the view folded before the log lost it.

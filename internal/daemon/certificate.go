@@ -31,12 +31,13 @@ func openCertificate(certFile, keyFile string, logger *slog.Logger) (*certificat
 	return &certificate{certFile: certFile, keyFile: keyFile, logger: logger, current: &pair, read: time.Now()}, nil
 }
 
-// get keeps the old pair while the files are not a pair, as between the writes of a renewal.
-func (c *certificate) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+// get returns the pair in use, and why the files are not that, or "". It keeps
+// the old pair while the files are not a pair, as between the writes of a renewal.
+func (c *certificate) get() (_ *tls.Certificate, failure string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if time.Since(c.read) < rereadTime {
-		return c.current, nil
+		return c.current, c.failure
 	}
 	c.read = time.Now()
 	pair, err := tls.LoadX509KeyPair(c.certFile, c.keyFile)
@@ -45,31 +46,16 @@ func (c *certificate) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 			c.logger.Warn("cannot read the certificate again, and keeps the old one", "error", err)
 		}
 		c.failure = err.Error()
-		return c.current, nil
+		return c.current, c.failure
 	}
 	if !pair.Leaf.Equal(c.current.Leaf) {
 		c.logger.Info("serving a new certificate", "expires", pair.Leaf.NotAfter)
 	}
 	c.current, c.failure = &pair, ""
-	return c.current, nil
+	return c.current, ""
 }
 
-// expires returns the zero time for a nil certificate.
-func (c *certificate) expires() time.Time {
-	if c == nil {
-		return time.Time{}
-	}
-	pair, _ := c.get(nil) // it never fails
-	return pair.Leaf.NotAfter
-}
-
-// unreadable says why the files are not in use, or returns "".
-func (c *certificate) unreadable() string {
-	if c == nil {
-		return ""
-	}
-	_, _ = c.get(nil)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.failure
+func (c *certificate) present(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	pair, _ := c.get()
+	return pair, nil
 }

@@ -102,24 +102,24 @@ type Config struct {
 	replaceRestored bool
 }
 
-// unapplied lists what the server's files say, and it does not run with.
-func (cfg Config) unapplied() (all []api.Unapplied) {
+// describe adds to a server's document when its certificate ends, and what its files say that it does not run with.
+func (cfg Config) describe(doc *api.Server) {
+	unapplied := func(what, fix string) { doc.Unapplied = append(doc.Unapplied, api.Unapplied{What: what, Fix: fix}) }
 	if cfg.FileChanged != nil && cfg.FileChanged() {
-		all = append(all, api.Unapplied{What: "The configuration file has changed since the server started.", Fix: "Run: systemctl restart ledger"})
+		unapplied("The configuration file has changed since the server started.", "Run: systemctl restart ledger")
 	}
 	for _, key := range cfg.Overridden {
-		all = append(all, api.Unapplied{
-			What: "The configuration file sets " + key + ", but a flag or a variable overrides that.",
-			Fix:  "Remove one of the two, and restart the server. To see the service's flags, run: systemctl cat ledger",
-		})
+		unapplied("The configuration file sets "+key+", but a flag or a variable overrides that.",
+			"Remove one of the two, and restart the server. To see the service's flags, run: systemctl cat ledger")
 	}
-	if failure := cfg.certificate.unreadable(); failure != "" {
-		all = append(all, api.Unapplied{
-			What: "The server cannot read its certificate again, and presents the old one: " + failure + ".",
-			Fix:  "Put a certificate and its key there, and let the server's user read both.",
-		})
+	if cfg.certificate != nil {
+		pair, failure := cfg.certificate.get()
+		doc.CertificateExpires = api.TimeOf(pair.Leaf.NotAfter)
+		if failure != "" {
+			unapplied("The server cannot read its certificate again, and presents the old one: "+failure+".",
+				"Put a certificate and its key there, and let the server's user read both.")
+		}
 	}
-	return all
 }
 
 // Default is the configuration of an operator who says nothing.

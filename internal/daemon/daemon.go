@@ -94,7 +94,7 @@ func start(ctx context.Context, cfg Config) (_ *node, err error) {
 	}
 	maintainer := &maintenance.Maintainer{
 		Policy: cfg.Policy, Log: log, Storage: n.storage, JIDs: jids, Tokens: n.tokens, Views: n.views, Signer: signer, Logger: n.logger,
-		Dir: cfg.Dir, CertificateExpires: cfg.certificate.expires, Unapplied: cfg.unapplied,
+		Dir: cfg.Dir, Describe: cfg.describe,
 	}
 	n.notifier, err = notify.Open(ctx, notify.Parts{
 		Receivers: cfg.Receivers, Log: log, Storage: n.storage, Views: n.views, Status: maintainer.Latest,

@@ -90,7 +90,7 @@ func (cfg Config) listen() (net.Listener, string, error) {
 	if cfg.TLSCert == "" {
 		return socket, "http://" + socket.Addr().String(), nil
 	}
-	return tls.NewListener(socket, &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: cfg.certificate.get}), "https://" + socket.Addr().String(), nil
+	return tls.NewListener(socket, &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: cfg.certificate.present}), "https://" + socket.Addr().String(), nil
 }
 
 // reachable returns the URL for a browser. It has the host that was asked for, which a certificate

@@ -102,10 +102,10 @@ func (p *redactionPolicy) Refresh(ctx context.Context) error {
 	p.changing.Lock()
 	defer p.changing.Unlock()
 	r, err := p.fetch(ctx)
-	if err == nil && (r.ID == "" || r.ID == p.Restore()) {
-		return nil
-	} else if err != nil {
+	if err != nil {
 		return fmt.Errorf("look for restored redaction rules: %w", err)
+	} else if r.ID == "" || r.ID == p.Restore() {
+		return nil
 	}
 	return p.take(r)
 }

@@ -57,9 +57,8 @@ type Maintainer struct {
 	Logger  *slog.Logger
 	// Dir is the data directory.
 	Dir string
-	// CertificateExpires and Unapplied, if set, are those of [api.Server].
-	CertificateExpires func() time.Time
-	Unapplied          func() []api.Unapplied
+	// Describe, if set, adds what only the server's settings tell.
+	Describe func(*api.Server)
 	// Room, if set, is that of [ledger.Options].
 	Room func(size int) error
 	// Failure, if set, says why the embedded NATS cannot store writes.
@@ -114,7 +113,7 @@ func (m *Maintainer) Run(ctx context.Context) {
 	every(tick, "archive", m.archiver())
 	every(mergeEvery, "merge segments", m.Storage.Merge)
 	every(time.Second, "look for damage", m.damageLogger())
-	every(time.Second, "scrub the views", m.scrubber())
+	every(time.Second, "scrub the views", m.scrub)
 	every(min(cmp.Or(m.expiryInterval(), time.Minute), time.Minute), "find the oldest job", func(ctx context.Context) error {
 		oldest, err := job.Oldest(ctx, m.Views)
 		m.oldest.Store(&oldest)
@@ -173,14 +172,12 @@ func (m *Maintainer) damageLogger() func(context.Context) error {
 	}
 }
 
-// scrubber takes the erasures of any server out of this one's files.
-func (m *Maintainer) scrubber() func(context.Context) error {
-	return func(ctx context.Context) error {
-		if s := m.Views.Status(); s.Scrubbed >= s.Erasures {
-			return nil
-		}
-		return m.Views.Scrub(ctx)
+// scrub takes the erasures of any server out of this one's files.
+func (m *Maintainer) scrub(ctx context.Context) error {
+	if s := m.Views.Status(); s.Scrubbed >= s.Erasures {
+		return nil
 	}
+	return m.Views.Scrub(ctx)
 }
 
 func (m *Maintainer) checkpointWriter() func(context.Context) error {

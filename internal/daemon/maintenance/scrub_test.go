@@ -87,11 +87,11 @@ func TestAnErasureIsScrubbedAfterARestartAndOnlyOnce(t *testing.T) {
 	lt.Must(l.Log.AppendAll(t.Context(), others))
 	l.erase()
 	l.restart()
-	lt.Check(l.scrubber()(t.Context()))
+	lt.Check(l.scrub(t.Context()))
 	l.expectClean()
 
 	before := l.tables()
-	lt.Check(l.scrubber()(t.Context()))
+	lt.Check(l.scrub(t.Context()))
 	if after := l.tables(); !slices.Equal(before, after) {
 		t.Errorf("it has rewritten %q as %q", before, after)
 	}
@@ -99,7 +99,7 @@ func TestAnErasureIsScrubbedAfterARestartAndOnlyOnce(t *testing.T) {
 
 func TestAnErasureLeavesNoDeletedKeys(t *testing.T) {
 	l := newLeak(t)
-	scrub := l.scrubber()
+	scrub := l.scrub
 	l.erase()
 	lt.Check(scrub(t.Context()))
 	l.expectClean()
@@ -108,7 +108,7 @@ func TestAnErasureLeavesNoDeletedKeys(t *testing.T) {
 func TestAReadThatOutlastsAnErasureKeepsNothingOnDisk(t *testing.T) {
 	l := newLeak(t)
 	l.restart()
-	scrub := l.scrubber()
+	scrub := l.scrub
 	lt.Check(l.Views.Read(t.Context(), job.View, func(*projections.Rows) {
 		l.erase()
 		ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)

@@ -40,9 +40,7 @@ func (m *Maintainer) Status(ctx context.Context) (api.Status, error) {
 	if masking.Rules < redact.Version {
 		doc.PredatesRules = masking.Through
 	}
-	if since := m.Checker.Checked(); !since.IsZero() {
-		doc.Checked = api.TimeOf(since)
-	}
+	doc.Checked = api.TimeOf(m.Checker.Checked())
 	if err := m.Unwritable(); err != nil {
 		doc.Full = err.Error()
 	} else if full := m.full.Load(); full != nil && m.Room == nil {
@@ -79,11 +77,8 @@ func (m *Maintainer) describeSelf(asked, natsClock time.Time) *api.Server {
 		}
 	}
 	doc.DiskFree, doc.DiskSize, _ = datadir.Space(m.Dir) // 0 where the system cannot tell
-	if m.CertificateExpires != nil {
-		doc.CertificateExpires = api.TimeOf(m.CertificateExpires())
-	}
-	if m.Unapplied != nil {
-		doc.Unapplied = m.Unapplied()
+	if m.Describe != nil {
+		m.Describe(doc)
 	}
 	return doc
 }

@@ -85,14 +85,8 @@ func (a *audit) findAt(kind string, seq uint64, why string) {
 
 func (a *audit) readLog(ctx context.Context, heads []format.TreeHead) error {
 	var tree format.TreeEdge
-	check := func(size uint64) {
-		for _, head := range heads {
-			if head.Size == size && head == tree.Head() {
-				a.report.Extends = append(a.report.Extends, size)
-			}
-		}
-	}
-	check(0)
+	// had gets the head that the tree had at the size of each checkpoint.
+	had := map[uint64]format.TreeHead{0: tree.Head()}
 	for e, err := range a.log.Read(ctx, ledger.Filter{}) {
 		if err == nil {
 			err = a.checkEvent(ctx, e)
@@ -101,16 +95,17 @@ func (a *audit) readLog(ctx context.Context, heads []format.TreeHead) error {
 			return err
 		}
 		tree.Add(e.Hash)
-		check(e.Seq)
+		if slices.ContainsFunc(heads, func(head format.TreeHead) bool { return head.Size == e.Seq }) {
+			had[e.Seq] = tree.Head()
+		}
 	}
 	now := tree.Head()
 	a.report.Events, a.report.Root = now.Size, now.Root.String()
 
-	extended := slices.Clone(a.report.Extends)
 	for _, head := range heads {
-		switch i := slices.Index(extended, head.Size); {
-		case i >= 0:
-			extended = slices.Delete(extended, i, i+1)
+		switch {
+		case had[head.Size] == head:
+			a.report.Extends = append(a.report.Extends, head.Size)
 		case head.Size > now.Size:
 			a.find(api.Finding{Kind: kindCheckpoint, First: now.Size + 1, Last: head.Size, Message: fmt.Sprintf(
 				"%s: a checkpoint covers %d events, and the log ends at %d", span(now.Size+1, head.Size), head.Size, now.Size)})
@@ -119,6 +114,7 @@ func (a *audit) readLog(ctx context.Context, heads []format.TreeHead) error {
 				"the log does not extend the checkpoint of size %d: one or more of its first %[1]d events are not those that were signed", head.Size)})
 		}
 	}
+	slices.Sort(a.report.Extends)
 	return nil
 }
 

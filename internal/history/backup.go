@@ -28,6 +28,8 @@ type Backup struct {
 	// LostBodies are the events whose large body the ledger had lost.
 	LostBodies []uint64 `json:"lost_bodies,omitempty"`
 	Sealed
+	// access is what [ReadBackup] has found in Sealed, or nil.
+	access *access
 }
 
 // DescribeBackup archives all that a ledger has, and returns the manifest of its backup.
@@ -76,7 +78,7 @@ func ReadBackup(ctx context.Context, files ledger.Files) (Backup, format.TreeHea
 		_, err = jid.Parse(c.LastJID)
 	}
 	if err == nil {
-		_, err = c.open()
+		c.access, err = c.open()
 	}
 	if err != nil {
 		return c, signed.TreeHead, fmt.Errorf("%w: %s is altered: %w", ledger.ErrDamaged, archive.BackupManifest, err)

@@ -63,11 +63,8 @@ type AccessRestorer struct {
 }
 
 // restore installs the access, and in any case the revocations that the events tell of.
-func (r AccessRestorer) restore(ctx context.Context, sealed Sealed, logged auth.Logged) (*api.RestoredAccess, error) {
-	a, err := sealed.open()
-	if err != nil {
-		return nil, err
-	} else if a == nil {
+func (r AccessRestorer) restore(ctx context.Context, a *access, logged auth.Logged) (*api.RestoredAccess, error) {
+	if a == nil {
 		return nil, r.Tokens.Restore(ctx, nil, logged)
 	}
 	done := &api.RestoredAccess{Tokens: len(a.Tokens), Rules: a.Redaction.Len()}

@@ -164,7 +164,11 @@ func (w *backupWriter) ensure(ctx context.Context, name string, check func([]byt
 	if content, err = w.from.BackupFile(ctx, name); err != nil {
 		return nil, err
 	}
-	return content, w.put(name, content)
+	if err := datadir.Replace(filepath.Join(w.dir, name), content); err != nil {
+		return nil, unusable(w.dir, err)
+	}
+	w.Copied, w.CopiedBytes = w.Copied+1, w.CopiedBytes+len(content)
+	return content, nil
 }
 
 func (w *backupWriter) copyBodies(ctx context.Context, stored []byte, bodies []uint64, c *Backup) error {
@@ -186,14 +190,6 @@ func (w *backupWriter) copyBodies(ctx context.Context, stored []byte, bodies []u
 		}
 	}
 	return err
-}
-
-func (w *backupWriter) put(name string, content []byte) error {
-	if err := datadir.Replace(filepath.Join(w.dir, name), content); err != nil {
-		return unusable(w.dir, err)
-	}
-	w.Copied, w.CopiedBytes = w.Copied+1, w.CopiedBytes+len(content)
-	return nil
 }
 
 // prune deletes the files that were replaced, and those of interrupted runs.

@@ -31,7 +31,7 @@ func Repair(ctx context.Context, log *eventlog.Log, views *projections.Store, ji
 		return done, err
 	}
 	// An empty backup fits any ledger, so its tokens could be another's.
-	if saved, _ := c.contents.open(); saved != nil && c.signed.Size > 0 { // ReadBackup has checked it
+	if saved := c.contents.access; saved != nil && c.signed.Size > 0 {
 		done.Tokens, err = tokens.Repair(ctx, saved.Tokens)
 	}
 	return done, err

@@ -105,7 +105,7 @@ func Restore(ctx context.Context, log *eventlog.Log, jids *jid.Allocator, restor
 			return err
 		}
 		var err error
-		if access, err = restorer.restore(ctx, c.Sealed, logged); err != nil {
+		if access, err = restorer.restore(ctx, c.access, logged); err != nil {
 			return err
 		}
 		return jids.Raise(ctx, c.LastJID)

@@ -108,12 +108,10 @@ type searcher struct {
 
 	hits []Hit
 	lost int
-	jobs map[string]job.Summary
 }
 
 // scan reads blocks until the page is full or due, and moves below down to where the next begins.
 func (s *searcher) scan(ctx context.Context, blocks []block) error {
-	s.jobs = map[string]job.Summary{}
 	began, together := time.Now(), 1
 	var again time.Duration // went into blocks that earlier pages have read too
 	for len(blocks) > 0 {
@@ -215,15 +213,15 @@ func (s *searcher) keep(ctx context.Context, found []Hit) error {
 	newestFirst := func(a, b Hit) int { return b.place().compare(a.place()) }
 	slices.SortFunc(found, newestFirst)
 	fun, added := input.Glob(cmp.Or(s.Fun, "*")), 0
-	clear(s.jobs)
+	jobs := map[string]job.Summary{}
 	for _, hit := range found {
-		j, known := s.jobs[hit.JID]
+		j, known := jobs[hit.JID]
 		if !known {
 			var err error
 			if j, err = job.Summarize(ctx, s.store, hit.JID); err != nil && !errors.Is(err, ledger.ErrNotFound) {
 				return err
 			}
-			s.jobs[hit.JID] = j
+			jobs[hit.JID] = j
 		}
 		funs := append(slices.Collect(msgpack.Items(j.Fun)), j.Fun)
 		echo := hit.repeated && !j.Conflict || hit.Minion != "" && hit.Place == result.InArguments && j.Published

@@ -83,11 +83,7 @@ func Tenures(ctx context.Context, store *projections.Store, service string) ([]j
 		return nil, err
 	}
 	held, err := topology.Tenures(ctx, store, service)
-	tenures := make([]job.Tenure, len(held))
-	for i, t := range held {
-		tenures[i] = job.Tenure{Minion: t.Machine, From: t.From, Until: t.Until}
-	}
-	return tenures, err
+	return api.List(held, func(t topology.Tenure) job.Tenure { return job.Tenure{Minion: t.Machine, From: t.From, Until: t.Until} }), err
 }
 
 // A dependency is a relation, as its client or its peer sees it.

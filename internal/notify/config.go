@@ -19,6 +19,7 @@ import (
 	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 	"go.yaml.in/yaml/v3"
 
+	"jobledger/internal/api"
 	"jobledger/internal/encoding/input"
 )
 
@@ -105,10 +106,7 @@ func valuesOf(item *yaml.Node) (map[string]yaml.Node, error) {
 	if item.Decode(&given) != nil {
 		return nil, fmt.Errorf("line %d: a receiver needs keys such as name and url, each of them once and followed by a colon and a space", item.Line)
 	}
-	var keys []string
-	for _, s := range settings {
-		keys = append(keys, s.key)
-	}
+	keys := api.List(settings, func(s setting) string { return s.key })
 	values := map[string]yaml.Node{}
 	for _, typed := range slices.SortedFunc(maps.Keys(given), func(a, b string) int { return cmp.Compare(given[a].Line, given[b].Line) }) {
 		key, line := strings.ReplaceAll(typed, "_", "-"), given[typed].Line

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"jobledger/internal/api"
 	"jobledger/internal/encoding/input"
 	"jobledger/internal/encoding/msgpack"
 	"jobledger/internal/fleet"
@@ -17,24 +18,18 @@ import (
 
 // anyOf returns the test for some globs. With none, it passes everything.
 func anyOf(globs []string) func(string) bool {
-	var tests []func(string) bool
-	for _, glob := range globs {
-		tests = append(tests, input.Glob(glob))
-	}
+	tests := api.List(globs, input.Glob)
 	return func(text string) bool {
-		return tests == nil || slices.ContainsFunc(tests, func(matches func(string) bool) bool { return matches(text) })
+		return len(tests) == 0 || slices.ContainsFunc(tests, func(matches func(string) bool) bool { return matches(text) })
 	}
 }
 
 // functionsOf returns a job's function, or those of a compound job.
-func functionsOf(j job.Summary) (all []string) {
-	for item := range msgpack.Items(j.Fun) {
-		all = append(all, msgpack.Text(item))
+func functionsOf(j job.Summary) []string {
+	if names := slices.Collect(msgpack.Items(j.Fun)); names != nil {
+		return api.List(names, msgpack.Text)
 	}
-	if all == nil {
-		return []string{msgpack.Text(j.Fun)}
-	}
-	return all
+	return []string{msgpack.Text(j.Fun)}
 }
 
 // passesJob applies the filters by function and user.

@@ -38,14 +38,12 @@ func (w *watcher) endings(ctx context.Context, jids []string) (all []ending, _ e
 		if j.Seq <= w.memory.Restored { // it was open in the backup, and only times out here
 			continue
 		}
-		for _, e := range []ending{{j.Summary, jobFailed, slices.DeleteFunc(j.Failed, others)}, {j.Summary, jobIncomplete, slices.DeleteFunc(j.Missing, others)}} {
-			if len(e.setbacks) == 0 {
-				continue
-			}
-			if w.wants(e.kind) && w.passesJob(j.Summary) && !slices.Contains(w.memory.Told, e.key()) {
-				all = append(all, e)
-			}
-			break
+		e := ending{j.Summary, jobFailed, slices.DeleteFunc(j.Failed, others)}
+		if len(e.setbacks) == 0 {
+			e = ending{j.Summary, jobIncomplete, slices.DeleteFunc(j.Missing, others)}
+		}
+		if len(e.setbacks) > 0 && w.wants(e.kind) && w.passesJob(j.Summary) && !slices.Contains(w.memory.Told, e.key()) {
+			all = append(all, e)
 		}
 	}
 	return all, nil

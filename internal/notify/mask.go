@@ -84,15 +84,13 @@ func (w *watcher) purge(ctx context.Context, redacted bool, erased []string) err
 		}
 		return touched, err
 	}
-	var waiting []*message
 	for _, next := range w.memory.Waves {
-		waiting = append(waiting, &next.message)
+		if _, err := purgeOne(&next.message); err != nil {
+			return err
+		}
 	}
 	for i := range w.memory.Outbox {
-		waiting = append(waiting, &w.memory.Outbox[i])
-	}
-	for _, m := range waiting {
-		if _, err := purgeOne(m); err != nil {
+		if _, err := purgeOne(&w.memory.Outbox[i]); err != nil {
 			return err
 		}
 	}

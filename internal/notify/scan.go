@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"jobledger/internal/api"
 	"jobledger/internal/event"
 	"jobledger/ledger"
 	"jobledger/projections/job"
@@ -98,11 +99,7 @@ func (w *watcher) noteReturns(ctx context.Context, returns []ledger.Event) error
 		return nil
 	}
 	nameOf := func(e ledger.Event) states.Return { return states.Return{Minion: e.Minion, JID: e.JID} }
-	var names []states.Return
-	for _, e := range returns {
-		names = append(names, nameOf(e))
-	}
-	news, err := states.NewsOf(ctx, w.Views, names)
+	news, err := states.NewsOf(ctx, w.Views, api.List(returns, nameOf))
 	for name, n := range news {
 		n.Failures = slices.DeleteFunc(n.Failures, func(f states.Failure) bool { return !w.memory.isNews(f) })
 		news[name] = n

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"jobledger/internal/api"
 	"jobledger/internal/encoding/input"
 )
 
@@ -24,10 +25,7 @@ func (p *planner) place() {
 // nodesOf returns where a service runs, for the line that asks.
 func (p *planner) nodesOf(s *Service, asker *input.Node) selection {
 	if from := slices.Index(p.placing, s); from >= 0 {
-		var circle []string
-		for _, member := range append(p.placing[from:], s) {
-			circle = append(circle, member.ID)
-		}
+		circle := api.List(append(p.placing[from:], s), idOf)
 		p.failf(asker, DependencyCycle, "%s: place one of them by nodes or tags", strings.Join(circle, " is placed by "))
 	}
 	if s.placed || p.failure != nil {

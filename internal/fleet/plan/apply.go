@@ -225,7 +225,7 @@ func (a *applier) removeTheRest() {
 		}
 	}
 	for _, id := range a.t.Machines() {
-		if _, ok := slices.BinarySearchFunc(a.Nodes, id, func(n *Node, id string) int { return cmp.Compare(n.ID, id) }); !ok {
+		if a.nodes[id] == nil {
 			a.remove("machines", "", id, func() error { return a.t.RemoveMachine(id) })
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"slices"
 
+	"jobledger/internal/api"
 	"jobledger/internal/encoding/msgpack"
 )
 
@@ -11,9 +12,8 @@ import (
 // map more. It holds one instance at a time: with its dependencies listed for
 // each, the whole can be far larger than the plan. Flush reports a failure.
 func (p *Plan) WriteJSON(w *bufio.Writer, more []byte) {
-	order, edges := []string{}, [][2]string{}
+	edges := [][2]string{}
 	for _, s := range p.Services {
-		order = append(order, s.ID)
 		for _, need := range s.Needs() {
 			edges = append(edges, [2]string{need, s.ID})
 		}
@@ -21,38 +21,30 @@ func (p *Plan) WriteJSON(w *bufio.Writer, more []byte) {
 	slices.SortFunc(edges, func(a, b [2]string) int { return slices.Compare(a[:], b[:]) })
 
 	out := jsonWriter{Writer: w}
-	out.object(func() {
-		out.field("order", order)
-		out.field("edges", edges)
-		out.key("services")
-		out.object(func() {
-			for _, s := range p.Services {
-				out.key(s.ID)
-				out.object(func() { out.service(s) })
-			}
-		})
-		out.key("nodes")
-		out.object(func() {
-			for _, n := range p.Nodes {
-				ids := []string{}
-				for _, s := range n.Services {
-					ids = append(ids, s.ID)
-				}
-				slices.Sort(ids)
-				out.field(n.ID, map[string]any{"fqdn": n.FQDN, "hostname": n.Hostname, "services": ids})
-			}
-		})
-		for key, value := range msgpack.Pairs(more) {
-			out.packed(msgpack.Text(key), value)
+	out.raw("{")
+	out.field("order", api.List(p.Services, idOf))
+	out.field("edges", edges)
+	out.object("services", func() {
+		for _, s := range p.Services {
+			out.object(s.ID, func() { out.service(s) })
 		}
 	})
-	out.raw("\n")
+	out.object("nodes", func() {
+		for _, n := range p.Nodes {
+			ids := api.List(n.Services, idOf)
+			slices.Sort(ids)
+			out.field(n.ID, map[string]any{"fqdn": n.FQDN, "hostname": n.Hostname, "services": ids})
+		}
+	})
+	for key, value := range msgpack.Pairs(more) {
+		out.packed(msgpack.Text(key), value)
+	}
+	out.raw("}\n")
 }
 
 func (w *jsonWriter) service(s *Service) {
 	w.field("module", s.Module)
-	w.key("deps")
-	w.object(func() {
+	w.object("deps", func() {
 		for _, d := range s.Deps {
 			doc := map[string]any{"cluster": d.Cluster, "service": nil, "disabled": d.Disabled}
 			if d.Service != "" {
@@ -65,33 +57,26 @@ func (w *jsonWriter) service(s *Service) {
 		w.packed("commands", s.Commands.Pack())
 	}
 	given := map[*Dep]string{}
-	w.key("instances")
-	w.object(func() {
+	w.object("instances", func() {
 		for _, i := range s.Instances {
-			w.key(i.Node.ID)
-			w.object(func() { w.instance(s, i, given) })
+			w.object(i.Node.ID, func() { w.instance(s, i, given) })
 		}
 	})
 }
 
 // instance keeps in given the lists that are the same for all of a service's.
 func (w *jsonWriter) instance(s *Service, i *Instance, given map[*Dep]string) {
-	w.key("options")
-	w.object(func() {
+	w.object("options", func() {
 		for _, f := range i.Options.Fields() {
 			w.packed(f.Key, f.Value.Pack())
 		}
 	})
-	w.key("deps")
-	w.object(func() {
+	w.object("deps", func() {
 		for _, d := range s.Deps {
 			if d.Disabled {
 				continue
 			} else if d.Local || given[d] == "" {
-				var ids [][]byte
-				for _, target := range d.Given(i.Node) {
-					ids = append(ids, msgpack.FromText(target.Node.ID))
-				}
+				ids := api.List(d.Given(i.Node), func(target *Instance) []byte { return msgpack.FromText(target.Node.ID) })
 				given[d] = string(msgpack.AppendJSON(nil, msgpack.List(ids...)))
 			}
 			w.key(d.Name)
@@ -111,7 +96,8 @@ func (w *jsonWriter) value(packed []byte) {
 	_, _ = w.Write(msgpack.AppendJSON(w.AvailableBuffer(), packed))
 }
 
-func (w *jsonWriter) object(fields func()) {
+func (w *jsonWriter) object(name string, fields func()) {
+	w.key(name)
 	w.raw("{")
 	w.comma = ""
 	fields()

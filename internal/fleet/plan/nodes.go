@@ -24,8 +24,8 @@ func (p *planner) readNodes(nodes *input.Node) {
 			return v.Text()
 		}
 		short, _, _ := strings.Cut(f.Key, ".")
-		n := &Node{ID: f.Key, FQDN: name("fqdn", f.Key), Hostname: name("hostname", short)}
-		n.facts = n.describe(declared)
+		n := &Node{ID: f.Key, FQDN: name("fqdn", f.Key), Hostname: name("hostname", short), options: map[string]*input.Node{}}
+		n.facts, p.nodes[n.ID] = n.describe(declared), n
 		p.Nodes, p.nodesByName[n.ID] = append(p.Nodes, n), append(p.nodesByName[n.ID], i)
 		if n.FQDN != n.ID {
 			p.nodesByName[n.FQDN] = append(p.nodesByName[n.FQDN], i)
@@ -72,9 +72,6 @@ func (p *planner) readNodeServices(n *Node, entries *input.Node) {
 				suggest(id, p.serviceIDs(), "name one as cluster:service"))
 		} else if n.options[id] != nil {
 			p.failf(at, InvalidNodeService, "node %s lists %s twice: merge the entries", n.ID, id)
-		}
-		if n.options == nil {
-			n.options = map[string]*input.Node{}
 		}
 		n.options[id] = p.overlay(options, InvalidNodeService, "the entry of node "+n.ID+" for "+id).At(at.Line)
 	}

@@ -10,10 +10,6 @@ import (
 // configure gives each instance its options, in the plan's order, so that those
 // of a dependency are final when a reference reads them.
 func (p *planner) configure() {
-	byID := make(map[string]*Node, len(p.Nodes))
-	for _, n := range p.Nodes {
-		byID[n.ID] = n
-	}
 	for _, s := range p.Services {
 		common, perNode := s.definition.Get("options"), map[string]*input.Node{}
 		if common.IsNull() {
@@ -21,7 +17,7 @@ func (p *planner) configure() {
 		}
 		for _, f := range s.definition.Get("nodes").Fields() {
 			perNode[f.Key] = p.overlay(f.Value, InvalidService, "the entry of "+s.ID+" for the node "+f.Key)
-			if n := byID[f.Key]; n == nil {
+			if n := p.nodes[f.Key]; n == nil {
 				p.warnOfNode(f.Value, f.Key)
 			} else if s.On(n) == nil {
 				p.warnf(f.Value, "%s does not run on %s, so these options are dropped: only an affinity places it", s.ID, n.ID)

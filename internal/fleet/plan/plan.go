@@ -20,6 +20,7 @@ type Plan struct {
 	Warnings []api.Problem
 
 	file     string
+	nodes    map[string]*Node // by id
 	misspelt *api.Problem
 }
 
@@ -105,7 +106,7 @@ func Make(file string, text []byte) (*Plan, error) {
 		return nil, &api.Problem{File: file, Line: unreadable.Line, Kind: InvalidConfig, Message: unreadable.Message}
 	}
 	p := &planner{
-		Plan: Plan{file: file}, warned: map[api.Problem]bool{}, services: map[string]*Service{}, users: map[[2]string][]*Service{},
+		Plan: Plan{file: file, nodes: map[string]*Node{}}, warned: map[api.Problem]bool{}, services: map[string]*Service{}, users: map[[2]string][]*Service{},
 		nodesByName: map[string][]int{}, nodesByTag: map[string]map[string][]int{}, dynamic: map[*input.Node]bool{},
 	}
 	steps := []func(){
@@ -152,6 +153,8 @@ func (p *planner) entity(n *input.Node, kind api.Kind, what string) *input.Node 
 	}
 	return input.Map().At(n.Line)
 }
+
+func idOf(s *Service) string { return s.ID }
 
 // On returns the instance on a node, or nil.
 func (s *Service) On(node *Node) *Instance {

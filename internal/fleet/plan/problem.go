@@ -172,9 +172,6 @@ func suggest(given string, names []string, fix string) string {
 	return fix
 }
 
-func keysOf(m *input.Node) (keys []string) {
-	for _, f := range m.Fields() {
-		keys = append(keys, f.Key)
-	}
-	return keys
+func keysOf(m *input.Node) []string {
+	return api.List(m.Fields(), func(f input.Field) string { return f.Key })
 }

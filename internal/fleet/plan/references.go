@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"jobledger/internal/api"
 	"jobledger/internal/encoding/input"
 )
 
@@ -65,11 +66,7 @@ func (e *expander) expand(n *input.Node) *input.Node {
 		}
 		return input.Map(fields...)
 	case n.IsList():
-		items := slices.Clone(n.Items())
-		for i, item := range items {
-			items[i] = e.expand(item)
-		}
-		return input.List(items...)
+		return input.List(api.List(n.Items(), e.expand)...)
 	}
 	expanded, err := e.expandText(n.Text())
 	if err != nil {
@@ -216,11 +213,7 @@ func (s *Service) show(i *Instance) *input.Node {
 
 func (s *Service) list() *input.Node {
 	if s.listed == nil {
-		items := make([]*input.Node, len(s.Instances))
-		for i, instance := range s.Instances {
-			items[i] = s.show(instance)
-		}
-		s.listed = input.List(items...)
+		s.listed = input.List(api.List(s.Instances, s.show)...)
 	}
 	return s.listed
 }

@@ -36,11 +36,11 @@ func (m *masker) apply(job, p *result.Payload) ([]byte, []string) {
 	return clean, m.masked
 }
 
-func orElse(masked, value []byte) []byte {
-	if masked == nil {
-		return value
+func orElse(value, otherwise []byte) []byte {
+	if value == nil {
+		return otherwise
 	}
-	return masked
+	return value
 }
 
 // A masker walks one payload. Each of its methods takes a value and returns it

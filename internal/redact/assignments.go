@@ -32,7 +32,7 @@ func (r *Rules) assignments(text string, where place) (found []span) {
 		case where == asArgument && text[at] == '=' && a.start == 0: // Salt takes all the rest for the value
 			s = span{at + 1, len(text)}
 		case where != inResult && a.certain:
-			s.from, s.to = a.value(text)
+			s = a.value(text)
 		default:
 			s = a.valueInProse(text, lineEnd)
 		}
@@ -143,7 +143,7 @@ func assignmentAt(text string, at int, anyKey bool) (a assignment, ok bool) {
 
 // value returns the span of the value in an argument, inside its quotes if it has just those.
 // Where its end is in doubt, it takes too much.
-func (a assignment) value(text string) (from, to int) {
+func (a assignment) value(text string) span {
 	sign, rest := text[a.sign], text[a.sign+1:]
 	spaced := text[a.sign-1] == ' ' || text[a.sign-1] == '\t'
 	switch {
@@ -154,10 +154,10 @@ func (a assignment) value(text string) (from, to int) {
 	case sign != '=' || spaced:
 		rest = strings.TrimLeft(rest, " \t")
 	}
-	from = len(text) - len(rest)
+	from := len(text) - len(rest)
 
 	var length int
-	switch quoted := startsWithAny(rest, `"'`) || strings.HasPrefix(rest, `\"`); {
+	switch quoted := quoteAt(rest) != ""; {
 	case a.within != "" && !quoted:
 		length = lengthBefore(rest, a.within+"\r\n")
 	case sign == ':' && a.indent >= 0 && !quoted && !startsWithAny(rest, "{["):
@@ -171,12 +171,7 @@ func (a assignment) value(text string) (from, to int) {
 	default: // a line of a file
 		length = wordLength(rest, "\r\n")
 	}
-	for _, quote := range []string{`"`, `'`, `\"`} {
-		if n := len(quote); strings.HasPrefix(rest, quote) && length == quotedLength(rest, quote) && length >= 2*n {
-			return from + n, from + length - n
-		}
-	}
-	return from, from + length
+	return unquoted(text, span{from, from + length})
 }
 
 func startsWithAny(text, signs string) bool {
@@ -217,11 +212,7 @@ func wordLength(text, stops string) int {
 		case depth == 0 && strings.IndexByte(stops, c) >= 0:
 			return i
 		case c == '"', c == '\'', i == 0 && strings.HasPrefix(text, `\"`):
-			quote := text[i : i+1]
-			if c == '\\' {
-				quote = `\"`
-			}
-			length := quotedLength(text[i:], quote)
+			length := quotedLength(text[i:], quoteAt(text[i:]))
 			if length == 0 && i > 0 && i == len(text)-1 {
 				return i // it closes a quotation around the whole assignment
 			} else if length == 0 {

@@ -99,18 +99,11 @@ func (c call) inner() call {
 			args = result.Argument(c.args, "", w.position+1)
 		}
 		if msgpack.KindOf(args) != msgpack.Array {
-			args = msgpack.List(orNil(args))
+			args = msgpack.List(orElse(args, []byte{msgpack.Nil}))
 		}
 		c = call{w.prefix + msgpack.Text(fun), args}
 	}
 	return c
-}
-
-func orNil(v []byte) []byte {
-	if v == nil {
-		return []byte{msgpack.Nil}
-	}
-	return v
 }
 
 // An answer is what kind of thing a function returns.

@@ -93,9 +93,7 @@ func inWord(text string, at int) bool {
 func passwordInURL(text string, at int) span {
 	from := at + len("://")
 	url := text[from:min(from+300, len(text))]
-	if end := strings.IndexAny(url, " \t\r\n\"'<>"); end >= 0 {
-		url = url[:end]
-	}
+	url = url[:lengthUntil(url, " \t\r\n\"'<>")]
 	user, rest, hasPassword := strings.Cut(url, ":")
 	if token, _, ok := strings.Cut(user, "@"); ok && len(token) >= 20 && looksSecret(token) && !strings.ContainsAny(token, "/.%") {
 		return span{from, from + len(token)}
@@ -147,15 +145,11 @@ func privateKey(text string, at int) span {
 	from, to := at+closing+len("-----"), at-len(line)+marker
 	switch {
 	case strings.HasPrefix(line[marker:], "-----BEGIN "):
-		body := text[from:min(from+32*reach, len(text))]
-		end := strings.Index(body, "-----BEGIN ")
-		if end < 0 {
-			end = len(body)
-		}
-		if closed := strings.Index(body[:end], "-----END "); closed >= 0 {
+		body, _, _ := strings.Cut(text[from:min(from+32*reach, len(text))], "-----BEGIN ")
+		if closed := strings.Index(body, "-----END "); closed >= 0 {
 			return trimmed(text, span{from, from + closed})
 		}
-		return trimmed(text, span{from, from + base64Lines(strings.Lines(body[:end]))})
+		return trimmed(text, span{from, from + base64Lines(strings.Lines(body))})
 	case strings.HasPrefix(line[marker:], "-----END "):
 		before := text[max(to-32*reach, 0):to]
 		before = before[strings.LastIndex(before, "-----")+1:]

@@ -32,9 +32,9 @@ type minion struct {
 func matching(target string) (found []minion) {
 	for _, r := range roles {
 		for i := range r.count {
-			id := fmt.Sprintf("%s%02d", r.name, i+1)
-			if ok, _ := path.Match(target, id); ok {
-				found = append(found, minion{id, r})
+			m := minion{fmt.Sprintf("%s%02d", r.name, i+1), r}
+			if m.among(target) {
+				found = append(found, m)
 			}
 		}
 	}

@@ -27,7 +27,7 @@ func readFile(path string) (file, error) {
 	case !info.Mode().IsRegular():
 		return f, errors.New("it is not a regular file")
 	case info.Size() > ledger.MaxData:
-		return f, fmt.Errorf("it is larger than the limit of %d MiB", ledger.MaxData>>20)
+		return f, errTooLarge
 	case info.Size() == 0:
 		return f, errors.New("it is empty")
 	}

@@ -42,13 +42,10 @@ type Report struct {
 	recognized bool
 }
 
-// Understood returns the number of events that were not bad.
-func (r Report) Understood() int {
-	return r.Stored + r.Duplicates + r.Conflicts + r.Removed + r.Ignored
-}
-
 // IsSalts reports whether the input has had any of Salt's events, even a bad one.
-func (r Report) IsSalts() bool { return r.recognized || r.Understood() > 0 }
+func (r Report) IsSalts() bool {
+	return r.recognized || r.Stored+r.Duplicates+r.Conflicts+r.Removed+r.Ignored > 0
+}
 
 // An Importer runs one import. At its end, it closes those of its jobs that are
 // too old to hear from any more minions.

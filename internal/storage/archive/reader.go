@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -204,7 +205,7 @@ func (r *Reader) segmentEntries(ctx context.Context, m *Manifest, s Segment, jid
 
 // OfJob yields the indexes of a job's entries in a segment, from an index on.
 // An empty JID stands for all entries.
-func OfJob(s *format.Segment, jid string, from int) func(func(int) bool) {
+func OfJob(s *format.Segment, jid string, from int) iter.Seq[int] {
 	var prefix []byte
 	if jid != "" {
 		prefix = bytes.TrimSuffix([]byte(subjects.Job(jid)), []byte(">"))

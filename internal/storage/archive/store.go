@@ -92,41 +92,36 @@ func (s *Store) Recent(ctx context.Context) (*Manifest, error) {
 func (s *Store) Manifest(ctx context.Context) (*Manifest, error) {
 	var failed uint64
 	for {
-		asked := time.Now()
-		s.mu.Lock()
-		seen := s.known.revision
-		s.mu.Unlock()
+		asked, seen := time.Now(), s.Known().revision
 		limited, cancel := context.WithTimeout(ctx, timeout)
-		entry, err := s.kv.Get(limited, manifestKey)
+		value, revision, err := s.kv.Read(limited, manifestKey)
 		cancel()
-		// The one in hand would then have the stream purged of what no archive holds.
-		if missing := errors.Is(err, jetstream.ErrKeyNotFound); missing && seen > 0 || err == nil && entry.Revision() < seen {
-			return nil, errors.New("the archive's manifest is older than one that this server has seen: if that lasts, restart the server")
-		} else if missing {
-			return s.remember(&Manifest{Format: Format}, asked), nil
-		} else if err != nil {
+		switch {
+		case err != nil:
 			return nil, err
+		case revision < seen: // the one in hand would then have the stream purged of what no archive holds
+			return nil, errors.New("the archive's manifest is older than one that this server has seen: if that lasts, restart the server")
+		case revision == 0:
+			return s.remember(&Manifest{Format: Format}, asked), nil
 		}
-		m, err := s.read(ctx, entry)
+		m, err := s.read(ctx, value, revision)
 		if err == nil {
 			return s.remember(m, asked), nil
 		}
 		// One that is gone has been replaced, unless the key still names it.
-		if !streams.ObjectMissing(err) || entry.Revision() == failed && s.Known().revision <= failed {
+		if !streams.ObjectMissing(err) || revision == failed && s.Known().revision <= failed {
 			return nil, fmt.Errorf("the archive's manifest: %w", err)
 		}
-		failed = entry.Revision()
+		failed = revision
 	}
 }
 
-func (s *Store) read(ctx context.Context, entry jetstream.KeyValueEntry) (*Manifest, error) {
+func (s *Store) read(ctx context.Context, value []byte, revision uint64) (*Manifest, error) {
 	var ref streams.ObjectRef
-	if err := json.Unmarshal(entry.Value(), &ref); err != nil {
+	if err := json.Unmarshal(value, &ref); err != nil {
 		return nil, fmt.Errorf("%w: %w", errs.ErrMissingOrAltered, err)
 	}
-	s.mu.Lock()
-	m := new(*s.known)
-	s.mu.Unlock()
+	m := new(*s.Known())
 	if m.self != ref {
 		text, err := s.Fetch(ctx, ref)
 		if err != nil {
@@ -136,7 +131,7 @@ func (s *Store) read(ctx context.Context, entry jetstream.KeyValueEntry) (*Manif
 			return nil, err
 		}
 	}
-	m.revision, m.self = entry.Revision(), ref
+	m.revision, m.self = revision, ref
 	return m, nil
 }
 

@@ -5,8 +5,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/oklog/ulid/v2"
-
 	"jobledger/internal/encoding/msgpack"
 	"jobledger/internal/event"
 	"jobledger/internal/result"
@@ -60,8 +58,7 @@ func (l *Log) Retire(ctx context.Context, r Retirement) (uint64, error) {
 	if err := l.room(len(data)); err != nil {
 		return 0, err
 	}
-	receipt, err := l.storage.WriteNamed(ctx, ulid.Make().String(), Record{Kind: subjects.Retire, Occurred: time.Now(), Data: data})
-	return receipt.Seq, err
+	return l.storage.Note(ctx, subjects.Retire, r)
 }
 
 // Propose appends a change to the topology, as it is, unless the stream has one

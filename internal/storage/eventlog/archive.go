@@ -36,7 +36,8 @@ func (l *Log) Archive(ctx context.Context, through uint64) error {
 		}
 		through = max(through, seqOf(last))
 	}
-	return l.archiveWith(ctx, &archiving{Log: l, through: through})
+	a := &archiving{Log: l, through: through}
+	return a.run(ctx, a.all)
 }
 
 // A Tree fails unless it has the hashes of the events from a sequence on.
@@ -54,8 +55,6 @@ type archiving struct {
 	through uint64
 	// flawed, if set, chooses the objects that are to be stored anew.
 	flawed func(streams.ObjectRef) bool
-	// task, if set, takes the place of [archiving.all].
-	task func(context.Context) error
 
 	base *archive.Manifest
 	// orphans are what was left to sweep when all else was first found done.
@@ -65,20 +64,19 @@ type archiving struct {
 
 // withArchiveLock lets one change of the archive run at a time in this process.
 func (l *Log) withArchiveLock(ctx context.Context, change func() error) error {
-	select {
-	case l.archiving <- struct{}{}:
-		defer func() { <-l.archiving }()
-		return change()
-	case <-ctx.Done():
-		return ctx.Err()
+	if err := l.archiving.Acquire(ctx, 1); err != nil {
+		return err
 	}
+	defer l.archiving.Release(1)
+	return change()
 }
 
-func (l *Log) archiveWith(ctx context.Context, run *archiving) error {
-	return l.withArchiveLock(ctx, func() error { return run.persist(ctx) })
+// run does a task under that lock, and again from the new manifest whenever a rival has overtaken it.
+func (a *archiving) run(ctx context.Context, task func(context.Context) error) error {
+	return a.withArchiveLock(ctx, func() error { return a.persist(ctx, task) })
 }
 
-func (a *archiving) persist(ctx context.Context) (err error) {
+func (a *archiving) persist(ctx context.Context, task func(context.Context) error) (err error) {
 	// Rivals who all began again at once could keep spoiling each other's work.
 	rests := &backoff.ExponentialBackOff{InitialInterval: 5 * time.Millisecond, RandomizationFactor: 1, Multiplier: 2, MaxInterval: patience / 2}
 	for first := true; ; {
@@ -87,11 +85,7 @@ func (a *archiving) persist(ctx context.Context) (err error) {
 		} else if first {
 			a.through, first = max(a.through, a.base.Through()), false
 		}
-		if a.task != nil {
-			err = a.task(ctx)
-		} else {
-			err = a.all(ctx)
-		}
+		err = task(ctx)
 		if !a.overtaken(ctx, err) {
 			return classify(ctx, "archive", err)
 		}
@@ -185,7 +179,12 @@ func (a *archiving) extend(ctx context.Context, through uint64) error {
 		if next.First == 0 {
 			return nil
 		}
-		stored, entries, err := a.put(ctx, &next, leaves)
+		if a.tree != nil {
+			if err := a.tree(ctx, next.First, leaves); err != nil {
+				return err
+			}
+		}
+		stored, entries, err := a.putCopy(ctx, &next, leaves)
 		if err != nil {
 			return err
 		}

@@ -114,7 +114,7 @@ func (l *Log) Restore(ctx context.Context, files Files, accept func(*format.Entr
 	listed, _ := from.manifest(ctx) // in memory
 	segments := make([]archive.Segment, len(listed.Segments))
 	for i, s := range listed.Segments {
-		if segments[i], err = l.install(ctx, from, s, accept); err != nil {
+		if segments[i], err = l.install(ctx, from, listed, s, accept); err != nil {
 			return classify(ctx, "restore", err)
 		}
 	}
@@ -132,7 +132,7 @@ func (l *Log) Restore(ctx context.Context, files Files, accept func(*format.Entr
 	m, err := l.store.Commit(ctx, &restored, segments, nil)
 	if err == nil {
 		l.OnStep("committed")
-		err = l.purge(context.WithoutCancel(ctx), m.Through())
+		err = l.stream.PurgeThrough(context.WithoutCancel(ctx), m.Through())
 	}
 	return classify(ctx, "restore", err)
 }
@@ -154,8 +154,7 @@ func (l *Log) checkEmpty(ctx context.Context) error {
 	return err
 }
 
-func (l *Log) install(ctx context.Context, from *Log, s archive.Segment, accept func(*format.Entry) error) (archive.Segment, error) {
-	listed, _ := from.manifest(ctx)
+func (l *Log) install(ctx context.Context, from *Log, listed *archive.Manifest, s archive.Segment, accept func(*format.Entry) error) (archive.Segment, error) {
 	stored, err := from.archive.Stored(ctx, listed, s)
 	if err != nil {
 		return s, err

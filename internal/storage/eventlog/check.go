@@ -41,7 +41,8 @@ func (l *Log) renewBodies(ctx context.Context, flawed func(streams.ObjectRef) bo
 }
 
 func (l *Log) renewArchive(ctx context.Context, flawed func(streams.ObjectRef) bool) error {
-	return l.archiveWith(ctx, &archiving{Log: l, flawed: flawed})
+	a := &archiving{Log: l, flawed: flawed}
+	return a.run(ctx, a.all)
 }
 
 // NoteHealing records that a NATS server had lost something, for every server's [Log.Stats].

@@ -230,7 +230,7 @@ func (c *cursor) passListed(ctx context.Context, listed []listing) error {
 	if err := c.passAll(held, nil); err != nil || len(listed) == 0 {
 		return err
 	}
-	s := c.log.scan(c.filter.subject(), listed[0].seq, uint64(len(listed)), false)
+	s := c.log.scan(subjects.Job(c.filter.JID), listed[0].seq, uint64(len(listed)), false)
 	defer s.Close()
 	for len(listed) > 0 {
 		batch, err := s.batch(ctx, func(i int) uint64 {

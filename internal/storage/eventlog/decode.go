@@ -101,13 +101,16 @@ func inflating(batch []format.Entry) iter.Seq[format.Entry] {
 	}
 }
 
-func (l *Log) decoded(ctx context.Context, messages iter.Seq2[format.Entry, error], patient bool) iter.Seq2[event.Event, error] {
+// A decoder is [Log.Decode] or [Log.decodePatiently].
+type decoder func(context.Context, format.Entry) (event.Event, error)
+
+func decoded(ctx context.Context, messages iter.Seq2[format.Entry, error], decode decoder) iter.Seq2[event.Event, error] {
 	return func(yield func(event.Event, error) bool) {
 		for m, err := range messages {
 			if err != nil {
 				yield(event.Event{}, err)
 				return
-			} else if !l.yieldDecoded(ctx, m, patient, yield) {
+			} else if !yieldDecoded(ctx, m, decode, yield) {
 				return
 			}
 		}
@@ -115,17 +118,13 @@ func (l *Log) decoded(ctx context.Context, messages iter.Seq2[format.Entry, erro
 }
 
 // yieldDecoded holds the memory for an event until its reader has had it.
-func (l *Log) yieldDecoded(ctx context.Context, m format.Entry, patient bool, yield func(event.Event, error) bool) bool {
+func yieldDecoded(ctx context.Context, m format.Entry, decode decoder, yield func(event.Event, error) bool) bool {
 	release, err := budget.Pass(ctx, format.Weight(m))
 	if err != nil {
 		yield(event.Event{}, err)
 		return false
 	}
 	defer release()
-	decode := l.Decode
-	if patient {
-		decode = l.decodePatiently
-	}
 	e, err := decode(ctx, m)
 	return yield(e, err) && err == nil
 }

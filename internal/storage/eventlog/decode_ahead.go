@@ -21,7 +21,7 @@ type task struct {
 }
 
 // decode calls prepare, unless that is nil, with each event.
-func (t *task) decode(ctx context.Context, decode func(context.Context, format.Entry) (event.Event, error), prepare func(*event.Event)) {
+func (t *task) decode(ctx context.Context, decode decoder, prepare func(*event.Event)) {
 	messages := t.messages
 	t.messages, t.events = nil, make([]event.Event, 0, len(messages))
 	for _, m := range messages {
@@ -40,7 +40,7 @@ func (t *task) decode(ctx context.Context, decode func(context.Context, format.E
 // A task of [Log.decodedAhead] is full at readTaskBytes, and it begins at most mostTasks ahead.
 const readTaskBytes, mostTasks = 128 << 10, 8
 
-// decodedAhead is [Log.decoded] on several cores, for a walk that never waits for new messages.
+// decodedAhead is [decoded] on several cores, for a walk that never waits for new messages.
 // Unlike [Log.FollowBatches] it serves requests: a small job takes no goroutine, and a large
 // message is decoded only in its turn, since its memory has to be asked for.
 func (l *Log) decodedAhead(ctx context.Context, messages iter.Seq2[format.Entry, error]) iter.Seq2[event.Event, error] {
@@ -81,7 +81,7 @@ func (l *Log) decodedAhead(ctx context.Context, messages iter.Seq2[format.Entry,
 				_ = yieldAll() && yield(event.Event{}, err)
 				return
 			case weight > budget.Small:
-				more = yieldAll() && l.yieldDecoded(ctx, m, false, yield)
+				more = yieldAll() && yieldDecoded(ctx, m, l.Decode, yield)
 			default:
 				open.messages, open.weight = append(open.messages, m), open.weight+int64(weight)+eventWeight
 			}

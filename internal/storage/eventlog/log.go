@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/semaphore"
 
 	"jobledger/internal/errs"
 	"jobledger/internal/storage/archive"
@@ -62,7 +63,7 @@ type Log struct {
 
 	// appending is read-held from an append's look at the archive to its write.
 	appending sync.RWMutex
-	archiving chan struct{}
+	archiving *semaphore.Weighted
 	damage    knownDamage
 	// tree, if set, has to vouch for what is archived.
 	tree Tree
@@ -90,7 +91,7 @@ func Open(ctx context.Context, js jetstream.JetStream, opts Options) (*Log, erro
 	if opts.Origin == "" {
 		opts.Origin, _ = os.Hostname() // an origin is optional
 	}
-	l := &Log{js: js, stream: stream, origin: opts.Origin, archiving: make(chan struct{}, 1), OnStep: func(string) {}}
+	l := &Log{js: js, stream: stream, origin: opts.Origin, archiving: semaphore.NewWeighted(1), OnStep: func(string) {}}
 	if l.bodies, err = streams.OpenObjects(ctx, js, bucketName, l.Replicas()); err != nil {
 		return nil, err
 	}
@@ -105,7 +106,8 @@ func Open(ctx context.Context, js jetstream.JetStream, opts Options) (*Log, erro
 		head, err = l.Head(ctx)
 	}
 	if err == nil && head < m.Through() {
-		err = classify(ctx, "start the stream after the archive", l.purge(ctx, m.Through()))
+		// So no sequence of the archive is given out again.
+		err = classify(ctx, "start the stream after the archive", l.stream.PurgeThrough(ctx, m.Through()))
 	}
 	if err != nil {
 		return nil, err

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"jobledger/internal/errs"
 	"jobledger/internal/pause"
 	"jobledger/internal/storage/archive"
@@ -51,16 +49,6 @@ func (a *archiving) checkBoundary(ctx context.Context) error {
 	return fmt.Errorf("%w: %s not in the stream, and the manifest lists no segment for that: run ledger repair", errs.ErrDamaged, span(a.base.Through()+1, info.State.FirstSeq-1))
 }
 
-// put stores a new segment, if the tree has the hashes of its events.
-func (a *archiving) put(ctx context.Context, s *format.Segment, leaves [][32]byte) (archive.Segment, *format.Segment, error) {
-	if a.tree != nil {
-		if err := a.tree(ctx, s.First, leaves); err != nil {
-			return archive.Segment{}, nil, err
-		}
-	}
-	return a.putCopy(ctx, s, leaves)
-}
-
 // putCopy stores a segment, if what its bytes give back has some hashes.
 func (l *Log) putCopy(ctx context.Context, s *format.Segment, leaves [][32]byte) (archive.Segment, *format.Segment, error) {
 	stored, entries, err := l.store.Put(ctx, s)
@@ -87,24 +75,15 @@ func (l *Log) awaitOthers(ctx context.Context) {
 	}
 }
 
-// purge empties the stream through a sequence. A stream that ends before that
-// goes on after it, so that no sequence of the archive is given out again.
-func (l *Log) purge(ctx context.Context, through uint64) error {
-	_, err := streams.Ask(ctx, l.js, func(ctx context.Context) (any, error) {
-		return nil, l.stream.Purge(ctx, jetstream.WithPurgeSequence(through+1))
-	})
-	return err
-}
-
 // purgeInSteps lets writes in between, since NATS stores nothing during a purge.
 func (l *Log) purgeInSteps(ctx context.Context, first, through uint64) error {
 	const step, mostSteps = 2048, 500
 	for seq := first + step; seq < through && through-first < step*mostSteps; seq += step {
 		began := time.Now()
-		if err := l.purge(ctx, seq); err != nil {
+		if err := l.stream.PurgeThrough(ctx, seq); err != nil {
 			return err
 		}
 		pause.For(ctx, time.Since(began))
 	}
-	return l.purge(ctx, through)
+	return l.stream.PurgeThrough(ctx, through)
 }

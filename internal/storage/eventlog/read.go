@@ -1,6 +1,7 @@
 package eventlog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +11,6 @@ import (
 	"jobledger/internal/errs"
 	"jobledger/internal/event"
 	"jobledger/internal/storage/format"
-	"jobledger/subjects"
 )
 
 // A Filter selects events. The zero value selects all.
@@ -27,20 +27,6 @@ type Filter struct {
 	After, Through uint64
 }
 
-func (f Filter) check() error {
-	if err := event.CheckLength("JID", f.JID); err != nil {
-		return err
-	}
-	return event.CheckLength("minion id", f.Minion)
-}
-
-func (f Filter) subject() string {
-	if f.JID == "" {
-		return ">"
-	}
-	return subjects.Job(f.JID)
-}
-
 // Read yields the selected events in order, including all that were
 // acknowledged before the iteration began, and then ends. It yields an error
 // at most once, as its last step.
@@ -48,7 +34,7 @@ func (l *Log) Read(ctx context.Context, f Filter) iter.Seq2[event.Event, error] 
 	if f.JID != "" {
 		return l.decodedAhead(ctx, l.walk(ctx, f, false))
 	}
-	return l.decoded(ctx, l.walk(ctx, f, false), false)
+	return decoded(ctx, l.walk(ctx, f, false), l.Decode)
 }
 
 // Follow is like [Log.Read], but goes on to yield events as they are appended,
@@ -56,7 +42,7 @@ func (l *Log) Read(ctx context.Context, f Filter) iter.Seq2[event.Event, error] 
 // [errs.ErrNewerFormat], or [errs.ErrUnavailable] if the connection was closed or the log
 // no longer holds the event that was yielded last.
 func (l *Log) Follow(ctx context.Context, f Filter) iter.Seq2[event.Event, error] {
-	return l.decoded(ctx, l.walk(ctx, f, true), true)
+	return decoded(ctx, l.walk(ctx, f, true), l.decodePatiently)
 }
 
 // Messages is like [Log.Read], but decodes nothing and fetches no large body.
@@ -67,7 +53,7 @@ func (l *Log) Messages(ctx context.Context, f Filter) iter.Seq2[format.Entry, er
 func (l *Log) walk(ctx context.Context, f Filter, follow bool) iter.Seq2[format.Entry, error] {
 	return func(yield func(format.Entry, error) bool) {
 		c := &cursor{log: l, filter: f, yield: yield, following: follow, seq: f.After}
-		err := f.check()
+		err := cmp.Or(event.CheckLength("JID", f.JID), event.CheckLength("minion id", f.Minion))
 		if err == nil {
 			err = c.begin(ctx)
 		}
@@ -87,7 +73,7 @@ func (l *Log) Event(ctx context.Context, seq uint64) (e event.Event, err error) 
 	if err != nil {
 		return event.Event{}, err
 	}
-	l.yieldDecoded(ctx, m, false, func(decoded event.Event, failed error) bool {
+	yieldDecoded(ctx, m, l.Decode, func(decoded event.Event, failed error) bool {
 		e, err = decoded, failed
 		return true
 	})

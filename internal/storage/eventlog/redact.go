@@ -8,9 +8,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"time"
-
-	"github.com/oklog/ulid/v2"
 
 	"jobledger/internal/encoding/msgpack"
 	"jobledger/internal/errs"
@@ -79,23 +76,17 @@ func (l *Log) Redact(ctx context.Context, order result.Redaction, edit Edit, rep
 		order.Through = through
 	}
 	order.Done = true
-	seq, err := l.note(ctx, order)
+	seq, err := l.Note(ctx, subjects.Redact, order)
 	if err == nil && r.damage != nil {
 		err = damaged{fmt.Errorf("secrets may remain, since %w; repair the ledger, and redact it again", r.damage)}
 	}
 	return seq, err
 }
 
-func (l *Log) note(ctx context.Context, r result.Redaction) (uint64, error) {
-	data, _ := msgpack.Marshal(r) // always encodes
-	receipt, err := l.WriteNamed(ctx, ulid.Make().String(), event.Record{Kind: subjects.Redact, Occurred: time.Now(), Data: data})
-	return receipt.Seq, err
-}
-
 // segmentFrom redacts the segment that holds a sequence. It returns what it has replaced, and where the next begins.
 func (r *redaction) segmentFrom(ctx context.Context, seq uint64) (replaced []uint64, next uint64, _ error) {
 	a := &archiving{Log: r.Log}
-	a.task = func(ctx context.Context) error {
+	err := a.run(ctx, func(ctx context.Context) error {
 		segments := slices.Clone(a.base.Segments)
 		i := len(segments) - len(a.base.From(seq))
 		if i == len(segments) {
@@ -115,8 +106,7 @@ func (r *redaction) segmentFrom(ctx context.Context, seq uint64) (replaced []uin
 			}
 		}
 		return err
-	}
-	err := r.archiveWith(ctx, a)
+	})
 	return replaced, next, err
 }
 
@@ -194,7 +184,7 @@ func (r *redaction) vouchFor(ctx context.Context, entries []*format.Entry) error
 		digest := m.OwnDigest()
 		part.Seqs, part.Digests = append(part.Seqs, m.Seq), append(part.Digests, digest[:]...)
 	}
-	by, err := r.note(ctx, part)
+	by, err := r.Note(ctx, subjects.Redact, part)
 	for _, m := range entries {
 		m.Replaces.By = by
 	}
@@ -239,7 +229,7 @@ func (r *redaction) forgetCopies(ctx context.Context, through uint64) error {
 	}
 	// NATS deletes a file only once none of its messages is left, so this server's appends wait for a moment.
 	a := &archiving{Log: r.Log}
-	a.task = func(ctx context.Context) error {
+	return a.run(ctx, func(ctx context.Context) error {
 		r.appending.Lock()
 		defer r.appending.Unlock()
 		head, err := r.Head(ctx)
@@ -250,7 +240,6 @@ func (r *redaction) forgetCopies(ctx context.Context, through uint64) error {
 			return err
 		}
 		r.awaitOthers(ctx)
-		return r.purge(ctx, a.base.Through())
-	}
-	return r.archiveWith(ctx, a)
+		return r.stream.PurgeThrough(ctx, a.base.Through())
+	})
 }

@@ -6,13 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
-	"github.com/oklog/ulid/v2"
-
-	"jobledger/internal/encoding/msgpack"
 	"jobledger/internal/errs"
-	"jobledger/internal/event"
 	"jobledger/internal/result"
 	"jobledger/internal/storage/archive"
 	"jobledger/internal/storage/format"
@@ -39,12 +34,9 @@ func (l *Log) Remove(ctx context.Context, r result.Removal) (first uint64, err e
 	for jids := range slices.Chunk(r.JIDs, jobsAtOnce) {
 		part := r
 		part.JIDs = jids
-		data, _ := msgpack.Marshal(part) // always encodes
-		receipt, err := l.WriteNamed(ctx, ulid.Make().String(), event.Record{Kind: r.Kind, Occurred: time.Now(), Data: data})
-		if err != nil {
+		if last, err = l.Note(ctx, r.Kind, part); err != nil {
 			return first, err
 		}
-		last = receipt.Seq
 		first = cmp.Or(first, last)
 	}
 	l.OnStep("ordered")

@@ -49,18 +49,19 @@ func (l *Log) Repair(ctx context.Context, files Files, check RepairCheck) (event
 		return 0, 0, err
 	}
 	l.holdMerges(ctx)
-	err = l.withArchiveLock(ctx, func() error { return r.run(ctx) })
+	err = l.withArchiveLock(ctx, func() error { return r.mendAll(ctx) })
 	if errors.Is(err, archive.ErrChanged) {
 		err = fmt.Errorf("%w: another server has changed the archive meanwhile: run the repair again", errs.ErrUnavailable)
 	}
 	if err == nil {
-		err = l.archiveWith(ctx, &archiving{Log: l})
+		a := &archiving{Log: l}
+		err = a.run(ctx, a.all)
 		l.damage.forget()
 	}
 	return r.events, r.bodies, classify(ctx, "repair", err)
 }
 
-func (r *repair) run(ctx context.Context) error {
+func (r *repair) mendAll(ctx context.Context) error {
 	if err := r.salvage(ctx); err != nil {
 		return err
 	}
@@ -99,7 +100,7 @@ func (r *repair) run(ctx context.Context) error {
 	if head, err := r.Head(ctx); err != nil || head >= r.base.Through() {
 		return err
 	}
-	return r.purge(ctx, r.base.Through())
+	return r.stream.PurgeThrough(ctx, r.base.Through())
 }
 
 // mend returns the segment to take the place of one of the backup's.

@@ -3,6 +3,7 @@ package eventlog
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"jobledger/internal/errs"
@@ -44,7 +45,7 @@ func (a *archiving) salvage(ctx context.Context) (err error) {
 			}
 		}
 		// A segment may be from before a removal, and carrying one out again does no harm.
-		segments, pending = append(segments[:len(segments):len(segments)], found.Segment), append(pending[:len(pending):len(pending)], found.removals...)
+		segments, pending = append(slices.Clip(segments), found.Segment), append(slices.Clip(pending), found.removals...)
 	}
 	return a.commit(ctx, segments, pending)
 }

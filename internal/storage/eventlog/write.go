@@ -8,10 +8,13 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/oklog/ulid/v2"
 
+	"jobledger/internal/encoding/msgpack"
 	"jobledger/internal/errs"
 	"jobledger/internal/event"
 	"jobledger/internal/pause"
@@ -131,6 +134,13 @@ func (l *Log) WriteNamed(ctx context.Context, name string, r event.Record) (even
 		}
 		return event.Receipt{Seq: seq, Outcome: event.Stored}, err
 	})
+}
+
+// Note is [Log.WriteNamed] for a value that is never repeated. It returns the event's sequence.
+func (l *Log) Note(ctx context.Context, kind subjects.Kind, value any) (uint64, error) {
+	data, _ := msgpack.Marshal(value) // always encodes
+	receipt, err := l.WriteNamed(ctx, ulid.Make().String(), event.Record{Kind: kind, Occurred: time.Now(), Data: data})
+	return receipt.Seq, err
 }
 
 // WriteAfter stores a draft on its home subject, unless the stream has a message there

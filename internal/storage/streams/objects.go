@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/semaphore"
 
 	"jobledger/internal/errs"
 )
@@ -51,12 +52,12 @@ func (r ObjectRef) Check(content []byte) error {
 type ObjectStore struct {
 	name    string
 	stream  *Stream
-	sending chan struct{}
+	sending *semaphore.Weighted
 }
 
 // OpenObjects returns a bucket, and creates it if it is missing.
 func OpenObjects(ctx context.Context, js jetstream.JetStream, name string, replicas int) (_ *ObjectStore, err error) {
-	b := &ObjectStore{name: name, sending: make(chan struct{}, objectsAtOnce)}
+	b := &ObjectStore{name: name, sending: semaphore.NewWeighted(objectsAtOnce)}
 	b.stream, err = Ensure(ctx, js, jetstream.StreamConfig{
 		Name: "OBJ_" + name, Subjects: []string{b.chunks(">"), b.metas(">")}, AllowRollup: true, Replicas: replicas,
 	})

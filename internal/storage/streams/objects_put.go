@@ -24,12 +24,10 @@ const sendTimeout = 10 * time.Second
 // The library's put is not safe on a cluster. It sends again the chunks that found
 // no leader, out of order and from a buffer that it has refilled, and reports success.
 func (b *ObjectStore) Put(ctx context.Context, name, description string, content []byte) (ObjectRef, error) {
-	select {
-	case b.sending <- struct{}{}:
-		defer func() { <-b.sending }()
-	case <-ctx.Done():
-		return ObjectRef{}, ctx.Err()
+	if err := b.sending.Acquire(ctx, 1); err != nil {
+		return ObjectRef{}, err
 	}
+	defer b.sending.Release(1)
 	digest := sha256.New()
 	digest.Write(content)
 	info := &jetstream.ObjectInfo{

@@ -23,7 +23,6 @@ func (b *ObjectStore) Get(ctx context.Context, r ObjectRef) ([]byte, error) {
 	return b.readAllReplicas(ctx, r)
 }
 
-// readOneReplica reads one replica.
 func (b *ObjectStore) readOneReplica(ctx context.Context, r ObjectRef) ([]byte, error) {
 	content := make([]byte, 0, min(max(r.Size, 0), 16<<20))
 	// A leader sends a chunk as base64, so a consumer pays off soon.

@@ -23,19 +23,23 @@ func (s *Stream) consumeEach(ctx context.Context, sel Selection, replicas []Repl
 			wanted[r.Server] = true
 		}
 	}
-	orders := &orders{answers: make(chan order)}
-	defer orders.abandon()
+	answers, open := make(chan order), 0
+	defer func() { go abandon(answers, open) }()
 	var failure error
 	for tries, failures := 0, 0; len(wanted) > 0 && tries < 16*len(replicas); tries++ {
-		if orders.open < len(replicas) {
-			orders.add(s, sel)
+		if open < len(replicas) {
+			open++
+			go func() {
+				c, err := s.newConsumer(sel)
+				answers <- order{c, err}
+			}()
 		}
 		select {
 		case <-ctx.Done():
 			return placed, ctx.Err()
 		case <-time.After(hedge):
-		case o := <-orders.answers:
-			orders.open--
+		case o := <-answers:
+			open--
 			switch {
 			case o.err != nil && !Transient(o.err):
 				return placed, o.err
@@ -61,31 +65,17 @@ func (s *Stream) consumeEach(ctx context.Context, sel Selection, replicas []Repl
 	return placed, nil
 }
 
-// orders are consumers that are being made.
-type orders struct {
-	answers chan order
-	open    int
-}
-
+// An order is the answer to a request for a consumer.
 type order struct {
 	*replicaConsumer
 	err error
 }
 
-func (o *orders) add(s *Stream, sel Selection) {
-	o.open++
-	go func() {
-		c, err := s.newConsumer(sel)
-		o.answers <- order{c, err}
-	}()
-}
-
-func (o *orders) abandon() {
-	go func() {
-		for range o.open {
-			if late := <-o.answers; late.err == nil {
-				late.close()
-			}
+// abandon closes the consumers that are still being made.
+func abandon(answers <-chan order, open int) {
+	for range open {
+		if late := <-answers; late.err == nil {
+			late.close()
 		}
-	}()
+	}
 }

@@ -39,10 +39,7 @@ func (s *Stream) shredAll(ctx context.Context, filter string, through uint64) er
 		}
 	}
 	// Each replica purges by its own index, so none keeps what the leader has lost.
-	_, err = Ask(ctx, s.js, func(ctx context.Context) (any, error) {
-		return nil, s.Purge(ctx, jetstream.WithPurgeSubject(filter), jetstream.WithPurgeSequence(through+1))
-	})
-	return err
+	return s.PurgeThrough(ctx, through, jetstream.WithPurgeSubject(filter))
 }
 
 func (s *Stream) shredRound(ctx context.Context, filter string, through, expected uint64) (whole bool, _ error) {

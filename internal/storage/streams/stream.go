@@ -35,6 +35,14 @@ func (s *Stream) GetLastMsgForSubject(ctx context.Context, subject string) (*jet
 	})
 }
 
+// PurgeThrough removes the messages through a sequence. A stream that ends before that goes on after it.
+func (s *Stream) PurgeThrough(ctx context.Context, seq uint64, opts ...jetstream.StreamPurgeOpt) error {
+	_, err := Ask(ctx, s.js, func(ctx context.Context) (any, error) {
+		return nil, s.Purge(ctx, append(opts, jetstream.WithPurgeSequence(seq+1))...)
+	})
+	return err
+}
+
 // api returns the subject of a request about the stream, such as "STREAM.INFO".
 func (s *Stream) api(request string) string {
 	prefix := jetstream.DefaultAPIPrefix

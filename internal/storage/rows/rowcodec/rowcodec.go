@@ -21,9 +21,6 @@ type Coder struct {
 // Append appends a record. Equal records give equal bytes.
 func Append(dst []byte, r Record) []byte { return new(Coder).Append(dst, r) }
 
-// Read is the inverse of [Append], and is safe on any bytes. It keeps none of them.
-func Read(b []byte, into Record) error { return new(Coder).Read(b, into) }
-
 // Append is [Append] without the cost of a new Coder.
 func (c *Coder) Append(dst []byte, r Record) []byte {
 	*c = Coder{b: dst}
@@ -31,7 +28,7 @@ func (c *Coder) Append(dst []byte, r Record) []byte {
 	return c.b
 }
 
-// Read is [Read] without the cost of a new Coder.
+// Read is the inverse of [Append], and is safe on any bytes. It keeps none of them.
 func (c *Coder) Read(b []byte, into Record) error {
 	*c = Coder{b: b, reading: true}
 	into.Fields(c)

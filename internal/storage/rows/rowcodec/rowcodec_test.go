@@ -47,15 +47,15 @@ func TestARecordReadsBackAndNoPartOfOneDoes(t *testing.T) {
 		}
 		written, read := draw("written"), draw("overwritten")
 		b := rowcodec.Append(nil, &written)
-		if err := rowcodec.Read(b, &read); err != nil || !reflect.DeepEqual(read, written) {
+		if err := new(rowcodec.Coder).Read(b, &read); err != nil || !reflect.DeepEqual(read, written) {
 			t.Fatalf("read %+v, %v", read, err)
 		}
 		for n := range b {
-			if rowcodec.Read(b[:n], &read) == nil {
+			if new(rowcodec.Coder).Read(b[:n], &read) == nil {
 				t.Fatalf("%d of %d bytes were enough", n, len(b))
 			}
 		}
-		if rowcodec.Read(append(b, 0), &read) == nil {
+		if new(rowcodec.Coder).Read(append(b, 0), &read) == nil {
 			t.Fatal("a byte too many was accepted")
 		}
 	})

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -22,14 +23,14 @@ func damagedBlocks(dir string) (paths []string, _ error) {
 	return paths, err
 }
 
-// mendBlocks rewrites the damaged blocks of a server that is not running, and returns their paths.
+// mendBlocks rewrites the damaged blocks of a server that is not running.
 //
 // Whenever NATS rebuilds the state of a block, as after a crash, it cuts that off at the
 // first bad record. One flipped bit would so take every later message with it, even one
 // that was acknowledged afterwards.
-func mendBlocks(dir string) (paths []string, _ error) {
+func mendBlocks(dir string, logger *slog.Logger) error {
 	indexes := map[string][]byte{}
-	err := eachBlock(dir, func(b block) error {
+	return eachBlock(dir, func(b block) error {
 		sound, tail := b.parse()
 		if !sound.afterDamage && len(tail) == 0 {
 			return nil
@@ -50,10 +51,9 @@ func mendBlocks(dir string) (paths []string, _ error) {
 		if err := os.Remove(indexPath); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
-		paths = append(paths, b.path)
+		logger.Error("a damaged record was taken out of a file, to save the others: check the disk", "file", b.path)
 		return datadir.Replace(b.path, content)
 	})
-	return paths, err
 }
 
 // eachBlock passes over a block that it cannot read: that is for NATS to report.

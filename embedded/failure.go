@@ -19,18 +19,13 @@ type run struct {
 	end  context.CancelFunc
 }
 
-func (s *Server) newRun() *run {
-	r := &run{natsLog: &natsLog{to: s.logger, refusal: &s.refusal}}
-	r.failed, r.fail = context.WithCancelCause(context.Background())
-	r.over, r.end = context.WithCancel(context.Background())
-	return r
-}
-
 // launch starts nats-server in place of any that is running, and returns why it could not.
 func (s *Server) launch() error {
 	s.shutDown()
-	r := s.newRun()
-	if err := s.mendBlocks(); err != nil {
+	r := &run{natsLog: &natsLog{to: s.logger, refusal: &s.refusal}}
+	r.failed, r.fail = context.WithCancelCause(context.Background())
+	r.over, r.end = context.WithCancel(context.Background())
+	if err := mendBlocks(s.cfg.StoreDir, s.logger); err != nil {
 		r.Fatalf("take a damaged record out of its file: %w", err)
 	} else if next, err := server.NewServer(s.cfg.Clone()); err != nil {
 		r.Fatalf("%w", err)

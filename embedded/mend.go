@@ -22,11 +22,3 @@ func (s *Server) Mend(ctx context.Context) error {
 		return ctx.Err()
 	}
 }
-
-func (s *Server) mendBlocks() error {
-	mended, err := mendBlocks(s.cfg.StoreDir)
-	for _, path := range mended {
-		s.logger.Error("a damaged record was taken out of a file, to save the others: check the disk", "file", path)
-	}
-	return err
-}

@@ -19,7 +19,7 @@ func Fingerprint(values ...[]byte) (sum uint64) {
 
 func fingerprint(b []byte) (sum uint64, rest []byte) {
 	if size := scalarSize(b); size > 0 && (b[0]&0xe0 == 0xa0 || b[0] == str8) { // the commonest, with less work
-		return xxhash.Sum64(textOf(b)), b[size:]
+		return xxhash.Sum64(TextBytes(b)), b[size:]
 	}
 	t, rest, _ := next(b)
 	if t.kind == Str || t.kind == Bin {

@@ -28,7 +28,7 @@ func FromMarkedJSON(text []byte, depth int) ([]byte, error) {
 func resolve(dst, b []byte) (out, rest []byte, err error) {
 	t, rest, _ := next(b)
 	if t.kind == Map && t.children == 2 {
-		if key, content := cut(rest); isMarker(string(textOf(key))) {
+		if key, content := cut(rest); isMarker(string(TextBytes(key))) {
 			return resolveMarker(dst, Text(key), content)
 		}
 	}

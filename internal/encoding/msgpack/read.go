@@ -20,7 +20,8 @@ func IsText(b []byte) bool {
 	return kind == Str || kind == Bin
 }
 
-func textOf(b []byte) []byte {
+// TextBytes is [Text] in the memory of b.
+func TextBytes(b []byte) []byte {
 	switch {
 	case len(b) == 0:
 		return nil
@@ -39,15 +40,12 @@ func textOf(b []byte) []byte {
 // the memory of b, as values do, so b must not change in place.
 func Text(b []byte) string {
 	const large = 1 << 20
-	text := textOf(b)
+	text := TextBytes(b)
 	if len(text) >= large {
 		return unsafe.String(&text[0], len(text))
 	}
 	return string(text)
 }
-
-// TextBytes is [Text] in the memory of b.
-func TextBytes(b []byte) []byte { return textOf(b) }
 
 // IsTrue reports whether b is the boolean true.
 func IsTrue(b []byte) bool {
@@ -104,15 +102,8 @@ func Pairs(b []byte) iter.Seq2[[]byte, []byte] {
 
 // Get returns the value of a map's key, or nil. It shares b's memory.
 func Get(b []byte, key string) []byte {
-	t, rest, _ := next(b)
-	if t.kind != Map {
-		return nil
-	}
-	for range t.children / 2 {
-		var k, v []byte
-		k, rest = cut(rest)
-		v, rest = cut(rest)
-		if string(textOf(k)) == key {
+	for k, v := range Pairs(b) {
+		if string(TextBytes(k)) == key {
 			return v
 		}
 	}
@@ -153,4 +144,4 @@ func At(b []byte, i int) []byte {
 }
 
 // Is reports whether b is the given text, without copying it.
-func Is(b []byte, text string) bool { return IsText(b) && string(textOf(b)) == text }
+func Is(b []byte, text string) bool { return IsText(b) && string(TextBytes(b)) == text }

@@ -1,7 +1,6 @@
 package projections
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,15 +9,15 @@ import (
 	"jobledger/internal/storage/datadir"
 )
 
-// errDiverged ends a runner that finds the log other than it had folded it.
-var errDiverged = errors.New("the log differs from what the views had folded")
-
-func diverged(format string, args ...any) error { return divergence(fmt.Sprintf(format, args...)) }
-
+// A divergence ends a runner that finds the log other than it had folded it.
 type divergence string
 
-func (d divergence) Error() string   { return errDiverged.Error() + ": " + string(d) }
-func (d divergence) Unwrap() []error { return []error{errDiverged, errStale} }
+func diverged(format string, args ...any) error {
+	return divergence("the log differs from what the views had folded: " + fmt.Sprintf(format, args...))
+}
+
+func (d divergence) Error() string { return string(d) }
+func (divergence) Unwrap() error   { return errStale }
 
 func (s *Store) divergenceFile() string { return filepath.Join(s.dir, "diverged") }
 

@@ -116,7 +116,7 @@ func (s *Store) replaceRunner(ctx context.Context, cause error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var next *runner
-	if errors.Is(cause, errDiverged) && !s.rebuild {
+	if _, differs := errors.AsType[divergence](cause); differs && !s.rebuild {
 		s.noteDivergence(cause)
 	}
 	ahead, redated := misdated(cause)

@@ -146,9 +146,14 @@ const latest = 1<<64 - 1
 
 // absent says why a job is not in the view.
 func absent(ctx context.Context, log *ledger.Log, store *projections.Store, jid string) error {
+	return cmp.Or(checkRemoved(ctx, log, store, jid), notFound("job", jid))
+}
+
+// checkRemoved fails if the view knows that a job was erased or has expired.
+func checkRemoved(ctx context.Context, log *ledger.Log, store *projections.Store, jid string) error {
 	by, err := store.RemovedBy(ctx, jid)
 	if err != nil || by == 0 {
-		return cmp.Or(err, notFound("job", jid))
+		return err
 	}
 	return removed(ctx, log, jid, by)
 }

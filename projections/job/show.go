@@ -56,14 +56,12 @@ func show(ctx context.Context, log *ledger.Log, store *projections.Store, jid st
 		return Job{}, err
 	}
 	j, unknown := r.job()
-	if r.removedBy == 0 {
-		// The view knows of a removal before the log's events are replaced.
-		if r.removedBy, err = store.RemovedBy(ctx, jid); err != nil {
-			return Job{}, err
-		}
-	}
 	if r.removedBy != 0 {
 		return Job{}, removed(ctx, log, jid, r.removedBy)
+	}
+	// The view knows of a removal before the log's events are replaced.
+	if err := checkRemoved(ctx, log, store, jid); err != nil {
+		return Job{}, err
 	}
 	if err := Annotate(ctx, store, &j); err != nil || j.Status != "" {
 		return j, err

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -57,10 +58,7 @@ func trackOpen(rows *projections.Rows, s *step) {
 	case s.after.Counts.of(Pending) > 0 && s.after.Known && s.Kind != subjects.Missing:
 		o.Last, o.Sliced = o.Last.orLater(now), o.Sliced || s.Payload().Batch.Slice != ""
 		if s.head != nil && s.head.Probes != "" {
-			o.Patience = s.head.Timeout + probeGrace
-			if s.head.Timeout == 0 {
-				o.Patience += probeTimeout
-			}
+			o.Patience = cmp.Or(s.head.Timeout, probeTimeout) + probeGrace
 		}
 		rows.Put(opens+s.JID, &o)
 	}

@@ -93,11 +93,7 @@ func (w *awaited) look(ctx context.Context) (err error) {
 	case err != nil || w.complete:
 		return err
 	case !found:
-		by, err := w.store.RemovedBy(ctx, w.jid)
-		if err != nil || by == 0 {
-			return err
-		}
-		return removed(ctx, w.log, w.jid, by)
+		return checkRemoved(ctx, w.log, w.store, w.jid)
 	case !idle:
 		w.grace = time.Time{}
 	case w.grace.IsZero():

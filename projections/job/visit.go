@@ -21,7 +21,8 @@ const fewReturns = 32
 // [ErrNotInLog] at a loss that the job's Damage does not tell of.
 func (v *Verdicts) Visit(ctx context.Context, log *ledger.Log, thorough bool, wanted Filter, visit func(id string, m Minion) error) error {
 	// Unread has the id of each wanted minion that has one return, and "" for the other events.
-	unread, others := map[uint64]string{}, []string{}
+	unread := map[uint64]string{}
+	var single, others []string
 	for id, m := range v.Minions {
 		for _, a := range m.refs() {
 			unread[a.Seq] = ""
@@ -29,15 +30,9 @@ func (v *Verdicts) Visit(ctx context.Context, log *ledger.Log, thorough bool, wa
 		switch {
 		case !wanted(id, m.Verdict):
 		case len(m.refs()) == 1:
-			unread[m.refs()[0].Seq] = id
+			unread[m.refs()[0].Seq], single = id, append(single, id)
 		default:
 			others = append(others, id)
-		}
-	}
-	var single []string
-	for _, id := range unread {
-		if id != "" {
-			single = append(single, id)
 		}
 	}
 	if !thorough && len(single) <= fewReturns {

@@ -38,10 +38,7 @@ func readStates(rows *projections.Rows, include func(minion string) bool) *fleet
 	s := &fleetStates{newReader(rows), map[result.StateName]*fleetState{}, map[string][]*fleetState{}, map[string]*[]string{}}
 	for minion := range rows.Ascend(standings, "") {
 		if rows.Sees(minion) && include(minion) {
-			var standing standingRow
-			var w window
-			rows.Get(standings+minion, &standing)
-			rows.Get(windows+minion, &w)
+			standing, w := rowAt[standingRow](rows, standings+minion), rowAt[window](rows, windows+minion)
 			s.addFindings(minion, findingsOf(rows, minion, standing), s.addStates(minion, w))
 			s.addFlapping(minion, w)
 			s.addTimings(minion, w)

@@ -47,8 +47,7 @@ type Diagnosis struct {
 // Diagnose returns what is wrong with a minion's states, and since when.
 func Diagnose(ctx context.Context, store *projections.Store, minion string) (d Diagnosis, err error) {
 	err = store.Read(ctx, View, func(rows *projections.Rows) {
-		var row standingRow
-		rows.Get(standings+minion, &row)
+		row := rowAt[standingRow](rows, standings+minion)
 		r, all := newTracer(rows), findingsOf(rows, minion, row)
 		d = Diagnosis{Standing: row.Standing, Failing: r.trace(minion, byBlame(all.Failing))}
 		for _, f := range all.Drifted {
@@ -155,9 +154,7 @@ func joinNamed(causes []Cause, places map[result.Cause]int) []Cause {
 }
 
 func (c *Cause) add(r *tracer, minion string, f result.Finding) {
-	if len(c.Minions) == 0 || c.Minions[len(c.Minions)-1] != minion {
-		c.Minions = append(c.Minions, minion)
-	}
+	c.Minions = once(c.Minions, minion)
 	// Few can have begun earlier than another, and one look at that time tells which.
 	if c.began == "" || r.streak(minion, f, c.began[:rowkey.Width], 1) != "" {
 		c.date(minion, f, r.streak(minion, f, "", -1))

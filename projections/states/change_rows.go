@@ -208,7 +208,7 @@ func (f folder) removeChanges(at string, run runRow) {
 	}
 }
 
-func isEmpty(keys func(func(string) bool)) bool {
+func isEmpty(keys iter.Seq[string]) bool {
 	for range keys {
 		return false
 	}

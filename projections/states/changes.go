@@ -150,8 +150,7 @@ func (q ChangeQuery) seekers(rows *projections.Rows, conditions []condition) (al
 }
 
 func (r *reader) change(position string, run changesRow, row changeRow) Change {
-	var published callRow
-	r.rows.Get(calls+run.JID, &published)
+	published := rowAt[callRow](r.rows, calls+run.JID)
 	c := Change{
 		StateName: row.state, Run: RunRef{run.JID, rowkey.ParseTime(position), r.revision(run.Revision)},
 		Minion: run.Minion, User: cmp.Or(published.User, run.User), Schedule: run.Schedule, Name: row.Name, Subjects: row.Subjects,

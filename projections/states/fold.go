@@ -6,6 +6,7 @@
 package states
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -94,6 +95,12 @@ func troubledKey(minion string, p part, at string) string {
 
 func returnsOf(jid string) string { return returns + rowkey.Part(jid) }
 
+// rowAt returns the row at a key, or the zero value if there is none.
+func rowAt[T any](rows *projections.Rows, key string) (row T) {
+	rows.Get(key, &row)
+	return row
+}
+
 // A folder applies one event.
 type folder struct {
 	*reader
@@ -160,16 +167,12 @@ func (f folder) addReturn(e ledger.Event) {
 		}
 		f.removeRun(e.JID, e.Minion, known)
 	}
-	var published callRow
-	f.rows.Get(calls+e.JID, &published)
+	published := rowAt[callRow](f.rows, calls+e.JID)
 	reports := p.Judge().Reports(e.Minion, published.Call)
 	if reports == nil { // only the publish shows that it was mocked or mistyped
 		return
 	}
-	run := runRow{Seq: e.Seq, Service: published.Service}
-	if service := result.RolloutOf(p.Metadata).Service; service != "" {
-		run.Service = service
-	}
+	run := runRow{Seq: e.Seq, Service: cmp.Or(result.RolloutOf(p.Metadata).Service, published.Service)}
 	for _, r := range reports {
 		run.Parts = append(run.Parts, f.holdPart(r))
 	}
@@ -190,8 +193,7 @@ func (f folder) addReturn(e ledger.Event) {
 	}
 	f.addToWindow(e.Minion, at, run, reports)
 
-	var standing standingRow
-	f.rows.Get(standings+e.Minion, &standing)
+	standing := rowAt[standingRow](f.rows, standings+e.Minion)
 	if at > standing.Last && len(f.stale) == 0 {
 		all := findingsOf(f.rows, e.Minion, standing)
 		for i := range reports {
@@ -206,9 +208,7 @@ func (f folder) addReturn(e ledger.Event) {
 
 func (f folder) removeJob(jid string) {
 	for _, minion := range slices.Collect(f.rows.Ascend(returnsOf(jid), "")) {
-		var row returnRow
-		f.rows.Get(returnsOf(jid)+minion, &row)
-		f.removeRun(jid, minion, row)
+		f.removeRun(jid, minion, rowAt[returnRow](f.rows, returnsOf(jid)+minion))
 	}
 	if f.rows.Get(calls+jid, nil) {
 		f.rows.Delete(calls + jid)
@@ -216,9 +216,8 @@ func (f folder) removeJob(jid string) {
 }
 
 func (f folder) removeRun(jid, minion string, row returnRow) {
-	var run runRow
 	at := row.position(jid)
-	f.rows.Get(runsOf(minion)+at, &run)
+	run := f.run(minion, at)
 	f.rows.Delete(runsOf(minion) + at)
 	f.rows.Delete(returnsOf(jid) + minion)
 	l := f.laneOf(minion, run)
@@ -267,8 +266,7 @@ func (f folder) addUp(l lane) {
 			break
 		}
 	}
-	var before standingRow
-	f.rows.Get(standings+l.minion, &before)
+	before := rowAt[standingRow](f.rows, standings+l.minion)
 	all := findingsOf(f.rows, l.minion, before)
 	var own findingsRow
 	for _, e := range slices.Backward(counted) {

@@ -3,7 +3,7 @@ package states
 import (
 	"cmp"
 	"context"
-	"maps"
+	"iter"
 	"slices"
 	"time"
 
@@ -70,7 +70,7 @@ func pageOf[T any](q Query, all []T) (page []T, more bool) {
 
 func (q Query) selected(s *fleetStates) (all []State) {
 	id, source := input.Glob(cmp.Or(q.State, "*")), input.Glob(cmp.Or(q.Source, "*"))
-	for state := range maps.Values(s.states) {
+	for _, state := range s.states {
 		row := State{StateName: state.StateName, Failing: len(state.failing), Drifted: len(state.drifted), Flapping: len(state.flapping), Slow: len(state.slow)}
 		for _, group := range state.groups {
 			row.Total += len(*group)
@@ -160,7 +160,7 @@ func (s *fleetStates) addEarlier(row *State, state *fleetState, known map[timed]
 func (r *reader) baselines(minion, before string) (found []entry) {
 	const few = 5
 	then := rowkey.Time(rowkey.ParseTime(before).AddDate(0, 0, -7))
-	for _, positions := range []func(func(string) bool){r.rows.Descend(runsOf(minion), then), r.rows.Ascend(runsOf(minion), then)} {
+	for _, positions := range []iter.Seq[string]{r.rows.Descend(runsOf(minion), then), r.rows.Ascend(runsOf(minion), then)} {
 		left := few
 		for at := range positions {
 			left--

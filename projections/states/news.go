@@ -38,8 +38,7 @@ func Failures(ctx context.Context, store *projections.Store) (all []Failure, err
 	err = store.Read(ctx, View, func(rows *projections.Rows) {
 		all = nil
 		for minion := range rows.Ascend(findings, "") {
-			var row findingsRow
-			rows.Get(findings+minion, &row)
+			row := rowAt[findingsRow](rows, findings+minion)
 			othersToBlame := slices.ContainsFunc(row.Failing, func(f finding) bool { return !f.Blocked })
 			for _, f := range row.Failing {
 				failure := failureOf(Return{minion, refAt(f.At).JID}, f.Finding)
@@ -126,8 +125,7 @@ type Sequel struct {
 // SequelOf returns that of a failure.
 func SequelOf(ctx context.Context, store *projections.Store, ref FailureRef) (s Sequel, err error) {
 	err = store.Read(ctx, View, func(rows *projections.Rows) {
-		var standing standingRow
-		rows.Get(standings+ref.Minion, &standing)
+		standing := rowAt[standingRow](rows, standings+ref.Minion)
 		r := newTracer(rows)
 		s = Sequel{Latest: r.ref(ref.Minion, standing.Last)}
 		_, run := r.find(ref.Return)

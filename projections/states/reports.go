@@ -66,8 +66,7 @@ func hold(rows *projections.Rows, digest string, blob rowcodec.Record) bool {
 
 // release takes a use away, and reports whether it was the last. The blob is then read, unless into is nil, and deleted.
 func release(rows *projections.Rows, digest string, into any) bool {
-	var uses useCount
-	rows.Get(blobUses+digest, &uses)
+	uses := rowAt[useCount](rows, blobUses+digest)
 	if uses > 1 {
 		rows.Put(blobUses+digest, new(uses-1))
 		return false

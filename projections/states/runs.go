@@ -142,20 +142,14 @@ func remember[T any](known map[string]T, digest string, read func() T) T {
 
 func (r *reader) report(digest string) *result.Report {
 	return remember(r.reports, digest, func() *result.Report {
-		var row reportRow
-		var skeleton skeletonRow
-		r.rows.Get(blobs+digest, &row)
-		r.rows.Get(blobs+row.Skeleton, &skeleton)
-		row.Skeleton = string(skeleton)
+		row := rowAt[reportRow](r.rows, blobs+digest)
+		row.Skeleton = string(rowAt[skeletonRow](r.rows, blobs+row.Skeleton))
 		return (*result.Report)(&row)
 	})
 }
 
 func (r *reader) roster(digest string) roster {
-	return remember(r.rosters, digest, func() (names roster) {
-		r.rows.Get(blobs+digest, &names)
-		return names
-	})
+	return remember(r.rosters, digest, func() roster { return rowAt[roster](r.rows, blobs+digest) })
 }
 
 func (r *reader) revision(digest string) result.Revision {
@@ -166,10 +160,7 @@ func (r *reader) revision(digest string) result.Revision {
 	return result.Revision(row)
 }
 
-func (r *reader) run(minion, at string) (run runRow) {
-	r.rows.Get(runsOf(minion)+at, &run)
-	return run
-}
+func (r *reader) run(minion, at string) runRow { return rowAt[runRow](r.rows, runsOf(minion)+at) }
 
 // refTo returns the reference to the run at a position, which has the revision of a digest. No position gives none.
 func (r *reader) refTo(at, revision string) (ref RunRef) {

@@ -79,13 +79,11 @@ const searched = 500
 // follows the playbook in which that is wrong, or else the latest.
 func (s *fleetStates) follow(in *Instance) {
 	r, l := s.reader, lane{minion: in.Minion}
-	var w window
-	r.rows.Get(windows+in.Minion, &w)
+	w := rowAt[window](r.rows, windows+in.Minion)
 	if i := slices.IndexFunc(w, func(run recent) bool { return slices.Contains(s.statesOf(run), s.states[in.StateName]) }); i >= 0 {
 		l.playbook = w[i].Playbook
 	}
-	var standing standingRow
-	r.rows.Get(standings+in.Minion, &standing)
+	standing := rowAt[standingRow](r.rows, standings+in.Minion)
 	all := findingsOf(r.rows, in.Minion, standing)
 	var call string
 	for _, f := range slices.Concat(all.Failing, all.Drifted) {
@@ -112,7 +110,7 @@ func (s *fleetStates) follow(in *Instance) {
 		if len(in.History) < recentRuns {
 			in.History = append(in.History, r.stateRun(e, in.StateName, v))
 		}
-		if same := cmp.Or(map[result.Verdict]result.Verdict{result.Changed: result.OK}[v], v) == in.Verdict; same && !ended {
+		if same := v == in.Verdict || v == result.Changed && in.Verdict == result.OK; same && !ended {
 			since = e
 		} else if since.at != "" && (!e.report.Test || in.Verdict != result.Failed) { // a test ends no failure
 			ended = true

@@ -69,8 +69,7 @@ func (w *window) add(at string, place int, p part, report *result.Report, names 
 }
 
 func (f folder) addToWindow(minion, at string, run runRow, reports []result.ReportedRun) {
-	var w window
-	f.rows.Get(windows+minion, &w)
+	w := rowAt[window](f.rows, windows+minion)
 	for i, p := range run.Parts {
 		w.add(at, i, p, &reports[i].Report, f.roster(p.Roster))
 	}
@@ -87,8 +86,7 @@ func (f folder) putWindow(minion string, w window) {
 
 // removeFromWindow has nothing to do for a run that is not in it, as those that expire mostly are not.
 func (f folder) removeFromWindow(minion, at string) {
-	var w window
-	f.rows.Get(windows+minion, &w)
+	w := rowAt[window](f.rows, windows+minion)
 	if slices.ContainsFunc(w, func(r recent) bool { return r.position() == at }) {
 		f.torn[minion] = true
 	}

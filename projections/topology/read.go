@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -25,10 +26,7 @@ func Read(ctx context.Context, store *projections.Store, seq uint64, use func(*T
 		r := revisionAt(rows, seq)
 		failed = use(r.topology(rows), r.public())
 	})
-	if err != nil {
-		return err
-	}
-	return failed
+	return cmp.Or(err, failed)
 }
 
 // Revisions returns the revisions, newest first, and the cursor of the next page

@@ -191,15 +191,13 @@ func (r Relation) Holder(role string) string {
 
 // ServiceRelations returns the relations that a service is in.
 func (t *Topology) ServiceRelations(service string) ([]Relation, error) {
-	if _, err := t.ServiceName(service); err != nil {
-		return nil, err
-	}
+	_, err := t.ServiceName(service)
 	var joined []Relation
 	for _, id := range relationsOf.sorted(t, service) {
 		r, _ := t.Relation(id)
 		joined = append(joined, r)
 	}
-	return joined, nil
+	return joined, err
 }
 
 // An endpoint is one service's end of a relation, by names.

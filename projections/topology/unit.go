@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 )
@@ -58,10 +59,8 @@ func (t *Topology) AddSubordinate(service, id, principal string) (int, error) {
 }
 
 func (t *Topology) checkNewUnit(service, id string) error {
-	if _, err := t.ServiceName(service); err != nil {
-		return err
-	}
-	return vacant(t, units, "unit", id, ErrUnitExists)
+	_, err := t.ServiceName(service)
+	return cmp.Or(err, vacant(t, units, "unit", id, ErrUnitExists))
 }
 
 func (t *Topology) addUnit(id string, u unit) int {

@@ -10,6 +10,8 @@ import (
 	mathrand "math/rand/v2"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"jobledger/internal/encoding/msgpack"
 	"jobledger/internal/pause"
 	"jobledger/ledger"
@@ -21,12 +23,12 @@ import (
 type Writer struct {
 	log   *ledger.Log
 	store *projections.Store
-	turn  chan struct{} // spares its own callers the race
+	turn  *semaphore.Weighted // spares its own callers the race
 }
 
 // NewWriter returns a writer. The store must have [View].
 func NewWriter(log *ledger.Log, store *projections.Store) *Writer {
-	return &Writer{log, store, make(chan struct{}, 1)}
+	return &Writer{log, store, semaphore.NewWeighted(1)}
 }
 
 // Update calls edit with the latest topology, and records all that edit did to it
@@ -41,12 +43,10 @@ func (w *Writer) Update(ctx context.Context, c Change, edit func(*Topology) erro
 	if err := cmp.Or(checkText("change's id", c.ID), checkText("user", c.User), checkText("note", cmp.Or(c.Note, "-"))); err != nil {
 		return Revision{}, false, err
 	}
-	select {
-	case w.turn <- struct{}{}:
-		defer func() { <-w.turn }()
-	case <-ctx.Done():
-		return Revision{}, false, ctx.Err()
+	if err := w.turn.Acquire(ctx, 1); err != nil {
+		return Revision{}, false, err
 	}
+	defer w.turn.Release(1)
 	for lost := 0; pause.For(ctx, mathrand.N(time.Duration(1+min(lost, 20)*int(time.Millisecond)))); lost++ {
 		seen, err := w.log.Head(ctx)
 		if err != nil {

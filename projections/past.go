@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"jobledger/internal/storage/rows/rowkey"
@@ -40,9 +41,18 @@ type Moment struct {
 	// Today has the rows as they are, and Then as the view's own lens shows them.
 	Today, Then *Rows
 
-	memory  *memory
-	name    string // which tells it from others in the memory
-	unknown error
+	newLens  func(*Moment) Lens
+	memory   *memory
+	name     string // which tells it from others in the memory
+	seenFrom uint64 // the position of today's rows
+	unknown  error
+}
+
+// open returns the rows of a copy of the moment, with a lens of their own.
+func (m Moment) open(today *Rows, only func(string) bool) *Rows {
+	m.Today, m.Then, today.only = today, &Rows{only: only}, nil
+	m.Then.past = &past{Moment: &m, lens: m.newLens(&m)}
+	return m.Then
 }
 
 // End returns the end of a [Lens.Range] whose keys go on with a time.
@@ -72,11 +82,31 @@ func (m *Moment) Remember(key string, work func() any) []byte {
 	return value
 }
 
+// Share returns a value that follows from the moment and today's rows, which nobody may change. The
+// lenses of a view share it until another moment is asked for, or the log goes on.
+func (m *Moment) Share(work func() any) any {
+	name := fmt.Sprint(m.name, m.seenFrom)
+	if last := m.memory.shared.Load(); last != nil && last.name == name {
+		return last.value
+	}
+	value := work()
+	if m.Today.err == nil {
+		m.memory.shared.Store(&shared{name, value})
+	}
+	return value
+}
+
+type shared struct {
+	name  string
+	value any
+}
+
 // A memory forgets all when it is full.
 type memory struct {
 	mu     sync.Mutex
 	values map[string][]byte
 	held   int
+	shared atomic.Pointer[shared]
 }
 
 const memoryBytes = 32 << 20
@@ -112,23 +142,23 @@ func (r *runner) queryPast(view string, own, today *Rows, seq uint64, fn func(*R
 	if v.Past == nil {
 		return fmt.Errorf("%w: the %s view does not keep its past", ledger.ErrInvalid, view)
 	}
-	removals, _ := r.snapshots.Load(today.from)
-	m := &Moment{Seq: seq, Today: today, Then: &Rows{only: today.only}, memory: &r.memory, name: fmt.Sprint(today.prefix, " ", seq, " ", removals, " ")}
-	today.only = nil
+	stored, _ := r.snapshots.Load(today.from)
+	now := stored.(Status)
+	m := Moment{Seq: seq, newLens: v.Past, memory: &r.memory, name: fmt.Sprint(today.prefix, " ", seq, " ", now.Removals, " "), seenFrom: now.Position}
 	if own.Get(datesKey+rowkey.Seq(seq-seq%dateEvery+dateEvery), &m.Until) {
 		m.Until = m.Until.Add(time.Microsecond)
 	}
-	m.Then.past = &past{today: today, lens: v.Past(m)}
-	fn(m.Then)
+	then := m.open(today, today.only)
+	fn(then)
 	today.fail(own.err)
-	today.fail(m.Then.err)
-	return m.unknown
+	today.fail(then.err)
+	return then.past.unknown
 }
 
 // past is where the Rows of a moment come from.
 type past struct {
-	today *Rows
-	lens  Lens
+	*Moment
+	lens Lens
 	// A query mostly asks for the row that a scan has just yielded.
 	lastKey string
 	last    []byte
@@ -136,7 +166,7 @@ type past struct {
 
 func (r *Rows) pastValue(key string) []byte {
 	if p := r.past; key != p.lastKey {
-		value := r.encodePast(p.lens.Row(key, p.today.value(key)))
+		value := r.encodePast(p.lens.Row(key, p.Today.value(key)))
 		p.lastKey, p.last = key, append(p.last[:0], value...)
 	}
 	return r.past.last
@@ -149,15 +179,18 @@ func (r *Rows) encodePast(row any) []byte {
 	return r.encode(row)
 }
 
-// ascendPast is [Rows.Ascend] through the lens.
-func (r *Rows) ascendPast(prefix, from string) iter.Seq[string] {
+// candidates is [Rows.Ascend], but does not ask a lens whether each key had a row.
+func (r *Rows) candidates(prefix, from string) iter.Seq[string] {
+	if r.past == nil {
+		return r.scan(prefix, prefix+from, "", true)
+	}
 	end, extra := r.past.lens.Range(prefix)
 	i, _ := slices.BinarySearch(extra, prefix+from)
-	today := r.past.today.scan(prefix, prefix+from, end, true)
+	today := r.past.Today.scan(prefix, prefix+from, end, true)
 	if end != "" && end <= from {
 		today = func(func(string) bool) {}
 	}
-	return r.merge(prefix, today, extra[i:], true)
+	return merge(prefix, today, extra[i:], true)
 }
 
 // descendPast is [Rows.Descend] through the lens.
@@ -167,13 +200,23 @@ func (r *Rows) descendPast(prefix, before string) iter.Seq[string] {
 		i, _ := slices.BinarySearch(extra, prefix+before)
 		end, extra = before, extra[:i]
 	}
-	return r.merge(prefix, r.past.today.Descend(prefix, end), extra, false)
+	return r.existing(prefix, merge(prefix, r.past.Today.Descend(prefix, end), extra, false))
 }
 
-// merge yields those of today's keys and of the extra ones that had a row.
-func (r *Rows) merge(prefix string, today iter.Seq[string], extra []string, up bool) iter.Seq[string] {
+// existing yields the keys that had a row.
+func (r *Rows) existing(prefix string, keys iter.Seq[string]) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		offer := func(rest string) bool { return len(r.pastValue(prefix+rest)) == 0 || yield(rest) }
+		for rest := range keys {
+			if len(r.pastValue(prefix+rest)) > 0 && !yield(rest) {
+				return
+			}
+		}
+	}
+}
+
+// merge yields today's keys and the extra ones.
+func merge(prefix string, today iter.Seq[string], extra []string, up bool) iter.Seq[string] {
+	return func(yield func(string) bool) {
 		left := extra
 		// through offers the extra keys that come before a key, or all if that is nil.
 		through := func(key *string) bool {
@@ -190,14 +233,14 @@ func (r *Rows) merge(prefix string, today iter.Seq[string], extra []string, up b
 					break
 				}
 				left = others
-				if order < 0 && !offer(next[len(prefix):]) {
+				if order < 0 && !yield(next[len(prefix):]) {
 					return false
 				}
 			}
 			return true
 		}
 		for rest := range today {
-			if !through(&rest) || !offer(rest) {
+			if !through(&rest) || !yield(rest) {
 				return
 			}
 		}

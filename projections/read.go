@@ -199,6 +199,6 @@ func (p *pass) snapshot(head uint64, whole bool) (*pebble.Snapshot, <-chan struc
 	}
 	p.queries.Add(1)
 	snapshot := p.db.NewSnapshot()
-	p.snapshots.Store(snapshot, p.at.Removals)
+	p.snapshots.Store(snapshot, p.at.Status)
 	return snapshot, nil, nil
 }

@@ -171,9 +171,9 @@ func (r *Rows) bound() {
 // that is at or above from.
 func (r *Rows) Ascend(prefix, from string) iter.Seq[string] {
 	if r.past != nil {
-		return r.ascendPast(prefix, from)
+		return r.existing(prefix, r.candidates(prefix, from))
 	}
-	return r.scan(prefix, prefix+from, "", true)
+	return r.candidates(prefix, from)
 }
 
 // Descend yields the keys that start with prefix, without it, from the

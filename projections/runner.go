@@ -28,7 +28,7 @@ type runner struct {
 
 	db      *database
 	queries sync.WaitGroup
-	// snapshots has each one that is open, with the removals that it has seen.
+	// snapshots has each one that is open, with the Status that it shows.
 	snapshots sync.Map
 	// memory has what lenses have worked out.
 	memory memory

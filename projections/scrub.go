@@ -82,7 +82,7 @@ func (p *pass) endScrub(erasures uint64) error {
 // would copy the rows that it sees into the new files.
 func (r *runner) readsBefore(removals uint64) bool {
 	for _, seen := range r.snapshots.Range {
-		if seen.(uint64) < removals {
+		if seen.(Status).Removals < removals {
 			return true
 		}
 	}

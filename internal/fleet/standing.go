@@ -30,21 +30,35 @@ type Standings struct {
 // List returns the minions that a query selects and that have one of the verdicts, if any
 // are given, and the cursor of the next page if there is one.
 func (s Standings) List(ctx context.Context, q job.MinionQuery, verdicts []job.Verdict) ([]api.Standing, string, error) {
+	if verdicts != nil {
+		return s.listHaving(ctx, q, verdicts)
+	}
+	minions, next, err := job.Minions(ctx, s.Store, q)
+	if err != nil {
+		return nil, "", err
+	}
+	all, err := states.StandingsOf(ctx, s.Store, api.List(minions, func(a job.Activity) string { return a.ID }))
+	return s.standingsOf(minions, all), next, err
+}
+
+func (s Standings) listHaving(ctx context.Context, q job.MinionQuery, verdicts []job.Verdict) ([]api.Standing, string, error) {
 	all, err := states.Standings(ctx, s.Store)
 	if err != nil {
 		return nil, "", err
 	}
-	if verdicts != nil {
-		q.Keep = func(a job.Activity) bool { return slices.ContainsFunc(verdicts, s.standingOf(a, all[a.ID]).Has) }
-		if !slices.ContainsFunc(verdicts, func(v job.Verdict) bool { return v != job.Failed && v != job.Drifted }) {
-			only := q.Only
-			q.Only = func(id string) bool {
-				return (all[id].Failing != nil || all[id].Drifted != nil) && (only == nil || only(id))
-			}
+	q.Keep = func(a job.Activity) bool { return slices.ContainsFunc(verdicts, s.standingOf(a, all[a.ID]).Has) }
+	if !slices.ContainsFunc(verdicts, func(v job.Verdict) bool { return v != job.Failed && v != job.Drifted }) {
+		only := q.Only
+		q.Only = func(id string) bool {
+			return (all[id].Failing != nil || all[id].Drifted != nil) && (only == nil || only(id))
 		}
 	}
 	minions, next, err := job.Minions(ctx, s.Store, q)
-	return api.List(minions, func(a job.Activity) api.Standing { return s.standingOf(a, all[a.ID]) }), next, err
+	return s.standingsOf(minions, all), next, err
+}
+
+func (s Standings) standingsOf(minions []job.Activity, all map[string]states.Standing) []api.Standing {
+	return api.List(minions, func(a job.Activity) api.Standing { return s.standingOf(a, all[a.ID]) })
 }
 
 // Diagnose returns one minion's standing in full.

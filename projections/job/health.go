@@ -3,6 +3,7 @@ package job
 import (
 	"cmp"
 	"context"
+	"maps"
 	"strings"
 	"time"
 
@@ -37,13 +38,16 @@ type MachineHealth struct {
 // failing is not in this view.
 func MachineHealths(ctx context.Context, store *projections.Store, services map[string][]string) (all map[string]MachineHealth, err error) {
 	err = store.Read(ctx, View, func(rows *projections.Rows) {
-		all = map[string]MachineHealth{}
-		x := healthReader{rows: rows, jobs: map[string]class{}, stepped: map[string]bool{}}
-		for id, row := range known(rows, "") {
-			if row.Real > 0 {
-				all[id] = x.healthOf(id, row, services[id])
+		all = maps.Collect(projections.Across(rows, rows.Candidates(minions, "", rows.Sees), func(rows *projections.Rows) projections.Reader[MachineHealth] {
+			x := healthReader{rows: rows, jobs: map[string]class{}, stepped: map[string]bool{}}
+			return func(id string) (health MachineHealth, _ bool) {
+				row := rowAt[minionRow](rows, minions+id)
+				if row.Real == 0 {
+					return health, false
+				}
+				return x.healthOf(id, row, services[id]), true
 			}
-		}
+		}))
 	})
 	return all, err
 }

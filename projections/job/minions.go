@@ -103,9 +103,6 @@ func runsOf(rows *projections.Rows, minion string) iter.Seq[Run] {
 
 // latestRuns also has those that the minion never answered, at their job's time.
 func (r minionRow) latestRuns(rows *projections.Rows, minion string, n int) (latest []Run) {
-	if n == 0 {
-		return nil
-	}
 	for run := range runsOf(rows, minion) {
 		latest = append(latest, run)
 		if len(latest) == n {
@@ -153,19 +150,28 @@ func idLike(pattern string) func(string) bool {
 func (q MinionQuery) search(rows *projections.Rows, cursor string) iter.Seq2[string, Activity] {
 	return func(yield func(string, Activity) bool) {
 		selected := idLike(q.ID)
-		for id, row := range known(rows, cursor) {
-			if row.Real == 0 || row.Retired.IsZero() == q.Retired || !selected(id) || q.Only != nil && !q.Only(id) {
+		wanted := func(id string) bool { return rows.Sees(id) && selected(id) && (q.Only == nil || q.Only(id)) }
+		for id, a := range projections.Across(rows, rows.Candidates(minions, rowindex.After(cursor), wanted), q.reader) {
+			if q.Keep != nil && !q.Keep(a) {
 				continue
+			} else if q.Runs > 0 {
+				a.Runs = rowAt[minionRow](rows, minions+id).latestRuns(rows, id, q.Runs)
 			}
-			a := row.activity(rows, id)
-			if !q.SilentSince.IsZero() && !a.Seen.Before(q.SilentSince) || q.Keep != nil && !q.Keep(a) {
-				continue
-			}
-			a.Runs = row.latestRuns(rows, id, q.Runs)
 			if !yield(id, a) {
 				return
 			}
 		}
+	}
+}
+
+func (q MinionQuery) reader(rows *projections.Rows) projections.Reader[Activity] {
+	return func(id string) (a Activity, _ bool) {
+		row := rowAt[minionRow](rows, minions+id)
+		if row.Real == 0 || row.Retired.IsZero() == q.Retired {
+			return a, false
+		}
+		a = row.activity(rows, id)
+		return a, q.SilentSince.IsZero() || a.Seen.Before(q.SilentSince)
 	}
 }
 

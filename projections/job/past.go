@@ -1,6 +1,7 @@
 package job
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -20,8 +21,12 @@ type lens struct {
 	*projections.Moment
 	// ended remembers of some jobs whether they have had no event since.
 	ended map[string]bool
-	// underWay holds those jobs, listed the keys that they had in the indexes, and
-	// named the minions whom they counted for. All are found when first needed.
+	// The rewinding is made when first needed.
+	*rewinding
+}
+
+// A rewinding has the jobs that were under way, the keys that they had in the indexes, and the minions whom they counted for.
+type rewinding struct {
 	underWay map[string]*rewound
 	listed   []string
 	named    map[string]minionRow
@@ -119,9 +124,9 @@ func (l *lens) ofJob(table, rest string, today []byte) any {
 	switch j := l.underWay[jid]; {
 	case j == nil:
 	case table == jobRows:
-		return &j.then
+		return new(j.then) // encoding writes to a row, and this one is shared
 	case table == heads && j.head != nil:
-		return j.head
+		return new(*j.head)
 	case table == parts:
 		if part := partOf(l.Today, jid, minion); part.rewind(l.Today, jid, minion, l.Seq) {
 			return &part
@@ -132,10 +137,13 @@ func (l *lens) ofJob(table, rest string, today []byte) any {
 
 // rewind finds the jobs that were under way, once.
 func (l *lens) rewind() {
-	if l.underWay != nil {
-		return
+	if l.rewinding == nil {
+		l.rewinding = l.Share(l.rewindAll).(*rewinding)
 	}
-	l.underWay, l.named = map[string]*rewound{}, map[string]minionRow{}
+}
+
+func (l *lens) rewindAll() any {
+	l.rewinding = &rewinding{underWay: map[string]*rewound{}, named: map[string]minionRow{}}
 	for _, pivot := range pivotsAround(l.Seq) {
 		for jid := range l.Today.Ascend(spanKey(pivot, ""), "") {
 			n := rowAt[jobRow](l.Today, jobRows+jid)
@@ -144,13 +152,14 @@ func (l *lens) rewind() {
 			}
 		}
 	}
-	for minion := range l.named {
+	for _, minion := range slices.Sorted(maps.Keys(l.named)) { // rows are read faster in order
 		if !l.Today.Get(minions+minion, nil) {
 			l.listed = append(l.listed, minions+minion)
 		}
 	}
 	slices.Sort(l.listed)
 	l.listed = slices.Compact(l.listed)
+	return l.rewinding
 }
 
 func (l *lens) rewindJob(jid string, today jobRow) *rewound {

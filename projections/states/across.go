@@ -36,15 +36,26 @@ type timed struct {
 
 func readStates(rows *projections.Rows, include func(minion string) bool) *fleetStates {
 	s := &fleetStates{newReader(rows), map[result.StateName]*fleetState{}, map[string][]*fleetState{}, map[string]*[]string{}}
-	for minion := range rows.Ascend(standings, "") {
-		if rows.Sees(minion) && include(minion) {
-			standing, w := rowAt[standingRow](rows, standings+minion), rowAt[window](rows, windows+minion)
-			s.addFindings(minion, findingsOf(rows, minion, standing), s.addStates(minion, w))
-			s.addFlapping(minion, w)
-			s.addTimings(minion, w)
-		}
+	wanted := func(minion string) bool { return rows.Sees(minion) && include(minion) }
+	for minion, m := range projections.Across(rows, rows.Candidates(standings, "", wanted), readLately) {
+		s.addFindings(minion, m.findings, s.addStates(minion, m.window))
+		s.addFlapping(minion, m.window)
+		s.addTimings(minion, m.window)
 	}
 	return s
+}
+
+// lately is what a minion adds to the fleet's states.
+type lately struct {
+	findings findingsRow
+	window   window
+}
+
+func readLately(rows *projections.Rows) projections.Reader[lately] {
+	return func(minion string) (lately, bool) {
+		standing := rowAt[standingRow](rows, standings+minion)
+		return lately{findingsOf(rows, minion, standing), rowAt[window](rows, windows+minion)}, standing.Last != ""
+	}
 }
 
 func (s *fleetStates) state(name result.StateName) *fleetState {

@@ -3,7 +3,6 @@ package states
 import (
 	"maps"
 	"slices"
-	"sync"
 
 	"jobledger/internal/result"
 	"jobledger/internal/storage/rows/rowcodec"
@@ -89,19 +88,25 @@ func (l lens) findings(minion, last string) (all findingsRow) {
 		report, at := rowkey.Cut(key)
 		found[report] = at
 	}
-	newest := sync.OnceValue(func() runRow { return l.run(minion, last) })
+	if len(found) == 0 {
+		return all
+	}
+	// The last run ends most, and neither the order nor the run that found them is needed for that.
+	newest := l.run(minion, last)
+	maps.DeleteFunc(found, func(report, at string) bool {
+		var left findingsRow
+		left.apply(l.report(report), at, "")
+		return at != last && !l.outlasts(&left, newest)
+	})
 	for _, at := range slices.Compact(slices.Sorted(maps.Values(found))) {
 		var left findingsRow
 		run := l.run(minion, at)
 		for _, p := range run.Parts {
 			left.apply(l.report(p.Report), at, run.Service)
 		}
-		// The last run ends most, and no order is needed for that.
-		if at != last && l.outlasts(&left, newest()) {
-			for later := range l.Then.Ascend(runsOf(minion), rowindex.After(at)) {
-				if !l.outlasts(&left, l.run(minion, later)) {
-					break
-				}
+		for later := range l.Then.Ascend(runsOf(minion), rowindex.After(at)) {
+			if !l.outlasts(&left, l.run(minion, later)) {
+				break
 			}
 		}
 		all.Failing, all.Drifted = append(all.Failing, left.Failing...), append(all.Drifted, left.Drifted...)
@@ -137,8 +142,11 @@ func (l lens) window(minion string) any {
 			}
 		}
 	}
+	end := l.End()
 	for _, r := range today {
-		add(r.position())
+		if end == "" || r.At < end {
+			add(r.position())
+		}
 	}
 	if len(w) == 0 {
 		return nil

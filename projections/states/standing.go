@@ -3,6 +3,7 @@ package states
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -143,13 +144,22 @@ func byBlame(all []finding) []finding {
 // Standings returns those of all minions on which anything is failing or has drifted.
 func Standings(ctx context.Context, store *projections.Store) (all map[string]Standing, err error) {
 	err = store.Read(ctx, View, func(rows *projections.Rows) {
-		all = map[string]Standing{}
-		for minion := range rows.Ascend(standings, "") {
-			var row standingRow
-			if rows.Get(standings+minion, &row) && !row.clean() {
-				all[minion] = row.Standing
-			}
-		}
+		all = maps.Collect(projections.Across(rows, rows.Candidates(standings, "", rows.Sees), readUnclean))
 	})
 	return all, err
+}
+
+// StandingsOf is [Standings] for some minions.
+func StandingsOf(ctx context.Context, store *projections.Store, minions []string) (all map[string]Standing, err error) {
+	err = store.Read(ctx, View, func(rows *projections.Rows) {
+		all = maps.Collect(projections.Across(rows, slices.Values(minions), readUnclean))
+	})
+	return all, err
+}
+
+func readUnclean(rows *projections.Rows) projections.Reader[Standing] {
+	return func(minion string) (Standing, bool) {
+		row := rowAt[standingRow](rows, standings+minion)
+		return row.Standing, !row.clean()
+	}
 }

@@ -27,6 +27,7 @@ import (
 // tests run real processes.
 func TestMain(m *testing.M) {
 	lt.Check(os.Setenv("GORACE", os.Getenv("GORACE")+" atexit_sleep_ms=0 halt_on_error=1"))
+	lt.Check(os.Setenv("GOGC", "100")) // a server then has no ballast, which the race detector would spend a third of a second on
 	for _, name := range []string{"LEDGER_DATA", "LEDGER_SERVER", "LEDGER_TOKEN"} {
 		if strings.HasSuffix(os.Args[0], ".test") {
 			lt.Check(os.Unsetenv(name))
@@ -114,10 +115,12 @@ func (h home) serve(flags ...string) served {
 	return h.awaitServer(h.start(append([]string{"serve", "--listen", "127.0.0.1:0"}, flags...)...))
 }
 
+var servingOrFailed = regexp.MustCompile(`(?m)url=(\S+).* nats=(\S+)\n|^ledger: .*\n`)
+
 func (h home) awaitServer(p *process) served {
 	var found []string
 	lt.Eventually(h, "the server", func() bool {
-		found = regexp.MustCompile(`(?m)url=(\S+).* nats=(\S+)\n|^ledger: .*\n`).FindStringSubmatch(p.stderr())
+		found = servingOrFailed.FindStringSubmatch(p.stderr())
 		return found != nil
 	})
 	if found[1] == "" {

@@ -29,6 +29,7 @@ func scripts(setup func(*testscript.Env), names ...string) testscript.Params {
 			env.Setenv("LEDGER_DATA", filepath.Join(env.WorkDir, "data"))
 			env.Setenv("REPO", lt.Must(filepath.Abs("../..")))
 			env.Setenv("TZ", "UTC")
+			env.Setenv("GOGC", os.Getenv("GOGC"))
 			setup(env)
 			return nil
 		},

@@ -15,6 +15,7 @@ BROKEN = {"a_|-b_|-c_|-d": {"result": False, "comment": "no", "changes": {"retco
 OLD = "2020-01-01T00:00:00"
 EVENTS = [
     ("gone/new", {"fun": "test.ping", "tgt": "db*", "minions": ["db"], "_stamp": OLD}),
+    ("erased/new", {"fun": "test.ping", "minions": []}),
     ("slow/new", {"fun": "test.sleep", "minions": ["db"]}),
     ("good/new", {"fun": "test.ping", "minions": ["web"], "metadata": {"ticket": {"id": 7}}}),
     ("good/ret/web", {"return": True}),
@@ -36,6 +37,7 @@ def ledger(short_root):
         input="".join(f"salt/job/{tag}\t{json.dumps(data)}\n" for tag, data in EVENTS),
         check=True,
     )
+    server.run("erase", "erased", "--reason", "a test", check=True)
     harness.master_opts(short_root / "up", server, master_job_cache="ledger", **harness.THRIFT)
     nowhere = {"ledger.url": f"unix://{short_root}/none.sock"}
     harness.master_opts(short_root / "down", server, **nowhere, **harness.THRIFT)
@@ -88,6 +90,7 @@ def test_answers(ledger, short_root, call, command, code):
     [
         ("up", "job 0123456789", "not_found", 3),
         ("up", "wait nosuch timeout=0.2", "not_found", 3),
+        ("up", "wait erased timeout=1h", "not_found", 3),
         ("up", "minion nobody", "not_found", 3),
         ("up", "jobs status=done", "invalid", 2),
         ("up", "search [1]", "invalid", 2),

@@ -10,7 +10,7 @@ from typing import Any, Iterator
 
 from saltext.ledger import codec, originals, transport
 from saltext.ledger.breaker import Breaker
-from saltext.ledger.errors import LedgerError, RefusedError, SilenceError
+from saltext.ledger.errors import LedgerError, RefusedError, RemovedError, SilenceError
 from saltext.ledger.settings import Settings
 
 _MAX_PAGE = 10_000
@@ -41,6 +41,8 @@ class Client:
         document = codec.decode(answer) if isinstance(answer, bytes) else answer
         if status >= 400:
             kind, message = document["error"]["kind"], f"ledger: {document['error']['message']}"
+            if document["error"].get("removed"):
+                raise RemovedError(message, kind)
             raise (RefusedError if kind in ("invalid", "limit") else LedgerError)(message, kind)
         return document
 

@@ -17,6 +17,10 @@ class RefusedError(LedgerError):
     """The ledger will never take this request, so there is no point in keeping it for later."""
 
 
+class RemovedError(LedgerError):
+    """The job has expired or was erased, so it will not appear however long one waits."""
+
+
 class SilenceError(LedgerError):
     """The ledger did not answer in time."""
 

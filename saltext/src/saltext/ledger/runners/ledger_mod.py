@@ -16,7 +16,7 @@ from typing import Any, Iterator
 
 from saltext.ledger import drain, settings
 from saltext.ledger.client import Client, segment
-from saltext.ledger.errors import LedgerError
+from saltext.ledger.errors import LedgerError, RemovedError
 from saltext.ledger.retry import retry as _retry
 from saltext.ledger.rollout import Request, Rollout
 from saltext.ledger.spool import Spool
@@ -127,7 +127,7 @@ def wait(jid: str = "last", timeout: float | str = 0) -> Any:
                 if last or answer.value["status"] != "running":
                     break
             except LedgerError as exc:
-                if last or not seconds or exc.kind != "not_found":
+                if last or not seconds or exc.kind != "not_found" or isinstance(exc, RemovedError):
                     raise
             step = _POLL_SECONDS
         answer.code = {"running": 4, **_STATUS_CODES}.get(answer.value["status"], 0)

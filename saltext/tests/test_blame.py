@@ -14,7 +14,7 @@ import salt.runner
 
 import harness
 from fleet import Fleet
-from saltext.ledger import revisions
+from saltext.ledger import revisions, settings
 
 MOTD = """
 motd:
@@ -256,7 +256,8 @@ def test_the_page_in_a_browser(fleet, shared_ledger, short_root):
 
 
 def revision_of(opts, **load):
-    return revisions.stamped(opts, {"fun": "state.apply", "return": {}, **load}).get(revisions.KEY)
+    load = {"fun": "state.apply", "return": {}, **load}
+    return revisions.stamped(opts, settings.read(opts), load).get(revisions.KEY)
 
 
 def test_gitfs_and_git_pillar(tmp_path, ledger):

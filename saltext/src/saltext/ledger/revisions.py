@@ -7,6 +7,8 @@ return looks up the one at which its run began. So scheduled runs and salt-call 
 from __future__ import annotations
 
 import contextlib
+import functools
+import operator
 import os
 import re
 import time
@@ -17,6 +19,7 @@ import salt.utils.files
 
 from saltext.ledger import callers, codec, private, settings, trees
 from saltext.ledger.notices import notice
+from saltext.ledger.settings import Settings
 
 KEY = "ledger_revision"
 
@@ -26,50 +29,50 @@ _ALL = ""  # stands for a run that names no environment
 
 
 def stamped(
-    opts: Mapping[str, Any], load: Mapping[str, Any], ended: float | None = None
+    opts: Mapping[str, Any], config: Settings, load: Mapping[str, Any], ended: float | None = None
 ) -> Mapping[str, Any]:
     """Return a minion's return with its revision, if it ran states from this host's trees."""
     funs = load.get("fun") if isinstance(load.get("fun"), list) else [load.get("fun")]
     if (
         "return" not in load
         or not any(_RUNS_STATES.fullmatch(str(fun)) for fun in funs or ())
-        or not _serves(opts)
+        or not _serves(opts, config)
     ):
         return load
     try:
         ended = ended or time.time()
-        if not callers.among(callers.FROM_SYNDIC) and (found := _during(opts, load, ended)):
+        if not callers.among(callers.FROM_SYNDIC) and (found := _during(opts, config, load, ended)):
             return {**load, KEY: found}
     except Exception as exc:  # no return is worth losing for it
         notice("revisions", "Returns are stored without their revisions: %r", exc)
     return load
 
 
-def stamped_event(opts: Mapping[str, Any], data: Mapping[str, Any]) -> Mapping[str, Any]:
+def stamped_event(opts: Mapping[str, Any], config: Settings, data: Mapping[str, Any]) -> Mapping[str, Any]:
     """Do the same for an event of the bus, which may have waited in a queue."""
+    ended = None
     with contextlib.suppress(KeyError, TypeError, ValueError):
-        return stamped(
-            opts, data, datetime.fromisoformat(data["_stamp"]).replace(tzinfo=timezone.utc).timestamp()
-        )
-    return stamped(opts, data)
+        ended = datetime.fromisoformat(data["_stamp"]).replace(tzinfo=timezone.utc).timestamp()
+    return stamped(opts, config, data, ended)
 
 
 def observe(opts: Mapping[str, Any]) -> None:
     """Bring the timeline up to date, so that it has the revisions that pass before a run returns."""
-    if _serves(opts):
+    config = settings.read(opts)
+    if _serves(opts, config):
         with contextlib.suppress(Exception):  # the next return reports it
-            _timeline(opts, time.time())
+            _timeline(opts, config.spool_dir, time.time())
 
 
-def _serves(opts: Mapping[str, Any]) -> bool:
-    return settings.read(opts).revisions and (
-        opts.get("__role") != "minion" or opts.get("file_client") == "local"
-    )
+def _serves(opts: Mapping[str, Any], config: Settings) -> bool:
+    return config.revisions and (opts.get("__role") != "minion" or opts.get("file_client") == "local")
 
 
-def _during(opts: Mapping[str, Any], load: Mapping[str, Any], ended: float) -> dict[str, Any] | None:
+def _during(
+    opts: Mapping[str, Any], config: Settings, load: Mapping[str, Any], ended: float
+) -> dict[str, Any] | None:
     began = min(ended - _seconds(load["return"]), _published(load.get("jid"), ended))
-    timeline = _timeline(opts, began)
+    timeline = _timeline(opts, config.spool_dir, began)
     earlier = [entry for entry in timeline if entry["since"] <= began]
     if not earlier or not earlier[-1]["states"]:
         return None
@@ -111,20 +114,22 @@ def _argument(args: Any, name: str) -> str:
 
 def _seconds(result: Any) -> float:
     """Return how long the states of a result took. Their times are the minion's, and have no date."""
-    states = [s for s in result.values() if isinstance(s, Mapping)] if isinstance(result, Mapping) else []
+    states = result.values() if isinstance(result, dict) else ()
     with contextlib.suppress(KeyError, TypeError, ValueError):
-        timed = [state for state in states if state.get("start_time")]
-        first, last = (pick(timed, key=lambda state: state["__run_num__"]) for pick in (min, max))
+        timed = [state for state in states if isinstance(state, dict) and state.get("start_time")]
+        first, last = (pick(timed, key=operator.itemgetter("__run_num__")) for pick in (min, max))
         began, ended = (datetime.fromisoformat(f"2000-01-01 {s['start_time']}") for s in (first, last))
         return (ended - began).total_seconds() % 86400 + float(last["duration"]) / 1000
     return 0
 
 
-def _timeline(opts: Mapping[str, Any], reaching: float) -> list[dict[str, Any]]:
+def _timeline(opts: Mapping[str, Any], directory: str, reaching: float) -> list[dict[str, Any]]:
     """Return the revisions, oldest first. It reads the trees unless that was done since a time."""
-    directory = settings.read(opts).spool_dir
-    path = os.path.join(directory, "revisions")
-    stored = _load(path)
+    path, version = os.path.join(directory, "revisions"), None
+    with contextlib.suppress(OSError):
+        status = os.stat(path)
+        version = status.st_ino, status.st_mtime_ns
+    stored = _load_once(path, version)
     if not reaching <= stored["checked"] <= time.time():
         private.claim_directory(directory)
         private.touch(f"{path}.lock")
@@ -136,6 +141,12 @@ def _timeline(opts: Mapping[str, Any], reaching: float) -> list[dict[str, Any]]:
                     file.write(codec.encode(stored))
                 os.replace(f"{path}.new", path)
     return list(stored["timeline"])
+
+
+@functools.lru_cache(maxsize=1)
+def _load_once(path: str, _version: object) -> dict[str, Any]:
+    """The file has a digest for each file of the trees, which is too much to decode for each return."""
+    return _load(path)
 
 
 def _load(path: str) -> dict[str, Any]:

@@ -36,12 +36,12 @@ class Settings(NamedTuple):
 
 def read(opts: Mapping[str, Any]) -> Settings:
     """Read ``ledger.url`` and the rest, written flat or under a ``ledger`` key."""
-    nested = opts.get("ledger")
+    nested = _nested(opts)
     faults = []
 
     def option(name: str) -> Any:
         flat = opts.get(f"ledger.{name}")
-        return nested.get(name) if flat is None and isinstance(nested, Mapping) else flat
+        return nested.get(name) if flat is None else flat
 
     def number(name: str, unit: str, default: float) -> float:
         value = option(name)
@@ -80,10 +80,14 @@ def read(opts: Mapping[str, Any]) -> Settings:
 
 def unknown(opts: Mapping[str, Any]) -> list[str]:
     """Return the names under ``ledger`` that are no settings."""
-    nested = opts.get("ledger")
     given = {str(key)[len("ledger.") :] for key in opts if str(key).startswith("ledger.")}
-    given.update(map(str, nested) if isinstance(nested, Mapping) else ())
+    given.update(map(str, _nested(opts)))
     return sorted(given - (set(Settings._fields) - {"master", "minion", "fault"}))
+
+
+def _nested(opts: Mapping[str, Any]) -> Mapping[str, Any]:
+    nested = opts.get("ledger")
+    return nested if isinstance(nested, Mapping) else {}
 
 
 def _data_directory() -> str:

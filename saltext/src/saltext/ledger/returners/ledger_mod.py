@@ -170,7 +170,7 @@ def returner(load: dict[str, Any]) -> None:
 
 
 def _record_return(writer: Writer, load: Mapping[str, Any]) -> None:
-    load = revisions.stamped(__opts__, load)
+    load = revisions.stamped(__opts__, writer.settings, load)
     for copy in filter(None, (load, batches.as_batch_return(load))):
         writer.record("return", copy["jid"], copy, minion=load.get("resource_id") or load["id"])
 
@@ -191,7 +191,7 @@ def event_return(events: Iterable[dict[str, Any]]) -> None:
     writer = Writer(__opts__)
     for event in events:
         if (match := _JOB_TAG.match(event["tag"])) and isinstance(event["data"], dict):
-            data = revisions.stamped_event(__opts__, event["data"])
+            data = revisions.stamped_event(__opts__, writer.settings, event["data"])
             writer.record_event(event["tag"], data.get("jid", match[1]), data)
     writer.keep_draining()
     if __opts__.get("master_job_cache") != "ledger" and callers.among(callers.EVENT_RETURN):

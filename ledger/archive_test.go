@@ -15,7 +15,6 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"jobledger/internal/storage/eventlog"
 	"jobledger/internal/storage/format"
 	"jobledger/internal/storage/streams"
 	lt "jobledger/internal/testing/ledgertest"
@@ -326,8 +325,7 @@ func TestRestore(t *testing.T) {
 	lt.Must(from.Remove(t.Context(), ledger.Removal{Kind: subjects.Expire, JIDs: []string{"secret"}, Reason: "old"}))
 	lt.Must(from.Return(t.Context(), "live", "m", ledger.Result{}))
 	want := lt.Events(t, from, ledger.Filter{})
-	backup := lt.Must(eventlog.OpenBackup(t.Context(), from.Storage().BackupFile))
-	same(t, lt.Events(t, lt.Must(ledger.New(backup, ledger.Options{})), ledger.Filter{}), want)
+	same(t, lt.Events(t, lt.Must(ledger.OpenBackup(t.Context(), from.Storage().BackupFile)), ledger.Filter{}), want)
 
 	each(t, func(t *testing.T, log *ledger.Log, js jetstream.JetStream) {
 		refusal := errors.New("no")

@@ -63,6 +63,15 @@ func Open(ctx context.Context, js jetstream.JetStream, opts Options) (*Log, erro
 // "backup.json" lists the others.
 type Files = eventlog.Files
 
+// OpenBackup returns a log that reads a backup, and needs no JetStream.
+func OpenBackup(ctx context.Context, files Files) (*Log, error) {
+	storage, err := eventlog.OpenBackup(ctx, files)
+	if err != nil {
+		return nil, err
+	}
+	return New(storage, Options{})
+}
+
 // New is the second half of [Open], for the server, which opens the storage itself to
 // check it and back it up. The storage has its Replicas and its Origin already.
 func New(storage *eventlog.Log, opts Options) (*Log, error) {

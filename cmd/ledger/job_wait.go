@@ -100,9 +100,6 @@ func wait(ctx context.Context, c *client.Client, jid string, filter url.Values, 
 			return j, err
 		}
 		j.Close()
-		if err != nil { // a narrowed token is told at once of a removed job, and not why
-			pause.For(ctx, time.Until(until))
-		}
 	}
 }
 

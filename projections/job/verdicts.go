@@ -92,6 +92,8 @@ func (w *awaited) look(ctx context.Context) (err error) {
 	switch {
 	case err != nil || w.complete:
 		return err
+	case !found && projections.Only(ctx) != nil: // an early answer would tell a removed job from one that is hidden
+		return nil
 	case !found:
 		return checkRemoved(ctx, w.log, w.store, w.jid)
 	case !idle:

@@ -163,6 +163,13 @@ func TestWhatAScopeLeaves(t *testing.T) {
 			t.Errorf("%s: %s lacks %s", c.target, body, c.want)
 		}
 	}
+	for _, jid := range []string{"theirs", "theirs-gone", "never"} {
+		began := time.Now()
+		code, body := f.ask(web, "GET", "/v1/jobs/"+jid+"/wait?timeout=200ms")
+		if code != 404 || strings.Contains(body, "removed") || time.Since(began) < 200*time.Millisecond {
+			t.Errorf("the wait for %s stands out: %d %s after %s", jid, code, body, time.Since(began))
+		}
+	}
 	f.expect(200, "GET /v1/status", `"minions":3`)
 	f.expect(200, "GET /v1/tokens", `"role":"read","minions":["web*"]`, `"no_results":true`)
 	f.expect(400, `POST /v1/tokens {"role":"read","minion":"web01"}`, "--minions")

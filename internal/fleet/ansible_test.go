@@ -39,8 +39,8 @@ func (f fixture) run(host string, at int, run string) {
 		entries = append(entries, fmt.Sprintf(`"test_|-%s_|-%[1]s_|-x":{"result":%s,"changes":%s,"__sls__":%[1]q,"__run_num__":%[4]d,"__task__":{"status":%[5]q}}`,
 			id, result, changes, i, status))
 	}
-	f.add(subjects.Return, at, host, fmt.Sprintf(`{"fun":"ansible-playbook","fun_args":[],"ledger_revision":{"states":{"commit":"c"}},
-		"ledger_ansible":{"playbook":%q,"check":%t,"partial":%t},"return":{%s}}`, playbook, option == "check", option == "partial", strings.Join(entries, ",")))
+	f.add(subjects.Return, at, host, fmt.Sprintf(`{"fun":"ansible-playbook","fun_args":[{"__kwarg__":true,"check":%t}],"ledger_revision":{"states":{"commit":"c"}},
+		"ledger_ansible":{"playbook":%q,"partial":%t},"return":{%s}}`, option == "check", playbook, option == "partial", strings.Join(entries, ",")))
 }
 
 func TestARunEndsOnlyTheFailuresOfItsOwnPlaybook(t *testing.T) {

@@ -52,8 +52,6 @@ const AnsibleKey = "ledger_ansible"
 type AnsibleFacts struct {
 	// Playbook is the same in each checkout of a playbook. An ad-hoc command has none.
 	Playbook string `json:"playbook,omitempty"`
-	// Check is true of a run with --check.
-	Check bool `json:"check,omitempty"`
 	// Inventory is a fingerprint of the inventory's files.
 	Inventory string `json:"inventory,omitempty"`
 	// Partial is true if the host was not given all of the playbook.
@@ -77,7 +75,7 @@ func ansibleFactsOf(m msgpack.Value) *AnsibleFacts {
 		}
 	}
 	return &AnsibleFacts{
-		Handlers: handlers, Check: msgpack.IsTrue(m.Get("check")),
+		Handlers: handlers,
 		Playbook: Clip(textAt(m, "playbook")), Inventory: textAt(m, "inventory"), Partial: msgpack.IsTrue(m.Get("partial")),
 		Unfinished: Truncate(textAt(m, "unfinished")), Progress: Truncate(textAt(m, "progress")),
 	}
@@ -107,12 +105,15 @@ const adHoc = "(ad hoc)"
 
 // ansibleCall returns the call of a payload that has [AnsibleFacts].
 func (p *Payload) ansibleCall() Call {
-	c := Call{Playbook: cmp.Or(p.Ansible.Playbook, adHoc), Test: p.Ansible.Check, Inline: p.Ansible.Playbook == ""}
+	// The options come last, and no rule masks a switch. An ad-hoc command's own "check=" is only text.
+	options := msgpack.Value(msgpack.At(p.Args, msgpack.Len(p.Args)-1))
+	c := Call{Playbook: cmp.Or(p.Ansible.Playbook, adHoc), Test: msgpack.IsTrue(options.Get("check")), Inline: p.Ansible.Playbook == ""}
 	c.Name = c.Playbook
 	c.Partial = c.Inline || p.Ansible.Partial || p.Ansible.Unfinished != ""
 	c.Complete = !c.Partial
-	c.Given = fmt.Sprintf("%.8x", msgpack.Digest(argumentsOf(p.Args).get("extra_vars", -1), msgpack.FromText(p.Ansible.Inventory)))
-	return c.noting(p.Args)
+	given := options.Get("extra_vars")
+	c.Given = fmt.Sprintf("%.8x", msgpack.Digest(given, msgpack.FromText(p.Ansible.Inventory)))
+	return c.noting(given)
 }
 
 func (p *Payload) ansibleAnswer() answer {

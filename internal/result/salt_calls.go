@@ -106,7 +106,7 @@ func callOf(fun string, args msgpack.Value) Call {
 	return c.noting(args)
 }
 
-// noting returns the call with a sign if its arguments are not all known.
+// noting returns the call with a sign if some of its arguments are not all known.
 func (c Call) noting(args msgpack.Value) Call {
 	if c.Given != "" && bytes.Contains(args, []byte(Masked)) {
 		c.Given += Masked

@@ -20,7 +20,7 @@ import (
 )
 
 // View is the states view, for [projections.Open].
-var View = projections.View{Name: "states", Version: 3, Fold: fold, Past: newLens}
+var View = projections.View{Name: "states", Version: 4, Fold: fold, Past: newLens}
 
 // The tables of the view. The first five grow with the number of runs, and the next three with the changes.
 const (

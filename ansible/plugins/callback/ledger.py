@@ -119,7 +119,6 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
                 "user": f"sudo_{sudo}" if sudo else _user(),
                 "controller": socket.gethostname(),
                 "partial": any(selection.values()),
-                "check": bool(given.get("check")),
             }
         )
 

@@ -38,7 +38,6 @@ type start struct {
 	Controller string        `json:"controller"`
 	// Partial is true if tags or the like select some tasks.
 	Partial bool `json:"partial"`
-	Check   bool `json:"check"`
 }
 
 // A batch is the start of a play for some of its hosts. Without serial, those are all.

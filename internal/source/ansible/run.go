@@ -225,7 +225,7 @@ func (r *run) progress(now time.Time) draft {
 // record completes a draft, once the run has its JID and its checkout. Each record has the
 // arguments, so that what is masked in those is masked in all of it.
 func (r *run) record(d draft) api.Record {
-	d.facts.Playbook, d.facts.Check = r.checkout.Playbook, r.Check
+	d.facts.Playbook = r.checkout.Playbook
 	fields := map[string]any{"jid": r.jid, "fun": result.PlaybookFunction, "user": r.User, result.AnsibleKey: &d.facts}
 	maps.Copy(fields, d.fields)
 	if r.Playbook == "" {

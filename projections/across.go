@@ -101,7 +101,7 @@ func (r *Rows) twin() *Rows {
 	if r.past == nil {
 		return &Rows{prefix: r.prefix, from: r.from, only: r.only, idle: iterators{}}
 	}
-	return r.past.Moment.open(r.past.Today.twin(), r.only)
+	return r.past.open(r.past.Today.twin(), r.only)
 }
 
 // absorb closes a twin, and takes over its failures.

@@ -31,6 +31,7 @@ func TestSecretsInTheTextOfResults(t *testing.T) {
 		`cloning https://u:«p@ss/w0rd»@example.org/a@b, redis://:«a1»@h:6379 and https://«0123456789abcdefghijk»@example.org`,
 		"> Authorization: Bearer «a1»\n> Proxy-Authorization: Basic «dTpw»\n< Set-Cookie: session_id=«0123456789»; Path=/",
 		"+-----BEGIN RSA PRIVATE KEY-----\n+«" + pem + "\n+QQ==»\n+-----END RSA PRIVATE KEY-----\n+port = 1",
+		"+-----BEGIN PRIVATE KEY-----\n+«++" + pem + "++»\n+-----END PRIVATE KEY-----\n",
 		" -----BEGIN PRIVATE KEY-----\n-«" + pem + "\n+" + pem + "»\n@@ -9 +9 @@\n",
 		"@@ -9 +9 @@\n-«" + pem + "\n+QQ==»\n -----END PRIVATE KEY-----\n",
 		`"-----BEGIN EC PRIVATE KEY-----\n«` + pem + `»\n-----END EC PRIVATE KEY-----\n"`,

@@ -177,10 +177,15 @@ func base64Lines(lines iter.Seq[string]) (length int) {
 	return length
 }
 
+// A diff marks a line with one "+", and any other belongs to the base64.
+var (
+	beforeBody = regexp.MustCompile(`^(?:(?:^|\n|\\n)\+|\\n|[\s>-])*`)
+	afterBody  = regexp.MustCompile(`(?:(?:\n|\\n)\+|\\n|[\s>-])*$`)
+)
+
 // trimmed leaves the line breaks around a key's body, and what marks its first line and the one after it.
 func trimmed(text string, s span) span {
-	body := strings.TrimLeft(strings.TrimPrefix(text[s.from:s.to], `\n`), " \t\r\n+->")
-	s.from = s.to - len(body)
-	s.to = s.from + len(strings.TrimSuffix(strings.TrimRight(body, " \t\r\n+->"), `\n`))
+	s.from += len(beforeBody.FindString(text[s.from:s.to]))
+	s.to -= len(afterBody.FindString(text[s.from:s.to]))
 	return s
 }

@@ -20,7 +20,7 @@ from fleet import BIN, Fleet
 
 PLACES = "database", "url", "service", "nameless", "sdb", "smtp", "webhook", "login", "inline", "header"
 PLANTED = {place: f"{secrets.token_hex(5)}-Q{secrets.token_hex(5)}" for place in PLACES}
-PLANTED["key"] = base64.b64encode(secrets.token_bytes(48)).decode()
+PLANTED["key"] = f"+{base64.b64encode(secrets.token_bytes(48)).decode()[2:]}+"  # a diff marks lines so too
 
 # Salt 3008 hides the pillar's values unless it is asked not to.
 UNMASK = ["unmask=True"] if salt.version.__saltstack_version__.major >= 3008 else []

@@ -52,10 +52,12 @@ tools:
 # Each suite has time limits, which it misses on two cores if another runs beside it. Vetting is for lint.
 test-go: test-go-faults test-go-race
 
-# The race detector spares the compressors, whose loops it would slow most. It would also check
-# the dependencies' unsafe pointers, and give Pebble a zstd in C, which no release has.
+# The race detector spares the compressors and NATS's server, which it would slow most. The server
+# shares no memory with the ledger, but the detector must still see its atomics, so those stay calls.
+# The detector would also check the dependencies' unsafe pointers, and give Pebble a zstd in C, which no release has.
 RACE := -race -tags pebblegozstd -ldflags='-s -linkmode=internal' -gcflags='all=-d=checkptr=0 -dwarf=false' \
-	-gcflags='github.com/klauspost/compress/...=-race=false -d=checkptr=0 -dwarf=false'
+	-gcflags='github.com/klauspost/compress/...=-race=false -d=checkptr=0 -dwarf=false' \
+	-gcflags='github.com/nats-io/nats-server/...=-race=false -l -d=checkptr=0,ssa/intrinsics/off -dwarf=false'
 
 build-race:
 	go build $(RACE) ./...

@@ -1,7 +1,9 @@
 """`salt-run ledger.*`, which must answer as the ledger command does."""
 
 import json
+import socket
 import time
+from pathlib import Path
 
 import pytest
 
@@ -38,10 +40,13 @@ def ledger(short_root):
         check=True,
     )
     server.run("erase", "erased", "--reason", "a test", check=True)
-    harness.master_opts(short_root / "up", server, master_job_cache="ledger", **harness.THRIFT)
+    opts = harness.master_opts(short_root / "up", server, master_job_cache="ledger", **harness.THRIFT)
     nowhere = {"ledger.url": f"unix://{short_root}/none.sock"}
     harness.master_opts(short_root / "down", server, **nowhere, **harness.THRIFT)
-    yield server
+    # Salt 3008 spins for a second over each event that finds no bus.
+    Path(opts["sock_dir"]).mkdir(parents=True, exist_ok=True)
+    with socket.create_server(f"{opts['sock_dir']}/master_event_pull.ipc", family=socket.AF_UNIX, backlog=999):
+        yield server
     server.stop()
 
 

@@ -223,12 +223,11 @@ func (s *searcher) keep(ctx context.Context, found []Hit) error {
 			}
 			jobs[hit.JID] = j
 		}
-		funs := append(slices.Collect(msgpack.Items(j.Fun)), j.Fun)
 		echo := hit.repeated && !j.Conflict || hit.Minion != "" && hit.Place == result.InArguments && j.Published
 		copied := func(other Hit) bool {
 			return other.JID == hit.JID && other.Minion == hit.Minion && other.Excerpt == hit.Excerpt
 		}
-		if j.Status == "" || echo || result.IsLookup(msgpack.Text(j.Fun)) || !slices.ContainsFunc(funs, func(name []byte) bool { return fun(msgpack.Text(name)) }) || slices.ContainsFunc(s.hits, copied) {
+		if j.Status == "" || echo || result.IsLookup(msgpack.Text(j.Fun)) || !slices.ContainsFunc(result.Functions(j.Fun), fun) || slices.ContainsFunc(s.hits, copied) {
 			continue
 		}
 		hit.Fun = j.Fun

@@ -9,7 +9,7 @@ import (
 
 	"jobledger/internal/api"
 	"jobledger/internal/encoding/input"
-	"jobledger/internal/encoding/msgpack"
+	"jobledger/internal/result"
 	"jobledger/internal/fleet"
 	"jobledger/projections"
 	"jobledger/projections/job"
@@ -24,17 +24,9 @@ func anyOf(globs []string) func(string) bool {
 	}
 }
 
-// functionsOf returns a job's function, or those of a compound job.
-func functionsOf(j job.Summary) []string {
-	if names := slices.Collect(msgpack.Items(j.Fun)); names != nil {
-		return api.List(names, msgpack.Text)
-	}
-	return []string{msgpack.Text(j.Fun)}
-}
-
 // passesJob applies the filters by function and user.
 func (r Receiver) passesJob(j job.Summary) bool {
-	return anyOf(r.Users)(j.User) && slices.ContainsFunc(functionsOf(j), anyOf(r.Functions))
+	return anyOf(r.Users)(j.User) && slices.ContainsFunc(result.Functions(j.Fun), anyOf(r.Functions))
 }
 
 // minionFilter returns the test of the minions that the receiver cares for now. It cares for no retired one.

@@ -8,6 +8,14 @@ import (
 	"jobledger/internal/encoding/msgpack"
 )
 
+// Functions returns the function in a job's fun, or those of a compound job.
+func Functions(fun []byte) []string {
+	if names, _ := texts(fun); len(names) > 0 {
+		return names
+	}
+	return []string{msgpack.Text(fun)}
+}
+
 // OnMaster reports whether fun is a runner's or a wheel's.
 func OnMaster(fun string) bool {
 	return strings.HasPrefix(fun, "runner.") || strings.HasPrefix(fun, "wheel.")

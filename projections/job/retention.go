@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"jobledger/internal/encoding/input"
-	"jobledger/internal/encoding/msgpack"
 	"jobledger/internal/result"
 	"jobledger/internal/storage/rows/rowkey"
 	"jobledger/projections"
@@ -63,7 +62,7 @@ func Expired(ctx context.Context, store *projections.Store, rules []RetentionRul
 				jid := at[rowkey.Width:]
 				h, n := rowAt[head](rows, heads+jid), rowAt[jobRow](rows, jobRows+jid)
 				// A JID that Salt uses again and again must stay open.
-				if n.quietSince(now).Before(q.Until) && n.Counts.of(Pending) == 0 && jid != result.NoCacheJID && decides(h.functions(), n.Counts) && !yield(at, expiredJob{jid, n.Counts}) {
+				if n.quietSince(now).Before(q.Until) && n.Counts.of(Pending) == 0 && jid != result.NoCacheJID && decides(result.Functions(h.Fun), n.Counts) && !yield(at, expiredJob{jid, n.Counts}) {
 					return
 				}
 			}
@@ -97,16 +96,6 @@ func (n *counts) allOK() bool {
 	var only counts
 	only.add(OK, n.of(OK))
 	return n.of(OK) > 0 && *n == only
-}
-
-func (h head) functions() (funs []string) {
-	for fun := range msgpack.Items(h.Fun) {
-		funs = append(funs, msgpack.Text(fun))
-	}
-	if funs == nil {
-		return []string{msgpack.Text(h.Fun)}
-	}
-	return funs
 }
 
 // Oldest returns the time of the oldest job, or zero if there is none.

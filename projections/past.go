@@ -159,17 +159,14 @@ func (r *runner) queryPast(view string, own, today *Rows, seq uint64, fn func(*R
 type past struct {
 	*Moment
 	lens Lens
-	// A query mostly asks for the row that a scan has just yielded.
-	lastKey string
-	last    []byte
 }
 
 func (r *Rows) pastValue(key string) []byte {
-	if p := r.past; key != p.lastKey {
+	if p := r.past; key != r.lastKey {
 		value := r.encodePast(p.lens.Row(key, p.Today.value(key)))
-		p.lastKey, p.last = key, append(p.last[:0], value...)
+		r.lastKey, r.last = key, append(r.last[:0], value...)
 	}
-	return r.past.last
+	return r.last
 }
 
 func (r *Rows) encodePast(row any) []byte {

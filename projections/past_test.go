@@ -96,6 +96,7 @@ func (s story) answers(ctx context.Context, log *ledger.Log, store *projections.
 		page(job.List(ctx, store, job.Query{Target: "*", Statuses: []job.Status{job.StatusRunning, job.StatusChanged}})),
 		page(job.History(ctx, store, job.Query{Minion: "b", Statuses: []job.Status{job.StatusIncomplete, job.StatusFailed}})),
 		page(job.Minions(ctx, store, job.MinionQuery{Runs: 3})),
+		page(job.Minions(ctx, store, job.MinionQuery{Retired: true})),
 		lt.Must(job.MachineHealths(ctx, store, nil)),
 		lt.Must(job.Trend(ctx, store, s.start.Add(-time.Hour), s.start.Add(25*time.Hour), 2*time.Hour)),
 		lt.Must(states.Diagnose(ctx, store, "a")),

@@ -28,7 +28,11 @@ type Rows struct {
 	only    func(minion string) bool
 	scratch []byte
 	// idle is nil unless the query will close it.
-	idle iterators
+	idle  iterators
+	memos map[any]any
+	// A query often asks for the row that it, or its lens, has just read.
+	lastKey string
+	last    []byte
 	// past takes the place of prefix and from in the rows of a past moment.
 	past *past
 	// Only a fold has these two.
@@ -93,8 +97,10 @@ func (r *Rows) value(key string) []byte {
 	}
 	if r.idle == nil {
 		return r.fetch(key)
+	} else if key != r.lastKey {
+		r.lastKey, r.last = key, r.seek(key)
 	}
-	return r.seek(key)
+	return r.last
 }
 
 func (r *Rows) seek(key string) []byte {

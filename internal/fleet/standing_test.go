@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -278,5 +279,24 @@ func TestAMinionThatOthersNameSharesTheirCause(t *testing.T) {
 	f.apply("web01", 2, ": a=cannot reach db01")
 	if got := lt.Must(f.Causes(t.Context(), job.MinionQuery{})); len(got) != 1 || fmt.Sprint(got[0].Message, got[0].Minions, got[0].Since.Hour()) != "cannot reach db01[db01 web01] 1" {
 		t.Error(got)
+	}
+}
+
+// Each minion that a job awaits leads to the job's counts, which a narrowed token has to add up anew.
+func TestANarrowedTokenCountsAJobOnce(t *testing.T) {
+	const size = 300
+	f := setup(t)
+	ids := make([]string, size)
+	for i := range ids {
+		ids[i] = fmt.Sprint("m", i)
+	}
+	asked := fmt.Sprintf(`{"fun":"state.apply","minions":%s}`, lt.Must(json.Marshal(ids)))
+	f.add(subjects.Publish, 1, "", asked)
+	f.add(subjects.Missing, 1, "", asked)
+	var tested atomic.Int64
+	ctx := projections.Seeing(t.Context(), func(string) bool { return tested.Add(1) > 0 })
+	all, _, err := f.List(ctx, job.MinionQuery{Runs: 2}, []job.Verdict{job.Missing})
+	if len(lt.Must(all, err)) != size || len(all[0].Runs) != 1 || len(lt.Must(f.Overview(ctx)).Machines) != size || tested.Load() > 30*size {
+		t.Errorf("%d minions are missing, after %d tests of their ids", len(all), tested.Load())
 	}
 }

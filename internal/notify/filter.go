@@ -9,8 +9,8 @@ import (
 
 	"jobledger/internal/api"
 	"jobledger/internal/encoding/input"
-	"jobledger/internal/result"
 	"jobledger/internal/fleet"
+	"jobledger/internal/result"
 	"jobledger/projections"
 	"jobledger/projections/job"
 	"jobledger/projections/topology"

@@ -15,7 +15,7 @@ import (
 )
 
 // View is the job view, for [projections.Open].
-var View = projections.View{Name: "job", Version: 14, AllEvents: true, Prepare: prepare, Fold: foldAll, Past: newLens}
+var View = projections.View{Name: "job", Version: 15, AllEvents: true, Prepare: prepare, Fold: foldAll, Past: newLens}
 
 func prepare(e ledger.Event) {
 	if e.Kind == subjects.Return {
@@ -72,10 +72,11 @@ const (
 	members      = "e" // the jid of a parent, seq → launched
 	aboutOthers  = "x" // the jid that tells, the key of such a row
 
-	minions = "m" // minion → minionRow
-	runs    = "r" // minion, time, jid of a return that ran states or tried to
-	latests = "l" // fun, minion, time, seq
-	redated = "b" // minion, time, jid of a return that claimed to precede its publish → its sequence
+	minions  = "m" // minion → minionRow
+	retirees = "R" // minion that has ever been retired
+	runs     = "r" // minion, time, jid of a return that ran states or tried to
+	latests  = "l" // fun, minion, time, seq
+	redated  = "b" // minion, time, jid of a return that claimed to precede its publish → its sequence
 
 	gaps       = "g" // seq → Gap
 	gapIDs     = "z" // subject

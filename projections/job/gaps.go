@@ -174,13 +174,16 @@ func markGaps(rows *projections.Rows, j *Job) {
 	j.Gaps = found.found
 }
 
-// outcomeIn is for a reader of one minion in many jobs, most of which it has answered.
+// outcomeIn is for a reader of many parts, most of which are answered.
 func outcomeIn(rows *projections.Rows, jid, minion string, part partRow) Outcome {
 	if !part.unanswered() {
 		return part.outcome()
 	}
-	j, _, _ := summaryOf(rows, jid)
-	return gapsOf(rows, j, latest).outcome(minion, part)
+	touching := projections.Memo(rows, jid, func() *jobGaps {
+		j, _, _ := summaryOf(rows, jid)
+		return gapsOf(rows, j, latest)
+	})
+	return touching.outcome(minion, part)
 }
 
 // mentionGaps adds to the error of a job that is not found, if a gap has swallowed it whole.

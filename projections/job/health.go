@@ -39,13 +39,12 @@ type MachineHealth struct {
 func MachineHealths(ctx context.Context, store *projections.Store, services map[string][]string) (all map[string]MachineHealth, err error) {
 	err = store.Read(ctx, View, func(rows *projections.Rows) {
 		all = maps.Collect(projections.Across(rows, rows.Candidates(minions, "", rows.Sees), func(rows *projections.Rows) projections.Reader[MachineHealth] {
-			x := healthReader{rows: rows, jobs: map[string]class{}, stepped: map[string]bool{}}
 			return func(id string) (health MachineHealth, _ bool) {
 				row := rowAt[minionRow](rows, minions+id)
 				if row.Real == 0 {
 					return health, false
 				}
-				return x.healthOf(id, row, services[id]), true
+				return healthOf(rows, id, row, services[id]), true
 			}
 		}))
 	})
@@ -55,39 +54,29 @@ func MachineHealths(ctx context.Context, store *projections.Store, services map[
 // lookBack bounds the jobs of one minion that are passed over in each search.
 const lookBack = 1000
 
-// A healthReader remembers what most minions have in common.
-type healthReader struct {
-	rows    *projections.Rows
-	jobs    map[string]class
-	stepped map[string]bool // whether a service has had any step
-}
-
 type class struct{ step, lookup bool }
 
-func (x healthReader) classOf(jid string) class {
-	c, ok := x.jobs[jid]
-	if !ok {
-		h := rowAt[head](x.rows, heads+jid)
+func classOf(rows *projections.Rows, jid string) class {
+	return projections.Memo(rows, jid, func() class {
+		h := rowAt[head](rows, heads+jid)
 		rollout := result.RolloutOf(h.Metadata)
-		c = class{rollout.Parent != "" || rollout.Service != "", h.lookup()}
-		x.jobs[jid] = c
-	}
-	return c
+		return class{rollout.Parent != "" || rollout.Service != "", h.lookup()}
+	})
 }
 
-func (x healthReader) healthOf(minion string, row minionRow, services []string) MachineHealth {
-	c := MachineHealth{Seen: row.lastSeen(x.rows, minion), Agentless: row.agentless(), Retired: row.Retired, Services: map[string]*Run{}}
+func healthOf(rows *projections.Rows, minion string, row minionRow, services []string) MachineHealth {
+	c := MachineHealth{Seen: row.lastSeen(rows, minion), Agentless: row.agentless(), Retired: row.Retired, Services: map[string]*Run{}}
 	var latest, waiting *Run
 	answered, passed := false, 0
-	for at := range x.rows.Descend(term{byMinion, minion}.prefix(), "") {
-		class := x.classOf(at[rowkey.Width:])
+	for at := range rows.Descend(term{byMinion, minion}.prefix(), "") {
+		class := classOf(rows, at[rowkey.Width:])
 		passed++
 		if passed > lookBack || latest != nil && (answered || c.Seen.IsZero()) {
 			break
 		} else if answered && (class.step || class.lookup) {
 			continue
 		}
-		part, run := runAt(x.rows, at, minion)
+		part, run := runAt(rows, at, minion)
 		switch {
 		case class.lookup || latest != nil:
 		case part.Verdict == Pending:
@@ -101,16 +90,16 @@ func (x healthReader) healthOf(minion string, row minionRow, services []string) 
 			answered, c.Master, c.Syndic = true, part.Master, part.Syndic
 		}
 	}
-	stateRun := x.lastStateRun(minion)
+	stateRun := lastStateRun(rows, minion)
 	if row.Ansible > 0 { // a run of one tool does not make up for the other's silence
-		if missed := row.missed(x.rows, minion, c.Seen); missed != nil {
+		if missed := row.missed(rows, minion, c.Seen); missed != nil {
 			latest, stateRun = missed, nil
 		}
 	}
 	c.Latest = cmp.Or(decisiveRun(latest, stateRun), waiting)
 	for _, service := range services {
 		telling := stateRun
-		step, ping := x.lastStep(minion, service)
+		step, ping := lastStep(rows, minion, service)
 		if step != nil && (stateRun == nil || step.Time.After(stateRun.Time)) {
 			telling = step
 		}
@@ -128,14 +117,14 @@ func decisiveRun(latest, telling *Run) *Run {
 }
 
 // lastStateRun returns the last that is no step.
-func (x healthReader) lastStateRun(minion string) *Run {
+func lastStateRun(rows *projections.Rows, minion string) *Run {
 	passed := 0
-	for at := range x.rows.Descend(runs+rowkey.Part(minion), "") {
+	for at := range rows.Descend(runs+rowkey.Part(minion), "") {
 		passed++
 		if passed > lookBack {
 			break
-		} else if !x.classOf(at[rowkey.Width:]).step {
-			_, run := runAt(x.rows, at, minion)
+		} else if !classOf(rows, at[rowkey.Width:]).step {
+			_, run := runAt(rows, at, minion)
 			return run
 		}
 	}
@@ -144,16 +133,13 @@ func (x healthReader) lastStateRun(minion string) *Run {
 
 // lastStep returns the last that has ended on the minion. A test run names no
 // service, and is none. A ping that went well is returned only as such.
-func (x healthReader) lastStep(minion, service string) (step, ping *Run) {
+func lastStep(rows *projections.Rows, minion, service string) (step, ping *Run) {
 	steps := term{byMetadata, result.RolloutKey + ".service=" + service}
-	if _, ok := x.stepped[service]; !ok {
-		x.stepped[service] = hasRows(x.rows, steps.prefix())
-	}
-	if !x.stepped[service] {
+	if !projections.Memo(rows, steps, func() bool { return hasRows(rows, steps.prefix()) }) {
 		return nil, nil
 	}
-	for at := range rowindex.AllOf([]seeker{anyOf(x.rows, steps), anyOf(x.rows, term{byMinion, minion})}, "", "") {
-		if part, run := runAt(x.rows, at, minion); part.Verdict == OK && strings.HasPrefix(part.Fun, "test.") {
+	for at := range rowindex.AllOf([]seeker{anyOf(rows, steps), anyOf(rows, term{byMinion, minion})}, "", "") {
+		if part, run := runAt(rows, at, minion); part.Verdict == OK && strings.HasPrefix(part.Fun, "test.") {
 			ping = cmp.Or(ping, run)
 		} else if part.Verdict != Pending && (ping == nil || part.Verdict != Missing) {
 			return run, ping

@@ -73,6 +73,7 @@ func noteRetired(rows *projections.Rows, e ledger.Event) {
 	for _, minion := range e.Payload().Retirement().Minions {
 		if row := rowAt[minionRow](rows, minions+minion); row.Retired.IsZero() {
 			row.change(rows, minion, e.Seq, row.Seen, e.Recorded)
+			rows.Put(retirees+minion, nil)
 		}
 	}
 }

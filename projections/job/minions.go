@@ -149,9 +149,12 @@ func idLike(pattern string) func(string) bool {
 
 func (q MinionQuery) search(rows *projections.Rows, cursor string) iter.Seq2[string, Activity] {
 	return func(yield func(string, Activity) bool) {
-		selected := idLike(q.ID)
+		selected, table := idLike(q.ID), minions
+		if q.Retired {
+			table = retirees
+		}
 		wanted := func(id string) bool { return rows.Sees(id) && selected(id) && (q.Only == nil || q.Only(id)) }
-		for id, a := range projections.Across(rows, rows.Candidates(minions, rowindex.After(cursor), wanted), q.reader) {
+		for id, a := range projections.Across(rows, rows.Candidates(table, rowindex.After(cursor), wanted), q.reader) {
 			if q.Keep != nil && !q.Keep(a) {
 				continue
 			} else if q.Runs > 0 {

@@ -77,6 +77,8 @@ func (l *lens) Range(prefix string) (end string, extra []string) {
 	switch prefix[:1] {
 	case terms, runs, redated, minutes: // these are scanned only from their times on
 		end = l.End()
+	case retirees: // they are only candidates, and none is ever deleted
+		return "", nil
 	}
 	l.rewind()
 	from, _ := slices.BinarySearch(l.listed, prefix)

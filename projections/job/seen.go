@@ -28,15 +28,17 @@ func (p presence) seenBy(only func(string) bool, minion string) bool {
 }
 
 // countsSeen counts the minions of a job that a query sees.
-func countsSeen(rows *projections.Rows, jid string) (n counts) {
-	for id := range rows.Ascend(pairKey(parts, jid, ""), "") {
-		if !rows.Sees(id) {
-			continue
-		} else if part := partOf(rows, jid, id); part.Real {
-			n.add(part.Verdict, 1)
+func countsSeen(rows *projections.Rows, jid string) counts {
+	return projections.Memo(rows, jid, func() (n counts) {
+		for id := range rows.Ascend(pairKey(parts, jid, ""), "") {
+			if !rows.Sees(id) {
+				continue
+			} else if part := partOf(rows, jid, id); part.Real {
+				n.add(part.Verdict, 1)
+			}
 		}
-	}
-	return n
+		return n
+	})
 }
 
 // within returns a summary with other counts, or false and only its JID if those are none.

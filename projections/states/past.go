@@ -83,7 +83,8 @@ func (r findingsRow) orNone() any {
 // findings returns those that no run through the last has ended. It reads only the runs that
 // have found something, and those after them until that has ended, so calm runs cost nothing.
 func (l lens) findings(minion, last string) (all findingsRow) {
-	found := map[string]string{} // of equal reports, the last has all the effect
+	newest := l.run(minion, last) // while its row is at hand
+	found := map[string]string{}  // of equal reports, the last has all the effect
 	for key := range l.Then.Ascend(troubledOf(minion), "") {
 		report, at := rowkey.Cut(key)
 		found[report] = at
@@ -92,7 +93,6 @@ func (l lens) findings(minion, last string) (all findingsRow) {
 		return all
 	}
 	// The last run ends most, and neither the order nor the run that found them is needed for that.
-	newest := l.run(minion, last)
 	maps.DeleteFunc(found, func(report, at string) bool {
 		var left findingsRow
 		left.apply(l.report(report), at, "")

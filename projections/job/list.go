@@ -135,6 +135,35 @@ var verdictsOf = map[Status][]Verdict{
 	StatusOK: {OK, Changed, Drifted}, StatusChanged: {Changed}, StatusDrifted: {Drifted},
 }
 
+func (q Query) verdicts() (wanted []Verdict) {
+	for _, status := range q.Statuses {
+		wanted = append(wanted, verdictsOf[status]...)
+	}
+	return wanted
+}
+
+// mayHave seeks among the jobs in which one of some minions has one of some verdicts, or any if there
+// are none. [Pending] and [OK] have no index by minion, so they bring in other jobs too.
+func mayHave(rows scanner, ids []string, verdicts []Verdict) seeker {
+	var candidates []term
+	if verdicts == nil || slices.Contains(verdicts, OK) {
+		for _, id := range ids {
+			candidates = append(candidates, term{byMinion, id})
+		}
+		return anyOf(rows, candidates...)
+	}
+	for _, v := range verdicts {
+		if v == Pending { // few jobs are running
+			candidates = append(candidates, term{byStatus, string(StatusRunning)})
+			continue
+		}
+		for _, id := range ids {
+			candidates = append(candidates, verdictTerm(v, id))
+		}
+	}
+	return anyOf(rows, candidates...)
+}
+
 // onMinions seeks among the jobs of the query's minions, with its statuses.
 func (q Query) onMinions(rows scanner) seeker {
 	ids, prefix, matches := []string{q.Minion}, input.GlobPrefix(q.Minion), input.Glob(q.Minion)
@@ -150,27 +179,11 @@ func (q Query) onMinions(rows scanner) seeker {
 		matches = func(id string) bool { return glob(id) && some.Sees(id) }
 		ids = slices.DeleteFunc(ids, func(id string) bool { return !some.Sees(id) })
 	}
-	var wanted []Verdict
-	for _, status := range q.Statuses {
-		wanted = append(wanted, verdictsOf[status]...)
+	wanted := q.verdicts()
+	if !slices.Contains(wanted, Pending) && !slices.Contains(wanted, OK) {
+		return mayHave(rows, ids, wanted)
 	}
-	indexed := wanted != nil && !slices.Contains(wanted, Pending) && !slices.Contains(wanted, OK)
-	var candidates []term
-	for _, id := range ids {
-		if !indexed {
-			candidates = append(candidates, term{byMinion, id})
-			continue
-		}
-		for _, v := range wanted {
-			candidates = append(candidates, verdictTerm(v, id))
-		}
-	}
-	if wanted == nil || indexed {
-		return anyOf(rows, candidates...)
-	} else if slices.Equal(wanted, []Verdict{Pending}) { // few jobs are running
-		candidates = []term{{byStatus, string(StatusRunning)}}
-	}
-	return filtered(anyOf(rows, candidates...), func(jid string) bool {
+	return filtered(mayHave(rows, ids, wanted), func(jid string) bool {
 		has := func(id string) bool {
 			var part partRow
 			return rows.Get(pairKey(parts, jid, id), &part) && slices.Contains(wanted, part.Verdict)

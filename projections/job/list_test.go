@@ -10,6 +10,7 @@ import (
 	"time"
 
 	lt "jobledger/internal/testing/ledgertest"
+	"jobledger/projections"
 	"jobledger/projections/job"
 )
 
@@ -99,5 +100,49 @@ func TestFiltersAgreeWithAScan(t *testing.T) {
 	}
 	if found < 5000 {
 		t.Errorf("the queries found only %d jobs", found)
+	}
+}
+
+// The index has the status of a whole job, and a narrowed token goes by that of its own minions.
+func TestANarrowedTokenListsByItsOwnStatuses(t *testing.T) {
+	t.Parallel()
+	f := setup(t)
+	statuses := []job.Status{job.StatusRunning, job.StatusFailed, job.StatusIncomplete, job.StatusOK}
+	endings := map[job.Status][]string{
+		job.StatusFailed: {`ret.M {"retcode":1}`}, job.StatusIncomplete: {`missing {"minions":["M"]}`}, job.StatusOK: {`ret.M {}`},
+	}
+	send := func(jid string, ours, theirs job.Status) {
+		f.send(jid, `new {"fun":"cmd.run","minions":["ours","theirs"]}`)
+		for minion, status := range map[string]job.Status{"ours": ours, "theirs": theirs} {
+			for _, line := range endings[status] {
+				f.send(jid, strings.Replace(line, "M", minion, 1))
+			}
+		}
+	}
+	for _, ours := range statuses {
+		for _, theirs := range statuses {
+			send(fmt.Sprint(ours, "-", theirs), ours, theirs)
+		}
+	}
+	const calm = 100
+	for i := range calm {
+		send(fmt.Sprint("ok-", i), job.StatusOK, job.StatusOK)
+	}
+	for _, status := range statuses {
+		want, tested := len(statuses), 0
+		if status == job.StatusOK {
+			want += calm
+		}
+		ctx := projections.Seeing(t.Context(), func(id string) bool {
+			tested++
+			return id == "ours"
+		})
+		found, _, err := job.List(ctx, f.store, job.Query{Statuses: []job.Status{status}})
+		other := func(s job.Summary) bool { return s.Status != status || !strings.HasPrefix(s.JID, string(status)) }
+		if len(lt.Must(found, err)) != want || slices.ContainsFunc(found, other) {
+			t.Errorf("%s: %+v", status, found)
+		} else if status != job.StatusOK && tested > calm {
+			t.Errorf("%s has read the calm jobs too, with %d tests of ids", status, tested)
+		}
 	}
 }

@@ -52,16 +52,16 @@ func (s Summary) within(n counts) (Summary, bool) {
 
 // seen seeks among the jobs that a query sees. The index has statuses only for all minions together.
 func (q Query) seen(rows *projections.Rows) seeker {
-	ids := []term{{byMinion, q.Minion}}
+	ids := []string{q.Minion}
 	if !q.exact {
 		ids = nil
 		for id := range rows.Ascend(minions, "") {
 			if rows.Sees(id) {
-				ids = append(ids, term{byMinion, id})
+				ids = append(ids, id)
 			}
 		}
 	}
-	return filtered(anyOf(rows, ids...), func(jid string) bool {
+	return filtered(mayHave(rows, ids, q.verdicts()), func(jid string) bool {
 		n := countsSeen(rows, jid)
 		wanted := func(t term) bool { return slices.Contains(q.Statuses, Status(t.value)) }
 		return n != (counts{}) && (q.Minion != "" || len(q.Statuses) == 0 || slices.ContainsFunc(n.terms(), wanted))

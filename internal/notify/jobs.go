@@ -76,7 +76,7 @@ func (w *watcher) flushJobs(ctx context.Context, now time.Time) error {
 	}
 	var messages []message
 	for _, e := range ended {
-		function := result.Truncate(strings.Join(result.Functions(e.Summary.Fun), ","))
+		function := result.Truncate(strings.Join(result.Functions(e.Fun), ","))
 		i := slices.IndexFunc(messages, func(m message) bool { return m.Type == e.kind && m.Data.Function == function })
 		if i < 0 {
 			d := data{Function: function, Message: e.setbacks[0].Reason, Since: api.TimeOf(e.Time)}

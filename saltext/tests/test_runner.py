@@ -45,7 +45,9 @@ def ledger(short_root):
     harness.master_opts(short_root / "down", server, **nowhere, **harness.THRIFT)
     # Salt 3008 spins for a second over each event that finds no bus.
     Path(opts["sock_dir"]).mkdir(parents=True, exist_ok=True)
-    with socket.create_server(f"{opts['sock_dir']}/master_event_pull.ipc", family=socket.AF_UNIX, backlog=999):
+    with socket.create_server(
+        f"{opts['sock_dir']}/master_event_pull.ipc", family=socket.AF_UNIX, backlog=999
+    ):
         yield server
     server.stop()
 

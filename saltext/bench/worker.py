@@ -118,7 +118,7 @@ class Worker:
 
     def find_spooled(self) -> None:
         """Find one job's records in the spool, as each read of a job does."""
-        assert Spool(settings.read(self._opts)).entries("0")
+        assert list(Spool(settings.read(self._opts)).entries("0"))
 
     def drain(self) -> None:
         """Empty the spool into the ledger."""

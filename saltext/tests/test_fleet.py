@@ -329,7 +329,7 @@ def test_salt_gives_its_results_during_an_outage_and_a_drain(fleet, ledger):
         return jid
 
     def spooled(jid):
-        entries = harness.spool_of(fleet.opts).entries(jid)
+        entries = [*harness.spool_of(fleet.opts).entries(jid)]
         return len(entries) == 4 and entries
 
     with harness.drain_held(fleet.opts):
@@ -379,7 +379,7 @@ def test_a_peer_gets_the_return_of_a_job_from_before_the_outage(fleet, ledger, t
     with ledger.killed():
         harness.until(lambda: re.search("goes on without|LedgerError", fleet.log()), "the peer to ask")
         gate.touch()
-        returns = harness.until(lambda: harness.spool_of(fleet.opts).entries(jid), "the peer's own return")
+        returns = harness.until(lambda: [*harness.spool_of(fleet.opts).entries(jid)], "the peer's own return")
         assert len(returns) == 1
     harness.drained(fleet.opts)
     assert ledger.json("job", "wait", jid)["minions"]["db-01"]["return"] == {"web01.example.com": "done"}

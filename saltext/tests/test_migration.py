@@ -136,7 +136,7 @@ def test_ext_job_cache_and_an_outage_on_the_minion(fleet, ledger):
     minion = salt.config.minion_config(str(Path(fleet.root, "m0/minion")))
     with ledger.stopped():
         jids = [echo(fleet, f"ext {index}") for index in range(3)]
-        harness.until(lambda: len(harness.spool_of(minion).entries()) >= 3, "the minion's spool")
+        harness.until(lambda: len([*harness.spool_of(minion).entries()]) >= 3, "the minion's spool")
     # No later job comes to the minion's aid.
     assert [recorded(ledger, jid)["return"] for jid in jids] == ["ext 0", "ext 1", "ext 2"]
     harness.drained(minion)

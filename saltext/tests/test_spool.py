@@ -256,20 +256,20 @@ def test_a_torn_file_costs_only_its_own_record(caches, ledger, caplog):
 def test_setting_a_record_aside_does_not_count_the_others_again(tmp_path, ledger, monkeypatch):
     caches = harness.returners(tmp_path / "salt", ledger, **{"ledger.spool_max_bytes": 2 * 20 * 4096})
     spool, aside = harness.spool_of(caches.opts), Path(settings.read(caches.opts).spool_dir, "set-aside")
-    listed, listdir = [], os.listdir
-    monkeypatch.setattr(os, "listdir", lambda path: listed.append(path) or listdir(path))
+    listed, scandir = [], os.scandir
+    monkeypatch.setattr(os, "scandir", lambda path: listed.append(path) or scandir(path))
 
     def refuse(count):
         listed.clear()
         for _ in range(count):
             spool.refuse("return", J, b"a record", "it is too large")
-        return len(listdir(aside)), listed.count(str(aside))
+        return len(os.listdir(aside)), listed.count(str(aside))
 
     assert refuse(20) == (20, 1)
     assert refuse(1) == (20, 1)
     os.utime(aside, (0, 0))  # as if the clock had ticked before that count
     assert refuse(10) == (20, 0)
-    for name in listdir(aside)[:5]:
+    for name in os.listdir(aside)[:5]:
         (aside / name).unlink()
     assert refuse(5) == (20, 1)
 

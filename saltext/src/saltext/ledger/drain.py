@@ -104,17 +104,18 @@ class _Drain:
             notice("outage", "Records wait in the spool %s: %s", self._settings.spool_dir, exc)
 
     def _deliver_all(self, client: Client) -> int:
+        count = 0
         try:
-            entries = self._spool.entries()
-            for entry in entries:
+            for entry in self._spool.entries():
                 if (began := time.monotonic()) > self._next_report:
                     report(self._settings)
                     ended = time.monotonic()
                     self._next_report = ended + max(_REPORT_EVERY, _REPORT_SHARE * (ended - began))
                 self._deliver(client, entry)
+                count += 1
         finally:
             self._spool.tidy()
-        return len(entries)
+        return count
 
     def _deliver(self, client: Client, entry: Entry) -> None:
         record = None

@@ -85,17 +85,18 @@ class Spool:
         with contextlib.suppress(OSError):  # the record is safe, and a drain counts again
             self._used.add(_blocks(len(content)))
 
-    def entries(self, jid: Any = None) -> list[Entry]:
-        """List the records, or those of one job, oldest first."""
+    def entries(self, jid: Any = None) -> Iterator[Entry]:
+        """Yield the records, or those of one job, oldest first. It holds only their names at once."""
         key = "" if jid is None else private.job_key(jid)
         names = sorted(name for name in self._list(self._records) if key in name)
-        return [Entry(m[0], int(m[1]) / 1e9, m[3]) for name in names if (m := _NAME.fullmatch(name))]
+        return (Entry(m[0], int(m[1]) / 1e9, m[3]) for name in names if (m := _NAME.fullmatch(name)))
 
-    def _list(self, directory: str) -> list[str]:
+    def _list(self, directory: str) -> Iterator[str]:
         try:
-            return os.listdir(directory)
+            with os.scandir(directory) as files:
+                yield from (file.name for file in files)
         except FileNotFoundError:
-            return []
+            return
         except OSError as exc:
             raise SpoolError(f"cannot read the spool ({exc}): run as Salt's user") from None
 
@@ -191,11 +192,14 @@ class Spool:
 
     def status(self) -> dict[str, Any]:
         """Describe the backlog, and count the losses so far."""
-        sizes = {name: stat.st_size for name, stat in self._stats(self._records) if _NAME.fullmatch(name)}
-        oldest = datetime.fromtimestamp(int(min(sizes)[:20]) / 1e9, timezone.utc) if sizes else None
+        count, blocks, first = 0, 0, ""
+        for name, stat in self._stats(self._records):
+            if _NAME.fullmatch(name):
+                count, blocks, first = count + 1, blocks + _blocks(stat.st_size), min(first or name, name)
+        oldest = datetime.fromtimestamp(int(first[:20]) / 1e9, timezone.utc) if first else None
         return {
-            "backlog": len(sizes),
-            "backlog_bytes": sum(map(_blocks, sizes.values())) * _BLOCK,
+            "backlog": count,
+            "backlog_bytes": blocks * _BLOCK,
             "max_bytes": self._max_bytes,
             "oldest": oldest and oldest.isoformat(),
             **{loss: private.Tally(os.path.join(self._dir, loss)).value() for loss in _LOSSES},

@@ -52,21 +52,24 @@ tools:
 # Each suite has time limits, which it misses on two cores if another runs beside it. Vetting is for lint.
 test-go: test-go-faults test-go-race
 
-# The race detector spares the compressors and NATS's server, which it would slow most. The server
-# shares no memory with the ledger, but the detector must still see its atomics, so those stay calls.
-# The detector would also check the dependencies' unsafe pointers, and give Pebble a zstd in C, which no release has.
+# The race detector spares the compressors, whose loops it would slow most. It would also check
+# the dependencies' unsafe pointers, and give Pebble a zstd in C, which no release has.
 RACE := -race -tags pebblegozstd -ldflags='-s -linkmode=internal' -gcflags='all=-d=checkptr=0 -dwarf=false' \
-	-gcflags='github.com/klauspost/compress/...=-race=false -d=checkptr=0 -dwarf=false' \
-	-gcflags='github.com/nats-io/nats-server/...=-race=false -l -d=checkptr=0,ssa/intrinsics/off -dwarf=false'
+	-gcflags='github.com/klauspost/compress/...=-race=false -d=checkptr=0 -dwarf=false'
+# Only the package embedded shares memory with NATS's server, so the other tests spare that too. The
+# detector must still see the server's atomics, which therefore stay calls.
+SPARE_NATS := -gcflags='github.com/nats-io/nats-server/...=-race=false -l -d=checkptr=0,ssa/intrinsics/off -dwarf=false'
 
 build-race:
-	go build $(RACE) ./...
+	go build $(RACE) ./embedded
+	go build $(RACE) $(SPARE_NATS) ./...
 
 # The two slowest packages start first, so that neither is left to run alone. Many tests wait for
 # elections and time-outs, so more of them run at once than two cores would suggest. The detector
 # would map its memory anew for each large allocation, which costs more than clearing it.
 test-go-race:
-	GORACE='atexit_sleep_ms=0 clear_shadow_mmap_threshold=1073741824' go test $(RACE) -p 3 -parallel 3 -vet=off -timeout 15m ./cmd/ledger ./ledger $(PACKAGES)
+	GORACE='atexit_sleep_ms=0 clear_shadow_mmap_threshold=1073741824' go test $(RACE) $(SPARE_NATS) -p 3 -parallel 3 -vet=off -timeout 15m ./cmd/ledger ./ledger $(filter-out %/embedded,$(PACKAGES))
+	go test $(RACE) -vet=off ./embedded
 
 test-go-faults:
 	CGO_ENABLED=0 go test -vet=off -timeout 15m ./internal/testing/faults $(FAULT_FLAGS)

@@ -143,25 +143,24 @@ func (q Query) verdicts() (wanted []Verdict) {
 }
 
 // mayHave seeks among the jobs in which one of some minions has one of some verdicts, or any if there
-// are none. [Pending] and [OK] have no index by minion, so they bring in other jobs too.
+// are none. [Pending] and [OK] have no index by minion, so they bring in other jobs of those minions too.
 func mayHave(rows scanner, ids []string, verdicts []Verdict) seeker {
-	var candidates []term
-	if verdicts == nil || slices.Contains(verdicts, OK) {
-		for _, id := range ids {
-			candidates = append(candidates, term{byMinion, id})
-		}
-		return anyOf(rows, candidates...)
-	}
-	for _, v := range verdicts {
-		if v == Pending { // few jobs are running
-			candidates = append(candidates, term{byStatus, string(StatusRunning)})
-			continue
-		}
-		for _, id := range ids {
-			candidates = append(candidates, verdictTerm(v, id))
+	var all, indexed []term
+	for _, id := range ids {
+		all = append(all, term{byMinion, id})
+		for _, v := range verdicts {
+			if v != Pending {
+				indexed = append(indexed, verdictTerm(v, id))
+			}
 		}
 	}
-	return anyOf(rows, candidates...)
+	switch {
+	case verdicts == nil || slices.Contains(verdicts, OK):
+		return anyOf(rows, all...)
+	case slices.Contains(verdicts, Pending):
+		return rowindex.Both(anyOf(rows, append(indexed, term{byStatus, string(StatusRunning)})...), anyOf(rows, all...))
+	}
+	return anyOf(rows, indexed...)
 }
 
 // onMinions seeks among the jobs of the query's minions, with its statuses.

@@ -127,6 +127,7 @@ func TestANarrowedTokenListsByItsOwnStatuses(t *testing.T) {
 	const calm = 100
 	for i := range calm {
 		send(fmt.Sprint("ok-", i), job.StatusOK, job.StatusOK)
+		f.send(fmt.Sprint("elsewhere-", i), `new {"fun":"cmd.run","minions":["theirs"]}`)
 	}
 	for _, status := range statuses {
 		want, tested := len(statuses), 0
@@ -142,7 +143,7 @@ func TestANarrowedTokenListsByItsOwnStatuses(t *testing.T) {
 		if len(lt.Must(found, err)) != want || slices.ContainsFunc(found, other) {
 			t.Errorf("%s: %+v", status, found)
 		} else if status != job.StatusOK && tested > calm {
-			t.Errorf("%s has read the calm jobs too, with %d tests of ids", status, tested)
+			t.Errorf("%s has read the calm jobs or those of others too, with %d tests of ids", status, tested)
 		}
 	}
 }

@@ -75,6 +75,16 @@ func AnyOf(rows Rows, unread []Range) Seeker {
 	}
 }
 
+// Both seeks among the positions that two seekers have.
+func Both(a, b Seeker) Seeker {
+	return func(below string) string {
+		for at := range AllOf([]Seeker{a, b}, below, "") {
+			return at
+		}
+		return ""
+	}
+}
+
 // AllOf yields the positions from below down to floor that every seeker has.
 // Each seeker skips to where another stopped, so the cost follows the rarest
 // set, not the history.
